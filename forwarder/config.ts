@@ -10,9 +10,13 @@ export interface WatchConfig {
   idleSeconds: number;
 }
 
+/** These call themselves controllers, but their logs hold whatever a stranger put in a request. */
+const NOT_A_PROXY =
+  'app.kubernetes.io/name notin (ingress-nginx,rke2-ingress-nginx,nginx-ingress,nginx-ingress-controller,haproxy-ingress)';
+
 export const DEFAULT_LOG_SELECTORS = [
   'control-plane in (controller-manager,controller)',
-  'app.kubernetes.io/component in (operator,controller,manager,controller-manager)',
+  `app.kubernetes.io/component in (operator,controller,manager,controller-manager),${NOT_A_PROXY}`,
   'name in (minio-operator,nats-operator)',
 ];
 

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { MAX_FINDINGS_BYTES, MAX_FINDINGS_PER_BATCH } from '../shared/findings/limits';
+import { reporterKey } from '../shared/findings/namespaces';
 import type { Fact, Finding, Origin } from '../shared/findings/schema';
 import { inTurns } from './turns';
 
@@ -40,7 +41,7 @@ export class Outbox {
     this.sightings += times;
     // A thousand pods with one fault are one entry. Only the collector's Event is about its own object.
     const subject = fact.kind === 'owner-ref-invalid' ? [origin.kind, origin.name] : [];
-    const key = JSON.stringify([fact, origin.source, origin.serviceAccount, subject]);
+    const key = JSON.stringify([fact, origin.source, origin.serviceAccount, subject, reporterKey(fact, origin)]);
     const entries: Entries = this.#namespaces.get(origin.namespace ?? '') ?? new Map();
     const entry = entries.get(key);
     if (entry) {

@@ -27,7 +27,13 @@ export function drainOnSignal(drain: () => Promise<void>): void {
       if (isDraining) process.exit(1);
       isDraining = true;
       setTimeout(() => process.exit(1), DRAIN_MS);
-      void drain().then(() => process.exit(0));
+      drain().then(
+        () => process.exit(0),
+        ({ message }: Error) => {
+          console.error(`fleetmend: Could not stop cleanly: ${message}`);
+          process.exit(1);
+        },
+      );
     });
   }
 }

@@ -24,7 +24,9 @@ export function watchEvents(around: Surroundings): void {
     fieldSelector: 'type=Warning',
     onItem({ metadata: { uid = '', namespace }, involvedObject: about, message = '', count, series }, type) {
       if (type === 'DELETED') return void counted.delete(uid);
-      const origin = originOf('events', namespace, about.kind, about.name);
+      // The Events of a cluster-scoped object are stored in "default", which has nothing to do with it.
+      const isClusterScoped = namespace === 'default' && !about.namespace;
+      const origin = originOf('events', isClusterScoped ? undefined : namespace, about.kind, about.name);
       if (origin.kind === 'Pod' && message.startsWith('Failed to pull image')) {
         around.followUps.add(`pod/${namespace}/${origin.name}`, 0, () => checkPullingPod(around, origin));
       }

@@ -1,4 +1,10 @@
-import { ACCOUNT_ANNOTATION, FIELD_FORMS, INVALIDATED_LABEL, TOKEN_TYPE } from '../../shared/findings/names';
+import {
+  ACCOUNT_ANNOTATION,
+  FIELD_FORMS,
+  INVALIDATED_LABEL,
+  isUsedThoughInvalidated,
+  TOKEN_TYPE,
+} from '../../shared/findings/names';
 import type { FactOf } from '../../shared/findings/schema';
 import { reportIfIgnored, type SecretRow, secretRow } from './secret-rows';
 import type { Expectations } from './service-accounts';
@@ -22,7 +28,9 @@ export async function watchSecrets(around: Surroundings, expected: Expectations)
       );
     const key = `${namespace}/${secret}`;
     if (labels?.[INVALIDATED_LABEL]) {
-      if (!isDeleted) report('invalidated');
+      // Every old cluster has these, and nearly all are forgotten.
+      if (!isDeleted && (isUsedThoughInvalidated(labels) || expected.isAnnotated(namespace, name)))
+        report('invalidated');
     } else if (isDeleted) {
       around.followUps.add(`deleted/${key}`, SETTLE_MS, async () => {
         if (expected.wantsToken(namespace, name, secret)) report('deleted');

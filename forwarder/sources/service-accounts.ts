@@ -19,6 +19,7 @@ interface Wants {
 export interface Expectations {
   synced: Promise<void>;
   isPullSecret(namespace: string | undefined, name: string): boolean;
+  isAnnotated(namespace: string | undefined, account: string): boolean;
   wantsToken(namespace: string | undefined, account: string, secret: string): boolean;
 }
 
@@ -80,6 +81,7 @@ export function watchServiceAccounts(around: Surroundings): Expectations {
       isSynced = true;
     }),
     isPullSecret: (namespace, name) => pullUsers.size > 0 && pullUsers.has(`${namespace}/${name}`),
+    isAnnotated: (namespace, account) => accounts.values.get(`${namespace}/${account}`)?.isAnnotated ?? false,
     wantsToken(namespace, account, secret) {
       const { links = [], unlinked, isAnnotated = false } = accounts.values.get(`${namespace}/${account}`) ?? {};
       return (

@@ -70,26 +70,28 @@ export class Tracked<V> {
   };
 }
 
-/** Runs `start` for each wanted object of a watch, with a signal that aborts when the object goes. */
+/** Runs `start` for each object of a watch, and again when its spec changes. Each start's signal aborts at its end. */
 export function watchEach(
   around: Surroundings,
   name: string,
   spec: Pick<Spec<unknown>, 'path' | 'labelSelector'>,
   start: (object: string, around: Surroundings) => void,
 ): Promise<void> {
-  const running = new Tracked<AbortController>((controller) => controller.abort());
+  const running = new Tracked<{ controller: AbortController; spec: string }>(({ controller }) => controller.abort());
   around.signal.addEventListener('abort', () => {
-    for (const controller of running.values.values()) controller.abort();
+    for (const { controller } of running.values.values()) controller.abort();
   });
   return watch<{ metadata: Metadata }>(around, name, {
     ...spec,
     form: 'metadata',
     onList: running.onList,
     onItem({ metadata }, type) {
-      if (type === 'DELETED') return running.end(metadata.name);
+      const spec = `${metadata.uid}/${metadata.generation}`;
+      if (type === 'DELETED' || running.values.get(metadata.name)?.spec !== spec) running.end(metadata.name);
+      if (type === 'DELETED') return;
       const known = running.values.get(metadata.name);
-      const controller = known ?? new AbortController();
-      running.keep(metadata.name, controller);
+      const controller = known?.controller ?? new AbortController();
+      running.keep(metadata.name, { controller, spec });
       if (!known) start(metadata.name, { ...around, signal: controller.signal });
     },
   });

@@ -31,8 +31,9 @@ async function watchKind(definition: string, around: Surroundings): Promise<void
       });
       const served = spec.versions.filter((each) => each.served);
       const version = served.find((each) => each.storage) ?? served[0];
+      if (!version) return sight.set(name, 'blind', 'Its CRD serves no version.', true);
       return await watch<{ metadata: Metadata; status?: unknown }>(around, name, {
-        path: apiPath(`${spec.group}/${version?.name}`, spec.names.plural),
+        path: apiPath(`${spec.group}/${version.name}`, spec.names.plural),
         form: 'object',
         onItem({ metadata, status }, type) {
           const origin = originOf('status', metadata.namespace, spec.names.kind, metadata.name);
@@ -48,7 +49,7 @@ async function watchKind(definition: string, around: Surroundings): Promise<void
   }
 }
 
-/** Reads the status of each listed kind, from when its CRD appears. */
+/** Reads the status of each listed kind, from when its CRD appears, in a version that the CRD serves. */
 export function watchStatus(around: Surroundings): void {
   void watchEach(around, 'status', { path: DEFINITIONS }, (definition, within) => {
     if (around.config.statusKinds.includes(definition)) void watchKind(definition, within);

@@ -19,7 +19,8 @@ forwarder:
   # Logs are followed for pods that match any of these, and for pods and namespaces labelled fleetmend.io/logs=true.
   logSelectors:
     - control-plane in (controller-manager,controller)
-    - app.kubernetes.io/component in (operator,controller,manager,controller-manager)
+    # Proxies are left out, because their logs hold whatever a stranger put in a request.
+    - app.kubernetes.io/component in (operator,controller,manager,controller-manager),app.kubernetes.io/name notin (ingress-nginx,rke2-ingress-nginx,nginx-ingress,nginx-ingress-controller,haproxy-ingress)
     - name in (minio-operator,nats-operator)
   maxLogStreams: 100
   # More CRDs whose status is read, such as widgets.example.com.
@@ -70,7 +71,7 @@ repairer:
       enabled: false
       namespaces: []
 
-# Never written to, besides kube-*, fleetmend, fleetmend-system and the chart's own namespace.
+# Never written to, besides kube-*, fleetmend, fleetmend-system and the chart's own namespace. * matches anything.
 protectedNamespaces: []
 
 # Makes the API server itself hold the repairer to its limits. Needs Kubernetes 1.30.

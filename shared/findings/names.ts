@@ -28,9 +28,16 @@ export const PULL_TYPE = 'kubernetes.io/dockerconfigjson';
 export const LEGACY_PULL_TYPE = 'kubernetes.io/dockercfg';
 export const ACCOUNT_ANNOTATION = 'kubernetes.io/service-account.name';
 export const INVALIDATED_LABEL = 'kubernetes.io/legacy-token-invalid-since';
+const LAST_USED_LABEL = 'kubernetes.io/legacy-token-last-used';
 export const WANTS_TOKEN_ANNOTATION = 'fleetmend.io/token';
 
 export const isPullType = (type: string | undefined): boolean => type === PULL_TYPE || type === LEGACY_PULL_TYPE;
+
+/** The API server notes the day of each use of a token, even when it refuses it. */
+export function isUsedThoughInvalidated(labels: Record<string, string> = {}): boolean {
+  const [invalidSince, lastUsed] = [labels[INVALIDATED_LABEL], labels[LAST_USED_LABEL]];
+  return invalidSince !== undefined && lastUsed !== undefined && lastUsed >= invalidSince;
+}
 
 /** `system:serviceaccount:ns:name` as `ns/name`; nothing for any other user. */
 export function accountOfUser(user: string): string | undefined {

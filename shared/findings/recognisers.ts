@@ -1,6 +1,6 @@
 import { LABEL, SUBDOMAIN, TOKEN_TYPE } from './names';
 import type { Groups } from './patterns';
-import type { Fact } from './schema';
+import type { Fact, FactOf } from './schema';
 
 export interface Recogniser {
   /** A stable name for this family of messages. */
@@ -37,9 +37,12 @@ const noSecret = ({ name = '', namespace }: Groups): Fact[] => [{ kind: 'secret-
 const noAccount = ({ name = '', namespace }: Groups): Fact[] => [{ kind: 'serviceaccount-missing', name, namespace }];
 const noKeys = ({ name, namespace, key, keys }: Groups): Fact[] =>
   listed(key ?? keys).map((each) => ({ kind: 'secret-key-missing', name, namespace, key: each }));
-const wrongType = ({ name = '', namespace, type = '' }: Groups): Fact[] => [
-  { kind: 'secret-type-mismatch', name, namespace, wantedType: type || 'Opaque' },
-];
+const wrongTypeWith =
+  (details: Pick<FactOf<'secret-type-mismatch'>, 'deployer' | 'namespaceGuessed'>) =>
+  ({ name = '', namespace, type = '', release }: Groups): Fact[] => [
+    { kind: 'secret-type-mismatch', name, namespace, wantedType: type || 'Opaque', ...details, release },
+  ];
+const wrongType = wrongTypeWith({});
 
 // A name counts only straight before "User": in a blockOwnerDeletion denial it is the dependent's.
 const USER = r`(?:["'](?<objectName>[\w.:@-]{1,253})["']{1,2} is forbidden: )?User {account} cannot`;
@@ -54,6 +57,9 @@ const DUMPED_ACCOUNT = r`&ServiceAccount\{ObjectMeta:\{(?<name>${SUBDOMAIN}) (?<
 const OF_ACCOUNT = `(?:for|in|to|with|on|of|from|by) (?:the )?(?:{sa}(?:: ${DUMPED_ACCOUNT}|:? {ref}{in}?|(?! (?:key|file|json)))|{ref} {sa}{in}?)`;
 const IMMUTABLE_TYPE = r`is invalid: (?:(?:\[|\* )(?:(?<gap>(?:(?!is invalid)[\s\S]){1,300}?)(?:,| \*) )??)?type: Invalid value: (?:\w{1,10}\.SecretType\()?(?:{type}|["']{2,4})\)?: field is immutable`;
 const SAME_NAME = r`["']{1,2}\k<name>{q}`;
+const SAME_IS_IMMUTABLE = `Secret ${SAME_NAME} ${IMMUTABLE_TYPE}`;
+const PATH = r`{q}(?<namespace>${LABEL})/(?<name>${SUBDOMAIN})(?![\w/-]|\.\w){q}`;
+const HELM_REFUSED = `(?:cannot patch {q}${SUBDOMAIN}{q} with kind Secret|failed to replace object): {secret} {ref} ${IMMUTABLE_TYPE}`;
 const OTHER_STORE = 'vault|keyvault|secrets? ?manager|aws|gcp|azure|keychain|keyring';
 const NOT_ELSEWHERE = r`(?!{q}(?:: (?:${OTHER_STORE}) | (?:in|at|on) (?:(?!namespace)\S{1,20} ){0,2}?(?:${OTHER_STORE}|path|cache|environment|scope|file)(?![\w-]| namespace)))`;
 const NOT_ON_DISK = '(?! (?:at|(?:in|under) {q}/))';
@@ -107,9 +113,52 @@ export const RECOGNISERS: Recogniser[] = [
     ],
   },
   {
-    id: 'type-immutable-placed',
-    wording: `{secret}[/ ]{ref}{in}?{gap}Secret ${SAME_NAME} ${IMMUTABLE_TYPE}`,
+    // Helm's server-side apply, and Rancher.
+    id: 'type-immutable-with-kind',
+    wording: `(?<= )${PATH} /v1, Kind=Secret{gap}${SAME_IS_IMMUTABLE}`,
     facts: wrongType,
+  },
+  {
+    id: 'type-immutable-kubectl-placed',
+    wording: `Name: {ref}, Namespace: {namespace}{gap}${SAME_IS_IMMUTABLE}`,
+    facts: wrongType,
+  },
+  {
+    // Config Sync.
+    id: 'type-immutable-after-kind',
+    wording: `{secret}, ${PATH}{gap}${SAME_IS_IMMUTABLE}`,
+    facts: wrongType,
+  },
+  {
+    // Unlike {ref}, this takes a name that is also an English word, such as "credentials".
+    id: 'type-immutable-with-flag',
+    wording: `{secret}/(?<name>${SUBDOMAIN}) -n {namespace}{gap}${SAME_IS_IMMUTABLE}`,
+    facts: wrongType,
+  },
+  {
+    id: 'type-immutable-kapp',
+    wording: r`{secret}/(?<name>${SUBDOMAIN}) \(v1\) namespace: {namespace}{gap}${SAME_IS_IMMUTABLE}`,
+    facts: wrongType,
+  },
+  {
+    // A chart may put a Secret outside its release's namespace.
+    id: 'type-immutable-helm-release',
+    wording: `for release (?<namespace>${LABEL})/(?<release>${SUBDOMAIN}) with chart(?<gap>.{0,800}?)${HELM_REFUSED}`,
+    facts: wrongTypeWith({ deployer: 'helm', namespaceGuessed: true }),
+  },
+  { id: 'type-immutable-helm', wording: HELM_REFUSED, facts: wrongTypeWith({ deployer: 'helm' }) },
+  { id: 'type-immutable-placed', wording: `{secret}[/ ]{ref}{in}?{gap}${SAME_IS_IMMUTABLE}`, facts: wrongType },
+  {
+    // Any other tool that gives a path with the Secret's name in it. That could be a folder, or another kind of object.
+    id: 'type-immutable-near-path',
+    wording: r`(?<![\w./-])${PATH}{gap}${SAME_IS_IMMUTABLE}`,
+    facts: wrongTypeWith({ namespaceGuessed: true }),
+  },
+  {
+    // Argo CD uses these words too.
+    id: 'type-immutable-kubectl',
+    wording: r`(?:(?:error when (?:patching|replacing)|\bfor:) ["']{1,2}(?<gap>[^"']{1,200})["']{1,2}:|(?<!\w )\bThe|failed to apply, reason:) {secret} {ref} ${IMMUTABLE_TYPE}`,
+    facts: wrongTypeWith({ deployer: 'kubectl' }),
   },
   { id: 'type-immutable', wording: `{secret} {ref} ${IMMUTABLE_TYPE}`, facts: wrongType },
   {

@@ -1,5 +1,6 @@
 import { type Recognised, recognise } from './recognise';
 import { TRIGGERS } from './recognisers';
+import { recordsRequest } from './request-lines';
 
 /** No phrase reaches further than this from its trigger word, escapes and all. */
 const REACH = 2048;
@@ -16,7 +17,15 @@ function triggersIn(text: string): number[] {
   return found.sort((a, b) => a - b);
 }
 
-/** Recognises only the passages around trigger words, which is what makes ordinary text cheap. */
+function lineAround(text: string, start: number, end: number): string {
+  const lineEnd = text.indexOf('\n', end);
+  return text.slice(text.lastIndexOf('\n', start) + 1, lineEnd < 0 ? undefined : lineEnd);
+}
+
+/**
+ * Recognises only the passages around trigger words, which is what makes ordinary text cheap. With `wholeLines`, as for
+ * a pod's log, each line stands alone, and one that records a request is passed over.
+ */
 export function scan(text: string, wholeLines = false): Recognised[] {
   const passages: [number, number][] = [];
   for (const at of triggersIn(text)) {
@@ -30,7 +39,10 @@ export function scan(text: string, wholeLines = false): Recognised[] {
     if (last && start <= last[1]) last[1] = end;
     else passages.push([start, end]);
   }
-  return passages.flatMap(([start, end]) => recognise(text.slice(start, end)));
+  return passages.flatMap(([start, end]) => {
+    const found = recognise(text.slice(start, end));
+    return found.length > 0 && wholeLines && recordsRequest(lineAround(text, start, end)) ? [] : found;
+  });
 }
 
 /** A place near the end of `text` that no phrase crosses, or the least harmful one. */

@@ -41,7 +41,19 @@ export const factSchema = z.discriminatedUnion('kind', [
     /** Set when state showed the fault, and no client complained. */
     cause: z.enum(['annotated', 'deleted', 'unfilled', 'invalidated']).optional(),
   }),
-  z.object({ kind: z.literal('secret-type-mismatch'), name, namespace, wantedType: field('secretType'), usage }),
+  z.object({
+    kind: z.literal('secret-type-mismatch'),
+    name,
+    namespace,
+    /** Set when the text gives the namespace of something near the Secret, such as its Helm release. */
+    namespaceGuessed: z.literal(true).optional(),
+    wantedType: field('secretType'),
+    usage,
+    /** The tool whose wording this is, such as `helm` or `kubectl`. */
+    deployer: name.optional(),
+    /** The name of the Helm release. */
+    release: name.optional(),
+  }),
   z.object({ kind: z.literal('secret-missing'), name, namespace, usage }),
   z.object({ kind: z.literal('secret-key-missing'), name: name.optional(), namespace, key: field('key') }),
   z.object({ kind: z.literal('serviceaccount-missing'), name, namespace }),
@@ -61,7 +73,7 @@ export const factSchema = z.discriminatedUnion('kind', [
 /** Where a fact was seen. The forwarder takes this from the API server, never from the text. */
 export const originSchema = z.object({
   source: z.enum(['events', 'secrets', 'serviceaccounts', 'logs', 'status']),
-  /** For an Event, the namespace that it is stored in. */
+  /** For an Event, the namespace that it is stored in. Absent for a cluster-scoped object. */
   namespace,
   kind: field('kind').optional(),
   name: field('objectName').optional(),

@@ -17,6 +17,7 @@ const account = (fields) => ({ kind: 'serviceaccount-missing', name: 'robot', ..
 const robot = { name: 'robot', namespace: 'ops' };
 const shop = { namespace: 'shop' };
 const IMMUTABLE = 'type: Invalid value: "kubernetes.io/tls": field is immutable';
+const REFUSED = `Secret "web" is invalid: ${IMMUTABLE}`;
 
 const EXAMPLES = [
   [
@@ -62,7 +63,21 @@ const EXAMPLES = [
   ],
   [`Failed to update Secret/web -n shop: Secret "web" is invalid: ${IMMUTABLE}`, type(shop)],
   [`Secret/shop/web dry-run failed (Invalid): Secret "web" is invalid: ${IMMUTABLE}`, type(shop)],
-  [`The Secret "web" is invalid: [data[a]: Required value, ${IMMUTABLE}]`, type()],
+  [`The Secret "web" is invalid: [data[a]: Required value, ${IMMUTABLE}]`, type({ deployer: 'kubectl' })],
+  [`server-side apply failed for object shop/web /v1, Kind=Secret: ${REFUSED}`, type(shop)],
+  [`failed to update shop/web /v1, Kind=Secret for bundle site: ${REFUSED}`, type(shop)],
+  [`Name: "web", Namespace: "shop" for: "a.yaml": error when patching "a.yaml": ${REFUSED}`, type(shop)],
+  [`Failed to update Secret/token -n shop: ${REFUSED.replace('web', 'token')}`, type({ ...shop, name: 'token' })],
+  [`KNV2009: failed to apply Secret, shop/web: ${REFUSED}`, type(shop)],
+  [`Updating resource secret/web (v1) namespace: shop: API server says: ${REFUSED}`, type(shop)],
+  [
+    `upgrade failed for release shop/site with chart site@1.0.0: cannot patch "web" with kind Secret: ${REFUSED}`,
+    type({ ...shop, namespaceGuessed: true, deployer: 'helm', release: 'site' }),
+  ],
+  [`UPGRADE FAILED: cannot patch "web" with kind Secret: ${REFUSED}`, type({ deployer: 'helm' })],
+  [`UPGRADE FAILED: failed to replace object: ${REFUSED}`, type({ deployer: 'helm' })],
+  [`failed to apply, reason: error when patching "/dev/shm/1": ${REFUSED}`, type({ deployer: 'kubectl' })],
+  [`resource "shop/web" was not updated: ${REFUSED}`, type({ ...shop, namespaceGuessed: true })],
   ['Secret "web" is invalid: type: Invalid value: "": field is immutable', type({ wantedType: 'Opaque' })],
   ['secret shop/web must be of type kubernetes.io/tls', type(shop)],
   ['secret "web" has wrong type "Opaque", expected "kubernetes.io/tls"', type()],
@@ -97,7 +112,7 @@ const EXAMPLES = [
   ['ServiceAccount "robot" not found', account()],
   ['unable to find service account robot in namespace ops', account(robot)],
   ['user=&{system:serviceaccount:ops:robot 1 [a] map[]} ownerrules=[]', escalation],
-  [`The Secret "web" is invalid: * data[a]: Required value * ${IMMUTABLE}`, type()],
+  [`The Secret "web" is invalid: * data[a]: Required value * ${IMMUTABLE}`, type({ deployer: 'kubectl' })],
   ['Secret "web" is invalid: type: Invalid value: core.SecretType("kubernetes.io/tls"): field is immutable', type()],
   ['wanted secret shop/web to be of type kubernetes.io/tls', type(shop)],
   ['wrong type for secret shop/web: want kubernetes.io/tls', type(shop)],
@@ -190,6 +205,19 @@ describe.each(Object.keys(LOGGERS))('through %s', (logger) => {
 });
 
 test.each(LOOK_ALIKES)('nothing is made of: %s', (text) => expect(factsIn(text)).toEqual([]));
+
+test.each([
+  '192.0.2.7 - - [02/Jan/2030:15:04:05 +0000] "WORDS" 400 0 "-" "-"',
+  '2030/01/02 15:04:05 [error] 31#31: *9 open() "/srv/WORDS" failed, client: 192.0.2.7, server: a',
+  '[2030-01-02T15:04:05.000Z] "GET /WORDS HTTP/2" 404',
+  'INFO: 192.0.2.7:4000 - "POST /login HTTP/1.1" 401 WORDS',
+  '{"status":200,"http_user_agent":"WORDS"}',
+  '{"ClientHost":"192.0.2.7","RequestPath":"/WORDS"}',
+  'level=info remote_addr=192.0.2.7 q="WORDS"',
+])("in a pod's log, nothing is made of a request: %s", (format) => {
+  const line = format.replace('WORDS', ' secret web not found ');
+  expect([scan(line).length, scan(`${line}\n`, true)]).toEqual([1, []]);
+});
 
 test.each(RECOGNISERS)('the row $id has an example, and no unbounded repeat', ({ wording }) => {
   expect(EXAMPLES.some(([text]) => compile(wording).test(normalise(text)))).toBe(true);

@@ -1,0 +1,37 @@
+import type { Fact, Origin } from './schema';
+
+/** What is reported on these comes from the kubelet or a controller that can only look in the object's own namespace. */
+const LOCAL_KINDS = [
+  ...['Pod', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job', 'CronJob'],
+  ...['Ingress', 'Issuer', 'Certificate', 'GitRepository', 'HelmRepository', 'OCIRepository'],
+];
+/** Those reporters only read, so a complaint of any other kind is someone else's. */
+const LOCAL_FACTS: Fact['kind'][] = ['secret-missing', 'secret-key-missing', 'serviceaccount-missing'];
+/** For forwarders that give "default" as the namespace of a cluster-scoped object's Event. */
+const CLUSTER_SCOPED_KIND = /^(?:Cluster[A-Z]\w+|Node|Namespace|PersistentVolume|StorageClass|APIService)$/;
+
+/** The namespace of whatever made the report, if it has one. */
+export const reporterNamespace = ({ source, namespace, kind = '' }: Origin): string | undefined =>
+  source === 'events' && namespace === 'default' && CLUSTER_SCOPED_KIND.test(kind) ? undefined : namespace;
+
+/** False when the text and the API server leave the namespace open, and the reporter could mean another than its own. */
+export function isNamespaceKnown(fact: Fact, origin: Origin): boolean {
+  if (fact.kind === 'rbac-denied' || fact.kind === 'rbac-escalation-denied' || fact.kind === 'owner-ref-invalid')
+    return true;
+  if (fact.namespace) return !('namespaceGuessed' in fact && fact.namespaceGuessed);
+  if (origin.source === 'logs' || !reporterNamespace(origin)) return false;
+  const targetKind = fact.kind.startsWith('secret-') ? 'Secret' : 'ServiceAccount';
+  const isAboutTarget = origin.kind === targetKind && origin.name === fact.name;
+  return isAboutTarget || (LOCAL_KINDS.includes(origin.kind ?? '') && LOCAL_FACTS.includes(fact.kind));
+}
+
+/** Where to look first for the object that a fact names. */
+export const likelyNamespace = (fact: Fact, origin: Origin): string | undefined =>
+  ('namespace' in fact ? fact.namespace : undefined) ?? reporterNamespace(origin);
+
+/** Tells apart reports of one fact that may mean different objects. A workload's pods all mean the same one. */
+export function reporterKey(fact: Fact, origin: Origin): string {
+  if (isNamespaceKnown(fact, origin)) return '';
+  const { source, namespace, kind, name, serviceAccount } = origin;
+  return [source, namespace, kind, kind === 'Pod' ? serviceAccount : name].join('/');
+}
