@@ -2,21 +2,21 @@ import { ErrorCode, type KnownBlock, LogLevel, WebClient } from '@slack/web-api'
 import { type Chat, ChatError, type ChatMessage } from '../domain/ports';
 import { SECOND } from '../domain/time';
 
-const PASSING = [
-  'ratelimited',
-  'rate_limited',
-  'internal_error',
-  'fatal_error',
-  'service_unavailable',
-  'request_timeout',
-];
 const DELETED = ['message_not_found', 'thread_not_found', 'cant_update_message', 'edit_window_closed'];
+/** What only a person can put right. Any other error may pass. */
 const CAUSES: [RegExp, string][] = [
-  [/auth|token|account_inactive/, 'The bot token is wrong or revoked'],
+  [
+    /^(?:invalid_auth|not_authed|account_inactive|token_\w+|not_allowed_token_type)$/,
+    'The bot token is wrong or revoked',
+  ],
   [/channel_not_found/, 'There is no such channel, or it is private and the app is not in it'],
   [/not_in_channel/, 'The app is not in the channel; invite it'],
   [/is_archived/, 'The channel is archived'],
   [/missing_scope/, 'The app lacks the scope chat:write'],
+  [
+    /^restricted_action|access_denied|no_permission|access_not_granted/,
+    "The workspace's settings do not let the app post there",
+  ],
 ];
 
 function chatError(error: unknown): ChatError {
@@ -28,11 +28,12 @@ function chatError(error: unknown): ChatError {
   };
   if (code === ErrorCode.RateLimitedError)
     return new ChatError('passing', 'Slack asked for a wait.', (retryAfter ?? 1) * SECOND);
-  const reason = data?.error ?? '';
-  if (code !== ErrorCode.PlatformError || PASSING.includes(reason))
-    return new ChatError('passing', `Slack did not answer well: ${message}`);
-  const cause = CAUSES.find(([pattern]) => pattern.test(reason))?.[1] ?? 'Slack refused it';
-  return new ChatError(DELETED.includes(reason) ? 'deleted' : 'setup', `${cause} (${reason}).`);
+  if (code !== ErrorCode.PlatformError) return new ChatError('passing', `Slack did not answer well: ${message}`);
+  // The SDK gives a page of HTML from a proxy as if it were one of Slack's codes.
+  const reason = /^\w{1,60}$/.test(data?.error ?? '') ? (data?.error ?? '') : 'not one of its answers';
+  const cause = CAUSES.find(([pattern]) => pattern.test(reason))?.[1];
+  if (cause) return new ChatError('setup', `${cause} (${reason}).`);
+  return new ChatError(DELETED.includes(reason) ? 'deleted' : 'passing', `Slack did not take it (${reason}).`);
 }
 
 async function tried<T>(request: Promise<T>): Promise<T> {

@@ -4,7 +4,7 @@ import { clear, raise, raiseFlood } from '../incidents/alerts';
 import { type Incident, isClosed } from '../incidents/incident';
 import { type Chat, ChatError, type CorePorts, type SlackPorts } from '../ports';
 import { digest } from '../text';
-import { backoff, MINUTE, SECOND } from '../time';
+import { backoff, HOUR, MINUTE, SECOND } from '../time';
 import { render, textMessage } from './message';
 import { membersOf, type Thread, threads } from './threads';
 
@@ -12,14 +12,20 @@ import { membersOf, type Thread, threads } from './threads';
 const CLAIM = 25 * SECOND;
 /** Changes within this time share one edit and one reply. */
 const SPACING = 2 * SECOND;
+/** After this many refusals that need a person, a message is tried only once an hour. */
 const SETUP_ATTEMPTS = 3;
+/** Failures in a row, about a minute's worth, after which an outage of Slack is an alert. */
+const QUIET_FAILURES = 6;
 export const NEW_MESSAGES_PER_NAMESPACE = 10;
 
 type Save = (change: (thread: Thread) => Partial<Thread>) => Promise<unknown>;
 
-/** Holds a first post back while its namespace has had its share of the hour. */
-async function mayPost(ports: CorePorts, { origin: { cluster, namespace }, failures }: Thread): Promise<boolean> {
-  if (!namespace || failures > 0) return true;
+/** Holds a first post back while its namespace has had its share of the hour. An alarm never waits. */
+async function mayPost(
+  ports: CorePorts,
+  { origin: { cluster, namespace }, failures, lines }: Thread,
+): Promise<boolean> {
+  if (!namespace || failures > 0 || lines.some(({ alarm }) => alarm)) return true;
   const spent = await spend(ports, [{ id: `messages/${cluster}/${namespace}`, perHour: NEW_MESSAGES_PER_NAMESPACE }]);
   if (spent) await raiseFlood(ports, cluster, namespace);
   return !spent;
@@ -68,20 +74,18 @@ async function afterFailure(ports: CorePorts, thread: Thread, error: ChatError, 
     channel: thread.channel,
     error: error.message,
   });
-  const notBefore = now + (error.retryAfterMs ?? backoff(failures, 5 * MINUTE));
-  await save(({ dueAt }) => ({
-    failures,
-    notBefore,
-    dueAt: error.kind === 'setup' && failures >= SETUP_ATTEMPTS ? undefined : dueAt,
-  }));
-  if (error.kind !== 'setup') return;
+  const isSetup = error.kind === 'setup';
+  const refusals = isSetup ? (thread.refusals ?? 0) + 1 : 0;
+  const pause = refusals >= SETUP_ATTEMPTS ? HOUR : (error.retryAfterMs ?? backoff(failures, 5 * MINUTE));
+  await save(() => ({ failures, refusals, notBefore: now + pause }));
+  if (!isSetup && (failures < QUIET_FAILURES || error.retryAfterMs !== undefined)) return;
+  const next = isSetup
+    ? 'Put that right and run "fleetmend slack test", which also sends what was held back.'
+    : 'Messages are kept, and are sent when Slack takes them again.';
   await raise(
     ports,
     { name: 'slack', cluster: FLEET, variant: thread.channel },
-    {
-      summary: `Slack refuses messages for ${thread.channel}.`,
-      advice: `${error.message} Put that right and run "fleetmend slack test", which also sends what was held back.`,
-    },
+    { summary: `Slack refuses messages for ${thread.channel}.`, advice: `${error.message} ${next}` },
   );
 }
 
@@ -105,6 +109,7 @@ export async function deliver(ports: SlackPorts, id: string): Promise<void> {
     if (thread.posted || members.length > 0) await send(chat, thread, members, save);
     await save(({ edition, dueAt }) => ({
       failures: 0,
+      refusals: undefined,
       notBefore: ports.now() + SPACING,
       dueAt: edition === thread.edition ? undefined : dueAt,
     }));

@@ -38,6 +38,8 @@ export interface Thread extends Scope {
   /** No delivery starts before this: one is under way, or Slack has asked for a wait. */
   notBefore: number;
   failures: number;
+  /** The failures in a row that only a person can end. */
+  refusals?: number;
   updatedAt: number;
 }
 
