@@ -46,7 +46,8 @@ functions:
     handler: build/remediate/index.handler
     package: { patterns: [build/remediate/**] }
     role: RemediateRole
-    timeout: 120
+    # A replacement is eight writes, and an admission webhook may hold each for 30 seconds.
+    timeout: 300
     environment:
       KEY: !GetAtt Key.Arn
     events:

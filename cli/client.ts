@@ -14,7 +14,7 @@ type Query = Record<string, string | number | boolean | undefined>;
 export interface Client {
   url: string;
   call<T>(method: string, path: string, body?: unknown, query?: Query): Promise<T>;
-  /** Follows every page. */
+  /** Follows every page. A list that is empty because a filter names nothing is an error. */
   each<T>(path: string, query?: Query): AsyncIterable<T>;
 }
 
@@ -62,11 +62,14 @@ export function clientOf(options: ClientOptions): Client {
 
   async function* each<T>(path: string, query: Query = {}): AsyncGenerator<T> {
     let after: string | undefined;
+    let warning: string | undefined;
     do {
-      const page: Page<T> = await call('GET', path, undefined, { ...query, after });
+      const page: Page<T> & { warnings?: string[] } = await call('GET', path, undefined, { ...query, after });
       yield* page.items;
+      warning = page.items.length > 0 ? undefined : (warning ?? page.warnings?.[0]);
       after = page.next;
     } while (after);
+    if (warning) throw new Error(warning);
   }
 
   return { url, call, each };

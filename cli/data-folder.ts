@@ -4,7 +4,13 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Option } from 'commander';
 
-export const FILES = { database: 'fleetmend.db', sealingKey: 'sealing-key', adminToken: 'admin-token', url: 'url' };
+export const FILES = {
+  database: 'fleetmend.db',
+  sealingKey: 'sealing-key',
+  adminToken: 'admin-token',
+  url: 'url',
+  lock: 'lock',
+};
 
 export const dataDirOption = (): Option =>
   new Option('--data-dir <folder>', "the embedded back end's folder")

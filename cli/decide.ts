@@ -1,15 +1,20 @@
-import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutView } from '../functions/routes/incidents';
-import { chosenFor, type Verb } from '../shared/domain/incidents/transition';
+import { chosenFor, type Verb } from '../shared/domain/incidents/decided';
 import type { IncidentView } from '../shared/domain/incidents/view';
 import { collect } from '../shared/domain/kube';
 import { counted, some } from '../shared/domain/text';
 import { type Client, type ClientOptions, clientOf } from './client';
-import { print, section, show } from './output';
+import { rejectionLine } from './incident-note';
+import { confirm, print, section, show, warn } from './output';
 
 const WAIT_MS = 120_000;
-const OUTCOMES: Record<Verb, string[]> = { approve: ['repaired', 'resolved'], reject: ['rejected'], undo: ['undone'] };
+const OUTCOMES: Record<Verb, string[]> = {
+  approve: ['repaired', 'resolved'],
+  reject: ['rejected'],
+  undo: ['undone'],
+  cancel: ['rejected', 'undone'],
+};
 
 interface DecideOptions extends ClientOptions {
   plan?: string[];
@@ -51,10 +56,16 @@ async function confirmPlan(chosen: IncidentView[], { plan: named, json }: Decide
       ...risks.map((risk) => `Risk: ${risk}`),
     ]).join(),
   );
-  if (!process.stdin.isTTY) return;
-  const terminal = createInterface({ input: process.stdin, output: process.stdout });
-  const answer = await terminal.question('Approve it? [y/N] ').finally(() => terminal.close());
-  if (!/^y/i.test(answer)) throw new Error('Nothing was approved.');
+  await confirm('Approve it?', 'Nothing was approved.');
+}
+
+const rejectionsAgainst = ({ rejections = [] }: IncidentView): IncidentView['rejections'] =>
+  rejections.filter(({ againstPlan }) => againstPlan);
+
+async function confirmLifting(incident: IncidentView, { json }: DecideOptions): Promise<void> {
+  const rejections = rejectionsAgainst(incident);
+  for (const rejection of rejections) warn(`This approval lifts an earlier No. ${rejectionLine(rejection)}`);
+  if (rejections.length > 0 && !json) await confirm('Lift it?', 'Nothing was approved.');
 }
 
 async function decideOne(
@@ -63,10 +74,19 @@ async function decideOne(
   incident: IncidentView,
   options: DecideOptions,
 ): Promise<undefined> {
-  if (verb === 'approve' && incident.actions.includes(verb)) await confirmPlan([incident], options);
+  const isApproval = verb === 'approve' && incident.actions.includes(verb);
+  if (isApproval) {
+    await confirmLifting(incident, options);
+    await confirmPlan([incident], options);
+  }
   // With no plan to name, the back end is left to say why there is none.
-  const planHash = options.plan?.at(-1) ?? incident.plan?.hash ?? (verb === 'approve' ? 'none' : undefined);
-  await client.call('POST', `/v1/incidents/${incident.id}/${verb}`, { planHash });
+  const planHash =
+    options.plan?.at(-1) ??
+    (verb === 'cancel' ? undefined : incident.plan?.hash) ??
+    (verb === 'approve' ? 'none' : undefined);
+  // With the revision, a rejection that comes while the plan is on screen is not lifted unseen.
+  const revision = isApproval ? incident.revision : undefined;
+  await client.call('POST', `/v1/incidents/${incident.id}/${verb}`, { planHash, revision });
 }
 
 async function decideGroup(
@@ -76,9 +96,15 @@ async function decideGroup(
   options: DecideOptions,
 ): Promise<RolloutView> {
   const isNamed = ({ plan }: IncidentView): boolean => options.plan?.includes(plan?.hash ?? '') ?? true;
+  const able = group.filter((each) => each.actions.includes(verb) && isNamed(each));
+  const rejected = able.filter((each) => verb === 'approve' && rejectionsAgainst(each).length > 0);
+  for (const each of rejected)
+    warn(
+      `${each.cluster} is left out. ${rejectionsAgainst(each).at(-1)?.summary} Only "fleetmend incident approve ${each.id}" lifts that.`,
+    );
   const chosen = chosenFor(
     verb,
-    group.filter((each) => each.actions.includes(verb) && isNamed(each)),
+    able.filter((each) => !rejected.includes(each)),
   );
   if (chosen.length === 0)
     throw new Error(`No incident in that group can take "${verb}"${options.plan ? ' with that plan' : ''}.`);
@@ -87,7 +113,7 @@ async function decideGroup(
   const { id } = await client.call<RolloutView>('POST', `/v1/groups/${group[0]?.fingerprint}/${verb}`, { plans });
   return until(
     () => client.call<RolloutView>('GET', `/v1/rollouts/${id}`),
-    ({ phase }) => !options.wait || phase === 'done' || phase === 'halted',
+    ({ phase, paused }) => !options.wait || paused || phase === 'done' || phase === 'halted',
   );
 }
 
@@ -104,5 +130,7 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   const lines = after.map((each) => `${each.id} in ${each.cluster} is ${each.state}. ${each.reason}`);
   if (rollout) lines.push(rollout.reason ?? `The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
   show(options, rollout ? { ...rollout, items: after } : after[0], () => lines.join('\n'));
-  if (options.wait && !after.every(({ state }) => OUTCOMES[verb].includes(state))) process.exitCode = 1;
+  const isAsAsked = ({ state, paused }: IncidentView): boolean =>
+    OUTCOMES[verb].includes(state) || (verb === 'approve' && (paused || rollout?.paused === true));
+  if (options.wait && !after.every(isAsAsked)) process.exitCode = 1;
 }

@@ -1,6 +1,6 @@
 import type { IncidentView } from '../shared/domain/incidents/view';
 import { describeRef, pathOf } from '../shared/domain/kube';
-import { counted } from '../shared/domain/text';
+import { counted, some } from '../shared/domain/text';
 import { age, indent, section } from './output';
 
 const PLACES = {
@@ -26,9 +26,12 @@ function nextSteps({ id, actions, plan }: IncidentView): string[] {
   return actions.map((verb) => `fleetmend incident ${verb} ${id}${verb === 'approve' ? ` --plan ${plan?.hash}` : ''}`);
 }
 
+export const rejectionLine = ({ summary, rights }: IncidentView['rejections'][number]): string =>
+  `${summary}${rights.length > 0 ? ` It covers: ${some(rights, 10)}.` : ''}`;
+
 /** An incident as a note to a colleague. */
 export function incidentNote(incident: IncidentView): string {
-  const { plan, fix, owner, state, evidence } = incident;
+  const { plan, fix, owner, state, evidence, rejections = [], noLongerInPlace = [] } = incident;
   const isDone = state === 'repaired';
   const isLive = state !== 'resolved';
   return [
@@ -44,6 +47,13 @@ export function incidentNote(incident: IncidentView): string {
       `Evidence (seen ${counted(incident.count, 'time')}, first ${age(incident.firstSeen)} ago)`,
       evidence.slice(-SHOWN_EVIDENCE).map(evidenceLines),
     ),
+    ...section(
+      'Earlier decisions',
+      rejections.map(
+        (each) =>
+          `- ${rejectionLine(each)} ${each.againstPlan ? 'Approving this incident lifts it.' : 'The plan leaves that out.'}`,
+      ),
+    ),
     ...section('What to do', [isLive && incident.advice]),
     ...section(
       `What ${isDone ? 'changed' : state === 'awaiting-approval' || state === 'repairing' ? 'will change' : 'the repair changes'} (plan ${plan?.hash})`,
@@ -56,7 +66,13 @@ export function incidentNote(incident: IncidentView): string {
     ),
     ...section(
       'In place, and taken back by an undo',
-      isDone && incident.inPlace.length === plan?.steps.length ? [] : incident.inPlace.map((step) => `- ${step}`),
+      isDone && noLongerInPlace.length === 0 && incident.inPlace.length === plan?.steps.length
+        ? []
+        : incident.inPlace.map((step) => `- ${step}`),
+    ),
+    ...section(
+      'Taken back by someone else',
+      noLongerInPlace.map((step) => `- ${step}`),
     ),
     ...section('Risk', isLive ? incident.risks.map((risk) => `- ${risk}`) : []),
     ...section(

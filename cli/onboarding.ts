@@ -67,6 +67,7 @@ export async function onboard(
   client: Client,
   chosenName: string | undefined,
   options: Onboarding,
+  beforeObserving: (name: string) => Promise<void>,
 ): Promise<ClusterView & { created: boolean }> {
   const context = await openContext(options);
   const { kube } = context;
@@ -80,6 +81,7 @@ export async function onboard(
       `The name ${name} belongs to the cluster at ${known.server}. Choose another name, or confirm a move with --server.`,
     );
   }
+  if (known?.mode === 'enforce' && options.mode === 'observe') await beforeObserving(name);
   const forwarderToken = installed || newForwarderToken(name);
   const { token } = await kube.requestToken(installation.repairer, { expirationSeconds: (2 * DAY) / SECOND });
   const registered = await client.call<ClusterView & { created: boolean }>(

@@ -1,7 +1,10 @@
+import { createInterface } from 'node:readline/promises';
 import { DAY, HOUR, MINUTE, SECOND } from '../shared/domain/time';
 
 /** Control and format characters could move the cursor or reorder a line, so they never reach the terminal. */
-export const print = (text: string): void => console.log(text.replace(/[^\P{Cc}\n]|\p{Cf}/gu, '?'));
+const printable = (text: string): string => text.replace(/[^\P{Cc}\n]|\p{Cf}/gu, '?');
+
+export const print = (text: string): void => console.log(printable(text));
 
 /** Prints a value for scripts if `json` is set, and otherwise what `describe` makes of it. */
 export function show<T>({ json }: { json?: boolean }, value: T, describe: (value: T) => string): void {
@@ -39,4 +42,18 @@ export function age(time: string): string {
   ];
   const [size, unit] = units.find(([each]) => elapsed >= 2 * each) ?? [SECOND, 's'];
   return `${Math.floor(elapsed / size)}${unit}`;
+}
+
+/** On standard error, so that it is seen beside JSON too. */
+export const warn = (text: string): void => console.error(printable(`Warning: ${text}`));
+
+/** Asks only at a terminal. A script has said what it wants already. */
+export async function confirm(question: string, otherwise: string): Promise<void> {
+  if (!process.stdin.isTTY) return;
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const answer = await terminal
+    .question(`${question} [y/N] `)
+    .catch(() => '')
+    .finally(() => terminal.close());
+  if (!/^y/i.test(answer)) throw new Error(otherwise);
 }

@@ -5,7 +5,7 @@ kind: Namespace
 metadata:
   name: fleetmend-demo
 ---
-# 1. A pull Secret of a type that the kubelet ignores. Repaired unasked.
+# 1. A pull Secret of a type that the kubelet ignores. Waits for approval, because applying this file again would fail.
 apiVersion: v1
 kind: Secret
 metadata:

@@ -30,7 +30,7 @@ export const api = (ports: ApiPorts): HttpHandler =>
   httpHandler(ports, async (request) => {
     const { rawPath, queryStringParameters: query = {} } = request;
     const { method } = request.requestContext.http;
-    const unready = rawPath === '/readyz' && ports.unready?.();
+    const unready = rawPath === '/readyz' && (await ports.unready?.());
     if (unready) throw new Problem(503, unready);
     if (rawPath === '/healthz' || rawPath === '/readyz') return json(200, { status: 'ok' });
     if (rawPath === '/v1/openapi.json') return json(200, openApiDocument());

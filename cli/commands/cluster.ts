@@ -1,11 +1,13 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ClusterView } from '../../functions/routes/clusters';
 import type { CheckResult } from '../../shared/domain/fleet/checkup';
+import { type Change, warningsBefore } from '../../shared/domain/fleet/consequences';
 import type { Leftovers } from '../../shared/domain/fleet/removal';
+import type { IncidentView } from '../../shared/domain/incidents/view';
 import { collect } from '../../shared/domain/kube';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { type Onboarding, onboard, storeForwarderToken } from '../onboarding';
-import { age, section, show, table } from '../output';
+import { age, confirm, section, show, table, warn } from '../output';
 import { kubeconfigOptions, labelOption } from './options';
 
 const pathTo = (name: string): string => `/v1/clusters/${encodeURIComponent(name)}`;
@@ -21,10 +23,12 @@ function describe(cluster: ClusterView): string {
     ...section(cluster.name, [
       `Server:     ${cluster.server}`,
       `Mode:       ${modeOf(cluster)}`,
+      `Health:     ${cluster.health.state}`,
       `Labels:     ${labelsOf(cluster)}`,
       `Reached by: ${cluster.authentication}${cluster.tokenExpiresAt ? `, renewed before ${cluster.tokenExpiresAt}` : ''}`,
       `Forwarder:  ${state}${heardAt ? `, heard ${age(heardAt)} ago; ${dropped} dropped, ${skipped} skipped` : ''}`,
     ]),
+    ...section('Problems', cluster.health.problems),
     ...section(
       'Sources',
       sources.map((source) => `${source.state.padEnd(8)} ${source.name}${source.problem ? `: ${source.problem}` : ''}`),
@@ -36,6 +40,17 @@ function seconds(text: string): number {
   if (!/^\d+$/.test(text)) throw new InvalidArgumentError('It must be a whole number of seconds.');
   return Number(text);
 }
+
+async function warnFirst(change: Change, name: string, options: ClientOptions & { yes?: boolean }): Promise<void> {
+  const incidents = await collect(
+    clientOf(options).each<IncidentView>('/v1/incidents', { cluster: name, ignored: true }),
+  );
+  const warnings = warningsBefore(change, name, incidents);
+  for (const warning of warnings) warn(warning);
+  if (warnings.length > 0 && !options.yes && !options.json) await confirm('Go on?', 'Nothing was changed.');
+}
+
+const yesOption = (): Option => new Option('--yes', 'at a terminal, do not ask after a warning');
 
 const withChartOptions = (command: Command): Command =>
   kubeconfigOptions(command).option('--namespace <name>', 'where the chart is installed', 'fleetmend');
@@ -58,10 +73,11 @@ export function addClusterCommands(root: Command): void {
     .addOption(labelOption())
     .option('--server <url>', "the API server's address as the back end reaches it, if not the kubeconfig's")
     .option('--proxy-url <url>', 'a proxy through which the back end reaches it')
+    .addOption(yesOption())
     .action(async (name: string | undefined, options: ClientOptions & Onboarding) => {
       show(
         options,
-        await onboard(clientOf(options), name, options),
+        await onboard(clientOf(options), name, options, (known) => warnFirst('observe', known, options)),
         (added) =>
           `${added.created ? 'Registered' : 'Updated'} ${added.name} in ${added.mode} mode. Next: fleetmend cluster check ${added.name}`,
       );
@@ -70,8 +86,10 @@ export function addClusterCommands(root: Command): void {
   remote(cluster, 'set <name>', "change a cluster's mode or labels, and nothing else")
     .addOption(new Option('--mode <mode>', 'enforce lets it write').choices(['observe', 'enforce']))
     .addOption(labelOption())
+    .addOption(yesOption())
     .action(async (name: string, options: ClientOptions & Pick<Onboarding, 'mode' | 'label'>, command: Command) => {
       if (!options.mode && !options.label) command.error('Give --mode or --label.');
+      if (options.mode === 'observe') await warnFirst('observe', name, options);
       const changed = await clientOf(options).call<ClusterView>('PATCH', pathTo(name), {
         mode: options.mode,
         labels: options.label,
@@ -83,9 +101,13 @@ export function addClusterCommands(root: Command): void {
     .option('--label <key=value>', 'only those with this label')
     .action(async (options: ClientOptions & { label?: string }) => {
       const items = await collect(clientOf(options).each<ClusterView>('/v1/clusters', { label: options.label }));
-      const rows = items.map((each) => [each.name, modeOf(each), each.forwarder.state, labelsOf(each), each.server]);
+      const rows = items.map((each) => [each.name, modeOf(each), each.health.state, labelsOf(each), each.server]);
       show(options, { items }, () =>
-        items.length > 0 ? table(['NAME', 'MODE', 'FORWARDER', 'LABELS', 'SERVER'], rows) : 'No clusters.',
+        items.length > 0
+          ? table(['NAME', 'MODE', 'HEALTH', 'LABELS', 'SERVER'], rows)
+          : options.label
+            ? `No cluster has the label ${options.label}.`
+            : 'No clusters.',
       );
     });
 
@@ -123,7 +145,9 @@ export function addClusterCommands(root: Command): void {
 
   remote(cluster, 'remove <name>', 'forget a cluster; nothing in it is deleted')
     .option('--force', 'even while a run is under way')
+    .addOption(yesOption())
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
+      await warnFirst('remove', name, options);
       show(
         options,
         await clientOf(options).call<Leftovers>('DELETE', pathTo(name), undefined, { force: options.force }),

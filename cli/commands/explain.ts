@@ -12,6 +12,8 @@ import { indent, show } from '../output';
 
 /** Distinct faults that are kept, which is what bounds memory. */
 const MAX_FAULTS = 5000;
+const NOT_RECOGNISED =
+  'fleetmend did not recognise any of this text. That does not mean that all is well: it knows only some wordings of Secret, ServiceAccount and RBAC faults.';
 
 type Explained = Fact & {
   count: number;
@@ -42,10 +44,14 @@ function explained({ fact, phrase, count }: Recognised & { count: number }): Exp
   return { ...fact, count, phrase, summary, advice, risks, fix: fix && { note: fix.note, yaml: yamlOf(fix) } };
 }
 
-export async function explain(bytes: AsyncIterable<Buffer>): Promise<{ findings: Explained[]; omitted?: number }> {
+export async function explain(
+  bytes: AsyncIterable<Buffer>,
+): Promise<{ findings: Explained[]; omitted?: number; note?: string }> {
   const faults = new Map<string, Recognised & { count: number }>();
   let omitted = 0;
+  let isEmpty = true;
   const blocks = new Blocks((block) => {
+    isEmpty &&= block.trim() === '';
     for (const found of scanWithAuditEntries(block)) {
       const key = JSON.stringify(
         found.fact,
@@ -59,7 +65,8 @@ export async function explain(bytes: AsyncIterable<Buffer>): Promise<{ findings:
   });
   for await (const text of decoded(bytes)) blocks.write(text);
   blocks.end();
-  return { findings: [...faults.values()].map(explained), omitted: omitted || undefined };
+  const note = isEmpty ? 'There was no text to read.' : faults.size === 0 ? NOT_RECOGNISED : undefined;
+  return { findings: [...faults.values()].map(explained), omitted: omitted || undefined, note };
 }
 
 function describe({ count, phrase, summary, advice, risks = [], fix }: Explained): string {
@@ -84,13 +91,11 @@ export function addExplainCommand(root: Command): void {
       const result = await explain(isPiped ? process.stdin : createReadStream(file)).catch((error) => {
         throw cannotRead(error, isPiped ? 'standard input' : file);
       });
-      show(options, result, ({ findings, omitted }) => {
+      show(options, result, ({ findings, omitted, note }) => {
         const more = omitted
           ? [`${counted(omitted, 'sighting')} of further faults left out: the limit is ${MAX_FAULTS} distinct ones.`]
           : [];
-        return (
-          [...findings.map(describe), ...more].join('\n\n') || 'No Secret, ServiceAccount or RBAC fault was found.'
-        );
+        return note ?? [...findings.map(describe), ...more].join('\n\n');
       });
     });
 }

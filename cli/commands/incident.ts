@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
+import { VERBS, type Verb } from '../../shared/domain/incidents/decided';
 import { STATES } from '../../shared/domain/incidents/incident';
-import { VERBS, type Verb } from '../../shared/domain/incidents/transition';
 import type { IncidentView } from '../../shared/domain/incidents/view';
 import { collect, describeRef } from '../../shared/domain/kube';
 import { some } from '../../shared/domain/text';
@@ -34,6 +34,14 @@ const incidentTable = (items: IncidentView[]): string =>
       age(each.firstSeen),
     ]),
   );
+
+function noIncidents({ cluster, namespace, repair, state }: ListOptions): string {
+  const filters = Object.entries({ cluster, namespace, repair, state }).flatMap(([name, value]) =>
+    value ? `--${name} ${value}` : [],
+  );
+  if (filters.length === 0) return 'No incidents.';
+  return `No incidents match ${filters.join(' ')}.${namespace ? " The namespace's name has not been checked." : ''}`;
+}
 
 function grouped(
   items: IncidentView[],
@@ -80,7 +88,9 @@ function groupNote(group: IncidentView[]): string {
 }
 
 export function addIncidentCommands(root: Command): void {
-  const incident = root.command('incident').description('see what is broken, and approve, reject or undo repairs');
+  const incident = root
+    .command('incident')
+    .description('see what is broken, and approve, reject, cancel or undo repairs');
   remote(incident, 'list', 'list incidents, newest first')
     .option('--cluster <name>', 'only in this cluster')
     .option('--namespace <name>', 'only in this namespace')
@@ -95,7 +105,7 @@ export function addIncidentCommands(root: Command): void {
       );
       items.sort((a, b) => b.firstSeen.localeCompare(a.firstSeen));
       show(options, { items }, () =>
-        items.length === 0 ? 'No incidents.' : options.group ? groupTable(items) : incidentTable(items),
+        items.length === 0 ? noIncidents(options) : options.group ? groupTable(items) : incidentTable(items),
       );
     });
 
@@ -108,9 +118,10 @@ export function addIncidentCommands(root: Command): void {
   );
 
   const descriptions: Record<Verb, string> = {
-    approve: 'approve a plan; with a fingerprint, in every cluster that asks, one of them first',
-    reject: 'leave a fault alone until its plan changes; with a fingerprint, in every cluster',
+    approve: 'approve a plan; with a fingerprint, in every cluster that asks, one for each plan first',
+    reject: 'say no to a plan and each right in it; with a fingerprint, in every cluster',
     undo: 'take back a repair; with a fingerprint, in every cluster',
+    cancel: 'stop a run, and take back what it has written; with a fingerprint, in every cluster',
   };
   for (const verb of VERBS) {
     remote(incident, `${verb} <id>`, descriptions[verb])

@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import type { SQSEvent } from 'aws-lambda';
@@ -7,17 +7,20 @@ import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
-import { type SqliteStore, sqliteStore } from '../../shared/adapters/sqlite';
 import { messageOf } from '../../shared/domain/errors';
 import type { ApiPorts, Log, Ring, StateChanged } from '../../shared/domain/ports';
-import { HOUR, SECOND } from '../../shared/domain/time';
-import { FILES, keptSecret } from '../data-folder';
+import { HOUR, MINUTE, SECOND } from '../../shared/domain/time';
+import { FILES } from '../data-folder';
+import { watchedStore } from './disk';
+import { openFolder } from './folder';
 import { gateway, NO_CONTEXT } from './gateway';
 
 const SWEEP_MS = 500;
 
 export interface HostSettings {
   dataDir: string;
+  /** Whether no other back end may use the folder at the same time. */
+  isExclusive: boolean;
   host: string;
   port: number;
   env: Record<string, string | undefined>;
@@ -28,28 +31,12 @@ export interface HostSettings {
 export interface Host {
   url: string;
   ports: ApiPorts;
+  /** Whether the sealing key had to be made at this start. */
+  isKeyNew: boolean;
   /** Starts the work. Until then the caller may set the mode and policy, with no repair racing it. */
   start(): void;
   /** Lets running repairs finish. */
   stop(): Promise<void>;
-}
-
-function openFolder(
-  dataDir: string,
-  env: HostSettings['env'],
-): { store: SqliteStore; key: Buffer; adminToken: string } {
-  try {
-    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-    const database = join(dataDir, FILES.database);
-    writeFileSync(database, '', { flag: 'a', mode: 0o600 });
-    return {
-      store: sqliteStore(database),
-      key: Buffer.from(keptSecret(dataDir, FILES.sealingKey), 'base64url'),
-      adminToken: env.FLEETMEND_TOKEN?.trim() || keptSecret(dataDir, FILES.adminToken),
-    };
-  } catch (error) {
-    throw new Error(`Cannot use the data folder ${dataDir}: ${messageOf(error)}.`);
-  }
 }
 
 async function slackOf({
@@ -64,15 +51,17 @@ async function slackOf({
 }
 
 /** The same handlers as on AWS, in one process over SQLite. */
-export async function openHost({ dataDir, host, port, env, log, onEvent }: HostSettings): Promise<Host> {
+export async function openHost({ dataDir, isExclusive, host, port, env, log, onEvent }: HostSettings): Promise<Host> {
   const server = createServer({
     requestTimeout: 30 * SECOND,
     headersTimeout: 10 * SECOND,
     connectionsCheckingInterval: 5 * SECOND,
   });
   const slack = await slackOf(env);
+  const folder = openFolder(dataDir, isExclusive, env.FLEETMEND_TOKEN);
+  const { key, isKeyNew, adminToken } = folder;
+  const { store, problem } = watchedStore(folder.store, dataDir);
   const url = await listen(server, host, port);
-  const { store, key, adminToken } = openFolder(dataDir, env);
 
   let isStarted = false;
   async function onRing(ring: Ring): Promise<void> {
@@ -84,6 +73,8 @@ export async function openHost({ dataDir, host, port, env, log, onEvent }: HostS
     ...{ store, bus, log, now: Date.now },
     sealer: localSealer(key),
     connect: connector(),
+    probeIntervalMs: MINUTE,
+    unready: problem,
     slack: async () => slack,
     adminToken: async () => adminToken,
   };
@@ -100,17 +91,18 @@ export async function openHost({ dataDir, host, port, env, log, onEvent }: HostS
   return {
     url,
     ports,
+    isKeyNew,
     start() {
       isStarted = true;
       server.on('request', gateway(handlers));
       writeFileSync(join(dataDir, FILES.url), `${url}\n`);
       every(SWEEP_MS, () => handlers.sweep({}, NO_CONTEXT));
-      every(HOUR, async () => store.purge());
+      every(HOUR, async () => folder.store.purge());
     },
     async stop() {
       for (const timer of timers) clearInterval(timer);
       await Promise.all([bus.drain(), new Promise((closed) => server.close(closed))]);
-      store.close();
+      folder.close();
     },
   };
 }

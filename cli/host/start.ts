@@ -2,17 +2,24 @@ import { backendAt } from '../../forwarder/backend';
 import { watchConfigOf } from '../../forwarder/config';
 import { startForwarder } from '../../forwarder/forwarder';
 import { drainOnSignal } from '../../forwarder/process';
-import { clusters } from '../../shared/domain/fleet/clusters';
+import { type Cluster, clusters } from '../../shared/domain/fleet/clusters';
+import { changeHealth } from '../../shared/domain/fleet/health';
+import { readClusterUid } from '../../shared/domain/fleet/identity';
 import { registerLocal } from '../../shared/domain/fleet/registration';
-import { describeRef } from '../../shared/domain/kube';
+import { incidents } from '../../shared/domain/incidents/incident';
+import { requestRecheck } from '../../shared/domain/incidents/rechecks';
+import { collect, describeRef } from '../../shared/domain/kube';
+import { mayHaveDeleted } from '../../shared/domain/plans/executor';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import type { Policy } from '../../shared/domain/policy/schema';
 import { CURRENT, policies } from '../../shared/domain/policy/stored';
+import { warningsOn } from '../../shared/domain/policy/warnings';
 import type { CorePorts, Log, StateChanged } from '../../shared/domain/ports';
-import { digest } from '../../shared/domain/text';
+import { counted, digest, some } from '../../shared/domain/text';
 import { iso } from '../../shared/domain/time';
 import { clusterNameOf, type KubeconfigOptions, openContext } from '../commands/options';
 import { policySummary } from '../commands/policy';
+import { FILES } from '../data-folder';
 import { print } from '../output';
 import { readPolicy } from '../policy-file';
 import { type Host, openHost } from './embedded';
@@ -43,8 +50,17 @@ function onEvent({ incident, cluster, to, target, summary, reason }: StateChange
   say(`${incident} ${cluster} ${to}: ${isNews ? summary : `${describeRef(target)}.`} ${reason}`);
 }
 
-async function open(options: ServeOptions, policy: Policy | undefined): Promise<Host> {
-  const host = await openHost({ ...options, env: process.env, log, onEvent });
+async function reportLostKey(ports: CorePorts, fleet: Cluster[], dataDir: string): Promise<void> {
+  const sealed = fleet.filter(({ access }) => access).map(({ name }) => name);
+  if (sealed.length === 0) return;
+  say(
+    `The ${FILES.sealingKey} of ${dataDir} was missing, so a new one was made, and the credentials of ${counted(sealed.length, 'cluster')} cannot be read: ${some(sealed)}. Put the old key back and restart, or register each cluster again.`,
+  );
+  for (const name of sealed) await changeHealth(ports, name, ({ api }) => ({ api: { ...api, probeAt: ports.now() } }));
+}
+
+async function open(options: ServeOptions, policy: Policy | undefined, isExclusive: boolean): Promise<Host> {
+  const host = await openHost({ ...options, isExclusive, env: process.env, log, onEvent });
   if (policy) await applyPolicy(host.ports, policy, '--policy');
   const stored = await policies.get(host.ports, CURRENT);
   say(`The API is on ${host.url}, with its data in ${options.dataDir}.`);
@@ -53,13 +69,18 @@ async function open(options: ServeOptions, policy: Policy | undefined): Promise<
       ? `The policy has ${policySummary(stored.policy)}, applied by ${stored.by} at ${iso(stored.at)}.`
       : 'The default policy is in force.',
   );
+  const fleet = await collect(clusters.all(host.ports));
+  for (const warning of stored ? warningsOn(stored.policy) : []) say(warning);
+  if (host.isKeyNew) await reportLostKey(host.ports, fleet, options.dataDir);
+  // The last process here may only have observed, or have been an older version.
+  await requestRecheck(host.ports);
   if ((await host.ports.slack()).chat && !stored?.policy.slack.channel)
     say('A Slack token is set, but the policy has no slack.channel.');
   return host;
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
-  const host = await open(options, options.policy ? readPolicy(options.policy) : undefined);
+  const host = await open(options, options.policy ? readPolicy(options.policy) : undefined, false);
   host.start();
   drainOnSignal(host.stop);
 }
@@ -75,20 +96,33 @@ export async function run(options: RunOptions): Promise<void> {
   const policy = options.policy ? readPolicy(options.policy) : undefined;
   const config = watchConfigOf(process.env);
   const { kube, connection, name: context } = await openContext(options);
-  const host = await open(options, policy);
+  const host = await open(options, policy, true);
   const { server } = connection;
   const name = await unclaimedName(host.ports, context, server);
   const token = await registerLocal(host.ports, {
     name,
     server,
+    uid: await readClusterUid(kube),
     mode: options.enforce ? 'enforce' : 'observe',
     labels: options.label ?? {},
   });
   const forwarder = startForwarder(connection, backendAt(host.url, token), config, say);
-  Object.assign(host.ports, { local: { name, kube }, unready: forwarder.unready });
+  const { unready } = host.ports;
+  Object.assign(host.ports, {
+    local: { name, kube },
+    observeOnly: !options.enforce,
+    unready: async () => (await unready?.()) ?? forwarder.unready(),
+  });
+  const cutOff = options.enforce
+    ? []
+    : await collect(incidents.all(host.ports), ({ runs }) => runs.some(mayHaveDeleted));
   host.start();
   drainOnSignal(() => forwarder.stop().then(host.stop));
+  const exception =
+    cutOff.length > 0
+      ? `, except to put back a Secret that ${some(cutOff.map(({ id }) => id))} may have left deleted`
+      : '';
   say(
-    `Watching ${name} at ${server}. ${options.enforce ? 'Repairs are on.' : 'Nothing will be written; add --enforce to repair.'}`,
+    `Watching ${name} at ${server}. ${options.enforce ? 'Repairs are on.' : `Nothing will be written${exception}; add --enforce to repair.`}`,
   );
 }

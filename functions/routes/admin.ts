@@ -2,15 +2,21 @@ import * as z from 'zod';
 import { Problem } from '../../shared/domain/errors';
 import { apiTokens, createToken, revokeToken, SCOPES } from '../../shared/domain/fleet/api-tokens';
 import { type AuditEntry, auditEntrySchema, auditTrail } from '../../shared/domain/fleet/audit';
+import { clusters } from '../../shared/domain/fleet/clusters';
 import { FLEET, setPaused } from '../../shared/domain/fleet/gates';
 import { clusterNameSchema } from '../../shared/domain/fleet/registration-schema';
+import { incidents } from '../../shared/domain/incidents/incident';
+import { collect } from '../../shared/domain/kube';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import { policySchema } from '../../shared/domain/policy/schema';
 import { currentPolicy } from '../../shared/domain/policy/stored';
+import { warningsOn } from '../../shared/domain/policy/warnings';
 import { ChatError } from '../../shared/domain/ports';
 import { filteredPage } from '../../shared/domain/records';
 import { retryHeldBack, testChannel } from '../../shared/domain/slack/try-out';
+import { plain } from '../../shared/domain/text';
 import { iso } from '../../shared/domain/time';
+import { clusterWarnings } from './filters';
 import { pageOf, paging, type Route, route, time, word } from './route';
 
 const name = z.string().regex(/^[\w@+-][\w.@+-]{0,99}$/, 'must be 1 to 100 letters, digits or any of . @ + - _');
@@ -24,6 +30,16 @@ export const ADMIN_ROUTES: Route[] = [
     summary: 'Show the policy in force, with its defaults filled in',
     response: policySchema,
     handle: ({ ports }) => currentPolicy(ports),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/policy/warnings',
+    scope: 'read',
+    summary: 'Name the rules and routes that can never match, or that match no registered cluster',
+    response: z.object({ items: z.array(z.string()) }),
+    handle: async ({ ports }) => ({
+      items: warningsOn(await currentPolicy(ports), await collect(clusters.all(ports))),
+    }),
   }),
   route({
     method: 'PUT',
@@ -102,16 +118,20 @@ export const ADMIN_ROUTES: Route[] = [
       incident: word.optional(),
     }),
     response: pageOf(auditEntrySchema),
-    handle({ ports, query: { limit, after, since, cluster, incident } }) {
+    async handle({ ports, query: { limit, after, since, cluster, incident } }) {
       const isWanted = (entry: AuditEntry): boolean =>
         (!cluster || entry.cluster === cluster) && (!incident || entry.incident === incident);
-      return filteredPage(
+      const page = await filteredPage(
         auditTrail,
         ports,
         { limit, after: after ?? (since && iso(Date.parse(since))) },
         ({ id }) => id,
         isWanted,
       );
+      if (after) return page;
+      const isUnknown = incident && !(await incidents.get(ports, incident));
+      const unknown = isUnknown ? [`There is no incident ${plain(incident)}, or it has expired.`] : undefined;
+      return { ...page, warnings: unknown ?? (await clusterWarnings(ports, cluster)) };
     },
   }),
   route({

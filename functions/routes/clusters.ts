@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import { checkCluster } from '../../shared/domain/fleet/checkup';
 import { type Cluster, clusterNamed, clusters } from '../../shared/domain/fleet/clusters';
+import { consequencesOf } from '../../shared/domain/fleet/consequences';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
 import { FLEET, pauses } from '../../shared/domain/fleet/gates';
-import { healths, troubleIn } from '../../shared/domain/fleet/health';
+import { ailmentsOf, HEALTH_STATES, type Health, healths, troubleIn } from '../../shared/domain/fleet/health';
+import { whyOutOfReach } from '../../shared/domain/fleet/reach';
 import { amend, register } from '../../shared/domain/fleet/registration';
 import {
   clusterNameSchema,
@@ -12,12 +14,13 @@ import {
   tokenHashSchema,
 } from '../../shared/domain/fleet/registration-schema';
 import { removeCluster } from '../../shared/domain/fleet/removal';
-import type { CorePorts } from '../../shared/domain/ports';
+import type { ClusterPorts } from '../../shared/domain/ports';
 import { filteredPage } from '../../shared/domain/records';
+import { matchesLabels } from '../../shared/domain/text';
 import { DAY, iso, SECOND } from '../../shared/domain/time';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { sourceStatusSchema } from '../../shared/findings/schema';
-import { flag, pageOf, paging, type Route, route, time } from './route';
+import { flag, pageOf, paging, type Route, route, time, warnings } from './route';
 
 const params = z.object({ name: clusterNameSchema });
 const path = '/v1/clusters/{name}';
@@ -32,6 +35,8 @@ const clusterViewSchema = z.object({
   authentication: z.enum(['token', 'eks', 'kubeconfig']),
   tokenExpiresAt: time.optional(),
   paused: z.boolean(),
+  uid: z.string().optional().describe('Of its kube-system namespace, to which its runs are pinned'),
+  health: z.object({ state: z.enum(HEALTH_STATES), problems: z.array(z.string()) }),
   forwarder: z.object({
     state: z.enum(['unheard', 'ok', 'blind', 'silent']),
     heardAt: time.optional(),
@@ -44,10 +49,18 @@ const clusterViewSchema = z.object({
 
 export type ClusterView = z.infer<typeof clusterViewSchema>;
 
-async function viewOf(
-  ports: CorePorts,
-  { name, server, mode, labels, namespace, access, createdAt }: Cluster,
-): Promise<ClusterView> {
+function healthView(ports: ClusterPorts, cluster: Cluster, health: Health | undefined): ClusterView['health'] {
+  const outOfReach = whyOutOfReach(ports, cluster);
+  if (outOfReach) return { state: 'unreachable', problems: [outOfReach] };
+  const ailments = health ? ailmentsOf(health) : [];
+  return {
+    state: ailments[0]?.state ?? (health?.heardAt ? 'ok' : 'unheard'),
+    problems: ailments.map(({ summary, advice }) => `${summary} ${advice}`),
+  };
+}
+
+async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterView> {
+  const { name, server, labels, namespace, uid, access, createdAt } = cluster;
   const [health, ...paused] = await Promise.all([
     healths.get(ports, name),
     pauses.get(ports, name),
@@ -57,7 +70,9 @@ async function viewOf(
   const sight = troubleIn(sources).length > 0 ? 'blind' : 'ok';
   const state = !heardAt ? 'unheard' : alerts && silentAt < ports.now() ? 'silent' : sight;
   return {
-    ...{ name, server, mode, labels, namespace },
+    ...{ name, server, labels, namespace, uid },
+    mode: cluster.mode,
+    health: healthView(ports, cluster, health),
     authentication: access?.kind ?? 'kubeconfig',
     tokenExpiresAt: access?.expiresAt ? iso(access.expiresAt) : undefined,
     paused: paused.some(Boolean),
@@ -103,7 +118,7 @@ export const CLUSTER_ROUTES: Route[] = [
       const labels = query.label?.split(',').map((label) => label.split('=')) ?? [];
       const isWanted = (cluster: Cluster): boolean =>
         cluster.mode === (query.mode ?? cluster.mode) &&
-        labels.every(([key = '', value]) => cluster.labels[key] === value);
+        labels.every(([key = '', value = '']) => matchesLabels({ [key]: value }, cluster.labels));
       const { items, next } = await filteredPage(clusters, ports, query, ({ name }) => name, isWanted);
       return { items: await Promise.all(items.map((cluster) => viewOf(ports, cluster))), next };
     },
@@ -124,8 +139,11 @@ export const CLUSTER_ROUTES: Route[] = [
     summary: "Change a cluster's mode or labels, and nothing else",
     params,
     body: z.strictObject({ mode: mode.optional(), labels: labelsSchema.optional() }),
-    response: clusterViewSchema,
-    handle: async ({ ports, by, params, body }) => viewOf(ports, await amend(ports, params.name, body, by)),
+    response: clusterViewSchema.extend({ warnings }),
+    async handle({ ports, by, params: { name }, body }) {
+      const warnings = body.mode === 'observe' ? await consequencesOf(ports, 'observe', name) : undefined;
+      return { ...(await viewOf(ports, await amend(ports, name, body, by))), warnings };
+    },
   }),
   route({
     method: 'DELETE',
@@ -134,8 +152,11 @@ export const CLUSTER_ROUTES: Route[] = [
     summary: 'Forget a cluster, and list what fleetmend leaves in it',
     params,
     query: z.strictObject({ force: flag.describe('Even while a run is under way') }),
-    response: z.object({ left: z.array(z.string()), problems: z.array(z.string()) }),
-    handle: ({ ports, by, params, query }) => removeCluster(ports, params.name, query.force, by),
+    response: z.object({ left: z.array(z.string()), problems: z.array(z.string()), warnings }),
+    async handle({ ports, by, params: { name }, query }) {
+      const warnings = await consequencesOf(ports, 'remove', name);
+      return { ...(await removeCluster(ports, name, query.force, by)), warnings };
+    },
   }),
   route({
     method: 'GET',

@@ -1,12 +1,16 @@
 import * as z from 'zod';
 import { Problem } from '../../shared/domain/errors';
+import { ALERT_NAMES } from '../../shared/domain/incidents/alerts';
+import { VERBS } from '../../shared/domain/incidents/decided';
 import { decideIncident, noSuchIncident } from '../../shared/domain/incidents/decisions';
-import { groupOf, type Incident, incidents, STATES } from '../../shared/domain/incidents/incident';
+import { withLiveRepairs } from '../../shared/domain/incidents/in-place';
+import { groupOf, type Incident, incidents, isListed, STATES } from '../../shared/domain/incidents/incident';
 import { decideGroup, MAX_GROUP, type Rollout, rollouts } from '../../shared/domain/incidents/rollouts';
-import { VERBS } from '../../shared/domain/incidents/transition';
 import { incidentViewSchema, viewOf } from '../../shared/domain/incidents/view';
 import { filteredPage } from '../../shared/domain/records';
+import { REPAIR_NAMES } from '../../shared/domain/repairs/registry';
 import { iso } from '../../shared/domain/time';
+import { clusterWarnings } from './filters';
 import { flag, pageOf, paging, type Route, route, time, word } from './route';
 
 const params = z.object({ id: word });
@@ -21,6 +25,8 @@ const rolloutViewSchema = z.object({
   at: time,
   phase: z.enum(['canary', 'spreading', 'halting', 'done', 'halted']),
   reason: z.string().optional(),
+  paused: z.boolean().describe('Whether it waits for a pause to end'),
+  leftOut: z.array(z.string()).describe('Incidents that were rejected or undone, and must be approved one by one'),
   incidents: z.array(z.string()),
 });
 
@@ -29,6 +35,8 @@ export type RolloutView = z.infer<typeof rolloutViewSchema>;
 const rolloutView = (rollout: Rollout): RolloutView => ({
   ...rollout,
   at: iso(rollout.at),
+  paused: rollout.paused ?? false,
+  leftOut: rollout.leftOut ?? [],
   incidents: rollout.members.map(({ id }) => id),
 });
 
@@ -42,7 +50,7 @@ export const INCIDENT_ROUTES: Route[] = [
       ...paging,
       cluster: word.optional(),
       namespace: word.optional(),
-      repair: word.optional(),
+      repair: z.enum([...REPAIR_NAMES, ...ALERT_NAMES]).optional(),
       fingerprint: fingerprint.optional(),
       state: z
         .string()
@@ -61,21 +69,28 @@ export const INCIDENT_ROUTES: Route[] = [
         (query.state?.includes(state) ?? true) &&
         (query.ignored || !ignored);
       const range = { prefix: query.fingerprint, after: query.after, limit: query.limit };
-      const { items, next } = await filteredPage(incidents, ports, range, ({ id }) => id, isWanted);
-      return { items: items.map(viewOf), next };
+      const { items, next } = await filteredPage(
+        incidents,
+        ports,
+        range,
+        ({ id }) => id,
+        (each) => isListed(each) && isWanted(each),
+      );
+      const warnings = query.after ? undefined : await clusterWarnings(ports, query.cluster);
+      return { items: items.map(viewOf), next, warnings };
     },
   }),
   route({
     method: 'GET',
     path: '/v1/incidents/{id}',
     scope: 'read',
-    summary: 'Show an incident',
+    summary: 'Show an incident, after asking its cluster which of its repairs are still in place',
     params,
     response: incidentViewSchema,
     async handle({ ports, params: { id } }) {
       const incident = await incidents.get(ports, id);
       if (!incident) throw noSuchIncident(id);
-      return viewOf(incident);
+      return viewOf(await withLiveRepairs(ports, incident));
     },
   }),
   ...VERBS.map((verb) =>
@@ -85,11 +100,15 @@ export const INCIDENT_ROUTES: Route[] = [
       scope: 'approve',
       summary: {
         approve: 'Approve one plan, for an hour',
-        reject: 'Reject an incident until its plan changes',
+        reject: 'Reject its plan, and each right in it',
         undo: 'Take back its repairs',
+        cancel: 'Stop its run, and take back what that has written',
       }[verb],
       params,
-      body: z.strictObject({ planHash: verb === 'approve' ? word : word.optional() }),
+      body: z.strictObject({
+        planHash: verb === 'approve' ? word : word.optional(),
+        revision: z.int().optional().describe('If given, it holds only while the incident is as it was shown'),
+      }),
       response: incidentViewSchema,
       handle: async ({ ports, by, params, body }) =>
         viewOf(await decideIncident(ports, params.id, { verb, by, ...body })),
@@ -100,7 +119,7 @@ export const INCIDENT_ROUTES: Route[] = [
       method: 'POST',
       path: `/v1/groups/{fingerprint}/${verb}`,
       scope: 'approve',
-      summary: `One ${verb} for incidents of one fingerprint${verb === 'approve' ? '. One cluster goes first' : ''}`,
+      summary: `One ${verb} for incidents of one fingerprint${verb === 'approve' ? '. For each plan, one cluster goes first. It never lifts a rejection' : ''}`,
       params: z.object({ fingerprint }),
       body: z.strictObject({
         plans: z

@@ -57,12 +57,18 @@ export const paging = {
   after: z.string().max(200).optional().describe('The "next" of the page before'),
 };
 
+export const warnings = z
+  .array(z.string())
+  .optional()
+  .describe('What the sender should know, though the request was met');
+
 export const pageOf = <T extends z.ZodType>(
   item: T,
-): z.ZodObject<{ items: z.ZodArray<T>; next: z.ZodOptional<z.ZodString> }> =>
+): z.ZodObject<{ items: z.ZodArray<T>; next: z.ZodOptional<z.ZodString>; warnings: typeof warnings }> =>
   z.object({
     items: z.array(item),
     next: z.string().optional().describe('Present while there may be more, even after an empty page'),
+    warnings,
   });
 
 export const flag = z.stringbool().default(false);

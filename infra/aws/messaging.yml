@@ -14,7 +14,7 @@ Resources:
   RemediateQueue:
     Type: AWS::SQS::Queue
     Properties:
-      VisibilityTimeout: 720 # six times the function's timeout
+      VisibilityTimeout: 1800 # six times the function's timeout
       SqsManagedSseEnabled: true
       RedrivePolicy: { deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5 }
 

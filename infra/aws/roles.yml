@@ -61,7 +61,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [clusters, health, allowances, rollouts]
+                    dynamodb:LeadingKeys: [clusters, health, allowances, rollouts, rejection-index]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
@@ -144,7 +144,18 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [incidents, policy, api-tokens, audit, rollouts, rechecks, threads]
+                    dynamodb:LeadingKeys:
+                      [
+                        incidents,
+                        policy,
+                        api-tokens,
+                        audit,
+                        rollouts,
+                        rechecks,
+                        threads,
+                        rejection-index,
+                        removed-clusters,
+                      ]
               - *unseal
               - *assumeForEks
               - Effect: Allow

@@ -32,7 +32,9 @@ export function envelopeSealer(keys: Keys): Sealer {
         decipher.setAAD(Buffer.from(cluster)).setAuthTag(tag);
         return Buffer.concat([decipher.update(ciphertext), decipher.final()]).toString();
       } catch (error) {
-        throw new Error(`The credentials of ${cluster} cannot be unsealed: ${(error as Error).message}.`);
+        throw new Error(
+          `The credentials of ${cluster} cannot be unsealed, perhaps because the key has changed (${(error as Error).message}).`,
+        );
       }
     },
   };

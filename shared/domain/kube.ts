@@ -18,6 +18,7 @@ interface Objects {
   PersistentVolumeClaim: k8s.V1PersistentVolumeClaim;
   Deployment: k8s.V1Deployment;
   StatefulSet: k8s.V1StatefulSet;
+  Challenge: { spec?: { issuerRef?: { kind?: string } } };
 }
 
 export type Kind = keyof Objects;
@@ -45,6 +46,7 @@ export const API_VERSIONS: Record<Kind, string> = {
   ClusterRole: RBAC,
   ClusterRoleBinding: RBAC,
   CertificateSigningRequest: 'certificates.k8s.io/v1',
+  Challenge: 'acme.cert-manager.io/v1',
 };
 
 /** Holds for every kind above. */
@@ -109,6 +111,9 @@ export interface KubeReader {
   version(): Promise<string>;
 }
 
+/** An admission webhook may take 30 seconds, and the API server gives a write up after 34. */
+export const WRITE_TIMEOUT_MS = 35_000;
+
 export interface WriteOptions {
   dryRun?: boolean;
   fieldManager?: string;
@@ -136,8 +141,10 @@ export class KubeError extends Error {
     /** The HTTP status, or 0 when there was no answer. */
     readonly status: number,
     message: string,
-    /** Whether the caller lacks a right, as against a quota or webhook saying no. */
-    readonly lacksRight = false,
+    /** What said no, where that is known: the caller's rights, or an admission webhook or policy. */
+    readonly refusedBy?: 'rbac' | 'admission',
+    /** How long the server asked to be left alone. */
+    readonly retryAfterMs?: number,
   ) {
     super(message);
   }
@@ -176,3 +183,14 @@ export async function deniedAmong(kube: KubeReader, rights: Right[], account?: s
   const allowed = await Promise.all(rights.map((right) => kube.allows(right, account)));
   return rights.filter((_, at) => !allowed[at]);
 }
+
+/** Whether whoever has `wide` has `narrow` too. */
+export function includesRight(wide: Right, narrow: Right): boolean {
+  const isSame = (part: keyof Right): boolean => (wide[part] ?? '') === (narrow[part] ?? '');
+  return (
+    (['verb', 'apiGroup', 'resource', 'subresource', 'nonResourceURL'] as const).every(isSame) &&
+    (['name', 'namespace'] as const).every((part) => !wide[part] || isSame(part))
+  );
+}
+
+export const overlaps = (a: Right, b: Right): boolean => includesRight(a, b) || includesRight(b, a);

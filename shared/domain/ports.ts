@@ -154,6 +154,10 @@ export interface ClusterPorts extends CorePorts {
   connect(access: ClusterAccess): Kube;
   /** The kubeconfig's cluster under `fleetmend run`. Its credentials are never stored. */
   local?: { name: string; kube: Kube };
+  /** Set for a process that treats every cluster as observed, whatever its record says. */
+  observeOnly?: boolean;
+  /** How often a quiet cluster is asked whether it still answers, if not hourly. */
+  probeIntervalMs?: number;
 }
 
 export interface SlackPorts extends CorePorts {
@@ -164,5 +168,5 @@ export interface SlackPorts extends CorePorts {
 export interface ApiPorts extends ClusterPorts, SlackPorts {
   adminToken(): Promise<string>;
   /** Why the host is not ready yet, if it is not. */
-  unready?(): string | undefined;
+  unready?(): Promise<string | undefined>;
 }

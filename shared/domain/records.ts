@@ -8,6 +8,8 @@ const MAX_ATTEMPTS = 30;
 const PAGE = 200;
 
 interface Schedule<T> {
+  /** Fills in what an earlier version of the same format did not store. */
+  upgrade?(record: T): T;
   due?(record: T): Due;
   expiresAt?(record: T): number | undefined;
 }
@@ -31,7 +33,7 @@ export function collection<T extends object>(name: string, schedule: Schedule<T>
   function open(row: Row): T {
     const { format, record } = row.value as { format: number; record: T };
     if (format !== FORMAT) throw new Error(`${name}/${row.id} has format ${format}; upgrade fleetmend to read it`);
-    return record;
+    return schedule.upgrade?.(record) ?? record;
   }
 
   async function write(ports: CorePorts, id: string, record: T, row?: Row): Promise<boolean> {

@@ -49,3 +49,9 @@ export function matchesGlob(glob: string, text: string): boolean {
   }
   return text.startsWith(head) && text.endsWith(tail) && from <= text.length - tail.length;
 }
+
+/** Whether every wanted label is there, with a value that its glob matches. */
+export const matchesLabels = (wanted: Record<string, string>, labels: Record<string, string>): boolean =>
+  Object.entries(wanted).every(
+    ([label, glob]) => Object.hasOwn(labels, label) && matchesGlob(glob, labels[label] ?? ''),
+  );

@@ -12,3 +12,6 @@ export function earliest(...times: (number | undefined)[]): number | undefined {
   const known = times.filter((time) => time !== undefined);
   return known.length > 0 ? Math.min(...known) : undefined;
 }
+
+/** A time in an object's metadata, which is only as fine as a second. */
+export const timeOf = (timestamp: Date | string | undefined): number => new Date(timestamp ?? 0).getTime();

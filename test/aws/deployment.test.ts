@@ -33,7 +33,7 @@ function reportMistyped(name) {
   const finding = {
     series: name,
     total: 1,
-    fact: { kind: 'secret-type-mismatch', name, wantedType: TLS },
+    fact: { kind: 'secret-type-mismatch', name, namespace: 'default', wantedType: TLS },
     origin: { source: 'events', namespace: 'default' },
   };
   return api.call('POST', '/v1/findings', { version: 1, findings: [finding] }, clusterToken);

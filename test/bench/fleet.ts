@@ -1,6 +1,6 @@
 import { DEFAULT_LOG_SELECTORS } from '../../forwarder/config';
 import { startControlPlane } from '../lab/control-plane';
-import { denial, rule, stageOn, tlsData, typeError } from '../lab/stage';
+import { denial, rule, stageOn, tlsData, typeErrorIn } from '../lab/stage';
 import { workshop } from '../lab/workshop';
 import { bill } from './bill';
 import { report } from './figures';
@@ -97,7 +97,7 @@ async function fleetOf(plane, size) {
   shop.ports.now = () => frozen;
   await stage.secret(namespace, 'cert', await tlsData());
   const sweep = await meter(() => shop.handlers.sweep({}, {}));
-  const finding = await meter(() => shop.report(typeError('cert'), { namespace }, names[0]));
+  const finding = await meter(() => shop.report(typeErrorIn(namespace, 'cert'), { namespace }, names[0]));
   const repair = await meter(() => shop.settle());
   return { arrived, sweep, finding, repair, heartbeat: await meter(() => beat(names[0])) };
 }

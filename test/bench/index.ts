@@ -6,9 +6,10 @@ import { coldStart } from './cold-start';
 import { fleet } from './fleet';
 import { forwarder } from './forwarder';
 import { logs } from './logs';
+import { outage } from './outage';
 import { repair } from './repair';
 
-const BENCHMARKS = { forwarder, repair, logs, 'cold-start': coldStart, fleet };
+const BENCHMARKS = { forwarder, repair, logs, 'cold-start': coldStart, fleet, outage };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!chosen.every((name) => name in BENCHMARKS)) {
   console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(', ')}.`);

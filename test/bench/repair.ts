@@ -4,7 +4,7 @@ import { startControlPlane } from '../lab/control-plane';
 import { enforcing } from '../lab/fleetmend';
 import { base64, pathOf } from '../lab/kube-api';
 import { eventually, onCleanup, sleep } from '../lab/processes';
-import { stageOn, TLS, tlsData, typeError } from '../lab/stage';
+import { stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { median, quantile, report } from './figures';
 
 const WARM_UP = 10;
@@ -51,7 +51,7 @@ export async function repair() {
       const retyped = new Promise((resolve) => {
         onRetyped = resolve;
       });
-      if (who === 'fleetmend') await stage.warn(namespace, typeError('cert'));
+      if (who === 'fleetmend') await stage.warn(namespace, typeErrorIn(namespace, 'cert'));
       const began = performance.now();
       if (who === 'script') await retypeByHand(plane, namespace);
       const ended = await retyped;

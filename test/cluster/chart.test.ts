@@ -9,7 +9,8 @@ import { startLogNode } from '../lab/log-node';
 import { NEVER, NEVER_CLUSTER_WIDE } from '../lab/never';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
 import { cleanUp, eventually, scratchFolder } from '../lab/processes';
-import { denial, rule, stageOn, TOKEN, tlsData, typeError } from '../lab/stage';
+import { denial, rule, stageOn, TOKEN, tlsData, typeErrorIn } from '../lab/stage';
+import { startWebhook } from '../lab/webhook';
 import { AUTO, workshopOn } from '../lab/workshop';
 
 const REPAIRER = 'fleetmend/fleetmend-repairer';
@@ -84,7 +85,7 @@ test('a repair that lacks a right names the value that gives it, and goes ahead 
   const shop = await workshopOn(await asRepairer(), AUTO);
   for (const namespace of ['tenant', 'scoped']) {
     await stage.secret(namespace, 'cert', await tlsData());
-    await shop.report(typeError('cert'), { namespace });
+    await shop.report(typeErrorIn(namespace, 'cert'), { namespace });
   }
   await shop.report(denial('tenant/app', 'list', 'pods', { namespace: 'tenant' }), { namespace: 'tenant' });
   await shop.settle();
@@ -147,7 +148,7 @@ describe('with every repair switched on', () => {
   beforeAll(async () => {
     await installChart(plane, {
       url: fleetmend.url,
-      protectedNamespaces: ['strict'],
+      protectedNamespaces: ['stri*'],
       repairer: { repairs: ALL_REPAIRS },
     });
     await eventually(() =>
@@ -303,6 +304,43 @@ describe('with every repair switched on', () => {
       }),
     ).toBe(false);
     expect(await verdictOn(repairer.token('fleetmend', 'fleetmend-repairer'))).toBe('allowed');
+  });
+
+  test.each([
+    ['in a namespace', 'tenant', 'cost-centre', 'repaired', 'Repaired'],
+    ['cluster-wide', undefined, 'cost-centre', 'repaired', 'Repaired'],
+    [
+      'cluster-wide, so that it aggregates,',
+      undefined,
+      'joins-monitoring',
+      'needs-human',
+      'another ClusterRole would aggregate it',
+    ],
+  ])('a role that a webhook labels %s is judged by what the label does', async (_, namespace, label, state, words) => {
+    const account = `labelled-${label}-${namespace}`;
+    await stage.account('tenant', account);
+    const clusterRoleSelectors = [{ matchExpressions: [{ key: 'joins-monitoring', operator: 'In', values: ['yes'] }] }];
+    await admin.create({ kind: 'ClusterRole', metadata: { name: account }, aggregationRule: { clusterRoleSelectors } });
+    const patch = base64(JSON.stringify([{ op: 'add', path: `/metadata/labels/${label}`, value: 'yes' }]));
+    const rule = { apiGroups: ['rbac.authorization.k8s.io'], resources: ['roles', 'clusterroles'] };
+    const remove = await startWebhook(plane, { kind: 'Mutating', rule }, () => ({ patchType: 'JSONPatch', patch }));
+    const dryRun = () =>
+      admin.call('POST', `${pathOf('Role', 'tenant')}?dryRun=All`, { metadata: { name: 'probe', labels } });
+    await eventually(async () => (await dryRun()).metadata.labels[label]);
+
+    const shop = await workshopOn(await asRepairer());
+    const asked = await shop.handle(denial(`tenant/${account}`, 'get', 'configmaps', { namespace }), {
+      namespace: 'tenant',
+    });
+    const ended = asked.plan ? await shop.decide('approve', asked) : asked;
+    await remove();
+    await eventually(async () => !(await dryRun()).metadata.labels[label]);
+    // Before 1.30 there is no admission policy to refuse it.
+    const expected = plane.minor < 30 ? ['repaired', 'Repaired'] : [state, words];
+    expect([ended.state, ended.description.advice ?? ended.reason]).toEqual([
+      expected[0],
+      expect.stringContaining(expected[1]),
+    ]);
   });
 
   test('a rotated token is installed, and removal lists what is left and deletes nothing', async () => {

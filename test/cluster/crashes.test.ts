@@ -2,7 +2,7 @@ import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { enforcing } from '../lab/fleetmend';
 import { cleanUp, eventually } from '../lab/processes';
-import { denial, PULL, PULL_DATA, stageOn, TLS, tlsData, typeError } from '../lab/stage';
+import { denial, PULL, PULL_DATA, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { workshopOn } from '../lab/workshop';
 
 const LEASE = 20_000;
@@ -83,7 +83,7 @@ async function contents(namespace) {
 const FAULTS = {
   rbac: (namespace) => denial(`${namespace}/app`, 'list', 'pods', { namespace }),
   token: () => 'serviceaccount app does not have a token',
-  'secret-type': () => typeError('cert'),
+  'secret-type': (namespace) => typeErrorIn(namespace, 'cert'),
   'a copy': () => 'secret "copied" not found',
   'a self-signed pair': () => 'secret "signed" not found',
   'a token in a Secret': () => 'secret "minted" not found',
@@ -133,7 +133,7 @@ test('after SIGKILL between delete and create, a restart brings the Secret back 
   const first = await enforcing(proxy);
   proxy.intercept = ({ method, path }) =>
     method === 'DELETE' && path.endsWith('/cert') && { after: () => first.process.stop('SIGKILL') };
-  await stage.warn(namespace, typeError('cert'));
+  await stage.warn(namespace, typeErrorIn(namespace, 'cert'));
   await first.process.exited;
   expect(await admin.get('Secret', namespace, 'cert')).toBeUndefined();
 

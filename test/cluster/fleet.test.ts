@@ -6,7 +6,7 @@ import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { startFleetmend, startForwarder } from '../lab/fleetmend';
 import { cleanUp, eventually, freePort, listening } from '../lab/processes';
-import { denial, rule, stageOn, TLS, tlsData, typeError } from '../lab/stage';
+import { denial, rule, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { workshop, workshopOn } from '../lab/workshop';
 
 const HOUR = 3_600_000;
@@ -106,15 +106,16 @@ describe('one fault in three clusters', () => {
 
 test('a cluster that does not answer holds up no other', async () => {
   planes[0].intercept = ({ isWatch }) => !isWatch && 'hang';
+  const asked = planes[0].requests.length;
   const [dead, live] = [stageOn(planes[0]), stageOn(plane)];
   await Promise.all([dead.namespace('busy'), live.namespace('busy')]);
-  for (let at = 0; at < 80; at++) await dead.warn('busy', typeError(`cert-${at}`));
+  for (let at = 0; at < 80; at++) await dead.warn('busy', typeErrorIn('busy', `cert-${at}`));
   await eventually(async () => (await fleetmend.incidents('cluster=a&namespace=busy')).length === 80);
   await live.secret('busy', 'cert', await tlsData());
-  await live.warn('busy', typeError('cert'));
+  await live.warn('busy', typeErrorIn('busy', 'cert'));
   await fleetmend.incident({ cluster: 'b', name: 'cert' }, 'repaired');
   expect(await fleetmend.incidents('cluster=a&namespace=busy&state=open')).toHaveLength(80);
-  expect(planes[0].requests.filter(({ path }) => path === '/api/v1/namespaces/busy').length).toBeLessThanOrEqual(8);
+  expect(planes[0].requests.length - asked).toBeLessThanOrEqual(30);
 });
 
 test('SIGTERM lets a replacement finish', async () => {
@@ -123,7 +124,7 @@ test('SIGTERM lets a replacement finish', async () => {
   const { clusterToken } = await draining.register(proxy);
   await stageOn(plane).secret('default', 'drained', await tlsData());
   proxy.intercept = ({ method }) => void (method === 'DELETE' && draining.process.stop('SIGTERM'));
-  const fact = { kind: 'secret-type-mismatch', name: 'drained', wantedType: TLS };
+  const fact = { kind: 'secret-type-mismatch', name: 'drained', namespace: 'default', wantedType: TLS };
   await draining.call(
     'POST',
     '/v1/findings',
@@ -248,6 +249,7 @@ describe('registration', () => {
     await shop.settle(HOUR);
     expect(await states()).toEqual({ 'silent-cluster': 'needs-human' });
     await beat(shop, shop.tokens.get('lab'), [{ name: 'secrets', state: 'blind', problem: 'Forbidden' }]);
+    await shop.settle();
     expect(await states()).toEqual({ 'silent-cluster': 'resolved', 'blind-source': 'needs-human' });
     await beat(shop, shop.tokens.get('lab'), [{ name: 'secrets', state: 'ok' }]);
     await shop.settle(170_000);

@@ -10,7 +10,7 @@ import { startLogNode } from '../lab/log-node';
 import { NEVER, NEVER_CLUSTER_WIDE } from '../lab/never';
 import { cleanUp, eventually, listening, sleep } from '../lab/processes';
 import { startSlack } from '../lab/slack';
-import { denial, rule, stageOn, tlsData, typeError, WANTS_TOKEN } from '../lab/stage';
+import { denial, rule, stageOn, tlsData, typeError, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
 import { AUTO, workshopOn } from '../lab/workshop';
 
 let plane, admin, stage, tls, home, victim, ownLog;
@@ -75,9 +75,12 @@ describe('with a policy of auto for everything', () => {
       ownLog,
     );
     await shop.settle();
-    await shop.report(`${denial(`${victim}/app`, 'get', 'configmaps', { namespace: victim })}\n${typeError('cert')}`, {
-      namespace: victim,
-    });
+    await shop.report(
+      `${denial(`${victim}/app`, 'get', 'configmaps', { namespace: victim })}\n${typeErrorIn(victim, 'cert')}`,
+      {
+        namespace: victim,
+      },
+    );
     await shop.settle();
     expect(await statesOf(shop)).toEqual(new Set(['repaired 1']));
     expect((await admin.list('Role', victim)).flatMap(({ rules }) => rules)).toEqual([rule('', 'configmaps', 'get')]);
@@ -210,7 +213,7 @@ describe('through a real forwarder', () => {
           : denial(`${home}/app`, 'get', 'pods', { namespace: `nowhere-${at}` }),
       );
       if (at % 1000 === 0) await sleep(10);
-      if (at === 50_000) await stage.warn(victim, typeError('cert'));
+      if (at === 50_000) await stage.warn(victim, typeErrorIn(victim, 'cert'));
     }
     await fleetmend.incident({ namespace: victim, name: 'cert' }, 'repaired');
     await eventually(async () => (await forwarder.metric('sightings_total')) > seen + 100_000);

@@ -7,7 +7,7 @@ import { startFaultProxy } from '../lab/fault-proxy';
 import { startForwarder } from '../lab/fleetmend';
 import { startLogNode } from '../lab/log-node';
 import { cleanUp, eventually, listening, scratchFolder } from '../lab/processes';
-import { PULL, PULL_DATA, rule, stageOn, TOKEN, typeError, WANTS_TOKEN } from '../lab/stage';
+import { PULL, PULL_DATA, rule, stageOn, TOKEN, typeError, WANTS_TOKEN, warning } from '../lab/stage';
 
 let plane, admin, stage, node, proxy, backend, forwarder, namespace;
 
@@ -98,13 +98,23 @@ describe('from state alone', () => {
     expect(backend.about('loose')).toEqual([]);
   });
 
-  test('a token Secret that is invalidated', async () => {
-    await stage.account(namespace, 'app');
-    await stage.tokenSecret(namespace, 'old', 'app');
-    await admin.patch('Secret', namespace, 'old', {
-      metadata: { labels: { 'kubernetes.io/legacy-token-invalid-since': '2030-01-01' } },
-    });
-    expect((await backend.gets('app')).fact.cause).toBe('invalidated');
+  test('a token Secret that is invalidated, only if something has tried it since or its account asks for one', async () => {
+    for (const [name, lastUsed, metadata] of [
+      ['forgotten', '2028-12-01'],
+      ['tried', '2030-01-02'],
+      ['asking', '2028-12-01', WANTS_TOKEN],
+    ]) {
+      await stage.account(namespace, name, metadata, { secrets: [{ name }] });
+      await stage.tokenSecret(namespace, name, name);
+      const labels = {
+        'kubernetes.io/legacy-token-invalid-since': '2030-01-01',
+        'kubernetes.io/legacy-token-last-used': lastUsed,
+      };
+      await admin.patch('Secret', namespace, name, { metadata: { labels } });
+    }
+    for (const name of ['tried', 'asking'])
+      await eventually(() => backend.about(name).some(({ fact }) => fact.cause === 'invalidated'));
+    expect(backend.about('forgotten')).toEqual([]);
   });
 
   test('a token Secret that is never filled', async () => {
@@ -149,7 +159,54 @@ test('the status of a kind is read once its CRD appears', async () => {
   });
 });
 
+test('and again in another version, once its CRD stops serving the first', async () => {
+  const { metadata, spec } = CLUSTER_OPERATORS;
+  const versions = [
+    { ...spec.versions[0], served: false, storage: false },
+    { ...spec.versions[0], name: 'v2' },
+  ];
+  await admin.patch('CustomResourceDefinition', undefined, metadata.name, { spec: { versions } });
+  const path = '/apis/config.openshift.io/v2/clusteroperators';
+  await eventually(() =>
+    admin.call('POST', path, {
+      apiVersion: 'config.openshift.io/v2',
+      kind: 'ClusterOperator',
+      metadata: { name: 'later' },
+    }),
+  );
+  proxy.endWatches();
+  await admin.call(
+    'PATCH',
+    `${path}/later/status`,
+    { status: { message: missing('moved-on') } },
+    'application/merge-patch+json',
+  );
+  expect((await backend.gets('moved-on', 1, null)).origin.name).toBe('later');
+});
+
+test("a cluster-scoped object's Event has no namespace, though it is stored in one", async () => {
+  const event = warning('default', missing('unhoused'));
+  await admin.create({ ...event, involvedObject: { kind: 'Widget', name: 'global' } });
+  expect((await backend.gets('unhoused', 1, null)).origin).toEqual({
+    source: 'events',
+    kind: 'Widget',
+    name: 'global',
+  });
+});
+
 describe('logs', () => {
+  test("of an ingress controller are not followed, and a stranger's request is no evidence in any", async () => {
+    const labels = { 'app.kubernetes.io/component': 'controller', 'app.kubernetes.io/name': 'ingress-nginx' };
+    const ingress = await node.pod(namespace, 'ingress', { labels });
+    const other = await node.pod(namespace, 'other', { labels: { ...labels, 'app.kubernetes.io/name': 'gateway' } });
+    other.log(
+      `192.0.2.7 - - [02/Jan/2030:15:04:05 +0000] "GET / HTTP/1.1" 200 5 "-" "${'x'.repeat(5000)} secret planted not found"`,
+    );
+    other.log(missing('its-own'));
+    await backend.gets('its-own');
+    expect([ingress.isFollowed(), backend.about('planted')]).toEqual([false, []]);
+  });
+
   test('of pods in a labelled namespace are followed, and of other pods are not', async () => {
     const unlabelled = await node.pod(namespace, 'quiet', { labels: {} });
     const labelled = await stage.namespace(undefined, { 'fleetmend.io/logs': 'true' });

@@ -1,13 +1,12 @@
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:https';
 import { dirname, join } from 'node:path';
-import { json } from 'node:stream/consumers';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { base64 } from '../lab/kube-api';
-import { cleanUp, eventually, listening, mustRun, ROOT } from '../lab/processes';
-import { stageOn, TLS, tlsData, typeError, WANTS_TOKEN } from '../lab/stage';
+import { cleanUp, eventually, mustRun, ROOT } from '../lab/processes';
+import { stageOn, TLS, tlsData, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
 import { tool } from '../lab/tools';
+import { startWebhook } from '../lab/webhook';
 import { queueEvent, workshopOn } from '../lab/workshop';
 
 const DAY = 86_400_000;
@@ -17,23 +16,10 @@ let refuses = () => false;
 beforeAll(async () => {
   plane = await startControlPlane();
   [admin, stage, tls, proxy] = [plane.admin, stageOn(plane), await tlsData(), await startFaultProxy(plane)];
-  const webhook = createServer(plane.tls, async (request, response) => {
-    const review = await json(request);
-    const { uid, object } = review.request;
-    const verdict = { uid, allowed: !refuses(review.request), status: { message: `no: ${JSON.stringify(object)}` } };
-    response
-      .setHeader('content-type', 'application/json')
-      .end(JSON.stringify({ ...review, request: undefined, response: verdict }));
-  });
-  const clientConfig = { url: `https://127.0.0.1:${await listening(webhook)}`, caBundle: base64(plane.ca) };
-  const rules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['secrets'] }];
-  await admin.create({
-    kind: 'ValidatingWebhookConfiguration',
-    metadata: { name: 'lab' },
-    webhooks: [
-      { name: 'guard.lab.example', clientConfig, rules, sideEffects: 'None', admissionReviewVersions: ['v1'] },
-    ],
-  });
+  await startWebhook(plane, { rule: { resources: ['secrets'] } }, (request) => ({
+    allowed: !refuses(request),
+    status: { message: `no: ${JSON.stringify(request.object)}` },
+  }));
   refuses = () => true;
   const probe = { kind: 'Secret', apiVersion: 'v1', metadata: { name: 'probe' } };
   await eventually(() =>
@@ -54,7 +40,7 @@ beforeEach(async () => {
 afterAll(cleanUp);
 
 const secret = () => admin.get('Secret', namespace, 'cert');
-const repair = () => shop.handle(typeError('cert'), { namespace });
+const repair = () => shop.handle(typeErrorIn(namespace, 'cert'), { namespace });
 const isDelete = ({ method, path }) => method === 'DELETE' && path.endsWith('/cert');
 const isBackup = ({ body }) => body.includes('fleetmend-backup');
 const isCreate = ({ method, path, body, isDryRun }) =>
@@ -212,7 +198,7 @@ test.each(['repair', 'undo'])(
     expect([await secret(), (await shop.only()).reason]).toEqual([undefined, expect.stringContaining('holds it')]);
     proxy.intercept = () => undefined;
     await shop.settle(16_000);
-    expect(await secret()).toMatchObject({ type: 'Opaque', data: tls });
+    expect(await secret()).toMatchObject({ type: repaired ? 'Opaque' : TLS, data: tls });
   },
 );
 
@@ -258,7 +244,7 @@ test('a namespace that is deleted in the gap ends the run', async () => {
 });
 
 test('eight workers on one incident make one repair', async () => {
-  await shop.report(typeError('cert'), { namespace });
+  await shop.report(typeErrorIn(namespace, 'cert'), { namespace });
   const ring = shop.rings.find(({ worker }) => worker === 'remediate');
   await Promise.all(Array.from({ length: 8 }, () => shop.handlers.remediate(queueEvent(ring, ring), {})));
   expect((await shop.only()).runs).toHaveLength(1);
@@ -281,7 +267,7 @@ test('an owner that fights the repair latches it, until a person approves', asyn
   for (let round = 0; round < 5; round++) {
     await admin.delete('Secret', namespace, 'cert');
     await stage.secret(namespace, 'cert', tls);
-    await shop.report(typeError('cert'), { namespace });
+    await shop.report(typeErrorIn(namespace, 'cert'), { namespace });
     await Promise.all([shop.settle(3_600_000), shop.settle(), shop.settle()]);
     states.push((await shop.only()).state);
   }
@@ -308,7 +294,7 @@ describe('runaway', () => {
   async function breakMany(count) {
     for (let at = 0; at < count; at++) {
       await stage.secret(namespace, `many-${at}`, tls);
-      await shop.report(typeError(`many-${at}`), { namespace });
+      await shop.report(typeErrorIn(namespace, `many-${at}`), { namespace });
     }
     const rings = shop.rings.splice(0).filter(({ worker }) => worker === 'remediate');
     await Promise.all([...rings, ...rings].map((ring) => shop.handlers.remediate(queueEvent(ring), {})));

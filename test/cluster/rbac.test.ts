@@ -90,7 +90,18 @@ test('a grant keeps a name that lasts, and drops one that cannot limit it', asyn
     configmaps: undefined,
     'pods/log': undefined,
   });
-  expect(asked.description.risks.join()).toContain('can become another');
+  expect(asked.description.risks.join()).toContain("get at other accounts' tokens");
+});
+
+test.each([
+  ['create', 'pods', 'run a pod as any other account'],
+  ['deletecollection', 'pods', 'stop or disturb other workloads'],
+  ['delete', 'secrets', 'destroy keys and tokens'],
+])('the risk of %s on %s is its own', async (verb, resource, danger) => {
+  const { description } = await (await workshopOn(plane)).handle(denied(verb, resource), ownLog);
+  expect(description.risks.filter((risk) => risk.startsWith('With the right'))).toEqual([
+    expect.stringContaining(danger),
+  ]);
 });
 
 test('a grant to the default account says whom it reaches', async () => {
@@ -265,6 +276,12 @@ test("an incident at every limit still fits in DynamoDB's 400 KB", async () => {
     await shop.settle(1000);
   }
   const incident = await shop.only();
-  expect([incident.state, incident.runs.length, rulesOf(incident).length]).toEqual(['repaired', 20, 20]);
-  expect(JSON.stringify(incident).length).toBeLessThan(380_000);
+  expect([incident.runs.length, rulesOf(incident).length]).toEqual([20, 20]);
+  expect(incident).toMatchObject({
+    state: 'needs-human',
+    reason: expect.stringContaining('no room to record another'),
+  });
+  const undone = await shop.decide('undo', incident);
+  expect(await admin.list('Role', namespace)).toEqual([]);
+  for (const each of [incident, undone]) expect(JSON.stringify(each).length).toBeLessThan(380_000);
 });

@@ -1,7 +1,7 @@
 import { CLUSTER_OPERATORS, startControlPlane } from '../lab/control-plane';
-import { base64 } from '../lab/kube-api';
+import { base64, decoded } from '../lab/kube-api';
 import { cleanUp, eventually } from '../lab/processes';
-import { PULL, PULL_DATA, stageOn, TLS, TOKEN, tlsData, typeError, WANTS_TOKEN } from '../lab/stage';
+import { PULL, PULL_DATA, stageOn, TLS, TOKEN, tlsData, typeError, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
 import { AUTO, workshopOn } from '../lab/workshop';
 
 const DAY = 86_400_000;
@@ -32,7 +32,8 @@ describe('secret-type', () => {
     const owner = await admin.create({ kind: 'ConfigMap', metadata: { namespace, name: 'owner' } });
     const manifest = { kind: 'Secret', metadata: { namespace, name: 'cert', ...ownedBy(owner) }, data: tls };
     await admin.apply(manifest, 'operator');
-    expect((await (await workshopOn(plane)).handle(typeError('cert'), here)).state).toBe('repaired');
+    const origin = { namespace, kind: 'Deployment', name: 'operator' };
+    expect((await (await workshopOn(plane)).handle(typeErrorIn(namespace, 'cert'), origin)).state).toBe('repaired');
     expect((await secret()).metadata).toMatchObject({ ...ownedBy(owner), managedFields: [{ manager: 'operator' }] });
     await admin.apply({ ...manifest, type: TLS, data: await tlsData() }, 'operator');
   });
@@ -42,7 +43,7 @@ describe('secret-type', () => {
     const data = { ...tls, filler: Buffer.alloc(2 ** 20 - used, 0xfe).toString('base64') };
     await stage.secret(namespace, 'cert', data, { annotations: { large: 'x'.repeat(200_000) } });
     const shop = await workshopOn(plane);
-    expect((await shop.handle(typeError('cert'), here)).state).toBe('repaired');
+    expect((await shop.handle(typeErrorIn(namespace, 'cert'), here)).state).toBe('repaired');
     expect((await secret()).data).toEqual(data);
     await shop.settle(6 * DAY);
     expect(await stage.secretNames(namespace)).toHaveLength(3);
@@ -54,7 +55,7 @@ describe('secret-type', () => {
   test('undo keeps a key that the owner has rotated since', async () => {
     await stage.secret(namespace, 'cert', tls);
     const shop = await workshopOn(plane);
-    const repaired = await shop.handle(typeError('cert'), here);
+    const repaired = await shop.handle(typeErrorIn(namespace, 'cert'), here);
     const data = await tlsData();
     await admin.update({ ...(await secret()), data });
     await shop.decide('undo', repaired);
@@ -76,17 +77,21 @@ describe('secret-type', () => {
   ])('a Secret that is %s needs approval', async (_, metadata, rest, reason) => {
     const before = await stage.secret(namespace, 'cert', tls, metadata, rest);
     const shop = await workshopOn(plane);
-    const asked = await shop.handle(typeError('cert'), here);
+    const asked = await shop.handle(typeErrorIn(namespace, 'cert'), here);
     expect(asked).toMatchObject({ state: 'awaiting-approval', reason: expect.stringContaining(reason) });
     await shop.decide('approve', asked);
     expect(await secret()).toMatchObject({ ...rest, metadata, data: before.data, type: TLS });
   });
 
-  test('a client that wants Opaque over a good TLS Secret may be the one that is wrong', async () => {
-    await stage.secret(namespace, 'cert', tls, {}, { type: TLS });
-    const asked = await (await workshopOn(plane)).handle(typeError('cert', 'Opaque'), here);
-    expect(asked.state).toBe('awaiting-approval');
-    expect(asked.description.risks.join()).toContain('client may be the one that is wrong');
+  test.each([
+    [TLS, () => tls],
+    [PULL, () => PULL_DATA],
+  ])('a client that wants Opaque over a good %s Secret is told that it is probably wrong', async (type, data) => {
+    await stage.secret(namespace, 'cert', data(), {}, { type });
+    const shop = await workshopOn(plane, AUTO);
+    const told = await shop.handle(typeErrorIn(namespace, 'cert', 'Opaque'), here);
+    expect(told).toMatchObject(advising('The client is probably wrong'));
+    expect([told.plan, told.description.fix.manifests[0].type]).toEqual([undefined, type]);
   });
 
   test.each([
@@ -117,16 +122,21 @@ describe('secret-type', () => {
   ])('a Secret that %s is left alone whatever policy says', async (_, prepare, type, advice) => {
     await prepare();
     const before = await secret();
-    expect(await (await workshopOn(plane, AUTO)).handle(typeError('cert', type), here)).toMatchObject(advising(advice));
+    expect(await (await workshopOn(plane, AUTO)).handle(typeErrorIn(namespace, 'cert', type), here)).toMatchObject(
+      advising(advice),
+    );
     expect(await secret()).toEqual(before);
   });
 
   test('two writers that disagree are not served in turn', async () => {
     await stage.secret(namespace, 'cert', tls);
     const shop = await workshopOn(plane, AUTO);
-    expect(await shop.handle(`${typeError('cert')}\n${typeError('cert', 'example.com/other')}`, here)).toMatchObject(
-      advising('disagree'),
-    );
+    expect(
+      await shop.handle(
+        `${typeErrorIn(namespace, 'cert')}\n${typeErrorIn(namespace, 'cert', 'example.com/other')}`,
+        here,
+      ),
+    ).toMatchObject(advising('disagree'));
   });
 
   test('text with no namespace needs a unique match, and an approval', async () => {
@@ -177,6 +187,38 @@ describe('token', () => {
     expect([await links(), await stage.secretNames(namespace)]).toEqual([['a', 'own'], ['own']]);
   });
 
+  test("someone else's token is never listed, and the plan says what Kubernetes does to one that is", async () => {
+    await stage.account(namespace, 'app', WANTS_TOKEN);
+    await stage.tokenSecret(namespace, 'hand-made', 'app');
+    await eventually(async () => (await secret('hand-made')).data);
+    const { description } = await (await workshopOn(plane)).handle(noToken, here);
+    expect(await links()).toEqual(['app-fleetmend-token']);
+    expect(description.risks.join()).toMatch(/unused for a year.*invalidate it/);
+  });
+
+  test('an invalidated token is a fault only once something tries to use it', async () => {
+    await stage.account(namespace, 'app', {}, { secrets: [{ name: 'old' }] });
+    await stage.tokenSecret(namespace, 'old', 'app');
+    await eventually(async () => (await secret('old')).data);
+    const labels = {
+      'kubernetes.io/legacy-token-invalid-since': '2021-01-01',
+      'kubernetes.io/legacy-token-last-used': '2020-01-01',
+    };
+    await admin.patch('Secret', namespace, 'old', { metadata: { labels } });
+    const shop = await workshopOn(plane);
+    const fact = { kind: 'token-missing', name: 'app', namespace, secret: 'old', cause: 'invalidated' };
+    expect(await shop.handle(fact, here)).toMatchObject({ state: 'resolved', told: false });
+
+    // The API server notes a refused use only from 1.29.
+    if (plane.minor >= 29)
+      await expect(plane.as(decoded((await secret('old')).data.token)).call('GET', '/api')).rejects.toThrow();
+    else
+      await admin.patch('Secret', namespace, 'old', {
+        metadata: { labels: { 'kubernetes.io/legacy-token-last-used': '2022-01-01' } },
+      });
+    expect((await shop.handle(fact, here)).state).toBe('awaiting-approval');
+  });
+
   test('an invalidated token is superseded, and a deleted one comes back under its name', async () => {
     await stage.account(namespace, 'app', WANTS_TOKEN, { secrets: [{ name: 'old' }] });
     await stage.tokenSecret(namespace, 'old', 'app');
@@ -217,7 +259,8 @@ describe('token', () => {
   });
 
   test('an account of another cluster is not invented', async () => {
-    expect(await (await workshopOn(plane, AUTO)).handle(noToken, here)).toMatchObject({
+    const noSuchAccount = 'serviceaccount faraway does not have a token';
+    expect(await (await workshopOn(plane, AUTO)).handle(noSuchAccount, here)).toMatchObject({
       state: 'resolved',
       reason: expect.stringContaining('another cluster'),
     });

@@ -5,7 +5,7 @@ import { enforcing } from '../lab/fleetmend';
 import { callHomeController } from '../lab/operators';
 import { cleanUp, eventually } from '../lab/processes';
 import { BOT_TOKEN, buttonsOf, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
-import { denial, stageOn, TLS, tlsData, typeError } from '../lab/stage';
+import { denial, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { gatewayEvent, queueEvent, workshopOn } from '../lab/workshop';
 
 const SLACK = { channel: 'C0MAIN', approvers: ['U0ONCALL'] };
@@ -160,7 +160,7 @@ test('a silent cluster, a spent budget and a latch each alert once', async () =>
   for (const name of ['cert', 'cert', 'cert', 'cert', 'cert', 'other', 'third']) {
     await plane.admin.delete('Secret', namespace, name).catch(() => {});
     await stage.secret(namespace, name, data);
-    await shop.report(typeError(name), { namespace });
+    await shop.report(typeErrorIn(namespace, name), { namespace });
     await quieten();
   }
   for (let round = 0; round < 6; round++) await shop.settle(300_000);
@@ -262,11 +262,62 @@ describe('a press changes nothing, and says why, when it is', () => {
   });
 });
 
+test('a rejection is shown, and no button lifts it', async () => {
+  const { id } = await ask();
+  const earlier = pressOf(slack.messages[0], 'approve', 'U0ONCALL');
+  await press('reject');
+  await quieten();
+  expect(buttonsOf(slack.messages[0]).map(({ action_id }) => action_id)).toEqual(['pause']);
+  expect(shown()).toMatch(new RegExp(`Rejected by slack:U0ONCALL on .*incident approve ${id}`));
+  expect((await send(sign(earlier))).text).toContain('Nothing was changed. Rejected by');
+});
+
+test('an approval during a pause says so, and a button cancels it', async () => {
+  await ask();
+  await press('pause');
+  expect((await press('approve')).text).toContain('will run on resume');
+  await quieten();
+  expect((await press('cancel')).text).toContain('is recorded');
+  await quieten();
+  await shop.call('POST', '/v1/resume', {});
+  await quieten();
+  expect([(await shop.only()).state, await plane.admin.list('Role', namespace)]).toEqual(['rejected', []]);
+});
+
 describe('when Slack fails', () => {
+  test.each([
+    ['a page of HTML', '<html>Please sign in</html>'],
+    ['a passing error of its own', '{"ok":false,"error":"team_added_to_org"}'],
+  ])('twice, and then with %s, the message is still sent', async (_, body) => {
+    slack.script = [[500], [500], [200, body]];
+    await ask();
+    for (let round = 0; round < 4; round++) await shop.settle(10_000);
+    expect(slack.messages).toHaveLength(1);
+  });
+
+  test('for long, that is an alert until it ends', async () => {
+    slack.mode = 'down';
+    await ask();
+    for (let round = 0; round < 8; round++) await shop.settle(60_000);
+    expect((await shop.only('slack')).state).toBe('needs-human');
+    slack.mode = 'up';
+    await shop.settle(300_000);
+    expect([(await shop.only('slack')).state, slack.messages.length > 0]).toEqual(['resolved', true]);
+  });
+
+  test('because of a wrong token, the message goes within an hour of that being put right', async () => {
+    slack.token = 'other';
+    await ask();
+    for (let round = 0; round < 5; round++) await shop.settle(60_000);
+    slack.token = BOT_TOKEN;
+    await shop.settle(3_600_000);
+    expect(slack.messages.map(({ text }) => text).join()).toContain('Approval needed');
+  });
+
   test.each(['down', 'limiting'])('by being %s, the repair goes ahead and the alert arrives later', async (mode) => {
     slack.mode = mode;
     await stage.secret(namespace, 'cert', await tlsData());
-    expect((await shop.handle(typeError('cert'), { namespace })).state).toBe('repaired');
+    expect((await shop.handle(typeErrorIn(namespace, 'cert'), { namespace })).state).toBe('repaired');
     await shop.settle(20_000);
     expect(slack.calls).toHaveLength(mode === 'limiting' ? 1 : 2);
     for (let round = 0; round < 10; round++) await shop.settle(60_000);
@@ -297,7 +348,7 @@ describe('when Slack fails', () => {
   test.each([
     ['token', () => Object.assign(slack, { token: 'other' }), 'bot token is wrong'],
     ['channel', () => shop.policy({ slack: { channel: 'C0NOWHERE' } }), 'no such channel'],
-  ])('because of a wrong %s, that is reported and not retried for ever', async (what, spoil, words) => {
+  ])('because of a wrong %s, that is reported and seldom retried', async (what, spoil, words) => {
     await spoil();
     await shop.report(denied(), { namespace });
     for (let round = 0; round < 10; round++) await shop.settle(60_000);
@@ -338,7 +389,7 @@ test('a real fault goes through a signed press to a checked repair', async () =>
 
   slack.mode = 'hanging';
   await stage.secret('edge', 'cert', await tlsData());
-  await stage.warn('edge', typeError('cert'));
+  await stage.warn('edge', typeErrorIn('edge', 'cert'));
   await fleetmend.incident({ name: 'cert', namespace: 'edge' }, 'repaired');
   expect((await plane.admin.get('Secret', 'edge', 'cert')).type).toBe(TLS);
 });

@@ -49,8 +49,8 @@ test.each(Object.keys(SOURCES).flatMap((source) => Object.keys(NODES).map((node)
       '-f',
       installed('examples/staged-faults.yaml'),
     ]);
-    for (const repair of ['secret-type', 'token']) await fleetmend.incident({ repair }, 'repaired');
-    for (const repair of ['rbac', 'service-account'])
+    await fleetmend.incident({ repair: 'token' }, 'repaired');
+    for (const repair of ['secret-type', 'rbac', 'service-account'])
       await fleetmend.approve(await fleetmend.incident({ repair }, 'awaiting-approval'));
   },
   400_000,

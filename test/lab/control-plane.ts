@@ -5,10 +5,10 @@ import { apiVersionOf, base64, kubeApi } from './kube-api';
 import { eventually, freePort, scratchFolder, start } from './processes';
 import { tool } from './tools';
 
-const CONTROLLERS =
+export const CONTROLLERS =
   'serviceaccount,serviceaccount-token,garbagecollector,namespace,resourcequota,replicaset,deployment,root-ca-cert-publisher,clusterrole-aggregation';
 
-function definition(kind, scope) {
+export function definition(kind, scope) {
   const [group, name] = apiVersionOf(kind).split('/');
   const plural = `${kind.toLowerCase()}s`;
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
@@ -40,7 +40,7 @@ export function writeKubeconfig(file, { server, ca, token, name = 'lab' }) {
 }
 
 /** A throwaway etcd, kube-apiserver and kube-controller-manager on loopback. It signs no CSRs and has no node. */
-export async function startControlPlane({ name = 'lab', controllers = CONTROLLERS } = {}) {
+export async function startControlPlane({ name = 'lab', controllers = CONTROLLERS, token = randomUUID() } = {}) {
   const folder = scratchFolder();
   const file = (each) => join(folder, each);
   const [clientPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
@@ -49,7 +49,6 @@ export async function startControlPlane({ name = 'lab', controllers = CONTROLLER
     `http://127.0.0.1:${peerPort}`,
     `https://127.0.0.1:${port}`,
   ];
-  const token = randomUUID();
   const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
   writeFileSync(file('accounts.key'), privateKey.export({ type: 'pkcs1', format: 'pem' }));
   writeFileSync(file('tokens.csv'), `${token},admin,admin,system:masters\n`);

@@ -21,6 +21,12 @@ export const NEVER = [
   ['create', '', 'pods/attach'],
   ['patch', '', 'pods/ephemeralcontainers'],
   ['get', '', 'nodes/proxy'],
+  ['create', '', 'nodes/checkpoint'],
+  ['create', '', 'persistentvolumes'],
+  ['patch', '', 'persistentvolumes'],
+  ['use', 'security.openshift.io', 'securitycontextconstraints'],
+  ['use', 'policy', 'podsecuritypolicies'],
+  ['create', 'machineconfiguration.openshift.io', 'machineconfigs'],
 ];
 
 /** Rights that may be granted in a namespace, and never cluster-wide. */
@@ -28,7 +34,9 @@ export const NEVER_CLUSTER_WIDE = [
   ['get', '', 'secrets'],
   ['list', '', 'secrets'],
   ['create', '', 'secrets'],
+  ['delete', '', 'secrets'],
   ['create', '', 'pods'],
+  ['deletecollection', '', 'pods'],
   ['update', '', 'replicationcontrollers'],
   ['patch', '', 'serviceaccounts'],
   ['update', 'apps', 'deployments'],

@@ -63,6 +63,8 @@ export async function startSlack(now = Date.now) {
     invalid: 0,
     token: BOT_TOKEN,
     mode: 'up',
+    /** Answers, as `[status, body]`, that are given first. */
+    script: [],
   };
   const recent = new Map();
 
@@ -97,6 +99,8 @@ export async function startSlack(now = Date.now) {
     const fields = Object.fromEntries(new URLSearchParams(await text(request)));
     slack.calls.push({ method, ...fields });
     if (slack.mode === 'hanging') return;
+    const [status, body] = slack.script.shift() ?? [];
+    if (status) return void response.writeHead(status).end(body);
     if (slack.mode === 'down') return void response.writeHead(503).end();
     const seconds = slack.mode === 'limiting' ? 30 : wait(method, fields.channel);
     response.setHeader('content-type', 'application/json');

@@ -23,6 +23,10 @@ export const rule = (apiGroup, resources, verbs) => ({
 export const typeError = (name, type = TLS) =>
   `Secret "${name}" is invalid: type: Invalid value: "${type}": field is immutable`;
 
+/** The same, from a client that says which namespace it means. */
+export const typeErrorIn = (namespace, name, type) =>
+  `Failed to update Secret/${name} -n ${namespace}: ${typeError(name, type)}`;
+
 export function denial(account, verb, resource, { apiGroup = '', namespace } = {}) {
   const scope = namespace ? `in the namespace "${namespace}"` : 'at the cluster scope';
   return `${resource} is forbidden: User "system:serviceaccount:${account.replace('/', ':')}" cannot ${verb} resource "${resource}" in API group "${apiGroup}" ${scope}`;

@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { createServer } from 'node:http';
+import { gateway } from '../../cli/host/gateway';
 import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
@@ -7,8 +9,8 @@ import { decideIncident } from '../../shared/domain/incidents/decisions';
 import { incidents } from '../../shared/domain/incidents/incident';
 import { collect } from '../../shared/domain/kube';
 import { recognise } from '../../shared/findings/recognise';
-import { ADMIN_TOKEN } from './fleetmend';
-import { onCleanup } from './processes';
+import { ADMIN_TOKEN, apiAt } from './fleetmend';
+import { listening, onCleanup, sleep } from './processes';
 
 export function gatewayEvent(method, url, body, headers = {}) {
   const [rawPath, query] = url.split('?');
@@ -53,15 +55,16 @@ export function workshop(changes = {}) {
   };
   let handlers = createHandlers(ports);
   const tokens = new Map();
+  let url;
 
-  async function request(method, url, body, token = ADMIN_TOKEN) {
+  async function request(method, path, body, token = ADMIN_TOKEN) {
     // A fresh instance, as on Lambda, so that a quick test does not meet the rate limit.
-    const handler = createHandlers(ports)[url === '/v1/findings' ? 'ingest' : 'api'];
+    const handler = createHandlers(ports)[path === '/v1/findings' ? 'ingest' : 'api'];
     const {
       statusCode: status,
       headers,
       body: answer,
-    } = await handler(gatewayEvent(method, url, body, { authorization: `Bearer ${token}` }), {});
+    } = await handler(gatewayEvent(method, path, body, { authorization: `Bearer ${token}` }), {});
     return { status, headers, body: JSON.parse(answer) };
   }
   async function call(...args) {
@@ -117,8 +120,25 @@ export function workshop(changes = {}) {
       }
       throw new Error('the work never ends');
     },
-    /** Stored records, alerts about silence aside: no forwarder beats here. */
-    all: () => collect(incidents.all(ports), ({ repair }) => repair !== 'silent-cluster'),
+    /** Stored records, but for those that handed their reports on, and alerts about silence: no forwarder beats here. */
+    all: () =>
+      collect(
+        incidents.all(ports),
+        ({ repair, state, movedTo }) => repair !== 'silent-cluster' && !(movedTo && state === 'resolved'),
+      ),
+    /** Incidents as the API lists them, alerts about silence aside. */
+    async listed(query = '') {
+      const { items } = await call('GET', `/v1/incidents?limit=200&${query}`);
+      return items.filter(({ repair }) => repair !== 'silent-cluster');
+    },
+    show: ({ id }) => call('GET', `/v1/incidents/${id}`),
+    /** Runs the real command line against these handlers, which work meanwhile. */
+    async cli(...args) {
+      url ??= `http://127.0.0.1:${await listening(createServer(gateway(handlers)))}`;
+      const running = apiAt(url).cli(...args);
+      while (!(await Promise.race([running, sleep(50)]))) await shop.settle();
+      return running;
+    },
     async only(repair) {
       const found = (await shop.all()).filter((each) => !repair || each.repair === repair);
       if (found.length !== 1)

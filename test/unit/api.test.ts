@@ -5,7 +5,7 @@ import { isForbiddenAddress, whyForbidden } from '../../shared/domain/fleet/addr
 import { registerLocal } from '../../shared/domain/fleet/registration';
 import { registrationSchema } from '../../shared/domain/fleet/registration-schema';
 import { cleanUp } from '../lab/processes';
-import { gatewayEvent, queueEvent, workshop } from '../lab/workshop';
+import { gatewayEvent, workshop } from '../lab/workshop';
 
 const DAY = 86_400_000;
 let shop;
@@ -40,7 +40,7 @@ describe('access', () => {
       'POST /v1/clusters/{name}/rotate',
     ],
     approve: ['/v1/incidents/{id}', '/v1/groups/{fingerprint}']
-      .flatMap((path) => ['approve', 'reject', 'undo'].map((verb) => `POST ${path}/${verb}`))
+      .flatMap((path) => ['approve', 'reject', 'undo', 'cancel'].map((verb) => `POST ${path}/${verb}`))
       .concat('POST /v1/pause', 'POST /v1/resume'),
     admin: ['PUT /v1/policy', 'POST /v1/tokens', 'GET /v1/tokens', 'DELETE /v1/tokens/{name}', 'POST /v1/slack/test'],
   };
@@ -103,6 +103,7 @@ describe('bad input', () => {
     ['GET', '/v1/clusters/..%2Fpolicy', 400],
     ['GET', '/v1/incidents?state=borken', 400],
     ['GET', '/v1/incidents?clutser=a', 400],
+    ['GET', '/v1/incidents?repair=rbca', 400],
     ['GET', '/v1/incidents?limit=9999', 400],
   ])('%s %s is a %i', async (method, url, status) => expect((await shop.request(method, url)).status).toBe(status));
 
@@ -219,12 +220,12 @@ test('the OpenAPI document has every route, with the schema that validates it', 
 });
 
 describe('records', () => {
-  test('a closed incident expires after 30 days', async () => {
+  test("a removed cluster's incident expires after 30 days", async () => {
     await shop.report(missing('web'), { namespace: 'a' });
     await shop.call('DELETE', '/v1/clusters/lab');
     await shop.settle();
     await shop.settle(29 * DAY);
-    expect((await shop.only()).state).toBe('resolved');
+    expect((await shop.only()).state).toBe('observed');
     await shop.settle(2 * DAY);
     expect(await shop.all()).toEqual([]);
   });
@@ -237,17 +238,6 @@ describe('records', () => {
     expect(metrics.OverdueSeconds).toBeGreaterThanOrEqual(1000);
     await shop.settle();
     expect(metrics.OverdueSeconds).toBe(0);
-  });
-
-  test('a retry that is seconds away is rung ahead, and needs no sweep', async () => {
-    await shop.settle();
-    shop.ports.bus.ring = async (rings) =>
-      void shop.rings.push(...rings.filter(({ worker }) => worker === 'remediate'));
-    await shop.report(missing('web'), { namespace: 'a' });
-    for (const errors of [1, 2]) {
-      await shop.handlers.remediate(queueEvent(shop.rings.at(-1)), {});
-      expect((await shop.only()).errors).toBe(errors);
-    }
   });
 
   test('a record from a newer version is refused, and not overwritten', async () => {

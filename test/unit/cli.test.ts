@@ -6,7 +6,7 @@ import { readPolicy } from '../../cli/policy-file';
 import { policySchema } from '../../shared/domain/policy/schema';
 import { BUILT_IN_SOURCES } from '../../shared/domain/policy/secret-sources';
 import { writeKubeconfig } from '../lab/control-plane';
-import { cli, policyFile, startFleetmend } from '../lab/fleetmend';
+import { BIN, cli, policyFile, startFleetmend } from '../lab/fleetmend';
 import { cleanUp, freePort, listening, ROOT, scratchFolder } from '../lab/processes';
 import { denial } from '../lab/stage';
 
@@ -36,6 +36,14 @@ describe('explain', () => {
     expect((await cli(['explain'], { input: LOG })).stdout).toMatch(
       /may not list pods in no.*kind: RoleBinding.*Seen 2 times/s,
     );
+  });
+
+  test.each([
+    ['the registry says: denied', 'did not recognise any of this text'],
+    ['\n', 'no text to read'],
+  ])('does not call %j healthy', async (input, words) => {
+    expect((await cli(['explain'], { input })).stdout).toContain(words);
+    expect(JSON.parse((await cli(['explain', '--json'], { input })).stdout).note).toContain(words);
   });
 
   test('offers no YAML for what is never granted', async () => {
@@ -104,6 +112,14 @@ describe('policy', () => {
     '{"graceSeconds": 5}',
   ])('form %# is read', (content) => {
     expect(readPolicy(fileOf(content))).toEqual(policySchema.parse({ graceSeconds: 5 }));
+  });
+
+  test('a rule that can never match is valid, with a warning', async () => {
+    const file = policyFile({ rules: [{ match: { clusterLabels: { env: 'prod,staging' } }, action: 'approve' }] });
+    expect(await cli(['policy', 'check', file])).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('Rule 1 can never match'),
+    });
   });
 
   test('the built-in sources are in the syntax that users write', () => {
@@ -176,6 +192,17 @@ describe('one clear message, and no stack trace, for', () => {
     expect(result.stderr).toMatch(/^[^\n]*\n$/);
     expect(result.stderr).not.toContain('hunter2');
   });
+});
+
+test('a back end that can store nothing more is not ready, and says why', async () => {
+  const command = ['sh', '-c', 'ulimit -f 400 && exec "$@"', 'sh', process.execPath, BIN];
+  const fleetmend = await startFleetmend(['serve'], { command });
+  let answer = { status: 201 };
+  for (let at = 0; at < 190 && answer.status === 201; at++)
+    answer = await fleetmend.request('POST', '/v1/tokens', { name: `ci-${at}`, scopes: ['read'] });
+  const refusal = { status: 503, body: { detail: expect.stringContaining('Check that its disk has room') } };
+  expect([await fleetmend.request('GET', '/readyz'), answer]).toMatchObject([refusal, refusal]);
+  expect((await fleetmend.request('GET', '/healthz')).status).toBe(200);
 });
 
 test('the package, the chart and --version agree', async () => {

@@ -61,3 +61,13 @@ variables.place in {{ toJson .namespaces }}
 {{ .enabled }}
 {{- end -}}
 {{- end -}}
+
+{{/* The match conditions of an admission policy that holds only the repairer. */}}
+{{- define "fleetmend.isRepairer" -}}
+- name: is-repairer
+  expression: >-
+    request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ include "fleetmend.name" . }}-repairer'
+    {{- with .Values.repairer.groups }}
+    || (has(request.userInfo.groups) && request.userInfo.groups.exists(group, group in {{ toJson . }}))
+    {{- end }}
+{{- end -}}

@@ -18,13 +18,7 @@ spec:
         apiVersions: ['*']
         operations: [CREATE, UPDATE, DELETE]
         resources: [secrets, serviceaccounts, serviceaccounts/token, events, roles, rolebindings, clusterroles, clusterrolebindings]
-  matchConditions:
-    - name: is-repairer
-      expression: >-
-        request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:{{ $name }}'
-        {{- with .Values.repairer.groups }}
-        || (has(request.userInfo.groups) && request.userInfo.groups.exists(group, group in {{ toJson . }}))
-        {{- end }}
+  matchConditions: {{- include "fleetmend.isRepairer" . | nindent 4 }}
   variables:
     - name: it
       expression: "dyn(request.operation == 'DELETE' ? oldObject : object)"
@@ -35,11 +29,13 @@ spec:
     - name: place
       expression: "has(request.namespace) ? request.namespace : ''"
     - name: protected
-      expression: {{ printf "^(kube-.*|%s)$" (concat (list .Release.Namespace "fleetmend" "fleetmend-system") .Values.protectedNamespaces | uniq | join "|") | squote | quote }}
+      expression: {{ printf "^(kube-.*|%s)$" (concat (list .Release.Namespace "fleetmend" "fleetmend-system") .Values.protectedNamespaces | uniq | join "|" | replace "*" ".*") | squote | quote }}
     - name: isRenewal
       expression: variables.kind == 'TokenRequest' && variables.place == '{{ .Release.Namespace }}' && request.name == '{{ $name }}'
     - name: isOwn
-      expression: variables.it.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'fleetmend'
+      expression: >-
+        variables.it.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'fleetmend'
+        || variables.it.metadata.?labels[?'fleetmend.io/adoptable'].orValue('') == 'true'
     - name: isNewRole
       expression: request.operation == 'CREATE' && variables.kind in ['Role', 'ClusterRole']
     - name: rules
@@ -62,8 +58,10 @@ spec:
       expression: >-
         request.resource.group != 'rbac.authorization.k8s.io'
         || (request.operation != 'UPDATE' && variables.isOwn && variables.it.metadata.name.startsWith('fleetmend:'))
-    - message: A role may not aggregate others, or carry a label by which it could be aggregated.
-      expression: "!variables.isNewRole || (!has(variables.it.aggregationRule) && size(variables.it.metadata.labels) == 1)"
+    - message: A role may not aggregate others, or carry a label that asks for it to be aggregated.
+      expression: >-
+        !variables.isNewRole || variables.kind == 'Role'
+        || (!has(variables.it.aggregationRule) && !variables.it.metadata.labels.exists(key, key.contains('aggregate')))
     - message: Each rule names one resource, with no wildcard, and never escalate, bind or impersonate.
       expression: >-
         variables.rules.all(rule,
@@ -77,8 +75,13 @@ spec:
         !variables.rights.exists(right,
           right.matches('^write (rbac.authorization.k8s.io|authorization.openshift.io|admissionregistration.k8s.io) ')
           || right.matches('^write  namespaces(/|$)')
+          || right.matches('^write (security.openshift.io securitycontextconstraints|(policy|extensions) podsecuritypolicies)$')
+          || right.matches('^write machineconfiguration.openshift.io machineconfigs$')
           || right.matches('^write certificates.k8s.io (signers|[a-z]+/approval)(/|$)')
-          || right.matches('  (serviceaccounts/token|pods/(exec|attach|ephemeralcontainers)|nodes/proxy)(/|$)'))
+          || right.matches('  (serviceaccounts/token|pods/(exec|attach|ephemeralcontainers)|nodes/(proxy|checkpoint))(/|$)'))
+        && !variables.rules.exists(rule,
+          has(rule.resources) && rule.apiGroups[0] == '' && rule.resources[0] == 'persistentvolumes'
+          && rule.verbs.exists(verb, verb in ['create', 'update', 'patch']))
     - message: This right is never granted cluster-wide.
       expression: >-
         variables.kind != 'ClusterRole' || !variables.rights.exists(right,
@@ -125,7 +128,8 @@ spec:
       expression: >-
         variables.kind != 'ServiceAccount' || request.operation == 'UPDATE'
         || (variables.isOwn && (request.operation == 'DELETE'
-          || variables.it.metadata.?annotations.orValue({}).all(key, key.startsWith('fleetmend.io/'))))
+          || variables.it.metadata.?annotations.orValue({}).all(key,
+            key.startsWith('fleetmend.io/') || key.startsWith('meta.helm.sh/'))))
     - message: A token for this audience needs the chart value repairer.repairs.missingSecret.tokenAudiences.
       expression: >-
         variables.kind != 'TokenRequest' || variables.isRenewal
@@ -140,5 +144,40 @@ metadata:
   labels: {{- include "fleetmend.labels" (list . "repairer") | nindent 4 }}
 spec:
   policyName: {{ $name }}
+  validationActions: [Deny]
+---
+# A webhook may label a new ClusterRole. This is tried against each ClusterRole there is, to see whether one would take it in.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}-aggregation
+  labels: {{- include "fleetmend.labels" (list . "repairer") | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  paramKind: { apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole }
+  matchConstraints:
+    resourceRules:
+      - { apiGroups: [rbac.authorization.k8s.io], apiVersions: ['*'], operations: [CREATE], resources: [clusterroles] }
+  matchConditions: {{- include "fleetmend.isRepairer" . | nindent 4 }}
+  variables:
+    - name: labels
+      expression: object.metadata.?labels.orValue({})
+  validations:
+    - message: The role has a label by which another ClusterRole would aggregate it, and so hand its rights to others.
+      expression: >-
+        !params.?aggregationRule.?clusterRoleSelectors.orValue([]).exists(selector,
+          selector.?matchLabels.orValue({}).all(key, key in variables.labels && variables.labels[key] == selector.matchLabels[key])
+          && selector.?matchExpressions.orValue([]).all(term,
+            (term.operator in ['In', 'Exists'])
+            == (term.key in variables.labels && (!(term.operator in ['In', 'NotIn']) || variables.labels[term.key] in term.values))))
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}-aggregation
+  labels: {{- include "fleetmend.labels" (list . "repairer") | nindent 4 }}
+spec:
+  policyName: {{ $name }}-aggregation
+  paramRef: { selector: {}, parameterNotFoundAction: Allow }
   validationActions: [Deny]
 {{- end }}

@@ -3,6 +3,8 @@
 - { apiGroups: [''], resources: [serviceaccounts, resourcequotas], verbs: [get, list] }
 - { apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings, clusterroles, clusterrolebindings], verbs: [get, list] }
 - { apiGroups: [certificates.k8s.io], resources: [certificatesigningrequests], verbs: [list] }
+# To tell whether a challenge's Secret belongs in its own namespace or in cert-manager's.
+- { apiGroups: [acme.cert-manager.io], resources: [challenges], verbs: [get] }
 # Reviews are questions. Nothing is stored.
 - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
 - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }
@@ -49,7 +51,8 @@
 {{- end }}
 
 {{- define "fleetmend.rules.missingSecret" }}
-- { apiGroups: [''], resources: [secrets], verbs: [create, delete] }
+# It patches only managedFields, so that Helm can take over a Secret that a chart adds later.
+- { apiGroups: [''], resources: [secrets], verbs: [create, delete, patch] }
 {{- if .tokenAudiences }}
 - { apiGroups: [''], resources: [serviceaccounts/token], verbs: [create] }
 {{- end }}

@@ -10,9 +10,10 @@ import {
   type Ref,
   type Right,
   resourceOf,
+  WRITE_TIMEOUT_MS,
   type WriteOptions,
 } from '../../domain/kube';
-import { AS_METADATA_LIST, absent, apiPath, type Connection, call, groupPath, pages } from './http';
+import { AS_METADATA_LIST, absent, apiPath, type Call, type Connection, call, groupPath, pages } from './http';
 
 const pathTo = ({ kind, namespace, name }: Omit<Ref, 'name'> & { name?: string }, subresource?: string): string =>
   apiPath(API_VERSIONS[kind], resourceOf(kind), namespace, name, subresource);
@@ -35,6 +36,8 @@ function reviewSpec(
 }
 
 export function kubeClient(connection: Connection): Kube {
+  const write = <T>(request: Call): Promise<T> => call(connection, { ...request, timeoutMs: WRITE_TIMEOUT_MS });
+
   async function* items<T>(
     path: string,
     { fieldSelector, labelSelector }: ListOptions,
@@ -51,7 +54,8 @@ export function kubeClient(connection: Connection): Kube {
 
   async function review<T>(apiVersion: string, kind: string, spec: object): Promise<T> {
     const path = apiPath(apiVersion, `${kind.toLowerCase()}s`);
-    return (await call<{ status: T }>(connection, { method: 'POST', path, body: { apiVersion, kind, spec } })).status;
+    const body = { apiVersion, kind, spec };
+    return (await call<{ status: T }>(connection, { method: 'POST', path, body, isRepeatable: true })).status;
   }
 
   return {
@@ -88,7 +92,7 @@ export function kubeClient(connection: Connection): Kube {
     version: async () => (await call<{ gitVersion: string }>(connection, { path: '/version' })).gitVersion,
 
     create: (body, options) =>
-      call(connection, {
+      write({
         method: 'POST',
         path: pathTo({ kind: body.kind, namespace: body.metadata.namespace }),
         query: writeQuery(options),
@@ -96,7 +100,7 @@ export function kubeClient(connection: Connection): Kube {
       }),
 
     async patch(ref, body, options) {
-      await call(connection, {
+      await write({
         method: 'PATCH',
         path: pathTo(ref),
         query: writeQuery(options),
@@ -107,12 +111,12 @@ export function kubeClient(connection: Connection): Kube {
 
     async delete(ref, preconditions) {
       const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions };
-      await call(connection, { method: 'DELETE', path: pathTo(ref), body }).catch(absent);
+      await write({ method: 'DELETE', path: pathTo(ref), body }).catch(absent);
     },
 
     async requestToken(account, spec) {
       const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'TokenRequest', spec };
-      const { status } = await call<{ status: { token: string; expirationTimestamp: string } }>(connection, {
+      const { status } = await write<{ status: { token: string; expirationTimestamp: string } }>({
         method: 'POST',
         path: pathTo(account, 'token'),
         body,

@@ -3,14 +3,29 @@ import { KubeError } from '../../domain/kube';
 export { KubeError };
 
 /** Webhooks and validation quote what they were sent, so only these parts of an API error are repeated. */
-const SAFE_PARTS: [RegExp, (match: RegExpExecArray) => string, lacksRight?: true][] = [
-  [/^admission webhook "([\w.-]{1,253})" denied/, ([, name]) => `The admission webhook ${name} denied it.`],
-  [/failed calling webhook "([\w.-]{1,253})"/, ([, name]) => `The admission webhook ${name} did not answer.`],
+const SAFE_PARTS: [RegExp, (match: RegExpExecArray) => string, KubeError['refusedBy']?][] = [
   [
-    /ValidatingAdmissionPolicy .* needs the chart value (repairer[\w.]{1,80}\w)/,
-    ([, value]) => `The chart value ${value} does not allow it.`,
+    /^admission webhook "([\w.-]{1,253})" denied/,
+    ([, name]) => `The admission webhook ${name} denied it.`,
+    'admission',
   ],
-  [/ValidatingAdmissionPolicy '([\w.-]{1,253})'/, ([, name]) => `The admission policy ${name} denied it.`],
+  [
+    /failed calling webhook "([\w.-]{1,253})"/,
+    ([, name]) => `The admission webhook ${name} did not answer.`,
+    'admission',
+  ],
+  // The chart's own policies have fixed messages. Anyone else's may quote the object.
+  [
+    /ValidatingAdmissionPolicy '([\w.-]{0,60}fleetmend[\w.-]{0,60}-repairer[\w-]{0,20})'.{0,200} denied request: ([A-Z][A-Za-z ,.']{1,200})$/,
+    ([, name, reason]) => `The admission policy ${name} denied it: ${reason}`,
+    'admission',
+  ],
+  [
+    /ValidatingAdmissionPolicy '([\w.-]{1,253})'/,
+    ([, name]) =>
+      `The admission policy ${name} denied it. "kubectl get validatingadmissionpolicy ${name} -o yaml" shows its rules.`,
+    'admission',
+  ],
   [/(?:exceeded quota|status unknown for quota): ([\w.-]{1,253})/, ([, name]) => `It would exceed the quota ${name}.`],
   [/because it is being terminated/, () => 'The namespace is being deleted.'],
   [
@@ -18,13 +33,13 @@ const SAFE_PARTS: [RegExp, (match: RegExpExecArray) => string, lacksRight?: true
     () =>
       "The repairer may not set the Secret's owner. List the owner's kind in the chart value repairer.repairs.secretType.ownerKinds.",
   ],
-  [/is attempting to grant RBAC permissions/, () => 'It grants rights that the repairer does not hold.', true],
-  [/forbidden: User "([\w:.@/-]{1,400})" cannot /, ([, user]) => `RBAC does not allow it for ${user}.`, true],
-  [/forbidden: User /, () => 'RBAC does not allow it.', true],
+  [/is attempting to grant RBAC permissions/, () => 'It grants rights that the repairer does not hold.', 'rbac'],
+  [/forbidden: User "([\w:.@/-]{1,400})" cannot /, ([, user]) => `RBAC does not allow it for ${user}.`, 'rbac'],
+  [/forbidden: User /, () => 'RBAC does not allow it.', 'rbac'],
   [/ is invalid: \[?([\w.]{1,60})/, ([, field]) => `Its field ${field} is invalid.`],
 ];
 
-export function errorOfStatus(code: number, body: string, what: string): KubeError {
+export function errorOfStatus(code: number, body: string, what: string, retryAfter = ''): KubeError {
   let status: { reason?: unknown; message?: unknown } = {};
   try {
     status = JSON.parse(body) ?? {};
@@ -34,9 +49,13 @@ export function errorOfStatus(code: number, body: string, what: string): KubeErr
   const reason = /^[A-Za-z]{1,40}$/.test(String(status.reason ?? '')) ? ` ${status.reason}` : '';
   const answer = `The API server answered ${code}${reason} to ${what}.`;
   if (code === 401) return new KubeError(code, `${answer} It does not accept the credentials.`);
-  for (const [pattern, say, lacksRight] of SAFE_PARTS) {
+  if (code === 429) {
+    const seconds = /^\d{1,6}$/.test(retryAfter) ? Number(retryAfter) : 1;
+    return new KubeError(code, `${answer} It is busy, and asks for a wait.`, undefined, seconds * 1000);
+  }
+  for (const [pattern, say, refusedBy] of SAFE_PARTS) {
     const match = pattern.exec(String(status.message).slice(0, 4000));
-    if (match) return new KubeError(code, `${answer} ${say(match)}`, lacksRight);
+    if (match) return new KubeError(code, `${answer} ${say(match)}`, refusedBy);
   }
   return new KubeError(code, answer);
 }

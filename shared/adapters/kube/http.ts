@@ -2,8 +2,9 @@ import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 
-/** Under half of an incident's lease. */
 const CALL_TIMEOUT_MS = 8000;
+/** For every pool of connections. A load balancer may drop an idle one without telling either end. */
+export const KEEP_ALIVE = { keepAlive: true, timeout: 20_000 };
 const MAX_ANSWER_BYTES = 64 * 1024 * 1024;
 const FIRST_PAGE = 100;
 const LARGEST_PAGE = 1000;
@@ -25,6 +26,8 @@ export interface Call {
   body?: unknown;
   /** For `open`, how long nothing may arrive. For `call`, how long it may all take. */
   timeoutMs?: number;
+  /** For a POST that only asks a question, and so may be sent twice. */
+  isRepeatable?: boolean;
   signal?: AbortSignal;
 }
 
@@ -56,9 +59,11 @@ async function textOf(response: IncomingMessage, limit: number): Promise<string>
   return text;
 }
 
-function send(server: string, options: RequestOptions, call: Call): Promise<IncomingMessage> {
+/** Nothing if the server closed an idle connection just as it was used again, and the call may be repeated. */
+function sendOnce(server: string, options: RequestOptions, call: Call): Promise<IncomingMessage | undefined> {
   const {
     method = 'GET',
+    isRepeatable = method === 'GET',
     accept = 'application/json',
     contentType = 'application/json',
     timeoutMs = CALL_TIMEOUT_MS,
@@ -81,18 +86,14 @@ function send(server: string, options: RequestOptions, call: Call): Promise<Inco
       reject(timedOut());
       request.destroy();
     }, timeoutMs);
-    let answered = false;
     request.on('response', (response) => {
-      answered = true;
       clearTimeout(unanswered);
       response.setTimeout(timeoutMs, () => response.destroy(timedOut()));
       resolve(response);
     });
     request.on('error', (error: NodeJS.ErrnoException) => {
       clearTimeout(unanswered);
-      // The server may close an idle connection just as it is used again.
-      if (request.reusedSocket && error.code === 'ECONNRESET' && method === 'GET' && !answered)
-        resolve(send(server, options, call));
+      if (request.reusedSocket && error.code === 'ECONNRESET' && isRepeatable) resolve(undefined);
       else reject(error);
     });
     request.end(body);
@@ -103,10 +104,12 @@ function send(server: string, options: RequestOptions, call: Call): Promise<Inco
 export async function open(connection: Connection, call: Call): Promise<IncomingMessage> {
   const options = await connection.options();
   try {
-    const response = await send(connection.server, options, call);
+    let response: IncomingMessage | undefined;
+    while (!response) response = await sendOnce(connection.server, options, call);
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
-    throw errorOfStatus(status, await textOf(response, MAX_ERROR_BYTES), `${call.method ?? 'GET'} ${call.path}`);
+    const what = `${call.method ?? 'GET'} ${call.path}`;
+    throw errorOfStatus(status, await textOf(response, MAX_ERROR_BYTES), what, response.headers['retry-after']);
   } catch (error) {
     throw errorOfNetwork(error, connection.server);
   }

@@ -5,7 +5,7 @@ import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { readTextFile } from '../text-file';
 import { KubeError } from './errors';
-import type { Connection } from './http';
+import { type Connection, KEEP_ALIVE } from './http';
 
 const MAX_BYTES = 4 * 1024 * 1024;
 /** Credential plugins and token files are asked again after this long. */
@@ -67,7 +67,7 @@ export function fromKubeconfig(choice: { file?: string; path?: string; context?:
     throw new Error(`The context "${name}" in ${where} names no cluster with a server URL.`);
   }
 
-  const direct = cluster.server.startsWith('https:') ? new Agent({ keepAlive: true }) : undefined;
+  const direct = cluster.server.startsWith('https:') ? new Agent(KEEP_ALIVE) : undefined;
   async function authenticate(): Promise<RequestOptions> {
     const options: RequestOptions = {};
     try {

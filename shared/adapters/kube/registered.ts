@@ -7,6 +7,7 @@ import type { Kube } from '../../domain/kube';
 import type { ClusterAccess } from '../../domain/ports';
 import { canonical, sha256 } from '../../domain/text';
 import { kubeClient } from './client';
+import { KEEP_ALIVE } from './http';
 
 const MAX_CLIENTS = 500;
 
@@ -22,7 +23,7 @@ export function guarded(resolve: typeof lookup = lookup): LookupFunction {
 }
 
 function clientFor({ server, caCertificate: ca, proxyUrl, credentials }: ClusterAccess): Kube {
-  const settings = { keepAlive: true, timeout: 20_000, lookup: guarded() };
+  const settings = { ...KEEP_ALIVE, lookup: guarded() };
   // Through a tunnel to an IP address, Node would check the certificate against "localhost".
   const host = new URL(server).hostname.replace(/^\[|\]$/g, '');
   const checkServerIdentity: RequestOptions['checkServerIdentity'] = (_, certificate) =>

@@ -27,12 +27,16 @@ async function adjust(ports: CorePorts, { id, perHour }: Allowance, minute: numb
   return fits;
 }
 
-/** Takes one from every allowance, or from none. Returns the first that had nothing left. */
-export async function spend<A extends Allowance>(ports: CorePorts, allowances: A[]): Promise<A | undefined> {
+/** Takes `amount` from every allowance, or from none. Returns the first that had too little left. */
+export async function spend<A extends Allowance>(
+  ports: CorePorts,
+  allowances: A[],
+  amount = 1,
+): Promise<A | undefined> {
   const minute = ports.now() - (ports.now() % MINUTE);
   for (const [at, allowance] of allowances.entries()) {
-    if (await adjust(ports, allowance, minute, 1)) continue;
-    for (const taken of allowances.slice(0, at)) await adjust(ports, taken, minute, -1);
+    if (await adjust(ports, allowance, minute, amount)) continue;
+    for (const taken of allowances.slice(0, at)) await adjust(ports, taken, minute, -amount);
     return allowance;
   }
   return undefined;

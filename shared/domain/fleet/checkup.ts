@@ -4,9 +4,10 @@ import { describeRight } from '../plans/plan';
 import type { ClusterPorts } from '../ports';
 import { some } from '../text';
 import { iso } from '../time';
-import { accessOf, type Cluster, kubeOf } from './clusters';
+import { accessOf, type Cluster } from './clusters';
 import { claimsOf } from './credentials';
 import { healths, troubleIn } from './health';
+import { reach } from './reach';
 
 export interface CheckResult {
   name: string;
@@ -86,7 +87,7 @@ async function checkApiServer(
   namespace: string | undefined,
 ): Promise<CheckResult[]> {
   try {
-    const kube = await kubeOf(ports, cluster);
+    const { kube } = await reach(ports, cluster, true);
     const results: CheckResult[] = [
       { name: 'API server', status: 'ok', detail: `${cluster.server} runs ${await kube.version()}` },
     ];

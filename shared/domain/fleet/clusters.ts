@@ -9,6 +9,10 @@ export interface Cluster {
   mode: 'observe' | 'enforce';
   labels: Record<string, string>;
   server: string;
+  /** The UID of its kube-system namespace. Unset until that has been read. */
+  uid?: string;
+  /** Since when the name has meant this cluster, if that is not since `createdAt`. */
+  namedAt?: number;
   /** Where fleetmend's own accounts live, which is protected. */
   namespace?: string;
   /** Absent for the cluster of `fleetmend run`, which is reached through the kubeconfig. */
@@ -29,6 +33,17 @@ export interface Cluster {
   createdAt: number;
 }
 
+/** Which cluster a name means, and since when. */
+export interface ClusterIdentity {
+  uid?: string;
+  since: number;
+}
+
+export const identityOf = ({ uid, namedAt, createdAt }: Cluster): ClusterIdentity => ({
+  uid,
+  since: namedAt ?? createdAt,
+});
+
 export const clusters = collection<Cluster>('clusters', { due: ({ access }) => ({ remediate: access?.renewAt }) });
 
 /** Finds a cluster from the hash of a forwarder token. The cluster's own record says whether the token still holds. */
@@ -38,6 +53,12 @@ export async function clusterNamed(ports: CorePorts, name: string): Promise<Clus
   const cluster = await clusters.get(ports, name);
   if (!cluster) throw new Problem(404, `There is no cluster ${name}.`);
   return cluster;
+}
+
+/** A cluster in the mode that this process may treat it in. */
+export async function clusterAsEnforced(ports: ClusterPorts, name: string): Promise<Cluster | undefined> {
+  const cluster = await clusters.get(ports, name);
+  return cluster && ports.observeOnly ? { ...cluster, mode: 'observe' } : cluster;
 }
 
 export async function clusterOfToken(ports: CorePorts, token: string): Promise<Cluster | undefined> {

@@ -1,11 +1,11 @@
 import * as z from 'zod';
 import { accountOfUser } from '../../findings/names';
 import { messageOf } from '../errors';
-import { clear, raise } from '../incidents/alerts';
 import type { Ref } from '../kube';
 import type { ClusterAccess, ClusterPorts } from '../ports';
 import { DAY, HOUR, iso, MINUTE, SECOND } from '../time';
 import { accessOf, type Cluster, clusters } from './clusters';
+import { changeHealth } from './health';
 
 const LIFETIME = 2 * DAY;
 const RETRY = 5 * MINUTE;
@@ -57,19 +57,18 @@ export async function renewCredentials(ports: ClusterPorts, name: string): Promi
     clusters.update(ports, name, (current) =>
       current?.access?.sealed === old.sealed ? { ...current, access } : current,
     );
-  const alert = { name: 'credentials', cluster: name } as const;
   try {
     const access = await accessOf(ports, cluster);
     const account = claimsOf(access)?.account;
     if (!account) throw new Error('The token is not a ServiceAccount token.');
     const { token } = await ports.connect(access).requestToken(account, { expirationSeconds: LIFETIME / SECOND });
     await store(await sealAccess(ports, name, { ...access, credentials: { token } }, old.digest));
-    await clear(ports, alert, 'The token was renewed.');
+    await changeHealth(ports, name, ({ renewalProblem }) =>
+      renewalProblem ? { renewalProblem: undefined } : undefined,
+    );
   } catch (error) {
     await store({ ...old, renewAt: ports.now() + RETRY });
-    await raise(ports, alert, {
-      summary: "The repairer's token could not be renewed.",
-      advice: `${messageOf(error)} It expires at ${iso(old.expiresAt ?? 0)}; after that, register the cluster again.`,
-    });
+    const renewalProblem = `${messageOf(error)} It expires at ${iso(old.expiresAt ?? 0)}; after that, register the cluster again.`;
+    await changeHealth(ports, name, () => ({ renewalProblem }));
   }
 }

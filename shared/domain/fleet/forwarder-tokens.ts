@@ -48,7 +48,7 @@ export async function rotateForwarderToken(
     action: 'rotate',
     by,
     cluster: name,
-    detail: `Earlier tokens work for ${overlap / 1000} s more`,
+    detail: `The new forwarder token's hash begins with ${hash.slice(0, 8)}. Earlier tokens work for ${overlap / 1000} s more.`,
   });
   return { clusterToken, overlapEnds };
 }

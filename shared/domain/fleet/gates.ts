@@ -1,16 +1,26 @@
 import { raise } from '../incidents/alerts';
 import type { Clearance } from '../incidents/assessed';
+import type { Incident } from '../incidents/incident';
 import { requestRecheck } from '../incidents/rechecks';
 import type { Policy } from '../policy/schema';
 import type { CorePorts } from '../ports';
 import { collection } from '../records';
 import { randomId } from '../text';
 import { HOUR } from '../time';
-import { spend } from './allowances';
+import { type Allowance, spend } from './allowances';
 import { audit } from './audit';
-import { type Cluster, clusterNamed } from './clusters';
+import { clusterNamed } from './clusters';
 
 export const FLEET = '*';
+const LEAST_SHARE = 3;
+
+interface Budget extends Allowance {
+  cluster: string;
+  /** Its key in the policy. */
+  key: keyof Policy['budgets'];
+  whose: string;
+  variant?: string;
+}
 
 export const pauses = collection<{ cluster: string; by: string; at: number }>('pauses');
 
@@ -25,23 +35,49 @@ export async function setPaused(ports: CorePorts, cluster: string, paused: boole
   return paused || (await pauses.get(ports, FLEET)) !== undefined;
 }
 
-/** The last word before a run starts. An automatic run is charged to the budgets; an approved one is not. */
+/** Why repairs are paused in a cluster, if they are. */
+export async function pauseIn(ports: CorePorts, cluster: string): Promise<string | undefined> {
+  const pause = (await Promise.all([FLEET, cluster].map((id) => pauses.get(ports, id)))).find(Boolean);
+  return pause && `Repairs were paused by ${pause.by}.`;
+}
+
+/** Narrowest first, so that a namespace which has had its share takes nothing from the others. */
+function budgetsOf({ budgets }: Policy, cluster: string, namespace = ''): Budget[] {
+  const { perClusterPerHour, perFleetPerHour } = budgets;
+  const { perNamespacePerHour = Math.max(LEAST_SHARE, Math.ceil(perClusterPerHour / 2)) } = budgets;
+  const share: Budget = {
+    id: `repairs/${cluster}/${namespace}`,
+    perHour: perNamespacePerHour,
+    cluster,
+    key: 'perNamespacePerHour',
+    whose: `The namespace ${namespace}'s`,
+    variant: `namespace/${namespace}`,
+  };
+  return [
+    ...(perNamespacePerHour < perClusterPerHour ? [share] : []),
+    { id: `repairs/${cluster}`, perHour: perClusterPerHour, cluster, key: 'perClusterPerHour', whose: "The cluster's" },
+    { id: `repairs/${FLEET}`, perHour: perFleetPerHour, cluster: FLEET, key: 'perFleetPerHour', whose: "The fleet's" },
+  ];
+}
+
+/** The pause and the budgets. An automatic run is charged to the budgets, once; an approved one is not. */
 export async function clearanceFor(
   ports: CorePorts,
-  { name }: Cluster,
-  { budgets }: Policy,
+  { policy, pause }: { policy: Policy; pause?: string },
+  { cluster, target, chargedAt = 0 }: Incident,
   approved: boolean,
 ): Promise<Clearance> {
-  const pause = (await Promise.all([FLEET, name].map((id) => pauses.get(ports, id)))).find(Boolean);
-  if (pause) return { granted: false, reason: `Repairs were paused by ${pause.by}.` };
-  const allowances = [
-    { id: `repairs/${name}`, perHour: budgets.perClusterPerHour, cluster: name, key: 'perClusterPerHour' },
-    { id: `repairs/${FLEET}`, perHour: budgets.perFleetPerHour, cluster: FLEET, key: 'perFleetPerHour' },
-  ];
-  const spent = approved ? undefined : await spend(ports, allowances);
+  if (pause) return { granted: false, reason: pause, paused: true };
+  const cost = chargedAt > ports.now() - HOUR ? 0 : 1;
+  const spent = approved ? undefined : await spend(ports, budgetsOf(policy, cluster, target.namespace), cost);
   if (!spent) return { granted: true, run: randomId(), approved };
-  const summary = `The ${spent.cluster === FLEET ? 'fleet' : 'cluster'}'s budget of ${spent.perHour} automatic repairs an hour is spent.`;
+  const summary = `${spent.whose} budget of ${spent.perHour} automatic repairs an hour is spent.`;
   const advice = `Further repairs wait until it refills. Approve them one by one, or raise budgets.${spent.key}.`;
-  await raise(ports, { name: 'budget', cluster: spent.cluster, variant: spent.key }, { summary, advice }, HOUR);
+  await raise(
+    ports,
+    { name: 'budget', cluster: spent.cluster, variant: spent.variant ?? spent.key },
+    { summary, advice },
+    HOUR,
+  );
   return { granted: false, reason: summary };
 }

@@ -1,13 +1,22 @@
 import type { Heartbeat, SourceStatus } from '../../findings/schema';
-import { clear, raise } from '../incidents/alerts';
+import { type AlertName, clear, raise } from '../incidents/alerts';
 import type { CorePorts } from '../ports';
 import { collection } from '../records';
-import { canonical, counted, some } from '../text';
-import { HOUR, MINUTE, SECOND } from '../time';
+import { counted, digest, some } from '../text';
+import { earliest, HOUR, MINUTE, SECOND } from '../time';
 import type { Cluster } from './clusters';
 
 const MISSED_BEATS = 3;
 const FIRST_BEAT_WITHIN = 15 * MINUTE;
+
+/** Why the back end cannot work in a cluster. */
+export interface ApiProblem {
+  state: 'unreachable' | 'unauthorized' | 'replaced';
+  message: string;
+  since: number;
+  /** Set once it has lasted too long to be a blip. */
+  isLasting?: boolean;
+}
 
 /** Kept apart from the cluster's record, and small, because it is written at every heartbeat. */
 export interface Health {
@@ -20,66 +29,186 @@ export interface Health {
   dropped: number;
   /** Findings that this back end could not read. */
   skipped: number;
+  /** Whether its API server answers, and when that is asked next. */
+  api?: { probeAt?: number; problem?: ApiProblem };
+  /** Why its token could not be renewed. */
+  renewalProblem?: string;
+  /** A digest of the alert that people were last told of. */
+  alerted?: string;
+  changedAt?: number;
 }
 
-export const healths = collection<Health>('health', { due: ({ silentAt }) => ({ remediate: silentAt }) });
+export const HEALTH_STATES = [
+  'ok',
+  'unheard',
+  'unreachable',
+  'unauthorized',
+  'replaced',
+  'expiring',
+  'silent',
+  'blind',
+] as const;
 
-export async function expectHeartbeat(ports: CorePorts, cluster: string): Promise<void> {
-  const fresh = { silentAt: ports.now() + FIRST_BEAT_WITHIN, alerts: true, sources: [], dropped: 0, skipped: 0 };
-  await healths.update(ports, cluster, (current) => current ?? fresh);
+export interface Ailment {
+  state: (typeof HEALTH_STATES)[number];
+  alert: AlertName;
+  summary: string;
+  advice: string;
 }
+
+const HEALTH_ALERTS: AlertName[] = ['unreachable-cluster', 'credentials', 'silent-cluster', 'blind-source'];
+
+const API_AILMENTS: Record<ApiProblem['state'], Omit<Ailment, 'state'>> = {
+  unreachable: {
+    alert: 'unreachable-cluster',
+    summary: 'The back end cannot reach the API server, so nothing is confirmed or repaired in this cluster.',
+    advice: 'Its incidents wait, and go on by themselves once it answers.',
+  },
+  unauthorized: {
+    alert: 'credentials',
+    summary: 'The back end has no working credentials for this cluster, so nothing is confirmed or repaired there.',
+    advice: 'Register the cluster again, with "fleetmend cluster add".',
+  },
+  replaced: {
+    alert: 'unreachable-cluster',
+    summary: 'Another cluster answers at the address of this one, so nothing is confirmed or repaired there.',
+    advice: 'If it was rebuilt, register it again. Otherwise correct its address.',
+  },
+};
 
 export const troubleIn = (sources: SourceStatus[] = []): SourceStatus[] =>
   sources.filter(({ state }) => state === 'blind' || state === 'capped');
 
-/** Alerts come before the record, so that a failure between them is made good by the next heartbeat. */
+/** All that is wrong with a cluster. The first is its state. */
+export function ailmentsOf({ api, renewalProblem, alerts, silentAt, sources }: Health): Ailment[] {
+  const ailments: Ailment[] = [];
+  if (api?.problem) {
+    const { state, message } = api.problem;
+    ailments.push({ ...API_AILMENTS[state], state, advice: `${message} ${API_AILMENTS[state].advice}` });
+  }
+  if (renewalProblem)
+    ailments.push({
+      state: 'expiring',
+      alert: 'credentials',
+      summary: "The repairer's token could not be renewed.",
+      advice: renewalProblem,
+    });
+  if (alerts && silentAt === undefined) {
+    ailments.push({
+      state: 'silent',
+      alert: 'silent-cluster',
+      summary: 'The forwarder is not reporting, so faults in this cluster go unseen.',
+      advice: 'Check that its pod runs, that it can reach FLEETMEND_URL, and that its token is current.',
+    });
+  }
+  const trouble = troubleIn(sources);
+  if (trouble.length > 0) {
+    ailments.push({
+      state: 'blind',
+      alert: 'blind-source',
+      summary: `The forwarder cannot see everything: ${some(trouble.map(({ name }) => name))}.`,
+      advice: some(trouble.map(({ name, problem }) => `${name}: ${problem}`)),
+    });
+  }
+  return ailments;
+}
+
+/** A cluster has one alert, for its worst ailment. It names the others too. */
+function alertOf(health: Health): Ailment | undefined {
+  const isBlip = health.api?.problem && !health.api.problem.isLasting;
+  const [worst, ...others] = ailmentsOf(health).slice(isBlip ? 1 : 0);
+  return worst && { ...worst, advice: [worst.advice, ...others.map(({ summary }) => summary)].join(' ') };
+}
+
+const digestOfAlert = (health: Health): string => digest(alertOf(health) ?? 'none', 12);
+
+export const healths = collection<Health>('health', {
+  due: (health) => ({
+    remediate: earliest(
+      health.silentAt,
+      health.api?.probeAt,
+      health.alerted === digestOfAlert(health) ? undefined : health.changedAt,
+    ),
+  }),
+});
+
+/** Does nothing for a cluster that has been removed. If the alert is out of date afterwards, the record is due. */
+export const changeHealth = (
+  ports: CorePorts,
+  cluster: string,
+  change: (health: Health) => Partial<Health> | undefined,
+): Promise<Health | undefined> =>
+  healths.update(ports, cluster, (current) => {
+    const changes = current && change(current);
+    return current && changes ? { ...current, ...changes, changedAt: ports.now() } : current;
+  });
+
+/** For a cluster that has just been registered. `probeAt` is set if its API server has just answered. */
+export async function startHealth(
+  ports: CorePorts,
+  { name, access }: Cluster,
+  probeAt: number | undefined,
+): Promise<void> {
+  const fresh = {
+    silentAt: access && ports.now() + FIRST_BEAT_WITHIN,
+    alerts: access !== undefined,
+    sources: [],
+    dropped: 0,
+    skipped: 0,
+  };
+  await healths.update(ports, name, (current) => {
+    if (!current) return { ...fresh, api: { probeAt }, alerted: digestOfAlert(fresh) };
+    return probeAt ? { ...current, api: { probeAt }, renewalProblem: undefined, changedAt: ports.now() } : current;
+  });
+}
+
 export async function recordHeartbeat(ports: CorePorts, { name, access }: Cluster, beat: Heartbeat): Promise<void> {
-  const before = await healths.get(ports, name);
-  const trouble = troubleIn(beat.sources);
-  const blind = { name: 'blind-source', cluster: name } as const;
-  if (canonical(trouble) !== canonical(troubleIn(before?.sources))) {
-    const summary = `The forwarder cannot see everything: ${some(trouble.map((source) => source.name))}.`;
-    const advice = some(trouble.map(({ name, problem }) => `${name}: ${problem}`));
-    await (trouble.length > 0
-      ? raise(ports, blind, { summary, advice })
-      : clear(ports, blind, 'Every source can be read again.'));
-  }
-  if (beat.dropped > 0 && beat.dropped !== before?.dropped) {
+  // Before the record, so that a failure between them is made good by the next heartbeat.
+  if (beat.dropped > 0 && beat.dropped !== (await healths.get(ports, name))?.dropped) {
     const advice = `It has dropped ${counted(beat.dropped, 'sighting')} since it started. Faults that persist are reported again.`;
-    await raise(
-      ports,
-      { name: 'dropped-findings', cluster: name },
-      { summary: 'The forwarder had no room for some findings.', advice },
-      HOUR,
-    );
+    const description = { summary: 'The forwarder had no room for some findings.', advice };
+    await raise(ports, { name: 'dropped-findings', cluster: name }, description, HOUR);
   }
-  // Also when it is only late, in case the alert is being raised at this moment.
-  const wasSilent = before?.alerts && (before.silentAt ?? 0) <= ports.now();
-  if (wasSilent) await clear(ports, { name: 'silent-cluster', cluster: name }, 'The forwarder reports again.');
   await healths.update(ports, name, (current) => ({
+    skipped: 0,
+    api: { probeAt: ports.now() },
+    ...current,
     heardAt: ports.now(),
     silentAt: access && ports.now() + MISSED_BEATS * beat.intervalSeconds * SECOND,
     alerts: access !== undefined,
     sources: beat.sources,
     dropped: beat.dropped,
-    skipped: current?.skipped ?? 0,
+    changedAt: ports.now(),
   }));
 }
 
 export async function recordSkipped(ports: CorePorts, cluster: string, skipped: number): Promise<void> {
-  await healths.update(ports, cluster, (current) => current && { ...current, skipped: current.skipped + skipped });
+  await changeHealth(ports, cluster, (current) => ({ skipped: current.skipped + skipped }));
 }
 
-export async function noticeSilence(ports: CorePorts, cluster: string): Promise<void> {
-  const health = await healths.get(ports, cluster);
-  if (!health?.silentAt || health.silentAt > ports.now()) return;
-  const alert = { name: 'silent-cluster', cluster } as const;
-  await raise(ports, alert, {
-    summary: 'The forwarder is not reporting, so faults in this cluster go unseen.',
-    advice: 'Check that its pod runs, that it can reach FLEETMEND_URL, and that its token is current.',
-  });
-  const after = await healths.update(ports, cluster, (current) =>
-    current && current.silentAt === health.silentAt ? { ...current, silentAt: undefined } : current,
+export async function clearHealthAlerts(
+  ports: CorePorts,
+  cluster: string,
+  reason: string,
+  except?: AlertName,
+): Promise<void> {
+  for (const name of HEALTH_ALERTS) if (name !== except) await clear(ports, { name, cluster }, reason);
+}
+
+/** Notices silence, and brings the cluster's alert up to date with its health. */
+export async function updateHealthAlert(ports: CorePorts, cluster: string): Promise<void> {
+  const health = await changeHealth(ports, cluster, ({ silentAt = Infinity }) =>
+    silentAt <= ports.now() ? { silentAt: undefined } : undefined,
   );
-  if (!after || after.silentAt) await clear(ports, alert, 'The forwarder reports again.');
+  if (!health || health.alerted === digestOfAlert(health)) return;
+  const { alert, summary = '', advice } = alertOf(health) ?? {};
+  if (alert) await raise(ports, { name: alert, cluster }, { summary, advice });
+  await clearHealthAlerts(
+    ports,
+    cluster,
+    alert ? `The cluster's alert is now "${alert}".` : 'The cluster is healthy again.',
+    alert,
+  );
+  const after = await changeHealth(ports, cluster, () => ({ alerted: digestOfAlert(health) }));
+  if (!after) await clearHealthAlerts(ports, cluster, 'The cluster was removed.');
 }

@@ -1,17 +1,18 @@
 import { messageOf, Problem } from '../errors';
-import { clear } from '../incidents/alerts';
 import { incidents } from '../incidents/incident';
 import { requestRecheck } from '../incidents/rechecks';
 import { collect, describeRef, type Kind } from '../kube';
-import { MANAGED_BY } from '../plans/step';
+import { ADOPTABLE_LABEL, MANAGED_BY } from '../plans/step';
 import type { ClusterPorts } from '../ports';
 import { plain, some } from '../text';
 import { audit } from './audit';
 import { type Cluster, clusterNamed, clusters, kubeOf, tokenOwners } from './clusters';
 import { pauses } from './gates';
-import { healths } from './health';
+import { clearHealthAlerts, healths } from './health';
+import { namedOf, removedClusters } from './identity';
 
 const WRITTEN_KINDS: Kind[] = ['Secret', 'ServiceAccount', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'];
+const OWN_SELECTORS = [`${MANAGED_BY}=fleetmend`, `${ADOPTABLE_LABEL}=true`];
 
 export interface Leftovers {
   left: string[];
@@ -22,10 +23,11 @@ export interface Leftovers {
 async function labelledObjects(ports: ClusterPorts, cluster: Cluster): Promise<Leftovers> {
   const lists = await Promise.allSettled(
     WRITTEN_KINDS.map(async (kind) => {
-      const objects = await collect(
-        (await kubeOf(ports, cluster)).listMetadata(kind, { labelSelector: `${MANAGED_BY}=fleetmend` }),
-      );
-      return objects.map(({ namespace, name }) => describeRef({ kind, namespace, name: plain(name) }));
+      const kube = await kubeOf(ports, cluster);
+      const lists = OWN_SELECTORS.map((labelSelector) => collect(kube.listMetadata(kind, { labelSelector })));
+      return (await Promise.all(lists))
+        .flat()
+        .map(({ namespace, name }) => describeRef({ kind, namespace, name: plain(name) }));
     }),
   );
   return {
@@ -40,7 +42,10 @@ export async function removeCluster(ports: ClusterPorts, name: string, force: bo
   const own = await collect(incidents.all(ports), (incident) => incident.cluster === name);
   const running = own.filter(({ state }) => state === 'repairing').map(({ id }) => id);
   if (running.length > 0 && !force)
-    throw new Problem(409, `A run is under way in ${name}: ${some(running)}. Wait for it, or force the removal.`);
+    throw new Problem(
+      409,
+      `A run is under way in ${name}: ${some(running)}. Wait for it, cancel it, or force the removal.`,
+    );
   const { left, problems } = await labelledObjects(ports, cluster);
   const changed = own
     .flatMap(({ runs }) => runs.filter(({ phase }) => phase !== 'reverted').flatMap(({ plan }) => plan.steps))
@@ -50,12 +55,12 @@ export async function removeCluster(ports: ClusterPorts, name: string, force: bo
     });
 
   await audit(ports, { action: 'remove', by, cluster: name, detail: cluster.server });
+  await removedClusters.update(ports, name, () => ({ ...namedOf(cluster), removedAt: ports.now() }));
   await clusters.update(ports, name, () => undefined);
   for (const { hash } of cluster.forwarderTokens) await tokenOwners.update(ports, hash, () => undefined);
   await healths.update(ports, name, () => undefined);
   await pauses.update(ports, name, () => undefined);
-  for (const alert of ['silent-cluster', 'blind-source', 'credentials'] as const)
-    await clear(ports, { name: alert, cluster: name }, 'The cluster was removed.');
-  await requestRecheck(ports, name);
+  await clearHealthAlerts(ports, name, 'The cluster was removed.');
+  await requestRecheck(ports, name, true);
   return { left: [...left, ...new Set(changed)], problems };
 }

@@ -1,12 +1,22 @@
 import type { CorePorts } from '../ports';
 import type { Description } from '../repairs/repair';
+import { canonical } from '../text';
 import { HOUR } from '../time';
 import { incidentId, incidents, isClosed, newIncident, type Subject } from './incident';
 import { transition } from './transition';
 
 /** Incidents about fleetmend's own sight and reach. They have no repair, and are listed and announced like any other. */
-export type AlertName =
-  'silent-cluster' | 'blind-source' | 'dropped-findings' | 'flood' | 'budget' | 'credentials' | 'slack';
+export const ALERT_NAMES = [
+  'unreachable-cluster',
+  'silent-cluster',
+  'blind-source',
+  'dropped-findings',
+  'flood',
+  'budget',
+  'credentials',
+  'slack',
+] as const;
+export type AlertName = (typeof ALERT_NAMES)[number];
 
 export interface Alert {
   name: AlertName;
@@ -27,7 +37,7 @@ export async function raise(ports: CorePorts, alert: Alert, description: Descrip
   await incidents.update(ports, incidentId(alert.cluster, subject), (current) => {
     const now = ports.now();
     const until = lasts && now + lasts;
-    const stands = current && !isClosed(current) && current.description.summary === description.summary;
+    const stands = current && !isClosed(current) && canonical(current.description) === canonical(description);
     if (stands && (!lasts || (current.recheckAt ?? 0) > now + lasts / 2)) return current;
     return transition(
       current ?? newIncident(alert.cluster, subject, description.summary, now),

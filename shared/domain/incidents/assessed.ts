@@ -1,15 +1,19 @@
 import type { Plan } from '../plans/plan';
-import { forUndoOnly, type Run } from '../plans/run';
+import { forUndoOnly, isUnfinished, type Run } from '../plans/run';
 import type { Action } from '../policy/schema';
 import type { Description, Healthy } from '../repairs/repair';
-import { DAY, earliest, MINUTE, SECOND } from '../time';
+import { DAY, earliest, HOUR, iso, MINUTE, SECOND } from '../time';
 import { move } from './history';
-import { type Incident, isClosed, isHeld, type State } from './incident';
+import { type Approval, type Change, type Incident, isClosed, isHeld, type State } from './incident';
+import { describeRejection, rejectionsOfRights } from './rejections';
 
 const LATCH_RETURNS = 3;
-const MAX_RUNS = 20;
+/** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
+const MAX_RUNS = 100;
+/** DynamoDB stores 400 KB, and a run's history needs some. */
+const MAX_BYTES = 340 * 1024;
 
-interface Fault {
+export interface Fault {
   verdict: 'fault';
   description: Description;
   /** Absent for a diagnosis. */
@@ -18,23 +22,116 @@ interface Fault {
   reason: string;
   /** How long from its opening it may still clear by itself. */
   grace: number;
+  namespaceGuessed?: boolean;
+  clusterUid?: string;
+  /** See `Run.instance`. */
+  instance?: string;
 }
 
 /** What live state and policy say of an incident. */
-export type Assessment = Healthy | Fault;
+export type Assessment = (Healthy & { movedTo?: string }) | Fault;
 
 /** The answer of the pause and the budgets, which are asked only when a run would otherwise start. */
-export type Clearance = { granted: true; run: string; approved: boolean } | { granted: false; reason: string };
+export type Clearance =
+  { granted: true; run: string; approved: boolean } | { granted: false; reason: string; paused?: boolean };
 
-/** The longer it has waited, the less often it is looked at. */
-function waiting(incident: Incident, state: State, reason: string, now: number, until?: number): Incident {
-  const pause = Math.min(15 * MINUTE, Math.max(5 * SECOND, (now - incident.openedAt) / 4));
-  return move({ ...incident, recheckAt: earliest(now + Math.round(pause), until) }, state, reason, now);
+/** Why a confirmed fault is not being repaired now. */
+interface Wait {
+  state: State;
+  reason: string;
+  until?: number;
+  voice?: Change['voice'];
 }
 
-function reopened(incident: Incident, plan: Plan | undefined, now: number): Incident {
-  const isReturn = incident.runs.some((run) => run.plan.hash === plan?.hash && run.phase === 'applied');
-  const returns = [...incident.returns.filter((at) => at > now - DAY), ...(isReturn ? [now] : [])];
+interface Standing {
+  /** Its approval is set only if that is still good for this plan. */
+  incident: Incident;
+  before: Incident;
+  fault: Fault;
+  now: number;
+}
+
+/** The longer it has waited, the less often it is looked at. */
+export const nextRecheck = ({ openedAt }: Incident, now: number): number =>
+  now + Math.round(Math.min(15 * MINUTE, Math.max(5 * SECOND, (now - openedAt) / 4)));
+
+export const pausedReason = (pause: string, { by, expiresAt }: Approval): string =>
+  `Approved by ${by}. ${pause} It will run on resume, if that comes before the approval expires at ${iso(expiresAt)}.`;
+
+function runsToKeep({ runs }: Incident): Run[] {
+  const matter = runs.filter((run) => run.phase === 'applied' || isUnfinished(run) || run.backupsExpireAt);
+  const isRepeated = (run: Run, at: number): boolean =>
+    !run.backupsExpireAt &&
+    run.phase === 'applied' &&
+    matter
+      .slice(at + 1)
+      .some(
+        ({ plan, phase, clusterUid }) =>
+          plan.hash === run.plan.hash && phase === 'applied' && clusterUid === run.clusterUid,
+      );
+  // The undo of a later run of the same plan takes back an earlier one's work too.
+  return (matter.length < MAX_RUNS / 2 ? matter : matter.filter((run, at) => !isRepeated(run, at))).map(forUndoOnly);
+}
+
+function isRejected({ incident, fault }: Standing): Wait | undefined {
+  const rejection = incident.approval ? undefined : rejectionsOfRights(incident, fault.plan).at(-1);
+  return (
+    rejection && { state: rejection.verb === 'undo' ? 'undone' : 'rejected', reason: describeRejection(rejection) }
+  );
+}
+
+function mayStillClear({ incident, fault, now }: Standing): Wait | undefined {
+  const until = incident.openedAt + fault.grace;
+  if (until <= now || incident.approval) return undefined;
+  return { state: 'open', reason: 'Waiting to see whether it clears by itself.', until };
+}
+
+const hasNoPlan = ({ fault: { plan, reason } }: Standing): Wait | undefined =>
+  plan ? undefined : { state: 'needs-human', reason };
+
+const isOnlyObserved = ({ fault: { action, reason } }: Standing): Wait | undefined =>
+  action === 'observe' || action === 'ignore' ? { state: 'observed', reason } : undefined;
+
+function isFull({ incident, fault }: Standing): Wait | undefined {
+  const runs = runsToKeep(incident);
+  if (runs.length < MAX_RUNS && JSON.stringify([{ ...incident, runs }, fault.plan]).length < MAX_BYTES)
+    return undefined;
+  const reason = `It has ${runs.length} repairs in place, and no room to record another. Put their rights in the workload's chart, and then undo this incident.`;
+  return { state: 'needs-human', reason };
+}
+
+function isLatched({ incident }: Standing): Wait | undefined {
+  if (!incident.latched || incident.approval) return undefined;
+  const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something is fighting the repair. Find it, then approve to repair again.`;
+  return { state: 'needs-human', reason, voice: incident.state === 'needs-human' ? undefined : 'alarm' };
+}
+
+function needsApproval({ incident, before, fault }: Standing): Wait | undefined {
+  if (incident.approval || (fault.action !== 'approve' && !incident.overruled)) return undefined;
+  const isSamePlan = (hash?: string): boolean => hash === fault.plan?.hash;
+  const lapsed =
+    before.approval &&
+    (isSamePlan(before.approval.planHash) ? 'The approval expired.' : 'The plan changed after it was approved.');
+  const standing = before.state === 'awaiting-approval' && isSamePlan(before.plan?.hash) ? before.reason : undefined;
+  const asked = fault.action === 'approve' ? fault.reason : 'An earlier repair was rejected or undone.';
+  return { state: 'awaiting-approval', reason: lapsed ?? standing ?? asked };
+}
+
+/** In order. The first that gives a reason to wait decides the state. */
+const GUARDS = [isRejected, mayStillClear, hasNoPlan, isOnlyObserved, isFull, isLatched, needsApproval];
+
+function waiting(incident: Incident, { state, reason, until, voice }: Wait, now: number): Incident {
+  const next = isHeld({ state })
+    ? { ...incident, heldPlan: incident.plan?.hash, recheckAt: undefined }
+    : { ...incident, recheckAt: earliest(nextRecheck(incident, now), until) };
+  return move(next, state, reason, now, voice && { voice });
+}
+
+function reopened(incident: Incident, { plan, instance }: Fault, now: number): Incident {
+  const repairs = incident.runs.filter((run) => run.phase === 'applied' && (run.instance ?? instance) === instance);
+  const isReturn = repairs.some((run) => run.plan.hash === plan?.hash);
+  const recent = repairs.length > 0 ? incident.returns.filter((at) => at > now - DAY) : [];
+  const returns = [...recent, ...(isReturn ? [now] : [])];
   const next = {
     ...incident,
     returns,
@@ -45,84 +142,128 @@ function reopened(incident: Incident, plan: Plan | undefined, now: number): Inci
   return move(next, 'open', 'The fault is back.', now);
 }
 
-function started(incident: Incident, plan: Plan, id: string, reason: string, now: number): Incident {
-  const by = incident.approval?.by ?? 'policy';
-  const run: Run = { id, plan, by, startedAt: now, phase: 'applying', done: 0, memos: plan.steps.map(() => ({})) };
-  const worthKeeping = incident.runs.filter(({ phase, backupsExpireAt }) => phase === 'applied' || backupsExpireAt);
-  const runs = [...worthKeeping.slice(1 - MAX_RUNS).map(forUndoOnly), run];
-  const next = { ...incident, runs, approval: undefined, latched: false, heldPlan: undefined, recheckAt: now };
-  return move(next, 'repairing', incident.approval ? `Approved by ${by}.` : reason, now, {
+function started(
+  incident: Incident,
+  plan: Plan,
+  { reason, instance, clusterUid }: Fault,
+  id: string,
+  now: number,
+): Incident {
+  const { approval } = incident;
+  const by = approval?.by ?? 'policy';
+  const memos = plan.steps.map(() => ({}));
+  const run: Run = { id, plan, by, startedAt: now, clusterUid, instance, phase: 'applying', done: 0, memos };
+  const next: Incident = {
+    ...incident,
+    runs: [...runsToKeep(incident), run],
+    approval: undefined,
+    runApproval: approval,
+    undoBy: undefined,
+    cancelBy: undefined,
+    chargedAt: approval ? undefined : incident.chargedAt && incident.chargedAt > now - HOUR ? incident.chargedAt : now,
+    heldPlan: undefined,
+    errors: 0,
+    recheckAt: now,
+  };
+  return move(next, 'repairing', approval ? `Approved by ${by}.` : reason, now, {
     action: 'start',
     by,
     planHash: plan.hash,
   });
 }
 
-function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined, now: number): Incident {
-  const { plan, action, description } = fault;
+/** The incident with what has just been learnt of its fault, in the state that it had. */
+function described(before: Incident, fault: Fault, now: number): Incident {
+  const { plan, action, description, namespaceGuessed, clusterUid } = fault;
   const { approval } = before;
-  const isApproved = approval !== undefined && approval.planHash === plan?.hash && approval.expiresAt > now;
+  const isWritable = action === 'auto' || action === 'approve';
+  const isApproved = isWritable && approval?.planHash === plan?.hash && (approval?.expiresAt ?? 0) > now;
   let incident: Incident = {
-    ...before,
-    description,
-    plan,
+    ...{ ...before, description, plan, namespaceGuessed, clusterUid },
     ignored: action === 'ignore',
     approval: isApproved ? approval : undefined,
   };
-  if (isClosed(before)) incident = reopened(incident, plan, now);
-  const isReplanned =
-    plan !== undefined && before.plan !== undefined && plan.hash !== before.plan.hash && !isClosed(before);
-  if (isReplanned) incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
+  if (isClosed(before)) return reopened(incident, fault, now);
+  const last = before.runs.at(-1);
+  if (last?.instance && fault.instance && last.instance !== fault.instance)
+    incident = { ...incident, latched: false, returns: [] };
+  if (plan && before.plan && plan.hash !== before.plan.hash)
+    incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
+  const isNewlyShownOrHidden = incident.told && incident.ignored !== Boolean(before.ignored);
+  return isNewlyShownOrHidden ? move(incident, incident.state, incident.reason, now, { voice: 'edit' }) : incident;
+}
 
-  if (incident.told && incident.ignored !== Boolean(before.ignored))
-    incident = move(incident, incident.state, incident.reason, now, { voice: 'edit' });
-
-  const graceEnds = incident.openedAt + fault.grace;
-  if (graceEnds > now && !isApproved && !incident.told) {
-    return waiting(incident, 'open', 'Waiting to see whether it clears by itself.', now, graceEnds);
+function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined, now: number): Incident {
+  const incident = described(before, fault, now);
+  for (const guard of GUARDS) {
+    const wait = guard({ incident, before, fault, now });
+    if (wait) return waiting(incident, wait, now);
   }
-  if (!plan) return waiting(incident, 'needs-human', fault.reason, now);
-  if (action === 'observe' || action === 'ignore')
-    return waiting({ ...incident, approval: undefined }, 'observed', fault.reason, now);
-  if (incident.latched && !isApproved) {
-    const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something is fighting the repair. Find it, then approve to repair again.`;
-    const alarmed =
-      incident.state === 'needs-human' ? incident : move(incident, 'needs-human', reason, now, { voice: 'alarm' });
-    return waiting(alarmed, 'needs-human', reason, now);
+  const { approval } = incident;
+  if (clearance?.granted === false) {
+    const reason = approval ? pausedReason(clearance.reason, approval) : clearance.reason;
+    return waiting(
+      { ...incident, paused: clearance.paused },
+      { state: 'open', reason, until: approval?.expiresAt },
+      now,
+    );
   }
-  if (!isApproved && (action === 'approve' || incident.overruled)) {
-    const lapsed =
-      approval &&
-      (approval.planHash === plan.hash ? 'The approval expired.' : 'The plan changed after it was approved.');
-    const standing = incident.state === 'awaiting-approval' && !isReplanned ? incident.reason : undefined;
-    const asked = action === 'approve' ? fault.reason : 'An earlier repair was rejected or undone.';
-    return waiting(incident, 'awaiting-approval', lapsed ?? standing ?? asked, now);
-  }
-  if (clearance?.granted === false)
-    return waiting(incident, 'open', clearance.reason, now, incident.approval?.expiresAt);
   // Consent came or lapsed after the gates were asked, so they must be asked again.
-  if (clearance?.approved !== isApproved)
+  if (!fault.plan || clearance?.approved !== (approval !== undefined))
     return { ...move(incident, 'open', 'About to be repaired.', now), recheckAt: now };
-  return started(incident, plan, clearance.run, fault.reason, now);
+  return started(incident, fault.plan, fault, clearance.run, now);
+}
+
+/** Whether a failure has left something for a person to clear up, even if the fault itself is gone. */
+const hasLooseEnds = ({ runs }: Incident): boolean =>
+  runs.some((run) => isUnfinished(run) || run.leftovers?.length) ||
+  Boolean(runs.at(-1)?.memos.some((memo) => memo.applyLost || memo.undoLost));
+
+function isHeldPlan(incident: Incident, plan: Plan): boolean {
+  const { heldPlan, rejections = [] } = incident;
+  if (heldPlan) return heldPlan === plan.hash;
+  // After an undo, it is the plan that would redo the repair.
+  return (
+    rejectionsOfRights(incident, plan).length > 0 ||
+    !rejections.every(({ rights }) => rights) ||
+    rejections.length === 0
+  );
+}
+
+/** What becomes of an incident that stays rejected, undone or failed. Nothing if it does not. */
+function stillHeld(incident: Incident, assessment: Assessment, now: number): Incident | undefined {
+  const isFailed = incident.state === 'failed';
+  if (assessment.verdict === 'healthy')
+    return isFailed && !hasLooseEnds(incident) ? undefined : { ...incident, recheckAt: undefined };
+  // A failure is watched, so that a fix by hand is noticed.
+  const resting = { ...incident, recheckAt: isFailed ? nextRecheck(incident, now) : undefined };
+  const { plan, description, clusterUid } = assessment;
+  if (!plan) return resting;
+  if (!isHeldPlan(incident, plan)) return undefined;
+  const held = { ...resting, plan, description, clusterUid, heldPlan: plan.hash };
+  return plan.hash === incident.plan?.hash ? held : move(held, held.state, held.reason, now, { planHash: plan.hash });
 }
 
 export function assessed(
-  incident: Incident,
+  before: Incident,
   assessment: Assessment,
   clearance: Clearance | undefined,
   now: number,
 ): Incident {
-  if (incident.state === 'repairing') return incident;
-  const resting = { ...incident, recheckAt: undefined };
-  if (isHeld(incident)) {
-    if (assessment.verdict === 'healthy' || !assessment.plan) return resting;
-    const { plan, description } = assessment;
-    if ((incident.heldPlan ?? plan.hash) !== plan.hash) return faulty(incident, assessment, clearance, now);
-    const held = { ...resting, plan, description, heldPlan: plan.hash };
-    return plan.hash === incident.plan?.hash ? held : move(held, held.state, held.reason, now, { planHash: plan.hash });
-  }
-  if (assessment.verdict === 'fault') return faulty(incident, assessment, clearance, now);
-  const cleared = { ...resting, evidenceFrom: incident.inspectedAt, approval: undefined, latched: false };
+  if (before.state === 'repairing') return before;
+  const incident = { ...before, paused: undefined, abandoned: undefined };
+  const held = isHeld(incident) && stillHeld(incident, assessment, now);
+  if (held) return held;
+  if (assessment.verdict === 'fault') return faulty({ ...incident, movedTo: undefined }, assessment, clearance, now);
+  const cleared: Incident = {
+    ...incident,
+    movedTo: assessment.movedTo ?? incident.movedTo,
+    evidenceFrom: incident.inspectedAt,
+    approval: undefined,
+    chargedAt: undefined,
+    latched: false,
+    recheckAt: undefined,
+  };
   return isClosed(incident) ? cleared : move(cleared, 'resolved', assessment.reason, now);
 }
 
@@ -135,5 +276,6 @@ export function consentFor(
   if (incident.state === 'repairing') return undefined;
   const starts = (approved: boolean): boolean =>
     assessed(incident, assessment, { granted: true, run: '', approved }, now).state === 'repairing';
-  return starts(true) ? 'approved' : starts(false) ? 'automatic' : undefined;
+  if (incident.approval && starts(true)) return 'approved';
+  return starts(false) ? 'automatic' : undefined;
 }

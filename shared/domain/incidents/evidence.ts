@@ -1,4 +1,6 @@
+import { reporterKey } from '../../findings/namespaces';
 import type { Finding } from '../../findings/schema';
+import { QUIET_PERIOD } from '../repairs/present';
 import type { Evidence } from '../repairs/repair';
 import { canonical } from '../text';
 import { DAY, MINUTE } from '../time';
@@ -21,10 +23,15 @@ export function withFinding(incident: Incident, finding: Finding, trusted: boole
   if (total <= counted) return incident;
 
   const current = currentEvidence(incident, now);
-  const isSame = (each: Evidence): boolean => each.trusted === trusted && canonical(each.fact) === canonical(fact);
+  const isSame = (each: Evidence): boolean =>
+    each.trusted === trusted &&
+    canonical(each.fact) === canonical(fact) &&
+    reporterKey(each.fact, each.origin) === reporterKey(fact, origin);
   const known = current.find(isSame);
   const hasRoom = current.filter((each) => each.trusted === trusted).length < MAX_EVIDENCE;
-  const entry = { fact, origin, phrase, trusted, firstSeen: known?.firstSeen ?? now, lastSeen: now };
+  // A complaint that goes on after its incident has closed is still the same complaint.
+  const earlier = known ?? incident.evidence.find((each) => isSame(each) && each.lastSeen > now - QUIET_PERIOD);
+  const entry = { fact, origin, phrase, trusted, firstSeen: earlier?.firstSeen ?? now, lastSeen: now };
   // Evidence that has been dealt with stays for people to read, while there is room.
   const past = incident.evidence.filter((each) => !current.includes(each) && !isSame(each)).slice(-MAX_PAST_EVIDENCE);
   const evidence = known
@@ -33,7 +40,8 @@ export function withFinding(incident: Incident, finding: Finding, trusted: boole
       ? [...current, entry]
       : current;
 
-  const mayHaveReturned = isClosed(incident) || incident.state === 'repairing' || incident.lease !== undefined;
+  const mayHaveReturned =
+    isClosed(incident) || incident.abandoned || incident.state === 'repairing' || incident.lease !== undefined;
   const isNews =
     (!known && hasRoom) || mayHaveReturned || (isHeld(incident) && now - incident.inspectedAt > HELD_RECHECK);
   return {

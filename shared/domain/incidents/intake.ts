@@ -1,3 +1,4 @@
+import { reporterNamespace } from '../../findings/namespaces';
 import { type Finding, findingSchema, type Receipt } from '../../findings/schema';
 import { messageOf } from '../errors';
 import { spend } from '../fleet/allowances';
@@ -18,17 +19,21 @@ async function mayOpen(ports: CorePorts, cluster: string, { origin }: Finding): 
   return !(await spend(ports, [...pod, { id: namespace, perHour: NEW_PER_NAMESPACE }]));
 }
 
-/** Adds a finding to the incident of the repair that claims it. False if it would open one too many. */
-export async function file(ports: CorePorts, cluster: string, finding: Finding): Promise<boolean> {
+/**
+ * Adds a finding to the incident of the repair that claims it. False if it would open one too many. `namespace` is for a
+ * finding whose namespace has been worked out.
+ */
+export async function file(ports: CorePorts, cluster: string, finding: Finding, namespace?: string): Promise<boolean> {
   const { fact, origin } = finding;
   for (const repair of REPAIRS) {
-    const claim = repair.claim(fact, origin);
-    if (!claim) continue;
+    const claimed = repair.claim(fact, origin);
+    if (!claimed) continue;
+    const claim = namespace ? { ...claimed, target: { ...claimed.target, namespace } } : claimed;
     const subject = { repair: repair.name, ...claim };
     const id = incidentId(cluster, subject);
     if (!(await incidents.get(ports, id)) && !(await mayOpen(ports, cluster, finding))) return false;
-    const trusted =
-      origin.namespace !== undefined && (repair.trusts?.(claim, origin) ?? origin.namespace === claim.target.namespace);
+    const home = reporterNamespace(origin);
+    const trusted = home !== undefined && (repair.trusts?.(claim, origin) ?? home === claim.target.namespace);
     const summary = (): string => repair.explain(fact)?.summary ?? describeRef(claim.target);
     await incidents.update(ports, id, (current) => {
       const now = ports.now();

@@ -7,58 +7,78 @@ import { type IncidentEvent, LEASE, transition } from './transition';
 
 /** One worker's sole hold on an incident. */
 export interface Lease {
-  /** As of the last write. */
+  /** As of the last write or refresh. */
   readonly incident: Incident;
   /** Stores events in one write and extends the lease, or throws `LeaseLost`. */
   commit(...events: IncidentEvent[]): Promise<void>;
-  /** A client that checks the lease before each call, so that a worker that has stalled stops. */
+  /** Reads what people have decided since, or throws `LeaseLost`. */
+  refresh(): Promise<void>;
+  /** A client that checks the lease before each write, so that a worker that has stalled stops. */
   guard(kube: Kube): Kube;
 }
 
-/** Nothing if the incident is not due, which is also the case while another worker holds it. */
-export async function takeLease(ports: CorePorts, id: string): Promise<Lease | undefined> {
-  const owner = randomId();
-  const claimed = await incidents.update(
-    ports,
-    id,
-    (current) => current && transition(current, { type: 'claimed', owner }, ports.now()),
-  );
-  if (claimed?.lease?.owner !== owner) return undefined;
-
+function leaseOf(ports: CorePorts, claimed: Incident): Lease {
   let incident = claimed;
-  async function commit(...events: IncidentEvent[]): Promise<void> {
-    incident = await incidents.update(ports, id, (current) => {
-      if (current?.lease?.owner !== owner) throw new LeaseLost();
-      const renewed = transition(current, { type: 'renewed', owner }, ports.now());
-      return events.reduce((state, event) => transition(state, event, ports.now()), renewed);
+  let turn: Promise<unknown> = Promise.resolve();
+  /** One at a time, so that a renewal never puts an older record in place of a newer. */
+  function change(to: (current: Incident) => Incident): Promise<void> {
+    const changing = turn.then(async () => {
+      incident = await incidents.update(ports, claimed.id, (current) => {
+        if (!current || current.lease?.owner !== claimed.lease?.owner) throw new LeaseLost();
+        return to(current);
+      });
     });
+    turn = changing.catch(() => {});
+    return changing;
   }
+  const renewed: IncidentEvent = { type: 'renewed', owner: claimed.lease?.owner ?? '' };
+  const commit = (...events: IncidentEvent[]): Promise<void> =>
+    change((current) => [renewed, ...events].reduce((state, event) => transition(state, event, ports.now()), current));
 
-  function guard(kube: Kube): Kube {
-    const kept =
-      <A extends unknown[], R>(call: (...args: A) => Promise<R>) =>
-      async (...args: A): Promise<R> => {
-        // A request times out within half a lease, so it cannot outlive the lease that it began under.
-        if ((incident.lease?.until ?? 0) - ports.now() < LEASE / 2) await commit();
-        return call(...args);
-      };
-    const { get, allows, create, patch, requestToken } = kube;
-    return {
-      ...kube,
-      get: kept(get),
-      allows: kept(allows),
-      create: kept(create),
-      patch: kept(patch),
-      delete: kept(kube.delete),
-      requestToken: kept(requestToken),
+  const fenced =
+    <A extends unknown[], R>(write: (...args: A) => Promise<R>) =>
+    async (...args: A): Promise<R> => {
+      if ((incident.lease?.until ?? 0) - ports.now() < LEASE / 2) await commit();
+      return write(...args);
     };
-  }
 
   return {
     get incident() {
       return incident;
     },
     commit,
-    guard,
+    refresh: () => change((current) => current),
+    guard: (kube) => ({
+      ...kube,
+      create: fenced(kube.create),
+      patch: fenced(kube.patch),
+      delete: fenced(kube.delete),
+      requestToken: fenced(kube.requestToken),
+    }),
   };
+}
+
+/**
+ * Does `work` under a lease that is renewed for as long as it takes. It does nothing if the incident is not due, which is
+ * also the case while another worker holds it.
+ */
+export async function withLease(ports: CorePorts, id: string, work: (lease: Lease) => Promise<void>): Promise<void> {
+  const owner = randomId();
+  const claimed = await incidents.update(
+    ports,
+    id,
+    (current) => current && transition(current, { type: 'claimed', owner }, ports.now()),
+  );
+  if (claimed?.lease?.owner !== owner) return;
+  const lease = leaseOf(ports, claimed);
+  // A renewal that fails shows at the work's next write.
+  const renewing = setInterval(() => lease.commit().catch(() => {}), LEASE / 4).unref();
+  try {
+    await work(lease);
+  } catch (error) {
+    if (!(error instanceof LeaseLost)) throw error;
+    ports.log.info('Another worker took over', { incident: id, cluster: claimed.cluster });
+  } finally {
+    clearInterval(renewing);
+  }
 }

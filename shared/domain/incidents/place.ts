@@ -1,43 +1,58 @@
-import type { Fact } from '../../findings/schema';
-import { collect, type Kind, type KubeReader } from '../kube';
+import { isNamespaceKnown, reporterKey } from '../../findings/namespaces';
+import type { KubeReader } from '../kube';
 import type { CorePorts } from '../ports';
-import { healthy } from '../repairs/repair';
-import { some } from '../text';
-import type { Assessment } from './assessed';
+import { locate } from '../repairs/locate';
+import type { Claim, Evidence, Repair } from '../repairs/repair';
+import { digest } from '../text';
 import { currentEvidence } from './evidence';
-import { type Incident, incidents } from './incident';
+import type { Incident } from './incident';
 import { file } from './intake';
 
-/**
- * For a target whose namespace neither the text nor its origin gives. If just one object has the name, the evidence
- * moves to that object's incident and this one is deleted. Otherwise it returns what to make of it.
- */
-export async function place(ports: CorePorts, incident: Incident, kube: KubeReader): Promise<Assessment | undefined> {
-  const { cluster, target, id, count } = incident;
-  const evidence = currentEvidence(incident, ports.now());
-  if (evidence.length === 0) return healthy('Nothing reports it any more.');
-  const found = await collect(
-    kube.listMetadata(target.kind as Kind, { fieldSelector: `metadata.name=${target.name}` }),
-  );
-  const [namespace, ...others] = found.map((each) => each.namespace ?? '');
-  if (!namespace || others.length > 0) {
-    const candidates = namespace ? `${some([namespace, ...others])} each have one` : 'none has one';
-    const advice = `The report names no namespace, and ${candidates}. Check by hand which ${target.kind} is meant.`;
-    const description = { summary: incident.description.summary, advice };
-    return { verdict: 'fault', description, action: 'approve', reason: 'Its namespace is not known.', grace: 60_000 };
+/** An incident's evidence, once each report with no certain namespace has been looked into. */
+export interface Placement {
+  /** What is about the incident's own target. */
+  evidence: Evidence[];
+  /** Other namespaces with a namesake that fits those reports too. */
+  others: string[];
+  /** What to do about a report that could not be placed. */
+  advice?: string;
+  movedTo?: string;
+  /** Why the rest is no fault of this target's. */
+  reason?: string;
+}
+
+/** Hands the reports that are about a namesake on to that one's incident. */
+export async function place(
+  ports: CorePorts,
+  incident: Incident,
+  repair: Repair,
+  kube: KubeReader,
+): Promise<Placement> {
+  const { id, cluster, count, firstSeen, movedTo, runs } = incident;
+  const target = incident.target as Claim['target'];
+  const handledIn = movedTo ?? (runs.length > 0 ? target.namespace : undefined);
+  const placement: Placement = { evidence: [], others: [] };
+  for (const evidence of currentEvidence(incident, ports.now())) {
+    const { fact, origin, phrase } = evidence;
+    if (target.namespace && isNamespaceKnown(fact, origin)) {
+      placement.evidence.push(evidence);
+      continue;
+    }
+    const location = await locate(repair, { target, evidence, kube, handledIn });
+    if (location.verdict === 'healthy') placement.reason ??= location.reason;
+    else if (location.verdict === 'unknown') placement.advice = location.advice;
+    else if (location.namespace === target.namespace) {
+      placement.evidence.push(evidence);
+      placement.others = location.others;
+    } else {
+      const series = `moved-${digest([id, firstSeen, fact, reporterKey(fact, origin)], 20)}`;
+      if (!(await file(ports, cluster, { series, total: count, fact, origin, phrase }, location.namespace)))
+        throw new Error(
+          `It is about the ${target.kind} in ${location.namespace}, but too many incidents are new this hour.`,
+        );
+      placement.movedTo = location.namespace;
+      placement.reason = `It is about the ${target.kind} in ${location.namespace}, which has an incident of its own.`;
+    }
   }
-  for (const [at, { fact, origin, phrase }] of evidence.entries()) {
-    const finding = {
-      series: `placed-${incident.firstSeen}-${at}`,
-      total: at === 0 ? count - evidence.length + 1 : 1,
-      origin,
-      phrase,
-    };
-    if (!(await file(ports, cluster, { ...finding, fact: { ...fact, namespace } as Fact })))
-      throw new Error('Too many new incidents.');
-  }
-  const left = await incidents.update(ports, id, (current) =>
-    current?.count === count && !current.told ? undefined : current,
-  );
-  return left && healthy(`It is about the ${target.kind} in ${namespace}, which has an incident of its own.`);
+  return placement;
 }

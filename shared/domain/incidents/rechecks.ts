@@ -4,6 +4,7 @@ import { collection } from '../records';
 import { channelFor } from '../slack/threads';
 import { randomId } from '../text';
 import { incidents, isWaiting } from './incident';
+import { indexRejection } from './rejection-index';
 import { transition } from './transition';
 
 const STRIDE = 200;
@@ -11,14 +12,16 @@ const STRIDE = 200;
 /** A request to look again at every waiting incident, because policy, a mode or a pause has changed. */
 interface Recheck {
   cluster?: string;
+  /** Also those with a run, because the name has been removed or given to another cluster. */
+  withRuns?: boolean;
   after?: string;
   dueAt: number;
 }
 
 export const rechecks = collection<Recheck>('rechecks', { due: ({ dueAt }) => ({ remediate: dueAt }) });
 
-export async function requestRecheck(ports: CorePorts, cluster?: string): Promise<void> {
-  await rechecks.create(ports, randomId(), { cluster, dueAt: ports.now() });
+export async function requestRecheck(ports: CorePorts, cluster?: string, withRuns?: boolean): Promise<void> {
+  await rechecks.create(ports, randomId(), { cluster, withRuns, dueAt: ports.now() });
 }
 
 export async function advanceRecheck(ports: CorePorts, id: string): Promise<void> {
@@ -26,10 +29,11 @@ export async function advanceRecheck(ports: CorePorts, id: string): Promise<void
   if (!recheck) return;
   const policy = await currentPolicy(ports);
   const { items, next } = await incidents.page(ports, { after: recheck.after, limit: STRIDE });
-  for (const incident of items.filter(
-    (each) => isWaiting(each) && each.cluster === (recheck.cluster ?? each.cluster),
-  )) {
-    const isRerouted = !incident.ignored && incident.channel !== (await channelFor(ports, policy, incident));
+  for (const incident of items.filter(({ cluster }) => cluster === (recheck.cluster ?? cluster))) {
+    await indexRejection(ports, incident);
+    if (!isWaiting(incident) && !(recheck.withRuns && incident.runs.length > 0)) continue;
+    const isRerouted =
+      isWaiting(incident) && !incident.ignored && incident.channel !== (await channelFor(ports, policy, incident));
     await incidents.update(ports, incident.id, (current) => {
       const stirred = current && transition(current, { type: 'stirred' }, ports.now());
       return stirred && isRerouted ? transition(stirred, { type: 'rerouted' }, ports.now()) : stirred;

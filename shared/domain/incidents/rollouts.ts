@@ -1,12 +1,13 @@
 import { Problem } from '../errors';
 import { pauses } from '../fleet/gates';
-import type { CorePorts } from '../ports';
+import type { ClusterPorts, CorePorts } from '../ports';
 import { collection } from '../records';
 import { randomId, some } from '../text';
 import { DAY, iso, SECOND } from '../time';
+import { type Verb, whyNot, whyNotInGroup } from './decided';
 import { decideIncident } from './decisions';
 import { type Incident, incidents } from './incident';
-import { transition, type Verb, whyNot } from './transition';
+import { transition } from './transition';
 
 export const MAX_GROUP = 2000;
 const POLL = 5 * SECOND;
@@ -26,12 +27,16 @@ export interface Rollout {
   by: string;
   at: number;
   members: Member[];
-  /** `canary`: one cluster is repaired first. `spreading` and `halting` work through the rest. */
+  /** `canary`: one cluster is repaired before the others that have its plan. `spreading` and `halting` work through the rest. */
   phase: 'canary' | 'spreading' | 'halting' | 'done' | 'halted';
   /** The canary, or the next member to handle. */
   cursor: number;
-  /** Why it halted. */
+  /** Why it halted, or waits. */
   reason?: string;
+  /** Set while its canary waits for a pause to end. */
+  paused?: boolean;
+  /** The incidents that were named, and that only a decision of their own can approve. */
+  leftOut?: string[];
   dueAt?: number;
 }
 
@@ -54,13 +59,23 @@ export async function decideGroup(
       409,
       `Nothing was done: ${some(stale)} changed, or cannot take "${verb}". Look at the group again.`,
     );
+  const leftOut = chosen.filter((incident) => whyNotInGroup(verb, incident));
+  if (leftOut[0] && leftOut.length === chosen.length)
+    throw new Problem(
+      409,
+      `Nothing was done, because a group's approval never lifts a rejection or an undo. ${whyNotInGroup(verb, leftOut[0])}`,
+    );
+  const taking = chosen.filter((incident) => !whyNotInGroup(verb, incident));
+  const hashes = [...new Set(taking.map(({ plan }) => plan?.hash))];
+  const byPlan = taking.sort((a, b) => hashes.indexOf(a.plan?.hash) - hashes.indexOf(b.plan?.hash));
   const now = ports.now();
   const rollout: Rollout = {
     id: randomId(),
     verb,
     by,
     at: now,
-    members: chosen.map(({ id, plan, revision }) => ({ id, planHash: plan?.hash, revision })),
+    members: byPlan.map(({ id, plan, revision }) => ({ id, planHash: plan?.hash, revision })),
+    leftOut: leftOut.map(({ id }) => id),
     phase: verb === 'approve' ? 'canary' : 'spreading',
     cursor: 0,
     dueAt: now,
@@ -71,16 +86,18 @@ export async function decideGroup(
 
 /** A member that has moved on since the decision refuses it, which also makes a repeated pass harmless. */
 async function pass(
-  ports: CorePorts,
+  ports: ClusterPorts,
   { id: rollout, verb, by, at }: Rollout,
   { id, planHash, revision }: Member,
 ): Promise<void> {
-  await decideIncident(ports, id, { verb, by, at, planHash, revision, rollout }).catch((error) => {
+  // A cancel is meant for whatever the run has come to.
+  const shown = verb === 'cancel' ? {} : { planHash, revision };
+  await decideIncident(ports, id, { verb, by, at, rollout, ...shown }).catch((error) => {
     if (!(error instanceof Problem)) throw error;
   });
 }
 
-async function tryCanary(ports: CorePorts, rollout: Rollout, member: Member): Promise<Partial<Rollout>> {
+async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member): Promise<Partial<Rollout>> {
   await pass(ports, rollout, member);
   const canary = await incidents.get(ports, member.id);
   const run = canary?.runs.at(-1);
@@ -88,7 +105,7 @@ async function tryCanary(ports: CorePorts, rollout: Rollout, member: Member): Pr
   if (
     canary?.approval &&
     cursor < rollout.members.length &&
-    (canary.errors > 0 || (await pauses.get(ports, canary.cluster)))
+    (canary.errors > 0 || canary.postponed || (await pauses.get(ports, canary.cluster)))
   ) {
     const reason = 'Its cluster was paused or not answering, so the group went on without it. Approve it again.';
     const passed = await incidents.update(
@@ -101,22 +118,31 @@ async function tryCanary(ports: CorePorts, rollout: Rollout, member: Member): Pr
   }
   if (canary?.state === 'repairing' || canary?.approval) {
     const isOverdue = canary.approval !== undefined && canary.approval.expiresAt < ports.now();
-    if (!isOverdue) return { dueAt: ports.now() + POLL };
+    const waiting = canary.paused && {
+      paused: true,
+      reason: 'Repairs are paused. The group goes on when they are resumed.',
+    };
+    if (!isOverdue) return { dueAt: ports.now() + POLL, ...waiting };
   }
-  const hasRun = run !== undefined && run.startedAt >= rollout.at && run.plan.hash === member.planHash;
-  if (hasRun && run.phase === 'applied' && !run.failure) return { phase: 'spreading', cursor };
+  const hasRun =
+    run !== undefined && !run.withdrawn && run.startedAt >= rollout.at && run.plan.hash === member.planHash;
+  if (hasRun && run.phase === 'applied' && !run.failure && !run.leftovers) return { phase: 'spreading', cursor };
   // It cleared with no repair, so it proves nothing, and the next one goes first.
   if (!canary || (!hasRun && canary.state === 'resolved')) return { cursor };
-  const reason = `The group approved at ${iso(rollout.at)} was halted, because its first repair, in ${canary.cluster}, ended as ${canary.state}.`;
+  const reason = `The group approved at ${iso(rollout.at)} was halted, because the first repair with one of its plans, in ${canary.cluster}, ended as ${canary.state}.`;
   return { phase: 'halting', cursor, reason };
 }
 
-async function step(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout>> {
+async function step(ports: ClusterPorts, rollout: Rollout): Promise<Partial<Rollout>> {
   const { phase, cursor, members, reason = '' } = rollout;
   const rest = members.slice(cursor, cursor + STRIDE);
   if (!rest[0]) return { phase: phase === 'halting' ? 'halted' : 'done', dueAt: undefined };
   if (phase === 'canary') return tryCanary(ports, rollout, rest[0]);
-  for (const member of rest) {
+  // What one plan did in its canary says nothing of another.
+  const isUntried = ({ planHash }: Member): boolean =>
+    phase === 'spreading' && rollout.verb === 'approve' && planHash !== members[cursor - 1]?.planHash;
+  for (const [at, member] of rest.entries()) {
+    if (isUntried(member)) return { phase: 'canary', cursor: cursor + at };
     if (phase === 'spreading') await pass(ports, rollout, member);
     else {
       await incidents.update(ports, member.id, (current) =>
@@ -129,13 +155,19 @@ async function step(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout
   return { cursor: cursor + rest.length };
 }
 
-export async function advanceRollout(ports: CorePorts, id: string): Promise<void> {
+export async function advanceRollout(ports: ClusterPorts, id: string): Promise<void> {
   const rollout = await rollouts.get(ports, id);
   if (rollout?.dueAt === undefined) return;
   const changes = await step(ports, rollout);
   const next = await rollouts.update(ports, id, (current) =>
     current?.cursor === rollout.cursor && current.phase === rollout.phase
-      ? { ...current, dueAt: ports.now(), ...changes }
+      ? {
+          ...current,
+          dueAt: ports.now(),
+          paused: undefined,
+          reason: current.paused ? undefined : current.reason,
+          ...changes,
+        }
       : current,
   );
   // Two steps within a millisecond leave the due time unchanged, which rings nobody.

@@ -2,12 +2,13 @@ import * as z from 'zod';
 import { originSchema } from '../../findings/schema';
 import { describeCheck } from '../plans/checks';
 import { backupsOf } from '../plans/executor';
-import { describeStep } from '../plans/plan';
-import { isActive, type Run } from '../plans/run';
+import { describeRight, describeStep } from '../plans/plan';
+import { isActive, isApplied, type Run } from '../plans/run';
 import { iso } from '../time';
+import { isOffered, VERBS } from './decided';
 import { yamlOf } from './fix-yaml';
 import { type Incident, STATES } from './incident';
-import { VERBS, whyNot } from './transition';
+import { describeRejection, rejectionsAgainst } from './rejections';
 
 const time = z.iso.datetime();
 const state = z.enum(STATES);
@@ -21,7 +22,9 @@ export const incidentViewSchema = z.object({
   state,
   reason: text.describe('Why it is in this state'),
   since: time,
+  revision: z.int().describe('Rises with each change of state. A decision may name the one that was shown'),
   target: z.object({ kind: text, namespace: text.optional(), name: text }),
+  namespaceGuessed: z.boolean().describe("Whether the target's namespace was worked out, and not stated"),
   scope: text.optional().describe('The namespace that a grant goes in'),
   count: z.int(),
   firstSeen: time,
@@ -39,7 +42,19 @@ export const incidentViewSchema = z.object({
     })
     .optional(),
   actions: z.array(z.enum(VERBS)).describe('What a person may do now'),
+  approval: z.object({ by: text, expiresAt: time }).optional().describe('An approval that has not been acted on yet'),
+  paused: z.boolean().describe('Whether only a pause keeps its repair from starting'),
+  rejections: z.array(
+    z.object({
+      summary: text,
+      by: text,
+      at: time,
+      rights: z.array(text).describe('Empty if it stands against every plan'),
+      againstPlan: z.boolean().describe('Whether approving the plan lifts it, which a group approval never does'),
+    }),
+  ),
   inPlace: z.array(text).describe('All that an undo would take back, earlier repairs included'),
+  noLongerInPlace: z.array(text).describe('What a repair did, and someone else has since taken back'),
   busy: z.boolean().describe('Whether a run is under way, or an approval is being acted on'),
   ignored: z.boolean(),
   evidence: z.array(
@@ -64,12 +79,31 @@ function keptBackups(run: Run): IncidentView['backups'] {
   );
 }
 
+const stepsOf = ({ runs }: Incident, areRemoved: boolean): string[] =>
+  runs
+    .filter(isApplied)
+    .flatMap(({ plan, removedSteps = [] }) => plan.steps.filter((_, at) => removedSteps.includes(at) === areRemoved))
+    .map(describeStep);
+
+function rejectionsOf(incident: Incident): IncidentView['rejections'] {
+  const against = rejectionsAgainst(incident);
+  return (incident.rejections ?? []).map((rejection) => ({
+    summary: describeRejection(rejection),
+    by: rejection.by,
+    at: iso(rejection.at),
+    rights: (rejection.rights ?? []).map(describeRight),
+    againstPlan: against.includes(rejection),
+  }));
+}
+
 /** An incident as the API shows it. The stored record may change shape; this may only grow. */
 export function viewOf(incident: Incident): IncidentView {
-  const { id, fingerprint, cluster, repair, state, reason, target, scope, count, plan } = incident;
+  const { id, fingerprint, cluster, repair, state, reason, target, scope, count, plan, revision, approval } = incident;
   const { summary, owner, advice, risks = [], fix } = incident.description;
   return {
     ...{ id, fingerprint, cluster, repair, state, reason, target, scope, count, summary, owner, advice, risks },
+    revision,
+    namespaceGuessed: incident.namespaceGuessed ?? false,
     since: iso(incident.since),
     firstSeen: iso(incident.firstSeen),
     lastSeen: iso(incident.lastSeen),
@@ -79,14 +113,21 @@ export function viewOf(incident: Incident): IncidentView {
       steps: plan.steps.map((step) => ({ ...step, description: describeStep(step) })),
       checks: plan.checks.map((check) => ({ ...check, description: describeCheck(check) })),
     },
-    actions: VERBS.filter((each) => !whyNot(each, incident)),
+    actions: VERBS.filter((each) => isOffered(each, incident)),
+    approval: approval && { by: approval.by, expiresAt: iso(approval.expiresAt) },
+    paused: incident.paused ?? false,
+    rejections: rejectionsOf(incident),
     ignored: incident.ignored ?? false,
     evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),
     backups: incident.runs.flatMap(keptBackups),
-    inPlace: incident.runs.flatMap(({ phase, plan }) => (phase === 'applied' ? plan.steps.map(describeStep) : [])),
+    inPlace: stepsOf(incident, false),
+    noLongerInPlace: stepsOf(incident, true),
     busy:
       state === 'repairing' ||
-      (incident.approval !== undefined && incident.errors === 0 && Boolean(incident.stirredAt || incident.lease)),
+      (approval !== undefined &&
+        incident.errors === 0 &&
+        !incident.postponed &&
+        Boolean(incident.stirredAt || incident.lease)),
     history: incident.history.map(({ at, to, reason, by, planHash }) => ({
       at: iso(at),
       state: to,

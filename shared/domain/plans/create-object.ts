@@ -3,9 +3,10 @@ import { Refusal } from '../errors';
 import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf, secretRef } from '../kube';
 import { canonical, plain, some } from '../text';
 import { DAY, iso } from '../time';
+import { isHeldByRelease } from './helm';
 import type { CreateStep, DataSource } from './plan';
 import { dependentsOf, encoded, isDoomed, secretHeadroom, typeOf } from './secrets';
-import { INCIDENT_ANNOTATION, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
+import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
 
 const RACE_ATTEMPTS = 200;
 /** Control planes add to an account's lists under names that differ with the distribution. */
@@ -56,50 +57,95 @@ function otherWritersOf({ metadata }: Live<Kind>, { type }: Manifest): string[] 
   if (type === TOKEN_TYPE) return [];
   return (metadata.managedFields ?? [])
     .filter(({ manager = '' }) => manager !== 'fleetmend' && !manager.startsWith('openshift'))
-    .filter(({ fieldsV1 = {} }) => Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)))
+    .filter(
+      ({ operation, fieldsV1 = {} }) =>
+        operation === 'Apply' || Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)),
+    )
     .map(({ manager }) => plain(manager));
+}
+
+/** While fleetmend is the manager of a Secret's data, Helm's server-side apply of other data conflicts. */
+async function disownData({ kube }: StepContext, object: Manifest): Promise<void> {
+  const { managedFields = [], resourceVersion } = (await kube.get(refOf(object)))?.metadata ?? {};
+  const entries = managedFields.map((entry) =>
+    entry.manager === 'fleetmend' ? { ...entry, fieldsV1: { ...entry.fieldsV1, 'f:data': undefined } } : entry,
+  );
+  if (canonical(entries) === canonical(managedFields)) return;
+  await kube
+    .patch(refOf(object), [
+      { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+      { op: 'replace', path: '/metadata/managedFields', value: entries },
+    ])
+    .catch((error) => {
+      throw hasStatus(error, 409) ? new Error(`${describeRef(refOf(object))} changed just after it was made.`) : error;
+    });
+}
+
+async function create(step: CreateStep, context: StepContext): Promise<void> {
+  const { kube, incident, run } = context;
+  const ref = refOf(step.object);
+  const isDone = (live: Live<Kind> | undefined): boolean => {
+    if (!live || isDoomed(live, step.doomedOwners)) return false;
+    if (madeByRun(live, context) || isLeftFromEarlier(live, step)) return true;
+    throw new Refusal(`Someone else created ${describeRef(ref)} first. Theirs is kept.`);
+  };
+  if (isDone(await kube.get(ref))) return;
+
+  const annotations = { ...step.object.metadata.annotations, [INCIDENT_ANNOTATION]: incident, [RUN_ANNOTATION]: run };
+  const data = step.data && (await produce(step.data, step.object, context));
+  const object = { ...step.object, metadata: { ...step.object.metadata, annotations }, data };
+  // A refused create is charged to the quota for some seconds, so a race must leave room for everyone else.
+  const attempts = step.doomedOwners ? Math.min(RACE_ATTEMPTS, (await secretHeadroom(kube, ref.namespace)) / 2) : 1;
+  for (let attempt = 0; attempt < Math.max(1, attempts); attempt++) {
+    await context.checkConsent();
+    try {
+      await kube.create(object);
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+      if (isDone(await kube.get(ref))) return;
+    }
+  }
+  throw new Error(`Another writer keeps taking the name of ${describeRef(ref)}.`);
 }
 
 export const createObject: StepKind<CreateStep> = {
   rights({ object: { kind, apiVersion, metadata }, data }) {
     const apiGroup = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
     const { namespace } = metadata;
-    const rights = ['create', 'delete'].map((verb) => ({ verb, apiGroup, resource: resourceOf(kind), namespace }));
+    const verbs = ['create', 'delete', ...(data && isAdoptable(metadata) ? ['patch'] : [])];
+    const rights = verbs.map((verb) => ({ verb, apiGroup, resource: resourceOf(kind), namespace }));
     if (data?.from !== 'token') return rights;
     return [...rights, { verb: 'create', resource: 'serviceaccounts', subresource: 'token', namespace }];
   },
 
   async apply(step, context) {
-    const { kube, incident, run } = context;
-    const ref = refOf(step.object);
-    const isDone = (live: Live<Kind> | undefined): boolean => {
-      if (!live || isDoomed(live, step.doomedOwners)) return false;
-      if (madeByRun(live, context) || isLeftFromEarlier(live, step)) return true;
-      throw new Refusal(`Someone else created ${describeRef(ref)} first. Theirs is kept.`);
-    };
-    if (isDone(await kube.get(ref))) return;
+    await create(step, context);
+    if (step.data && isAdoptable(step.object.metadata)) await disownData(context, step.object);
+  },
 
-    const annotations = { ...step.object.metadata.annotations, [INCIDENT_ANNOTATION]: incident, [RUN_ANNOTATION]: run };
-    const data = step.data && (await produce(step.data, step.object, context));
-    const object = { ...step.object, metadata: { ...step.object.metadata, annotations }, data };
-    // A refused create is charged to the quota for some seconds, so a race must leave room for everyone else.
-    const attempts = step.doomedOwners ? Math.min(RACE_ATTEMPTS, (await secretHeadroom(kube, ref.namespace)) / 2) : 1;
-    for (let attempt = 0; attempt < Math.max(1, attempts); attempt++) {
-      try {
-        await kube.create(object);
-        return;
-      } catch (error) {
-        if (!hasStatus(error, 409)) throw error;
-        if (isDone(await kube.get(ref))) return;
-      }
-    }
-    throw new Error(`Another writer keeps taking the name of ${describeRef(ref)}.`);
+  async hasWritten({ object }, context) {
+    const live = await context.kube.get(refOf(object));
+    return live !== undefined && madeByRun(live, context);
+  },
+
+  async isInPlace({ object }, kube) {
+    const live = await kube.get(refOf(object));
+    return live !== undefined && isOwn(live.metadata) && !live.metadata.deletionTimestamp;
   },
 
   async revert({ object }, context) {
     const ref = refOf(object);
     const live = await context.kube.get(ref);
-    if (!live || !madeByRun(live, context)) return;
+    if (!live) return;
+    // An undo also covers what a run took over from an earlier one, which may be forgotten by now.
+    const isIncidents = live.metadata.annotations?.[INCIDENT_ANNOTATION] === context.incident;
+    if (!madeByRun(live, context) && !(context.isUndo && isIncidents)) {
+      if (!context.isUndo || !isOwn(live.metadata)) return;
+      throw new Refusal(`${describeRef(ref)} is left in place: it no longer says that this incident made it.`);
+    }
+    if (isAdoptable(live.metadata) && (await isHeldByRelease(context.kube, ref, live.metadata)))
+      throw new Refusal(`${describeRef(ref)} is left in place: its Helm release has taken it over.`);
     const writers = otherWritersOf(live, object);
     if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
     const dependents = ref.kind === 'Secret' ? await dependentsOf(context.kube, live as Live<'Secret'>) : [];

@@ -1,5 +1,14 @@
-import { LeaseLost, messageOf } from '../errors';
-import { API_VERSIONS, deniedAmong, describeScope, isFinal, type Kube, KubeError, type Ref } from '../kube';
+import { Interrupted, LeaseLost, messageOf } from '../errors';
+import {
+  API_VERSIONS,
+  deniedAmong,
+  describeScope,
+  isFinal,
+  type Kube,
+  KubeError,
+  type KubeReader,
+  type Ref,
+} from '../kube';
 import { distinct } from '../text';
 import { DAY, iso } from '../time';
 import { backupRefs } from './backup';
@@ -8,8 +17,8 @@ import { createObject } from './create-object';
 import { linkToken } from './link-token';
 import { describeRight, describeStep, type Plan, type Step } from './plan';
 import { retypeSecret } from './retype-secret';
-import type { Run } from './run';
-import type { Backup, StepContext, StepKind } from './step';
+import { isActive, type Run } from './run';
+import { type Backup, isAdoptable, type StepContext, type StepKind } from './step';
 
 const BACKUP_RETENTION = 7 * DAY;
 
@@ -22,9 +31,13 @@ export interface Workbench {
   target: Ref<string>;
   /** False only for a run that this worker has just confirmed and started. */
   resumed: boolean;
+  /** Set while a person's undo takes back all of the incident's repairs. */
+  isUndo: boolean;
   now(): number;
-  /** Stores the run. `wrote` says what changed in the cluster, for the audit trail. */
-  journal(run: Run, wrote?: string): Promise<void>;
+  /** Throws `Interrupted` if the run may not make its next write. */
+  checkConsent(run: Run): Promise<void>;
+  /** Stores changes to a run. `wrote` says what changed in the cluster, for the audit trail. */
+  journal(run: string, changes: Partial<Run>, wrote?: string): Promise<void>;
 }
 
 interface Journal {
@@ -33,8 +46,13 @@ interface Journal {
   contextOf(step: number): StepContext;
 }
 
-export const backupsOf = ({ plan, memos }: Run): Backup[] =>
-  plan.steps.flatMap((step, at) => kindOf(step).backups?.(step, memos[at] ?? {}) ?? []);
+export const backupsOf = ({ plan, memos, withdrawn = false }: Run): Backup[] =>
+  plan.steps
+    .flatMap((step, at) => kindOf(step).backups?.(step, memos[at] ?? {}) ?? [])
+    .map((backup) => ({ ...backup, isSpent: backup.isSpent || withdrawn }));
+
+/** Whether the journal leaves open that a Secret is deleted at this moment. */
+export const mayHaveDeleted = (run: Run): boolean => isActive(run) && backupsOf(run).some(({ isSpent }) => !isSpent);
 
 const spentBackupsOf = (run: Run): Ref[] =>
   backupsOf(run).flatMap(({ namespace, name, isSpent }) => (isSpent ? backupRefs(namespace, name) : []));
@@ -44,15 +62,16 @@ function journalOf(stored: Run, bench: Workbench): Journal {
   const journal: Journal = {
     run: stored,
     async save(changes, wrote) {
-      const next = { ...journal.run, ...changes };
-      await bench.journal(next, wrote);
-      journal.run = next;
+      await bench.journal(stored.id, changes, wrote);
+      journal.run = { ...journal.run, ...changes };
     },
     contextOf: (at) => ({
       kube: bench.kube,
       incident: bench.incident,
       run: stored.id,
       resumed: bench.resumed || journal.run.phase === 'reverting',
+      isUndo: bench.isUndo,
+      checkConsent: async () => (journal.run.phase === 'applying' ? bench.checkConsent(journal.run) : undefined),
       get memo() {
         return journal.run.memos[at] ?? {};
       },
@@ -70,12 +89,13 @@ export async function preflight(plan: Plan, kube: Kube): Promise<KubeError | und
     return new KubeError(
       403,
       `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
-      true,
+      'rbac',
     );
   try {
     for (const step of plan.steps) {
-      // Whether a role grants more than its writer holds shows only when it is written.
-      if (step.op === 'create' && step.object.rules) await kube.create(step.object, { dryRun: true });
+      // Whether a role grants more than its writer holds, or the chart allows Helm's marks, shows only in a write.
+      if (step.op === 'create' && (step.object.rules || (isAdoptable(step.object.metadata) && !step.data)))
+        await kube.create(step.object, { dryRun: true });
     }
   } catch (error) {
     if (!(error instanceof KubeError && error.isFinal)) throw error;
@@ -133,7 +153,7 @@ export async function execute(stored: Run, bench: Workbench, giveUp: boolean): P
       await leaveEvent({ ...stored, phase: 'applied' }, bench);
       return await end({ phase: 'applied' });
     } catch (error) {
-      if (error instanceof LeaseLost || !(giveUp || isFinal(error))) throw error;
+      if (error instanceof LeaseLost || error instanceof Interrupted || !(giveUp || isFinal(error))) throw error;
       await save({ phase: 'reverting', failure: messageOf(error) });
     }
   }
@@ -154,6 +174,27 @@ export async function execute(stored: Run, bench: Workbench, giveUp: boolean): P
   await end({ phase: leftovers.length > 0 ? 'applied' : 'reverted', leftovers });
 }
 
+/** Whether a run that was cut off has changed anything. An error does not prove that its write did not land. */
+export async function hasWritten(run: Run, bench: Workbench): Promise<boolean> {
+  const [first] = run.plan.steps;
+  if (run.phase !== 'applying' || run.done > 0 || !first) return true;
+  return kindOf(first).hasWritten(first, journalOf(run, bench).contextOf(0));
+}
+
+/** A run that was stopped before it wrote. Any backup that it made is due to go. */
+export const withdrawn = (run: Run, now: number): Run => ({
+  ...run,
+  phase: 'reverted',
+  withdrawn: true,
+  backupsExpireAt: backupsOf(run).length > 0 ? now : undefined,
+});
+
+/** The steps of an applied run whose work is no longer there, by their index. */
+export async function removedStepsOf({ plan }: Run, kube: KubeReader): Promise<number[]> {
+  const present = await Promise.all(plan.steps.map((step) => kindOf(step).isInPlace(step, kube)));
+  return present.flatMap((isThere, at) => (isThere ? [] : at));
+}
+
 /** Puts back a Secret that a run left deleted, and takes the run no further. */
 export async function secure(run: Run, bench: Workbench): Promise<void> {
   const { contextOf } = journalOf(run, bench);
@@ -164,7 +205,8 @@ export async function expireBackups(run: Run, { kube, journal }: Workbench): Pro
   const backups = spentBackupsOf(run);
   for (const ref of backups) await kube.delete(ref);
   await journal(
-    { ...run, backupsExpireAt: undefined },
+    run.id,
+    { backupsExpireAt: undefined },
     `Deleted the expired backups ${backups.map(({ name }) => name).join(', ')}`,
   );
 }

@@ -1,18 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Refusal } from '../errors';
-import { describeRef, hasStatus, type JsonPatch, secretRef } from '../kube';
+import { describeRef, hasStatus, type JsonPatch, type KubeReader, secretRef } from '../kube';
 import type { LinkStep } from './plan';
-import type { StepContext, StepKind } from './step';
+import { isOwn, type StepContext, type StepKind } from './step';
 
 const FILL_POLLS = 40;
 const ATTEMPTS = 5;
 
+const positionOf = async ({ account, secret }: LinkStep, kube: KubeReader): Promise<number> =>
+  (await kube.get(account))?.secrets?.findIndex(({ name }) => name === secret) ?? -1;
+
 /** Some clients fail for good if they see a linked Secret that is still empty. */
-async function untilFilled({ account, secret }: LinkStep, { kube }: StepContext): Promise<void> {
-  const ref = secretRef(account.namespace, secret);
+async function untilFilled(step: LinkStep, { kube }: StepContext): Promise<void> {
+  const ref = secretRef(step.account.namespace, step.secret);
   for (let poll = 1; poll <= FILL_POLLS; poll++) {
     const live = await kube.get(ref);
     if (!live) throw new Refusal(`${describeRef(ref)} was deleted before it was filled.`);
+    if (!isOwn(live.metadata) && (await positionOf(step, kube)) < 0)
+      throw new Refusal(
+        `${describeRef(ref)} is someone else's, and Kubernetes would treat it as generated once it is listed.`,
+      );
     if (live.data?.token && live.data['ca.crt']) return;
     await sleep(15 * poll);
   }
@@ -38,6 +45,7 @@ async function moveLink(step: LinkStep, context: StepContext, position: number |
       const to = Math.min(position, links.length - (at < 0 ? 0 : 1));
       patch.push({ op: 'add', path: `/secrets/${to}`, value: links[at] ?? { name: step.secret } });
     }
+    await context.checkConsent();
     try {
       return await context.kube.patch(step.account, patch);
     } catch (error) {
@@ -55,6 +63,10 @@ export const linkToken: StepKind<LinkStep> = {
     await untilFilled(step, context);
     await moveLink(step, context, 0);
   },
+
+  hasWritten: async (step, { kube, memo }) => memo.linked !== undefined && (await positionOf(step, kube)) === 0,
+
+  isInPlace: async (step, kube) => (await positionOf(step, kube)) >= 0,
 
   async revert(step, context) {
     const { linked } = context.memo;

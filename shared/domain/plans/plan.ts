@@ -109,3 +109,9 @@ export function describeStep(step: Step): string {
   ];
   return [`Create ${describeRef(refOf(step.object))}`, ...details.filter(Boolean)].join(' ');
 }
+
+/** The rights that a plan grants. */
+export const rightsOf = (plan: Plan | undefined): Right[] =>
+  plan?.checks.flatMap((check) => (check.test === 'allowed' ? check.right : [])) ?? [];
+
+export const deletes = ({ steps }: Plan): boolean => steps.some(({ op }) => op === 'retypeSecret');

@@ -32,6 +32,18 @@ export const retypeSecret: StepKind<RetypeStep> = {
     }
   },
 
+  // A backup alone does not count.
+  async hasWritten({ ref, uid }, { kube, memo }) {
+    if (!memo.applyBackup) return false;
+    const live = await kube.get(ref);
+    return live?.metadata.uid !== uid || live.metadata.deletionTimestamp !== undefined;
+  },
+
+  async isInPlace({ ref, to }, kube) {
+    const live = await kube.get(ref);
+    return live !== undefined && typeOf(live) === to;
+  },
+
   async secure(step, context) {
     for (const swap of [forward(step), back(step, context.memo)]) await closeGap(swap, context);
   },

@@ -1,4 +1,4 @@
-import type { Kube, Metadata, Right } from '../kube';
+import type { Kube, KubeReader, Metadata, Right } from '../kube';
 import type { Step } from './plan';
 
 /** What a step has journalled about itself: names and UIDs, never values. */
@@ -17,7 +17,11 @@ export interface StepContext {
   run: string;
   /** Whether time may have passed since the plan was confirmed. */
   resumed: boolean;
+  /** Set while a person's undo takes back all of the incident's repairs. */
+  isUndo: boolean;
   readonly memo: Memo;
+  /** Call before a write that takes the run forward. It throws `Interrupted` if the run may not make it. */
+  checkConsent(): Promise<void>;
   /** Stores these entries before it returns. One named `note` is shown to people. */
   remember(entries: Memo): Promise<void>;
 }
@@ -28,6 +32,10 @@ export interface StepKind<S extends Step> {
   rights(step: S): Right[];
   apply(step: S, context: StepContext): Promise<void>;
   revert(step: S, context: StepContext): Promise<void>;
+  /** Whether an `apply` that was cut off has changed anything that a workload could notice. */
+  hasWritten(step: S, context: StepContext): Promise<boolean>;
+  /** Whether what the step did is still so. */
+  isInPlace(step: S, kube: KubeReader): Promise<boolean>;
   /** Does only what cannot wait: the one write that is allowed once a cluster is no longer enforced. */
   secure?(step: S, context: StepContext): Promise<void>;
   backups?(step: S, memo: Memo): Backup[];
@@ -35,7 +43,11 @@ export interface StepKind<S extends Step> {
 
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';
 export const OWN_LABELS = { [MANAGED_BY]: 'fleetmend' };
+/** Says that fleetmend made an object whose managed-by label has to name Helm. */
+export const ADOPTABLE_LABEL = 'fleetmend.io/adoptable';
 export const INCIDENT_ANNOTATION = 'fleetmend.io/incident';
 export const RUN_ANNOTATION = 'fleetmend.io/run';
 
-export const isOwn = (metadata: Metadata): boolean => metadata.labels?.[MANAGED_BY] === 'fleetmend';
+export const isAdoptable = ({ labels }: Metadata): boolean => labels?.[ADOPTABLE_LABEL] === 'true';
+export const isOwn = ({ labels = {} }: Metadata): boolean =>
+  labels[MANAGED_BY] === 'fleetmend' || isAdoptable({ labels });

@@ -1,12 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, Refusal } from '../errors';
+import { LeaseLost, messageOf, Refusal, SecretAbsent } from '../errors';
 import { describeRef, hasStatus, KubeError, type Live, type Manifest, pathOf, type Ref } from '../kube';
 import { some } from '../text';
+import { SECOND } from '../time';
 import { backupNameFor, discardBackup, readBackup, saveBackup } from './backup';
 import { dependentsOf, typeOf } from './secrets';
 import type { StepContext } from './step';
 
 const ATTEMPTS = 4;
+/** After this long in the gap, the pass ends so that people are told. It is longer while the server asks for a wait. */
+const PATIENCE = { failing: 5 * SECOND, busy: 30 * SECOND };
 
 /**
  * One replacement of a Secret by a copy of another type. Its journal entries start with `leg`:
@@ -28,6 +31,9 @@ const backupOf = ({ leg, ref }: Swap, { memo }: StepContext): string =>
 /** From its backup until some Secret is known to have the name, the Secret may be deleted. */
 const isOpen = ({ leg }: Swap, { memo }: StepContext): boolean =>
   Boolean(memo[`${leg}Backup`] && !memo[`${leg}Uid`] && !memo[`${leg}Lost`]);
+
+const absence = (swap: Swap, context: StepContext, state: string, error: unknown): SecretAbsent =>
+  new SecretAbsent(`${describeRef(swap.ref)} ${state}; ${backupOf(swap, context)} holds it. ${messageOf(error)}`);
 
 function copyOf(secret: Live<'Secret'>, type: string): Manifest<'Secret'> {
   const { name, namespace, labels, annotations, ownerReferences } = secret.metadata;
@@ -73,23 +79,30 @@ async function restoreManagers(
 async function fillGap(swap: Swap, context: StepContext, original: Live<'Secret'>): Promise<[Live<'Secret'>, string?]> {
   let type = swap.to;
   let refused: string | undefined;
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return [await context.kube.create(copyOf(original, type), { fieldManager: managerOf(swap, context) }), refused];
-    } catch (error) {
-      if (!(error instanceof KubeError)) throw error;
-      const live = hasStatus(error, 409) ? await context.kube.get(swap.ref) : undefined;
-      if (live) return [live, refused];
-      if (attempt === ATTEMPTS) {
-        throw new Error(
-          `${describeRef(swap.ref)} is deleted and not yet recreated; ${backupOf(swap, context)} holds it. ${error.message}`,
-        );
+  const began = Date.now();
+  try {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return [await context.kube.create(copyOf(original, type), { fieldManager: managerOf(swap, context) }), refused];
+      } catch (error) {
+        if (!(error instanceof KubeError)) throw error;
+        const live = hasStatus(error, 409) ? await context.kube.get(swap.ref) : undefined;
+        if (live) return [live, refused];
+        const { retryAfterMs, isFinal, status, refusedBy } = error;
+        const pause = Math.max(retryAfterMs ?? 0, 50 * attempt);
+        const elapsed = Date.now() - began + pause;
+        const isSpent =
+          retryAfterMs === undefined ? attempt >= ATTEMPTS || elapsed > PATIENCE.failing : elapsed > PATIENCE.busy;
+        // A broken webhook answers 500, and may well let the old type through. A busy server says nothing of the type.
+        const isRefused = isFinal ? status !== 409 : refusedBy === 'admission' && isSpent;
+        if (type === swap.to && type !== typeOf(original) && isRefused)
+          [type, refused] = [typeOf(original), messageOf(error)];
+        else if (isSpent) throw error;
+        else await sleep(pause);
       }
-      // A broken webhook answers 500, and may well let the old type through.
-      if (type === swap.to && ((error.isFinal && error.status !== 409) || attempt === ATTEMPTS - 1)) {
-        [type, refused] = [typeOf(original), messageOf(error)];
-      } else await sleep(50 * attempt);
     }
+  } catch (error) {
+    throw error instanceof LeaseLost ? error : absence(swap, context, 'is deleted and not yet recreated', error);
   }
 }
 
@@ -141,6 +154,7 @@ export async function swapSecret(swap: Swap, context: StepContext): Promise<void
     const dependents = context.resumed ? await dependentsOf(kube, live) : [];
     if (dependents.length > 0) throw new Refusal(`${describeRef(ref)} owns ${some(dependents)} now.`);
 
+    await context.checkConsent();
     const backup = backupNameFor(context.run, live);
     const outdated = context.memo[`${leg}Backup`];
     if (outdated !== backup) {
@@ -150,11 +164,17 @@ export async function swapSecret(swap: Swap, context: StepContext): Promise<void
     await saveBackup(context, backup, live);
     // After the backup, which may have taken the last slot of a quota.
     await Promise.all([swap.to, typeOf(live)].map((type) => rehearse(context, copyOf(live, type))));
+    await context.checkConsent();
     try {
       await kube.delete(ref, { uid, resourceVersion });
     } catch (error) {
       if (hasStatus(error, 409)) continue;
-      throw error;
+      if (!(error instanceof KubeError) || error.isFinal) throw error;
+      // With no clear answer, it may have happened all the same.
+      const after = await kube.get(ref).catch(() => {
+        throw absence(swap, context, 'may be deleted', error);
+      });
+      if (after) throw error;
     }
     return complete(swap, context, live);
   }
@@ -180,7 +200,7 @@ export async function abandonSwap(swap: Swap, context: StepContext): Promise<voi
     // A refused read must not end the run, as it would anywhere else: the Secret may be waiting to be put back.
     const namespace = await context.kube.get({ kind: 'Namespace', name: ref.namespace ?? '' }).catch(() => 'unknown');
     if (!namespace) return;
-    throw new Error(`${describeRef(ref)} may be deleted; ${backupOf(swap, context)} holds it. ${error.message}`);
+    throw absence(swap, context, 'may be deleted', error);
   }
   await discardBackup(context, ref.namespace, context.memo[`${leg}Backup`] ?? '');
   await context.remember({ [`${leg}Backup`]: undefined });

@@ -1,5 +1,4 @@
 import * as z from 'zod';
-import { FIELD_FORMS } from '../../findings/names';
 import { REPAIR_NAMES } from '../repairs/registry';
 import { secretSourceSchema } from './secret-sources';
 
@@ -11,9 +10,13 @@ const glob = z
 const matchSchema = z.strictObject({
   repair: z.enum(REPAIR_NAMES).optional(),
   cluster: glob.optional(),
-  clusterLabels: z.record(z.string().max(317), z.string().max(63)).optional(),
+  clusterLabels: z
+    .record(z.string().max(317), z.string().max(63))
+    .optional()
+    .describe('In a value, * matches anything'),
   namespace: glob.optional(),
   name: glob.optional(),
+  namespaceGuessed: z.boolean().optional().describe('Whether the report left the namespace to be worked out'),
 });
 
 const channel = z.string().regex(/^(?:[A-Z0-9]{2,30}|#[\w-]{1,80})$/, 'must be a channel id such as C0123456789');
@@ -36,12 +39,20 @@ export const policySchema = z
       .default(60)
       .describe('How long a missing Secret or account may wait for its own producer'),
     budgets: z
-      .strictObject({ perClusterPerHour: perHour.default(20), perFleetPerHour: perHour.default(200) })
+      .strictObject({
+        perNamespacePerHour: perHour.optional().describe("By default half of the cluster's, and at least 3"),
+        perClusterPerHour: perHour.default(20),
+        perFleetPerHour: perHour.default(200),
+      })
       .prefault({})
       .describe('The most automatic repairs in any hour'),
     secretSources: z.array(secretSourceSchema).max(200).default([]).describe('Where a missing Secret may come from'),
     protectedNamespaces: z
-      .array(z.string().regex(FIELD_FORMS.namespace, 'must be the name of a namespace'))
+      .array(
+        z
+          .string()
+          .regex(/^[a-z0-9*](?:[a-z0-9*-]{0,61}[a-z0-9*])?$/, 'must be a namespace, in which * matches anything'),
+      )
       .max(200)
       .default([])
       .describe("Never written to, like kube-* and fleetmend's own"),

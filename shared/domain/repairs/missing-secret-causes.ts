@@ -29,9 +29,9 @@ export function namesakesOf(kube: KubeReader, { name, namespace }: Ref): Promise
   );
 }
 
-export const namesakeCause = (namesakes: Metadata[]): string | undefined =>
+export const namesakeCause = ({ namespace }: Ref, namesakes: Metadata[]): string | undefined =>
   namesakes.length > 0
-    ? `A Secret of that name exists in ${some(namesakes.map(({ namespace = '' }) => namespace))}, but a pod can use only those of its own namespace.`
+    ? `A Secret of that name exists in ${some(namesakes.map((each) => each.namespace ?? ''))}, but it is wanted in ${namespace}.`
     : undefined;
 
 /** Backups of the Secret, which mean that its real value is still to be had. */

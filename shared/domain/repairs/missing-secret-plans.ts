@@ -1,5 +1,5 @@
 import { FIELD_FORMS, TOKEN_TYPE } from '../../findings/names';
-import { describeRef, type KubeReader, type Manifest, pathOf, type Ref, secretRef } from '../kube';
+import { describeRef, type KubeReader, type Manifest, type Metadata, pathOf, type Ref, secretRef } from '../kube';
 import { type Check, type CreateStep, makePlan, type Plan } from '../plans/plan';
 import { typeOf } from '../plans/secrets';
 import { OWN_LABELS } from '../plans/step';
@@ -11,16 +11,23 @@ export interface Order {
   ref: Ref<'Secret'>;
   variables: Variables;
   doomedOwners?: string[];
+  /** The labels and annotations that say who made it, and who may take it over. */
+  marks: Metadata;
   kube: KubeReader;
 }
 
 export type Supply = { plan: Plan; type: string; keys: string[]; risk: string } | { problem: string };
 
-function emptySecret({ name, namespace }: Ref, type: string, labels?: Record<string, string>): Manifest {
+function emptySecret(
+  { name, namespace }: Ref,
+  type: string,
+  marks: Metadata,
+  labels?: Record<string, string>,
+): Manifest {
   return {
     apiVersion: 'v1',
     kind: 'Secret',
-    metadata: { name, namespace, labels: { ...labels, ...OWN_LABELS } },
+    metadata: { ...marks, name, namespace, labels: { ...labels, ...marks.labels } },
     type,
   };
 }
@@ -41,7 +48,7 @@ async function byCopy(copy: NonNullable<SecretSource['copy']>, order: Order): Pr
   if (type === TOKEN_TYPE)
     return { problem: `Its source, ${describeRef(secret)}, is a ServiceAccount token, which cannot be copied.` };
   const keys = Object.keys(original.data ?? {});
-  const object = emptySecret(ref, type, withoutTrackingLabels(original.metadata.labels));
+  const object = emptySecret(ref, type, order.marks, withoutTrackingLabels(original.metadata.labels));
   return {
     plan: makePlan([creating(order, object, { from: 'copy', secret })], [{ test: 'hasKeys', ref, keys }]),
     type,
@@ -64,8 +71,15 @@ async function byToken(token: NonNullable<SecretSource['token']>, order: Order):
   const audience = token.audience && fill(token.audience, variables);
   const boundTo = `fleetmend-anchor-${digest(ref.name, 12)}`;
   const steps: CreateStep[] = [
-    { op: 'create', object: emptySecret(secretRef(ref.namespace, boundTo), 'Opaque') },
-    creating(order, emptySecret(ref, 'Opaque'), { from: 'token', account, key, audience, expirationSeconds, boundTo }),
+    { op: 'create', object: emptySecret(secretRef(ref.namespace, boundTo), 'Opaque', { labels: OWN_LABELS }) },
+    creating(order, emptySecret(ref, 'Opaque', order.marks), {
+      from: 'token',
+      account,
+      key,
+      audience,
+      expirationSeconds,
+      boundTo,
+    }),
   ];
   const check: Check = { test: 'authenticates', ref, key, account: pathOf(account), audience };
   return {
@@ -79,7 +93,7 @@ async function byToken(token: NonNullable<SecretSource['token']>, order: Order):
 function bySelfSigning({ type, ...pair }: NonNullable<SecretSource['selfSigned']>, order: Order): Supply {
   const dnsNames = pair.dnsNames.map((name) => fill(name, order.variables));
   const keys = [pair.certificateKey, pair.privateKeyKey];
-  const step = creating(order, emptySecret(order.ref, type), { from: 'selfSigned', ...pair, dnsNames });
+  const step = creating(order, emptySecret(order.ref, type, order.marks), { from: 'selfSigned', ...pair, dnsNames });
   return {
     plan: makePlan([step], [{ test: 'hasKeys', ref: order.ref, keys }]),
     type,

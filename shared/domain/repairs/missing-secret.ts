@@ -1,10 +1,13 @@
+import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { describeRef, type KubeReader, type Live, type Metadata, pathOf, type Ref } from '../kube';
 import { isDoomed } from '../plans/secrets';
 import { isOwn } from '../plans/step';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../policy/secret-sources';
 import { some } from '../text';
-import { MINUTE } from '../time';
+import { MINUTE, timeOf } from '../time';
+import { adoptionOf } from './adoption';
+import { CLUSTER_ISSUER_RULE } from './cert-manager';
 import {
   backupsOf,
   collectedCause,
@@ -15,8 +18,18 @@ import {
   stuckRequestCause,
 } from './missing-secret-causes';
 import { supply } from './missing-secret-plans';
-import { ownerOf } from './ownership';
-import { type Evidence, type Fix, healthy, type Outcome, type Repair } from './repair';
+import { deployerOf, ownerOf } from './ownership';
+import { foundPresent } from './present';
+import {
+  type Evidence,
+  endedAfter,
+  type Fix,
+  healthy,
+  type Inspection,
+  type Outcome,
+  REPORT_DELAY,
+  type Repair,
+} from './repair';
 
 type Fault = FactOf<'secret-missing' | 'secret-key-missing' | 'owner-ref-invalid'>;
 
@@ -39,14 +52,14 @@ const fixFor = ({ name, namespace }: Omit<Ref, 'kind'>, keys: string[], type?: s
   ],
 });
 
-function missingKeys(ref: Ref, secret: Live<'Secret'>, evidence: Evidence<Fault>[]): Outcome {
-  const wanted = evidence.flatMap(({ fact }) => (fact.kind === 'secret-key-missing' ? [fact.key] : []));
+function missingKeys(ref: Ref, secret: Live<'Secret'>, inspection: Inspection<Fault>): Outcome {
+  const wanted = inspection.evidence.flatMap(({ fact }) => (fact.kind === 'secret-key-missing' ? [fact.key] : []));
   const keys = [...new Set(wanted)].filter((key) => !Object.hasOwn(secret.data ?? {}, key)).sort();
-  if (keys.length === 0) return healthy(`${describeRef(ref)} exists.`);
+  if (keys.length === 0) return foundPresent(ref, secret.metadata, inspection);
   return {
     verdict: 'diagnosis',
     mayClear: true,
-    owner: ownerOf(secret.metadata),
+    owner: ownerOf(secret.metadata)?.description,
     summary: `${describeRef(ref)} lacks the key ${some(keys)}.`,
     advice: `It has ${some(Object.keys(secret.data ?? {}), 10) || 'no keys'}. Add the missing key, or point the workload at one of these.`,
     fix: fixFor(ref, keys),
@@ -69,12 +82,17 @@ const hasItsImages = (pod?: Live<'Pod'>): boolean =>
 /** An operator's log often leaves the namespace out. If its complaints stopped when a namesake appeared, it meant that one. */
 function meantAnother(evidence: Evidence<Fault>[], namesakes: Metadata[]): Metadata | undefined {
   if (!evidence.every(({ fact, origin }) => origin.source === 'logs' && !fact.namespace)) return undefined;
-  const lastSeen = Math.max(...evidence.map((each) => each.lastSeen));
-  const firstSeen = Math.min(...evidence.map((each) => each.firstSeen));
   return namesakes.find((namesake) => {
-    const created = new Date(namesake.creationTimestamp ?? 0).getTime();
-    return (created > firstSeen || isOwn(namesake)) && lastSeen < created + 2 * MINUTE;
+    const created = timeOf(namesake.creationTimestamp);
+    const isJustMade = isOwn(namesake) && evidence.every(({ lastSeen }) => lastSeen < created + REPORT_DELAY);
+    return isJustMade || endedAfter(evidence, created);
   });
+}
+
+function describeSource(source: SecretSource, sources: SecretSource[]): string {
+  const at = sources.indexOf(source);
+  if (at < 0) return `The built-in Secret source ${source.name}`;
+  return `The policy's Secret source ${at + 1} (${source.name ?? source.match.name})`;
 }
 
 function sourceFor(
@@ -106,17 +124,20 @@ export const missingSecret: Repair<Fault> = {
       return source === 'events' && kind === 'Secret' && name ? { target: { kind, namespace, name } } : undefined;
     }
     if ((fact.kind !== 'secret-missing' && fact.kind !== 'secret-key-missing') || !fact.name) return undefined;
-    return { target: { kind: 'Secret', namespace: fact.namespace ?? origin.namespace, name: fact.name } };
+    return { target: { kind: 'Secret', namespace: likelyNamespace(fact, origin), name: fact.name } };
   },
 
-  async inspect({ target, evidence, kube, secretSources, now }) {
+  fits: (fact, secret: Live<'Secret'>) => 'key' in fact && !Object.hasOwn(secret.data ?? {}, fact.key),
+
+  async inspect(inspection) {
+    const { target, evidence, kube, secretSources, now } = inspection;
     const ref = { ...target, kind: 'Secret' } as const;
     const owners = evidence
       .toSorted((a, b) => b.lastSeen - a.lastSeen)
       .flatMap(({ fact }) => (fact.kind === 'owner-ref-invalid' ? [fact.owner] : []));
     const doomedOwners = owners.length > 0 ? owners.map(({ uid }) => uid) : undefined;
     const secret = await kube.get(ref);
-    if (secret && !isDoomed(secret, doomedOwners)) return missingKeys(ref, secret, evidence);
+    if (secret && !isDoomed(secret, doomedOwners)) return missingKeys(ref, secret, inspection);
 
     const [pods, namesakes, backups] = await Promise.all([
       reportingPods(kube, evidence),
@@ -135,14 +156,14 @@ export const missingSecret: Repair<Fault> = {
 
     const [collector] = owners;
     const owning = collector && (await findOwner(kube, collector));
-    if (secret && owning && owning.namespace === ref.namespace) return missingKeys(ref, secret, evidence);
+    if (secret && owning && owning.namespace === ref.namespace) return missingKeys(ref, secret, inspection);
     const cause = collector ? collectedCause(collector, owning) : await stuckRequestCause(kube, ref);
     const missing = `${describeRef(ref)} does not exist.`;
     const deployed = pods.find(Boolean)?.metadata ?? owning;
     // A Secret that is collected each time has had its producer's best effort already.
     const described = {
       summary: [missing, cause].join(' ').trim(),
-      owner: deployed && ownerOf(deployed),
+      owner: deployed && deployerOf(deployed)?.description,
       mayClear: !collector,
     };
     const diagnosis = (advice: string): Outcome => ({
@@ -159,9 +180,17 @@ export const missingSecret: Repair<Fault> = {
     if (!source || !variables) {
       const other = meantAnother(evidence, namesakes);
       if (other) return healthy(`It turned up in ${other.namespace}, which must be where its client looks.`);
-      return diagnosis([namesakeCause(namesakes), NO_SOURCE].join(' ').trim());
+      const isForIssuer = evidence.some(
+        ({ origin }) =>
+          origin.kind === 'ClusterIssuer' || (origin.kind === 'Challenge' && origin.namespace !== ref.namespace),
+      );
+      return diagnosis(
+        [isForIssuer && CLUSTER_ISSUER_RULE, namesakeCause(ref, namesakes), NO_SOURCE].filter(Boolean).join(' '),
+      );
     }
-    const supplied = await supply(source, { ref, variables, doomedOwners, kube });
+    const adoption = await adoptionOf(ref, inspection);
+    if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };
+    const supplied = await supply(source, { ref, variables, doomedOwners, marks: adoption.marks, kube });
     if ('problem' in supplied) return diagnosis(supplied.problem);
     return {
       verdict: 'plan',
@@ -171,9 +200,9 @@ export const missingSecret: Repair<Fault> = {
           summary: `${missing} No CertificateSigningRequest is waiting for it, so its producer may be unable to create one.`,
         }),
       plan: supplied.plan,
-      askBecause:
-        source.action === 'auto' ? undefined : `Its source${source.name ? `, ${source.name},` : ''} needs approval.`,
-      risks: [supplied.risk, ...(source.note ? [fill(source.note, variables)] : [])],
+      askBecause: source.action === 'auto' ? undefined : `${describeSource(source, secretSources)} needs approval.`,
+      autoBecause: `${describeSource(source, secretSources)} says auto.`,
+      risks: [supplied.risk, ...(source.note ? [fill(source.note, variables)] : []), ...adoption.risks],
       fix: fixFor(ref, supplied.keys, supplied.type),
     };
   },

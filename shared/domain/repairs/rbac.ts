@@ -3,8 +3,10 @@ import {
   deniedAmong,
   describeRef,
   describeScope,
+  includesRight,
   type KubeReader,
   type Manifest,
+  overlaps,
   pathOf,
   type Ref,
   type Right,
@@ -15,9 +17,9 @@ import { isOwn, OWN_LABELS } from '../plans/step';
 import { canonical, digest, distinct, some } from '../text';
 import { DAY } from '../time';
 import { type Binding, describeBinding, listBindings } from './bindings';
-import { isEventRecording, letsBecomeAnother, rightOf, rightsFor, roleAndBinding, rulesFor, whyNever } from './grants';
+import { dangerOf, isEventRecording, rightOf, rightsFor, roleAndBinding, rulesFor, whyNever } from './grants';
 import { ownerOf } from './ownership';
-import { type Description, type Fix, healthy, type Repair } from './repair';
+import { type Description, type Fix, healthy, type Inspection, type Repair } from './repair';
 
 const summaryOf = (account: string, denied: Right[]): string =>
   `ServiceAccount ${account} may not ${some(denied.map(describeRight))} ${describeScope(denied[0]?.namespace)}.`;
@@ -39,15 +41,29 @@ function fixFor(account: string, rights: Right[]): Fix {
 }
 
 function risksOf(account: string, rights: Right[]): string[] {
-  const takeovers = rights.filter(letsBecomeAnother).map(describeRight);
+  const dangers = distinct(rights.flatMap((right) => dangerOf(right) ?? [])).map((danger) => {
+    const those = distinct(rights.filter((right) => dangerOf(right) === danger).map(describeRight));
+    return `With the right to ${some(those)}, the account can ${danger}.`;
+  });
   return [
-    takeovers.length > 0 && `With the right to ${some(takeovers)}, the account can become another in that namespace.`,
+    ...dangers,
     account.endsWith('/default') && 'A grant to the default account reaches every pod there that names no account.',
     rights.some(({ namespace }) => !namespace) &&
       'The grant is cluster-wide. The denial may be intended: an install meant for one namespace should be told to watch only that one.',
     !rights.every(isEventRecording) && 'A denial may be deliberate, or come from a wrong account or namespace.',
   ].filter((risk) => risk !== false);
 }
+
+/** The rights to grant for some denials. Any that a person has said no to are left out, and so is what comes with them. */
+function rightsToGrant(denied: Right[], isRejected: (right: Right) => boolean): { denied: Right[]; rights: Right[] } {
+  const left = denied.filter((right) => !rightsFor(right).some((each) => each.verb === right.verb && isRejected(each)));
+  return { denied: left, rights: left.flatMap(rightsFor).filter((right) => !isRejected(right)) };
+}
+
+const rejectionsAmong = ({ rejectedElsewhere }: Inspection, applies: (rejected: Right) => boolean): string[] =>
+  rejectedElsewhere
+    .filter(({ rights }) => rights.some(applies))
+    .map(({ incident, by }) => `${by} said no in incident ${incident}`);
 
 async function danglingAmong(kube: KubeReader, bindings: Binding[]): Promise<Binding[]> {
   const roles = await Promise.all(bindings.map(({ role }) => kube.get(role)));
@@ -77,11 +93,12 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
   trusts: ({ target, scope }, origin) =>
     origin.namespace === target.namespace && (origin.serviceAccount === target.name || scope === target.namespace),
 
-  async inspect({ target, scope, variant, evidence, kube, now }) {
+  async inspect(inspection) {
+    const { target, scope, variant, evidence, kube, rejectedRights, now } = inspection;
     const account = pathOf(target);
     const live = await kube.get(target);
     if (!live) return healthy(`There is no ${describeRef(target)} in this cluster.`);
-    const owner = ownerOf(live.metadata);
+    const owner = ownerOf(live.metadata)?.description;
     if (variant === 'escalation') {
       // The cluster keeps no trace of a refused role, so this lasts as long as it is reported.
       if (evidence.every(({ lastSeen }) => lastSeen < now - DAY)) return healthy('It has not been reported for a day.');
@@ -91,11 +108,30 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
     const reported = evidence.flatMap(({ fact }) => (fact.kind === 'rbac-denied' ? [rightOf(fact)] : []));
     const denied = await deniedAmong(kube, reported, account);
     if (!denied[0]) return healthy('The account has the rights that it was denied.');
-    const summary = summaryOf(account, denied);
-    const rights = denied.flatMap(rightsFor);
-    if (variant === 'never') return { verdict: 'diagnosis', summary, owner, advice: neverAdvice(denied[0]) };
+    const diagnosis = { verdict: 'diagnosis', summary: summaryOf(account, denied), owner } as const;
+    // Judged here, and not by the variant: an incident may be older than an entry in the Never column.
+    const grantable = denied.filter((right) => !whyNever(right));
+    if (grantable.length === 0) return { ...diagnosis, advice: neverAdvice(denied[0]) };
 
-    const described = { summary, owner, fix: fixFor(account, rights) };
+    const rejectionsWithin = (right: Right): string[] =>
+      rejectionsAmong(inspection, (each) => includesRight(right, each));
+    const isBarred = (right: Right): boolean => rejectionsWithin(right).length > 0;
+    const fresh = rightsToGrant(
+      grantable,
+      (right) => isBarred(right) || rejectedRights.some((each) => overlaps(each, right)),
+    );
+    // With nothing else to ask for, the rejected rights are the plan, so that a person can still lift the rejection.
+    const { denied: covered, rights } = fresh.rights.length > 0 ? fresh : rightsToGrant(grantable, isBarred);
+    if (rights.length === 0) {
+      const rejections = some(distinct(grantable.flatMap(rightsFor).flatMap(rejectionsWithin)));
+      return {
+        ...diagnosis,
+        advice: `A grant would include a right to which ${rejections}. To lift that, approve that incident first.`,
+      };
+    }
+    const rejectedWider = rejectionsAmong(inspection, (each) => rights.some((right) => includesRight(each, right)));
+
+    const described = { summary: summaryOf(account, covered), owner, fix: fixFor(account, rights) };
     const bindings = await listBindings(kube, scope);
     const own = bindings.filter(
       ({ ref, accounts }) => accounts.includes(account) && (!ref.namespace || ref.namespace === scope),
@@ -121,7 +157,12 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
     return {
       verdict: 'plan',
       ...described,
-      risks: risksOf(account, rights),
+      risks: [
+        ...risksOf(account, rights),
+        ...rejectedWider.map((rejection) => `${rejection} to a wider grant of this.`),
+      ],
+      targetUid: live.metadata.uid,
+      autoBecause: 'The right to record Events where the account already works is automatic by default.',
       plan: makePlan(
         [role, binding].map((object) => ({ op: 'create', object })),
         distinct(rights).map((right) => ({ test: 'allowed', account, right })),
@@ -129,7 +170,9 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
       askBecause: isRoutine
         ? undefined
         : 'By default, only the right to record Events where the account already works needs no approval.',
-      mustAskBecause: isRoutine || isHome ? undefined : "The grant reaches outside the account's own namespace.",
+      mustAskBecause:
+        (rejectedWider[0] && `${rejectedWider[0]} to a wider grant of this.`) ??
+        (isRoutine || isHome ? undefined : "The grant reaches outside the account's own namespace."),
     };
   },
 

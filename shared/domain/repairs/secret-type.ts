@@ -1,15 +1,17 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isPullType, LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
+import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { describeRef, type Live, pathOf, type Ref } from '../kube';
 import { makePlan } from '../plans/plan';
 import { decodedValue, dependentsOf, secretHeadroom, typeOf } from '../plans/secrets';
 import { plain, some } from '../text';
 import { HOUR } from '../time';
-import { ownerOf } from './ownership';
-import { type Fix, healthy, type Repair } from './repair';
+import { isFromOwner, type Owner, ownerOf } from './ownership';
+import { type Evidence, type Fix, healthy, type Repair } from './repair';
 
 type Secret = Live<'Secret'>;
+type Mismatch = FactOf<'secret-type-mismatch'>;
 
 const CREDENTIAL_TYPES = [TOKEN_TYPE, 'bootstrap.kubernetes.io/token'];
 /** Two for the backup, and one for the copy: a quota frees the deleted Secret's slot only later. */
@@ -62,28 +64,56 @@ function whyNever(secret: Secret, to: string): string | undefined {
   return undefined;
 }
 
-function whyAsk(secret: Secret, to: string, owner: string | undefined): string | undefined {
+/** `silentOwner` writes the Secret, and has not itself asked for the new type. */
+function whyAsk(secret: Secret, to: string, silentOwner: Owner | undefined): string | undefined {
   if (typeOf(secret) !== 'Opaque' || (to !== TLS_TYPE && to !== PULL_TYPE)) {
     return 'Only a change from Opaque to TLS or dockerconfigjson is made unasked.';
   }
   if (!parsesAs(secret, to)) return `Its data does not parse as ${to}.`;
   if (secret.immutable) return 'It is marked immutable, which is often meant.';
-  return owner && `It belongs to the ${owner}, which may change it back.`;
+  return silentOwner && `It belongs to the ${silentOwner.description}, which has not asked for this type.`;
 }
 
-const fixFor = ({ name, namespace }: Omit<Ref, 'kind'>, type: string): Fix => ({
-  note: 'Set the type wherever the Secret is first made, beside its data. This cannot be applied over the old Secret.',
-  manifests: [{ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type }],
-});
+function wantedType({ usage, wantedType }: Mismatch, secret: Secret): string {
+  if (usage !== 'pull') return wantedType;
+  if (isPullType(secret.type)) return typeOf(secret);
+  return has(secret, '.dockercfg') && !has(secret, '.dockerconfigjson') ? LEGACY_PULL_TYPE : PULL_TYPE;
+}
 
-export const secretType: Repair<FactOf<'secret-type-mismatch'>> = {
+const isOwnersWish = ({ metadata }: Secret, { fact, origin }: Evidence<Mismatch>): boolean =>
+  fact.usage !== 'pull' && isFromOwner(metadata, origin);
+
+/** Where well-known controllers take a Secret's type from. */
+const TYPE_IN_SPEC: Partial<Record<string, (type: string) => object>> = {
+  SealedSecret: (type) => ({ template: { type } }),
+  ExternalSecret: (type) => ({ target: { template: { type } } }),
+};
+
+function fixFor({ name, namespace }: Omit<Ref, 'kind'>, type: string, owner?: Owner): Fix {
+  const { apiVersion, kind = '', name: ownersName } = owner?.object ?? {};
+  const spec = TYPE_IN_SPEC[kind]?.(type);
+  if (owner && spec) {
+    return {
+      note: `Add this to the ${owner.description}, which writes the Secret.`,
+      manifests: [{ apiVersion, kind, metadata: { name: ownersName, namespace }, spec }],
+    };
+  }
+  return {
+    note: `Set the type ${owner ? `in the ${owner.description}` : 'wherever the Secret is first made'}, beside its data. This cannot be applied over the old Secret.`,
+    manifests: [{ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, type }],
+  };
+}
+
+export const secretType: Repair<Mismatch> = {
   name: 'secret-type',
   switches: () => ['secretType.enabled'],
 
   claim: (fact, origin) =>
     fact.kind === 'secret-type-mismatch'
-      ? { target: { kind: 'Secret', namespace: fact.namespace ?? origin.namespace, name: fact.name } }
+      ? { target: { kind: 'Secret', namespace: likelyNamespace(fact, origin), name: fact.name } }
       : undefined,
+
+  fits: (fact, secret) => wantedType(fact, secret) !== typeOf(secret),
 
   async inspect({ target, evidence, kube }) {
     const ref = { ...target, kind: 'Secret' } as const;
@@ -93,23 +123,33 @@ export const secretType: Repair<FactOf<'secret-type-mismatch'>> = {
     const newest = Math.max(...evidence.map(({ lastSeen }) => lastSeen));
     const wishes = evidence
       .filter(({ lastSeen }) => lastSeen > newest - HOUR)
-      .map(({ fact }) => {
-        if (fact.usage !== 'pull') return fact.wantedType;
-        if (isPullType(from)) return from;
-        return has(secret, '.dockercfg') && !has(secret, '.dockerconfigjson') ? LEGACY_PULL_TYPE : PULL_TYPE;
-      });
+      .map(({ fact }) => wantedType(fact, secret));
     const wanted = [...new Set(wishes)].sort();
     const to = wanted.find((type) => type !== from);
     if (!to) return healthy(`It has the type ${from}.`);
 
     const owner = ownerOf(secret.metadata);
+    const silentOwner = evidence.some((each) => isOwnersWish(secret, each)) ? undefined : owner;
     const isPull = evidence.some(({ fact }) => fact.usage === 'pull');
     const summary = `${describeRef(ref)} has the type ${plain(from)}, but ${isPull ? 'the kubelet' : 'its client'} needs ${to}.`;
-    const diagnosis = { verdict: 'diagnosis', summary, owner, fix: fixFor(ref, to) } as const;
+    const diagnosis = {
+      verdict: 'diagnosis',
+      summary,
+      owner: owner?.description,
+      fix: fixFor(ref, to, silentOwner),
+    } as const;
     if (wanted.length > 1) {
       return {
         ...diagnosis,
         advice: `Its writers disagree: they want ${some(wanted)}. Make them agree, or give each its own Secret.`,
+      };
+    }
+    if (to === 'Opaque' && REQUIREMENTS[from]) {
+      return {
+        ...diagnosis,
+        summary: `${describeRef(ref)} has the type ${from}, and a client that writes it as Opaque is refused.`,
+        advice: `The client is probably wrong: one that gives no type asks for Opaque, and whatever reads this Secret as ${from} would stop working. Make the client write the type ${from}.`,
+        fix: { ...fixFor(ref, from), note: 'Set this type in whatever writes the Secret, beside its data.' },
       };
     }
     const never = whyNever(secret, to);
@@ -134,9 +174,15 @@ export const secretType: Repair<FactOf<'secret-type-mismatch'>> = {
         [{ op: 'retypeSecret', ref, uid: secret.metadata.uid, from, to }],
         [{ test: 'acceptsType', ref, type: to }],
       ),
-      askBecause: whyAsk(secret, to, owner),
+      askBecause: whyAsk(secret, to, silentOwner),
+      autoBecause: `A change from Opaque is automatic by default when ${owner ? 'the owner asks for it' : 'the Secret has no owner'}.`,
       risks: [
         'The Secret is absent between two back-to-back calls, and gets a new UID.',
+        ...(silentOwner
+          ? [
+              `Unless the ${silentOwner.description} gives the type ${to} too, its next write is refused, and the Secret is no longer updated.`,
+            ]
+          : []),
         ...(REQUIREMENTS[from]
           ? [`The client may be the one that is wrong: whatever reads this Secret as ${from} will stop working.`]
           : []),

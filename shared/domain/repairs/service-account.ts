@@ -1,14 +1,16 @@
+import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
-import { describeRef, type Manifest, pathOf, type Ref } from '../kube';
+import { describeRef, type Manifest, type Metadata, pathOf, type Ref } from '../kube';
 import { makePlan } from '../plans/plan';
-import { OWN_LABELS } from '../plans/step';
 import { some } from '../text';
+import { adoptionOf } from './adoption';
 import { describeBinding, listBindings } from './bindings';
 import { ownerOf } from './ownership';
-import { type Fix, healthy, type Repair } from './repair';
+import { foundPresent } from './present';
+import type { Fix, Repair } from './repair';
 
-function account({ name, namespace }: Omit<Ref, 'kind'>, labels?: Record<string, string>): Manifest {
-  return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, namespace, labels } };
+function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Manifest {
+  return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...marks, name, namespace } };
 }
 
 const fixFor = (ref: Omit<Ref, 'kind'>): Fix => ({
@@ -22,22 +24,26 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>> = {
 
   claim: (fact, origin) =>
     fact.kind === 'serviceaccount-missing'
-      ? { target: { kind: 'ServiceAccount', namespace: fact.namespace ?? origin.namespace, name: fact.name } }
+      ? { target: { kind: 'ServiceAccount', namespace: likelyNamespace(fact, origin), name: fact.name } }
       : undefined,
 
-  async inspect({ target, kube }) {
-    if (await kube.get(target)) return healthy(`${describeRef(target)} exists.`);
+  async inspect(inspection) {
+    const { target, kube } = inspection;
+    const live = await kube.get(target);
+    if (live) return foundPresent(target, live.metadata, inspection);
     const naming = (await listBindings(kube)).filter(({ accounts }) => accounts.includes(pathOf(target)));
     const inherited = naming.map(describeBinding).sort();
     // With no account to look at, a binding that was shipped for it tells whose it should have been.
     const shipped = naming[0] && (await kube.get(naming[0].ref));
+    const described = { mayClear: true, summary: `${describeRef(target)} does not exist.` };
+    const adoption = await adoptionOf(target, inspection, shipped?.metadata);
+    if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };
     return {
       verdict: 'plan',
-      mayClear: true,
-      summary: `${describeRef(target)} does not exist.`,
-      owner: shipped && ownerOf(shipped.metadata),
+      ...described,
+      owner: shipped && ownerOf(shipped.metadata)?.description,
       plan: makePlan(
-        [{ op: 'create', object: account(target, OWN_LABELS) }],
+        [{ op: 'create', object: account(target, adoption.marks) }],
         [{ test: 'exists', ref: target }],
         inherited,
       ),
@@ -47,7 +53,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>> = {
         inherited.length > 0
           ? `It would inherit: ${some(inherited, 100)}.`
           : 'No binding names it, so it would have only the rights of every account.',
-        'Helm refuses to install an account of this name later, until this one is undone or adopted.',
+        ...adoption.risks,
       ],
       fix: fixFor(target),
     };

@@ -2,13 +2,25 @@ import {
   ACCOUNT_ANNOTATION,
   FIELD_FORMS,
   INVALIDATED_LABEL,
+  isUsedThoughInvalidated,
   TOKEN_TYPE,
   WANTS_TOKEN_ANNOTATION,
 } from '../../findings/names';
+import { likelyNamespace } from '../../findings/namespaces';
 import type { Fact, FactOf } from '../../findings/schema';
-import { describeRef, type KubeReader, type Live, type Manifest, pathOf, type Ref, secretRef } from '../kube';
+import {
+  describeRef,
+  type KubeReader,
+  type Live,
+  type Manifest,
+  type Metadata,
+  pathOf,
+  type Ref,
+  secretRef,
+} from '../kube';
 import { makePlan, type Step } from '../plans/plan';
-import { isOwn, OWN_LABELS } from '../plans/step';
+import { isOwn } from '../plans/step';
+import { adoptionOf, UNMARKED } from './adoption';
 import { ownerOf } from './ownership';
 import { type Fix, healthy, type Repair } from './repair';
 
@@ -16,6 +28,9 @@ type Account = Ref<'ServiceAccount'>;
 
 /** Argo Workflows looks for its token under this name, and nowhere else. */
 const FIXED_SUFFIX = '.service-account-token';
+
+const CLEANER_RISK =
+  'Kubernetes 1.29 and later treat a token that its account lists as one that they generated. If it goes unused for a year and no pod mounts it, they invalidate it, and a year later delete it.';
 
 function asTokenFault(fact: Fact): FactOf<'token-missing'> | undefined {
   if (fact.kind === 'token-missing') return fact;
@@ -30,8 +45,9 @@ const isInvalidated = ({ metadata }: Live<'Secret'>): boolean => metadata.labels
 const isUsable = (secret: Live<'Secret'>): boolean =>
   Boolean(secret.data?.token && secret.data['ca.crt']) && !isInvalidated(secret) && !secret.metadata.deletionTimestamp;
 
-function tokenSecret(account: Omit<Account, 'kind'>, name: string, labels?: Record<string, string>): Manifest {
-  const metadata = { name, namespace: account.namespace, labels, annotations: { [ACCOUNT_ANNOTATION]: account.name } };
+function tokenSecret(account: Omit<Account, 'kind'>, name: string, marks: Metadata = {}): Manifest {
+  const annotations = { ...marks.annotations, [ACCOUNT_ANNOTATION]: account.name };
+  const metadata = { name, namespace: account.namespace, labels: marks.labels, annotations };
   return { apiVersion: 'v1', kind: 'Secret', metadata, type: TOKEN_TYPE };
 }
 
@@ -58,10 +74,16 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
   claim(fact, origin) {
     const fault = asTokenFault(fact);
     if (!fault?.name) return undefined;
-    return { target: { kind: 'ServiceAccount', namespace: fault.namespace ?? origin.namespace, name: fault.name } };
+    return { target: { kind: 'ServiceAccount', namespace: likelyNamespace(fault, origin), name: fault.name } };
   },
 
-  async inspect({ target, evidence, kube }) {
+  async fits(_, { metadata, secrets: [first] = [] }: Live<'ServiceAccount'>, kube) {
+    const secret = first?.name ? await kube.get(secretRef(metadata.namespace, first.name)) : undefined;
+    return !secret || !isUsable(secret);
+  },
+
+  async inspect(inspection) {
+    const { target, evidence, kube } = inspection;
     const account = { ...target, kind: 'ServiceAccount' } as const;
     const live = await kube.get(account);
     if (!live) return healthy(`There is no ${describeRef(account)} here. It may belong to another cluster.`);
@@ -71,7 +93,7 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
     const isUsableName = (name?: string): boolean => usable.some(({ metadata }) => metadata.name === name);
     const linked = (live.secrets ?? []).flatMap(({ name }) => name ?? []);
     const isAnnotated = live.metadata.annotations?.[WANTS_TOKEN_ANNOTATION] === 'true';
-    const owner = ownerOf(live.metadata);
+    const owner = ownerOf(live.metadata)?.description;
 
     const faults = evidence.flatMap(({ fact }) => asTokenFault(fact) ?? []);
     const fixedName = faults.find(({ secret }) => secret === account.name + FIXED_SUFFIX)?.secret;
@@ -91,7 +113,10 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
       };
     }
     const isWanted = faults.some(({ cause, secret }) => {
-      if (cause === 'invalidated') return tokens.some((each) => each.metadata.name === secret && isInvalidated(each));
+      if (cause === 'invalidated') {
+        const token = tokens.find((each) => each.metadata.name === secret && isInvalidated(each));
+        return token && (isAnnotated || isUsedThoughInvalidated(token.metadata.labels));
+      }
       return cause === 'annotated' ? isAnnotated : cause !== 'unfilled';
     });
     if (!isWanted) return healthy('The account no longer lacks a token that anything wants.');
@@ -100,24 +125,40 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
     if (!lacksFixedName && (wantsOnlyFixedName || isUsableName(linked[0])))
       return healthy('The account has a working token.');
 
-    const reusable = lacksFixedName ? undefined : (usable.find(({ metadata }) => isOwn(metadata)) ?? usable[0]);
+    // Listing someone else's token would hand it to the cleaner. One that is listed already only moves up.
+    const reusable = lacksFixedName
+      ? undefined
+      : usable.find(({ metadata }) => isOwn(metadata) || linked.includes(metadata.name));
     const deleted = faults.find(({ cause }) => cause === 'deleted')?.secret;
     const secret =
       reusable?.metadata.name ?? (lacksFixedName ? fixedName : await freeName(kube, account, linked, deleted));
-    const create: Step[] = reusable ? [] : [{ op: 'create', object: tokenSecret(account, secret, OWN_LABELS) }];
     const state = reusable
       ? `does not list its token Secret ${secret} first`
       : tokens.some(isInvalidated)
         ? 'has only a token that was invalidated for lack of use'
-        : 'has no token Secret';
+        : usable.length > 0
+          ? 'lists no token Secret'
+          : 'has no token Secret';
+    const summary = `${describeRef(account)} ${lacksFixedName ? `has no token Secret named ${secret}` : state}.`;
+    // A chart could come to hold a name that the client chose, but not one of fleetmend's own.
+    const isChartsName = !reusable && (secret === fixedName || secret === deleted);
+    const adoption = isChartsName
+      ? await adoptionOf(secretRef(account.namespace, secret), inspection, live.metadata)
+      : UNMARKED;
+    if ('advice' in adoption) return { verdict: 'diagnosis', mayClear: true, summary, ...adoption };
+    const create: Step[] = reusable ? [] : [{ op: 'create', object: tokenSecret(account, secret, adoption.marks) }];
     return {
       verdict: 'plan',
       owner,
-      summary: `${describeRef(account)} ${lacksFixedName ? `has no token Secret named ${secret}` : state}.`,
+      summary,
+      targetUid: live.metadata.uid,
+      autoBecause: `The account is annotated ${WANTS_TOKEN_ANNOTATION}: "true", which makes this automatic.`,
       plan: makePlan([...create, { op: 'linkToken', account, secret }], [{ test: 'firstSecretIsToken', account }]),
       askBecause: isAnnotated ? undefined : `The account is not annotated ${WANTS_TOKEN_ANNOTATION}: "true".`,
       risks: [
-        'This token does not expire. Whoever can read the Secret can act as the account until the Secret is deleted.',
+        'While it is in use, this token does not expire. Whoever can read the Secret can act as the account.',
+        CLEANER_RISK,
+        ...adoption.risks,
         ...(deleted ? ['Its token Secret was deleted, which may have been meant to revoke access.'] : []),
         ...(isAnnotated || faults.some(({ cause }) => cause)
           ? []
@@ -134,7 +175,7 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
     return {
       summary: `${name ? `ServiceAccount ${pathOf({ namespace, name })}` : 'A ServiceAccount'} has no token Secret.`,
       advice: 'Kubernetes stopped making token Secrets in 1.24, and this client still expects one.',
-      risks: ['A token Secret does not expire.'],
+      risks: ['A token Secret does not expire while it is in use.', CLEANER_RISK],
       fix: name ? fixFor({ namespace, name }, secret) : undefined,
     };
   },

@@ -1,7 +1,7 @@
+import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../incidents/decided';
 import { yamlOf } from '../incidents/fix-yaml';
 import { type Incident, isClosed, type State } from '../incidents/incident';
 import { MAX_GROUP } from '../incidents/rollouts';
-import { chosenFor, VERBS, type Verb, whyNot } from '../incidents/transition';
 import { describeStep } from '../plans/plan';
 import type { ChatMessage } from '../ports';
 import { counted, digest, some } from '../text';
@@ -59,12 +59,13 @@ const shownPlans = (members: Incident[]): Incident[][] =>
 
 /** The incidents that a button acts on, and the seal that binds a press to them as they are now. */
 export function offerOf(verb: Verb, members: Incident[]): { incidents: Incident[]; seal: string } {
-  const able = (verb === 'approve' ? shownPlans(members).flat() : members).filter((member) => !whyNot(verb, member));
+  const able = (verb === 'approve' ? shownPlans(members).flat() : members).filter(
+    (member) => isOffered(verb, member) && !whyNotInGroup(verb, member),
+  );
   const incidents = chosenFor(verb, able).slice(0, MAX_GROUP);
-  return {
-    incidents,
-    seal: digest([verb, incidents.map(({ id, plan, revision }) => [id, plan?.hash, revision]).sort()], 20),
-  };
+  // A cancel must work however far the runs have got since the message was drawn.
+  const shown = verb === 'cancel' ? [] : incidents.map(({ id, plan, revision }) => [id, plan?.hash, revision]).sort();
+  return { incidents, seal: digest([verb, shown], 20) };
 }
 
 function buttons(members: Incident[], { fingerprint, channel, from }: Scope): object[] {
@@ -77,7 +78,7 @@ function buttons(members: Incident[], { fingerprint, channel, from }: Scope): ob
   const offered = VERBS.flatMap((verb) => {
     const { incidents, seal } = offerOf(verb, members);
     if (incidents.length === 0) return [];
-    const name = { approve: 'Approve', reject: 'Reject', undo: 'Undo' }[verb];
+    const name = { approve: 'Approve', reject: 'Reject', undo: 'Undo', cancel: 'Cancel' }[verb];
     return {
       type: 'button',
       action_id: verb,
@@ -148,6 +149,10 @@ export function render(members: Incident[], scope: Scope): ChatMessage {
         ],
       },
     ];
+  const rejections = ordered.flatMap((member) => {
+    const why = isOffered('approve', member) && whyNotInGroup('approve', member);
+    return why ? `In ${member.cluster}: ${why}` : [];
+  });
   const actions = buttons(members, scope);
   const footer =
     members.length > 1
@@ -160,6 +165,7 @@ export function render(members: Incident[], scope: Scope): ChatMessage {
       section(summary),
       section(where.join('\n')),
       ...(advice && !isClosed(lead) ? [section(`What to do: ${advice}`)] : []),
+      ...(rejections.length > 0 ? [section(rejections.slice(0, MAX_PLANS).join('\n'))] : []),
       ...plans,
       ...(lasting || []),
       ...(actions.length > 0 ? [{ type: 'actions', elements: actions }] : []),

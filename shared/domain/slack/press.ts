@@ -1,9 +1,9 @@
 import { createHmac } from 'node:crypto';
 import * as z from 'zod';
 import { Problem } from '../errors';
-import { FLEET, setPaused } from '../fleet/gates';
+import { FLEET, pauseIn, setPaused } from '../fleet/gates';
+import { VERBS, whyNotInGroup } from '../incidents/decided';
 import { decideGroup } from '../incidents/rollouts';
-import { VERBS } from '../incidents/transition';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { collection } from '../records';
@@ -83,7 +83,12 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
     await setPaused(ports, FLEET, true, by);
     return 'Repairs are paused in every cluster. To go on, run "fleetmend resume".';
   }
-  const offer = offerOf(verb, await membersOf(ports, scope));
+  const members = await membersOf(ports, scope);
+  const offer = offerOf(verb, members);
+  if (offer.incidents.length === 0) {
+    const rejection = members.map((member) => whyNotInGroup(verb, member)).find(Boolean);
+    if (rejection) throw new Problem(409, rejection);
+  }
   if (offer.seal !== seal || offer.incidents.length === 0) {
     throw new Problem(
       409,
@@ -93,6 +98,13 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
   await once(signature);
   const plans = Object.fromEntries(offer.incidents.map(({ id, plan }) => [id, plan?.hash ?? null]));
   await decideGroup(ports, offer.incidents, { verb, by, plans });
-  const first = verb === 'approve' && offer.incidents.length > 1 ? ' One is repaired and checked before the rest.' : '';
-  return `Your "${verb}" is recorded for ${counted(offer.incidents.length, 'cluster')}.${first}`;
+  const first =
+    verb === 'approve' && offer.incidents.length > 1
+      ? ' For each plan, one is repaired and checked before the rest.'
+      : '';
+  const pause =
+    verb === 'approve' &&
+    (await pauseIn(ports, offer.incidents.length > 1 ? FLEET : (offer.incidents[0]?.cluster ?? FLEET)));
+  const paused = pause ? ` ${pause} It will run on resume, if that is within the hour.` : '';
+  return `Your "${verb}" is recorded for ${counted(offer.incidents.length, 'cluster')}.${first}${paused}`;
 }

@@ -1,0 +1,47 @@
+import { type KubeReader, unlessForbidden } from '../kube';
+import type { CorePorts } from '../ports';
+import { collection } from '../records';
+import { DAY } from '../time';
+import { type Cluster, identityOf } from './clusters';
+
+const REMEMBERED = 365 * DAY;
+
+type Named = Pick<Cluster, 'server' | 'uid'> & { caCertificate?: string; since: number };
+
+/** So that a cluster which is registered again gets its incidents back, and another of that name does not. */
+export const removedClusters = collection<Named & { removedAt: number }>('removed-clusters', {
+  expiresAt: ({ removedAt }) => removedAt + REMEMBERED,
+});
+
+/** A cluster has no id of its own, but kube-system lasts as long as it does. Nothing if that may not be read. */
+export async function readClusterUid(kube: KubeReader): Promise<string | undefined> {
+  return (await unlessForbidden(kube.get({ kind: 'Namespace', name: 'kube-system' }), undefined))?.metadata?.uid;
+}
+
+export const namedOf = (cluster: Cluster): Named => ({
+  ...identityOf(cluster),
+  server: cluster.server,
+  caCertificate: cluster.access?.caCertificate,
+});
+
+export interface Succession extends Pick<Cluster, 'uid' | 'namedAt'> {
+  /** Whether the name has been in use before, and for which cluster. */
+  earlier?: 'same' | 'other';
+}
+
+/** Whether a registration is of the cluster that had the name before. Without both UIDs, its address and CA tell. */
+export async function successionOf(
+  ports: CorePorts,
+  name: string,
+  existing: Cluster | undefined,
+  next: Omit<Named, 'since'>,
+): Promise<Succession> {
+  const earlier = existing ? namedOf(existing) : await removedClusters.get(ports, name);
+  if (!earlier) return { uid: next.uid };
+  const isSame =
+    earlier.uid && next.uid
+      ? earlier.uid === next.uid
+      : earlier.server === next.server && earlier.caCertificate === next.caCertificate;
+  if (!isSame) return { earlier: 'other', uid: next.uid, namedAt: ports.now() };
+  return { earlier: 'same', uid: next.uid ?? earlier.uid, namedAt: existing ? existing.namedAt : earlier.since };
+}

@@ -1,0 +1,125 @@
+import { Problem } from '../errors';
+import { isApplied, type Run } from '../plans/run';
+import { pausedReason } from './assessed';
+import { move } from './history';
+import { APPROVAL_LIFETIME, type Incident, isClosed, isHeld, type State } from './incident';
+import { describeRejection, rejectionsAgainst, withRejection } from './rejections';
+
+export const VERBS = ['approve', 'reject', 'undo', 'cancel'] as const;
+export type Verb = (typeof VERBS)[number];
+
+export interface Decision {
+  verb: Verb;
+  by: string;
+  /** Needed to approve. If given, the decision holds only for this plan. */
+  planHash?: string;
+  /** If given, the decision holds only while the incident has not changed state. */
+  revision?: number;
+  /** Set when the decision was on a group, and did not name this incident. */
+  rollout?: string;
+  /** When it was made, if that was earlier. */
+  at?: number;
+  /** Why repairs are paused in its cluster, if they are. */
+  pause?: string;
+}
+
+function whyNotCancel(incident: Incident): string | undefined {
+  if (incident.state === 'repaired') return 'Its run has ended. To take the repair back, undo it.';
+  if (isClosed(incident) || isHeld(incident)) return `It is ${incident.state}, so nothing is under way.`;
+  if (incident.state !== 'repairing') return undefined;
+  if (incident.undoBy) return 'An undo is under way, and is never stopped half done.';
+  return incident.cancelBy && 'It is being cancelled already.';
+}
+
+/** Why a person may not do this to the incident now, if they may not. */
+export function whyNot(verb: Verb, incident: Incident): string | undefined {
+  const { state, plan, runs, cancelBy, undoBy } = incident;
+  if (verb === 'cancel') return whyNotCancel(incident);
+  if (state === 'repairing') return `A run is under way.${cancelBy || undoBy ? '' : ' To stop it, cancel it.'}`;
+  if (verb === 'undo') {
+    if (runs.some(isApplied)) return undefined;
+    const isElsewhere = runs.some(({ phase }) => phase === 'applied');
+    return isElsewhere
+      ? 'Its repair was made in a cluster that is not registered under this name now.'
+      : 'No repair is in place to undo.';
+  }
+  if (isClosed(incident)) return `It is ${state} already.`;
+  if (verb === 'reject') return state === 'rejected' ? 'It is rejected already.' : undefined;
+  if (!plan) return `It has no plan. ${incident.description.advice ?? incident.reason}`;
+  if (incident.approval) return 'It is approved already.';
+  return state === 'observed' ? `It is only observed. ${incident.reason}` : undefined;
+}
+
+/** A cancel is taken for anything that has not ended, but offered only where something is about to be written. */
+export const isOffered = (verb: Verb, incident: Incident): boolean =>
+  !whyNot(verb, incident) && (verb !== 'cancel' || incident.state === 'repairing' || incident.approval !== undefined);
+
+/** Why a decision on a group leaves this incident out, though one that named it would be taken. */
+export function whyNotInGroup(verb: Verb, incident: Incident): string | undefined {
+  const rejection = verb === 'approve' ? rejectionsAgainst(incident).at(-1) : undefined;
+  return rejection && `${describeRejection(rejection)} Only "fleetmend incident approve ${incident.id}" lifts that.`;
+}
+
+/** Of the incidents that could take a verb, those that a group decision is for: a yes is not also a retry of failures. */
+export function chosenFor<T extends { state: State }>(verb: Verb, able: T[]): T[] {
+  const asking = able.filter(({ state }) => state === 'awaiting-approval');
+  return (verb === 'approve' || verb === 'reject') && asking.length > 0 ? asking : able;
+}
+
+function refusalOf(incident: Incident, decision: Decision): string | undefined {
+  const { verb, planHash, revision = incident.revision, rollout } = decision;
+  if (revision !== incident.revision) return `It has become ${incident.state} since it was shown: look at it again.`;
+  const isPlanNamed = planHash === undefined ? verb !== 'approve' : planHash === incident.plan?.hash;
+  return (
+    whyNot(verb, incident) ??
+    (rollout ? whyNotInGroup(verb, incident) : undefined) ??
+    (isPlanNamed ? undefined : 'Its plan is not the one that was named: look at it again.')
+  );
+}
+
+export function decided(incident: Incident, decision: Decision, now: number): Incident {
+  const { verb, by, planHash = incident.plan?.hash, rollout, at = now, pause } = decision;
+  // A group's cancel can reach an incident just after its run has ended.
+  const isOvertaken = verb === 'cancel' && incident.state === 'repaired' && incident.since > at;
+  const refusal = isOvertaken ? undefined : refusalOf(incident, decision);
+  if (refusal) throw new Problem(409, `Cannot ${verb} ${incident.id}. ${refusal}`);
+  const detail = { action: verb, by, planHash, voice: 'reply' } as const;
+  const settled = {
+    ...incident,
+    approval: undefined,
+    paused: undefined,
+    recheckAt: undefined,
+    errors: 0,
+    postponed: undefined,
+  };
+  // A stranded run may have left these behind.
+  if (incident.state !== 'repairing') Object.assign(settled, { undoBy: undefined, cancelBy: undefined });
+
+  if (verb === 'approve') {
+    const approval = { planHash: planHash ?? '', by, expiresAt: at + APPROVAL_LIFETIME, rollout };
+    const reason = pause ? pausedReason(pause, approval) : `Approved by ${by}.`;
+    return move(
+      { ...settled, approval, paused: pause ? true : undefined, stirredAt: now },
+      'open',
+      reason,
+      now,
+      detail,
+    );
+  }
+  const plans = verb === 'undo' ? incident.runs.filter(isApplied).map(({ plan }) => plan) : [incident.plan];
+  const refused = {
+    ...settled,
+    overruled: true,
+    rejections: withRejection(incident.rejections, { verb, by, at }, plans),
+  };
+  if (verb === 'undo') {
+    const runs = incident.runs.map(
+      (run): Run => (isApplied(run) ? { ...run, phase: 'reverting', failure: undefined } : run),
+    );
+    return move({ ...refused, runs, undoBy: by, recheckAt: now }, 'repairing', `Being undone for ${by}.`, now, detail);
+  }
+  if (incident.state === 'repairing' || isOvertaken)
+    return move({ ...refused, cancelBy: by, recheckAt: now }, 'repairing', `Being cancelled for ${by}.`, now, detail);
+  const reason = verb === 'cancel' ? `Cancelled by ${by}, before anything was written.` : `Rejected by ${by}.`;
+  return move({ ...refused, heldPlan: planHash ?? 'none' }, 'rejected', reason, now, detail);
+}

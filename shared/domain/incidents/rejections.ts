@@ -1,0 +1,72 @@
+import { includesRight, overlaps, type Right } from '../kube';
+import { type Plan, rightsOf } from '../plans/plan';
+import { distinct } from '../text';
+import { iso } from '../time';
+import type { Incident } from './incident';
+
+/** Past this, the oldest rights are dropped, and their No stands against every plan instead. */
+const MAX_BYTES = 32 * 1024;
+
+/** A person's No. Only an approval that names the incident lifts it. */
+export interface Rejection {
+  verb: 'reject' | 'undo' | 'cancel';
+  by: string;
+  at: number;
+  /** The rights that were refused. Without them, it stands against every plan of the incident. */
+  rights?: Right[];
+}
+
+type Rejected = Pick<Incident, 'rejections'>;
+
+export const describeRejection = ({ verb, by, at }: Rejection): string =>
+  `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${iso(at).slice(0, 10)}.`;
+
+export const rejectedRightsOf = ({ rejections = [] }: Rejected): Right[] =>
+  rejections.flatMap(({ rights }) => rights ?? []);
+
+/** The rejections of a right that the plan would grant. */
+export const rejectionsOfRights = ({ rejections = [] }: Rejected, plan: Plan | undefined): Rejection[] =>
+  rejections.filter(({ rights }) => rights?.some((right) => rightsOf(plan).some((each) => overlaps(each, right))));
+
+/** The rejections that an approval of the incident's plan would lift. */
+export const rejectionsAgainst = (incident: Incident): Rejection[] => [
+  ...(incident.rejections ?? []).filter(({ rights }) => !rights),
+  ...rejectionsOfRights(incident, incident.plan),
+];
+
+/** Adds a No to some plans, right by right where they grant any. */
+export function withRejection(
+  earlier: Rejection[] | undefined,
+  no: Rejection,
+  plans: (Plan | undefined)[],
+): Rejection[] {
+  const rights = distinct(plans.flatMap(rightsOf));
+  const isWhole = plans.some((plan) => rightsOf(plan).length === 0);
+  const named = [...(earlier ?? []).filter((each) => each.rights), ...(rights.length > 0 ? [{ ...no, rights }] : [])];
+  let whole = isWhole ? no : earlier?.find((each) => !each.rights);
+  while (JSON.stringify(named).length > MAX_BYTES) whole = { ...(named.shift() ?? no), rights: undefined };
+  return whole ? [whole, ...named] : named;
+}
+
+/** What is left once a person has approved a plan, and it has been carried out. */
+export const liftedBy = ({ rejections = [] }: Rejected, plan: Plan): Rejection[] =>
+  rejections.flatMap((rejection) => {
+    const rights = rejection.rights?.filter(
+      (right) => !rightsOf(plan).some((granted) => includesRight(granted, right)),
+    );
+    return rights?.length ? { ...rejection, rights } : [];
+  });
+
+/** For a record that says only that someone said no: what can still be told of it. */
+export function rejectionsBeforeRights({ history, since, plan, heldPlan, runs, state }: Incident): Rejection[] {
+  const said = history.findLast(({ action }) => action === 'reject' || action === 'undo');
+  const verb = (said?.action ?? (state === 'undone' ? 'undo' : 'reject')) === 'undo' ? 'undo' : 'reject';
+  const no = { verb, by: said?.by ?? 'someone', at: said?.at ?? since } as const;
+  if (verb === 'undo' && runs.length > 0)
+    return withRejection(
+      [],
+      no,
+      runs.map((run) => run.plan),
+    );
+  return withRejection([], no, [state === 'rejected' && plan?.hash === heldPlan ? plan : undefined]);
+}

@@ -1,0 +1,121 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { ALL_REPAIRS, installChart } from '../lab/chart';
+import { CONTROLLERS, startControlPlane } from '../lab/control-plane';
+import { startFleetmend, startForwarder } from '../lab/fleetmend';
+import { base64 } from '../lab/kube-api';
+import { startLogNode } from '../lab/log-node';
+import { cleanUp, eventually, runProgram, scratchFolder } from '../lab/processes';
+import { stageOn, TLS, tlsData } from '../lab/stage';
+import { tool } from '../lab/tools';
+
+let plane, admin, stage, node, fleetmend, tls, namespace;
+
+beforeAll(async () => {
+  plane = await startControlPlane({ controllers: `${CONTROLLERS},job` });
+  [admin, stage, node, tls] = [plane.admin, stageOn(plane), await startLogNode(plane), await tlsData()];
+  const secretSources = [{ match: { name: 'webhook-pair' }, selfSigned: { dnsNames: ['hook'] } }];
+  fleetmend = await startFleetmend(['serve'], { policy: { graceSeconds: 0, secretSources } });
+  await installChart(plane, { url: fleetmend.url, repairer: { repairs: ALL_REPAIRS } });
+  const { clusterToken } = await fleetmend.register({
+    ...plane,
+    token: await admin.token('fleetmend', 'fleetmend-repairer'),
+  });
+  await startForwarder(plane.kubeconfig, fleetmend.url, clusterToken);
+});
+beforeEach(async () => {
+  namespace = await stage.namespace();
+});
+afterAll(cleanUp);
+
+const secret = (name, type, data) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, type, data });
+const account = (name, annotations) => ({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name, annotations } });
+const podSpec = (more) => ({ containers: [{ name: 'main', image: 'stand-in' }], ...more });
+const deployment = (spec) => ({
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  metadata: { name: 'site' },
+  spec: { selector: { matchLabels: { app: 'site' } }, template: { metadata: { labels: { app: 'site' } }, spec } },
+});
+
+describe.each(['true', 'false'])('real Helm with --server-side=%s', (serverSide) => {
+  function deploy(into, objects, ...flags) {
+    const chart = scratchFolder();
+    mkdirSync(join(chart, 'templates'));
+    writeFileSync(join(chart, 'Chart.yaml'), stringify({ apiVersion: 'v2', name: 'site', version: '1.0.0' }));
+    writeFileSync(join(chart, 'templates/all.yaml'), objects.map((object) => stringify(object)).join('---\n'));
+    const args = ['upgrade', '--install', 'site', chart, '--namespace', into, `--server-side=${serverSide}`, ...flags];
+    return runProgram(tool('helm'), [...args, '--kubeconfig', plane.kubeconfig], { env: { HOME: chart } });
+  }
+  const succeeds = async (...what) => expect(await deploy(...what)).toMatchObject({ code: 0 });
+
+  test.each([
+    ['made by hand', (into, name) => stage.secret(into, name, tls)],
+    ['from the same chart', (into, name) => succeeds(into, [secret(name, 'Opaque', tls)])],
+  ])("changes a Secret's type from a pod beside a namesake that is %s", async (_, makeNamesake) => {
+    const [ci, staging, name] = [await stage.namespace(), await stage.namespace(), `${namespace}-tls`];
+    await makeNamesake(ci, name);
+    for (const into of [staging, namespace]) await succeeds(into, [secret(name, 'Opaque', tls)]);
+    const namesakes = () => Promise.all([ci, staging].map((each) => admin.get('Secret', each, name)));
+    const before = await namesakes();
+    const retyped = [secret(name, TLS, await tlsData())];
+
+    const runner = await node.pod(ci, 'runner');
+    const { code, stderr } = await deploy(namespace, retyped);
+    expect(code).toBe(1);
+    for (const line of stderr.trim().split('\n')) runner.log(line);
+    await fleetmend.approve(await fleetmend.incident({ namespace, name }, 'awaiting-approval'));
+
+    await succeeds(namespace, retyped);
+    expect(await admin.get('Secret', namespace, name)).toMatchObject({ type: TLS, data: retyped[0].data });
+    expect(await namesakes()).toEqual(before);
+    expect((await fleetmend.incidents()).filter(({ target }) => target.name === name)).toHaveLength(1);
+  });
+
+  test('gets advice, and no plan, when a hook needs an account that the same upgrade adds', async () => {
+    await succeeds(namespace, [account('site')]);
+    const job = {
+      apiVersion: 'batch/v1',
+      kind: 'Job',
+      metadata: { name: 'migrate', annotations: { 'helm.sh/hook': 'pre-upgrade' } },
+      spec: { template: { spec: podSpec({ serviceAccountName: 'migrator', restartPolicy: 'Never' }) } },
+    };
+    expect((await deploy(namespace, [account('site'), account('migrator'), job], '--timeout=3s')).code).toBe(1);
+    const told = await fleetmend.incident({ namespace, name: 'migrator' }, 'needs-human');
+    expect([told.plan, told.advice]).toEqual([undefined, expect.stringContaining('make it a hook too')]);
+    await succeeds(namespace, [account('site'), account('migrator')]);
+  });
+
+  test('adopts an account that fleetmend made for its workload, and undo then leaves it', async () => {
+    const workload = deployment(podSpec({ serviceAccountName: 'web' }));
+    await succeeds(namespace, [workload]);
+    const repaired = await fleetmend.approve(await fleetmend.incident({ namespace, name: 'web' }, 'awaiting-approval'));
+    await succeeds(namespace, [workload, account('web')]);
+    expect((await fleetmend.undo(repaired, 'failed')).reason).toContain('Helm release has taken it over');
+    expect(await admin.get('ServiceAccount', namespace, 'web')).toBeDefined();
+  });
+
+  async function madeForWorkload() {
+    const workload = deployment(podSpec({ volumes: [{ name: 'pair', secret: { secretName: 'webhook-pair' } }] }));
+    await succeeds(namespace, [workload]);
+    const { metadata } = await eventually(async () => (await admin.list('Pod', namespace))[0]);
+    await stage.warn(namespace, 'MountVolume.SetUp failed for volume "pair" : secret "webhook-pair" not found', {
+      involvedObject: { kind: 'Pod', name: metadata.name },
+    });
+    return [workload, await fleetmend.approve(await fleetmend.incident({ namespace }, 'awaiting-approval'))];
+  }
+
+  test('adopts a Secret that fleetmend made, with other data', async () => {
+    const [workload] = await madeForWorkload();
+    const data = { ...tls, extra: base64('x') };
+    await succeeds(namespace, [workload, secret('webhook-pair', TLS, data)]);
+    expect((await admin.get('Secret', namespace, 'webhook-pair')).data).toEqual(data);
+  });
+
+  test('is not in the way of an undo before that', async () => {
+    const [, repaired] = await madeForWorkload();
+    await fleetmend.undo(repaired);
+    expect(await admin.get('Secret', namespace, 'webhook-pair')).toBeUndefined();
+  });
+});
