@@ -1,6 +1,6 @@
 import type { IncidentView } from '../shared/domain/incidents/view';
-import { describeRef, pathOf } from '../shared/domain/kube';
-import { counted, some } from '../shared/domain/text';
+import { describeRef, pathOf } from '../shared/engine/kube';
+import { counted, some } from '../shared/util/text';
 import { age, indent, section } from './output';
 
 const PLACES = {

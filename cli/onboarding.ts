@@ -1,9 +1,9 @@
 import type { ClusterView } from '../functions/routes/clusters';
 import { newForwarderToken } from '../shared/domain/fleet/forwarder-tokens';
-import { collect, type Kube, type Live, type Ref, secretRef } from '../shared/domain/kube';
-import { decodedValue, encoded } from '../shared/domain/plans/secrets';
-import { sha256 } from '../shared/domain/text';
-import { DAY, iso, SECOND } from '../shared/domain/time';
+import { collect, type Kube, type Live, type Ref, secretRef } from '../shared/engine/kube';
+import { decodedValue, encoded } from '../shared/engine/plans/secrets';
+import { sha256 } from '../shared/util/text';
+import { DAY, iso, SECOND } from '../shared/util/time';
 import type { Client } from './client';
 import { clusterNameOf, type KubeconfigOptions, openContext } from './commands/options';
 

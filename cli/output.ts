@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline/promises';
-import { DAY, HOUR, MINUTE, SECOND } from '../shared/domain/time';
+import { DAY, HOUR, MINUTE, SECOND } from '../shared/util/time';
 
 /** Control and format characters could move the cursor or reorder a line, so they never reach the terminal. */
 const printable = (text: string): string => text.replace(/[^\P{Cc}\n]|\p{Cf}/gu, '?');

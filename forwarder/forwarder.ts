@@ -6,7 +6,7 @@ import type { WatchConfig } from './config';
 import { FollowUps } from './follow-ups';
 import { Outbox } from './outbox';
 import { Sender } from './sender';
-import { Sight } from './sight';
+import { SourceHealth } from './source-health';
 import { watchEvents } from './sources/events';
 import { watchLogs } from './sources/logs';
 import { watchSecrets } from './sources/secrets';
@@ -16,7 +16,7 @@ import { watchStatus } from './sources/status';
 export interface Forwarder {
   outbox: Outbox;
   sender: Sender;
-  sight: Sight;
+  sourceHealth: SourceHealth;
   /** Why it is not ready, until every source has synced or been refused. */
   unready(): string | undefined;
   /** Stops watching, and sends what is left. */
@@ -33,38 +33,38 @@ export function startForwarder(
   const { signal } = controller;
   setMaxListeners(0, signal);
   const outbox = new Outbox(() => sender.wake());
-  const sight = new Sight(({ name, state, problem }) => {
+  const sourceHealth = new SourceHealth(({ name, state, problem }) => {
     if (signal.aborted) return;
     log(`The source "${name}" is ${state}. ${problem ?? ''}`.trim());
     sender.beatSoon();
   });
   const heartbeat = (): Heartbeat => ({
     intervalSeconds: config.heartbeatSeconds,
-    sources: sight.statuses(),
+    sources: sourceHealth.statuses(),
     dropped: outbox.dropped,
   });
   const sender = new Sender(outbox, post, heartbeat, log);
-  const around = {
+  const context = {
     connection,
     config,
     outbox,
-    sight,
+    sourceHealth,
     signal,
     followUps: new FollowUps(signal, () => outbox.dropped++),
   };
 
-  watchEvents(around);
-  void watchSecrets(around, watchServiceAccounts(around)).then(() => sender.beatSoon());
-  watchLogs(around);
-  watchStatus(around);
+  watchEvents(context);
+  void watchSecrets(context, watchServiceAccounts(context)).then(() => sender.beatSoon());
+  watchLogs(context);
+  watchStatus(context);
   const sending = sender.run(signal);
 
   return {
     outbox,
     sender,
-    sight,
+    sourceHealth,
     unready() {
-      const awaited = sight.awaited();
+      const awaited = sourceHealth.awaited();
       return awaited.length > 0 ? `Not yet synced: ${awaited.join('; ')}.` : undefined;
     },
     stop() {

@@ -1,8 +1,8 @@
 import type { RequestListener } from 'node:http';
 import type { Forwarder } from './forwarder';
 
-function metrics({ outbox, sender, sight }: Forwarder): string {
-  const sources = sight
+function metrics({ outbox, sender, sourceHealth }: Forwarder): string {
+  const sources = sourceHealth
     .statuses()
     .map(({ name, state }): [string, number] => [`{source=${JSON.stringify(name)}}`, Number(state === 'ok')]);
   const families: [name: string, type: string, help: string, samples: [labels: string, value: number][]][] = [
@@ -29,7 +29,7 @@ export const probes =
     const answer = (status: number, text: string): void =>
       void response.writeHead(status, { 'content-type': 'text/plain; version=0.0.4' }).end(text);
     const unready = forwarder.unready();
-    const troubles = forwarder.sight
+    const troubles = forwarder.sourceHealth
       .statuses()
       .flatMap(({ name, state, problem }) => (problem ? `${name} is ${state}: ${problem}\n` : []));
     if (url === '/healthz') answer(200, 'ok\n');

@@ -1,5 +1,5 @@
+import { callerOf, isPermitted } from '../shared/domain/access/api-tokens';
 import { Problem } from '../shared/domain/errors';
-import { callerOf, isPermitted } from '../shared/domain/fleet/api-tokens';
 import type { ApiPorts } from '../shared/domain/ports';
 import { bearerToken, type HttpHandler, httpHandler, json, parseJson, rawBody } from './http';
 import { openApiDocument } from './openapi';

@@ -4,7 +4,7 @@ import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2, Context
 import type * as z from 'zod';
 import { messageOf, Problem } from '../shared/domain/errors';
 import type { CorePorts } from '../shared/domain/ports';
-import { sha256, some } from '../shared/domain/text';
+import { sha256, some } from '../shared/util/text';
 
 export const MAX_BODY_BYTES = 256 * 1024;
 const MAX_NESTING = 20;

@@ -1,8 +1,8 @@
-import { announce } from '../shared/domain/incidents/announce';
 import { incidents } from '../shared/domain/incidents/incident';
+import { announce } from '../shared/domain/notify/announce';
+import { deliver } from '../shared/domain/notify/slack/deliver';
+import { threads } from '../shared/domain/notify/slack/threads';
 import type { SlackPorts } from '../shared/domain/ports';
-import { deliver } from '../shared/domain/slack/deliver';
-import { threads } from '../shared/domain/slack/threads';
 import { type QueueHandler, queueHandler } from './queue';
 
 export const notify = (ports: SlackPorts): QueueHandler =>

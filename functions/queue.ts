@@ -3,7 +3,7 @@ import middy from '@middy/core';
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import * as z from 'zod';
 import { messageOf } from '../shared/domain/errors';
-import { type CorePorts, RING_AHEAD_MS } from '../shared/domain/ports';
+import { type CorePorts, WAKE_AHEAD_MS } from '../shared/domain/ports';
 
 export type QueueHandler = (event: SQSEvent, context: Context) => Promise<SQSBatchResponse>;
 
@@ -16,7 +16,7 @@ const messageSchema = z.object({
   }),
 });
 
-/** Hands each ring to the work for its collection. A message that fails is reported alone. */
+/** Hands each wake-up to the work for its collection. A message that fails is reported alone. */
 export function queueHandler({ log, now }: CorePorts, work: Map<string, (id: string) => Promise<void>>): QueueHandler {
   return middy<SQSEvent, SQSBatchResponse>().handler(async ({ Records }) => {
     const failures = Records.map(async ({ messageId, body }) => {
@@ -27,7 +27,7 @@ export function queueHandler({ log, now }: CorePorts, work: Map<string, (id: str
         const handle = work.get(collection);
         if (!handle) throw new Error('This version has no work for that collection.');
         // A little over, because timers may fire a moment early.
-        if (at && at > now()) await sleep(Math.min(RING_AHEAD_MS, at - now()) + 5);
+        if (at && at > now()) await sleep(Math.min(WAKE_AHEAD_MS, at - now()) + 5);
         await handle(id);
         return [];
       } catch (error) {

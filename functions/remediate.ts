@@ -3,10 +3,10 @@ import { renewCredentials } from '../shared/domain/fleet/credentials';
 import { healths } from '../shared/domain/fleet/health';
 import { checkHealth } from '../shared/domain/fleet/reach';
 import { incidents } from '../shared/domain/incidents/incident';
-import { advanceRecheck, rechecks } from '../shared/domain/incidents/rechecks';
 import { reconcile } from '../shared/domain/incidents/reconcile';
 import { advanceRollout, rollouts } from '../shared/domain/incidents/rollouts';
 import type { ClusterPorts } from '../shared/domain/ports';
+import { advanceRecheck, rechecks } from '../shared/domain/upkeep/recheck-walk';
 import { type QueueHandler, queueHandler } from './queue';
 
 export const remediate = (ports: ClusterPorts): QueueHandler =>

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, Problem } from '../shared/domain/errors';
+import { textMessage } from '../shared/domain/notify/slack/message';
+import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/notify/slack/press';
 import type { SlackPorts } from '../shared/domain/ports';
-import { textMessage } from '../shared/domain/slack/message';
-import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/slack/press';
 import { type HttpHandler, httpHandler, json, parsed, parseJson, rawBody } from './http';
 
 /** Slack wants its answer within three seconds, whether or not its own API is quick. */
-const WHISPER_WAIT_MS = 1200;
+const EPHEMERAL_WAIT_MS = 1200;
 
 export const slack = (ports: SlackPorts): HttpHandler =>
   httpHandler(ports, async (request) => {
@@ -25,8 +25,8 @@ export const slack = (ports: SlackPorts): HttpHandler =>
     const told =
       press.channel &&
       chat
-        ?.whisper(press.channel.id, press.user.id, textMessage(text))
+        ?.postEphemeral(press.channel.id, press.user.id, textMessage(text))
         .catch((error) => ports.log.error('Could not answer a press', { error: messageOf(error) }));
-    await Promise.race([told, sleep(WHISPER_WAIT_MS, undefined, { ref: false })]);
+    await Promise.race([told, sleep(EPHEMERAL_WAIT_MS, undefined, { ref: false })]);
     return json(200, { text });
   });

@@ -1,8 +1,8 @@
 import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
-import { type CorePorts, type Ring, WORKERS } from '../shared/domain/ports';
+import { type CorePorts, type WakeUp, WORKERS } from '../shared/domain/ports';
 
-const RINGS_AT_ONCE = 100;
+const WAKE_UPS_AT_ONCE = 100;
 
 export type SweepHandler = (event: unknown, context: Context) => Promise<{ rung: number }>;
 
@@ -10,21 +10,21 @@ export type SweepHandler = (event: unknown, context: Context) => Promise<{ rung:
 export const sweep = (ports: CorePorts): SweepHandler =>
   middy<unknown, { rung: number }>().handler(async () => {
     const now = ports.now();
-    const rings: Ring[] = [];
-    let rung = 0;
+    const wakeUps: WakeUp[] = [];
+    let woken = 0;
     let oldest = now;
     const flush = (): Promise<void> => {
-      rung += rings.length;
-      return ports.bus.ring(rings.splice(0));
+      woken += wakeUps.length;
+      return ports.bus.wake(wakeUps.splice(0));
     };
     for await (const { collection, id, due } of ports.store.due(now)) {
       for (const worker of WORKERS)
-        if ((due[worker] ?? Infinity) <= now) rings.push({ version: 1, worker, collection, id });
+        if ((due[worker] ?? Infinity) <= now) wakeUps.push({ version: 1, worker, collection, id });
       oldest = Math.min(oldest, ...Object.values(due));
-      if (rings.length >= RINGS_AT_ONCE) await flush();
+      if (wakeUps.length >= WAKE_UPS_AT_ONCE) await flush();
     }
     await flush();
-    // A bus that does not exist still answers 200, so only work that stays due shows that rings are not arriving.
+    // A bus that does not exist still answers 200, so only work that stays due shows that wake-ups are not arriving.
     ports.log.count('OverdueSeconds', Math.round((now - oldest) / 1000));
-    return { rung };
+    return { rung: woken };
   });

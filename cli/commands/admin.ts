@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { SCOPES } from '../../shared/domain/fleet/api-tokens';
-import type { AuditEntry } from '../../shared/domain/fleet/audit';
-import { collect } from '../../shared/domain/kube';
+import { SCOPES } from '../../shared/domain/access/api-tokens';
+import type { AuditEntry } from '../../shared/domain/store/audit';
+import { collect } from '../../shared/engine/kube';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { print, show, table } from '../output';
 

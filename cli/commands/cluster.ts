@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ClusterView } from '../../functions/routes/clusters';
 import type { CheckResult } from '../../shared/domain/fleet/checkup';
-import { type Change, warningsBefore } from '../../shared/domain/fleet/consequences';
-import type { Leftovers } from '../../shared/domain/fleet/removal';
 import type { IncidentView } from '../../shared/domain/incidents/view';
-import { collect } from '../../shared/domain/kube';
+import { type Change, warningsBefore } from '../../shared/domain/upkeep/consequences';
+import type { Leftovers } from '../../shared/domain/upkeep/removal';
+import { collect } from '../../shared/engine/kube';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { type Onboarding, onboard, storeForwarderToken } from '../onboarding';
 import { age, confirm, section, show, table, warn } from '../output';

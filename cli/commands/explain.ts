@@ -1,13 +1,13 @@
 import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import { cannotRead, encodingOf } from '../../shared/adapters/text-file';
-import { yamlOf } from '../../shared/domain/incidents/fix-yaml';
-import { REPAIRS } from '../../shared/domain/repairs/registry';
-import { counted } from '../../shared/domain/text';
+import { yamlOf } from '../../shared/engine/fix-yaml';
+import { REPAIRS } from '../../shared/engine/repairs/registry';
 import { scanWithAuditEntries } from '../../shared/findings/audit-log';
 import type { Recognised } from '../../shared/findings/recognise';
 import { Blocks } from '../../shared/findings/scanner';
 import type { Fact } from '../../shared/findings/schema';
+import { counted } from '../../shared/util/text';
 import { indent, show } from '../output';
 
 /** Distinct faults that are kept, which is what bounds memory. */

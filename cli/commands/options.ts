@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { kubeClient } from '../../shared/adapters/kube/client';
 import type { Context } from '../../shared/adapters/kube/kubeconfig';
-import type { Kube } from '../../shared/domain/kube';
+import type { Kube } from '../../shared/engine/kube';
 
 export interface KubeconfigOptions {
   kubeconfig?: string;

@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
 import type { Policy } from '../../shared/domain/policy/schema';
-import { BUILT_IN_SOURCES } from '../../shared/domain/policy/secret-sources';
 import { warningsOn } from '../../shared/domain/policy/warnings';
-import { counted } from '../../shared/domain/text';
+import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
+import { counted } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { indent, show, warn } from '../output';
 import { readPolicy } from '../policy-file';

@@ -1,7 +1,7 @@
 import { statfsSync } from 'node:fs';
 import { messageOf, Problem } from '../../shared/domain/errors';
 import type { Store } from '../../shared/domain/ports';
-import { MINUTE } from '../../shared/domain/time';
+import { MINUTE } from '../../shared/util/time';
 
 /** About what one repair's journal takes before SQLite reuses the space. */
 const LEAST_FREE_BYTES = 1024 * 1024;

@@ -8,8 +8,8 @@ import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
 import { messageOf } from '../../shared/domain/errors';
-import type { ApiPorts, Log, Ring, StateChanged } from '../../shared/domain/ports';
-import { HOUR, MINUTE, SECOND } from '../../shared/domain/time';
+import type { ApiPorts, Log, StateChanged, WakeUp } from '../../shared/domain/ports';
+import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import { FILES } from '../data-folder';
 import { watchedStore } from './disk';
 import { openFolder } from './folder';
@@ -64,11 +64,11 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
   const url = await listen(server, host, port);
 
   let isStarted = false;
-  async function onRing(ring: Ring): Promise<void> {
-    const event = { Records: [{ messageId: ring.id, body: JSON.stringify({ detail: ring }) }] } as SQSEvent;
-    if (isStarted) await handlers[ring.worker](event, NO_CONTEXT);
+  async function onWakeUp(wakeUp: WakeUp): Promise<void> {
+    const event = { Records: [{ messageId: wakeUp.id, body: JSON.stringify({ detail: wakeUp }) }] } as SQSEvent;
+    if (isStarted) await handlers[wakeUp.worker](event, NO_CONTEXT);
   }
-  const bus = localBus({ onRing, onEvent }, log);
+  const bus = localBus({ onWakeUp, onEvent }, log);
   const ports: ApiPorts = {
     ...{ store, bus, log, now: Date.now },
     sealer: localSealer(key),

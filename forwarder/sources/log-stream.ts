@@ -3,7 +3,7 @@ import { apiPath, open } from '../../shared/adapters/kube/http';
 import { backOff } from '../../shared/adapters/kube/watch';
 import { Blocks, scan } from '../../shared/findings/scanner';
 import type { Origin } from '../../shared/findings/schema';
-import type { Surroundings } from './source';
+import type { SourceContext } from './source';
 
 const TAIL_LINES = 2000;
 const TIMESTAMP = /^\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:\d\d)/;
@@ -35,12 +35,12 @@ function after(time: string, block: string): string {
 
 /** Scans a container's log until it ends or the signal aborts. `onHealth` hears of a lasting failure, and of its end. */
 export async function readLog(
-  around: Surroundings,
+  context: SourceContext,
   container: Container,
   position: Position,
   onHealth: (problem?: KubeError) => void,
 ): Promise<void> {
-  const { connection, config, outbox, signal } = around;
+  const { connection, config, outbox, signal } = context;
   const { origin, name, phase } = container;
   for (let failures = 1; !signal.aborted; failures++) {
     const resumedAt = position.reached;

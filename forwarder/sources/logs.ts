@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { apiPath } from '../../shared/adapters/kube/http';
 import { inTurns } from '../turns';
 import { type Container, type Position, readLog } from './log-stream';
-import { type Metadata, originOf, type Surroundings, Tracked, watch, watchEach } from './source';
+import { type Metadata, originOf, type SourceContext, Tracked, watch, watchEach } from './source';
 
 const OPT_IN = 'fleetmend.io/logs=true';
 /** How long a stream stays open after its container stops, to hear its last words. */
@@ -31,8 +31,8 @@ function containersOf({ metadata, spec, status }: Pod): Containers {
   });
 }
 
-export function watchLogs(around: Surroundings): void {
-  const { config, sight, signal } = around;
+export function watchLogs(context: SourceContext): void {
+  const { config, sourceHealth, signal } = context;
   const selections = new Set<Tracked<Containers>>();
   const streams = new Map<string, { controller: AbortController; phase: Container['phase'] }>();
   const positions = new Map<string, Position>();
@@ -43,7 +43,7 @@ export function watchLogs(around: Surroundings): void {
   function report(): void {
     const [problem] = problems.values();
     const capped = `${overCap} containers are not followed, because the cap is ${config.maxLogStreams}. Raise forwarder.maxLogStreams.`;
-    sight.set(
+    sourceHealth.set(
       'log streams',
       problem ? 'blind' : overCap > 0 ? 'capped' : 'ok',
       problem ?? (overCap > 0 ? capped : undefined),
@@ -56,7 +56,7 @@ export function watchLogs(around: Surroundings): void {
     const position = positions.get(key) ?? {};
     streams.set(key, stream);
     positions.set(key, position);
-    await readLog({ ...around, signal: stream.controller.signal }, container, position, (problem) => {
+    await readLog({ ...context, signal: stream.controller.signal }, container, position, (problem) => {
       if (problem) problems.set(key, problem.message);
       else problems.delete(key);
       report();
@@ -90,12 +90,12 @@ export function watchLogs(around: Surroundings): void {
     isScheduled = true;
   }
 
-  function select(within: Surroundings, name: string, path: string, labelSelector?: string): void {
+  function select(within: SourceContext, name: string, path: string, labelSelector?: string): void {
     const pods = new Tracked<Containers>(changed);
     selections.add(pods);
     within.signal.addEventListener('abort', () => {
       selections.delete(pods);
-      sight.forget(name);
+      sourceHealth.forget(name);
       changed();
     });
     void watch<Pod>(within, name, {
@@ -112,9 +112,9 @@ export function watchLogs(around: Surroundings): void {
   }
 
   for (const selector of [OPT_IN, ...config.logSelectors])
-    select(around, `logs of ${selector}`, '/api/v1/pods', selector);
+    select(context, `logs of ${selector}`, '/api/v1/pods', selector);
   void watchEach(
-    around,
+    context,
     'logs of labelled namespaces',
     { path: '/api/v1/namespaces', labelSelector: OPT_IN },
     (namespace, within) => select(within, `logs in ${namespace}`, apiPath('v1', 'pods', namespace)),

@@ -1,7 +1,7 @@
 import { AS_TABLE, absent, apiPath, call } from '../../shared/adapters/kube/http';
 import { FIELD_FORMS, isPullType, PULL_TYPE } from '../../shared/findings/names';
 import type { Origin } from '../../shared/findings/schema';
-import type { Metadata, Surroundings } from './source';
+import type { Metadata, SourceContext } from './source';
 
 /** A Secret as a row of a Table, which is the only form that gives its type without its data. */
 export interface SecretRow {
@@ -10,7 +10,7 @@ export interface SecretRow {
 }
 
 export async function secretRow(
-  { connection }: Surroundings,
+  { connection }: SourceContext,
   namespace: string | undefined,
   name: string,
 ): Promise<SecretRow | undefined> {
@@ -21,7 +21,7 @@ export async function secretRow(
 
 /** The kubelet passes over a pull Secret of any other type without a word. */
 export function reportIfIgnored(
-  { outbox }: Surroundings,
+  { outbox }: SourceContext,
   { cells: [name, type], object }: SecretRow,
   origin: Origin,
 ): void {
@@ -32,9 +32,9 @@ export function reportIfIgnored(
   );
 }
 
-export async function checkPullSecrets(around: Surroundings, names: string[], origin: Origin): Promise<void> {
+export async function checkPullSecrets(context: SourceContext, names: string[], origin: Origin): Promise<void> {
   for (const name of names) {
-    const row = await secretRow(around, origin.namespace, name);
-    if (row) reportIfIgnored(around, row, origin);
+    const row = await secretRow(context, origin.namespace, name);
+    if (row) reportIfIgnored(context, row, origin);
   }
 }

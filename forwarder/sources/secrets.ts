@@ -8,7 +8,7 @@ import {
 import type { FactOf } from '../../shared/findings/schema';
 import { reportIfIgnored, type SecretRow, secretRow } from './secret-rows';
 import type { Expectations } from './service-accounts';
-import { originOf, type Surroundings, watch } from './source';
+import { originOf, type SourceContext, watch } from './source';
 
 /** A new token Secret is empty for a moment. */
 const FILL_MS = 5000;
@@ -16,13 +16,13 @@ const FILL_MS = 5000;
 const SETTLE_MS = 1000;
 
 /** Reads type and metadata only. Of the annotations, which can hold values, it uses just the account's name. */
-export async function watchSecrets(around: Surroundings, expected: Expectations): Promise<void> {
+export async function watchSecrets(context: SourceContext, expected: Expectations): Promise<void> {
   function onToken({ cells: [secret, , keys], object: { metadata } }: SecretRow, isDeleted: boolean): void {
     const { namespace, labels, annotations } = metadata;
     const name = annotations?.[ACCOUNT_ANNOTATION] ?? '';
     if (!FIELD_FORMS.name.test(name)) return;
     const report = (cause: FactOf<'token-missing'>['cause']): void =>
-      around.outbox.add(
+      context.outbox.add(
         { kind: 'token-missing', name, namespace, secret, cause },
         originOf('secrets', namespace, 'Secret', secret),
       );
@@ -32,19 +32,19 @@ export async function watchSecrets(around: Surroundings, expected: Expectations)
       if (!isDeleted && (isUsedThoughInvalidated(labels) || expected.isAnnotated(namespace, name)))
         report('invalidated');
     } else if (isDeleted) {
-      around.followUps.add(`deleted/${key}`, SETTLE_MS, async () => {
+      context.followUps.add(`deleted/${key}`, SETTLE_MS, async () => {
         if (expected.wantsToken(namespace, name, secret)) report('deleted');
       });
     } else if (keys === 0) {
-      around.followUps.add(`unfilled/${key}`, FILL_MS, async () => {
-        if ((await secretRow(around, namespace, secret))?.cells[2] === 0) report('unfilled');
+      context.followUps.add(`unfilled/${key}`, FILL_MS, async () => {
+        if ((await secretRow(context, namespace, secret))?.cells[2] === 0) report('unfilled');
       });
     }
   }
 
-  around.sight.expect('secrets');
+  context.sourceHealth.expect('secrets');
   await expected.synced;
-  await watch<SecretRow>(around, 'secrets', {
+  await watch<SecretRow>(context, 'secrets', {
     path: '/api/v1/secrets',
     form: 'table',
     onItem(row, type) {
@@ -52,7 +52,7 @@ export async function watchSecrets(around: Surroundings, expected: Expectations)
       const { namespace } = row.object.metadata;
       if (secretType === TOKEN_TYPE) onToken(row, type === 'DELETED');
       if (type !== 'DELETED' && expected.isPullSecret(namespace, name))
-        reportIfIgnored(around, row, originOf('secrets', namespace, 'Secret', name));
+        reportIfIgnored(context, row, originOf('secrets', namespace, 'Secret', name));
     },
   });
 }

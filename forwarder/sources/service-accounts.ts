@@ -1,7 +1,7 @@
 import type { V1ServiceAccount } from '@kubernetes/client-node';
 import { INVALIDATED_LABEL, TOKEN_TYPE, WANTS_TOKEN_ANNOTATION } from '../../shared/findings/names';
 import { checkPullSecrets, secretRow } from './secret-rows';
-import { type Metadata, originOf, type Surroundings, Tracked, watch } from './source';
+import { type Metadata, originOf, type SourceContext, Tracked, watch } from './source';
 
 /** The control plane takes out a link when its Secret is deleted, and that news may come first. */
 const LINK_MEMORY_MS = 30_000;
@@ -23,12 +23,12 @@ export interface Expectations {
   wantsToken(namespace: string | undefined, account: string, secret: string): boolean;
 }
 
-async function hasToken(around: Surroundings, { namespace, links: [first] }: Wants): Promise<boolean> {
-  const row = first ? await secretRow(around, namespace, first) : undefined;
+async function hasToken(context: SourceContext, { namespace, links: [first] }: Wants): Promise<boolean> {
+  const row = first ? await secretRow(context, namespace, first) : undefined;
   return row?.cells[1] === TOKEN_TYPE && row.cells[2] > 0 && !row.object.metadata.labels?.[INVALIDATED_LABEL];
 }
 
-export function watchServiceAccounts(around: Surroundings): Expectations {
+export function watchServiceAccounts(context: SourceContext): Expectations {
   const pullUsers = new Map<string, number>();
   function countPulls({ namespace, pulls }: Wants, change: number): void {
     for (const key of pulls.map((name) => `${namespace}/${name}`)) {
@@ -61,18 +61,18 @@ export function watchServiceAccounts(around: Surroundings): Expectations {
     // At the start, the list of Secrets that follows covers these.
     const added = isSynced ? pulls.filter((pull) => !before?.pulls.includes(pull)) : [];
     if (added.length > 0)
-      around.followUps.add(`pulls/${key}/${added}`, 0, () => checkPullSecrets(around, added, origin));
+      context.followUps.add(`pulls/${key}/${added}`, 0, () => checkPullSecrets(context, added, origin));
     if (!wants.isAnnotated) return;
     // After a lost link, the Secrets source is given time to say first which Secret it was.
-    around.followUps.add(`token/${key}`, gone.length > 0 ? 2000 : 0, async () => {
+    context.followUps.add(`token/${key}`, gone.length > 0 ? 2000 : 0, async () => {
       const latest = accounts.values.get(key);
-      if (!latest?.isAnnotated || (await hasToken(around, latest))) return;
-      around.outbox.add({ kind: 'token-missing', name, namespace, cause: 'annotated' }, origin);
+      if (!latest?.isAnnotated || (await hasToken(context, latest))) return;
+      context.outbox.add({ kind: 'token-missing', name, namespace, cause: 'annotated' }, origin);
     });
   }
 
   return {
-    synced: watch(around, 'serviceaccounts', {
+    synced: watch(context, 'serviceaccounts', {
       path: '/api/v1/serviceaccounts',
       form: 'object',
       onList: accounts.onList,

@@ -6,16 +6,16 @@ import type { Origin } from '../../shared/findings/schema';
 import type { WatchConfig } from '../config';
 import type { FollowUps } from '../follow-ups';
 import type { Outbox } from '../outbox';
-import type { Sight } from '../sight';
+import type { SourceHealth } from '../source-health';
 
 export type Metadata = V1ObjectMeta & { name: string; uid: string };
 
 /** What every source is given. */
-export interface Surroundings {
+export interface SourceContext {
   connection: Connection;
   config: WatchConfig;
   outbox: Outbox;
-  sight: Sight;
+  sourceHealth: SourceHealth;
   followUps: FollowUps;
   signal: AbortSignal;
 }
@@ -24,14 +24,14 @@ type Spec<T> = Omit<Watch<T>, 'onHealth' | 'idleMs' | 'signal'>;
 
 /** Starts a watch whose health is reported under `name`. Resolves when it has first synced, or failed to. */
 export function watch<T>(
-  { connection, config, sight, signal }: Surroundings,
+  { connection, config, sourceHealth, signal }: SourceContext,
   name: string,
   spec: Spec<T>,
 ): Promise<void> {
-  sight.expect(name);
+  sourceHealth.expect(name);
   return new Promise((settled) => {
     const onHealth: Watch<T>['onHealth'] = (problem) => {
-      sight.set(name, problem ? 'blind' : 'ok', problem?.message, problem?.isFinal);
+      sourceHealth.set(name, problem ? 'blind' : 'ok', problem?.message, problem?.isFinal);
       settled();
     };
     void listAndWatch(connection, { ...spec, onHealth, idleMs: config.idleSeconds * 1000, signal });
@@ -72,16 +72,16 @@ export class Tracked<V> {
 
 /** Runs `start` for each object of a watch, and again when its spec changes. Each start's signal aborts at its end. */
 export function watchEach(
-  around: Surroundings,
+  context: SourceContext,
   name: string,
   spec: Pick<Spec<unknown>, 'path' | 'labelSelector'>,
-  start: (object: string, around: Surroundings) => void,
+  start: (object: string, context: SourceContext) => void,
 ): Promise<void> {
   const running = new Tracked<{ controller: AbortController; spec: string }>(({ controller }) => controller.abort());
-  around.signal.addEventListener('abort', () => {
+  context.signal.addEventListener('abort', () => {
     for (const { controller } of running.values.values()) controller.abort();
   });
-  return watch<{ metadata: Metadata }>(around, name, {
+  return watch<{ metadata: Metadata }>(context, name, {
     ...spec,
     form: 'metadata',
     onList: running.onList,
@@ -92,7 +92,7 @@ export function watchEach(
       const known = running.values.get(metadata.name);
       const controller = known?.controller ?? new AbortController();
       running.keep(metadata.name, { controller, spec });
-      if (!known) start(metadata.name, { ...around, signal: controller.signal });
+      if (!known) start(metadata.name, { ...context, signal: controller.signal });
     },
   });
 }

@@ -3,7 +3,7 @@ import type { KubeError } from '../../shared/adapters/kube/errors';
 import { apiPath, call } from '../../shared/adapters/kube/http';
 import { backOff } from '../../shared/adapters/kube/watch';
 import { scan } from '../../shared/findings/scanner';
-import { type Metadata, originOf, type Surroundings, watch, watchEach } from './source';
+import { type Metadata, originOf, type SourceContext, watch, watchEach } from './source';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const MESSAGE_FIELD = /^(?:\w*message|\w*error|currentState)$/i;
@@ -18,11 +18,11 @@ function* messagesIn(value: unknown, depth = 0): Generator<string> {
   }
 }
 
-async function watchKind(definition: string, around: Surroundings): Promise<void> {
-  const { connection, sight, outbox, signal } = around;
+async function watchKind(definition: string, context: SourceContext): Promise<void> {
+  const { connection, sourceHealth, outbox, signal } = context;
   const name = `status of ${definition}`;
-  sight.expect(name);
-  signal.addEventListener('abort', () => sight.forget(name));
+  sourceHealth.expect(name);
+  signal.addEventListener('abort', () => sourceHealth.forget(name));
   for (let failures = 1; !signal.aborted; failures++) {
     try {
       const { spec } = await call<V1CustomResourceDefinition>(connection, {
@@ -31,8 +31,8 @@ async function watchKind(definition: string, around: Surroundings): Promise<void
       });
       const served = spec.versions.filter((each) => each.served);
       const version = served.find((each) => each.storage) ?? served[0];
-      if (!version) return sight.set(name, 'blind', 'Its CRD serves no version.', true);
-      return await watch<{ metadata: Metadata; status?: unknown }>(around, name, {
+      if (!version) return sourceHealth.set(name, 'blind', 'Its CRD serves no version.', true);
+      return await watch<{ metadata: Metadata; status?: unknown }>(context, name, {
         path: apiPath(`${spec.group}/${version.name}`, spec.names.plural),
         form: 'object',
         onItem({ metadata, status }, type) {
@@ -43,15 +43,15 @@ async function watchKind(definition: string, around: Surroundings): Promise<void
         },
       });
     } catch (error) {
-      if ((error as KubeError).status === 403) sight.set(name, 'blind', (error as KubeError).message, true);
+      if ((error as KubeError).status === 403) sourceHealth.set(name, 'blind', (error as KubeError).message, true);
       await backOff(failures, signal);
     }
   }
 }
 
 /** Reads the status of each listed kind, from when its CRD appears, in a version that the CRD serves. */
-export function watchStatus(around: Surroundings): void {
-  void watchEach(around, 'status', { path: DEFINITIONS }, (definition, within) => {
-    if (around.config.statusKinds.includes(definition)) void watchKind(definition, within);
+export function watchStatus(context: SourceContext): void {
+  void watchEach(context, 'status', { path: DEFINITIONS }, (definition, within) => {
+    if (context.config.statusKinds.includes(definition)) void watchKind(definition, within);
   });
 }

@@ -1,10 +1,9 @@
 import * as z from 'zod';
 import { checkCluster } from '../../shared/domain/fleet/checkup';
 import { type Cluster, clusterNamed, clusters } from '../../shared/domain/fleet/clusters';
-import { consequencesOf } from '../../shared/domain/fleet/consequences';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
-import { FLEET, pauses } from '../../shared/domain/fleet/gates';
-import { ailmentsOf, HEALTH_STATES, type Health, healths, troubleIn } from '../../shared/domain/fleet/health';
+import { HEALTH_STATES, type Health, healths, problemsOf, troubleIn } from '../../shared/domain/fleet/health';
+import { FLEET, pauses } from '../../shared/domain/fleet/pauses';
 import { whyOutOfReach } from '../../shared/domain/fleet/reach';
 import { amend, register } from '../../shared/domain/fleet/registration';
 import {
@@ -13,13 +12,14 @@ import {
   registrationSchema,
   tokenHashSchema,
 } from '../../shared/domain/fleet/registration-schema';
-import { removeCluster } from '../../shared/domain/fleet/removal';
 import type { ClusterPorts } from '../../shared/domain/ports';
-import { filteredPage } from '../../shared/domain/records';
-import { matchesLabels } from '../../shared/domain/text';
-import { DAY, iso, SECOND } from '../../shared/domain/time';
+import { filteredPage } from '../../shared/domain/store/collection';
+import { consequencesOf } from '../../shared/domain/upkeep/consequences';
+import { removeCluster } from '../../shared/domain/upkeep/removal';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { sourceStatusSchema } from '../../shared/findings/schema';
+import { matchesLabels } from '../../shared/util/text';
+import { DAY, iso, SECOND } from '../../shared/util/time';
 import { flag, pageOf, paging, type Route, route, time, warnings } from './route';
 
 const params = z.object({ name: clusterNameSchema });
@@ -52,10 +52,10 @@ export type ClusterView = z.infer<typeof clusterViewSchema>;
 function healthView(ports: ClusterPorts, cluster: Cluster, health: Health | undefined): ClusterView['health'] {
   const outOfReach = whyOutOfReach(ports, cluster);
   if (outOfReach) return { state: 'unreachable', problems: [outOfReach] };
-  const ailments = health ? ailmentsOf(health) : [];
+  const problems = health ? problemsOf(health) : [];
   return {
-    state: ailments[0]?.state ?? (health?.heardAt ? 'ok' : 'unheard'),
-    problems: ailments.map(({ summary, advice }) => `${summary} ${advice}`),
+    state: problems[0]?.state ?? (health?.heardAt ? 'ok' : 'unheard'),
+    problems: problems.map(({ summary, advice }) => `${summary} ${advice}`),
   };
 }
 
@@ -67,8 +67,8 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
     pauses.get(ports, FLEET),
   ]);
   const { heardAt, silentAt = 0, alerts = false, sources = [], dropped = 0, skipped = 0 } = health ?? {};
-  const sight = troubleIn(sources).length > 0 ? 'blind' : 'ok';
-  const state = !heardAt ? 'unheard' : alerts && silentAt < ports.now() ? 'silent' : sight;
+  const watching = troubleIn(sources).length > 0 ? 'blind' : 'ok';
+  const state = !heardAt ? 'unheard' : alerts && silentAt < ports.now() ? 'silent' : watching;
   return {
     ...{ name, server, labels, namespace, uid },
     mode: cluster.mode,

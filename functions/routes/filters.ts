@@ -1,8 +1,8 @@
 import { clusters } from '../../shared/domain/fleet/clusters';
-import { FLEET } from '../../shared/domain/fleet/gates';
 import { removedClusters } from '../../shared/domain/fleet/identity';
+import { FLEET } from '../../shared/domain/fleet/pauses';
 import type { CorePorts } from '../../shared/domain/ports';
-import { plain } from '../../shared/domain/text';
+import { plain } from '../../shared/util/text';
 
 /** An empty list must not pass for good news when its filter names no cluster. */
 export async function clusterWarnings(ports: CorePorts, name: string | undefined): Promise<string[] | undefined> {

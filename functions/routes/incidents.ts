@@ -1,15 +1,15 @@
 import * as z from 'zod';
+import { ALERT_NAMES } from '../../shared/domain/alerts/alerts';
 import { Problem } from '../../shared/domain/errors';
-import { ALERT_NAMES } from '../../shared/domain/incidents/alerts';
 import { VERBS } from '../../shared/domain/incidents/decided';
 import { decideIncident, noSuchIncident } from '../../shared/domain/incidents/decisions';
 import { withLiveRepairs } from '../../shared/domain/incidents/in-place';
 import { groupOf, type Incident, incidents, isListed, STATES } from '../../shared/domain/incidents/incident';
 import { decideGroup, MAX_GROUP, type Rollout, rollouts } from '../../shared/domain/incidents/rollouts';
 import { incidentViewSchema, viewOf } from '../../shared/domain/incidents/view';
-import { filteredPage } from '../../shared/domain/records';
-import { REPAIR_NAMES } from '../../shared/domain/repairs/registry';
-import { iso } from '../../shared/domain/time';
+import { filteredPage } from '../../shared/domain/store/collection';
+import { REPAIR_NAMES } from '../../shared/engine/repairs/registry';
+import { iso } from '../../shared/util/time';
 import { clusterWarnings } from './filters';
 import { flag, pageOf, paging, type Route, route, time, word } from './route';
 

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Scope } from '../../shared/domain/fleet/api-tokens';
+import type { Scope } from '../../shared/domain/access/api-tokens';
 import type { ApiPorts } from '../../shared/domain/ports';
 import { json, parsed, type Response } from '../http';
 

@@ -15,7 +15,7 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt IngestLogGroup.Arn
-              - &ring
+              - &wake
                 Effect: Allow
                 Action: events:PutEvents
                 Resource: !GetAtt Bus.Arn
@@ -49,7 +49,7 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt RemediateLogGroup.Arn
-              - *ring
+              - *wake
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: !GetAtt Table.Arn
@@ -93,7 +93,7 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt NotifyLogGroup.Arn
-              - *ring
+              - *wake
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: !GetAtt Table.Arn
@@ -132,7 +132,7 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLogGroup.Arn
-              - *ring
+              - *wake
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
@@ -174,7 +174,7 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt SlackLogGroup.Arn
-              - *ring
+              - *wake
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
@@ -203,7 +203,7 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt SweepLogGroup.Arn
-              - *ring
+              - *wake
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub "${Table.Arn}/index/due"

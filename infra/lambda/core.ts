@@ -31,7 +31,10 @@ export function corePorts(): CorePorts {
   const bus = once(async () => (await import('../../shared/adapters/eventbridge')).eventBridgeBus(setting('BUS')));
   return {
     store: dynamoStore(setting('TABLE')),
-    bus: { ring: async (rings) => (await bus()).ring(rings), publish: async (events) => (await bus()).publish(events) },
+    bus: {
+      wake: async (wakeUps) => (await bus()).wake(wakeUps),
+      publish: async (events) => (await bus()).publish(events),
+    },
     log: cloudWatchLog(setting('METRICS')),
     now: Date.now,
   };

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { ApiPorts } from '../../shared/domain/ports';
-import { MINUTE } from '../../shared/domain/time';
+import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
 
 const slackSecretSchema = z.object({ botToken: z.string().optional(), signingSecret: z.string().optional() });

@@ -8,7 +8,7 @@ import {
   QueryCommand,
 } from '@aws-sdk/client-dynamodb';
 import type { Due, Key, Row, Store } from '../domain/ports';
-import { earliest, SECOND } from '../domain/time';
+import { earliest, SECOND } from '../util/time';
 import { AWS_SETTINGS } from './aws-settings';
 
 /** Sparse: it holds only records that are due at some time, so a sweep reads just those that are due now. */

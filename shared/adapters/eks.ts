@@ -1,9 +1,9 @@
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import { SignatureV4 } from '@smithy/signature-v4';
 import { messageOf } from '../domain/errors';
-import { KubeError } from '../domain/kube';
 import type { EksCredentials } from '../domain/ports';
-import { MINUTE } from '../domain/time';
+import { KubeError } from '../engine/kube';
+import { MINUTE } from '../util/time';
 import { AWS_SETTINGS } from './aws-settings';
 
 /** EKS accepts a token for 15 minutes. */

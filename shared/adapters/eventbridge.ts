@@ -26,7 +26,7 @@ export function eventBridgeBus(EventBusName: string, client = new EventBridgeCli
   }
 
   return {
-    ring: (rings) => put('fleetmend.internal', 'Ring', rings),
+    wake: (wakeUps) => put('fleetmend.internal', 'Ring', wakeUps),
     publish: (events) => put('fleetmend', 'Incident State Changed', events),
   };
 }

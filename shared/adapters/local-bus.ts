@@ -1,5 +1,5 @@
 import { messageOf } from '../domain/errors';
-import type { Bus, Log, Ring, StateChanged } from '../domain/ports';
+import type { Bus, Log, StateChanged, WakeUp } from '../domain/ports';
 
 /** Each lane's first job has a place of its own, up to this many, so that clusters that hang leave room for the rest. */
 const MAX_LANES = 1024;
@@ -16,14 +16,14 @@ export interface LocalBus extends Bus {
 }
 
 interface Listeners {
-  onRing(ring: Ring): Promise<void>;
+  onWakeUp(wakeUp: WakeUp): Promise<void>;
   onEvent(event: StateChanged): void;
 }
 
-const keyOf = ({ worker, collection, id }: Ring): string => `${worker}/${collection}/${id}`;
+const keyOf = ({ worker, collection, id }: WakeUp): string => `${worker}/${collection}/${id}`;
 
 /** One lane for each cluster and each channel. An incident's id ends in its cluster's hash, and a thread's in its channel. */
-function laneOf({ worker, collection, id }: Ring): string {
+function laneOf({ worker, collection, id }: WakeUp): string {
   const owners: Partial<Record<string, string>> = {
     incidents: id.slice(id.indexOf('-')),
     threads: id.slice(id.indexOf(':')),
@@ -34,7 +34,7 @@ function laneOf({ worker, collection, id }: Ring): string {
 }
 
 interface Lane {
-  queued: Map<string, Ring>;
+  queued: Map<string, WakeUp>;
   /** When each job began. */
   running: Map<string, number>;
 }
@@ -44,8 +44,8 @@ function hasRoom({ running }: Lane): boolean {
   return running.size < MAX_PER_LANE + Math.min(slow, MAX_SLOW_PER_LANE);
 }
 
-/** Delivers in this process. A ring for a record that is being worked on waits, and is delivered once. */
-export function localBus({ onRing, onEvent }: Listeners, log: Log): LocalBus {
+/** Delivers in this process. A wake-up for a record that is being worked on waits, and is delivered once. */
+export function localBus({ onWakeUp, onEvent }: Listeners, log: Log): LocalBus {
   const lanes = new Map<string, Lane>();
   const work = new Set<Promise<void>>();
   let busyLanes = 0;
@@ -53,7 +53,7 @@ export function localBus({ onRing, onEvent }: Listeners, log: Log): LocalBus {
 
   function pump(): void {
     for (const [name, lane] of [...lanes]) {
-      for (const [key, ring] of lane.queued) {
+      for (const [key, wakeUp] of lane.queued) {
         const hasPlace =
           lane.running.size === 0 ? busyLanes < MAX_LANES : work.size - busyLanes < MAX_SHARED && hasRoom(lane);
         if (draining || !hasPlace) break;
@@ -61,8 +61,10 @@ export function localBus({ onRing, onEvent }: Listeners, log: Log): LocalBus {
         lane.queued.delete(key);
         if (lane.running.set(key, Date.now()).size === 1) busyLanes++;
         const job = new Promise(setImmediate)
-          .then(() => onRing(ring))
-          .catch((error) => log.error('A ring failed; the sweep will repeat it', { ...ring, error: messageOf(error) }))
+          .then(() => onWakeUp(wakeUp))
+          .catch((error) =>
+            log.error('A wake-up failed; the sweep will repeat it', { ...wakeUp, error: messageOf(error) }),
+          )
           .finally(() => {
             work.delete(job);
             lane.running.delete(key);
@@ -78,12 +80,12 @@ export function localBus({ onRing, onEvent }: Listeners, log: Log): LocalBus {
   }
 
   return {
-    async ring(rings) {
-      // Rings for later would only hold a place while they wait: here the sweep comes twice a second.
-      for (const ring of rings.filter(({ at }) => !at)) {
-        const lane = lanes.get(laneOf(ring)) ?? { queued: new Map(), running: new Map() };
-        lanes.set(laneOf(ring), lane);
-        lane.queued.set(keyOf(ring), ring);
+    async wake(wakeUps) {
+      // Wake-ups for later would only hold a place while they wait: here the sweep comes twice a second.
+      for (const wakeUp of wakeUps.filter(({ at }) => !at)) {
+        const lane = lanes.get(laneOf(wakeUp)) ?? { queued: new Map(), running: new Map() };
+        lanes.set(laneOf(wakeUp), lane);
+        lane.queued.set(keyOf(wakeUp), wakeUp);
       }
       pump();
     },

@@ -1,6 +1,6 @@
 import { ErrorCode, type KnownBlock, LogLevel, WebClient } from '@slack/web-api';
 import { type Chat, ChatError, type ChatMessage } from '../domain/ports';
-import { SECOND } from '../domain/time';
+import { SECOND } from '../util/time';
 
 const DELETED = ['message_not_found', 'thread_not_found', 'cant_update_message', 'edit_window_closed'];
 /** What only a person can put right. Any other error may pass. */
@@ -69,7 +69,7 @@ export function slackChat(token: string, slackApiUrl?: string): Chat {
       return { channel: posted.channel ?? channel, ts: posted.ts ?? '' };
     },
     update: async (posted, message) => void (await tried(chat.update({ ...posted, ...content(message) }))),
-    whisper: async (channel, user, message) =>
+    postEphemeral: async (channel, user, message) =>
       void (await tried(chat.postEphemeral({ channel, user, ...content(message) }))),
   };
 }

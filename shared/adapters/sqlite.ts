@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import Database from 'libsql';
 import type { Due, Row, Store } from '../domain/ports';
-import { earliest } from '../domain/time';
+import { earliest } from '../util/time';
 
 const SCHEMA_VERSION = 1;
 const SCHEMA = `

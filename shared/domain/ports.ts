@@ -1,4 +1,4 @@
-import type { Kube } from './kube';
+import type { Kube } from '../engine/kube';
 
 export const WORKERS = ['remediate', 'notify'] as const;
 export type Worker = (typeof WORKERS)[number];
@@ -41,11 +41,11 @@ export interface Store {
   due(now: number): AsyncIterable<Key & { due: Due }>;
 }
 
-/** The furthest ahead that a ring is sent. */
-export const RING_AHEAD_MS = 4500;
+/** The furthest ahead that a wake-up is sent. */
+export const WAKE_AHEAD_MS = 4500;
 
 /** Tells a worker to look at a record. It may be lost or repeated. */
-export interface Ring extends Key {
+export interface WakeUp extends Key {
   version: 1;
   worker: Worker;
   /** Set when the record is due only in a moment, which a sweep that comes once a minute would miss by far. */
@@ -73,7 +73,7 @@ export interface StateChanged {
 
 /** Both reject unless every message was taken. */
 export interface Bus {
-  ring(rings: Ring[]): Promise<void>;
+  wake(wakeUps: WakeUp[]): Promise<void>;
   publish(events: StateChanged[]): Promise<void>;
 }
 
@@ -128,7 +128,7 @@ export interface Posted {
 export interface Chat {
   post(channel: string, message: ChatMessage, thread?: { ts: string; broadcast: boolean }): Promise<Posted>;
   update(posted: Posted, message: ChatMessage): Promise<void>;
-  whisper(channel: string, user: string, message: ChatMessage): Promise<void>;
+  postEphemeral(channel: string, user: string, message: ChatMessage): Promise<void>;
 }
 
 export class ChatError extends Error {

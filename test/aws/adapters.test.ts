@@ -10,7 +10,7 @@ import { eventBridgeBus } from '../../shared/adapters/eventbridge';
 import { kmsSealer } from '../../shared/adapters/kms';
 import { localBus } from '../../shared/adapters/local-bus';
 import { sqliteStore } from '../../shared/adapters/sqlite';
-import { collect } from '../../shared/domain/kube';
+import { collect } from '../../shared/engine/kube';
 import { ACCOUNT, clientSettings, REGION, startMoto } from '../lab/aws';
 import { cleanUp, eventually, ROOT, scratchFolder } from '../lab/processes';
 
@@ -61,13 +61,13 @@ async function eventBridge() {
 function inProcess() {
   const seen = [];
   return [
-    localBus({ onRing: async (ring) => seen.push(ring), onEvent: (event) => seen.push(event) }, console),
+    localBus({ onWakeUp: async (wakeUp) => seen.push(wakeUp), onEvent: (event) => seen.push(event) }, console),
     () => seen,
   ];
 }
 
 const key = { collection: 'things', id: 'a' };
-const ringsOf = (count) =>
+const wakeUpsOf = (count) =>
   Array.from({ length: count }, (_, at) => ({ version: 1, worker: 'notify', collection: 'things', id: `id-${at}` }));
 
 describe.each([
@@ -175,10 +175,10 @@ describe('DynamoDB alone', () => {
 test.each([
   ['in-process', inProcess],
   ['EventBridge', eventBridge],
-])('the %s bus delivers any number of rings and events', async (_, open) => {
+])('the %s bus delivers any number of wake-ups and events', async (_, open) => {
   const [bus, received] = await open();
-  const sent = [...ringsOf(25), { version: 1, to: 'repaired' }];
-  await Promise.all([bus.ring([]), bus.ring(sent.slice(0, 25)), bus.publish(sent.slice(25))]);
+  const sent = [...wakeUpsOf(25), { version: 1, to: 'repaired' }];
+  await Promise.all([bus.wake([]), bus.wake(sent.slice(0, 25)), bus.publish(sent.slice(25))]);
   await eventually(async () => (await received()).length === sent.length);
   expect(new Set(await received())).toEqual(new Set(sent));
 });
@@ -195,7 +195,7 @@ test('EventBridge gets ten entries a call, and again just those that fail inside
     );
     return { status: 200, body: JSON.stringify({ Entries: results }) };
   };
-  await expect(bus.ring(ringsOf(12))).rejects.toThrow('refused 1 entries: InternalFailure');
+  await expect(bus.wake(wakeUpsOf(12))).rejects.toThrow('refused 1 entries: InternalFailure');
   expect(batches).toEqual([10, 1, 2, 1, 1]);
 });
 

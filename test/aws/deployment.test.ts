@@ -133,7 +133,7 @@ describe('the template', () => {
 });
 
 describe('the packaged functions', () => {
-  test('make good a lost ring by the sweep', async () => {
+  test('make good a lost wake-up by the sweep', async () => {
     await stageOn(plane).secret('default', 'unrung', await tlsData());
     losesRings = true;
     await reportMistyped('unrung');

@@ -14,16 +14,16 @@ const MINUTES_A_MONTH = 30 * 24 * 60;
 const SECONDS = { invocation: 0.02, call: 0.01 };
 
 function priceOf(
-  { storeCalls, readUnits, writeUnits, entries, rings, kms },
+  { storeCalls, readUnits, writeUnits, entries, wakeUps, kms },
   { gb, requests = 0, invocations = requests, waited = 0 },
 ) {
-  const allInvocations = invocations + rings;
+  const allInvocations = invocations + wakeUps;
   const seconds = allInvocations * SECONDS.invocation + (storeCalls + entries + kms) * SECONDS.call + waited;
-  // A ring is sent to a queue, received and deleted.
+  // A wake-up is sent to a queue, received and deleted.
   const used = {
     eventBridge: entries,
     httpApi: requests,
-    sqs: 3 * rings,
+    sqs: 3 * wakeUps,
     lambda: allInvocations,
     gbSeconds: gb * seconds,
     writes: writeUnits,

@@ -22,7 +22,7 @@ function metered(shop) {
   const { store, bus, sealer } = shop.ports;
   let used;
   const reset = () => {
-    used = { storeCalls: 0, readUnits: 0, writeUnits: 0, entries: 0, rings: 0, kms: 0 };
+    used = { storeCalls: 0, readUnits: 0, writeUnits: 0, entries: 0, wakeUps: 0, kms: 0 };
   };
   const units = (value, size) => Math.ceil((JSON.stringify(value ?? '').length + 200) / size);
   const counting =
@@ -54,8 +54,8 @@ function metered(shop) {
       },
     },
     bus: {
-      ring: counting(bus.ring, (_, { length }) =>
-        Object.assign(used, { entries: used.entries + length, rings: used.rings + length }),
+      wake: counting(bus.wake, (_, { length }) =>
+        Object.assign(used, { entries: used.entries + length, wakeUps: used.wakeUps + length }),
       ),
       publish: counting(bus.publish, (_, { length }) => Object.assign(used, { entries: used.entries + length })),
     },

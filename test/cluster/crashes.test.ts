@@ -103,8 +103,8 @@ async function attempt(fault, verb, blowsAt) {
   await shop.call('POST', `/v1/incidents/${id}/${verb}`, { planHash: plan.hash });
 
   Object.assign(blown, { moment: 0, blowsAt });
-  const ring = { version: 1, worker: 'remediate', collection: 'incidents', id };
-  await shop.handlers.remediate({ Records: [{ messageId: id, body: JSON.stringify({ detail: ring }) }] }, {});
+  const wakeUp = { version: 1, worker: 'remediate', collection: 'incidents', id };
+  await shop.handlers.remediate({ Records: [{ messageId: id, body: JSON.stringify({ detail: wakeUp }) }] }, {});
   const moments = blown.moment;
   blown.blowsAt = Infinity;
   shop.restart();

@@ -244,7 +244,7 @@ describe('a cancel', () => {
           land = () => resolve({ after: () => new Promise(() => {}) });
         });
       };
-      void shop.handlers.remediate(queueEvent(...shop.rings.filter(({ worker }) => worker === 'remediate')), {});
+      void shop.handlers.remediate(queueEvent(...shop.wakeUps.filter(({ worker }) => worker === 'remediate')), {});
     });
     await post('cancel', await shop.only());
     await shop.settle(21_000);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { dueOf, isClosed, isHeld } from '../../shared/domain/incidents/incident';
 import { reconcile } from '../../shared/domain/incidents/reconcile';
-import { KubeError } from '../../shared/domain/kube';
+import { KubeError } from '../../shared/engine/kube';
 import { consentLedger } from '../lab/consent';
 import { startControlPlane } from '../lab/control-plane';
 import { cleanUp } from '../lab/processes';
@@ -135,11 +135,11 @@ function watchedClient(play, { cluster, repair }, plane, kube, { failing, doesLa
 /** Does all that is due, but for passes over incidents. */
 async function doBackgroundWork({ shop }) {
   for (let round = 0; round < 20; round++) {
-    shop.rings.length = 0;
+    shop.wakeUps.length = 0;
     await shop.handlers.sweep({}, {});
-    const rings = shop.rings.filter(({ worker, collection }) => worker === 'notify' || collection !== 'incidents');
-    if (rings.length === 0) return;
-    for (const ring of rings) await shop.handlers[ring.worker](queueEvent(ring), {});
+    const wakeUps = shop.wakeUps.filter(({ worker, collection }) => worker === 'notify' || collection !== 'incidents');
+    if (wakeUps.length === 0) return;
+    for (const wakeUp of wakeUps) await shop.handlers[wakeUp.worker](queueEvent(wakeUp), {});
   }
 }
 
@@ -157,7 +157,7 @@ async function makePasses(play, how = {}) {
       );
     const ports = { ...shop.ports, store: play.workersStore, connect };
     await reconcile(ports, incident.id);
-    // A ring may be repeated.
+    // A wake-up may be repeated.
     if (!how.failing) await reconcile(ports, incident.id);
   }
 }

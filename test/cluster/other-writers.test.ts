@@ -161,7 +161,7 @@ test('while both ways are refused it never gives up, raises an alarm, and keeps 
   for (let pass = 0; pass < 10; pass++) await shop.settle(DAY);
   const held = await shop.only();
   expect(held).toMatchObject({ state: 'repairing', reason: expect.stringContaining('deleted and not yet recreated') });
-  expect(held.history.filter(({ voice }) => voice === 'alarm')).toHaveLength(1);
+  expect(held.history.filter(({ notifyLevel }) => notifyLevel === 'alarm')).toHaveLength(1);
   expect([await secret(), (await backups()).length]).toEqual([undefined, 2]);
 
   refuses = () => false;
@@ -245,8 +245,8 @@ test('a namespace that is deleted in the gap ends the run', async () => {
 
 test('eight workers on one incident make one repair', async () => {
   await shop.report(typeErrorIn(namespace, 'cert'), { namespace });
-  const ring = shop.rings.find(({ worker }) => worker === 'remediate');
-  await Promise.all(Array.from({ length: 8 }, () => shop.handlers.remediate(queueEvent(ring, ring), {})));
+  const wakeUp = shop.wakeUps.find(({ worker }) => worker === 'remediate');
+  await Promise.all(Array.from({ length: 8 }, () => shop.handlers.remediate(queueEvent(wakeUp, wakeUp), {})));
   expect((await shop.only()).runs).toHaveLength(1);
   expect(proxy.requests.filter(isDelete)).toHaveLength(1);
 });
@@ -273,7 +273,7 @@ test('an owner that fights the repair latches it, until a person approves', asyn
   }
   expect(states).toEqual(['repaired', 'repaired', 'repaired', 'needs-human', 'needs-human']);
   const latched = await shop.only();
-  expect(latched.history.filter(({ voice }) => voice === 'alarm')).toHaveLength(1);
+  expect(latched.history.filter(({ notifyLevel }) => notifyLevel === 'alarm')).toHaveLength(1);
   expect((await shop.decide('approve', latched)).state).toBe('repaired');
 });
 
@@ -296,8 +296,8 @@ describe('runaway', () => {
       await stage.secret(namespace, `many-${at}`, tls);
       await shop.report(typeErrorIn(namespace, `many-${at}`), { namespace });
     }
-    const rings = shop.rings.splice(0).filter(({ worker }) => worker === 'remediate');
-    await Promise.all([...rings, ...rings].map((ring) => shop.handlers.remediate(queueEvent(ring), {})));
+    const wakeUps = shop.wakeUps.splice(0).filter(({ worker }) => worker === 'remediate');
+    await Promise.all([...wakeUps, ...wakeUps].map((wakeUp) => shop.handlers.remediate(queueEvent(wakeUp), {})));
     await shop.settle();
   }
   const retyped = async () => (await admin.list('Secret', namespace, `fieldSelector=type=${TLS}`)).length;
@@ -309,7 +309,7 @@ describe('runaway', () => {
       await breakMany(8);
       await shop.settle(600_000);
       expect(await retyped()).toBe(3);
-      expect((await shop.only('budget')).history.filter(({ voice }) => voice !== 'silent')).toHaveLength(1);
+      expect((await shop.only('budget')).history.filter(({ notifyLevel }) => notifyLevel !== 'silent')).toHaveLength(1);
       await shop.settle(3_600_000);
       expect(await retyped()).toBe(6);
     },

@@ -24,7 +24,8 @@ afterAll(cleanUp);
 const isRecreate = ({ method, body, isDryRun }) =>
   method === 'POST' && body.includes('"Secret","metadata":{"name":"cert"') && !isDryRun;
 const isAboutNamespace = ({ path }) => path.includes(`/${namespace}`);
-const alarmsOf = ({ history }) => history.filter(({ voice }) => voice === 'alarm').map(({ reason }) => reason);
+const alarmsOf = ({ history }) =>
+  history.filter(({ notifyLevel }) => notifyLevel === 'alarm').map(({ reason }) => reason);
 
 async function mistype(shop, name = 'cert', cluster = 'lab') {
   await stage.secret(namespace, name, tls);
@@ -90,13 +91,14 @@ describe('a cluster that is down', () => {
   });
 });
 
-test('a retry that is seconds away is rung ahead, and needs no sweep', async () => {
+test('a retry that is seconds away is woken ahead, and needs no sweep', async () => {
   const shop = await workshopOn(proxy);
-  shop.ports.bus.ring = async (rings) => void shop.rings.push(...rings.filter(({ worker }) => worker === 'remediate'));
+  shop.ports.bus.wake = async (wakeUps) =>
+    void shop.wakeUps.push(...wakeUps.filter(({ worker }) => worker === 'remediate'));
   proxy.intercept = (request) => isAboutNamespace(request) && { status: 500 };
   await mistype(shop);
   for (const errors of [1, 2]) {
-    await shop.handlers.remediate(queueEvent(shop.rings.at(-1)), {});
+    await shop.handlers.remediate(queueEvent(shop.wakeUps.at(-1)), {});
     expect((await shop.only()).errors).toBe(errors);
   }
 });

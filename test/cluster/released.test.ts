@@ -55,7 +55,11 @@ describe.each([
   beforeAll(async () => {
     plane = await startControlPlane({ token: context.token });
     [admin, adapt] = [plane.admin, await restoreCluster(plane)];
-    const chat = { post: async (channel) => ({ channel, ts: '1.0' }), update: async () => {}, whisper: async () => {} };
+    const chat = {
+      post: async (channel) => ({ channel, ts: '1.0' }),
+      update: async () => {},
+      postEphemeral: async () => {},
+    };
     shop = workshop({
       sealer: localSealer(Buffer.from(frozenText('data-folder/sealing-key').trim(), 'base64url')),
       slack: async () => ({ chat, signingSecret: SIGNING_SECRET }),
@@ -76,8 +80,8 @@ describe.each([
       ({ metadata, data }) => metadata.namespace === 'repairing' && data?.['tls.key'],
     );
     shop.skip(21_000);
-    for (const ring of frozen('wake-ups.json'))
-      expect(await shop.handlers[ring.worker](queueEvent(ring), {})).toEqual({ batchItemFailures: [] });
+    for (const wakeUp of frozen('wake-ups.json'))
+      expect(await shop.handlers[wakeUp.worker](queueEvent(wakeUp), {})).toEqual({ batchItemFailures: [] });
     await shop.settle(6000);
     for (const namespace of ['repairing', 'unwritten', 'grouped'])
       expect([namespace, (await show(namespace)).state]).toEqual([namespace, 'repaired']);

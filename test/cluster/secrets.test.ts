@@ -207,7 +207,7 @@ describe('token', () => {
     await admin.patch('Secret', namespace, 'old', { metadata: { labels } });
     const shop = await workshopOn(plane);
     const fact = { kind: 'token-missing', name: 'app', namespace, secret: 'old', cause: 'invalidated' };
-    expect(await shop.handle(fact, here)).toMatchObject({ state: 'resolved', told: false });
+    expect(await shop.handle(fact, here)).toMatchObject({ state: 'resolved', notified: false });
 
     // The API server notes a refused use only from 1.29.
     if (plane.minor >= 29)
@@ -275,7 +275,9 @@ describe('missing-secret', () => {
     expect((await shop.handle(missing, here)).state).toBe('open');
     await stage.secret(namespace, 'wanted', {});
     await shop.settle(30_000);
-    expect((await shop.only()).history.map(({ to, voice }) => `${to} ${voice}`).at(-1)).toBe('resolved silent');
+    expect((await shop.only()).history.map(({ to, notifyLevel }) => `${to} ${notifyLevel}`).at(-1)).toBe(
+      'resolved silent',
+    );
   });
 
   test('with no source, it names a Secret of that name elsewhere', async () => {

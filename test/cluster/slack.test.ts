@@ -331,8 +331,8 @@ describe('when Slack fails', () => {
     slack.mode = 'hanging';
     expect((await press('approve')).text).toContain('is recorded');
     for (let round = 0; round < 3; round++) {
-      const rings = shop.rings.splice(0).filter(({ worker }) => worker === 'remediate');
-      for (const ring of rings) await shop.handlers.remediate(queueEvent(ring), {});
+      const wakeUps = shop.wakeUps.splice(0).filter(({ worker }) => worker === 'remediate');
+      for (const wakeUp of wakeUps) await shop.handlers.remediate(queueEvent(wakeUp), {});
     }
     expect([(await shop.only()).state, slack.whispers]).toEqual(['repaired', []]);
   });

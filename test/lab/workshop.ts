@@ -7,7 +7,7 @@ import { connector } from '../../shared/adapters/kube/registered';
 import { sqliteStore } from '../../shared/adapters/sqlite';
 import { decideIncident } from '../../shared/domain/incidents/decisions';
 import { incidents } from '../../shared/domain/incidents/incident';
-import { collect } from '../../shared/domain/kube';
+import { collect } from '../../shared/engine/kube';
 import { recognise } from '../../shared/findings/recognise';
 import { ADMIN_TOKEN, apiAt } from './fleetmend';
 import { listening, onCleanup, sleep } from './processes';
@@ -25,17 +25,17 @@ export function gatewayEvent(method, url, body, headers = {}) {
   };
 }
 
-export const queueEvent = (...rings) => ({
-  Records: rings.map((detail) => ({ messageId: randomUUID(), body: JSON.stringify({ detail }) })),
+export const queueEvent = (...wakeUps) => ({
+  Records: wakeUps.map((detail) => ({ messageId: randomUUID(), body: JSON.stringify({ detail }) })),
 });
 
-/** The real handlers and store in this process, with a clock that a test moves and rings that it delivers. */
+/** The real handlers and store in this process, with a clock that a test moves and wake-ups that it delivers. */
 export function workshop(changes = {}) {
   let skipped = 0;
   const now = () => Date.now() + skipped;
   const store = sqliteStore(':memory:', now);
   onCleanup(() => store.close());
-  const rings = [];
+  const wakeUps = [];
   const events = [];
   const logged = [];
   const record = (...entry) => void logged.push(entry);
@@ -43,7 +43,7 @@ export function workshop(changes = {}) {
     store,
     now,
     bus: {
-      ring: async (more) => void rings.push(...more.filter(({ at }) => !at)),
+      wake: async (more) => void wakeUps.push(...more.filter(({ at }) => !at)),
       publish: async (more) => void events.push(...more),
     },
     log: { info: record, trace: record, error: record, count() {} },
@@ -74,7 +74,7 @@ export function workshop(changes = {}) {
   }
 
   const shop = {
-    ...{ ports, rings, events, logged, request, call, tokens },
+    ...{ ports, wakeUps, events, logged, request, call, tokens },
     get handlers() {
       return handlers;
     },
@@ -82,7 +82,7 @@ export function workshop(changes = {}) {
       skipped += ms;
     },
     restart() {
-      rings.length = 0;
+      wakeUps.length = 0;
       handlers = createHandlers(ports);
     },
     async register({ server, ca, token }, name = 'lab', more = {}) {
@@ -114,9 +114,9 @@ export function workshop(changes = {}) {
       skipped += ms;
       for (let round = 0; round < 200; round++) {
         await handlers.sweep({}, {});
-        if (rings.length === 0) return;
-        const distinct = new Map(rings.splice(0).map((ring) => [JSON.stringify(ring), ring]));
-        for (const ring of distinct.values()) await handlers[ring.worker](queueEvent(ring), {});
+        if (wakeUps.length === 0) return;
+        const distinct = new Map(wakeUps.splice(0).map((wakeUp) => [JSON.stringify(wakeUp), wakeUp]));
+        for (const wakeUp of distinct.values()) await handlers[wakeUp.worker](queueEvent(wakeUp), {});
       }
       throw new Error('the work never ends');
     },

@@ -113,7 +113,9 @@ async function stageIncidents(shop, proxy, stage) {
     };
     shop
       .report(repairing, { namespace: 'repairing' })
-      .then(() => shop.handlers.remediate(queueEvent(shop.rings.findLast(({ worker }) => worker === 'remediate')), {}));
+      .then(() =>
+        shop.handlers.remediate(queueEvent(shop.wakeUps.findLast(({ worker }) => worker === 'remediate')), {}),
+      );
   });
   await shop.call('POST', `/v1/groups/${grouped.fingerprint}/approve`, { plans: { [grouped.id]: grouped.plan.hash } });
 }
@@ -191,10 +193,10 @@ async function freeze() {
     slack: async () => ({ chat: slackChat(BOT_TOKEN, slack.url), signingSecret: SIGNING_SECRET }),
   });
   const wakeUps = new Map();
-  const { ring } = shop.ports.bus;
-  shop.ports.bus.ring = (rings) => {
-    for (const each of rings) wakeUps.set(`${each.worker} ${each.collection} ${each.id} ${Boolean(each.at)}`, each);
-    return ring(rings);
+  const { wake } = shop.ports.bus;
+  shop.ports.bus.wake = (sent) => {
+    for (const each of sent) wakeUps.set(`${each.worker} ${each.collection} ${each.id} ${Boolean(each.at)}`, each);
+    return wake(sent);
   };
   await shop.register(proxy, 'lab', { labels: { env: 'dev' } });
   await shop.register(proxy, 'paused', { mode: 'observe' });

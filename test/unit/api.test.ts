@@ -230,7 +230,7 @@ describe('records', () => {
     expect(await shop.all()).toEqual([]);
   });
 
-  test('work that stays due, as when the bus takes rings and delivers none, shows in a metric', async () => {
+  test('work that stays due, as when the bus takes wake-ups and delivers none, shows in a metric', async () => {
     const metrics = {};
     shop.ports.log.count = (name, value) => Object.assign(metrics, { [name]: value });
     shop.skip(1_000_000);

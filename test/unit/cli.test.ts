@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { parse, parseAllDocuments } from 'yaml';
 import { readPolicy } from '../../cli/policy-file';
 import { policySchema } from '../../shared/domain/policy/schema';
-import { BUILT_IN_SOURCES } from '../../shared/domain/policy/secret-sources';
+import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
 import { writeKubeconfig } from '../lab/control-plane';
 import { BIN, cli, policyFile, startFleetmend } from '../lab/fleetmend';
 import { cleanUp, freePort, listening, ROOT, scratchFolder } from '../lab/processes';

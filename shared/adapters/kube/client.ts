@@ -12,7 +12,7 @@ import {
   resourceOf,
   WRITE_TIMEOUT_MS,
   type WriteOptions,
-} from '../../domain/kube';
+} from '../../engine/kube';
 import { AS_METADATA_LIST, absent, apiPath, type Call, type Connection, call, groupPath, pages } from './http';
 
 const pathTo = ({ kind, namespace, name }: Omit<Ref, 'name'> & { name?: string }, subresource?: string): string =>

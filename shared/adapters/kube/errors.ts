@@ -1,4 +1,4 @@
-import { KubeError } from '../../domain/kube';
+import { KubeError } from '../../engine/kube';
 
 export { KubeError };
 

@@ -3,9 +3,9 @@ import { Agent, type RequestOptions } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { checkServerIdentity as checkIdentity } from 'node:tls';
 import { isForbiddenAddress } from '../../domain/fleet/addresses';
-import type { Kube } from '../../domain/kube';
 import type { ClusterAccess } from '../../domain/ports';
-import { canonical, sha256 } from '../../domain/text';
+import type { Kube } from '../../engine/kube';
+import { canonical, sha256 } from '../../util/text';
 import { kubeClient } from './client';
 import { KEEP_ALIVE } from './http';
 

@@ -1,9 +1,9 @@
+import { deniedAmong, type Kube, type Right } from '../../engine/kube';
+import { describeRight } from '../../engine/plans/plan';
+import { some } from '../../util/text';
+import { iso } from '../../util/time';
 import { messageOf } from '../errors';
-import { deniedAmong, type Kube, type Right } from '../kube';
-import { describeRight } from '../plans/plan';
 import type { ClusterPorts } from '../ports';
-import { some } from '../text';
-import { iso } from '../time';
 import { accessOf, type Cluster } from './clusters';
 import { claimsOf } from './credentials';
 import { healths, troubleIn } from './health';

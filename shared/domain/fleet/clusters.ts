@@ -1,8 +1,8 @@
+import type { Kube } from '../../engine/kube';
+import { sha256 } from '../../util/text';
 import { Problem } from '../errors';
-import type { Kube } from '../kube';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
-import { collection } from '../records';
-import { sha256 } from '../text';
+import { collection } from '../store/collection';
 
 export interface Cluster {
   name: string;

@@ -1,9 +1,9 @@
 import * as z from 'zod';
+import type { Ref } from '../../engine/kube';
 import { accountOfUser } from '../../findings/names';
+import { DAY, HOUR, iso, MINUTE, SECOND } from '../../util/time';
 import { messageOf } from '../errors';
-import type { Ref } from '../kube';
 import type { ClusterAccess, ClusterPorts } from '../ports';
-import { DAY, HOUR, iso, MINUTE, SECOND } from '../time';
 import { accessOf, type Cluster, clusters } from './clusters';
 import { changeHealth } from './health';
 

@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { sha256 } from '../../util/text';
+import { DAY } from '../../util/time';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
-import { sha256 } from '../text';
-import { DAY } from '../time';
-import { audit } from './audit';
+import { audit } from '../store/audit';
 import { type Cluster, clusters, tokenOwners } from './clusters';
 
 export const DEFAULT_OVERLAP = DAY;

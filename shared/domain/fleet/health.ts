@@ -1,9 +1,9 @@
 import type { Heartbeat, SourceStatus } from '../../findings/schema';
-import { type AlertName, clear, raise } from '../incidents/alerts';
+import { counted, digest, some } from '../../util/text';
+import { earliest, HOUR, MINUTE, SECOND } from '../../util/time';
+import { type AlertName, clear, raise } from '../alerts/alerts';
 import type { CorePorts } from '../ports';
-import { collection } from '../records';
-import { counted, digest, some } from '../text';
-import { earliest, HOUR, MINUTE, SECOND } from '../time';
+import { collection } from '../store/collection';
 import type { Cluster } from './clusters';
 
 const MISSED_BEATS = 3;
@@ -49,7 +49,7 @@ export const HEALTH_STATES = [
   'blind',
 ] as const;
 
-export interface Ailment {
+export interface HealthProblem {
   state: (typeof HEALTH_STATES)[number];
   alert: AlertName;
   summary: string;
@@ -58,7 +58,7 @@ export interface Ailment {
 
 const HEALTH_ALERTS: AlertName[] = ['unreachable-cluster', 'credentials', 'silent-cluster', 'blind-source'];
 
-const API_AILMENTS: Record<ApiProblem['state'], Omit<Ailment, 'state'>> = {
+const API_PROBLEMS: Record<ApiProblem['state'], Omit<HealthProblem, 'state'>> = {
   unreachable: {
     alert: 'unreachable-cluster',
     summary: 'The back end cannot reach the API server, so nothing is confirmed or repaired in this cluster.',
@@ -80,21 +80,21 @@ export const troubleIn = (sources: SourceStatus[] = []): SourceStatus[] =>
   sources.filter(({ state }) => state === 'blind' || state === 'capped');
 
 /** All that is wrong with a cluster. The first is its state. */
-export function ailmentsOf({ api, renewalProblem, alerts, silentAt, sources }: Health): Ailment[] {
-  const ailments: Ailment[] = [];
+export function problemsOf({ api, renewalProblem, alerts, silentAt, sources }: Health): HealthProblem[] {
+  const problems: HealthProblem[] = [];
   if (api?.problem) {
     const { state, message } = api.problem;
-    ailments.push({ ...API_AILMENTS[state], state, advice: `${message} ${API_AILMENTS[state].advice}` });
+    problems.push({ ...API_PROBLEMS[state], state, advice: `${message} ${API_PROBLEMS[state].advice}` });
   }
   if (renewalProblem)
-    ailments.push({
+    problems.push({
       state: 'expiring',
       alert: 'credentials',
       summary: "The repairer's token could not be renewed.",
       advice: renewalProblem,
     });
   if (alerts && silentAt === undefined) {
-    ailments.push({
+    problems.push({
       state: 'silent',
       alert: 'silent-cluster',
       summary: 'The forwarder is not reporting, so faults in this cluster go unseen.',
@@ -103,20 +103,20 @@ export function ailmentsOf({ api, renewalProblem, alerts, silentAt, sources }: H
   }
   const trouble = troubleIn(sources);
   if (trouble.length > 0) {
-    ailments.push({
+    problems.push({
       state: 'blind',
       alert: 'blind-source',
       summary: `The forwarder cannot see everything: ${some(trouble.map(({ name }) => name))}.`,
       advice: some(trouble.map(({ name, problem }) => `${name}: ${problem}`)),
     });
   }
-  return ailments;
+  return problems;
 }
 
-/** A cluster has one alert, for its worst ailment. It names the others too. */
-function alertOf(health: Health): Ailment | undefined {
+/** A cluster has one alert, for its worst problem. It names the others too. */
+function alertOf(health: Health): HealthProblem | undefined {
   const isBlip = health.api?.problem && !health.api.problem.isLasting;
-  const [worst, ...others] = ailmentsOf(health).slice(isBlip ? 1 : 0);
+  const [worst, ...others] = problemsOf(health).slice(isBlip ? 1 : 0);
   return worst && { ...worst, advice: [worst.advice, ...others.map(({ summary }) => summary)].join(' ') };
 }
 

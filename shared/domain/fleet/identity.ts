@@ -1,7 +1,7 @@
-import { type KubeReader, unlessForbidden } from '../kube';
+import { type KubeReader, unlessForbidden } from '../../engine/kube';
+import { DAY } from '../../util/time';
 import type { CorePorts } from '../ports';
-import { collection } from '../records';
-import { DAY } from '../time';
+import { collection } from '../store/collection';
 import { type Cluster, identityOf } from './clusters';
 
 const REMEMBERED = 365 * DAY;

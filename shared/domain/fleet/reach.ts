@@ -1,7 +1,7 @@
+import { type Kube, KubeError } from '../../engine/kube';
+import { HOUR, MINUTE, SECOND } from '../../util/time';
 import { messageOf } from '../errors';
-import { type Kube, KubeError } from '../kube';
 import type { ClusterPorts } from '../ports';
-import { HOUR, MINUTE, SECOND } from '../time';
 import { type Cluster, clusters, kubeOf } from './clusters';
 import { type ApiProblem, changeHealth, healths, updateHealthAlert } from './health';
 import { readClusterUid } from './identity';

@@ -1,9 +1,9 @@
+import { hasStatus } from '../../engine/kube';
+import { canonical, sha256 } from '../../util/text';
 import { messageOf, Problem } from '../errors';
-import { requestRecheck } from '../incidents/rechecks';
-import { hasStatus } from '../kube';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
-import { canonical, sha256 } from '../text';
-import { audit } from './audit';
+import { audit } from '../store/audit';
+import { requestRecheck } from '../upkeep/recheck-walk';
 import { accessOf, type Cluster, clusters, tokenOwners } from './clusters';
 import { claimsOf, sealAccess } from './credentials';
 import { DEFAULT_OVERLAP, newForwarderToken, reserveToken, rotated } from './forwarder-tokens';

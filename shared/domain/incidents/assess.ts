@@ -1,11 +1,7 @@
-import { isNamespaceKnown } from '../../findings/namespaces';
-import type { Cluster } from '../fleet/clusters';
-import { hasStatus, type Kube, type KubeError } from '../kube';
-import { preflight } from '../plans/executor';
-import { isAdoptable } from '../plans/step';
-import { decide, namespacesOf, protectedNamespaceOf, ruleFor } from '../policy/decide';
-import type { Policy } from '../policy/schema';
-import { isFromDeployer } from '../repairs/namesakes';
+import { hasStatus, type Kube, type KubeError } from '../../engine/kube';
+import { preflight } from '../../engine/plans/executor';
+import { isAdoptable } from '../../engine/plans/step';
+import { isFromDeployer } from '../../engine/repairs/namesakes';
 import {
   type Claim,
   type Description,
@@ -14,12 +10,16 @@ import {
   type Inspection,
   type Outcome,
   type Repair,
-} from '../repairs/repair';
-import { digest, some } from '../text';
-import { SECOND } from '../time';
+} from '../../engine/repairs/repair';
+import type { Placement } from '../../engine/resolve-namespace';
+import { isNamespaceKnown } from '../../findings/namespaces';
+import { digest, some } from '../../util/text';
+import { SECOND } from '../../util/time';
+import type { Cluster } from '../fleet/clusters';
+import { decide, namespacesOf, protectedNamespaceOf, ruleFor } from '../policy/decide';
+import type { Policy } from '../policy/schema';
 import type { Assessment, Fault } from './assessed';
 import type { Incident } from './incident';
-import type { Placement } from './place';
 import { rejectedRightsOf, rejectionsOfRights } from './rejections';
 
 export interface Situation {

@@ -1,9 +1,9 @@
-import type { Plan } from '../plans/plan';
-import { forUndoOnly, isUnfinished, type Run } from '../plans/run';
+import type { Plan } from '../../engine/plans/plan';
+import { forUndoOnly, isUnfinished, type Run } from '../../engine/plans/run';
+import type { Description, Healthy } from '../../engine/repairs/repair';
+import { DAY, earliest, HOUR, iso, MINUTE, SECOND } from '../../util/time';
 import type { Action } from '../policy/schema';
-import type { Description, Healthy } from '../repairs/repair';
-import { DAY, earliest, HOUR, iso, MINUTE, SECOND } from '../time';
-import { move } from './history';
+import { move } from '../store/timeline';
 import { type Approval, type Change, type Incident, isClosed, isHeld, type State } from './incident';
 import { describeRejection, rejectionsOfRights } from './rejections';
 
@@ -40,7 +40,7 @@ interface Wait {
   state: State;
   reason: string;
   until?: number;
-  voice?: Change['voice'];
+  notifyLevel?: Change['notifyLevel'];
 }
 
 interface Standing {
@@ -103,7 +103,7 @@ function isFull({ incident, fault }: Standing): Wait | undefined {
 function isLatched({ incident }: Standing): Wait | undefined {
   if (!incident.latched || incident.approval) return undefined;
   const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something is fighting the repair. Find it, then approve to repair again.`;
-  return { state: 'needs-human', reason, voice: incident.state === 'needs-human' ? undefined : 'alarm' };
+  return { state: 'needs-human', reason, notifyLevel: incident.state === 'needs-human' ? undefined : 'alarm' };
 }
 
 function needsApproval({ incident, before, fault }: Standing): Wait | undefined {
@@ -120,11 +120,11 @@ function needsApproval({ incident, before, fault }: Standing): Wait | undefined 
 /** In order. The first that gives a reason to wait decides the state. */
 const GUARDS = [isRejected, mayStillClear, hasNoPlan, isOnlyObserved, isFull, isLatched, needsApproval];
 
-function waiting(incident: Incident, { state, reason, until, voice }: Wait, now: number): Incident {
+function waiting(incident: Incident, { state, reason, until, notifyLevel }: Wait, now: number): Incident {
   const next = isHeld({ state })
     ? { ...incident, heldPlan: incident.plan?.hash, recheckAt: undefined }
     : { ...incident, recheckAt: earliest(nextRecheck(incident, now), until) };
-  return move(next, state, reason, now, voice && { voice });
+  return move(next, state, reason, now, notifyLevel && { notifyLevel });
 }
 
 function reopened(incident: Incident, { plan, instance }: Fault, now: number): Incident {
@@ -137,7 +137,7 @@ function reopened(incident: Incident, { plan, instance }: Fault, now: number): I
     returns,
     latched: isReturn && returns.length >= LATCH_RETURNS,
     openedAt: now,
-    told: false,
+    notified: false,
   };
   return move(next, 'open', 'The fault is back.', now);
 }
@@ -151,8 +151,8 @@ function started(
 ): Incident {
   const { approval } = incident;
   const by = approval?.by ?? 'policy';
-  const memos = plan.steps.map(() => ({}));
-  const run: Run = { id, plan, by, startedAt: now, clusterUid, instance, phase: 'applying', done: 0, memos };
+  const stepStates = plan.steps.map(() => ({}));
+  const run: Run = { id, plan, by, startedAt: now, clusterUid, instance, phase: 'applying', done: 0, stepStates };
   const next: Incident = {
     ...incident,
     runs: [...runsToKeep(incident), run],
@@ -189,8 +189,10 @@ function described(before: Incident, fault: Fault, now: number): Incident {
     incident = { ...incident, latched: false, returns: [] };
   if (plan && before.plan && plan.hash !== before.plan.hash)
     incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
-  const isNewlyShownOrHidden = incident.told && incident.ignored !== Boolean(before.ignored);
-  return isNewlyShownOrHidden ? move(incident, incident.state, incident.reason, now, { voice: 'edit' }) : incident;
+  const isNewlyShownOrHidden = incident.notified && incident.ignored !== Boolean(before.ignored);
+  return isNewlyShownOrHidden
+    ? move(incident, incident.state, incident.reason, now, { notifyLevel: 'edit' })
+    : incident;
 }
 
 function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined, now: number): Incident {
@@ -217,7 +219,7 @@ function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined
 /** Whether a failure has left something for a person to clear up, even if the fault itself is gone. */
 const hasLooseEnds = ({ runs }: Incident): boolean =>
   runs.some((run) => isUnfinished(run) || run.leftovers?.length) ||
-  Boolean(runs.at(-1)?.memos.some((memo) => memo.applyLost || memo.undoLost));
+  Boolean(runs.at(-1)?.stepStates.some((state) => state.applyLost || state.undoLost));
 
 function isHeldPlan(incident: Incident, plan: Plan): boolean {
   const { heldPlan, rejections = [] } = incident;

@@ -1,10 +1,10 @@
+import type { Inspection } from '../../engine/repairs/repair';
+import { canonical } from '../../util/text';
 import { type Cluster, clusterAsEnforced, identityOf } from '../fleet/clusters';
-import { pauseIn } from '../fleet/gates';
+import { pauseIn } from '../fleet/pauses';
 import type { Policy } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts } from '../ports';
-import type { Inspection } from '../repairs/repair';
-import { canonical } from '../text';
 import type { Incident } from './incident';
 import { rejectedElsewhere } from './rejection-index';
 

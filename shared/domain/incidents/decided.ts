@@ -1,7 +1,7 @@
+import { isApplied, type Run } from '../../engine/plans/run';
 import { Problem } from '../errors';
-import { isApplied, type Run } from '../plans/run';
+import { move } from '../store/timeline';
 import { pausedReason } from './assessed';
-import { move } from './history';
 import { APPROVAL_LIFETIME, type Incident, isClosed, isHeld, type State } from './incident';
 import { describeRejection, rejectionsAgainst, withRejection } from './rejections';
 
@@ -83,7 +83,7 @@ export function decided(incident: Incident, decision: Decision, now: number): In
   const isOvertaken = verb === 'cancel' && incident.state === 'repaired' && incident.since > at;
   const refusal = isOvertaken ? undefined : refusalOf(incident, decision);
   if (refusal) throw new Problem(409, `Cannot ${verb} ${incident.id}. ${refusal}`);
-  const detail = { action: verb, by, planHash, voice: 'reply' } as const;
+  const detail = { action: verb, by, planHash, notifyLevel: 'reply' } as const;
   const settled = {
     ...incident,
     approval: undefined,
@@ -99,7 +99,7 @@ export function decided(incident: Incident, decision: Decision, now: number): In
     const approval = { planHash: planHash ?? '', by, expiresAt: at + APPROVAL_LIFETIME, rollout };
     const reason = pause ? pausedReason(pause, approval) : `Approved by ${by}.`;
     return move(
-      { ...settled, approval, paused: pause ? true : undefined, stirredAt: now },
+      { ...settled, approval, paused: pause ? true : undefined, recheckRequestedAt: now },
       'open',
       reason,
       now,

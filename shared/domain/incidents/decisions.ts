@@ -1,6 +1,6 @@
 import { Problem } from '../errors';
 import { clusterAsEnforced, identityOf } from '../fleet/clusters';
-import { pauseIn } from '../fleet/gates';
+import { pauseIn } from '../fleet/pauses';
 import type { ClusterPorts } from '../ports';
 import type { Decision } from './decided';
 import { type Incident, incidents } from './incident';

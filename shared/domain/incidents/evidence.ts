@@ -1,9 +1,9 @@
+import { QUIET_PERIOD } from '../../engine/repairs/present';
+import type { Evidence } from '../../engine/repairs/repair';
 import { reporterKey } from '../../findings/namespaces';
 import type { Finding } from '../../findings/schema';
-import { QUIET_PERIOD } from '../repairs/present';
-import type { Evidence } from '../repairs/repair';
-import { canonical } from '../text';
-import { DAY, MINUTE } from '../time';
+import { canonical } from '../../util/text';
+import { DAY, MINUTE } from '../../util/time';
 import { type Incident, isClosed, isHeld } from './incident';
 
 /** For each of trusted and other evidence, so that neither can crowd out the other. */
@@ -50,6 +50,6 @@ export function withFinding(incident: Incident, finding: Finding, trusted: boole
     lastSeen: now,
     evidence: [...past, ...evidence],
     tallies: [...incident.tallies.filter(([each]) => each !== series).slice(1 - MAX_TALLIES), [series, total]],
-    stirredAt: isNews ? (incident.stirredAt ?? now) : incident.stirredAt,
+    recheckRequestedAt: isNews ? (incident.recheckRequestedAt ?? now) : incident.recheckRequestedAt,
   };
 }

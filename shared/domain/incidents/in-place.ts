@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeReader } from '../../engine/kube';
+import { removedStepsOf } from '../../engine/plans/executor';
+import { isApplied } from '../../engine/plans/run';
+import { SECOND } from '../../util/time';
 import { clusters, identityOf, kubeOf } from '../fleet/clusters';
 import { healths } from '../fleet/health';
-import type { KubeReader } from '../kube';
-import { removedStepsOf } from '../plans/executor';
-import { isApplied } from '../plans/run';
 import type { ClusterPorts } from '../ports';
-import { SECOND } from '../time';
 import type { Incident } from './incident';
 import { transition } from './transition';
 

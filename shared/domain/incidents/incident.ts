@@ -1,11 +1,11 @@
-import { collect, type Ref } from '../kube';
-import type { Plan } from '../plans/plan';
-import type { Run } from '../plans/run';
+import { collect, type Ref } from '../../engine/kube';
+import type { Plan } from '../../engine/plans/plan';
+import type { Run } from '../../engine/plans/run';
+import type { Description, Evidence } from '../../engine/repairs/repair';
+import { digest } from '../../util/text';
+import { DAY, earliest, HOUR } from '../../util/time';
 import type { CorePorts, Due } from '../ports';
-import { collection } from '../records';
-import type { Description, Evidence } from '../repairs/repair';
-import { digest } from '../text';
-import { DAY, earliest, HOUR } from '../time';
+import { collection } from '../store/collection';
 import { type Rejection, rejectionsBeforeRights } from './rejections';
 
 export const STATES = [
@@ -47,7 +47,7 @@ export interface Change {
   by?: string;
   planHash?: string;
   /** How much people should hear of it: nothing, an edit, an edit and a reply, or a reply in the channel too. */
-  voice: 'silent' | 'edit' | 'reply' | 'alarm';
+  notifyLevel: 'silent' | 'edit' | 'reply' | 'alarm';
 }
 
 export interface Approval {
@@ -120,7 +120,7 @@ export interface Incident extends Subject {
   /** When the last inspection began. */
   inspectedAt: number;
   /** When news came that no inspection has seen. */
-  stirredAt?: number;
+  recheckRequestedAt?: number;
   recheckAt?: number;
   /** Passes in a row that ended in an error. */
   errors: number;
@@ -133,7 +133,7 @@ export interface Incident extends Subject {
   /** The last entry of the history that `notify` has handled. */
   announced: number;
   /** Whether people have been told of it since it was opened. */
-  told?: boolean;
+  notified?: boolean;
   ignored?: boolean;
   channel?: string;
 }
@@ -144,8 +144,8 @@ export const isWaiting = (incident: { state: State }): boolean =>
   !isClosed(incident) && !isHeld(incident) && incident.state !== 'repairing';
 
 /** An incident that only handed its reports on to another is of no interest. */
-export const isListed = ({ state, movedTo, told, runs }: Incident): boolean =>
-  state !== 'resolved' || !movedTo || told === true || runs.length > 0;
+export const isListed = ({ state, movedTo, notified, runs }: Incident): boolean =>
+  state !== 'resolved' || !movedTo || notified === true || runs.length > 0;
 
 export function fingerprintOf({ repair, target, scope, variant }: Subject): string {
   const name = target.kind === 'Cluster' ? undefined : target.name;
@@ -161,9 +161,10 @@ export function dueOf(incident: Incident): Due {
   const unannounced = last && last.sequence > incident.announced ? last.at : undefined;
   // The holder of a lease goes undisturbed, and is presumed dead when it runs out.
   if (incident.lease) return { remediate: incident.lease.until, notify: unannounced && incident.lease.until };
-  const { errors, postponed, stirredAt, recheckAt, inPlaceCheckAt, runs } = incident;
+  const { errors, postponed, recheckRequestedAt, recheckAt, inPlaceCheckAt, runs } = incident;
   const backups = runs.map((run) => (run.stranded ? undefined : run.backupsExpireAt));
-  const remediate = errors > 0 || postponed ? recheckAt : earliest(stirredAt, recheckAt, inPlaceCheckAt, ...backups);
+  const remediate =
+    errors > 0 || postponed ? recheckAt : earliest(recheckRequestedAt, recheckAt, inPlaceCheckAt, ...backups);
   return { remediate, notify: unannounced };
 }
 
@@ -190,7 +191,17 @@ function upgrade(incident: Incident): Incident {
   };
 }
 
-export const incidents = collection<Incident>('incidents', { due: dueOf, expiresAt: expiryOf, upgrade });
+export const incidents = collection<Incident>('incidents', {
+  due: dueOf,
+  expiresAt: expiryOf,
+  upgrade,
+  storedKeys: {
+    notified: 'told',
+    recheckRequestedAt: 'stirredAt',
+    history: [{ notifyLevel: 'voice' }],
+    runs: [{ stepStates: 'memos' }],
+  },
+});
 
 /** One fault's incidents in every cluster, by the cluster's name. */
 export async function groupOf(ports: CorePorts, fingerprint: string): Promise<Incident[]> {
@@ -221,7 +232,7 @@ export function newIncident(cluster: string, subject: Subject, summary: string, 
     runs: [],
     inspectedAt: 0,
     errors: 0,
-    history: [{ sequence: 1, at: now, to: 'open', reason, voice: 'silent' }],
+    history: [{ sequence: 1, at: now, to: 'open', reason, notifyLevel: 'silent' }],
     announced: 0,
   };
 }

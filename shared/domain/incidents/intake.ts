@@ -1,11 +1,11 @@
+import { describeRef } from '../../engine/kube';
+import { REPAIRS } from '../../engine/repairs/registry';
 import { reporterNamespace } from '../../findings/namespaces';
 import { type Finding, findingSchema, type Receipt } from '../../findings/schema';
+import { raiseFlood } from '../alerts/alerts';
 import { messageOf } from '../errors';
-import { spend } from '../fleet/allowances';
-import { describeRef } from '../kube';
 import type { CorePorts } from '../ports';
-import { REPAIRS } from '../repairs/registry';
-import { raiseFlood } from './alerts';
+import { spend } from '../store/allowances';
 import { incidentId, incidents, newIncident } from './incident';
 import { transition } from './transition';
 

@@ -1,7 +1,7 @@
+import type { Kube } from '../../engine/kube';
+import { randomId } from '../../util/text';
 import { LeaseLost } from '../errors';
-import type { Kube } from '../kube';
 import type { CorePorts } from '../ports';
-import { randomId } from '../text';
 import { type Incident, incidents } from './incident';
 import { type IncidentEvent, LEASE, transition } from './transition';
 

@@ -1,19 +1,19 @@
+import type { Kube } from '../../engine/kube';
+import { execute, expireBackups, hasWritten, type RunContext, restoreDeletedSecret } from '../../engine/plans/executor';
+import { isActive, isApplied, type Run } from '../../engine/plans/run';
+import type { Repair } from '../../engine/repairs/repair';
+import { place } from '../../engine/resolve-namespace';
+import { canonical } from '../../util/text';
 import { Interrupted } from '../errors';
-import { clearanceFor } from '../fleet/gates';
-import type { Kube } from '../kube';
-import { execute, expireBackups, hasWritten, secure, type Workbench } from '../plans/executor';
-import { isActive, isApplied, type Run } from '../plans/run';
+import { clearanceFor } from '../fleet/pauses';
 import { protectedNamespaceOf } from '../policy/decide';
 import type { ClusterPorts } from '../ports';
-import type { Repair } from '../repairs/repair';
-import { canonical } from '../text';
 import { assess } from './assess';
 import { type Assessment, type Clearance, consentFor } from './assessed';
 import { areSameConditions, type Conditions, conditionsOf } from './conditions';
 import { removedFrom } from './in-place';
 import type { Incident } from './incident';
 import type { Lease } from './lease';
-import { place } from './place';
 import { transition } from './transition';
 
 /** Failed passes after which a run that cannot go forward is taken back. */
@@ -51,7 +51,7 @@ async function checkConsent({ ports, lease, conditions }: Pass, isFirstWrite: bo
   if (isFirstWrite && (isExpired || !areSameConditions(current, conditions))) throw new Interrupted();
 }
 
-function benchOf(pass: Pass, resumed: boolean, wasWritten: boolean): Workbench {
+function runContextOf(pass: Pass, resumed: boolean, wasWritten: boolean): RunContext {
   const { ports, lease, kube } = pass;
   const { id, target, undoBy } = lease.incident;
   return {
@@ -85,7 +85,7 @@ async function reconfirm(pass: Pass, run: Run): Promise<void> {
 
 /** Decides what becomes of a run that was cut off. Returns whether it had written. */
 async function resume(pass: Pass, run: Run): Promise<boolean> {
-  const wasWritten = await hasWritten(run, benchOf(pass, true, true));
+  const wasWritten = await hasWritten(run, runContextOf(pass, true, true));
   if (!wasWritten) await reconfirm(pass, run);
   else if (pass.lease.incident.cancelBy) {
     awaitEarlierWrites(pass);
@@ -94,14 +94,14 @@ async function resume(pass: Pass, run: Run): Promise<boolean> {
   return wasWritten;
 }
 
-async function tidy({ ports, lease, conditions: { cluster, policy }, kube }: Pass, bench: Workbench): Promise<void> {
+async function tidy({ ports, lease, conditions: { cluster, policy }, kube }: Pass, context: RunContext): Promise<void> {
   const { runs, inPlaceCheckAt = Infinity, state } = lease.incident;
   if (state !== 'repairing' && inPlaceCheckAt <= ports.now() && runs.some(isApplied))
     await lease.commit({ type: 'inPlaceChecked', removed: await removedFrom(lease.incident, kube) });
   if (cluster.mode !== 'enforce' || protectedNamespaceOf(policy, cluster, lease.incident)) return;
   for (const run of runs) {
     const isExpired = !isActive(run) && !run.stranded && (run.backupsExpireAt ?? Infinity) <= ports.now();
-    if (isExpired) await expireBackups(run, bench);
+    if (isExpired) await expireBackups(run, context);
   }
 }
 
@@ -113,14 +113,14 @@ export async function makePass(pass: Pass): Promise<void> {
   const cutOff = runs.find((run) => isActive(run) && run.phase === 'applying');
   if (!resumed) await lease.commit({ type: 'assessed', ...(await judged(pass, lease.incident)) });
   const wasWritten = cutOff !== undefined && (await resume(pass, cutOff));
-  const bench = benchOf(pass, resumed, wasWritten);
+  const context = runContextOf(pass, resumed, wasWritten);
 
   const active = lease.incident.runs.filter(isActive).reverse();
   if (active.length > 0 && conditions.cluster.mode !== 'enforce') {
-    for (const run of active) await secure(run, bench);
+    for (const run of active) await restoreDeletedSecret(run, context);
     throw new Error('The cluster is in observe mode. The run goes on once it is enforced again.');
   }
-  for (const run of active) await execute(run, bench, lease.incident.errors >= ERRORS_BEFORE_TURNING_BACK);
-  await tidy(pass, bench);
+  for (const run of active) await execute(run, context, lease.incident.errors >= ERRORS_BEFORE_TURNING_BACK);
+  await tidy(pass, context);
   await lease.commit({ type: 'finished' }, { type: 'released' });
 }

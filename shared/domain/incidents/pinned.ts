@@ -1,8 +1,8 @@
+import { backupsOf } from '../../engine/plans/executor';
+import { isActive, isUnfinished, type Run } from '../../engine/plans/run';
+import { some } from '../../util/text';
 import type { ClusterIdentity } from '../fleet/clusters';
-import { backupsOf } from '../plans/executor';
-import { isActive, isUnfinished, type Run } from '../plans/run';
-import { some } from '../text';
-import { move } from './history';
+import { move } from '../store/timeline';
 import { APPROVAL_LIFETIME, type Incident, isWaiting } from './incident';
 
 /** Where a UID is not known, it is enough that the name has not changed hands since. */
@@ -16,7 +16,7 @@ function stranded(incident: Incident, run: Run, cause: string, now: number): Inc
     ...(backups.length > 0 ? [`Its Secret may be deleted; the backup is ${some(backups)}.`] : []),
   ].join(' ');
   const failed = { ...incident, heldPlan: run.plan.hash, recheckAt: undefined, alarmed: undefined };
-  return move(failed, 'failed', reason, now, { voice: 'alarm' });
+  return move(failed, 'failed', reason, now, { notifyLevel: 'alarm' });
 }
 
 /** If anyone has decided on the incident in the meantime, the run is only taken back. */

@@ -1,11 +1,11 @@
+import { KubeError } from '../../engine/kube';
+import { mayHaveDeleted } from '../../engine/plans/executor';
+import { repairNamed } from '../../engine/repairs/registry';
 import { Interrupted, LeaseLost, messageOf, SecretAbsent } from '../errors';
 import { identityOf } from '../fleet/clusters';
 import { ClusterDown, reach } from '../fleet/reach';
-import { KubeError } from '../kube';
-import { mayHaveDeleted } from '../plans/executor';
 import { ruleFor } from '../policy/decide';
 import type { ClusterPorts } from '../ports';
-import { repairNamed } from '../repairs/registry';
 import { type Conditions, conditionsOf } from './conditions';
 import type { Incident } from './incident';
 import { type Lease, withLease } from './lease';

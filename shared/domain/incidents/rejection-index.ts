@@ -1,7 +1,7 @@
-import { pathOf } from '../kube';
+import { pathOf } from '../../engine/kube';
+import type { Inspection } from '../../engine/repairs/repair';
 import type { CorePorts } from '../ports';
-import { collection } from '../records';
-import type { Inspection } from '../repairs/repair';
+import { collection } from '../store/collection';
 import { type Incident, incidents } from './incident';
 import { rejectedRightsOf } from './rejections';
 

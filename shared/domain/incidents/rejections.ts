@@ -1,7 +1,7 @@
-import { includesRight, overlaps, type Right } from '../kube';
-import { type Plan, rightsOf } from '../plans/plan';
-import { distinct } from '../text';
-import { iso } from '../time';
+import { includesRight, overlaps, type Right } from '../../engine/kube';
+import { type Plan, rightsOf } from '../../engine/plans/plan';
+import { distinct } from '../../util/text';
+import { iso } from '../../util/time';
 import type { Incident } from './incident';
 
 /** Past this, the oldest rights are dropped, and their No stands against every plan instead. */

@@ -1,9 +1,9 @@
+import { randomId, some } from '../../util/text';
+import { DAY, iso, SECOND } from '../../util/time';
 import { Problem } from '../errors';
-import { pauses } from '../fleet/gates';
+import { pauses } from '../fleet/pauses';
 import type { ClusterPorts, CorePorts } from '../ports';
-import { collection } from '../records';
-import { randomId, some } from '../text';
-import { DAY, iso, SECOND } from '../time';
+import { collection } from '../store/collection';
 import { type Verb, whyNot, whyNotInGroup } from './decided';
 import { decideIncident } from './decisions';
 import { type Incident, incidents } from './incident';
@@ -170,11 +170,11 @@ export async function advanceRollout(ports: ClusterPorts, id: string): Promise<v
         }
       : current,
   );
-  // Two steps within a millisecond leave the due time unchanged, which rings nobody.
+  // Two steps within a millisecond leave the due time unchanged, which wakeUps nobody.
   if (next?.dueAt === rollout.dueAt && next.dueAt <= ports.now()) await nudgeRollout(ports, id);
 }
 
 /** Saves a rollout the wait for its next poll. */
 export async function nudgeRollout(ports: CorePorts, id: string): Promise<void> {
-  await ports.bus.ring([{ version: 1, worker: 'remediate', collection: rollouts.name, id }]);
+  await ports.bus.wake([{ version: 1, worker: 'remediate', collection: rollouts.name, id }]);
 }

@@ -1,10 +1,10 @@
-import { withdrawn } from '../plans/executor';
-import { describeStep } from '../plans/plan';
-import { isActive, notesOf, type Run } from '../plans/run';
-import { some } from '../text';
-import { SECOND } from '../time';
+import { withdrawn } from '../../engine/plans/executor';
+import { describeStep } from '../../engine/plans/plan';
+import { isActive, notesOf, type Run } from '../../engine/plans/run';
+import { some } from '../../util/text';
+import { SECOND } from '../../util/time';
+import { move } from '../store/timeline';
 import { nextRecheck } from './assessed';
-import { move } from './history';
 import type { Incident } from './incident';
 import { liftedBy } from './rejections';
 
@@ -34,7 +34,7 @@ export function journalled(
   const run = next.runs.find((each) => each.id === id);
   if (!wrote || !run) return next;
   const by = incident.undoBy ?? (run.phase === 'reverting' ? incident.cancelBy : undefined) ?? run.by;
-  return move(next, next.state, wrote, now, { action: 'write', by, planHash: run.plan.hash, voice: 'silent' });
+  return move(next, next.state, wrote, now, { action: 'write', by, planHash: run.plan.hash, notifyLevel: 'silent' });
 }
 
 /** Ends a run that has not written. Unless it was cancelled, the incident is as it was before the run started. */
@@ -70,7 +70,7 @@ function takenBack(incident: Incident, run: Run, by: string, now: number): Incid
   const detail = { action: 'finish', by, planHash: run.plan.hash } as const;
   if (leftovers.length > 0) {
     const reason = `The ${undoBy ? 'undo' : 'cancel'} is not complete. ${some(leftovers, 10).replaceAll('., ', '. ')}`;
-    return move(held, 'failed', reason, now, { ...detail, voice: 'alarm' });
+    return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
   }
   const reason = undoBy ? `Undone for ${by}.` : `Cancelled by ${by}. What it had written was taken back.`;
   return move(held, 'undone', reason, now, detail);
@@ -89,10 +89,10 @@ export function finished(incident: Incident, now: number): Incident {
   const done = { ...incident, ...NO_RUN, chargedAt: undefined };
   const detail = { action: 'finish', by: run.by, planHash: run.plan.hash } as const;
   if (run.failure) {
-    const kept = run.memos.flatMap((memo) => (memo.applyLost || memo.undoLost ? [memo.note] : []));
+    const kept = run.stepStates.flatMap((state) => (state.applyLost || state.undoLost ? [state.note] : []));
     const reason = [...new Set([run.failure, ...kept, ...(run.leftovers ?? [])])].join(' ');
     const held = { ...done, heldPlan: run.plan.hash, recheckAt: nextRecheck(incident, now) };
-    return move(held, 'failed', reason, now, { ...detail, voice: 'alarm' });
+    return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
   }
   const lifted = incident.runApproval && { overruled: false, rejections: liftedBy(incident, run.plan) };
   const repaired = { ...done, ...lifted, latched: false, evidenceFrom: incident.inspectedAt };
@@ -108,5 +108,5 @@ export function inPlaceChecked(incident: Incident, removed: Record<string, numbe
   const next = { ...incident, runs, inPlaceCheckAt: undefined };
   if (news.length === 0 || incident.state !== 'repaired') return next;
   const reason = `It was repaired, but someone has since taken back: ${some(news, 2)}. The fault may return.`;
-  return move(next, 'repaired', reason, now, { voice: 'reply' });
+  return move(next, 'repaired', reason, now, { notifyLevel: 'reply' });
 }

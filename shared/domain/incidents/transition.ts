@@ -1,13 +1,13 @@
+import { WRITE_TIMEOUT_MS } from '../../engine/kube';
+import { isApplied, type Run } from '../../engine/plans/run';
+import type { Description } from '../../engine/repairs/repair';
 import type { Finding } from '../../findings/schema';
+import { backoff, DAY, MINUTE, SECOND } from '../../util/time';
 import type { ClusterIdentity } from '../fleet/clusters';
-import { WRITE_TIMEOUT_MS } from '../kube';
-import { isApplied, type Run } from '../plans/run';
-import type { Description } from '../repairs/repair';
-import { backoff, DAY, MINUTE, SECOND } from '../time';
+import { move } from '../store/timeline';
 import { type Assessment, assessed, type Clearance } from './assessed';
 import { type Decision, decided } from './decided';
 import { withFinding } from './evidence';
-import { move } from './history';
 import { dueOf, type Incident, isClosed, keptUntil } from './incident';
 import { pinned } from './pinned';
 import { finished, inPlaceChecked, journalled, runWithdrawn } from './run-events';
@@ -29,7 +29,7 @@ export interface Failure {
 
 export type IncidentEvent =
   | { type: 'reported'; finding: Finding; trusted: boolean }
-  | { type: 'stirred' | 'rerouted' }
+  | { type: 'recheckRequested' | 'rerouted' }
   | { type: 'withdrawn'; reason: string }
   | ({ type: 'decided' } & Decision)
   | { type: 'remarked'; remark: string }
@@ -61,7 +61,7 @@ function errored(
   if (state === 'repairing') {
     const alarm = isSecretAbsent ? 'secret-absent' : errors >= QUIET_ERRORS ? (alarmed ?? 'stalled') : alarmed;
     if (alarm === alarmed) return next;
-    return move({ ...next, alarmed: alarm }, state, `Held up. ${message}`, now, { voice: 'alarm' });
+    return move({ ...next, alarmed: alarm }, state, `Held up. ${message}`, now, { notifyLevel: 'alarm' });
   }
   if (state !== 'open') return next;
   const ignored = isIgnored ?? incident.ignored;
@@ -82,12 +82,12 @@ function postponed(incident: Incident, until: number, reason: string | undefined
 function raised(incident: Incident, description: Description, until: number | undefined, now: number): Incident {
   const next = { ...incident, description, lastSeen: now, count: incident.count + 1, recheckAt: until };
   if (incident.state === 'rejected') return next;
-  return move(next, 'needs-human', description.summary, now, isClosed(incident) ? { voice: 'alarm' } : {});
+  return move(next, 'needs-human', description.summary, now, isClosed(incident) ? { notifyLevel: 'alarm' } : {});
 }
 
 function claimed(incident: Incident, owner: string, now: number): Incident {
   if ((dueOf(incident).remediate ?? Infinity) > now) return incident;
-  const news = incident.state === 'repairing' ? {} : { stirredAt: undefined, inspectedAt: now };
+  const news = incident.state === 'repairing' ? {} : { recheckRequestedAt: undefined, inspectedAt: now };
   // No write is sent in the second half of a lease.
   const writesSettleAt = incident.lease ? incident.lease.until - LEASE / 2 + WRITE_TIMEOUT_MS : incident.writesSettleAt;
   return { ...incident, ...news, writesSettleAt, postponed: undefined, lease: { owner, until: now + LEASE } };
@@ -116,11 +116,15 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
   switch (event.type) {
     case 'reported':
       return withFinding(incident, event.finding, event.trusted, now);
-    case 'stirred':
+    case 'recheckRequested':
       if (incident.state === 'repairing') return { ...incident, recheckAt: now };
-      return incident.evidence.length > 0 ? { ...incident, stirredAt: now, errors: 0, postponed: undefined } : incident;
+      return incident.evidence.length > 0
+        ? { ...incident, recheckRequestedAt: now, errors: 0, postponed: undefined }
+        : incident;
     case 'rerouted':
-      return incident.told ? move(incident, incident.state, incident.reason, now, { voice: 'edit' }) : incident;
+      return incident.notified
+        ? move(incident, incident.state, incident.reason, now, { notifyLevel: 'edit' })
+        : incident;
     case 'withdrawn':
       return incident.approval
         ? move({ ...incident, approval: undefined, paused: undefined }, 'awaiting-approval', event.reason, now)
@@ -128,7 +132,7 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
     case 'decided':
       return decided(incident, event, now);
     case 'remarked':
-      return move(incident, incident.state, event.remark, now, { voice: 'reply' });
+      return move(incident, incident.state, event.remark, now, { notifyLevel: 'reply' });
     case 'raised':
       return raised(incident, event.description, event.until, now);
     case 'cleared':

@@ -1,12 +1,12 @@
 import * as z from 'zod';
+import { yamlOf } from '../../engine/fix-yaml';
+import { describeCheck } from '../../engine/plans/checks';
+import { backupsOf } from '../../engine/plans/executor';
+import { describeRight, describeStep } from '../../engine/plans/plan';
+import { isActive, isApplied, type Run } from '../../engine/plans/run';
 import { originSchema } from '../../findings/schema';
-import { describeCheck } from '../plans/checks';
-import { backupsOf } from '../plans/executor';
-import { describeRight, describeStep } from '../plans/plan';
-import { isActive, isApplied, type Run } from '../plans/run';
-import { iso } from '../time';
+import { iso } from '../../util/time';
 import { isOffered, VERBS } from './decided';
-import { yamlOf } from './fix-yaml';
 import { type Incident, STATES } from './incident';
 import { describeRejection, rejectionsAgainst } from './rejections';
 
@@ -127,7 +127,7 @@ export function viewOf(incident: Incident): IncidentView {
       (approval !== undefined &&
         incident.errors === 0 &&
         !incident.postponed &&
-        Boolean(incident.stirredAt || incident.lease)),
+        Boolean(incident.recheckRequestedAt || incident.lease)),
     history: incident.history.map(({ at, to, reason, by, planHash }) => ({
       at: iso(at),
       state: to,

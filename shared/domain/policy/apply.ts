@@ -1,7 +1,7 @@
-import { audit } from '../fleet/audit';
-import { requestRecheck } from '../incidents/rechecks';
+import { canonical, digest } from '../../util/text';
 import type { CorePorts } from '../ports';
-import { canonical, digest } from '../text';
+import { audit } from '../store/audit';
+import { requestRecheck } from '../upkeep/recheck-walk';
 import type { Policy } from './schema';
 import { CURRENT, currentPolicy, policies } from './stored';
 

@@ -1,8 +1,8 @@
+import { deletes } from '../../engine/plans/plan';
+import type { Proposal } from '../../engine/repairs/repair';
+import { matchesGlob, matchesLabels } from '../../util/text';
 import type { Cluster } from '../fleet/clusters';
 import type { Subject } from '../incidents/incident';
-import { deletes } from '../plans/plan';
-import type { Proposal } from '../repairs/repair';
-import { matchesGlob, matchesLabels } from '../text';
 import type { Action, Match, Policy } from './schema';
 
 export interface Ruling {

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { REPAIR_NAMES } from '../repairs/registry';
-import { secretSourceSchema } from './secret-sources';
+import { REPAIR_NAMES } from '../../engine/repairs/registry';
+import { secretSourceSchema } from '../../engine/secret-sources';
 
 const glob = z
   .string()

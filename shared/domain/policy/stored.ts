@@ -1,5 +1,5 @@
 import type { CorePorts } from '../ports';
-import { collection } from '../records';
+import { collection } from '../store/collection';
 import { type Policy, policySchema } from './schema';
 
 export interface AppliedPolicy {

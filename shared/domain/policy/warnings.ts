@@ -1,5 +1,5 @@
+import { matchesGlob, matchesLabels } from '../../util/text';
 import type { Cluster } from '../fleet/clusters';
-import { matchesGlob, matchesLabels } from '../text';
 import type { Match, Policy } from './schema';
 
 type Fleet = Pick<Cluster, 'name' | 'labels'>[];

@@ -1,0 +1,63 @@
+import { randomBytes } from 'node:crypto';
+import { sameSecret, sha256 } from '../../util/text';
+import { Problem } from '../errors';
+import type { CorePorts } from '../ports';
+import { audit } from '../store/audit';
+import { collection } from '../store/collection';
+
+/** `admin` may do everything, and every scope may read. */
+export const SCOPES = ['read', 'register', 'approve', 'admin'] as const;
+export type Scope = (typeof SCOPES)[number];
+
+export interface Caller {
+  name: string;
+  scopes: Scope[];
+}
+
+interface ApiToken extends Caller {
+  hash: string;
+  createdBy: string;
+  createdAt: number;
+  revokedAt?: number;
+}
+
+const FIRST_ADMIN = 'admin';
+/** These stand for fleetmend itself in the audit trail. */
+const RESERVED = [FIRST_ADMIN, 'policy', 'fleetmend'];
+
+export const apiTokens = collection<ApiToken>('api-tokens');
+
+export const isPermitted = ({ scopes }: Caller, needed: Scope): boolean =>
+  needed === 'read' || scopes.includes('admin') || scopes.includes(needed);
+
+export async function callerOf(
+  ports: CorePorts & { adminToken(): Promise<string> },
+  token: string,
+): Promise<Caller | undefined> {
+  const name = /^fma\.([\w@+-][\w.@+-]{0,99})\.[\w-]{43}$/.exec(token)?.[1];
+  const stored = name ? await apiTokens.get(ports, name) : undefined;
+  if (stored && !stored.revokedAt && sameSecret(stored.hash, sha256(token))) return stored;
+  return sameSecret(token, await ports.adminToken()) ? { name: FIRST_ADMIN, scopes: ['admin'] } : undefined;
+}
+
+/** Returns the token, which is stored only as its hash. */
+export async function createToken(ports: CorePorts, { name, scopes }: Caller, by: string): Promise<string> {
+  const token = `fma.${name}.${randomBytes(32).toString('base64url')}`;
+  await apiTokens.update(ports, name, (current) => {
+    if (RESERVED.includes(name) || (current && !current.revokedAt))
+      throw new Problem(409, `The token name ${name} is taken.`);
+    return { name, scopes, hash: sha256(token), createdBy: by, createdAt: ports.now() };
+  });
+  await audit(ports, { action: 'create-token', by, detail: `${name}: ${scopes.join(', ')}` });
+  return token;
+}
+
+export async function revokeToken(ports: CorePorts, name: string, by: string): Promise<void> {
+  if (name === FIRST_ADMIN)
+    throw new Problem(409, 'The first admin token is changed where it is kept, not through the API.');
+  await apiTokens.update(ports, name, (current) => {
+    if (!current) throw new Problem(404, `There is no token ${name}.`);
+    return { ...current, revokedAt: current.revokedAt ?? ports.now() };
+  });
+  await audit(ports, { action: 'revoke-token', by, detail: name });
+}

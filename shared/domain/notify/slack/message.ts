@@ -1,0 +1,175 @@
+import { yamlOf } from '../../../engine/fix-yaml';
+import { describeStep } from '../../../engine/plans/plan';
+import { counted, digest, some } from '../../../util/text';
+import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incidents/decided';
+import { type Incident, isClosed, type State } from '../../incidents/incident';
+import { MAX_GROUP } from '../../incidents/rollouts';
+import type { ChatMessage } from '../../ports';
+import type { Scope } from './threads';
+
+const SECTION_LIMIT = 3000;
+const HEADER_LIMIT = 150;
+/** Distinct plans that one message shows. Only those shown can be approved from it. */
+const MAX_PLANS = 5;
+
+/** Most urgent first. */
+const HEADINGS: [State, string][] = [
+  ['failed', 'Repair failed'],
+  ['needs-human', 'Needs a person'],
+  ['awaiting-approval', 'Approval needed'],
+  ['repairing', 'Repairing'],
+  ['open', 'Waiting'],
+  ['observed', 'Observed'],
+  ['undone', 'Undone'],
+  ['rejected', 'Rejected'],
+  ['repaired', 'Repaired'],
+  ['resolved', 'Cleared'],
+];
+
+/** Every block is plain text, in which nothing can mention, link or format. */
+const plainText = (text: string): object => ({ type: 'plain_text', text, emoji: false });
+
+function cut(text: string, limit: number, ending = '...'): string {
+  return text.length <= limit ? text : text.slice(0, limit - ending.length) + ending;
+}
+
+/** For `text`, which notifications show and Slack always reads for mentions and links. */
+const escaped = (text: string): string => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+
+export const textMessage = (text: string): ChatMessage => ({
+  text: escaped(cut(text, 500)),
+  blocks: [{ type: 'section', text: plainText(cut(text, SECTION_LIMIT)) }],
+});
+
+function byPlan(members: Incident[]): Incident[][] {
+  const groups = new Map<string, Incident[]>();
+  for (const member of members) {
+    const same = groups.get(member.plan?.hash ?? '') ?? [];
+    groups.set(member.plan?.hash ?? '', same);
+    same.push(member);
+  }
+  return [...groups.values()];
+}
+
+const byUrgency = (members: Incident[]): Incident[] =>
+  HEADINGS.flatMap(([state]) => members.filter((member) => member.state === state));
+
+const shownPlans = (members: Incident[]): Incident[][] =>
+  byPlan(byUrgency(members).filter(({ plan, state }) => plan && state !== 'resolved')).slice(0, MAX_PLANS);
+
+/** The incidents that a button acts on, and the seal that binds a press to them as they are now. */
+export function offerOf(verb: Verb, members: Incident[]): { incidents: Incident[]; seal: string } {
+  const able = (verb === 'approve' ? shownPlans(members).flat() : members).filter(
+    (member) => isOffered(verb, member) && !whyNotInGroup(verb, member),
+  );
+  const incidents = chosenFor(verb, able).slice(0, MAX_GROUP);
+  // A cancel must work however far the runs have got since the message was drawn.
+  const shown = verb === 'cancel' ? [] : incidents.map(({ id, plan, revision }) => [id, plan?.hash, revision]).sort();
+  return { incidents, seal: digest([verb, shown], 20) };
+}
+
+function buttons(members: Incident[], { fingerprint, channel, from }: Scope): object[] {
+  const confirm = (title: string, text: string): object => ({
+    title: plainText(title),
+    text: plainText(text),
+    confirm: plainText(title),
+    deny: plainText('Cancel'),
+  });
+  const offered = VERBS.flatMap((verb) => {
+    const { incidents, seal } = offerOf(verb, members);
+    if (incidents.length === 0) return [];
+    const name = { approve: 'Approve', reject: 'Reject', undo: 'Undo', cancel: 'Cancel' }[verb];
+    return {
+      type: 'button',
+      action_id: verb,
+      text: plainText(incidents.length > 1 ? `${name} for ${incidents.length} clusters` : name),
+      value: JSON.stringify({ version: 1, fingerprint, channel, from, seal }),
+      ...(verb === 'approve' && { style: 'primary' }),
+      ...(verb === 'undo' && {
+        confirm: confirm(
+          'Undo',
+          'Every repair of this fault is taken back, earlier ones too, and the fault will return.',
+        ),
+      }),
+    };
+  });
+  const pause = {
+    type: 'button',
+    action_id: 'pause',
+    text: plainText('Pause all repairs'),
+    value: JSON.stringify({ version: 1, fingerprint, channel, from, seal: '' }),
+    style: 'danger',
+    confirm: confirm('Pause', 'No new repair starts in any cluster until someone runs "fleetmend resume".'),
+  };
+  return members.every(({ state }) => state === 'resolved') ? offered : [...offered, pause];
+}
+
+/** One message for all the incidents of one fingerprint. `members` is never empty. */
+export function render(members: Incident[], scope: Scope): ChatMessage {
+  const ordered = byUrgency(members);
+  const lead = ordered[0] as Incident;
+  const { summary, owner, advice, fix } = lead.description;
+  const command = (incident: Incident): string => `fleetmend incident show ${incident.id}`;
+  const section = (text: string, about = lead): object => ({
+    type: 'section',
+    text: plainText(cut(text, SECTION_LIMIT, `...\nThe rest: ${command(about)}`)),
+  });
+  const heading = `${HEADINGS.find(([state]) => state === lead.state)?.[1]}: ${lead.repair} in ${members.length > 1 ? `${members.length} clusters` : lead.cluster === '*' ? 'the fleet' : lead.cluster}`;
+
+  const where = HEADINGS.flatMap(([state]) => {
+    const those = ordered.filter((member) => member.state === state);
+    const reason = those[0]?.reason === summary ? '' : cut(those[0]?.reason ?? '', 400);
+    return those.length > 0
+      ? `${state} in ${some(
+          those.map(({ cluster }) => cluster),
+          12,
+        )}. ${reason}`.trim()
+      : [];
+  });
+  const plans = shownPlans(members).flatMap((same, _, all) => {
+    const [first] = same as [Incident];
+    const title = `${same.every(({ state }) => state === 'repaired') ? 'Done' : 'Plan'}${all.length > 1 ? ` in ${some(same.map(({ cluster }) => cluster))}` : ''} (${first.plan?.hash}):`;
+    const risks = [...new Set(same.flatMap(({ description }) => description.risks ?? []))];
+    const steps = section(
+      [title, ...(first.plan?.steps ?? []).map((step) => `• ${describeStep(step)}`)].join('\n'),
+      first,
+    );
+    return risks.length > 0 ? [steps, section(`Risk: ${risks.join(' ')}`, first)] : [steps];
+  });
+  const lasting = fix &&
+    lead.state !== 'resolved' && [
+      section(`Lasting fix${owner ? `, in the ${owner}` : ''}: ${fix.note}`),
+      {
+        type: 'rich_text',
+        elements: [
+          {
+            type: 'rich_text_preformatted',
+            elements: [{ type: 'text', text: cut(yamlOf(fix), 1500, `...\n# The rest: ${command(lead)}`) }],
+          },
+        ],
+      },
+    ];
+  const rejections = ordered.flatMap((member) => {
+    const why = isOffered('approve', member) && whyNotInGroup('approve', member);
+    return why ? `In ${member.cluster}: ${why}` : [];
+  });
+  const actions = buttons(members, scope);
+  const footer =
+    members.length > 1
+      ? `${counted(members.length, 'incident')}: fleetmend incident show ${lead.fingerprint}`
+      : command(lead);
+  return {
+    text: escaped(cut(`${heading}. ${summary}`, 500)),
+    blocks: [
+      { type: 'header', text: plainText(cut(heading, HEADER_LIMIT)) },
+      section(summary),
+      section(where.join('\n')),
+      ...(advice && !isClosed(lead) ? [section(`What to do: ${advice}`)] : []),
+      ...(rejections.length > 0 ? [section(rejections.slice(0, MAX_PLANS).join('\n'))] : []),
+      ...plans,
+      ...(lasting || []),
+      ...(actions.length > 0 ? [{ type: 'actions', elements: actions }] : []),
+      { type: 'context', elements: [plainText(footer)] },
+    ],
+  };
+}

@@ -1,0 +1,114 @@
+import { DAY } from '../../../util/time';
+import { clusters } from '../../fleet/clusters';
+import { type Change, groupOf, type Incident, incidents, isClosed } from '../../incidents/incident';
+import { matches } from '../../policy/decide';
+import type { Policy } from '../../policy/schema';
+import { currentPolicy } from '../../policy/stored';
+import type { CorePorts, Posted } from '../../ports';
+import { collection } from '../../store/collection';
+
+const MAX_REPLY_LINES = 40;
+const REMEMBERED_CHANGES = 500;
+
+/** Which incidents a message is about. */
+export interface Scope {
+  fingerprint: string;
+  channel: string;
+  /** Those that closed before this belong to an earlier message. */
+  from: number;
+}
+
+/** One fingerprint's message in one channel, and what is still to be said in it. */
+export interface Thread extends Scope {
+  /** Whose allowance of new messages the first post is charged to. */
+  origin: { cluster: string; namespace?: string };
+  posted?: Posted;
+  /** A digest of what the message shows, to save an edit that would change nothing. */
+  shown?: string;
+  /** Whether everything that the message shows has ended. */
+  settled?: boolean;
+  lines: { text: string; alarm: boolean }[];
+  /** Lines that there was no room to keep. */
+  overflow: number;
+  /** The changes most recently queued, so that a repeat is not said twice. */
+  queued: string[];
+  /** Rises with each change, so that one that arrives during a delivery gets another. */
+  edition: number;
+  dueAt?: number;
+  /** No delivery starts before this: one is under way, or Slack has asked for a wait. */
+  notBefore: number;
+  failures: number;
+  /** The failures in a row that only a person can end. */
+  refusals?: number;
+  updatedAt: number;
+}
+
+export const threads = collection<Thread>('threads', {
+  due: ({ dueAt, notBefore }) => ({ notify: dueAt && Math.max(dueAt, notBefore) }),
+  // A fault that returns a day after it ended gets a new message: nobody would see the old one change.
+  expiresAt: ({ dueAt, settled, updatedAt }) => (dueAt ? undefined : updatedAt + (settled ? DAY : 90 * DAY)),
+});
+
+export const threadId = (fingerprint: string, channel: string): string => `${fingerprint}:${channel}`;
+
+export async function membersOf(ports: CorePorts, { fingerprint, channel, from }: Scope): Promise<Incident[]> {
+  const group = await groupOf(ports, fingerprint);
+  return group.filter((each) => each.channel === channel && !each.ignored && (!isClosed(each) || each.since >= from));
+}
+
+export async function channelFor(ports: CorePorts, { slack }: Policy, incident: Incident): Promise<string | undefined> {
+  if (incident.repair === 'slack' || (!slack.channel && slack.routes.length === 0)) return undefined;
+  const cluster = await clusters.get(ports, incident.cluster);
+  const route = cluster && slack.routes.find(({ match }) => matches(match, cluster, incident));
+  return route?.channel ?? (cluster ? undefined : incident.channel) ?? slack.channel;
+}
+
+async function queueForThread(ports: CorePorts, incident: Incident, channel: string, changes: Change[]): Promise<void> {
+  const { id, fingerprint, cluster, evidence } = incident;
+  const keyOf = ({ sequence }: Change): string => `${id.slice(-8)}:${incident.firstSeen % 1e6}:${sequence}`;
+  await threads.update(ports, threadId(fingerprint, channel), (current) => {
+    const fresh = changes.filter((change) => !current?.queued.includes(keyOf(change)));
+    if (fresh.length === 0 && (changes.length > 0 || !current)) return current;
+    const origin = { cluster, namespace: evidence[0]?.origin.namespace };
+    const thread = current ?? {
+      fingerprint,
+      channel,
+      origin,
+      lines: [],
+      overflow: 0,
+      queued: [],
+      edition: 0,
+      notBefore: 0,
+      failures: 0,
+    };
+    const said = fresh
+      .filter(({ notifyLevel }) => notifyLevel !== 'edit')
+      .map(({ to, reason, notifyLevel }) => ({
+        text: `${cluster}: ${to}. ${reason}`.slice(0, 400),
+        alarm: notifyLevel === 'alarm',
+      }));
+    const lines = [...thread.lines, ...said].filter(
+      (line, at) => at < MAX_REPLY_LINES || (line.alarm && at < 2 * MAX_REPLY_LINES),
+    );
+    return {
+      ...thread,
+      from: Math.min(current?.from ?? Infinity, incident.since),
+      lines,
+      overflow: thread.overflow + thread.lines.length + said.length - lines.length,
+      queued: [...thread.queued, ...fresh.map(keyOf)].slice(-REMEMBERED_CHANGES),
+      edition: thread.edition + 1,
+      dueAt: current?.dueAt ?? ports.now(),
+      updatedAt: ports.now(),
+    };
+  });
+}
+
+/** Queues an incident's changes in the channel that policy gives it. */
+export async function tellSlack(ports: CorePorts, incident: Incident, changes: Change[]): Promise<void> {
+  const channel = incident.ignored ? incident.channel : await channelFor(ports, await currentPolicy(ports), incident);
+  // A message lists the incidents that name its channel, so this comes first.
+  if (channel !== incident.channel)
+    await incidents.update(ports, incident.id, (current) => current && { ...current, channel });
+  if (incident.channel && channel !== incident.channel) await queueForThread(ports, incident, incident.channel, []);
+  if (channel) await queueForThread(ports, incident, channel, incident.ignored ? [] : changes);
+}

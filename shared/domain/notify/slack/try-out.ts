@@ -1,0 +1,26 @@
+import { clear } from '../../alerts/alerts';
+import { FLEET } from '../../fleet/pauses';
+import { ChatError, type SlackPorts } from '../../ports';
+import { textMessage } from './message';
+import { membersOf, tellSlack, threadId, threads } from './threads';
+
+export async function testChannel(ports: SlackPorts, channel: string): Promise<void> {
+  const { chat } = await ports.slack();
+  if (!chat) throw new ChatError('setup', 'No Slack bot token is set.');
+  await chat.post(channel, textMessage('This is a test from fleetmend. Its alerts for this channel will appear here.'));
+}
+
+/** Sends again what a wrong token or channel held back, to wherever policy routes it now. */
+export async function retryHeldBack(ports: SlackPorts): Promise<void> {
+  for await (const thread of threads.all(ports)) {
+    const { fingerprint, channel, failures } = thread;
+    if (failures === 0) continue;
+    for (const incident of await membersOf(ports, thread)) await tellSlack(ports, incident, incident.history.slice(-1));
+    await clear(ports, { name: 'slack', cluster: FLEET, variant: channel }, 'A test message got through.');
+    await threads.update(
+      ports,
+      threadId(fingerprint, channel),
+      (current) => current && { ...current, dueAt: ports.now(), notBefore: 0, failures: 1 },
+    );
+  }
+}

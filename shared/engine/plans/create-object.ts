@@ -1,0 +1,160 @@
+import { Refusal } from '../../domain/errors';
+import { TOKEN_TYPE } from '../../findings/names';
+import { canonical, plain, some } from '../../util/text';
+import { DAY, iso } from '../../util/time';
+import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf, secretRef } from '../kube';
+import { isHeldByRelease } from './helm';
+import type { CreateStep, DataSource } from './plan';
+import { dependentsOf, encoded, isDoomed, secretHeadroom, typeOf } from './secrets';
+import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
+
+const RACE_ATTEMPTS = 200;
+/** Control planes add to an account's lists under names that differ with the distribution. */
+const ANYONES_FIELDS = ['f:metadata', 'f:secrets'];
+
+async function produce(
+  source: DataSource,
+  object: Manifest,
+  context: StepContext,
+): Promise<Record<string, string> | undefined> {
+  const { kube } = context;
+  if (source.from === 'copy') {
+    const original = await kube.get(source.secret);
+    if (!original || typeOf(original) !== object.type)
+      throw new Refusal(`${describeRef(source.secret)} is gone or retyped.`);
+    return original.data;
+  }
+  if (source.from === 'selfSigned') {
+    const { selfSignedPair } = await import('./self-signed');
+    const { certificate, privateKey } = await selfSignedPair(source.dnsNames, source.days);
+    await context.saveState({
+      note: `The certificate expires on ${iso(Date.now() + source.days * DAY).slice(0, 10)}.`,
+    });
+    return { [source.certificateKey]: encoded(certificate), [source.privateKeyKey]: encoded(privateKey) };
+  }
+  const anchor = await kube.get(secretRef(source.account.namespace, source.boundTo));
+  if (!anchor) throw new Refusal(`The Secret ${source.boundTo}, which the token is bound to, is gone.`);
+  const { token, expiresAt } = await kube.requestToken(source.account, {
+    audiences: source.audience ? [source.audience] : undefined,
+    expirationSeconds: source.expirationSeconds,
+    boundObjectRef: { apiVersion: 'v1', kind: 'Secret', name: source.boundTo, uid: anchor.metadata.uid },
+  });
+  await context.saveState({ note: `The token expires at ${iso(expiresAt)}, or when ${source.boundTo} is deleted.` });
+  return { [source.key]: encoded(token) };
+}
+
+const madeByRun = ({ metadata }: Live<Kind>, { run }: StepContext): boolean =>
+  metadata.annotations?.[RUN_ANNOTATION] === run;
+
+/** An earlier run's object that is still just what this step would make, such as a Role whose binding was deleted. */
+function isLeftFromEarlier(live: Live<Kind>, { object, data }: CreateStep): boolean {
+  const { apiVersion, kind, metadata, ...content } = object;
+  const fields: Record<string, unknown> = { ...live };
+  const same = Object.entries(content).every(([field, value]) => canonical(fields[field]) === canonical(value));
+  return !data && isOwn(live.metadata) && same;
+}
+
+function otherWritersOf({ metadata }: Live<Kind>, { type }: Manifest): string[] {
+  // Only the control plane fills a token, and one that is left behind never expires.
+  if (type === TOKEN_TYPE) return [];
+  return (metadata.managedFields ?? [])
+    .filter(({ manager = '' }) => manager !== 'fleetmend' && !manager.startsWith('openshift'))
+    .filter(
+      ({ operation, fieldsV1 = {} }) =>
+        operation === 'Apply' || Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)),
+    )
+    .map(({ manager }) => plain(manager));
+}
+
+/** While fleetmend is the manager of a Secret's data, Helm's server-side apply of other data conflicts. */
+async function disownData({ kube }: StepContext, object: Manifest): Promise<void> {
+  const { managedFields = [], resourceVersion } = (await kube.get(refOf(object)))?.metadata ?? {};
+  const entries = managedFields.map((entry) =>
+    entry.manager === 'fleetmend' ? { ...entry, fieldsV1: { ...entry.fieldsV1, 'f:data': undefined } } : entry,
+  );
+  if (canonical(entries) === canonical(managedFields)) return;
+  await kube
+    .patch(refOf(object), [
+      { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
+      { op: 'replace', path: '/metadata/managedFields', value: entries },
+    ])
+    .catch((error) => {
+      throw hasStatus(error, 409) ? new Error(`${describeRef(refOf(object))} changed just after it was made.`) : error;
+    });
+}
+
+async function create(step: CreateStep, context: StepContext): Promise<void> {
+  const { kube, incident, run } = context;
+  const ref = refOf(step.object);
+  const isDone = (live: Live<Kind> | undefined): boolean => {
+    if (!live || isDoomed(live, step.doomedOwners)) return false;
+    if (madeByRun(live, context) || isLeftFromEarlier(live, step)) return true;
+    throw new Refusal(`Someone else created ${describeRef(ref)} first. Theirs is kept.`);
+  };
+  if (isDone(await kube.get(ref))) return;
+
+  const annotations = { ...step.object.metadata.annotations, [INCIDENT_ANNOTATION]: incident, [RUN_ANNOTATION]: run };
+  const data = step.data && (await produce(step.data, step.object, context));
+  const object = { ...step.object, metadata: { ...step.object.metadata, annotations }, data };
+  // A refused create is charged to the quota for some seconds, so a race must leave room for everyone else.
+  const attempts = step.doomedOwners ? Math.min(RACE_ATTEMPTS, (await secretHeadroom(kube, ref.namespace)) / 2) : 1;
+  for (let attempt = 0; attempt < Math.max(1, attempts); attempt++) {
+    await context.checkConsent();
+    try {
+      await kube.create(object);
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+      if (isDone(await kube.get(ref))) return;
+    }
+  }
+  throw new Error(`Another writer keeps taking the name of ${describeRef(ref)}.`);
+}
+
+export const createObject: StepKind<CreateStep> = {
+  rights({ object: { kind, apiVersion, metadata }, data }) {
+    const apiGroup = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
+    const { namespace } = metadata;
+    const verbs = ['create', 'delete', ...(data && isAdoptable(metadata) ? ['patch'] : [])];
+    const rights = verbs.map((verb) => ({ verb, apiGroup, resource: resourceOf(kind), namespace }));
+    if (data?.from !== 'token') return rights;
+    return [...rights, { verb: 'create', resource: 'serviceaccounts', subresource: 'token', namespace }];
+  },
+
+  async apply(step, context) {
+    await create(step, context);
+    if (step.data && isAdoptable(step.object.metadata)) await disownData(context, step.object);
+  },
+
+  async hasWritten({ object }, context) {
+    const live = await context.kube.get(refOf(object));
+    return live !== undefined && madeByRun(live, context);
+  },
+
+  async isInPlace({ object }, kube) {
+    const live = await kube.get(refOf(object));
+    return live !== undefined && isOwn(live.metadata) && !live.metadata.deletionTimestamp;
+  },
+
+  async revert({ object }, context) {
+    const ref = refOf(object);
+    const live = await context.kube.get(ref);
+    if (!live) return;
+    // An undo also covers what a run took over from an earlier one, which may be forgotten by now.
+    const isIncidents = live.metadata.annotations?.[INCIDENT_ANNOTATION] === context.incident;
+    if (!madeByRun(live, context) && !(context.isUndo && isIncidents)) {
+      if (!context.isUndo || !isOwn(live.metadata)) return;
+      throw new Refusal(`${describeRef(ref)} is left in place: it no longer says that this incident made it.`);
+    }
+    if (isAdoptable(live.metadata) && (await isHeldByRelease(context.kube, ref, live.metadata)))
+      throw new Refusal(`${describeRef(ref)} is left in place: its Helm release has taken it over.`);
+    const writers = otherWritersOf(live, object);
+    if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
+    const dependents = ref.kind === 'Secret' ? await dependentsOf(context.kube, live as Live<'Secret'>) : [];
+    if (dependents.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: it owns ${some(dependents)}.`);
+    const { uid, resourceVersion } = live.metadata;
+    await context.kube.delete(ref, { uid, resourceVersion }).catch((error) => {
+      throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
+    });
+  },
+};

@@ -1,0 +1,212 @@
+import { Interrupted, LeaseLost, messageOf } from '../../domain/errors';
+import { distinct } from '../../util/text';
+import { DAY, iso } from '../../util/time';
+import {
+  API_VERSIONS,
+  deniedAmong,
+  describeScope,
+  isFinal,
+  type Kube,
+  KubeError,
+  type KubeReader,
+  type Ref,
+} from '../kube';
+import { backupRefs } from './backup';
+import { runChecks } from './checks';
+import { createObject } from './create-object';
+import { linkToken } from './link-token';
+import { describeRight, describeStep, type Plan, type Step } from './plan';
+import { retypeSecret } from './retype-secret';
+import { isActive, type Run } from './run';
+import { type Backup, isAdoptable, type StepContext, type StepKind } from './step';
+
+const BACKUP_RETENTION = 7 * DAY;
+
+const KINDS = { create: createObject, retypeSecret, linkToken };
+const kindOf = (step: Step): StepKind<Step> => KINDS[step.op];
+
+export interface RunContext {
+  kube: Kube;
+  incident: string;
+  target: Ref<string>;
+  /** False only for a run that this worker has just confirmed and started. */
+  resumed: boolean;
+  /** Set while a person's undo takes back all of the incident's repairs. */
+  isUndo: boolean;
+  now(): number;
+  /** Throws `Interrupted` if the run may not make its next write. */
+  checkConsent(run: Run): Promise<void>;
+  /** Stores changes to a run. `wrote` says what changed in the cluster, for the audit trail. */
+  journal(run: string, changes: Partial<Run>, wrote?: string): Promise<void>;
+}
+
+interface Journal {
+  run: Run;
+  save(changes: Partial<Run>, wrote?: string): Promise<void>;
+  contextOf(step: number): StepContext;
+}
+
+export const backupsOf = ({ plan, stepStates, withdrawn = false }: Run): Backup[] =>
+  plan.steps
+    .flatMap((step, at) => kindOf(step).backups?.(step, stepStates[at] ?? {}) ?? [])
+    .map((backup) => ({ ...backup, isSpent: backup.isSpent || withdrawn }));
+
+/** Whether the journal leaves open that a Secret is deleted at this moment. */
+export const mayHaveDeleted = (run: Run): boolean => isActive(run) && backupsOf(run).some(({ isSpent }) => !isSpent);
+
+const spentBackupsOf = (run: Run): Ref[] =>
+  backupsOf(run).flatMap(({ namespace, name, isSpent }) => (isSpent ? backupRefs(namespace, name) : []));
+
+/** A run as it is being written, with the context that each of its steps works in. */
+function journalOf(stored: Run, context: RunContext): Journal {
+  const journal: Journal = {
+    run: stored,
+    async save(changes, wrote) {
+      await context.journal(stored.id, changes, wrote);
+      journal.run = { ...journal.run, ...changes };
+    },
+    contextOf: (at) => ({
+      kube: context.kube,
+      incident: context.incident,
+      run: stored.id,
+      resumed: context.resumed || journal.run.phase === 'reverting',
+      isUndo: context.isUndo,
+      checkConsent: async () => (journal.run.phase === 'applying' ? context.checkConsent(journal.run) : undefined),
+      get state() {
+        return journal.run.stepStates[at] ?? {};
+      },
+      saveState: (entries) =>
+        journal.save({ stepStates: journal.run.stepStates.with(at, { ...journal.run.stepStates[at], ...entries }) }),
+    }),
+  };
+  return journal;
+}
+
+/** Why the cluster would not let the plan through, found without changing anything. */
+export async function preflight(plan: Plan, kube: Kube): Promise<KubeError | undefined> {
+  const [lacking] = await deniedAmong(kube, distinct(plan.steps.flatMap((step) => kindOf(step).rights(step))));
+  if (lacking)
+    return new KubeError(
+      403,
+      `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
+      'rbac',
+    );
+  try {
+    for (const step of plan.steps) {
+      // Whether a role grants more than its writer holds, or the chart allows Helm's marks, shows only in a write.
+      if (step.op === 'create' && (step.object.rules || (isAdoptable(step.object.metadata) && !step.data)))
+        await kube.create(step.object, { dryRun: true });
+    }
+  } catch (error) {
+    if (!(error instanceof KubeError && error.isFinal)) throw error;
+    if (error.status !== 409) return error;
+  }
+  return undefined;
+}
+
+/** Tells whoever runs `kubectl describe`. The repair stands without it. */
+async function leaveEvent(run: Run, { kube, target, incident, now }: RunContext): Promise<void> {
+  const ref = target as Ref;
+  const reason = run.phase === 'applied' ? 'Repaired' : 'RepairUndone';
+  const changes = run.plan.steps.map(describeStep).join('. ');
+  try {
+    const uid = (await kube.get(ref))?.metadata.uid;
+    await kube.create({
+      apiVersion: 'v1',
+      kind: 'Event',
+      metadata: { namespace: ref.namespace, name: `fleetmend.${run.id}.${reason.toLowerCase()}` },
+      involvedObject: { apiVersion: API_VERSIONS[ref.kind], ...ref, uid },
+      type: 'Normal',
+      reason,
+      message: `Incident ${incident}${run.phase === 'applied' ? '' : ', undone'}: ${changes}`.slice(0, 1000),
+      source: { component: 'fleetmend' },
+      firstTimestamp: iso(now()),
+      lastTimestamp: iso(now()),
+      count: 1,
+    });
+  } catch (error) {
+    if (!(error instanceof KubeError)) throw error;
+  }
+}
+
+/**
+ * Carries a run on from wherever its journal stands, to `applied` or `reverted`. It throws when the cluster or the
+ * store is away, and is then called again. With `giveUp`, such an error makes it turn back instead.
+ */
+export async function execute(stored: Run, context: RunContext, giveUp: boolean): Promise<void> {
+  const journal = journalOf(stored, context);
+  const { save, contextOf } = journal;
+  const { steps, checks } = stored.plan;
+  const end = (changes: Partial<Run>): Promise<void> =>
+    save({
+      ...changes,
+      backupsExpireAt: spentBackupsOf(journal.run).length > 0 ? context.now() + BACKUP_RETENTION : undefined,
+    });
+
+  if (stored.phase === 'applying') {
+    try {
+      for (const [at, step] of [...steps.entries()].slice(stored.done)) {
+        await kindOf(step).apply(step, contextOf(at));
+        await save({ done: at + 1 }, describeStep(step));
+      }
+      await runChecks(checks, context.kube);
+      await leaveEvent({ ...stored, phase: 'applied' }, context);
+      return await end({ phase: 'applied' });
+    } catch (error) {
+      if (error instanceof LeaseLost || error instanceof Interrupted || !(giveUp || isFinal(error))) throw error;
+      await save({ phase: 'reverting', failure: messageOf(error) });
+    }
+  }
+
+  const { done, failure } = journal.run;
+  const leftovers: string[] = [];
+  for (const [at, step] of [...steps.entries()].slice(0, done + 1).reverse()) {
+    try {
+      await kindOf(step).revert(step, contextOf(at));
+      if (at < done) await save({}, `Took back: ${describeStep(step)}`);
+    } catch (error) {
+      if (!isFinal(error)) throw error;
+      leftovers.push(messageOf(error));
+    }
+  }
+  if (!failure && leftovers.length === 0) await leaveEvent(journal.run, context);
+  // A run that could not be taken back whole still counts as applied, so that its undo can be tried again.
+  await end({ phase: leftovers.length > 0 ? 'applied' : 'reverted', leftovers });
+}
+
+/** Whether a run that was cut off has changed anything. An error does not prove that its write did not land. */
+export async function hasWritten(run: Run, context: RunContext): Promise<boolean> {
+  const [first] = run.plan.steps;
+  if (run.phase !== 'applying' || run.done > 0 || !first) return true;
+  return kindOf(first).hasWritten(first, journalOf(run, context).contextOf(0));
+}
+
+/** A run that was stopped before it wrote. Any backup that it made is due to go. */
+export const withdrawn = (run: Run, now: number): Run => ({
+  ...run,
+  phase: 'reverted',
+  withdrawn: true,
+  backupsExpireAt: backupsOf(run).length > 0 ? now : undefined,
+});
+
+/** The steps of an applied run whose work is no longer there, by their index. */
+export async function removedStepsOf({ plan }: Run, kube: KubeReader): Promise<number[]> {
+  const present = await Promise.all(plan.steps.map((step) => kindOf(step).isInPlace(step, kube)));
+  return present.flatMap((isThere, at) => (isThere ? [] : at));
+}
+
+/** Puts back a Secret that a run left deleted, and takes the run no further. */
+export async function restoreDeletedSecret(run: Run, context: RunContext): Promise<void> {
+  const { contextOf } = journalOf(run, context);
+  for (const [at, step] of run.plan.steps.entries()) await kindOf(step).restoreDeletedSecret?.(step, contextOf(at));
+}
+
+export async function expireBackups(run: Run, { kube, journal }: RunContext): Promise<void> {
+  const backups = spentBackupsOf(run);
+  for (const ref of backups) await kube.delete(ref);
+  await journal(
+    run.id,
+    { backupsExpireAt: undefined },
+    `Deleted the expired backups ${backups.map(({ name }) => name).join(', ')}`,
+  );
+}

@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Refusal } from '../../domain/errors';
+import { describeRef, hasStatus, type JsonPatch, type KubeReader, secretRef } from '../kube';
+import type { LinkStep } from './plan';
+import { isOwn, type StepContext, type StepKind } from './step';
+
+const FILL_POLLS = 40;
+const ATTEMPTS = 5;
+
+const positionOf = async ({ account, secret }: LinkStep, kube: KubeReader): Promise<number> =>
+  (await kube.get(account))?.secrets?.findIndex(({ name }) => name === secret) ?? -1;
+
+/** Some clients fail for good if they see a linked Secret that is still empty. */
+async function untilFilled(step: LinkStep, { kube }: StepContext): Promise<void> {
+  const ref = secretRef(step.account.namespace, step.secret);
+  for (let poll = 1; poll <= FILL_POLLS; poll++) {
+    const live = await kube.get(ref);
+    if (!live) throw new Refusal(`${describeRef(ref)} was deleted before it was filled.`);
+    if (!isOwn(live.metadata) && (await positionOf(step, kube)) < 0)
+      throw new Refusal(
+        `${describeRef(ref)} is someone else's, and Kubernetes would treat it as generated once it is listed.`,
+      );
+    if (live.data?.token && live.data['ca.crt']) return;
+    await sleep(15 * poll);
+  }
+  throw new Refusal(`${describeRef(ref)} was not given a token and ca.crt. Is kube-controller-manager running?`);
+}
+
+/** Puts the link at `position`, or takes it out. A JSON patch, because a merge patch would erase the other entries. */
+async function moveLink(step: LinkStep, context: StepContext, position: number | undefined): Promise<void> {
+  for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+    const account = await context.kube.get(step.account);
+    const links = account?.secrets ?? [];
+    const at = links.findIndex(({ name }) => name === step.secret);
+    const isUndo = context.state.linked !== undefined && position !== 0;
+    if (at === position || (isUndo && at < 0)) return;
+    if (!account) throw new Refusal(`${describeRef(step.account)} was deleted.`);
+    if (context.state.linked === undefined) await context.saveState({ linked: at < 0 ? 'new' : String(at) });
+    const patch: JsonPatch = [
+      { op: 'replace', path: '/metadata/resourceVersion', value: account.metadata.resourceVersion },
+    ];
+    if (!account.secrets) patch.push({ op: 'add', path: '/secrets', value: [] });
+    if (at >= 0) patch.push({ op: 'remove', path: `/secrets/${at}` });
+    if (position !== undefined) {
+      const to = Math.min(position, links.length - (at < 0 ? 0 : 1));
+      patch.push({ op: 'add', path: `/secrets/${to}`, value: links[at] ?? { name: step.secret } });
+    }
+    await context.checkConsent();
+    try {
+      return await context.kube.patch(step.account, patch);
+    } catch (error) {
+      // 422 is an index that the list no longer has.
+      if (!hasStatus(error, 409) && !hasStatus(error, 422)) throw error;
+    }
+  }
+  throw new Error(`${describeRef(step.account)} keeps changing.`);
+}
+
+export const linkToken: StepKind<LinkStep> = {
+  rights: ({ account: { namespace } }) => [{ verb: 'patch', resource: 'serviceaccounts', namespace }],
+
+  async apply(step, context) {
+    await untilFilled(step, context);
+    await moveLink(step, context, 0);
+  },
+
+  hasWritten: async (step, { kube, state }) => state.linked !== undefined && (await positionOf(step, kube)) === 0,
+
+  isInPlace: async (step, kube) => (await positionOf(step, kube)) >= 0,
+
+  async revert(step, context) {
+    const { linked } = context.state;
+    if (linked) await moveLink(step, context, linked === 'new' ? undefined : Number(linked));
+  },
+};

@@ -1,0 +1,46 @@
+import type { Plan } from './plan';
+import type { StepState } from './step';
+
+/** One application of a stored plan, and its undo. This is the journal that a restart resumes from. */
+export interface Run {
+  id: string;
+  plan: Plan;
+  /** The approver, or `policy`. */
+  by: string;
+  startedAt: number;
+  /** The UID of kube-system in the cluster where it started, if that was known. */
+  clusterUid?: string;
+  /** Stands for the UIDs of its namespaces and target, which tell a fault's return from a new fault of that name. */
+  instance?: string;
+  phase: 'applying' | 'applied' | 'reverting' | 'reverted';
+  /** Set while its cluster's name is unregistered, or belongs to another cluster. Nothing is done for it then. */
+  stranded?: boolean;
+  /** Set if it was stopped before it had changed anything. */
+  withdrawn?: boolean;
+  /** How many steps have been applied. */
+  done: number;
+  /** One for each step. */
+  stepStates: StepState[];
+  /** Why it was, or is being, taken back without anyone asking. */
+  failure?: string;
+  /** What its last revert could not take back. */
+  leftovers?: string[];
+  /** The steps whose work someone else has removed since, by their index. */
+  removedSteps?: number[];
+  /** When its backups may be deleted. Unset until it has ended. */
+  backupsExpireAt?: number;
+}
+
+export const isUnfinished = ({ phase }: Run): boolean => phase === 'applying' || phase === 'reverting';
+export const isActive = (run: Run): boolean => isUnfinished(run) && !run.stranded;
+export const isApplied = ({ phase, stranded }: Run): boolean => phase === 'applied' && !stranded;
+
+export const notesOf = (run: Run): string[] => run.stepStates.flatMap(({ note }) => note ?? []);
+
+/** An earlier run without its rules, which can be large and which its checks repeat. */
+export function forUndoOnly(run: Run): Run {
+  const steps = run.plan.steps.map((step) =>
+    step.op === 'create' ? { ...step, object: { ...step.object, rules: undefined } } : step,
+  );
+  return { ...run, plan: { ...run.plan, steps } };
+}

@@ -1,0 +1,60 @@
+import { plain } from '../../util/text';
+import { collect, type Kind, type KubeReader, type Live } from '../kube';
+
+/** Kubernetes has no index from an owner to its dependents, so these are the kinds that are searched. */
+const DEPENDENT_KINDS: Kind[] = [
+  'Secret',
+  'ConfigMap',
+  'ServiceAccount',
+  'Pod',
+  'Service',
+  'PersistentVolumeClaim',
+  'Deployment',
+  'StatefulSet',
+];
+
+export const typeOf = (secret: Live<'Secret'>): string => secret.type || 'Opaque';
+
+export const decodedValue = (secret: Live<'Secret'> | undefined, key: string): string =>
+  Buffer.from(secret?.data?.[key] ?? '', 'base64').toString();
+
+export const encoded = (value: string): string => Buffer.from(value).toString('base64');
+
+/** Whether the garbage collector is about to delete it, because all of its owners are known to be elsewhere. */
+export function isDoomed({ metadata }: Live<Kind>, doomedOwners: string[] = []): boolean {
+  const owners = metadata.ownerReferences ?? [];
+  return owners.length > 0 && owners.every(({ uid }) => doomedOwners.includes(uid));
+}
+
+/** What would be collected along with the Secret. */
+export async function dependentsOf(kube: KubeReader, { metadata }: Live<'Secret'>): Promise<string[]> {
+  const byKind = DEPENDENT_KINDS.map(async (kind) => {
+    const owned = await collect(
+      kube.listMetadata(kind, { namespace: metadata.namespace }),
+      ({ ownerReferences = [] }) => ownerReferences.some(({ uid }) => uid === metadata.uid),
+    );
+    return owned.map(({ name }) => `${kind} ${plain(name)}`);
+  });
+  return (await Promise.all(byKind)).flat();
+}
+
+/** How many more Secrets the namespace's quotas admit. */
+export async function secretHeadroom(kube: KubeReader, namespace: string | undefined): Promise<number> {
+  const multipliers: Partial<Record<string, number>> = {
+    k: 1e3,
+    M: 1e6,
+    G: 1e9,
+    Ki: 2 ** 10,
+    Mi: 2 ** 20,
+    Gi: 2 ** 30,
+  };
+  const count = (quantity = '0'): number =>
+    Number.parseFloat(quantity) * (multipliers[quantity.replace(/^[\d.]+/, '')] ?? 1);
+  const quotas = await kube.list('ResourceQuota', { namespace });
+  const left = quotas.flatMap(({ spec, status }) =>
+    ['secrets', 'count/secrets'].map((resource) =>
+      spec?.hard?.[resource] === undefined ? Infinity : count(spec.hard[resource]) - count(status?.used?.[resource]),
+    ),
+  );
+  return Math.min(Infinity, ...left);
+}

@@ -1,0 +1,117 @@
+import { FIELD_FORMS, TOKEN_TYPE } from '../../findings/names';
+import { digest, plain } from '../../util/text';
+import { describeRef, type KubeReader, type Manifest, type Metadata, pathOf, type Ref, secretRef } from '../kube';
+import { type Check, type CreateStep, makePlan, type Plan } from '../plans/plan';
+import { typeOf } from '../plans/secrets';
+import { OWN_LABELS } from '../plans/step';
+import { fill, type SecretSource, type Variables } from '../secret-sources';
+import { withoutTrackingLabels } from './ownership';
+
+export interface SecretRequest {
+  ref: Ref<'Secret'>;
+  variables: Variables;
+  doomedOwners?: string[];
+  /** The labels and annotations that say who made it, and who may take it over. */
+  marks: Metadata;
+  kube: KubeReader;
+}
+
+export type SecretPlan = { plan: Plan; type: string; keys: string[]; risk: string } | { problem: string };
+
+function emptySecret(
+  { name, namespace }: Ref,
+  type: string,
+  marks: Metadata,
+  labels?: Record<string, string>,
+): Manifest {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { ...marks, name, namespace, labels: { ...labels, ...marks.labels } },
+    type,
+  };
+}
+
+const creating = (request: SecretRequest, object: Manifest, data: CreateStep['data']): CreateStep => ({
+  op: 'create',
+  object,
+  data,
+  doomedOwners: request.doomedOwners,
+});
+
+async function byCopy(copy: NonNullable<SecretSource['copy']>, request: SecretRequest): Promise<SecretPlan> {
+  const { ref, variables, kube } = request;
+  const secret = secretRef(fill(copy.namespace, variables), fill(copy.name, variables));
+  const original = FIELD_FORMS.name.test(secret.name) ? await kube.get(secret) : undefined;
+  if (!original) return { problem: `Its source, ${plain(describeRef(secret))}, does not exist either.` };
+  const type = typeOf(original);
+  if (type === TOKEN_TYPE)
+    return { problem: `Its source, ${describeRef(secret)}, is a ServiceAccount token, which cannot be copied.` };
+  const keys = Object.keys(original.data ?? {});
+  const object = emptySecret(ref, type, request.marks, withoutTrackingLabels(original.metadata.labels));
+  return {
+    plan: makePlan([creating(request, object, { from: 'copy', secret })], [{ test: 'hasKeys', ref, keys }]),
+    type,
+    keys,
+    risk: `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}. The copy does not follow later changes.`,
+  };
+}
+
+async function byToken(token: NonNullable<SecretSource['token']>, request: SecretRequest): Promise<SecretPlan> {
+  const { ref, variables, kube } = request;
+  const account = {
+    kind: 'ServiceAccount',
+    namespace: ref.namespace,
+    name: fill(token.serviceAccount, variables),
+  } as const;
+  if (!FIELD_FORMS.name.test(account.name) || !(await kube.get(account))) {
+    return { problem: `Its source is a token of ${plain(describeRef(account))}, which does not exist.` };
+  }
+  const { key, expirationSeconds } = token;
+  const audience = token.audience && fill(token.audience, variables);
+  const boundTo = `fleetmend-anchor-${digest(ref.name, 12)}`;
+  const steps: CreateStep[] = [
+    { op: 'create', object: emptySecret(secretRef(ref.namespace, boundTo), 'Opaque', { labels: OWN_LABELS }) },
+    creating(request, emptySecret(ref, 'Opaque', request.marks), {
+      from: 'token',
+      account,
+      key,
+      audience,
+      expirationSeconds,
+      boundTo,
+    }),
+  ];
+  const check: Check = { test: 'authenticates', ref, key, account: pathOf(account), audience };
+  return {
+    plan: makePlan(steps, [check]),
+    type: 'Opaque',
+    keys: [key],
+    risk: `The token is asked to last ${Math.round(expirationSeconds / 3600)} hours; the cluster may shorten that. Deleting ${boundTo}, as undo does, revokes it.`,
+  };
+}
+
+function bySelfSigning({ type, ...pair }: NonNullable<SecretSource['selfSigned']>, request: SecretRequest): SecretPlan {
+  const dnsNames = pair.dnsNames.map((name) => fill(name, request.variables));
+  const keys = [pair.certificateKey, pair.privateKeyKey];
+  const step = creating(request, emptySecret(request.ref, type, request.marks), {
+    from: 'selfSigned',
+    ...pair,
+    dnsNames,
+  });
+  return {
+    plan: makePlan([step], [{ test: 'hasKeys', ref: request.ref, keys }]),
+    type,
+    keys,
+    risk: `No client trusts a self-signed certificate until it is told to. It lasts ${pair.days} days and is not renewed.`,
+  };
+}
+
+/** How a source would supply the Secret, or why it cannot. */
+export async function planSecret(
+  { copy, token, selfSigned }: SecretSource,
+  request: SecretRequest,
+): Promise<SecretPlan> {
+  if (copy) return byCopy(copy, request);
+  if (token) return byToken(token, request);
+  return selfSigned ? bySelfSigning(selfSigned, request) : { problem: 'Its source declares no value.' };
+}

@@ -1,0 +1,230 @@
+import { likelyNamespace } from '../../findings/namespaces';
+import type { FactOf } from '../../findings/schema';
+import { some } from '../../util/text';
+import { MINUTE, timeOf } from '../../util/time';
+import { describeRef, type KubeReader, type Live, type Metadata, pathOf, type Ref } from '../kube';
+import { isDoomed } from '../plans/secrets';
+import { isOwn } from '../plans/step';
+import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../secret-sources';
+import { adoptionOf } from './adoption';
+import { CLUSTER_ISSUER_RULE } from './cert-manager';
+import {
+  backupsOf,
+  collectedCause,
+  findOwner,
+  namesakeCause,
+  namesakesOf,
+  type Owner,
+  stuckRequestCause,
+} from './missing-secret-causes';
+import { planSecret } from './missing-secret-plans';
+import { deployerOf, ownerOf } from './ownership';
+import { foundPresent } from './present';
+import {
+  type Evidence,
+  endedAfter,
+  type Fix,
+  healthy,
+  type Inspection,
+  type Outcome,
+  REPORT_DELAY,
+  type Repair,
+} from './repair';
+
+type Fault = FactOf<'secret-missing' | 'secret-key-missing' | 'owner-ref-invalid'>;
+
+/** Long enough for a pod's replacement to have reported the same fault. */
+const SUCCESSOR_WAIT = 10 * MINUTE;
+
+const NO_SOURCE =
+  'fleetmend never invents a value: create the Secret, or declare where it comes from under secretSources.';
+
+const fixFor = ({ name, namespace }: Omit<Ref, 'kind'>, keys: string[], type?: string): Fix => ({
+  note: "Have the workload's chart or your secret manager supply this, with real values.",
+  manifests: [
+    {
+      apiVersion: 'v1',
+      kind: 'Secret',
+      metadata: { name, namespace },
+      type,
+      stringData: Object.fromEntries(keys.map((key) => [key, '<value>'])),
+    },
+  ],
+});
+
+function missingKeys(ref: Ref, secret: Live<'Secret'>, inspection: Inspection<Fault>): Outcome {
+  const wanted = inspection.evidence.flatMap(({ fact }) => (fact.kind === 'secret-key-missing' ? [fact.key] : []));
+  const keys = [...new Set(wanted)].filter((key) => !Object.hasOwn(secret.data ?? {}, key)).sort();
+  if (keys.length === 0) return foundPresent(ref, secret.metadata, inspection);
+  return {
+    verdict: 'diagnosis',
+    mayClear: true,
+    owner: ownerOf(secret.metadata)?.description,
+    summary: `${describeRef(ref)} lacks the key ${some(keys)}.`,
+    advice: `It has ${some(Object.keys(secret.data ?? {}), 10) || 'no keys'}. Add the missing key, or point the workload at one of these.`,
+    fix: fixFor(ref, keys),
+  };
+}
+
+/** The pods that the reports are about. The kubelet warns of a missing pull Secret even when the pull works. */
+async function reportingPods(kube: KubeReader, evidence: Evidence<Fault>[]): Promise<(Live<'Pod'> | undefined)[]> {
+  return Promise.all(
+    evidence.map(({ origin: { kind, namespace, name } }) =>
+      kind === 'Pod' && name ? kube.get({ kind, namespace, name }) : undefined,
+    ),
+  );
+}
+
+const hasItsImages = (pod?: Live<'Pod'>): boolean =>
+  ['Running', 'Succeeded'].includes(pod?.status?.phase ?? '') &&
+  !pod?.status?.containerStatuses?.some(({ state }) => /Image/.test(state?.waiting?.reason ?? ''));
+
+/** An operator's log often leaves the namespace out. If its complaints stopped when a namesake appeared, it meant that one. */
+function meantAnother(evidence: Evidence<Fault>[], namesakes: Metadata[]): Metadata | undefined {
+  if (!evidence.every(({ fact, origin }) => origin.source === 'logs' && !fact.namespace)) return undefined;
+  return namesakes.find((namesake) => {
+    const created = timeOf(namesake.creationTimestamp);
+    const isJustMade = isOwn(namesake) && evidence.every(({ lastSeen }) => lastSeen < created + REPORT_DELAY);
+    return isJustMade || endedAfter(evidence, created);
+  });
+}
+
+function describeSource(source: SecretSource, sources: SecretSource[]): string {
+  const at = sources.indexOf(source);
+  if (at < 0) return `The built-in Secret source ${source.name}`;
+  return `The policy's Secret source ${at + 1} (${source.name ?? source.match.name})`;
+}
+
+function sourceFor(
+  sources: SecretSource[],
+  ref: Ref,
+  liveOwner: Owner | undefined,
+): [SecretSource, Variables] | undefined {
+  for (const source of [...sources, ...BUILT_IN_SOURCES]) {
+    const needed = source.match.collectedFrom;
+    if (needed && (needed.apiVersion !== liveOwner?.apiVersion || needed.kind !== liveOwner.kind)) continue;
+    const known = {
+      name: ref.name,
+      namespace: ref.namespace ?? '',
+      ...(needed && liveOwner && { owner: liveOwner.name }),
+    };
+    const variables = matchSource(source, known);
+    if (variables) return [source, variables];
+  }
+  return undefined;
+}
+
+export const missingSecret: Repair<Fault> = {
+  name: 'missing-secret',
+  switches: () => ['missingSecret.enabled'],
+
+  claim(fact, origin) {
+    if (fact.kind === 'owner-ref-invalid') {
+      const { source, kind, namespace, name } = origin;
+      return source === 'events' && kind === 'Secret' && name ? { target: { kind, namespace, name } } : undefined;
+    }
+    if ((fact.kind !== 'secret-missing' && fact.kind !== 'secret-key-missing') || !fact.name) return undefined;
+    return { target: { kind: 'Secret', namespace: likelyNamespace(fact, origin), name: fact.name } };
+  },
+
+  fits: (fact, secret: Live<'Secret'>) => 'key' in fact && !Object.hasOwn(secret.data ?? {}, fact.key),
+
+  async inspect(inspection) {
+    const { target, evidence, kube, secretSources, now } = inspection;
+    const ref = { ...target, kind: 'Secret' } as const;
+    const owners = evidence
+      .toSorted((a, b) => b.lastSeen - a.lastSeen)
+      .flatMap(({ fact }) => (fact.kind === 'owner-ref-invalid' ? [fact.owner] : []));
+    const doomedOwners = owners.length > 0 ? owners.map(({ uid }) => uid) : undefined;
+    const secret = await kube.get(ref);
+    if (secret && !isDoomed(secret, doomedOwners)) return missingKeys(ref, secret, inspection);
+
+    const [pods, namesakes, backups] = await Promise.all([
+      reportingPods(kube, evidence),
+      namesakesOf(kube, ref),
+      backupsOf(kube, ref),
+    ]);
+    if (evidence.every(({ fact }, at) => 'usage' in fact && hasItsImages(pods[at])))
+      return healthy('The pods that name it pull their images without it.');
+
+    if (
+      evidence.every(
+        ({ origin, lastSeen }, at) => origin.kind === 'Pod' && !pods[at] && lastSeen < now - SUCCESSOR_WAIT,
+      )
+    )
+      return healthy('The pods that wanted it are gone.');
+
+    const [collector] = owners;
+    const owning = collector && (await findOwner(kube, collector));
+    if (secret && owning && owning.namespace === ref.namespace) return missingKeys(ref, secret, inspection);
+    const cause = collector ? collectedCause(collector, owning) : await stuckRequestCause(kube, ref);
+    const missing = `${describeRef(ref)} does not exist.`;
+    const deployed = pods.find(Boolean)?.metadata ?? owning;
+    // A Secret that is collected each time has had its producer's best effort already.
+    const described = {
+      summary: [missing, cause].join(' ').trim(),
+      owner: deployed && deployerOf(deployed)?.description,
+      mayClear: !collector,
+    };
+    const diagnosis = (advice: string): Outcome => ({
+      verdict: 'diagnosis',
+      ...described,
+      advice,
+      fix: fixFor(ref, []),
+    });
+    if (backups.length > 0)
+      return diagnosis(`fleetmend holds a backup of it in ${some(backups)}. Restore that, or delete it.`);
+
+    const [source, variables] =
+      sourceFor(secretSources, ref, owning && owning.namespace !== ref.namespace ? collector : undefined) ?? [];
+    if (!source || !variables) {
+      const other = meantAnother(evidence, namesakes);
+      if (other) return healthy(`It turned up in ${other.namespace}, which must be where its client looks.`);
+      const isForIssuer = evidence.some(
+        ({ origin }) =>
+          origin.kind === 'ClusterIssuer' || (origin.kind === 'Challenge' && origin.namespace !== ref.namespace),
+      );
+      return diagnosis(
+        [isForIssuer && CLUSTER_ISSUER_RULE, namesakeCause(ref, namesakes), NO_SOURCE].filter(Boolean).join(' '),
+      );
+    }
+    const adoption = await adoptionOf(ref, inspection);
+    if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };
+    const planned = await planSecret(source, { ref, variables, doomedOwners, marks: adoption.marks, kube });
+    if ('problem' in planned) return diagnosis(planned.problem);
+    return {
+      verdict: 'plan',
+      ...described,
+      ...(source.selfSigned &&
+        !cause && {
+          summary: `${missing} No CertificateSigningRequest is waiting for it, so its producer may be unable to create one.`,
+        }),
+      plan: planned.plan,
+      askBecause: source.action === 'auto' ? undefined : `${describeSource(source, secretSources)} needs approval.`,
+      autoBecause: `${describeSource(source, secretSources)} says auto.`,
+      risks: [planned.risk, ...(source.note ? [fill(source.note, variables)] : []), ...adoption.risks],
+      fix: fixFor(ref, planned.keys, planned.type),
+    };
+  },
+
+  explain(fact) {
+    if (fact.kind === 'owner-ref-invalid') {
+      return {
+        summary: `An object is owned by ${fact.owner.kind} ${fact.owner.name}, which is not in its namespace.`,
+        advice:
+          'The garbage collector deletes a namespaced object with such an owner, and never collects a cluster-scoped one. Its producer must not set that owner.',
+      };
+    }
+    if (fact.kind === 'secret-key-missing') {
+      const { name, namespace, key } = fact;
+      const summary = `${name ? `Secret ${pathOf({ namespace, name })}` : 'A Secret'} lacks the key ${key}.`;
+      return { summary, advice: 'Add the key, or point the workload at one that the Secret has.' };
+    }
+    if (fact.kind !== 'secret-missing') return undefined;
+    return {
+      summary: `Secret ${pathOf(fact)} does not exist.`,
+      advice:
+        "If this does not clear by itself, check its name, that it is in the workload's namespace, and whatever should produce it.",
+    };
+  },
+};

@@ -1,0 +1,70 @@
+import { likelyNamespace } from '../../findings/namespaces';
+import type { FactOf } from '../../findings/schema';
+import { some } from '../../util/text';
+import { describeRef, type Manifest, type Metadata, pathOf, type Ref } from '../kube';
+import { makePlan } from '../plans/plan';
+import { adoptionOf } from './adoption';
+import { describeBinding, listBindings } from './bindings';
+import { ownerOf } from './ownership';
+import { foundPresent } from './present';
+import type { Fix, Repair } from './repair';
+
+function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Manifest {
+  return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...marks, name, namespace } };
+}
+
+const fixFor = (ref: Omit<Ref, 'kind'>): Fix => ({
+  note: "Add the account to the workload's chart or manifests, or correct its serviceAccountName.",
+  manifests: [account(ref)],
+});
+
+export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>> = {
+  name: 'service-account',
+  switches: () => ['serviceAccount.enabled'],
+
+  claim: (fact, origin) =>
+    fact.kind === 'serviceaccount-missing'
+      ? { target: { kind: 'ServiceAccount', namespace: likelyNamespace(fact, origin), name: fact.name } }
+      : undefined,
+
+  async inspect(inspection) {
+    const { target, kube } = inspection;
+    const live = await kube.get(target);
+    if (live) return foundPresent(target, live.metadata, inspection);
+    const naming = (await listBindings(kube)).filter(({ accounts }) => accounts.includes(pathOf(target)));
+    const inherited = naming.map(describeBinding).sort();
+    // With no account to look at, a binding that was shipped for it tells whose it should have been.
+    const shipped = naming[0] && (await kube.get(naming[0].ref));
+    const described = { mayClear: true, summary: `${describeRef(target)} does not exist.` };
+    const adoption = await adoptionOf(target, inspection, shipped?.metadata);
+    if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };
+    return {
+      verdict: 'plan',
+      ...described,
+      owner: shipped && ownerOf(shipped.metadata)?.description,
+      plan: makePlan(
+        [{ op: 'create', object: account(target, adoption.marks) }],
+        [{ test: 'exists', ref: target }],
+        inherited,
+      ),
+      askBecause: 'A new account needs approval.',
+      mustAskBecause: 'A new account always needs approval, because it inherits every binding to its name.',
+      risks: [
+        inherited.length > 0
+          ? `It would inherit: ${some(inherited, 100)}.`
+          : 'No binding names it, so it would have only the rights of every account.',
+        ...adoption.risks,
+      ],
+      fix: fixFor(target),
+    };
+  },
+
+  explain: (fact) =>
+    fact.kind === 'serviceaccount-missing'
+      ? {
+          summary: `ServiceAccount ${pathOf(fact)} does not exist.`,
+          risks: ['A new account inherits every binding that already names it.'],
+          fix: fixFor(fact),
+        }
+      : undefined,
+};
