@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutView } from '../functions/routes/incidents';
-import { chosenFor, type Verb } from '../shared/domain/incidents/decided';
+import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incidents/decided';
 import type { IncidentView } from '../shared/domain/incidents/view';
 import { collect } from '../shared/engine/kube';
 import { counted, some } from '../shared/util/text';
@@ -102,6 +102,11 @@ async function decideGroup(
     warn(
       `${each.cluster} is left out. ${rejectionsAgainst(each).at(-1)?.summary} Only "fleetmend incident approve ${each.id}" lifts that.`,
     );
+  const stillRunning = whyStillRunning(verb, group);
+  if (stillRunning) {
+    warn(stillRunning);
+    process.exitCode = 1;
+  }
   const chosen = chosenFor(
     verb,
     able.filter((each) => !rejected.includes(each)),

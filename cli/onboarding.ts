@@ -6,6 +6,7 @@ import { sha256 } from '../shared/util/text';
 import { DAY, iso, SECOND } from '../shared/util/time';
 import type { Client } from './client';
 import { clusterNameOf, type KubeconfigOptions, openContext } from './commands/options';
+import { warn } from './output';
 
 export interface Onboarding extends KubeconfigOptions {
   namespace: string;
@@ -68,7 +69,7 @@ export async function onboard(
   chosenName: string | undefined,
   options: Onboarding,
   beforeObserving: (name: string) => Promise<void>,
-): Promise<ClusterView & { created: boolean }> {
+): Promise<ClusterView & { created: boolean; warnings?: string[] }> {
   const context = await openContext(options);
   const { kube } = context;
   const name = chosenName ?? clusterNameOf(context.name);
@@ -84,7 +85,7 @@ export async function onboard(
   if (known?.mode === 'enforce' && options.mode === 'observe') await beforeObserving(name);
   const forwarderToken = installed || newForwarderToken(name);
   const { token } = await kube.requestToken(installation.repairer, { expirationSeconds: (2 * DAY) / SECOND });
-  const registered = await client.call<ClusterView & { created: boolean }>(
+  const registered = await client.call<ClusterView & { created: boolean; warnings?: string[] }>(
     'PUT',
     `/v1/clusters/${encodeURIComponent(name)}`,
     {
@@ -99,6 +100,7 @@ export async function onboard(
     },
   );
   if (!installed) await writeToken(kube, installation, forwarderToken);
+  for (const warning of registered.warnings ?? []) warn(warning);
   return registered;
 }
 

@@ -3,6 +3,7 @@ import { checkCluster } from '../../shared/domain/fleet/checkup';
 import { type Cluster, clusterNamed, clusters } from '../../shared/domain/fleet/clusters';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
 import { HEALTH_STATES, type Health, healths, problemsOf, troubleIn } from '../../shared/domain/fleet/health';
+import { warningsOnName } from '../../shared/domain/fleet/identity';
 import { FLEET, pauses } from '../../shared/domain/fleet/pauses';
 import { whyOutOfReach } from '../../shared/domain/fleet/reach';
 import { amend, register } from '../../shared/domain/fleet/registration';
@@ -91,13 +92,14 @@ export const CLUSTER_ROUTES: Route[] = [
     body: registrationSchema,
     response: clusterViewSchema.extend({
       created: z.boolean(),
+      warnings,
       clusterToken: z.string().optional().describe('Shown only this once'),
     }),
     statuses: [200, 201],
     statusOf: ({ created }) => (created ? 201 : 200),
     async handle({ ports, by, params, body }) {
       const { cluster, ...rest } = await register(ports, params.name, body, by);
-      return { ...(await viewOf(ports, cluster)), ...rest };
+      return { ...(await viewOf(ports, cluster)), ...rest, warnings: await warningsOnName(ports, cluster) };
     },
   }),
   route({

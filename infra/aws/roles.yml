@@ -155,6 +155,7 @@ Resources:
                         threads,
                         rejection-index,
                         removed-clusters,
+                        cluster-names,
                       ]
               - *unseal
               - *assumeForEks

@@ -18,6 +18,7 @@ interface Objects {
   PersistentVolumeClaim: k8s.V1PersistentVolumeClaim;
   Deployment: k8s.V1Deployment;
   StatefulSet: k8s.V1StatefulSet;
+  Job: k8s.V1Job;
   Challenge: { spec?: { issuerRef?: { kind?: string } } };
 }
 
@@ -41,6 +42,7 @@ export const API_VERSIONS: Record<Kind, string> = {
   PersistentVolumeClaim: 'v1',
   Deployment: 'apps/v1',
   StatefulSet: 'apps/v1',
+  Job: 'batch/v1',
   Role: RBAC,
   RoleBinding: RBAC,
   ClusterRole: RBAC,
@@ -163,7 +165,7 @@ export const hasStatus = (error: unknown, status: number): error is KubeError =>
   error instanceof KubeError && error.status === status;
 
 /** For a look that only adds detail, and that the repairer may have no right to take. */
-export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promise<T> {
+export async function unlessForbidden<T, U = T>(look: Promise<T>, otherwise: U): Promise<T | U> {
   try {
     return await look;
   } catch (error) {

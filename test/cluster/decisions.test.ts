@@ -61,6 +61,28 @@ async function decideGroup(verb, ...members) {
 describe('a decision on a group', () => {
   beforeEach(() => shop.register(planes[1], 'prod'));
 
+  test('rejects a member whose approval waits for a pause to end', async () => {
+    const [dev] = [await ask('list pods'), await ask('list pods', 'prod')];
+    await shop.cli('pause');
+    await decide('approve', dev);
+    expect((await shop.cli('incident', 'reject', dev.fingerprint)).code).toBe(0);
+    await shop.cli('resume');
+    await shop.settle(MINUTE);
+    expect([await rolesIn(), await shop.listed('state=rejected')]).toEqual([
+      [],
+      [expect.anything(), expect.anything()],
+    ]);
+  });
+
+  test('fails, and says so, when its undo cannot reach a run that is under way', async () => {
+    const [dev, prod] = [await ask('list pods'), await ask('list pods', 'prod')];
+    await decide('approve', prod);
+    refuse(isWriteTo('rolebindings'));
+    await decide('approve', dev);
+    const { code, stderr } = await shop.cli('incident', 'undo', dev.fingerprint);
+    expect([code, stderr, await rolesIn(planes[1])]).toEqual([1, expect.stringContaining(`leaves out ${dev.id}`), []]);
+  });
+
   test.each(['reject', 'undo', 'cancel'])('never lifts a %s, however often it is sent', async (verb) => {
     const [dev, prod] = [await ask('list pods'), await ask('list pods', 'prod')];
     if (verb === 'undo') await decide('approve', prod);
@@ -483,4 +505,40 @@ describe('silence is not health', () => {
       /^Warning: Rule 1 matches no registered cluster.*\nWarning: Rule 2 can never match.*\n$/,
     );
   });
+});
+
+describe('across the removal of a cluster', () => {
+  test.each([
+    ['a cancel', (incident) => decide('cancel', incident)],
+    ['a long wait', () => shop.settle(20 * DAY)],
+  ])('a run that was left unfinished is taken back after %s', async (_, meanwhile) => {
+    refuse(isWriteTo('rolebindings'));
+    const incident = await decide('approve', await ask('list pods'));
+    await shop.call('DELETE', '/v1/clusters/lab?force=true');
+    await shop.settle(MINUTE);
+    await meanwhile(incident);
+    relent();
+    await shop.register(proxy);
+    await shop.settle(MINUTE);
+    expect([await rolesIn(), await admin.list('RoleBinding', namespace)]).toEqual([[], []]);
+  });
+
+  test('its pause holds', async () => {
+    await shop.cli('pause', '--cluster', 'lab');
+    await shop.call('DELETE', '/v1/clusters/lab');
+    await shop.register(proxy);
+    expect([(await ask('create events')).paused, await rolesIn()]).toEqual([true, []]);
+  });
+});
+
+test('a second name for one cluster comes with a warning', async () => {
+  expect((await shop.register(proxy)).warnings).toBeUndefined();
+  expect((await shop.register(proxy, 'lab-eu')).warnings).toEqual([expect.stringContaining('also registered as lab.')]);
+});
+
+test('a binding that has lost its subject is no longer in place', async () => {
+  const incident = await decide('approve', await ask('list pods'));
+  const [{ metadata }] = await admin.list('RoleBinding', namespace);
+  await admin.patch('RoleBinding', namespace, metadata.name, { subjects: [] });
+  expect((await shop.show(incident)).noLongerInPlace).toEqual([expect.stringContaining('RoleBinding')]);
 });

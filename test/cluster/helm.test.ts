@@ -40,13 +40,19 @@ const deployment = (spec) => ({
 });
 
 describe.each(['true', 'false'])('real Helm with --server-side=%s', (serverSide) => {
+  let driver;
+  beforeEach(() => {
+    driver = 'secret';
+  });
   function deploy(into, objects, ...flags) {
     const chart = scratchFolder();
     mkdirSync(join(chart, 'templates'));
     writeFileSync(join(chart, 'Chart.yaml'), stringify({ apiVersion: 'v2', name: 'site', version: '1.0.0' }));
     writeFileSync(join(chart, 'templates/all.yaml'), objects.map((object) => stringify(object)).join('---\n'));
     const args = ['upgrade', '--install', 'site', chart, '--namespace', into, `--server-side=${serverSide}`, ...flags];
-    return runProgram(tool('helm'), [...args, '--kubeconfig', plane.kubeconfig], { env: { HOME: chart } });
+    return runProgram(tool('helm'), [...args, '--kubeconfig', plane.kubeconfig], {
+      env: { HOME: chart, HELM_DRIVER: driver },
+    });
   }
   const succeeds = async (...what) => expect(await deploy(...what)).toMatchObject({ code: 0 });
 
@@ -73,28 +79,55 @@ describe.each(['true', 'false'])('real Helm with --server-side=%s', (serverSide)
     expect((await fleetmend.incidents()).filter(({ target }) => target.name === name)).toHaveLength(1);
   });
 
-  test('gets advice, and no plan, when a hook needs an account that the same upgrade adds', async () => {
-    await succeeds(namespace, [account('site')]);
+  test("changes a Secret's type in one environment after another", async () => {
+    const [ci, staging, name] = [await stage.namespace(), await stage.namespace(), `${namespace}-tls`];
+    for (const into of [staging, namespace]) await succeeds(into, [secret(name, 'Opaque', tls)]);
+    const runner = await node.pod(ci, 'runner');
+    for (const into of [staging, namespace]) {
+      runner.log((await deploy(into, [secret(name, TLS, tls)])).stderr.trim().split('\n').at(-1));
+      await fleetmend.approve(await fleetmend.incident({ namespace: into, name }, 'awaiting-approval'));
+      await succeeds(into, [secret(name, TLS, tls)]);
+    }
+  }, 180_000);
+
+  test.each([
+    ['upgrade', true, []],
+    ['upgrade that is rolled back', true, ['--rollback-on-failure']],
+    ['install that is rolled back', false, ['--rollback-on-failure']],
+  ])('gets advice, and no plan, when a hook needs an account that the same %s adds', async (_, isInstalled, flags) => {
+    if (isInstalled) await succeeds(namespace, [account('site')]);
     const job = {
       apiVersion: 'batch/v1',
       kind: 'Job',
-      metadata: { name: 'migrate', annotations: { 'helm.sh/hook': 'pre-upgrade' } },
+      metadata: { name: 'migrate', annotations: { 'helm.sh/hook': 'pre-install,pre-upgrade' } },
       spec: { template: { spec: podSpec({ serviceAccountName: 'migrator', restartPolicy: 'Never' }) } },
     };
-    expect((await deploy(namespace, [account('site'), account('migrator'), job], '--timeout=3s')).code).toBe(1);
+    expect((await deploy(namespace, [account('site'), account('migrator'), job], '--timeout=2s', ...flags)).code).toBe(
+      1,
+    );
+    // So that it is judged as things stand once Helm has finished.
+    const { id } = await fleetmend.incident({ namespace, name: 'migrator' }, 'needs-human');
+    await fleetmend.call('POST', `/v1/incidents/${id}/recheck`, {});
+    await eventually(async () => !(await fleetmend.call('GET', `/v1/incidents/${id}`)).busy);
     const told = await fleetmend.incident({ namespace, name: 'migrator' }, 'needs-human');
     expect([told.plan, told.advice]).toEqual([undefined, expect.stringContaining('make it a hook too')]);
     await succeeds(namespace, [account('site'), account('migrator')]);
   });
 
-  test('adopts an account that fleetmend made for its workload, and undo then leaves it', async () => {
-    const workload = deployment(podSpec({ serviceAccountName: 'web' }));
-    await succeeds(namespace, [workload]);
-    const repaired = await fleetmend.approve(await fleetmend.incident({ namespace, name: 'web' }, 'awaiting-approval'));
-    await succeeds(namespace, [workload, account('web')]);
-    expect((await fleetmend.undo(repaired, 'failed')).reason).toContain('Helm release has taken it over');
-    expect(await admin.get('ServiceAccount', namespace, 'web')).toBeDefined();
-  });
+  test.each(['secret', 'configmap'])(
+    'adopts an account made for its workload, and undo then leaves it (releases in a %s)',
+    async (storage) => {
+      driver = storage;
+      const workload = deployment(podSpec({ serviceAccountName: 'web' }));
+      await succeeds(namespace, [workload]);
+      const repaired = await fleetmend.approve(
+        await fleetmend.incident({ namespace, name: 'web' }, 'awaiting-approval'),
+      );
+      await succeeds(namespace, [workload, account('web')]);
+      expect((await fleetmend.undo(repaired, 'failed')).reason).toContain('Helm release has taken it over');
+      expect(await admin.get('ServiceAccount', namespace, 'web')).toBeDefined();
+    },
+  );
 
   async function madeForWorkload() {
     const workload = deployment(podSpec({ volumes: [{ name: 'pair', secret: { secretName: 'webhook-pair' } }] }));

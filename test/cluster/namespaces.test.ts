@@ -232,3 +232,12 @@ describe('rules mean what they say', () => {
     expect(await outcomeOf(typeErrorIn(ci, name), runner)).toMatchObject([{ state }]);
   });
 });
+
+test("a namesake that fits is named, though the pod's account can reach only a sound one", async () => {
+  await stage.secret(ci, name, tls, {}, { type: TLS });
+  await stage.secret(prod, name, tls);
+  await stage.grant(`${ci}/runner`, ci, [rule('', 'secrets', 'get update')]);
+  shop.skip(MINUTE);
+  await outcomeOf(`Error: Failed to update secret: ${typeError(name)}`, runner);
+  expect(await shop.listed()).toMatchObject([{ state: 'needs-human', advice: expect.stringContaining(prod) }]);
+});

@@ -103,6 +103,38 @@ test('a retry that is seconds away is woken ahead, and needs no sweep', async ()
   }
 });
 
+describe.each([
+  ['404 page not found', 404],
+  ['{"kind":"Status","code":404}', 404],
+  ['<h1>Forbidden</h1>', 403],
+  ['null', 200],
+  ['{}', 200],
+])('a gateway that answers %s with %d', (body, status) => {
+  test('just after the delete does not lose the Secret', async () => {
+    const shop = await workshopOn(proxy);
+    let isLost = false;
+    proxy.intercept = (request) => (isLost ||= isRecreate(request)) && { status, body };
+    await mistype(shop);
+    for (let round = 0; round < 3; round++) await shop.settle(2000);
+    expect((await shop.only('secret-type')).state).toBe('repairing');
+    proxy.intercept = () => undefined;
+    await shop.settle(MINUTE);
+    expect(await admin.get('Secret', namespace, 'cert')).toMatchObject({ type: TLS, data: tls });
+  });
+
+  test('makes its cluster unreachable, and an undo waits', async () => {
+    const shop = await workshopOn(proxy, AUTO);
+    await stage.account(namespace, 'app');
+    const repaired = await shop.handle(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace });
+    proxy.intercept = () => ({ status, body });
+    expect((await shop.decide('undo', repaired)).state).toBe('repairing');
+    expect((await shop.call('GET', '/v1/clusters/lab')).health.state).toBe('unreachable');
+    proxy.intercept = () => undefined;
+    await shop.settle(MINUTE);
+    expect([(await shop.only('rbac')).state, await admin.list('Role', namespace)]).toEqual(['undone', []]);
+  });
+});
+
 describe('after five failed inspections', () => {
   async function failFiveTimes(shop) {
     proxy.intercept = (request) => isAboutNamespace(request) && { status: 500 };

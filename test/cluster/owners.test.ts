@@ -34,11 +34,11 @@ const kubectl = (...args) =>
 const createAs = (manager, object) =>
   admin.call('POST', `${pathOf('Secret', namespace)}?fieldManager=${manager}`, object);
 
-async function controlledBy(kind) {
+async function controlledBy(kind, controller = true) {
   const { apiVersion, metadata } = await eventually(() =>
     admin.create({ kind, metadata: { namespace, name: 'source' } }),
   );
-  return { ownerReferences: [{ apiVersion, kind, name: 'source', uid: metadata.uid, controller: true }] };
+  return { ownerReferences: [{ apiVersion, kind, name: 'source', uid: metadata.uid, controller }] };
 }
 
 /** As the forwarder reports a pull Secret that the kubelet passes over. */
@@ -56,6 +56,11 @@ test.each([
   ['Rancher', () => admin.create(manifest({ annotations: { 'objectset.rio.cattle.io/id': '' } }))],
   ['tool pulumi', () => admin.create(manifest({ labels: { 'app.kubernetes.io/managed-by': 'pulumi' } }))],
   ['field manager in-house', () => admin.apply(manifest(), 'in-house')],
+  [
+    'tool reflector',
+    () => admin.create(manifest({ annotations: { 'reflector.v1.k8s.emberstack.com/reflects': 'a/b' } })),
+  ],
+  ['SealedSecret source', async () => admin.create(manifest(await controlledBy('SealedSecret', false)))],
   ['field manager Terraform', () => createAs('Terraform', manifest())],
   ['field manager vault-operator', () => createAs('vault-operator', manifest())],
 ])('a Secret from %s is not retyped unasked, and the lasting fix goes there', async (owner, make) => {
@@ -89,6 +94,27 @@ test.each([
 ])('a complaint by %s is acted on unasked only if that is the owner', async (_, origin, state) => {
   await admin.apply(manifest(await controlledBy('SealedSecret'), await tlsData()), 'unsealer');
   expect((await shop.handle(typeErrorIn(namespace, 'login', TLS), { namespace, ...origin })).state).toBe(state);
+});
+
+test.each([
+  ['controller', { name: 'controller-7d9f8b-x2x4q', serviceAccount: 'knative' }],
+  ['vault-secrets-operator', { name: 'shop-5f7-abcde', serviceAccount: 'operator' }],
+])('a pod that shares a common word with the manager %s is not taken for it', async (manager, pod) => {
+  await createAs(manager, manifest({}, await tlsData()));
+  const origin = { source: 'logs', kind: 'Pod', namespace, ...pod };
+  expect((await shop.handle(typeErrorIn(namespace, 'login', TLS), origin)).state).toBe('awaiting-approval');
+});
+
+test('an undo leaves an account that has been given a cloud identity', async () => {
+  const repaired = await shop.decide(
+    'approve',
+    await shop.handle(`serviceaccount ${namespace}/app not found`, { namespace }),
+  );
+  await admin.patch('ServiceAccount', namespace, 'app', {
+    metadata: { annotations: { 'eks.amazonaws.com/role-arn': 'a' } },
+  });
+  expect((await shop.decide('undo', repaired)).state).toBe('failed');
+  expect(await admin.get('ServiceAccount', namespace, 'app')).toBeDefined();
 });
 
 test('an undo leaves an account that an applier has taken over', async () => {

@@ -8,7 +8,7 @@ const REVIEWS = /accessreviews|tokenreviews/;
 
 /**
  * Stands between a client and the real API server. `intercept` sees each request first. It may wait, and may return
- * `{ status, message, headers }` to refuse it, `{ stream }` to answer a watch itself, `'hang'` to leave it unanswered,
+ * `{ status, message or body, headers }` to refuse it, `{ stream }` to answer a watch itself, `'hang'` to leave it unanswered,
  * or `{ after }` to run something between the server's answer and the client's.
  */
 export async function startFaultProxy(plane) {
@@ -47,7 +47,7 @@ export async function startFaultProxy(plane) {
     if (fault?.status)
       return void response
         .writeHead(fault.status, fault.headers)
-        .end(JSON.stringify({ kind: 'Status', code: fault.status, message: fault.message }));
+        .end(fault.body ?? JSON.stringify({ kind: 'Status', code: fault.status, message: fault.message }));
     if (fault?.stream) return void response.end(`${JSON.stringify(fault.stream)}\n`);
     const sending = forward(
       plane.server + request.url,

@@ -16,6 +16,8 @@
 # To find what a Secret owns before it is deleted.
 - { apiGroups: [''], resources: [configmaps, services, persistentvolumeclaims], verbs: [list] }
 - { apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list] }
+# To tell whether a report comes from a Helm hook.
+- { apiGroups: [batch], resources: [jobs], verbs: [list] }
 {{- end }}
 
 {{- define "fleetmend.rules.renew" }}

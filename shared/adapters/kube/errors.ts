@@ -39,8 +39,12 @@ const SAFE_PARTS: [RegExp, (match: RegExpExecArray) => string, KubeError['refuse
   [/ is invalid: \[?([\w.]{1,60})/, ([, field]) => `Its field ${field} is invalid.`],
 ];
 
+/** For a group that it does not serve, the API server's own 404 is plain text. It serves all of these. */
+const ALWAYS_SERVED =
+  / \/(?:version|api\/v1\/|apis\/(?:apps|batch|[\w.]*(?:authorization|authentication|certificates)\.k8s\.io)\/v1\/)/;
+
 export function errorOfStatus(code: number, body: string, what: string, retryAfter = ''): KubeError {
-  let status: { reason?: unknown; message?: unknown } = {};
+  let status: { kind?: unknown; reason?: unknown; message?: unknown } = {};
   try {
     status = JSON.parse(body) ?? {};
   } catch {
@@ -53,6 +57,14 @@ export function errorOfStatus(code: number, body: string, what: string, retryAft
     const seconds = /^\d{1,6}$/.test(retryAfter) ? Number(retryAfter) : 1;
     return new KubeError(code, `${answer} It is busy, and asks for a wait.`, undefined, seconds * 1000);
   }
+  // A gateway that has lost its route says 404 too, and that must never pass for "the object is gone".
+  const isFromApiServer = status.kind === 'Status' && (code !== 404 || status.reason === 'NotFound');
+  const mayBeUnserved = code === 404 && !ALWAYS_SERVED.test(what);
+  if (code < 500 && !isFromApiServer && !mayBeUnserved)
+    return new KubeError(
+      502,
+      `Something other than a Kubernetes API server answered ${code} to ${what}. Check the address, and any proxy in front of it.`,
+    );
   for (const [pattern, say, refusedBy] of SAFE_PARTS) {
     const match = pattern.exec(String(status.message).slice(0, 4000));
     if (match) return new KubeError(code, `${answer} ${say(match)}`, refusedBy);

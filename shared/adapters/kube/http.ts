@@ -124,6 +124,13 @@ export function parseJson<T>(text: string): T {
   }
 }
 
+/** Every answer of the API server has a kind, except that its version has a gitVersion. */
+function parseAnswer<T>(text: string): T {
+  const answer = parseJson<{ kind?: string; gitVersion?: string } | null>(text);
+  if (answer?.kind || answer?.gitVersion) return answer as T;
+  throw new KubeError(502, 'The answer is no Kubernetes object. Is this the address of a Kubernetes API server?');
+}
+
 async function answerTo(connection: Connection, request: Call): Promise<string> {
   const { timeoutMs = CALL_TIMEOUT_MS } = request;
   const began = Date.now();
@@ -140,7 +147,7 @@ async function answerTo(connection: Connection, request: Call): Promise<string> 
 }
 
 export const call = async <T>(connection: Connection, request: Call): Promise<T> =>
-  parseJson(await answerTo(connection, request));
+  parseAnswer(await answerTo(connection, request));
 
 /** The nothing that a 404 stands for. */
 export function absent(error: unknown): undefined {
@@ -161,7 +168,7 @@ export async function* pages<T>(connection: Connection, request: Call): AsyncGen
   do {
     const text = await answerTo(connection, { ...request, query: { ...request.query, limit, continue: next } });
     limit = Math.min(LARGEST_PAGE, Math.ceil((limit * PAGE_BYTES) / text.length));
-    const page: ListPage<T> = parseJson(text);
+    const page: ListPage<T> = parseAnswer(text);
     next = page.metadata.continue || undefined;
     yield page;
   } while (next);

@@ -1,8 +1,8 @@
-import { type KubeReader, unlessForbidden } from '../../engine/kube';
+import { KubeError, type KubeReader, unlessForbidden } from '../../engine/kube';
 import { DAY } from '../../util/time';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { type Cluster, identityOf } from './clusters';
+import { type Cluster, clusters, identityOf } from './clusters';
 
 const REMEMBERED = 365 * DAY;
 
@@ -15,7 +15,29 @@ export const removedClusters = collection<Named & { removedAt: number }>('remove
 
 /** A cluster has no id of its own, but kube-system lasts as long as it does. Nothing if that may not be read. */
 export async function readClusterUid(kube: KubeReader): Promise<string | undefined> {
-  return (await unlessForbidden(kube.get({ kind: 'Namespace', name: 'kube-system' }), undefined))?.metadata?.uid;
+  const namespace = await unlessForbidden(kube.get({ kind: 'Namespace', name: 'kube-system' }), 'forbidden' as const);
+  if (!namespace)
+    throw new KubeError(502, 'What answers there has no kube-system namespace, so it is not a working cluster.');
+  return namespace === 'forbidden' ? undefined : namespace.metadata.uid;
+}
+
+/** The name that each cluster was first registered under. */
+const clusterNames = collection<{ name: string }>('cluster-names');
+
+/** Notes a cluster's name, and warns if it is registered under another too. */
+export async function warningsOnName(ports: CorePorts, { name, uid }: Cluster): Promise<string[] | undefined> {
+  const first = uid && (await clusterNames.get(ports, uid))?.name;
+  if (!uid || first === name) return undefined;
+  if (first && (await clusters.get(ports, first))?.uid === uid)
+    return [
+      `This cluster is also registered as ${first}. Incidents, rejections and pauses are kept by name, so those of ${first} do not hold for ${name}. Remove one of the two.`,
+    ];
+  await clusterNames.update(ports, uid, () => ({ name }));
+  return first
+    ? [
+        `This cluster was registered as ${first} before. The rejections and the pause of ${first} do not hold for ${name}.`,
+      ]
+    : undefined;
 }
 
 export const namedOf = (cluster: Cluster): Named => ({

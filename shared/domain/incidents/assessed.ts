@@ -1,3 +1,4 @@
+import { backupsOf } from '../../engine/plans/executor';
 import type { Plan } from '../../engine/plans/plan';
 import { forUndoOnly, isUnfinished, type Run } from '../../engine/plans/run';
 import type { Description, Healthy } from '../../engine/repairs/repair';
@@ -219,6 +220,10 @@ function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined
 /** Whether a failure has left something for a person to clear up, even if the fault itself is gone. */
 const hasLooseEnds = ({ runs }: Incident): boolean =>
   runs.some((run) => isUnfinished(run) || run.leftovers?.length) ||
+  runs
+    .slice(-1)
+    .flatMap(backupsOf)
+    .some(({ isSpent }) => !isSpent) ||
   Boolean(runs.at(-1)?.stepStates.some((state) => state.applyLost || state.undoLost));
 
 function isHeldPlan(incident: Incident, plan: Plan): boolean {

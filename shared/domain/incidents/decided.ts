@@ -1,4 +1,5 @@
 import { isApplied, type Run } from '../../engine/plans/run';
+import { some } from '../../util/text';
 import { Problem } from '../errors';
 import { move } from '../store/timeline';
 import { pausedReason } from './assessed';
@@ -23,7 +24,12 @@ export interface Decision {
   pause?: string;
 }
 
+/** Such a run would go on if its cluster were registered again. */
+const hasStrandedRun = ({ state, runs }: Incident): boolean =>
+  state === 'failed' && runs.some((run) => run.stranded && run.phase === 'applying');
+
 function whyNotCancel(incident: Incident): string | undefined {
+  if (hasStrandedRun(incident)) return undefined;
   if (incident.state === 'repaired') return 'Its run has ended. To take the repair back, undo it.';
   if (isClosed(incident) || isHeld(incident)) return `It is ${incident.state}, so nothing is under way.`;
   if (incident.state !== 'repairing') return undefined;
@@ -52,7 +58,8 @@ export function whyNot(verb: Verb, incident: Incident): string | undefined {
 
 /** A cancel is taken for anything that has not ended, but offered only where something is about to be written. */
 export const isOffered = (verb: Verb, incident: Incident): boolean =>
-  !whyNot(verb, incident) && (verb !== 'cancel' || incident.state === 'repairing' || incident.approval !== undefined);
+  !whyNot(verb, incident) &&
+  (verb !== 'cancel' || incident.state === 'repairing' || incident.approval !== undefined || hasStrandedRun(incident));
 
 /** Why a decision on a group leaves this incident out, though one that named it would be taken. */
 export function whyNotInGroup(verb: Verb, incident: Incident): string | undefined {
@@ -62,8 +69,16 @@ export function whyNotInGroup(verb: Verb, incident: Incident): string | undefine
 
 /** Of the incidents that could take a verb, those that a group decision is for: a yes is not also a retry of failures. */
 export function chosenFor<T extends { state: State }>(verb: Verb, able: T[]): T[] {
-  const asking = able.filter(({ state }) => state === 'awaiting-approval');
-  return (verb === 'approve' || verb === 'reject') && asking.length > 0 ? asking : able;
+  if (!able.some(({ state }) => state === 'awaiting-approval')) return able;
+  if (verb === 'approve') return able.filter(({ state }) => state === 'awaiting-approval');
+  return verb === 'reject' ? able.filter((each) => !isHeld(each)) : able;
+}
+
+/** Why a No to a group does not reach these members, whose runs go on. */
+export function whyStillRunning(verb: Verb, group: { id: string; state: State }[]): string | undefined {
+  const running = group.filter(({ state }) => state === 'repairing').map(({ id }) => id);
+  if (running.length === 0 || (verb !== 'reject' && verb !== 'undo')) return undefined;
+  return `The ${verb} leaves out ${some(running)}, where a run is under way. Stop that with "fleetmend incident cancel".`;
 }
 
 function refusalOf(incident: Incident, decision: Decision): string | undefined {
@@ -120,6 +135,10 @@ export function decided(incident: Incident, decision: Decision, now: number): In
   }
   if (incident.state === 'repairing' || isOvertaken)
     return move({ ...refused, cancelBy: by, recheckAt: now }, 'repairing', `Being cancelled for ${by}.`, now, detail);
-  const reason = verb === 'cancel' ? `Cancelled by ${by}, before anything was written.` : `Rejected by ${by}.`;
+  const reason = hasStrandedRun(incident)
+    ? `${verb === 'cancel' ? 'Cancelled' : 'Rejected'} by ${by}. What its run wrote is taken back if its cluster is registered again.`
+    : verb === 'cancel'
+      ? `Cancelled by ${by}, before anything was written.`
+      : `Rejected by ${by}.`;
   return move({ ...refused, heldPlan: planHash ?? 'none' }, 'rejected', reason, now, detail);
 }

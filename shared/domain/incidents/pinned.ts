@@ -12,16 +12,17 @@ const isSameCluster = (cluster: ClusterIdentity | undefined, uid: string | undef
 function stranded(incident: Incident, run: Run, cause: string, now: number): Incident {
   const backups = backupsOf(run).flatMap(({ namespace, name, isSpent }) => (isSpent ? [] : `${namespace}/${name}`));
   const reason = [
-    `${cause} A run was left unfinished there, and goes on if that cluster is registered under this name again.`,
+    `${cause} A run was left unfinished there, and goes on if that cluster is registered under this name again within an hour. Later, or after a cancel, it is taken back.`,
     ...(backups.length > 0 ? [`Its Secret may be deleted; the backup is ${some(backups)}.`] : []),
   ].join(' ');
   const failed = { ...incident, heldPlan: run.plan.hash, recheckAt: undefined, alarmed: undefined };
   return move(failed, 'failed', reason, now, { notifyLevel: 'alarm' });
 }
 
-/** If anyone has decided on the incident in the meantime, the run is only taken back. */
+/** If anyone has decided on the incident in the meantime, or its consent is an hour old, the run is only taken back. */
 function resumed(incident: Incident, run: Run, wasLeftAlone: boolean, now: number): Incident {
-  const failure = 'It was overtaken while its cluster was not registered.';
+  const failure =
+    'Its run was taken back, because it was stopped or its consent lapsed while its cluster was not registered.';
   const last: Run = wasLeftAlone ? run : { ...run, phase: 'reverting', failure };
   const runs = [...incident.runs.filter((each) => each !== run), last];
   const next = { ...incident, runs, approval: undefined, recheckAt: now };
@@ -51,8 +52,8 @@ export function pinned(before: Incident, cluster: ClusterIdentity | undefined, n
   const cause = cluster ? `The name ${before.cluster} now belongs to another cluster.` : 'The cluster was removed.';
   const wasActive = (run: Run): boolean => before.runs.some((each) => each.id === run.id && isActive(each));
   const returned = incident.runs.findLast((run) => isActive(run) && !wasActive(run));
-  if (returned)
-    return resumed(incident, returned, before.state === 'failed' && returned.id === before.runs.at(-1)?.id, now);
+  const isLeftAlone = before.state === 'failed' && before.since > now - APPROVAL_LIFETIME;
+  if (returned) return resumed(incident, returned, isLeftAlone && returned.id === before.runs.at(-1)?.id, now);
   const left = incident.runs.findLast((run) => isUnfinished(run) && run.stranded && wasActive(run));
   if (left) return stranded(incident, left, cause, now);
   if (isReportedHere || incident.state === 'repairing') return incident;

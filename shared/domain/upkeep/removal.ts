@@ -5,7 +5,6 @@ import { messageOf, Problem } from '../errors';
 import { type Cluster, clusterNamed, clusters, kubeOf, tokenOwners } from '../fleet/clusters';
 import { clearHealthAlerts, healths } from '../fleet/health';
 import { namedOf, removedClusters } from '../fleet/identity';
-import { pauses } from '../fleet/pauses';
 import { incidents } from '../incidents/incident';
 import type { ClusterPorts } from '../ports';
 import { audit } from '../store/audit';
@@ -59,7 +58,6 @@ export async function removeCluster(ports: ClusterPorts, name: string, force: bo
   await clusters.update(ports, name, () => undefined);
   for (const { hash } of cluster.forwarderTokens) await tokenOwners.update(ports, hash, () => undefined);
   await healths.update(ports, name, () => undefined);
-  await pauses.update(ports, name, () => undefined);
   await clearHealthAlerts(ports, name, 'The cluster was removed.');
   await requestRecheck(ports, name, true);
   return { left: [...left, ...new Set(changed)], problems };

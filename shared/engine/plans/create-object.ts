@@ -46,22 +46,28 @@ async function produce(
 const madeByRun = ({ metadata }: Live<Kind>, { run }: StepContext): boolean =>
   metadata.annotations?.[RUN_ANNOTATION] === run;
 
-/** An earlier run's object that is still just what this step would make, such as a Role whose binding was deleted. */
-function isLeftFromEarlier(live: Live<Kind>, { object, data }: CreateStep): boolean {
-  const { apiVersion, kind, metadata, ...content } = object;
+function hasContentOf(live: Live<Kind>, { apiVersion, kind, metadata, ...content }: Manifest): boolean {
   const fields: Record<string, unknown> = { ...live };
-  const same = Object.entries(content).every(([field, value]) => canonical(fields[field]) === canonical(value));
-  return !data && isOwn(live.metadata) && same;
+  return Object.entries(content).every(
+    ([field, value]) => value === undefined || canonical(fields[field]) === canonical(value),
+  );
 }
 
-function otherWritersOf({ metadata }: Live<Kind>, { type }: Manifest): string[] {
+/** An earlier run's object that is still just what this step would make, such as a Role whose binding was deleted. */
+const isLeftFromEarlier = (live: Live<Kind>, { object, data }: CreateStep): boolean =>
+  !data && isOwn(live.metadata) && hasContentOf(live, object);
+
+function otherWritersOf({ metadata }: Live<Kind>, { kind, type }: Manifest): string[] {
   // Only the control plane fills a token, and one that is left behind never expires.
   if (type === TOKEN_TYPE) return [];
   return (metadata.managedFields ?? [])
     .filter(({ manager = '' }) => manager !== 'fleetmend' && !manager.startsWith('openshift'))
     .filter(
       ({ operation, fieldsV1 = {} }) =>
-        operation === 'Apply' || Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)),
+        operation === 'Apply' ||
+        // An annotation can give an account a cloud identity.
+        (kind === 'ServiceAccount' && fieldsV1['f:metadata']?.['f:annotations']) ||
+        Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)),
     )
     .map(({ manager }) => plain(manager));
 }
@@ -133,7 +139,7 @@ export const createObject: StepKind<CreateStep> = {
 
   async isInPlace({ object }, kube) {
     const live = await kube.get(refOf(object));
-    return live !== undefined && isOwn(live.metadata) && !live.metadata.deletionTimestamp;
+    return live !== undefined && isOwn(live.metadata) && !live.metadata.deletionTimestamp && hasContentOf(live, object);
   },
 
   async revert({ object }, context) {

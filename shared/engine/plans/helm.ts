@@ -57,5 +57,12 @@ export async function contentsOf(kube: KubeReader, revision: Revision, object: R
 export async function isHeldByRelease(kube: KubeReader, object: Ref<string>, metadata: Metadata): Promise<boolean> {
   const release = releaseOf(metadata);
   const [latest] = release ? await revisionsOf(kube, release) : [];
+  if (release && !latest) {
+    // With HELM_DRIVER=configmap, any revision since the object was made may hold it.
+    const stored = kube.listMetadata('ConfigMap', { namespace: release.namespace, labelSelector: 'owner=helm' });
+    const isSince = ({ labels, creationTimestamp }: Metadata): boolean =>
+      labels?.name === release.name && timeOf(creationTimestamp) >= timeOf(metadata.creationTimestamp);
+    return (await unlessForbidden(collect(stored, isSince), [])).length > 0;
+  }
   return latest !== undefined && latest.status !== 'uninstalled' && (await contentsOf(kube, latest, object)).holds;
 }

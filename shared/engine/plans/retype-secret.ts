@@ -50,7 +50,7 @@ export const retypeSecret: StepKind<RetypeStep> = {
 
   // Only a Secret that fleetmend itself has recreated makes its backup needless.
   backups: ({ ref: { namespace } }, state) =>
-    ['apply', 'undo'].flatMap((leg) => {
+    (['apply', 'undo'] as const).flatMap((leg) => {
       const name = state[`${leg}Backup`];
       return name ? { namespace, name, isSpent: state[`${leg}Uid`] !== undefined } : [];
     }),

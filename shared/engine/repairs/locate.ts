@@ -1,9 +1,18 @@
 import { likelyNamespace, reporterNamespace } from '../../findings/namespaces';
 import { some } from '../../util/text';
-import { timeOf } from '../../util/time';
+import { SECOND, timeOf } from '../../util/time';
 import { collect, type Metadata, unlessForbidden } from '../kube';
 import { CLUSTER_ISSUER_RULE, clusterResourceNamespace, speaksForClusterIssuer } from './cert-manager';
-import { filtered, isFromDeployer, likeliest, type Search, withinReach, writtenByReporter } from './namesakes';
+import {
+  failuresOf,
+  filtered,
+  isFromDeployer,
+  likeliest,
+  MAX_ASKED,
+  type Search,
+  withinReach,
+  writtenByReporter,
+} from './namesakes';
 import { endedAfter, type Healthy, healthy, REPORT_DELAY, type Repair, type Target } from './repair';
 
 const MAX_NAMESAKES = 200;
@@ -55,8 +64,13 @@ async function locateFaulty(
   const faulty: Metadata[] = (await filtered(objects, fits)).map(({ metadata }) => metadata);
 
   const mended = all.find((each) => each.namespace === handledIn && !faulty.includes(each));
-  if (mended && evidence.lastSeen < lastWriteOf(mended) + REPORT_DELAY)
-    return healthy(`It has been put right in ${handledIn}.`);
+  if (mended && evidence.lastSeen < lastWriteOf(mended) + REPORT_DELAY) {
+    // A pipeline that has got past one environment may be failing on the next.
+    const next = await filtered(faulty.slice(0, MAX_ASKED), async (each) =>
+      (await failuresOf(kube, each)).some((at) => at >= lastWriteOf(mended)),
+    );
+    if (next.length === 0 || !isFromDeployer(evidence)) return healthy(`It has been put right in ${handledIn}.`);
+  }
 
   const written = (await writtenByReporter(all, question)).filter(
     (each) => faulty.includes(each) || each.namespace === likely,
@@ -64,13 +78,22 @@ async function locateFaulty(
   const reachable = await withinReach(written, question);
   // A deployer often works with other credentials than its pod's. Anything else can only mean what it can reach.
   const possible = reachable.length > 0 && !isFromDeployer(evidence) ? reachable : written;
-  const [first, ...rest] = namespacesOf(
+  const fitting = namespacesOf(
     await likeliest(
       possible.filter((each) => faulty.includes(each)),
       reachable,
       question,
     ),
   );
+  // One that earlier reports were handed to has an incident of its own, so a later report is about another.
+  const isHandedOn = (namespace: string): boolean => namespace === handledIn && namespace !== target.namespace;
+  const [first, ...rest] = fitting.length > 1 ? fitting.filter((each) => !isHandedOn(each)) : fitting;
+  const beyondReach = written.filter((each) => faulty.includes(each));
+  const wasMended = possible.some((each) => lastWriteOf(each) >= evidence.firstSeen - SECOND);
+  if (!first && beyondReach.length > 0 && !wasMended && evidence.fact.kind === 'secret-type-mismatch')
+    return undecided(
+      `only the one in ${some(namespacesOf(beyondReach))} fits it, which the pod's own account cannot reach`,
+    );
   if (!first) return healthy(`No ${target.kind} named ${target.name} that the report could mean has this fault.`);
   if (rest.length > 0) return undecided(`${some([first, ...rest])} each have one that fits it`);
   return found(

@@ -6,7 +6,7 @@ import { isFromOwner, ownerOf } from './ownership';
 import type { Claim, Evidence } from './repair';
 
 /** More namesakes than this are not told apart by asking the cluster about each. */
-const MAX_ASKED = 20;
+export const MAX_ASKED = 20;
 const DEPLOYER_KINDS = [
   ...['HelmRelease', 'Kustomization', 'Application', 'ApplicationSet', 'HelmChart', 'Release', 'Terraform'],
   ...['Bundle', 'BundleDeployment', 'GitRepo', 'RootSync', 'RepoSync', 'App', 'PackageInstall', 'Stack'],
@@ -36,6 +36,13 @@ async function narrowed(
   return left.length > 0 ? left : namesakes;
 }
 
+/** When the Helm release that holds an object has failed. */
+export async function failuresOf(kube: KubeReader, object: Metadata): Promise<number[]> {
+  const release = releaseOf(object);
+  const revisions = release ? await revisionsOf(kube, release) : [];
+  return revisions.filter(({ status }) => status === 'failed').map(({ createdAt }) => createdAt);
+}
+
 /** The namesakes that the reporter writes, by its marks on them and by which Helm release has just failed. */
 export async function writtenByReporter(namesakes: Metadata[], { evidence, kube }: Search): Promise<Metadata[]> {
   const { fact, origin, firstSeen } = evidence;
@@ -49,11 +56,9 @@ export async function writtenByReporter(namesakes: Metadata[], { evidence, kube 
   // An older forwarder does not say whose words it read, so a bare complaint in a log may be Helm's too.
   const mayBeHelm = fact.deployer ? fact.deployer === 'helm' : origin.source === 'logs' && !fact.namespace;
   if (!mayBeHelm || left.filter(releaseOf).length > MAX_ASKED) return left;
-  return narrowed(left, async (each) => {
-    const release = releaseOf(each);
-    const revisions = release ? await revisionsOf(kube, release) : [];
-    return revisions.some(({ status, createdAt }) => status === 'failed' && createdAt > firstSeen - HOUR);
-  });
+  const hasFailed = (until: number) => async (each: Metadata) =>
+    (await failuresOf(kube, each)).some((at) => at > firstSeen - HOUR && at <= until);
+  return narrowed(await narrowed(left, hasFailed(Infinity)), hasFailed(evidence.lastSeen));
 }
 
 /** Of the first few namesakes, those that the reporting pod's account has any right to. */

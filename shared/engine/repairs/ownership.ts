@@ -10,7 +10,12 @@ const TRACKING_LABEL =
   /^(?:app\.kubernetes\.io\/(?:instance|managed-by)$|(?:[\w.-]+\.)?(?:argoproj\.io|fluxcd\.io|helm\.sh|kapp\.k14s\.io|applyset\.kubernetes\.io|cattle\.io|gke\.io|fleetmend\.io)\/)/;
 /** Field managers that will write again. Any other may be a script that ran once. */
 const RECURRING_MANAGER =
-  /controller|operator|manager|agent|sync|reflector|replicator|secrets|terraform|hashicorp|pulumi|openapi-generator|helm|kyverno/i;
+  /controller|operator|manager|agent|sync|reflector|replicator|secrets|terraform|hashicorp|pulumi|openapi-generator|helm|kyverno|kopf|ansible|crossplane/i;
+/** Tools that keep a copy in step with its original. */
+const MIRROR_ANNOTATION =
+  /^(reflector|replicator|kubed|secretgen)\b[\w.-]*\/(?:reflects|replicate-from|replicated-from-version|origin|export)$/;
+/** Many programs have these names, so they do not tell who is speaking. */
+const COMMON_NAME = /^(?:controller|manager|controller-manager|operator|agent|main|app|default|secrets)$/;
 const BY_HAND = /^(?:kubectl|oc|k9s)\b/;
 
 /** Whatever writes an object, and will write it again. */
@@ -71,29 +76,36 @@ function contentManagersOf({ managedFields = [], creationTimestamp }: Metadata):
   });
 }
 
-/** The object's controller, or else the tool that deploys it, or else whatever applies it. */
+const referenced = (object: V1OwnerReference): Owner => ({
+  description: named(FIELD_FORMS.kind.test(object.kind) ? object.kind : 'controller', object.name),
+  object,
+});
+
+/** The object's controller, or else the tool that deploys it, or else whatever applies it, or else any other owner. */
 export function ownerOf(metadata: Metadata): Owner | undefined {
   const controller = metadata.ownerReferences?.find((reference) => reference.controller);
-  if (controller) {
-    const kind = FIELD_FORMS.kind.test(controller.kind) ? controller.kind : 'controller';
-    return { description: named(kind, controller.name), object: controller };
-  }
+  if (controller) return referenced(controller);
+  const [reference] = metadata.ownerReferences ?? [];
+  const mirror = Object.keys(metadata.annotations ?? {}).flatMap((key) => MIRROR_ANNOTATION.exec(key)?.[1] ?? [])[0];
   const [manager] = contentManagersOf(metadata);
   const isApplied = metadata.annotations?.['kubectl.kubernetes.io/last-applied-configuration'] || manager === 'kubectl';
   return (
     deployerOf(metadata) ??
     marked(isApplied, 'manifest that "kubectl apply" was given') ??
-    marked(manager, 'field manager', manager)
+    marked(mirror, 'tool', mirror) ??
+    marked(manager, 'field manager', manager) ??
+    (reference && referenced(reference))
   );
 }
 
 /** Whether a report comes from the object's owner. Only the API server's word on its origin counts, never its text. */
 export function isFromOwner(metadata: Metadata, origin: Origin): boolean {
-  const { object } = ownerOf(metadata) ?? {};
+  const { object = metadata.ownerReferences?.[0] } = ownerOf(metadata) ?? {};
   if (object && object.kind === origin.kind && object.name === origin.name) return true;
   // A manager is named after its program, and so as a rule are its Deployment, its pods and its account.
-  const names = [origin.name, origin.serviceAccount].filter((name) => name !== undefined);
+  const names = [origin.name, origin.serviceAccount].flatMap((name) => (name && !COMMON_NAME.test(name) ? name : []));
   const isReporter = (manager: string): boolean =>
+    !COMMON_NAME.test(manager) &&
     names.some((name) => `-${manager}`.endsWith(`-${name}`) || name.startsWith(`${manager}-`));
   const managers = contentManagersOf(metadata);
   return managers.length > 0 && managers.every(isReporter) && !deployerOf(metadata);

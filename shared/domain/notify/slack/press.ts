@@ -4,7 +4,7 @@ import { counted, sameSecret, sha256 } from '../../../util/text';
 import { HOUR, MINUTE, SECOND } from '../../../util/time';
 import { Problem } from '../../errors';
 import { FLEET, pauseIn, setPaused } from '../../fleet/pauses';
-import { VERBS, whyNotInGroup } from '../../incidents/decided';
+import { VERBS, whyNotInGroup, whyStillRunning } from '../../incidents/decided';
 import { decideGroup } from '../../incidents/rollouts';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts } from '../../ports';
@@ -106,5 +106,6 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
     verb === 'approve' &&
     (await pauseIn(ports, offer.incidents.length > 1 ? FLEET : (offer.incidents[0]?.cluster ?? FLEET)));
   const paused = pause ? ` ${pause} It will run on resume, if that is within the hour.` : '';
-  return `Your "${verb}" is recorded for ${counted(offer.incidents.length, 'cluster')}.${first}${paused}`;
+  const recorded = `Your "${verb}" is recorded for ${counted(offer.incidents.length, 'cluster')}.${first}${paused}`;
+  return [recorded, whyStillRunning(verb, members)].join(' ').trim();
 }
