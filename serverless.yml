@@ -56,6 +56,11 @@ functions:
           batchSize: 10
           maximumConcurrency: 20
           functionResponseType: ReportBatchItemFailures
+      - sqs:
+          arn: !GetAtt RecheckQueue.Arn
+          batchSize: 10
+          maximumConcurrency: 10
+          functionResponseType: ReportBatchItemFailures
 
   notify:
     handler: build/notify/index.handler

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RolloutView } from '../functions/routes/incidents';
+import type { RolloutView } from '../functions/routes/groups';
 import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incidents/decided';
 import type { IncidentView } from '../shared/domain/incidents/view';
 import { collect } from '../shared/engine/kube';
@@ -122,6 +122,9 @@ async function decideGroup(
   );
 }
 
+const stateLine = ({ id, cluster, state, reason }: IncidentView): string =>
+  `${id} in ${cluster} is ${state}. ${reason}`;
+
 /** Decides on an incident or a group, waits for the result, and fails unless it is the one that was asked for. */
 export async function decide(verb: Verb, id: string, options: DecideOptions): Promise<void> {
   const client = clientOf(options);
@@ -132,10 +135,24 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   const members = async (): Promise<IncidentView[]> =>
     (await lookUp(client, id)).filter((each) => rollout?.incidents.includes(each.id) ?? true);
   const after = await until(members, (items) => !options.wait || !items.some(({ busy }) => busy));
-  const lines = after.map((each) => `${each.id} in ${each.cluster} is ${each.state}. ${each.reason}`);
+  const lines = after.map(stateLine);
   if (rollout) lines.push(rollout.reason ?? `The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
   show(options, rollout ? { ...rollout, items: after } : after[0], () => lines.join('\n'));
   const isAsAsked = ({ state, paused }: IncidentView): boolean =>
     OUTCOMES[verb].includes(state) || (verb === 'approve' && (paused || rollout?.paused === true));
   if (options.wait && !after.every(isAsAsked)) process.exitCode = 1;
+}
+
+/** Has an incident or a group confirmed now, and says how things stand. It fails if a cluster could not be looked at. */
+export async function recheck(id: string, options: DecideOptions): Promise<void> {
+  const client = clientOf(options);
+  for (const each of await lookUp(client, id)) await client.call('POST', `/v1/incidents/${each.id}/recheck`, {});
+  const after = await until(
+    () => lookUp(client, id),
+    (items) => !options.wait || !items.some(({ busy }) => busy),
+  );
+  show(options, isFingerprint(id) ? { items: after } : after[0], () => after.map(stateLine).join('\n'));
+  const unseen = after.filter(({ recheckProblem }) => options.wait && recheckProblem);
+  for (const each of unseen) warn(`${each.id} could not be confirmed. ${each.recheckProblem}`);
+  if (unseen.length > 0) process.exitCode = 1;
 }

@@ -3,7 +3,7 @@ import { describeRef, pathOf } from '../shared/engine/kube';
 import { counted, some } from '../shared/util/text';
 import { age, indent, section } from './output';
 
-const PLACES = {
+const PLACES: Partial<Record<string, string>> = {
   events: 'an Event about',
   logs: 'the log of',
   status: 'the status of',
@@ -17,7 +17,7 @@ function evidenceLines({ origin, phrase, trusted, lastSeen }: IncidentView['evid
   const object = `${origin.kind ?? 'an object'} ${pathOf({ namespace: origin.namespace, name: origin.name ?? '' })}`;
   const caveat = trusted ? '' : ', which cannot speak for the target';
   return [
-    `From ${PLACES[origin.source]} ${object}, ${age(lastSeen)} ago${caveat}${phrase ? ':' : '.'}`,
+    `From ${PLACES[origin.source] ?? 'a report on'} ${object}, ${age(lastSeen)} ago${caveat}${phrase ? ':' : '.'}`,
     ...(phrase ? [indent(phrase)] : []),
   ].join('\n');
 }

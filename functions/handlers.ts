@@ -1,4 +1,4 @@
-import type { ApiPorts } from '../shared/domain/ports';
+import type { ApiPorts, Worker } from '../shared/domain/ports';
 import { api } from './api';
 import type { HttpHandler } from './http';
 import { ingest } from './ingest';
@@ -9,12 +9,13 @@ import { slack } from './slack';
 import { type SweepHandler, sweep } from './sweep';
 
 export type Handlers = Record<'ingest' | 'api' | 'slack', HttpHandler> &
-  Record<'remediate' | 'notify', QueueHandler> & { sweep: SweepHandler };
+  Record<Worker, QueueHandler> & { sweep: SweepHandler };
 
 /** All six in one process. Each Lambda bundle calls just its own factory, so that it carries just its own code. */
 export const createHandlers = (ports: ApiPorts): Handlers => ({
   ingest: ingest(ports),
   remediate: remediate(ports),
+  recheck: remediate(ports),
   notify: notify(ports),
   api: api(ports),
   slack: slack(ports),

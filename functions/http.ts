@@ -2,8 +2,9 @@ import { STATUS_CODES } from 'node:http';
 import middy, { type MiddlewareObj } from '@middy/core';
 import type { APIGatewayProxyEventV2, APIGatewayProxyStructuredResultV2, Context } from 'aws-lambda';
 import type * as z from 'zod';
-import { messageOf, Problem } from '../shared/domain/errors';
+import { Problem } from '../shared/domain/errors';
 import type { CorePorts } from '../shared/domain/ports';
+import { messageOf } from '../shared/util/errors';
 import { sha256, some } from '../shared/util/text';
 
 export const MAX_BODY_BYTES = 256 * 1024;
@@ -101,5 +102,5 @@ function problems({ log }: CorePorts): MiddlewareObj<Request, Response> {
   };
 }
 
-export const httpHandler = (ports: CorePorts, handle: (request: Request) => Promise<Response>): HttpHandler =>
+export const httpHandler = (ports: CorePorts, handle: HttpHandler): HttpHandler =>
   middy<Request, Response>().use(rateLimit()).use(problems(ports)).handler(handle);

@@ -1,19 +1,26 @@
 import { Problem } from '../shared/domain/errors';
 import { clusterOfToken } from '../shared/domain/fleet/clusters';
 import { recordHeartbeat, recordSkipped } from '../shared/domain/fleet/health';
-import { takeIn } from '../shared/domain/incidents/intake';
+import { recordFindings } from '../shared/domain/incidents/intake';
 import type { CorePorts } from '../shared/domain/ports';
 import { batchSchema } from '../shared/findings/schema';
+import { SECOND } from '../shared/util/time';
 import { bearerToken, type HttpHandler, httpHandler, json, parsed, parseJson, rawBody } from './http';
+
+/** A forwarder waits 30 seconds for its receipt. */
+const LONGEST = 25 * SECOND;
+const TIME_TO_ANSWER = 4 * SECOND;
 
 /** Takes a forwarder's batch. The token alone says which cluster it speaks for. */
 export const ingest = (ports: CorePorts): HttpHandler =>
-  httpHandler(ports, async (request) => {
+  httpHandler(ports, async (request, context) => {
+    const timeLeft = Math.min(LONGEST, context.getRemainingTimeInMillis?.() ?? Infinity);
+    const deadline = ports.now() + timeLeft - Math.min(TIME_TO_ANSWER, timeLeft / 2);
     const cluster = await clusterOfToken(ports, bearerToken(request));
     if (!cluster) throw new Problem(401, 'This is not the forwarder token of a registered cluster.');
     const { findings, heartbeat } = parsed(batchSchema, parseJson(rawBody(request).toString()), 'batch');
     if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
-    const receipt = await takeIn(ports, cluster.name, findings);
+    const receipt = await recordFindings(ports, cluster.name, findings, deadline);
     if (receipt.skipped > 0) await recordSkipped(ports, cluster.name, receipt.skipped);
     return json(200, receipt);
   });

@@ -1,15 +1,13 @@
+import { alerts } from '../shared/domain/alerts/alert';
 import { incidents } from '../shared/domain/incidents/incident';
-import { announce } from '../shared/domain/notify/announce';
-import { deliver } from '../shared/domain/notify/slack/deliver';
-import { threads } from '../shared/domain/notify/slack/threads';
+import { announce, CHANNELS } from '../shared/domain/notify/announce';
 import type { SlackPorts } from '../shared/domain/ports';
-import { type QueueHandler, queueHandler } from './queue';
+import type { QueueHandler } from './queue';
+import { queueHandler } from './queue';
 
 export const notify = (ports: SlackPorts): QueueHandler =>
-  queueHandler(
-    ports,
-    new Map([
-      [incidents.name, (id: string) => announce(ports, id)],
-      [threads.name, (id) => deliver(ports, id)],
-    ]),
-  );
+  queueHandler(ports, {
+    [incidents.name]: announce,
+    [alerts.name]: announce,
+    ...Object.fromEntries(CHANNELS.flatMap(({ deliveries = {} }) => Object.entries(deliveries))),
+  });

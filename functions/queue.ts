@@ -2,14 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import middy from '@middy/core';
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import * as z from 'zod';
-import { messageOf } from '../shared/domain/errors';
 import { type CorePorts, WAKE_AHEAD_MS } from '../shared/domain/ports';
+import { putOff } from '../shared/domain/store/collection';
+import { TooNew } from '../shared/domain/store/definition';
+import { messageOf } from '../shared/util/errors';
 
 export type QueueHandler = (event: SQSEvent, context: Context) => Promise<SQSBatchResponse>;
+
+type Job<P> = (ports: P, id: string, worker?: string) => Promise<void>;
 
 const messageSchema = z.object({
   detail: z.object({
     version: z.literal(1),
+    worker: z.string().optional(),
     collection: z.string(),
     id: z.string().min(1).max(500),
     at: z.number().optional(),
@@ -17,18 +22,23 @@ const messageSchema = z.object({
 });
 
 /** Hands each wake-up to the work for its collection. A message that fails is reported alone. */
-export function queueHandler({ log, now }: CorePorts, work: Map<string, (id: string) => Promise<void>>): QueueHandler {
+export function queueHandler<P extends CorePorts>(ports: P, work: Partial<Record<string, Job<P>>>): QueueHandler {
+  const { log } = ports;
   return middy<SQSEvent, SQSBatchResponse>().handler(async ({ Records }) => {
     const failures = Records.map(async ({ messageId, body }) => {
       let about = {};
       try {
-        const { collection, id, at } = messageSchema.parse(JSON.parse(body)).detail;
+        const { worker, collection, id, at } = messageSchema.parse(JSON.parse(body)).detail;
         about = collection === 'incidents' ? { incident: id } : { collection, id };
-        const handle = work.get(collection);
+        const handle = Object.hasOwn(work, collection) ? work[collection] : undefined;
         if (!handle) throw new Error('This version has no work for that collection.');
         // A little over, because timers may fire a moment early.
-        if (at && at > now()) await sleep(Math.min(WAKE_AHEAD_MS, at - now()) + 5);
-        await handle(id);
+        if (at && at > ports.now()) await sleep(Math.min(WAKE_AHEAD_MS, at - ports.now()) + 5);
+        await handle(ports, id, worker).catch((error) => {
+          if (!(error instanceof TooNew)) throw error;
+          log.trace(error.message, about);
+          return putOff(ports, { collection, id });
+        });
         return [];
       } catch (error) {
         log.error('A message failed', { messageId, ...about, error: messageOf(error) });

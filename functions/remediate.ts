@@ -1,22 +1,29 @@
+import { alerts } from '../shared/domain/alerts/alert';
+import { expireAlert } from '../shared/domain/alerts/raise';
 import { clusters } from '../shared/domain/fleet/clusters';
 import { renewCredentials } from '../shared/domain/fleet/credentials';
 import { healths } from '../shared/domain/fleet/health';
 import { checkHealth } from '../shared/domain/fleet/reach';
 import { incidents } from '../shared/domain/incidents/incident';
+import { recheck } from '../shared/domain/incidents/recheck';
 import { reconcile } from '../shared/domain/incidents/reconcile';
 import { advanceRollout, rollouts } from '../shared/domain/incidents/rollouts';
 import type { ClusterPorts } from '../shared/domain/ports';
-import { advanceRecheck, rechecks } from '../shared/domain/upkeep/recheck-walk';
-import { type QueueHandler, queueHandler } from './queue';
+import { backfills } from '../shared/domain/store/backfills';
+import { recheckRequests } from '../shared/domain/store/recheck-requests';
+import { advanceBackfill } from '../shared/domain/upkeep/backfill';
+import { advanceRecheckRequest } from '../shared/domain/upkeep/recheck-walk';
+import type { QueueHandler } from './queue';
+import { queueHandler } from './queue';
 
+/** Serves both the `remediate` worker and the `recheck` worker. */
 export const remediate = (ports: ClusterPorts): QueueHandler =>
-  queueHandler(
-    ports,
-    new Map([
-      [incidents.name, (id: string) => reconcile(ports, id)],
-      [rollouts.name, (id) => advanceRollout(ports, id)],
-      [rechecks.name, (id) => advanceRecheck(ports, id)],
-      [clusters.name, (id) => renewCredentials(ports, id)],
-      [healths.name, (id) => checkHealth(ports, id)],
-    ]),
-  );
+  queueHandler(ports, {
+    [incidents.name]: (_, id, worker) => (worker === 'recheck' ? recheck : reconcile)(ports, id),
+    [alerts.name]: expireAlert,
+    [rollouts.name]: advanceRollout,
+    [recheckRequests.name]: advanceRecheckRequest,
+    [backfills.name]: advanceBackfill,
+    [clusters.name]: renewCredentials,
+    [healths.name]: checkHealth,
+  });

@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, Problem } from '../shared/domain/errors';
+import { Problem } from '../shared/domain/errors';
 import { textMessage } from '../shared/domain/notify/slack/message';
 import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/notify/slack/press';
 import type { SlackPorts } from '../shared/domain/ports';
+import { messageOf } from '../shared/util/errors';
 import { type HttpHandler, httpHandler, json, parsed, parseJson, rawBody } from './http';
 
 /** Slack wants its answer within three seconds, whether or not its own API is quick. */

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import type { Command } from 'commander';
 import { cannotRead, encodingOf } from '../../shared/adapters/text-file';
 import { yamlOf } from '../../shared/engine/fix-yaml';
-import { REPAIRS } from '../../shared/engine/repairs/registry';
+import { explainFact } from '../../shared/engine/repairs/registry';
 import { scanWithAuditEntries } from '../../shared/findings/audit-log';
 import type { Recognised } from '../../shared/findings/recognise';
 import { Blocks } from '../../shared/findings/scanner';
@@ -40,7 +40,7 @@ async function* decoded(bytes: AsyncIterable<Buffer>): AsyncGenerator<string> {
 }
 
 function explained({ fact, phrase, count }: Recognised & { count: number }): Explained {
-  const { summary, advice, risks, fix } = REPAIRS.map((repair) => repair.explain(fact)).find(Boolean) ?? {};
+  const { summary, advice, risks, fix } = explainFact(fact) ?? {};
   return { ...fact, count, phrase, summary, advice, risks, fix: fix && { note: fix.note, yaml: yamlOf(fix) } };
 }
 

@@ -1,13 +1,14 @@
 import type { Command } from 'commander';
+import type { GroupView } from '../../functions/routes/groups';
 import { VERBS, type Verb } from '../../shared/domain/incidents/decided';
-import { STATES } from '../../shared/domain/incidents/incident';
 import type { IncidentView } from '../../shared/domain/incidents/view';
+import { STATES } from '../../shared/domain/store/timeline';
 import { collect, describeRef } from '../../shared/engine/kube';
 import { some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
-import { decide, isFingerprint, lookUp } from '../decide';
+import { decide, isFingerprint, lookUp, recheck } from '../decide';
 import { incidentNote } from '../incident-note';
-import { age, show, table } from '../output';
+import { age, print, show, table } from '../output';
 
 interface ListOptions extends ClientOptions {
   cluster?: string;
@@ -18,7 +19,7 @@ interface ListOptions extends ClientOptions {
   all?: boolean;
 }
 
-const targetOf = ({ target, scope }: IncidentView): string =>
+const targetOf = ({ target, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
   `${describeRef(target)}${scope && scope !== target.namespace ? ` in ${scope}` : ''}`;
 
 const incidentTable = (items: IncidentView[]): string =>
@@ -52,19 +53,52 @@ function grouped(
   return [...groups.values()];
 }
 
-function groupTable(items: IncidentView[]): string {
-  const states = (group: IncidentView[]): string =>
-    grouped(group, ({ state }) => state)
-      .map((same) => `${same.length} ${same[0].state}`)
-      .join(', ');
-  const rows = grouped(items, ({ fingerprint }) => fingerprint).map((group) => [
-    group[0].fingerprint,
-    group[0].repair,
-    targetOf(group[0]),
-    group.length,
-    states(group),
-  ]);
-  return table(['FINGERPRINT', 'REPAIR', 'TARGET', 'CLUSTERS', 'STATES'], rows);
+type GroupRow = Pick<GroupView, 'fingerprint' | 'repair' | 'target' | 'scope' | 'clusters' | 'states'>;
+
+const groupRowsOf = (items: IncidentView[]): GroupRow[] =>
+  grouped(items, ({ fingerprint }) => fingerprint).map((group) => ({
+    ...group[0],
+    clusters: group.length,
+    states: Object.fromEntries(grouped(group, ({ state }) => state).map((same) => [same[0].state, same.length])),
+  }));
+
+const groupTable = (groups: GroupRow[]): string =>
+  table(
+    ['FINGERPRINT', 'REPAIR', 'TARGET', 'CLUSTERS', 'STATES'],
+    groups.map((group) => [
+      group.fingerprint,
+      group.repair,
+      targetOf(group),
+      group.clusters,
+      Object.entries(group.states)
+        .map(([state, count]) => `${count} ${state}`)
+        .join(', '),
+    ]),
+  );
+
+async function list(options: ListOptions): Promise<void> {
+  const { cluster, namespace, repair, state, all: ignored, group, json } = options;
+  const client = clientOf(options);
+  // The back end counts groups for the whole fleet. An older one has no such route.
+  const groups =
+    group && !json && !cluster && !namespace
+      ? await collect(client.each<GroupView>('/v1/groups', { repair, state, ignored, limit: 200 })).catch(
+          () => undefined,
+        )
+      : undefined;
+  if (groups)
+    return print(
+      groups.length > 0
+        ? groupTable(groups.sort((a, b) => b.newestAt.localeCompare(a.newestAt)))
+        : noIncidents(options),
+    );
+  const items = await collect(
+    client.each<IncidentView>('/v1/incidents', { cluster, namespace, repair, state, ignored }),
+  );
+  items.sort((a, b) => b.firstSeen.localeCompare(a.firstSeen));
+  show(options, { items }, () =>
+    items.length === 0 ? noIncidents(options) : group ? groupTable(groupRowsOf(items)) : incidentTable(items),
+  );
 }
 
 /** One note for each distinct plan, then where each applies. */
@@ -98,16 +132,7 @@ export function addIncidentCommands(root: Command): void {
     .option('--state <states>', `only in these, with commas: ${STATES.join(', ')}`)
     .option('--group', 'one row for each fault, however many clusters have it')
     .option('--all', 'also those that policy ignores')
-    .action(async (options: ListOptions) => {
-      const { cluster, namespace, repair, state, all } = options;
-      const items = await collect(
-        clientOf(options).each<IncidentView>('/v1/incidents', { cluster, namespace, repair, state, ignored: all }),
-      );
-      items.sort((a, b) => b.firstSeen.localeCompare(a.firstSeen));
-      show(options, { items }, () =>
-        items.length === 0 ? noIncidents(options) : options.group ? groupTable(items) : incidentTable(items),
-      );
-    });
+    .action(list);
 
   remote(incident, 'show <id>', 'show an incident, or with a fingerprint, the same fault in every cluster').action(
     async (id: string, options: ClientOptions) => {
@@ -116,6 +141,14 @@ export function addIncidentCommands(root: Command): void {
       else show(options, items[0] as IncidentView, incidentNote);
     },
   );
+
+  remote(
+    incident,
+    'recheck <id>',
+    'look in its cluster now, as after a fix by hand; with a fingerprint, in every cluster',
+  )
+    .option('--no-wait', 'return once it is asked for, without waiting for the result')
+    .action(recheck);
 
   const descriptions: Record<Verb, string> = {
     approve: 'approve a plan; with a fingerprint, in every cluster that asks, one for each plan first',

@@ -1,6 +1,7 @@
 import { statfsSync } from 'node:fs';
-import { messageOf, Problem } from '../../shared/domain/errors';
+import { Problem } from '../../shared/domain/errors';
 import type { Store } from '../../shared/domain/ports';
+import { messageOf } from '../../shared/util/errors';
 import { MINUTE } from '../../shared/util/time';
 
 /** About what one repair's journal takes before SQLite reuses the space. */

@@ -7,8 +7,8 @@ import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
-import { messageOf } from '../../shared/domain/errors';
 import type { ApiPorts, Log, StateChanged, WakeUp } from '../../shared/domain/ports';
+import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import { FILES } from '../data-folder';
 import { watchedStore } from './disk';
@@ -74,6 +74,7 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     sealer: localSealer(key),
     connect: connector(),
     probeIntervalMs: MINUTE,
+    routinePerSweep: 400,
     unready: problem,
     slack: async () => slack,
     adminToken: async () => adminToken,

@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'libsql';
 import { type SqliteStore, sqliteStore } from '../../shared/adapters/sqlite';
-import { messageOf } from '../../shared/domain/errors';
+import { messageOf } from '../../shared/util/errors';
 import { FILES, keptSecret, readIfPresent } from '../data-folder';
 
 const KEY_BYTES = 32;

@@ -6,15 +6,16 @@ import { type Cluster, clusters } from '../../shared/domain/fleet/clusters';
 import { changeHealth } from '../../shared/domain/fleet/health';
 import { readClusterUid } from '../../shared/domain/fleet/identity';
 import { registerLocal } from '../../shared/domain/fleet/registration';
-import { incidents } from '../../shared/domain/incidents/incident';
+import { allIncidents } from '../../shared/domain/incidents/queries';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import type { Policy } from '../../shared/domain/policy/schema';
 import { CURRENT, policies } from '../../shared/domain/policy/stored';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import type { CorePorts, Log, StateChanged } from '../../shared/domain/ports';
-import { requestRecheck } from '../../shared/domain/upkeep/recheck-walk';
+import { collection } from '../../shared/domain/store/collection';
+import { requestRecheck } from '../../shared/domain/store/recheck-requests';
 import { collect, describeRef } from '../../shared/engine/kube';
-import { mayHaveDeleted } from '../../shared/engine/plans/executor';
+import { mayHaveDeleted } from '../../shared/engine/plans/step-kinds';
 import { counted, digest, some } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
 import { clusterNameOf, type KubeconfigOptions, openContext } from '../commands/options';
@@ -59,7 +60,21 @@ async function reportLostKey(ports: CorePorts, fleet: Cluster[], dataDir: string
   for (const name of sealed) await changeHealth(ports, name, ({ api }) => ({ api: { ...api, probeAt: ports.now() } }));
 }
 
-async function open(options: ServeOptions, policy: Policy | undefined, isExclusive: boolean): Promise<Host> {
+const hosts = collection<{ observeOnly: boolean }>('hosts');
+
+/** A process that only observed has left enforced clusters' incidents as observed, and their next recheck may be hours off. */
+async function noteMode(ports: CorePorts, observeOnly: boolean): Promise<void> {
+  const wasObserving = (await hosts.get(ports, 'last'))?.observeOnly ?? false;
+  if (wasObserving === observeOnly) return;
+  await requestRecheck(ports);
+  await hosts.update(ports, 'last', () => ({ observeOnly }));
+}
+
+async function open(
+  options: ServeOptions,
+  policy: Policy | undefined,
+  { isExclusive = false, observeOnly = false },
+): Promise<Host> {
   const host = await openHost({ ...options, isExclusive, env: process.env, log, onEvent });
   if (policy) await applyPolicy(host.ports, policy, '--policy');
   const stored = await policies.get(host.ports, CURRENT);
@@ -72,15 +87,14 @@ async function open(options: ServeOptions, policy: Policy | undefined, isExclusi
   const fleet = await collect(clusters.all(host.ports));
   for (const warning of stored ? warningsOn(stored.policy) : []) say(warning);
   if (host.isKeyNew) await reportLostKey(host.ports, fleet, options.dataDir);
-  // The last process here may only have observed, or have been an older version.
-  await requestRecheck(host.ports);
+  await noteMode(host.ports, observeOnly);
   if ((await host.ports.slack()).chat && !stored?.policy.slack.channel)
     say('A Slack token is set, but the policy has no slack.channel.');
   return host;
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
-  const host = await open(options, options.policy ? readPolicy(options.policy) : undefined, false);
+  const host = await open(options, options.policy ? readPolicy(options.policy) : undefined, {});
   host.start();
   drainOnSignal(host.stop);
 }
@@ -96,7 +110,7 @@ export async function run(options: RunOptions): Promise<void> {
   const policy = options.policy ? readPolicy(options.policy) : undefined;
   const config = watchConfigOf(process.env);
   const { kube, connection, name: context } = await openContext(options);
-  const host = await open(options, policy, true);
+  const host = await open(options, policy, { isExclusive: true, observeOnly: !options.enforce });
   const { server } = connection;
   const name = await unclaimedName(host.ports, context, server);
   const token = await registerLocal(host.ports, {
@@ -115,7 +129,7 @@ export async function run(options: RunOptions): Promise<void> {
   });
   const cutOff = options.enforce
     ? []
-    : await collect(incidents.all(host.ports), ({ runs }) => runs.some(mayHaveDeleted));
+    : await collect(allIncidents(host.ports, { state: ['repairing'] }), ({ runs }) => runs.some(mayHaveDeleted));
   host.start();
   drainOnSignal(() => forwarder.stop().then(host.stop));
   const exception =

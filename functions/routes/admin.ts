@@ -1,22 +1,22 @@
 import * as z from 'zod';
 import { apiTokens, createToken, revokeToken, SCOPES } from '../../shared/domain/access/api-tokens';
+import { FLEET } from '../../shared/domain/alerts/alert';
 import { Problem } from '../../shared/domain/errors';
 import { clusters } from '../../shared/domain/fleet/clusters';
-import { FLEET, setPaused } from '../../shared/domain/fleet/pauses';
+import { setPaused } from '../../shared/domain/fleet/pauses';
 import { clusterNameSchema } from '../../shared/domain/fleet/registration-schema';
-import { incidents } from '../../shared/domain/incidents/incident';
+import { findIncident } from '../../shared/domain/incidents/queries';
 import { retryHeldBack, testChannel } from '../../shared/domain/notify/slack/try-out';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import { policySchema } from '../../shared/domain/policy/schema';
 import { currentPolicy } from '../../shared/domain/policy/stored';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import { ChatError } from '../../shared/domain/ports';
-import { type AuditEntry, auditEntrySchema, auditTrail } from '../../shared/domain/store/audit';
-import { filteredPage } from '../../shared/domain/store/collection';
+import { auditEntrySchema, auditPage } from '../../shared/domain/store/audit';
 import { collect } from '../../shared/engine/kube';
 import { plain } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
-import { clusterWarnings } from './filters';
+import { clusterWarnings, moment } from './filters';
 import { pageOf, paging, type Route, route, time, word } from './route';
 
 const name = z.string().regex(/^[\w@+-][\w.@+-]{0,99}$/, 'must be 1 to 100 letters, digits or any of . @ + - _');
@@ -111,25 +111,19 @@ export const ADMIN_ROUTES: Route[] = [
     summary: 'List decisions and writes, oldest first',
     query: z.strictObject({
       ...paging,
-      since: z
-        .union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date or a time in ISO 8601')
-        .optional(),
+      since: moment.optional(),
       cluster: word.optional(),
       incident: word.optional(),
     }),
     response: pageOf(auditEntrySchema),
     async handle({ ports, query: { limit, after, since, cluster, incident } }) {
-      const isWanted = (entry: AuditEntry): boolean =>
-        (!cluster || entry.cluster === cluster) && (!incident || entry.incident === incident);
-      const page = await filteredPage(
-        auditTrail,
+      const page = await auditPage(
         ports,
+        { cluster, incident },
         { limit, after: after ?? (since && iso(Date.parse(since))) },
-        ({ id }) => id,
-        isWanted,
       );
       if (after) return page;
-      const isUnknown = incident && !(await incidents.get(ports, incident));
+      const isUnknown = incident && !(await findIncident(ports, incident));
       const unknown = isUnknown ? [`There is no incident ${plain(incident)}, or it has expired.`] : undefined;
       return { ...page, warnings: unknown ?? (await clusterWarnings(ports, cluster)) };
     },

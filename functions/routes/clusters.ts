@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import { FLEET } from '../../shared/domain/alerts/alert';
 import { checkCluster } from '../../shared/domain/fleet/checkup';
 import { type Cluster, clusterNamed, clusters } from '../../shared/domain/fleet/clusters';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
 import { HEALTH_STATES, type Health, healths, problemsOf, troubleIn } from '../../shared/domain/fleet/health';
 import { warningsOnName } from '../../shared/domain/fleet/identity';
-import { FLEET, pauses } from '../../shared/domain/fleet/pauses';
+import { pauses } from '../../shared/domain/fleet/pauses';
 import { whyOutOfReach } from '../../shared/domain/fleet/reach';
 import { amend, register } from '../../shared/domain/fleet/registration';
 import {
@@ -14,11 +15,11 @@ import {
   tokenHashSchema,
 } from '../../shared/domain/fleet/registration-schema';
 import type { ClusterPorts } from '../../shared/domain/ports';
-import { filteredPage } from '../../shared/domain/store/collection';
+import { filteredPage, inOrderOfId } from '../../shared/domain/store/pages';
 import { consequencesOf } from '../../shared/domain/upkeep/consequences';
 import { removeCluster } from '../../shared/domain/upkeep/removal';
 import { FIELD_FORMS } from '../../shared/findings/names';
-import { sourceStatusSchema } from '../../shared/findings/schema';
+import { knownSources, sourceStatusSchema } from '../../shared/findings/schema';
 import { matchesLabels } from '../../shared/util/text';
 import { DAY, iso, SECOND } from '../../shared/util/time';
 import { flag, pageOf, paging, type Route, route, time, warnings } from './route';
@@ -77,7 +78,7 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
     authentication: access?.kind ?? 'kubeconfig',
     tokenExpiresAt: access?.expiresAt ? iso(access.expiresAt) : undefined,
     paused: paused.some(Boolean),
-    forwarder: { state, heardAt: heardAt ? iso(heardAt) : undefined, sources, dropped, skipped },
+    forwarder: { state, heardAt: heardAt ? iso(heardAt) : undefined, sources: knownSources(sources), dropped, skipped },
     createdAt: iso(createdAt),
   };
 }
@@ -121,7 +122,11 @@ export const CLUSTER_ROUTES: Route[] = [
       const isWanted = (cluster: Cluster): boolean =>
         cluster.mode === (query.mode ?? cluster.mode) &&
         labels.every(([key = '', value = '']) => matchesLabels({ [key]: value }, cluster.labels));
-      const { items, next } = await filteredPage(clusters, ports, query, ({ name }) => name, isWanted);
+      const { items, next } = await filteredPage(
+        inOrderOfId(ports, clusters, ({ name }) => name),
+        query,
+        isWanted,
+      );
       return { items: await Promise.all(items.map((cluster) => viewOf(ports, cluster))), next };
     },
   }),

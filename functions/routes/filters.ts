@@ -1,8 +1,12 @@
+import * as z from 'zod';
+import { ALERT_NAMES, FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { removedClusters } from '../../shared/domain/fleet/identity';
-import { FLEET } from '../../shared/domain/fleet/pauses';
 import type { CorePorts } from '../../shared/domain/ports';
+import { STATES } from '../../shared/domain/store/timeline';
+import { REPAIR_NAMES } from '../../shared/engine/repairs/registry';
 import { plain } from '../../shared/util/text';
+import { flag } from './route';
 
 /** An empty list must not pass for good news when its filter names no cluster. */
 export async function clusterWarnings(ports: CorePorts, name: string | undefined): Promise<string[] | undefined> {
@@ -10,3 +14,21 @@ export async function clusterWarnings(ports: CorePorts, name: string | undefined
     return undefined;
   return [`There is no cluster ${plain(name)}. "fleetmend cluster list" shows their names.`];
 }
+
+export const fingerprint = z
+  .string()
+  .regex(/^[a-z0-9]{12}$/, 'must be a fingerprint: the first 12 characters of an incident id');
+
+export const moment = z.union([z.iso.datetime({ offset: true }), z.iso.date()], 'must be a date or a time in ISO 8601');
+
+/** What both incidents and groups are filtered by. */
+export const filters = {
+  repair: z.enum([...REPAIR_NAMES, ...ALERT_NAMES]).optional(),
+  state: z
+    .string()
+    .transform((states) => [...new Set(states.split(','))])
+    .pipe(z.array(z.enum(STATES)))
+    .optional()
+    .describe('One state, or several with commas'),
+  ignored: flag.describe('Also those that policy ignores'),
+};

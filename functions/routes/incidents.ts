@@ -1,81 +1,34 @@
 import * as z from 'zod';
-import { ALERT_NAMES } from '../../shared/domain/alerts/alerts';
-import { Problem } from '../../shared/domain/errors';
 import { VERBS } from '../../shared/domain/incidents/decided';
-import { decideIncident, noSuchIncident } from '../../shared/domain/incidents/decisions';
+import { decideIncident, noSuchIncident, recheckNow } from '../../shared/domain/incidents/decisions';
 import { withLiveRepairs } from '../../shared/domain/incidents/in-place';
-import { groupOf, type Incident, incidents, isListed, STATES } from '../../shared/domain/incidents/incident';
-import { decideGroup, MAX_GROUP, type Rollout, rollouts } from '../../shared/domain/incidents/rollouts';
+import { incidents } from '../../shared/domain/incidents/incident';
+import { findIncident, incidentPage, ORDERS } from '../../shared/domain/incidents/queries';
 import { incidentViewSchema, viewOf } from '../../shared/domain/incidents/view';
-import { filteredPage } from '../../shared/domain/store/collection';
-import { REPAIR_NAMES } from '../../shared/engine/repairs/registry';
-import { iso } from '../../shared/util/time';
-import { clusterWarnings } from './filters';
-import { flag, pageOf, paging, type Route, route, time, word } from './route';
+import { TooNew } from '../../shared/domain/store/definition';
+import { STATES } from '../../shared/domain/store/timeline';
+import { clusterWarnings, filters, fingerprint, moment } from './filters';
+import { pageOf, paging, type Route, route, word } from './route';
 
 const params = z.object({ id: word });
-const fingerprint = z
-  .string()
-  .regex(/^[a-z0-9]{12}$/, 'must be a fingerprint: the first 12 characters of an incident id');
-
-const rolloutViewSchema = z.object({
-  id: z.string(),
-  verb: z.enum(VERBS),
-  by: z.string(),
-  at: time,
-  phase: z.enum(['canary', 'spreading', 'halting', 'done', 'halted']),
-  reason: z.string().optional(),
-  paused: z.boolean().describe('Whether it waits for a pause to end'),
-  leftOut: z.array(z.string()).describe('Incidents that were rejected or undone, and must be approved one by one'),
-  incidents: z.array(z.string()),
-});
-
-export type RolloutView = z.infer<typeof rolloutViewSchema>;
-
-const rolloutView = (rollout: Rollout): RolloutView => ({
-  ...rollout,
-  at: iso(rollout.at),
-  paused: rollout.paused ?? false,
-  leftOut: rollout.leftOut ?? [],
-  incidents: rollout.members.map(({ id }) => id),
-});
-
 export const INCIDENT_ROUTES: Route[] = [
   route({
     method: 'GET',
     path: '/v1/incidents',
     scope: 'read',
-    summary: 'List incidents. Those of one fingerprint are adjacent',
+    summary: 'List incidents. In order of id, those of one fingerprint are adjacent',
     query: z.strictObject({
       ...paging,
       cluster: word.optional(),
       namespace: word.optional(),
-      repair: z.enum([...REPAIR_NAMES, ...ALERT_NAMES]).optional(),
       fingerprint: fingerprint.optional(),
-      state: z
-        .string()
-        .transform((states) => states.split(','))
-        .pipe(z.array(z.enum(STATES)))
-        .optional()
-        .describe('One state, or several with commas'),
-      ignored: flag.describe('Also those that policy ignores'),
+      ...filters,
+      since: moment.transform(Date.parse).optional().describe('Only those first seen then or later'),
+      order: z.enum(ORDERS).default('id'),
     }),
     response: pageOf(incidentViewSchema),
     async handle({ ports, query }) {
-      const isWanted = ({ cluster, repair, state, target, scope, ignored }: Incident): boolean =>
-        cluster === (query.cluster ?? cluster) &&
-        repair === (query.repair ?? repair) &&
-        (!query.namespace || [target.namespace, scope].includes(query.namespace)) &&
-        (query.state?.includes(state) ?? true) &&
-        (query.ignored || !ignored);
-      const range = { prefix: query.fingerprint, after: query.after, limit: query.limit };
-      const { items, next } = await filteredPage(
-        incidents,
-        ports,
-        range,
-        ({ id }) => id,
-        (each) => isListed(each) && isWanted(each),
-      );
+      const { items, next } = await incidentPage(ports, query, query, query.order);
       const warnings = query.after ? undefined : await clusterWarnings(ports, query.cluster);
       return { items: items.map(viewOf), next, warnings };
     },
@@ -88,10 +41,21 @@ export const INCIDENT_ROUTES: Route[] = [
     params,
     response: incidentViewSchema,
     async handle({ ports, params: { id } }) {
-      const incident = await incidents.get(ports, id);
+      const incident = await findIncident(ports, id);
       if (!incident) throw noSuchIncident(id);
+      if (!STATES.includes(incident.state)) throw new TooNew(incidents.name, id);
       return viewOf(await withLiveRepairs(ports, incident));
     },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/incidents/{id}/recheck',
+    scope: 'approve',
+    summary: 'Have it confirmed in its cluster now. It is busy until that is done',
+    params,
+    body: z.strictObject({}),
+    response: incidentViewSchema,
+    handle: async ({ ports, params }) => viewOf(await recheckNow(ports, params.id)),
   }),
   ...VERBS.map((verb) =>
     route({
@@ -114,39 +78,4 @@ export const INCIDENT_ROUTES: Route[] = [
         viewOf(await decideIncident(ports, params.id, { verb, by, ...body })),
     }),
   ),
-  ...VERBS.map((verb) =>
-    route({
-      method: 'POST',
-      path: `/v1/groups/{fingerprint}/${verb}`,
-      scope: 'approve',
-      summary: `One ${verb} for incidents of one fingerprint${verb === 'approve' ? '. For each plan, one cluster goes first. It never lifts a rejection' : ''}`,
-      params: z.object({ fingerprint }),
-      body: z.strictObject({
-        plans: z
-          .record(word, word.nullable())
-          .refine(
-            (plans) => Object.keys(plans).length >= 1 && Object.keys(plans).length <= MAX_GROUP,
-            `must name 1 to ${MAX_GROUP} incidents`,
-          )
-          .describe("Each incident's id, with the hash of the plan that was shown, or null if it has none"),
-      }),
-      response: rolloutViewSchema,
-      statuses: [202],
-      handle: async ({ ports, by, params, body }) =>
-        rolloutView(await decideGroup(ports, await groupOf(ports, params.fingerprint), { verb, by, ...body })),
-    }),
-  ),
-  route({
-    method: 'GET',
-    path: '/v1/rollouts/{id}',
-    scope: 'read',
-    summary: 'Follow a decision on a group',
-    params,
-    response: rolloutViewSchema,
-    async handle({ ports, params: { id } }) {
-      const rollout = await rollouts.get(ports, id);
-      if (!rollout) throw new Problem(404, `There is no rollout ${id}.`);
-      return rolloutView(rollout);
-    },
-  }),
 ];

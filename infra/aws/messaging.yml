@@ -31,6 +31,27 @@ Resources:
           Arn: !GetAtt RemediateQueue.Arn
           DeadLetterConfig: { Arn: !GetAtt DeadLetterQueue.Arn }
 
+  # Routine rechecks have a queue of their own, so that fresh faults never wait behind them.
+  RecheckQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      VisibilityTimeout: 1800 # six times the function's timeout
+      SqsManagedSseEnabled: true
+      RedrivePolicy: { deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn, maxReceiveCount: 5 }
+
+  RecheckRule:
+    Type: AWS::Events::Rule
+    DependsOn: Bus
+    Properties:
+      EventBusName: ${self:custom.name}
+      EventPattern:
+        source: [fleetmend.internal]
+        detail: { worker: [recheck] }
+      Targets:
+        - Id: queue
+          Arn: !GetAtt RecheckQueue.Arn
+          DeadLetterConfig: { Arn: !GetAtt DeadLetterQueue.Arn }
+
   NotifyQueue:
     Type: AWS::SQS::Queue
     Properties:
@@ -65,6 +86,20 @@ Resources:
             Condition:
               ArnEquals: { aws:SourceArn: !GetAtt RemediateRule.Arn }
 
+  RecheckQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref RecheckQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: { Service: events.amazonaws.com }
+            Action: sqs:SendMessage
+            Resource: !GetAtt RecheckQueue.Arn
+            Condition:
+              ArnEquals: { aws:SourceArn: !GetAtt RecheckRule.Arn }
+
   NotifyQueuePolicy:
     Type: AWS::SQS::QueuePolicy
     Properties:
@@ -91,4 +126,4 @@ Resources:
             Action: sqs:SendMessage
             Resource: !GetAtt DeadLetterQueue.Arn
             Condition:
-              ArnEquals: { aws:SourceArn: [!GetAtt RemediateRule.Arn, !GetAtt NotifyRule.Arn] }
+              ArnEquals: { aws:SourceArn: [!GetAtt RemediateRule.Arn, !GetAtt RecheckRule.Arn, !GetAtt NotifyRule.Arn] }

@@ -26,11 +26,19 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [forwarder-tokens, clusters]
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem]
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [incidents, health, allowances]
+                    dynamodb:LeadingKeys: [incidents, alerts, health, allowances]
+              # Written in one transaction with an incident or an alert.
+              - &writeListing
+                Effect: Allow
+                Action: [dynamodb:PutItem, dynamodb:DeleteItem, dynamodb:UpdateItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [incident-index, incident-counts]
 
   RemediateRole:
     Type: AWS::IAM::Role
@@ -50,6 +58,21 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt RemediateLogGroup.Arn
               - *wake
+              - *writeListing
+              - &readListing
+                Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [incidents, alerts, incident-index, incident-counts, backfills]
+              # For the backfill.
+              - Effect: Allow
+                Action: [dynamodb:Query, dynamodb:PutItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [audit, audit-index, backfills]
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: !GetAtt Table.Arn
@@ -67,10 +90,10 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [incidents, rechecks]
+                    dynamodb:LeadingKeys: [incidents, alerts, rechecks]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
-                Resource: !GetAtt RemediateQueue.Arn
+                Resource: [!GetAtt RemediateQueue.Arn, !GetAtt RecheckQueue.Arn]
               - &unseal
                 Effect: Allow
                 Action: [kms:GenerateDataKey, kms:Decrypt]
@@ -94,6 +117,8 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt NotifyLogGroup.Arn
               - *wake
+              - *writeListing
+              - *readListing
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: !GetAtt Table.Arn
@@ -105,13 +130,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [incidents, threads, allowances]
+                    dynamodb:LeadingKeys: [incidents, alerts, threads, allowances]
               - Effect: Allow
                 Action: [dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [audit]
+                    dynamodb:LeadingKeys: [audit, audit-index]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: !GetAtt NotifyQueue.Arn
@@ -133,6 +158,8 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt ApiLogGroup.Arn
               - *wake
+              - *writeListing
+              - *readListing
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
@@ -140,7 +167,7 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [clusters, forwarder-tokens, health, pauses]
               - Effect: Allow
-                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
@@ -149,7 +176,9 @@ Resources:
                         incidents,
                         policy,
                         api-tokens,
+                        alerts,
                         audit,
+                        audit-index,
                         rollouts,
                         rechecks,
                         threads,
@@ -181,13 +210,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [policy, incidents]
+                    dynamodb:LeadingKeys: [policy, incidents, alerts]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [pauses, presses, rollouts, audit]
+                    dynamodb:LeadingKeys: [pauses, presses, rollouts, audit, audit-index]
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
                 Resource: !Ref SlackSecret
@@ -205,6 +234,12 @@ Resources:
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt SweepLogGroup.Arn
               - *wake
+              - Effect: Allow
+                Action: [dynamodb:GetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [backfills]
               - Effect: Allow
                 Action: dynamodb:Query
                 Resource: !Sub "${Table.Arn}/index/due"

@@ -1,37 +1,44 @@
-import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type AttributeValue,
+  BatchGetItemCommand,
   DeleteItemCommand,
   DynamoDBClient,
   GetItemCommand,
   PutItemCommand,
   QueryCommand,
+  type TransactionCanceledException,
+  type TransactWriteItem,
+  TransactWriteItemsCommand,
 } from '@aws-sdk/client-dynamodb';
-import type { Due, Key, Row, Store } from '../domain/ports';
-import { earliest, SECOND } from '../util/time';
+import type { Due, Effect, Store } from '../domain/ports';
+import { chunksOf } from '../util/lists';
 import { AWS_SETTINGS } from './aws-settings';
+import { duePartitionsOf, type Item, keyOf, number, toItem, toRow, toTransactItem } from './dynamodb-items';
 
 /** Sparse: it holds only records that are due at some time, so a sweep reads just those that are due now. */
 const DUE_INDEX = 'due';
 const ALIVE = '(attribute_not_exists(expiresAt) OR expiresAt > :now)';
+const KEYS_PER_CALL = 100;
+const MAX_ATTEMPTS = 8;
+/** The SDK repeats none of these. They come of two transactions on one item, or of throttling inside one. */
+const PASSING = /^(?:TransactionConflict|TransactionInProgress|ThrottlingError|ProvisionedThroughputExceeded)/;
 
-type Item = Record<string, AttributeValue>;
+const pauseAfter = (attempt: number): Promise<void> => sleep(Math.random() * 10 * 2 ** attempt);
 
-const keyOf = ({ collection, id }: Key): Item => ({ pk: { S: collection }, sk: { S: id } });
-const number = (value: number): AttributeValue => ({ N: String(value) });
-const toRow = (item: Item): Row => ({
-  id: item.sk?.S ?? '',
-  version: item.ver?.S ?? '',
-  value: JSON.parse(item.body?.S ?? ''),
-});
-
-async function held(write: Promise<unknown>): Promise<boolean> {
-  try {
-    await write;
-    return true;
-  } catch (error) {
-    if ((error as Error).name === 'ConditionalCheckFailedException') return false;
-    throw error;
+/** Whether a write's condition held. */
+async function held(write: () => Promise<unknown>): Promise<boolean> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      await write();
+      return true;
+    } catch (error) {
+      const { name, CancellationReasons = [] } = error as TransactionCanceledException;
+      const causes = [name, ...CancellationReasons.map(({ Code = '' }) => Code)];
+      if (causes.some((cause) => cause.startsWith('ConditionalCheckFailed'))) return false;
+      if (attempt === MAX_ATTEMPTS || !causes.some((cause) => PASSING.test(cause))) throw error;
+      await pauseAfter(attempt);
+    }
   }
 }
 
@@ -44,6 +51,58 @@ export function dynamoStore(
   // DynamoDB may go on returning an item for days after its time to live.
   const isAlive = ({ expiresAt }: Item): boolean => !expiresAt || Number(expiresAt.N) > now();
 
+  const conditionOf = (
+    expected: string | undefined,
+  ): { ConditionExpression: string; ExpressionAttributeValues: Item } => ({
+    ConditionExpression:
+      expected === undefined ? 'attribute_not_exists(pk) OR expiresAt <= :now' : `(ver = :expected AND ${ALIVE})`,
+    ExpressionAttributeValues: {
+      ':now': number(now()),
+      ...(expected !== undefined && { ':expected': { S: expected } }),
+    },
+  });
+
+  /** The SDK gives a transaction a token, so one that is sent again because its answer was lost is applied once. */
+  const transact = (write: TransactWriteItem, effects: Effect[]): Promise<boolean> =>
+    held(() =>
+      dynamo.send(
+        new TransactWriteItemsCommand({
+          TransactItems: [write, ...effects.map((effect) => toTransactItem(TableName, effect))],
+        }),
+      ),
+    );
+
+  async function getBatch(Keys: Item[], attempt = 1): Promise<Item[]> {
+    const { Responses, UnprocessedKeys } = await dynamo.send(
+      new BatchGetItemCommand({ RequestItems: { [TableName]: { Keys, ConsistentRead: true } } }),
+    );
+    const [items = [], left = []] = [Responses?.[TableName], UnprocessedKeys?.[TableName]?.Keys];
+    if (left.length === 0) return items;
+    if (attempt === MAX_ATTEMPTS) throw new Error(`DynamoDB left ${left.length} keys unread, ${attempt} times over.`);
+    await pauseAfter(attempt);
+    return [...items, ...(await getBatch(left, attempt + 1))];
+  }
+
+  async function dueIn(partition: string, at: number, limit: number): Promise<Item[]> {
+    const items: Item[] = [];
+    let ExclusiveStartKey: Item | undefined;
+    do {
+      const page = await dynamo.send(
+        new QueryCommand({
+          TableName,
+          IndexName: DUE_INDEX,
+          KeyConditionExpression: 'dueSet = :partition AND dueAt <= :at',
+          ExpressionAttributeValues: { ':partition': { S: partition }, ':at': number(at) },
+          Limit: limit - items.length,
+          ExclusiveStartKey,
+        }),
+      );
+      items.push(...(page.Items ?? []));
+      ExclusiveStartKey = page.LastEvaluatedKey;
+    } while (ExclusiveStartKey && items.length < limit);
+    return items;
+  }
+
   return {
     async get(key) {
       const { Item: item } = await dynamo.send(
@@ -52,45 +111,29 @@ export function dynamoStore(
       return item && isAlive(item) ? toRow(item) : undefined;
     },
 
-    put(write, expected) {
-      const { value, due = {}, expiresAt } = write;
-      const version = { S: randomUUID() };
-      const item: Item = { ...keyOf(write), ver: version, body: { S: JSON.stringify(value) } };
-      const dueAt = earliest(...Object.values(due));
-      if (dueAt !== undefined)
-        Object.assign(item, { dueSet: { S: 'all' }, dueAt: number(dueAt), dueFor: { S: JSON.stringify(due) } });
-      if (expiresAt !== undefined)
-        Object.assign(item, { expiresAt: number(expiresAt), ttl: number(Math.ceil(expiresAt / SECOND)) });
-      const condition =
-        expected === undefined ? 'attribute_not_exists(pk) OR expiresAt <= :now' : `(ver = :expected AND ${ALIVE})`;
-      return held(
-        dynamo.send(
-          new PutItemCommand({
-            TableName,
-            Item: item,
-            // The SDK sends a write again if its answer is lost, and that must not read as someone else's write.
-            ConditionExpression: `ver = :own OR ${condition}`,
-            ExpressionAttributeValues: {
-              ':own': version,
-              ':now': number(now()),
-              ...(expected !== undefined && { ':expected': { S: expected } }),
-            },
-          }),
-        ),
+    async getMany(collection, ids) {
+      const batches = chunksOf(
+        ids.map((id) => keyOf({ collection, id })),
+        KEYS_PER_CALL,
       );
+      return (await Promise.all(batches.map((keys) => getBatch(keys)))).flat().filter(isAlive).map(toRow);
     },
 
-    remove: (key, expected) =>
-      held(
-        dynamo.send(
-          new DeleteItemCommand({
-            TableName,
-            Key: keyOf(key),
-            ConditionExpression: `ver = :expected AND ${ALIVE}`,
-            ExpressionAttributeValues: { ':expected': { S: expected }, ':now': number(now()) },
-          }),
-        ),
-      ),
+    put(write, expected, effects = []) {
+      const put = { TableName, Item: toItem(write), ...conditionOf(expected) };
+      if (effects.length > 0) return transact({ Put: put }, effects);
+      // The SDK sends a write again if its answer is lost, and that must not read as someone else's write.
+      const ConditionExpression = `ver = :own OR ${put.ConditionExpression}`;
+      const ExpressionAttributeValues = { ...put.ExpressionAttributeValues, ':own': put.Item.ver as AttributeValue };
+      return held(() => dynamo.send(new PutItemCommand({ ...put, ConditionExpression, ExpressionAttributeValues })));
+    },
+
+    remove(key, expected, effects = []) {
+      const remove = { TableName, Key: keyOf(key), ...conditionOf(expected) };
+      return effects.length > 0
+        ? transact({ Delete: remove }, effects)
+        : held(() => dynamo.send(new DeleteItemCommand(remove)));
+    },
 
     async list(collection, { prefix = '', after, limit }) {
       // DynamoDB refuses a start key outside the range of the query.
@@ -109,22 +152,17 @@ export function dynamoStore(
       return { items: Items.filter(isAlive).map(toRow), next: LastEvaluatedKey?.sk?.S };
     },
 
-    async *due(at) {
-      let ExclusiveStartKey: Item | undefined;
-      do {
-        const page = await dynamo.send(
-          new QueryCommand({
-            TableName,
-            IndexName: DUE_INDEX,
-            KeyConditionExpression: 'dueSet = :all AND dueAt <= :at',
-            ExpressionAttributeValues: { ':all': { S: 'all' }, ':at': number(at) },
-            ExclusiveStartKey,
-          }),
-        );
-        for (const { pk, sk, dueFor } of page.Items ?? [])
-          yield { collection: pk?.S ?? '', id: sk?.S ?? '', due: JSON.parse(dueFor?.S ?? '{}') as Due };
-        ExclusiveStartKey = page.LastEvaluatedKey;
-      } while (ExclusiveStartKey);
+    async due(set, at, limit) {
+      const partitions = duePartitionsOf(set);
+      const items = await Promise.all(partitions.map((each) => dueIn(each, at, Math.ceil(limit / partitions.length))));
+      return items
+        .flat()
+        .sort((a, b) => Number(a.dueAt?.N) - Number(b.dueAt?.N))
+        .map(({ pk, sk, dueFor }) => ({
+          collection: pk?.S ?? '',
+          id: sk?.S ?? '',
+          due: JSON.parse(dueFor?.S ?? '{}') as Due,
+        }));
     },
   };
 }

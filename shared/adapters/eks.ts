@@ -1,8 +1,8 @@
 import { AssumeRoleCommand, STSClient } from '@aws-sdk/client-sts';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { messageOf } from '../domain/errors';
 import type { EksCredentials } from '../domain/ports';
 import { KubeError } from '../engine/kube';
+import { messageOf } from '../util/errors';
 import { MINUTE } from '../util/time';
 import { AWS_SETTINGS } from './aws-settings';
 

@@ -1,10 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
+import pMap from 'p-map';
 import type { Bus } from '../domain/ports';
+import { chunksOf } from '../util/lists';
 import { AWS_SETTINGS } from './aws-settings';
 
 /** PutEvents takes ten entries. Ours are a few kilobytes at most, so ten are far below its limit of size. */
 const ENTRIES_PER_CALL = 10;
+const CALLS_AT_ONCE = 10;
 const ATTEMPTS = 3;
 
 export function eventBridgeBus(EventBusName: string, client = new EventBridgeClient(AWS_SETTINGS)): Bus {
@@ -21,8 +24,7 @@ export function eventBridgeBus(EventBusName: string, client = new EventBridgeCli
 
   async function put(Source: string, DetailType: string, details: object[]): Promise<void> {
     const entries = details.map((detail) => ({ EventBusName, Source, DetailType, Detail: JSON.stringify(detail) }));
-    for (let at = 0; at < entries.length; at += ENTRIES_PER_CALL)
-      await putAll(entries.slice(at, at + ENTRIES_PER_CALL));
+    await pMap(chunksOf(entries, ENTRIES_PER_CALL), (chunk) => putAll(chunk), { concurrency: CALLS_AT_ONCE });
   }
 
   return {

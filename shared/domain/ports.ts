@@ -1,9 +1,16 @@
 import type { Kube } from '../engine/kube';
 
-export const WORKERS = ['remediate', 'notify'] as const;
+/** `recheck` does the same work as `remediate`, but only what is routine, and gives way to the other two. */
+export const WORKERS = ['remediate', 'notify', 'recheck'] as const;
 export type Worker = (typeof WORKERS)[number];
 /** When each worker must next look at a record, in epoch milliseconds. */
 export type Due = Partial<Record<Worker, number>>;
+
+/** Due work is indexed in these sets. `unsorted` holds what the first release wrote, which knew no difference. */
+export type DueSet = 'urgent' | 'routine' | 'unsorted';
+
+export const dueSetOf = ({ remediate, notify }: Due): DueSet =>
+  (remediate ?? notify) === undefined ? 'routine' : 'urgent';
 
 export interface Key {
   collection: string;
@@ -15,6 +22,8 @@ export interface Row {
   /** Opaque, and never used twice. */
   version: string;
   value: unknown;
+  /** Only for a counter. */
+  counts?: Record<string, number>;
 }
 
 export interface Write extends Key {
@@ -22,6 +31,16 @@ export interface Write extends Key {
   due?: Due;
   /** From this moment the record counts as absent. */
   expiresAt?: number;
+}
+
+/** Stored along with a write, all or nothing, whatever is there already. A counter keeps its value unless given one. */
+export type Effect =
+  { put: Write } | { remove: Key } | { count: Key; amounts: Record<string, number>; value?: unknown };
+
+export interface Range {
+  prefix?: string;
+  after?: string;
+  limit: number;
 }
 
 export interface Page<T> {
@@ -32,13 +51,15 @@ export interface Page<T> {
 
 export interface Store {
   get(key: Key): Promise<Row | undefined>;
+  /** Those that exist, in any order. */
+  getMany(collection: string, ids: string[]): Promise<Row[]>;
   /** Writes only if the stored version is `version`, or if there is no record when that is undefined. */
-  put(write: Write, version: string | undefined): Promise<boolean>;
-  remove(key: Key, version: string): Promise<boolean>;
+  put(write: Write, version: string | undefined, effects?: Effect[]): Promise<boolean>;
+  remove(key: Key, version: string, effects?: Effect[]): Promise<boolean>;
   /** In order of id. */
-  list(collection: string, range: { prefix?: string; after?: string; limit: number }): Promise<Page<Row>>;
-  /** Records that are due for any worker, oldest first. May lag behind writes. */
-  due(now: number): AsyncIterable<Key & { due: Due }>;
+  list(collection: string, range: Range): Promise<Page<Row>>;
+  /** Up to about `limit` of the records in one set that are due, oldest first. May lag behind writes. */
+  due(set: DueSet, now: number, limit: number): Promise<(Key & { due: Due })[]>;
 }
 
 /** The furthest ahead that a wake-up is sent. */
@@ -147,6 +168,8 @@ export interface CorePorts {
   bus: Bus;
   log: Log;
   now(): number;
+  /** The most routine work that one sweep wakes, if it does not come once a minute. */
+  routinePerSweep?: number;
 }
 
 export interface ClusterPorts extends CorePorts {

@@ -1,5 +1,5 @@
 import type * as k8s from '@kubernetes/client-node';
-import { Refusal } from '../domain/errors';
+import { Refusal } from './errors';
 
 interface Objects {
   Secret: k8s.V1Secret;
@@ -25,11 +25,12 @@ interface Objects {
 export type Kind = keyof Objects;
 export type Metadata = k8s.V1ObjectMeta;
 /** An object as the API server returns it. */
-export type Live<K extends Kind> = Objects[K] & {
+export type Live<K extends string> = (K extends Kind ? Objects[K] : object) & {
   metadata: Metadata & { name: string; uid: string; resourceVersion: string };
 };
 
-const RBAC = 'rbac.authorization.k8s.io/v1';
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
+const RBAC = `${RBAC_GROUP}/v1`;
 export const API_VERSIONS: Record<Kind, string> = {
   Secret: 'v1',
   ServiceAccount: 'v1',
@@ -56,9 +57,17 @@ export const resourceOf = (kind: Kind): string => `${kind.toLowerCase()}s`;
 
 export interface Ref<K extends string = Kind> {
   kind: K;
+  /** Only for a kind that is not listed above, which is then looked up by discovery. */
+  apiVersion?: string;
   namespace?: string;
   name: string;
 }
+
+export const apiVersionOf = ({ kind, apiVersion }: Pick<Ref<string>, 'kind' | 'apiVersion'>): string =>
+  apiVersion ?? API_VERSIONS[kind as Kind];
+
+/** A kind that is listed above, or any other with its version. */
+export type KindRef<K extends string = string> = K | Pick<Ref<K>, 'kind' | 'apiVersion'>;
 
 export const pathOf = ({ namespace, name }: Omit<Ref, 'kind'>): string => (namespace ? `${namespace}/${name}` : name);
 export const describeRef = (ref: Ref<string>): string => `${ref.kind} ${pathOf(ref)}`;
@@ -93,6 +102,10 @@ export interface Right {
   nonResourceURL?: string;
 }
 
+/** The rights to use each of some verbs, which are given with spaces. */
+export const may = (verbs: string, resource: string, apiGroup = '', subresource?: string): Right[] =>
+  verbs.split(' ').map((verb) => ({ verb, apiGroup, resource, subresource }));
+
 export interface ListOptions {
   /** All namespaces if absent. */
   namespace?: string;
@@ -100,12 +113,12 @@ export interface ListOptions {
   labelSelector?: string;
 }
 
-/** All that a repair may do to a cluster. */
+/** All that a repair may do to a cluster. A kind that the cluster does not serve has no objects. */
 export interface KubeReader {
-  get<K extends Kind>(ref: Ref<K>): Promise<Live<K> | undefined>;
-  list<K extends Kind>(kind: K, options?: ListOptions): Promise<Live<K>[]>;
-  /** Page by page, with no data. A kind that the cluster does not serve has no objects. */
-  listMetadata(kind: Kind | { apiVersion: string; kind: string }, options?: ListOptions): AsyncIterable<Metadata>;
+  get<K extends string>(ref: Ref<K>): Promise<Live<K> | undefined>;
+  list<K extends string>(kind: KindRef<K>, options?: ListOptions): Promise<Live<K>[]>;
+  /** Page by page, with no data. */
+  listMetadata(kind: KindRef, options?: ListOptions): AsyncIterable<Metadata>;
   /** Asks about `account` (`namespace/name`), or about the caller. */
   allows(right: Right, account?: string): Promise<boolean>;
   /** The user that a token authenticates as. */

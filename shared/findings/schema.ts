@@ -97,9 +97,13 @@ export const sourceStatusSchema = z.object({
   problem: printable(MAX_PROBLEM_LENGTH).optional(),
 });
 
+export const knownSources = (sources: unknown[]): SourceStatus[] =>
+  sources.flatMap((source) => sourceStatusSchema.safeParse(source).data ?? []);
+
 export const heartbeatSchema = z.object({
   intervalSeconds: z.int().min(1).max(3600),
-  sources: z.array(sourceStatusSchema).max(MAX_SOURCES),
+  /** A source in a state that only a newer version knows is passed over. */
+  sources: z.array(z.unknown()).max(MAX_SOURCES).transform(knownSources),
   /** Sightings that this forwarder process had no room for, as a running total. */
   dropped: z.int().min(0),
 });

@@ -10,7 +10,6 @@ import { eventBridgeBus } from '../../shared/adapters/eventbridge';
 import { kmsSealer } from '../../shared/adapters/kms';
 import { localBus } from '../../shared/adapters/local-bus';
 import { sqliteStore } from '../../shared/adapters/sqlite';
-import { collect } from '../../shared/engine/kube';
 import { ACCOUNT, clientSettings, REGION, startMoto } from '../lab/aws';
 import { cleanUp, eventually, ROOT, scratchFolder } from '../lab/processes';
 
@@ -133,6 +132,7 @@ describe.each([
       late: { notify: clock },
       early: { remediate: clock - 5, notify: clock + 9 },
       future: { notify: clock + 1 },
+      routine: { recheck: clock - 9 },
       never: {},
       done: { notify: 1 },
     };
@@ -141,7 +141,44 @@ describe.each([
       { ...key, id: 'done', value: 0, due: { notify: undefined } },
       (await store.get({ ...key, id: 'done' })).version,
     );
-    expect(await collect(store.due(clock))).toEqual(['early', 'late'].map((id) => ({ ...key, id, due: dues[id] })));
+    const those = (...ids) => ids.map((id) => ({ ...key, id, due: dues[id] }));
+    expect(await store.due('urgent', clock, 100)).toEqual(those('early', 'late'));
+    expect(await store.due('routine', clock, 100)).toEqual(those('routine'));
+  });
+
+  test('gives no more of what is due than was asked for', async () => {
+    for (let at = 0; at < 40; at++) await store.put({ ...key, id: `id-${at}`, value: 0, due: { recheck: at } });
+    const { length } = await store.due('routine', clock, 16);
+    expect([length > 8, length <= 16]).toEqual([true, true]);
+  });
+
+  test('reads many records at once', async () => {
+    for (const id of ['id-0', 'id-149']) await store.put({ ...key, id, value: id });
+    await store.put({ ...key, id: 'id-1', value: 0, expiresAt: clock });
+    const rows = await store.getMany(
+      'things',
+      Array.from({ length: 150 }, (_, at) => `id-${at}`),
+    );
+    expect(rows.map(({ value }) => value).sort()).toEqual(['id-0', 'id-149']);
+  });
+
+  test('stores the effects of a write with it, or not at all', async () => {
+    const [entry, counter] = ['entries', 'counters'].map((collection) => ({ collection, id: 'a' }));
+    const adding = [{ put: { ...entry, value: 1 } }, { count: counter, amounts: { open: 1 }, value: 'about' }];
+    expect([
+      await store.put({ ...key, value: 1 }, undefined, adding),
+      await store.put({ ...key, value: 2 }, undefined, adding),
+    ]).toEqual([true, false]);
+    expect([await store.get(entry), await store.get(counter)]).toMatchObject([{ value: 1 }, { counts: { open: 1 } }]);
+    const removing = [{ remove: entry }, { count: counter, amounts: { open: -1, 'gone/ignored': 1 } }];
+    expect([
+      await store.remove(key, 'guess', removing),
+      await store.remove(key, (await store.get(key)).version, removing),
+    ]).toEqual([false, true]);
+    expect([await store.get(entry), await store.get(counter)]).toMatchObject([
+      undefined,
+      { value: 'about', counts: { open: 0, 'gone/ignored': 1 } },
+    ]);
   });
 });
 
@@ -156,6 +193,33 @@ describe('DynamoDB alone', () => {
     expect(await store.put({ ...key, value: 1 })).toBe(true);
   });
 
+  test('spreads due work over several partition keys', async () => {
+    const store = await dynamo();
+    const partitions = new Set();
+    moto.inspect = ({ input }) => void partitions.add(input.Item.dueSet.S);
+    for (let at = 0; at < 20; at++) await store.put({ ...key, id: `id-${at}`, value: 0, due: { remediate: 1 } });
+    expect(partitions.size).toBeGreaterThan(4);
+  });
+
+  test('tries a transaction again that met another, and a batch that was cut short', async () => {
+    const store = await dynamo();
+    const once = (status, body) => {
+      moto.inspect = ({ input }) => {
+        moto.inspect = () => undefined;
+        return { status, body: JSON.stringify(body(input)) };
+      };
+    };
+    once(400, () => ({
+      __type: 'TransactionCanceledException',
+      CancellationReasons: [{ Code: 'None' }, { Code: 'TransactionConflict' }],
+    }));
+    expect(await store.put({ ...key, value: 1 }, undefined, [{ count: { ...key, id: 'b' }, amounts: { a: 1 } }])).toBe(
+      true,
+    );
+    once(200, ({ RequestItems }) => ({ Responses: {}, UnprocessedKeys: RequestItems }));
+    expect(await store.getMany('things', ['a'])).toMatchObject([{ value: 1 }]);
+  });
+
   test('every page of what is due is followed, from the index', async () => {
     const store = await dynamo();
     const indexes = [];
@@ -167,7 +231,11 @@ describe('DynamoDB alone', () => {
         body: JSON.stringify({ Items, LastEvaluatedKey: page < 3 ? { sk: { S: String(page) } } : undefined }),
       };
     };
-    expect((await collect(store.due(clock))).map(({ id }) => id)).toEqual(['after-undefined', 'after-1', 'after-2']);
+    expect((await store.due('unsorted', clock, 100)).map(({ id }) => id)).toEqual([
+      'after-undefined',
+      'after-1',
+      'after-2',
+    ]);
     expect(indexes).toEqual(['due', 'due', 'due']);
   });
 });
@@ -189,14 +257,14 @@ test('EventBridge gets ten entries a call, and again just those that fail inside
   moto.inspect = ({ input: { Entries } }) => {
     batches.push(Entries.length);
     const results = Entries.map(({ Detail }) =>
-      Detail.includes('"id-11"') || (Detail.includes('"id-3"') && batches.length === 1)
+      Detail.includes('"id-11"') || (Detail.includes('"id-3"') && Entries.length === 10)
         ? { ErrorCode: 'InternalFailure' }
         : { EventId: 'a' },
     );
     return { status: 200, body: JSON.stringify({ Entries: results }) };
   };
   await expect(bus.wake(wakeUpsOf(12))).rejects.toThrow('refused 1 entries: InternalFailure');
-  expect(batches).toEqual([10, 1, 2, 1, 1]);
+  expect(batches.sort()).toEqual([1, 1, 1, 10, 2]);
 });
 
 test.each([

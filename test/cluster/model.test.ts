@@ -1,6 +1,7 @@
 import fc from 'fast-check';
-import { dueOf, isClosed, isHeld } from '../../shared/domain/incidents/incident';
+import { dueOf, isHeld } from '../../shared/domain/incidents/incident';
 import { reconcile } from '../../shared/domain/incidents/reconcile';
+import { isClosed } from '../../shared/domain/store/timeline';
 import { KubeError } from '../../shared/engine/kube';
 import { consentLedger } from '../lab/consent';
 import { startControlPlane } from '../lab/control-plane';

@@ -113,7 +113,10 @@ describe.each([
   test('just after the delete does not lose the Secret', async () => {
     const shop = await workshopOn(proxy);
     let isLost = false;
-    proxy.intercept = (request) => (isLost ||= isRecreate(request)) && { status, body };
+    proxy.intercept = (request) => {
+      isLost ||= isRecreate(request);
+      return isLost && { status, body };
+    };
     await mistype(shop);
     for (let round = 0; round < 3; round++) await shop.settle(2000);
     expect((await shop.only('secret-type')).state).toBe('repairing');

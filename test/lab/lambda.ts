@@ -31,6 +31,14 @@ export function unzipped({ Code, Handler }) {
 
 /** Whether a function's role in the template allows a call. It knows the actions and conditions that are in use. */
 export function isAllowed(template, resolve, { caller, action, input }) {
+  const allows = (part, its) => isAllowed(template, resolve, { caller, action: `dynamodb:${part}`, input: its });
+  // A transaction needs the right for each of its parts, and a batch for each of its keys.
+  if (input.TransactItems)
+    return input.TransactItems.flatMap(Object.entries).every(([part, its]) => allows(`${part}Item`, its));
+  if (input.RequestItems)
+    return Object.entries(input.RequestItems).every(([TableName, { Keys }]) =>
+      Keys.every((Key) => allows('BatchGetItem', { TableName, Key })),
+    );
   const role = template.Resources[template.Resources[caller].Properties.Role['Fn::GetAtt'][0]];
   const arn = (service, path) => `arn:aws:${service}:${REGION}:${ACCOUNT}:${path}`;
   const resources = {

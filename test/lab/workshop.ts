@@ -6,7 +6,7 @@ import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { sqliteStore } from '../../shared/adapters/sqlite';
 import { decideIncident } from '../../shared/domain/incidents/decisions';
-import { incidents } from '../../shared/domain/incidents/incident';
+import { allIncidents, findIncident } from '../../shared/domain/incidents/queries';
 import { collect } from '../../shared/engine/kube';
 import { recognise } from '../../shared/findings/recognise';
 import { ADMIN_TOKEN, apiAt } from './fleetmend';
@@ -123,7 +123,7 @@ export function workshop(changes = {}) {
     /** Stored records, but for those that handed their reports on, and alerts about silence: no forwarder beats here. */
     all: () =>
       collect(
-        incidents.all(ports),
+        allIncidents(ports, {}),
         ({ repair, state, movedTo }) => repair !== 'silent-cluster' && !(movedTo && state === 'resolved'),
       ),
     /** Incidents as the API lists them, alerts about silence aside. */
@@ -154,7 +154,7 @@ export function workshop(changes = {}) {
     async decide(verb, { id, plan }) {
       await decideIncident(ports, id, { verb, by: 'tester', planHash: plan?.hash });
       await shop.settle();
-      return incidents.get(ports, id);
+      return findIncident(ports, id);
     },
   };
   return shop;

@@ -1,4 +1,5 @@
 import type { V1APIResourceList } from '@kubernetes/client-node';
+import type { KindRef } from '../../engine/kube';
 import {
   API_VERSIONS,
   collect,
@@ -38,18 +39,24 @@ function reviewSpec(
 export function kubeClient(connection: Connection): Kube {
   const write = <T>(request: Call): Promise<T> => call(connection, { ...request, timeoutMs: WRITE_TIMEOUT_MS });
 
-  async function* items<T>(
-    path: string,
-    { fieldSelector, labelSelector }: ListOptions,
-    accept?: string,
-  ): AsyncGenerator<T> {
-    for await (const page of pages<T>(connection, { path, accept, query: { fieldSelector, labelSelector } }))
-      yield* page.items ?? [];
+  /** Nothing if the cluster does not serve the kind. */
+  async function pathToAny(of: KindRef, namespace?: string, name?: string): Promise<string | undefined> {
+    const { kind, apiVersion } = typeof of === 'string' ? { kind: of } : of;
+    if (!apiVersion) return pathTo({ kind: kind as Kind, namespace, name });
+    const served = await call<V1APIResourceList>(connection, { path: groupPath(apiVersion) }).catch(absent);
+    const resource = served?.resources.find((each) => each.kind === kind && !each.name.includes('/'))?.name;
+    return resource && apiPath(apiVersion, resource, namespace, name);
   }
 
-  async function discover(apiVersion: string, kind: string): Promise<string | undefined> {
-    const served = await call<V1APIResourceList>(connection, { path: groupPath(apiVersion) }).catch(absent);
-    return served?.resources.find((each) => each.kind === kind && !each.name.includes('/'))?.name;
+  async function* items<T>(
+    kind: KindRef,
+    { namespace, fieldSelector, labelSelector }: ListOptions = {},
+    accept?: string,
+  ): AsyncGenerator<T> {
+    const path = await pathToAny(kind, namespace);
+    if (!path) return;
+    for await (const page of pages<T>(connection, { path, accept, query: { fieldSelector, labelSelector } }))
+      yield* page.items ?? [];
   }
 
   async function review<T>(apiVersion: string, kind: string, spec: object): Promise<T> {
@@ -59,19 +66,15 @@ export function kubeClient(connection: Connection): Kube {
   }
 
   return {
-    get: <K extends Kind>(ref: Ref<K>) => call<Live<K>>(connection, { path: pathTo(ref) }).catch(absent),
+    async get<K extends string>(ref: Ref<K>) {
+      const path = await pathToAny(ref, ref.namespace, ref.name);
+      return path ? call<Live<K>>(connection, { path }).catch(absent) : undefined;
+    },
 
-    list: <K extends Kind>(kind: K, options: ListOptions = {}) =>
-      collect(items<Live<K>>(pathTo({ kind, ...options }), options)),
+    list: (kind, options) => collect(items(kind, options)),
 
-    async *listMetadata(kind, options = {}) {
-      const [apiVersion, resource] =
-        typeof kind === 'string'
-          ? [API_VERSIONS[kind], resourceOf(kind)]
-          : [kind.apiVersion, await discover(kind.apiVersion, kind.kind)];
-      if (!resource) return;
-      const path = apiPath(apiVersion, resource, options.namespace);
-      for await (const { metadata } of items<{ metadata: Metadata }>(path, options, AS_METADATA_LIST)) yield metadata;
+    async *listMetadata(kind, options) {
+      for await (const { metadata } of items<{ metadata: Metadata }>(kind, options, AS_METADATA_LIST)) yield metadata;
     },
 
     async allows(right, account) {

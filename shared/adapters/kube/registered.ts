@@ -9,7 +9,8 @@ import { canonical, sha256 } from '../../util/text';
 import { kubeClient } from './client';
 import { KEEP_ALIVE } from './http';
 
-const MAX_CLIENTS = 500;
+/** More than a fleet has, so that work on a group finds each client again. An idle one holds no connection. */
+const MAX_CLIENTS = 20_000;
 
 /** Checks the addresses that are really dialled, since a name can change after it was registered. */
 export function guarded(resolve: typeof lookup = lookup): LookupFunction {

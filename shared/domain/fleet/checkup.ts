@@ -1,8 +1,10 @@
-import { deniedAmong, type Kube, type Right } from '../../engine/kube';
+import { deniedAmong, type Kube, may, RBAC_GROUP } from '../../engine/kube';
 import { describeRight } from '../../engine/plans/plan';
+import { REPAIRS } from '../../engine/repairs/registry';
+import type { Need } from '../../engine/repairs/repair';
+import { messageOf } from '../../util/errors';
 import { some } from '../../util/text';
 import { iso } from '../../util/time';
-import { messageOf } from '../errors';
 import type { ClusterPorts } from '../ports';
 import { accessOf, type Cluster } from './clusters';
 import { claimsOf } from './credentials';
@@ -16,58 +18,28 @@ export interface CheckResult {
   detail: string;
 }
 
-const RBAC = 'rbac.authorization.k8s.io';
-const may = (verbs: string, resource: string, apiGroup = '', subresource?: string): Right[] =>
-  verbs.split(' ').map((verb) => ({ verb, apiGroup, resource, subresource }));
+const INSPECTION: Need = {
+  name: 'inspection',
+  chartValue: 'repairer.enabled',
+  rights: [
+    ...may('get', 'namespaces'),
+    ...may('get', 'serviceaccounts'),
+    ...may('list', 'clusterrolebindings', RBAC_GROUP),
+    ...may('create', 'subjectaccessreviews', 'authorization.k8s.io'),
+  ],
+};
 
-const NEEDS: { name: string; chartValue: string; rights: Right[]; essential?: boolean }[] = [
-  {
-    name: 'inspection',
-    chartValue: 'repairer.enabled',
-    essential: true,
-    rights: [
-      ...may('get', 'namespaces'),
-      ...may('get', 'serviceaccounts'),
-      ...may('list', 'clusterrolebindings', RBAC),
-      ...may('create', 'subjectaccessreviews', 'authorization.k8s.io'),
-    ],
-  },
+const NEEDS: Need[] = [
+  INSPECTION,
   { name: 'reading Secrets', chartValue: 'repairer.readNamespaces', rights: may('get list', 'secrets') },
-  {
-    name: 'rbac',
-    chartValue: 'repairer.repairs.rbac.enabled',
-    rights: [...may('create delete', 'roles', RBAC), ...may('create delete', 'rolebindings', RBAC)],
-  },
-  {
-    name: 'rbac beyond Events',
-    chartValue: 'repairer.repairs.rbac.escalate',
-    rights: may('escalate bind', 'roles', RBAC),
-  },
-  {
-    name: 'token',
-    chartValue: 'repairer.repairs.token.enabled',
-    rights: [...may('create delete', 'secrets'), ...may('patch', 'serviceaccounts')],
-  },
-  {
-    name: 'secret-type',
-    chartValue: 'repairer.repairs.secretType.enabled',
-    rights: may('create delete patch', 'secrets'),
-  },
-  {
-    name: 'missing-secret',
-    chartValue: 'repairer.repairs.missingSecret.enabled',
-    rights: [...may('create delete', 'secrets'), ...may('create', 'serviceaccounts', '', 'token')],
-  },
-  {
-    name: 'service-account',
-    chartValue: 'repairer.repairs.serviceAccount.enabled',
-    rights: may('create delete', 'serviceaccounts'),
-  },
+  ...REPAIRS.flatMap(({ needs }) => needs),
 ];
 
 function checkRights(kube: Kube, namespace: string | undefined): Promise<CheckResult[]> {
   return Promise.all(
-    NEEDS.map(async ({ name, chartValue, rights, essential }): Promise<CheckResult> => {
+    NEEDS.map(async (need): Promise<CheckResult> => {
+      const { name, chartValue, rights } = need;
+      const essential = need === INSPECTION;
       const asked = essential ? rights : rights.map((right) => ({ ...right, namespace }));
       const lacking = (await deniedAmong(kube, asked)).map(describeRight);
       const where = namespace && !essential ? `in ${namespace}` : 'in every namespace';
@@ -87,7 +59,7 @@ async function checkApiServer(
   namespace: string | undefined,
 ): Promise<CheckResult[]> {
   try {
-    const { kube } = await reach(ports, cluster, true);
+    const { kube } = await reach(ports, cluster, { isUrgent: true });
     const results: CheckResult[] = [
       { name: 'API server', status: 'ok', detail: `${cluster.server} runs ${await kube.version()}` },
     ];

@@ -1,20 +1,16 @@
 import type { Kube } from '../../engine/kube';
 import { sha256 } from '../../util/text';
 import { Problem } from '../errors';
+import type { ClusterFacts } from '../policy/decide';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
 
-export interface Cluster {
-  name: string;
-  mode: 'observe' | 'enforce';
-  labels: Record<string, string>;
+export interface Cluster extends ClusterFacts {
   server: string;
   /** The UID of its kube-system namespace. Unset until that has been read. */
   uid?: string;
   /** Since when the name has meant this cluster, if that is not since `createdAt`. */
   namedAt?: number;
-  /** Where fleetmend's own accounts live, which is protected. */
-  namespace?: string;
   /** Absent for the cluster of `fleetmend run`, which is reached through the kubeconfig. */
   access?: {
     kind: 'token' | 'eks';
@@ -58,7 +54,8 @@ export async function clusterNamed(ports: CorePorts, name: string): Promise<Clus
 /** A cluster in the mode that this process may treat it in. */
 export async function clusterAsEnforced(ports: ClusterPorts, name: string): Promise<Cluster | undefined> {
   const cluster = await clusters.get(ports, name);
-  return cluster && ports.observeOnly ? { ...cluster, mode: 'observe' } : cluster;
+  // A mode that only a newer version knows allows no writes here.
+  return cluster && (ports.observeOnly || cluster.mode !== 'enforce') ? { ...cluster, mode: 'observe' } : cluster;
 }
 
 export async function clusterOfToken(ports: CorePorts, token: string): Promise<Cluster | undefined> {
@@ -77,7 +74,22 @@ export async function accessOf(ports: ClusterPorts, { name, server, access }: Cl
   return { server, caCertificate: access.caCertificate, credentials, proxyUrl };
 }
 
+interface Client {
+  madeFrom: string;
+  kube: Kube;
+}
+
+/** Unsealing is a call to KMS, so a client is found again by what it was made from. */
+const clients = new WeakMap<ClusterPorts['connect'], Map<string, Client>>();
+
 export async function kubeOf(ports: ClusterPorts, cluster: Cluster): Promise<Kube> {
   if (!cluster.access && ports.local?.name === cluster.name) return ports.local.kube;
-  return ports.connect(await accessOf(ports, cluster));
+  const known = clients.get(ports.connect) ?? new Map<string, Client>();
+  clients.set(ports.connect, known);
+  const madeFrom = `${cluster.server} ${cluster.access?.sealed}`;
+  const client = known.get(cluster.name);
+  if (client?.madeFrom === madeFrom) return client.kube;
+  const kube = ports.connect(await accessOf(ports, cluster));
+  known.set(cluster.name, { madeFrom, kube });
+  return kube;
 }

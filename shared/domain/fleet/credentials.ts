@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import type { Ref } from '../../engine/kube';
 import { accountOfUser } from '../../findings/names';
+import { messageOf } from '../../util/errors';
 import { DAY, HOUR, iso, MINUTE, SECOND } from '../../util/time';
-import { messageOf } from '../errors';
 import type { ClusterAccess, ClusterPorts } from '../ports';
 import { accessOf, type Cluster, clusters } from './clusters';
 import { changeHealth } from './health';

@@ -1,7 +1,8 @@
 import type { Heartbeat, SourceStatus } from '../../findings/schema';
 import { counted, digest, some } from '../../util/text';
 import { earliest, HOUR, MINUTE, SECOND } from '../../util/time';
-import { type AlertName, clear, raise } from '../alerts/alerts';
+import type { AlertName } from '../alerts/alert';
+import { clear, raise } from '../alerts/raise';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import type { Cluster } from './clusters';
@@ -82,7 +83,7 @@ export const troubleIn = (sources: SourceStatus[] = []): SourceStatus[] =>
 /** All that is wrong with a cluster. The first is its state. */
 export function problemsOf({ api, renewalProblem, alerts, silentAt, sources }: Health): HealthProblem[] {
   const problems: HealthProblem[] = [];
-  if (api?.problem) {
+  if (api?.problem && api.problem.state in API_PROBLEMS) {
     const { state, message } = api.problem;
     problems.push({ ...API_PROBLEMS[state], state, advice: `${message} ${API_PROBLEMS[state].advice}` });
   }

@@ -1,6 +1,8 @@
 import { type Kube, KubeError } from '../../engine/kube';
+import type { SharedReads } from '../../engine/shared-reads';
+import { sharedReads } from '../../engine/shared-reads';
+import { messageOf } from '../../util/errors';
 import { HOUR, MINUTE, SECOND } from '../../util/time';
-import { messageOf } from '../errors';
 import type { ClusterPorts } from '../ports';
 import { type Cluster, clusters, kubeOf } from './clusters';
 import { type ApiProblem, changeHealth, healths, updateHealthAlert } from './health';
@@ -24,6 +26,8 @@ export class ClusterDown extends Error {
 
 export interface Reached {
   kube: Kube;
+  /** For inspecting. Its reads may be shared, if that was asked for. */
+  reads: SharedReads;
   uid?: string;
 }
 
@@ -35,11 +39,17 @@ export const whyOutOfReach = (ports: ClusterPorts, { name, access }: Cluster): s
     ? undefined
     : `The cluster ${name} is reached only while "fleetmend run" has its kubeconfig.`;
 
-async function probe(ports: ClusterPorts, cluster: Cluster): Promise<Reached | Pick<ApiProblem, 'state' | 'message'>> {
+async function probe(
+  ports: ClusterPorts,
+  cluster: Cluster,
+  sharedSince?: number,
+): Promise<Reached | Pick<ApiProblem, 'state' | 'message'>> {
   try {
     const kube = await kubeOf(ports, cluster);
-    const uid = (await readClusterUid(kube)) ?? cluster.uid;
-    if (uid === (cluster.uid ?? uid)) return { kube, uid };
+    const reads =
+      sharedSince === undefined ? { kube, hasBorrowed: () => false } : sharedReads(kube, sharedSince, ports.now);
+    const uid = (await readClusterUid(reads.kube)) ?? cluster.uid;
+    if (uid === (cluster.uid ?? uid)) return { kube, reads, uid };
     return {
       state: 'replaced',
       message: `The kube-system namespace at ${cluster.server} has the UID ${uid}, and not ${cluster.uid}.`,
@@ -79,7 +89,11 @@ async function recordFailure(
  * A client for a cluster that answers, and that is the one that was registered. While it is down, all its incidents share
  * one probe, with a growing pause, and get `ClusterDown` without waiting. An urgent caller probes whatever the pause.
  */
-export async function reach(ports: ClusterPorts, cluster: Cluster, isUrgent = false): Promise<Reached> {
+export async function reach(
+  ports: ClusterPorts,
+  cluster: Cluster,
+  { isUrgent, sharedSince }: { isUrgent?: boolean; sharedSince?: number } = {},
+): Promise<Reached> {
   const { name } = cluster;
   const outOfReach = whyOutOfReach(ports, cluster);
   if (outOfReach) throw new ClusterDown(outOfReach, ports.now() + HOUR);
@@ -87,7 +101,7 @@ export async function reach(ports: ClusterPorts, cluster: Cluster, isUrgent = fa
   if (wasDown && !isUrgent) await claimProbe(ports, name);
 
   const began = ports.now();
-  const result = await probe(ports, cluster);
+  const result = await probe(ports, cluster, wasDown ? undefined : sharedSince);
   if ('state' in result) throw await recordFailure(ports, name, result, began);
   if (wasDown) await changeHealth(ports, name, () => ({ api: { probeAt: nextProbe(ports) } }));
   if (result.uid && !cluster.uid) {

@@ -1,9 +1,10 @@
 import { hasStatus } from '../../engine/kube';
+import { messageOf } from '../../util/errors';
 import { canonical, sha256 } from '../../util/text';
-import { messageOf, Problem } from '../errors';
+import { Problem } from '../errors';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
 import { audit } from '../store/audit';
-import { requestRecheck } from '../upkeep/recheck-walk';
+import { requestRecheck } from '../store/recheck-requests';
 import { accessOf, type Cluster, clusters, tokenOwners } from './clusters';
 import { claimsOf, sealAccess } from './credentials';
 import { DEFAULT_OVERLAP, newForwarderToken, reserveToken, rotated } from './forwarder-tokens';

@@ -1,12 +1,13 @@
-import { backupsOf } from '../../engine/plans/executor';
 import type { Plan } from '../../engine/plans/plan';
 import { forUndoOnly, isUnfinished, type Run } from '../../engine/plans/run';
+import { backupsOf } from '../../engine/plans/step-kinds';
 import type { Description, Healthy } from '../../engine/repairs/repair';
-import { DAY, earliest, HOUR, iso, MINUTE, SECOND } from '../../util/time';
+import { DAY, earliest, HOUR, iso } from '../../util/time';
 import type { Action } from '../policy/schema';
-import { move } from '../store/timeline';
-import { type Approval, type Change, type Incident, isClosed, isHeld, type State } from './incident';
+import { type Change, isClosed, move, type State } from '../store/timeline';
+import { type Approval, type Incident, isHeld } from './incident';
 import { describeRejection, rejectionsOfRights } from './rejections';
+import { nextRecheck } from './schedule';
 
 const LATCH_RETURNS = 3;
 /** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
@@ -51,10 +52,6 @@ interface Standing {
   fault: Fault;
   now: number;
 }
-
-/** The longer it has waited, the less often it is looked at. */
-export const nextRecheck = ({ openedAt }: Incident, now: number): number =>
-  now + Math.round(Math.min(15 * MINUTE, Math.max(5 * SECOND, (now - openedAt) / 4)));
 
 export const pausedReason = (pause: string, { by, expiresAt }: Approval): string =>
   `Approved by ${by}. ${pause} It will run on resume, if that comes before the approval expires at ${iso(expiresAt)}.`;
@@ -124,7 +121,7 @@ const GUARDS = [isRejected, mayStillClear, hasNoPlan, isOnlyObserved, isFull, is
 function waiting(incident: Incident, { state, reason, until, notifyLevel }: Wait, now: number): Incident {
   const next = isHeld({ state })
     ? { ...incident, heldPlan: incident.plan?.hash, recheckAt: undefined }
-    : { ...incident, recheckAt: earliest(nextRecheck(incident, now), until) };
+    : { ...incident, recheckAt: earliest(nextRecheck({ ...incident, state }, now), until) };
   return move(next, state, reason, now, notifyLevel && { notifyLevel });
 }
 

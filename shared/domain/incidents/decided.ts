@@ -1,9 +1,10 @@
 import { isApplied, type Run } from '../../engine/plans/run';
 import { some } from '../../util/text';
+import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
-import { move } from '../store/timeline';
+import { isClosed, move, type State } from '../store/timeline';
 import { pausedReason } from './assessed';
-import { APPROVAL_LIFETIME, type Incident, isClosed, isHeld, type State } from './incident';
+import { APPROVAL_LIFETIME, type Incident, isHeld, isUnderstood } from './incident';
 import { describeRejection, rejectionsAgainst, withRejection } from './rejections';
 
 export const VERBS = ['approve', 'reject', 'undo', 'cancel'] as const;
@@ -18,6 +19,7 @@ export interface Decision {
   revision?: number;
   /** Set when the decision was on a group, and did not name this incident. */
   rollout?: string;
+  isCanary?: boolean;
   /** When it was made, if that was earlier. */
   at?: number;
   /** Why repairs are paused in its cluster, if they are. */
@@ -40,6 +42,8 @@ function whyNotCancel(incident: Incident): string | undefined {
 /** Why a person may not do this to the incident now, if they may not. */
 export function whyNot(verb: Verb, incident: Incident): string | undefined {
   const { state, plan, runs, cancelBy, undoBy } = incident;
+  if (!isUnderstood(incident) && !isAlertName(incident.repair))
+    return 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
   if (verb === 'cancel') return whyNotCancel(incident);
   if (state === 'repairing') return `A run is under way.${cancelBy || undoBy ? '' : ' To stop it, cancel it.'}`;
   if (verb === 'undo') {
@@ -93,7 +97,7 @@ function refusalOf(incident: Incident, decision: Decision): string | undefined {
 }
 
 export function decided(incident: Incident, decision: Decision, now: number): Incident {
-  const { verb, by, planHash = incident.plan?.hash, rollout, at = now, pause } = decision;
+  const { verb, by, planHash = incident.plan?.hash, rollout, isCanary, at = now, pause } = decision;
   // A group's cancel can reach an incident just after its run has ended.
   const isOvertaken = verb === 'cancel' && incident.state === 'repaired' && incident.since > at;
   const refusal = isOvertaken ? undefined : refusalOf(incident, decision);
@@ -111,7 +115,7 @@ export function decided(incident: Incident, decision: Decision, now: number): In
   if (incident.state !== 'repairing') Object.assign(settled, { undoBy: undefined, cancelBy: undefined });
 
   if (verb === 'approve') {
-    const approval = { planHash: planHash ?? '', by, expiresAt: at + APPROVAL_LIFETIME, rollout };
+    const approval = { planHash: planHash ?? '', by, expiresAt: at + APPROVAL_LIFETIME, rollout, isCanary };
     const reason = pause ? pausedReason(pause, approval) : `Approved by ${by}.`;
     return move(
       { ...settled, approval, paused: pause ? true : undefined, recheckRequestedAt: now },

@@ -1,9 +1,14 @@
+import { isApplied } from '../../engine/plans/run';
+import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
 import { clusterAsEnforced, identityOf } from '../fleet/clusters';
+import { changeHealth } from '../fleet/health';
 import { pauseIn } from '../fleet/pauses';
 import type { ClusterPorts } from '../ports';
+import { timelineOf } from '../store/timeline';
 import type { Decision } from './decided';
 import { type Incident, incidents } from './incident';
+import { changeTimeline, findIncident } from './queries';
 import { indexRejection } from './rejection-index';
 import { transition } from './transition';
 
@@ -11,8 +16,14 @@ export const noSuchIncident = (id: string): Problem => new Problem(404, `There i
 
 /** The one way in for the API, the command line and Slack. */
 export async function decideIncident(ports: ClusterPorts, id: string, decision: Decision): Promise<Incident> {
-  const incident = await incidents.get(ports, id);
+  const incident = await findIncident(ports, id);
   if (!incident) throw noSuchIncident(id);
+  if (isAlertName(incident.repair)) {
+    await changeTimeline(ports, incident, (current) =>
+      timelineOf(transition(current, { type: 'decided', ...decision }, ports.now())),
+    );
+    return (await findIncident(ports, id)) ?? incident;
+  }
   const { verb } = decision;
   const cluster = await clusterAsEnforced(ports, incident.cluster);
   if (verb === 'undo' && cluster?.mode !== 'enforce') {
@@ -24,13 +35,24 @@ export async function decideIncident(ports: ClusterPorts, id: string, decision: 
   const pause = verb === 'approve' ? await pauseIn(ports, incident.cluster) : undefined;
   const decide = (current: Incident | undefined): Incident => {
     if (!current) throw noSuchIncident(id);
-    // An alert has no evidence, and belongs to no one cluster's lifetime.
-    const pinned =
-      current.evidence.length > 0
-        ? transition(current, { type: 'pinned', cluster: cluster && identityOf(cluster) }, ports.now())
-        : current;
+    const pinned = transition(current, { type: 'pinned', cluster: cluster && identityOf(cluster) }, ports.now());
     return transition(pinned, { type: 'decided', ...decision, pause }, ports.now());
   };
   await indexRejection(ports, decide(incident));
   return incidents.update(ports, id, decide);
+}
+
+/** Has an incident confirmed now, ahead of routine work. For an alert, its cluster is probed. */
+export async function recheckNow(ports: ClusterPorts, id: string): Promise<Incident> {
+  const found = await findIncident(ports, id);
+  if (!found) throw noSuchIncident(id);
+  if (isAlertName(found.repair)) {
+    await changeHealth(ports, found.cluster, ({ api }) => ({ api: { ...api, probeAt: ports.now() } }));
+    return found;
+  }
+  return incidents.update(ports, id, (current) => {
+    if (!current) throw noSuchIncident(id);
+    const inPlaceCheckAt = current.runs.some(isApplied) ? ports.now() : undefined;
+    return transition({ ...current, inPlaceCheckAt }, { type: 'recheckRequested' }, ports.now());
+  });
 }

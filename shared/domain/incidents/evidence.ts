@@ -4,7 +4,8 @@ import { reporterKey } from '../../findings/namespaces';
 import type { Finding } from '../../findings/schema';
 import { canonical } from '../../util/text';
 import { DAY, MINUTE } from '../../util/time';
-import { type Incident, isClosed, isHeld } from './incident';
+import { isClosed } from '../store/timeline';
+import { type Incident, isHeld } from './incident';
 
 /** For each of trusted and other evidence, so that neither can crowd out the other. */
 const MAX_EVIDENCE = 20;

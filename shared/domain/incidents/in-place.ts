@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeReader } from '../../engine/kube';
-import { removedStepsOf } from '../../engine/plans/executor';
 import { isApplied } from '../../engine/plans/run';
+import { removedStepsOf } from '../../engine/plans/step-kinds';
 import { SECOND } from '../../util/time';
 import { clusters, identityOf, kubeOf } from '../fleet/clusters';
 import { healths } from '../fleet/health';
 import type { ClusterPorts } from '../ports';
 import type { Incident } from './incident';
+import { isUnderstood } from './incident';
 import { transition } from './transition';
 
 const LOOK_TIMEOUT = 2 * SECOND;
@@ -19,7 +20,7 @@ export async function removedFrom({ runs }: Incident, kube: KubeReader): Promise
 
 /** The incident with what is in place at this moment, for showing only. If its cluster is slow, as it was last known. */
 export async function withLiveRepairs(ports: ClusterPorts, stored: Incident): Promise<Incident> {
-  if (stored.state === 'repairing' || stored.runs.length === 0) return stored;
+  if (stored.state === 'repairing' || stored.runs.length === 0 || !isUnderstood(stored)) return stored;
   const [cluster, health] = await Promise.all([
     clusters.get(ports, stored.cluster),
     healths.get(ports, stored.cluster),

@@ -1,63 +1,38 @@
-import { collect, type Ref } from '../../engine/kube';
 import type { Plan } from '../../engine/plans/plan';
 import type { Run } from '../../engine/plans/run';
-import type { Description, Evidence } from '../../engine/repairs/repair';
+import { isKnownStep } from '../../engine/plans/step-kinds';
+import { repairNamed } from '../../engine/repairs/registry';
+import type { Description, Evidence, Subject } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
-import { DAY, earliest, HOUR } from '../../util/time';
-import type { CorePorts, Due } from '../ports';
+import { earliest, HOUR, MINUTE } from '../../util/time';
+import type { Due } from '../ports';
 import { collection } from '../store/collection';
+import { idIn, listedAs } from '../store/listing';
+import type { State, Timeline } from '../store/timeline';
+import {
+  CLOSED_RETENTION,
+  HELD_RETENTION,
+  isClosed,
+  newTimeline,
+  STATES,
+  TIMELINE_KEYS,
+  unannouncedSince,
+} from '../store/timeline';
 import { type Rejection, rejectionsBeforeRights } from './rejections';
 
-export const STATES = [
-  'open',
-  'observed',
-  'awaiting-approval',
-  'repairing',
-  'repaired',
-  'resolved',
-  'needs-human',
-  'rejected',
-  'failed',
-  'undone',
-] as const;
-export type State = (typeof STATES)[number];
-
 export const APPROVAL_LIFETIME = HOUR;
-export const CLOSED_RETENTION = 30 * DAY;
-/** Longer, because once a rejection or an undo is forgotten, policy may repair the fault again. */
-export const HELD_RETENTION = 365 * DAY;
-
-/** What an incident is about, in any cluster. */
-export interface Subject {
-  repair: string;
-  target: Ref<string>;
-  scope?: string;
-  variant?: string;
-}
-
-/** One entry in an incident's history. */
-export interface Change {
-  sequence: number;
-  at: number;
-  from?: State;
-  to: State;
-  reason: string;
-  /** Set for a decision or a write, which go in the audit trail. */
-  action?: 'approve' | 'reject' | 'undo' | 'cancel' | 'start' | 'write' | 'finish';
-  by?: string;
-  planHash?: string;
-  /** How much people should hear of it: nothing, an edit, an edit and a reply, or a reply in the channel too. */
-  notifyLevel: 'silent' | 'edit' | 'reply' | 'alarm';
-}
+const FRESH_FOR = 15 * MINUTE;
 
 export interface Approval {
   planHash: string;
   by: string;
   expiresAt: number;
   rollout?: string;
+  /** Set for the member of a group that goes first, and that the rest wait for. */
+  isCanary?: boolean;
 }
 
-export interface Incident extends Subject {
+export interface Incident extends Subject, Timeline {
   id: string;
   fingerprint: string;
   cluster: string;
@@ -69,15 +44,8 @@ export interface Incident extends Subject {
   namespaceGuessed?: boolean;
   /** The namespace that its reports turned out to be about, which has an incident of its own. */
   movedTo?: string;
-  state: State;
-  /** Why it is in this state. */
-  reason: string;
-  /** When it entered this state. */
-  since: number;
   /** When it was opened or last reopened. The grace period counts from here. */
   openedAt: number;
-  /** Rises with each change of state, so that a decision can name the one that it was made on. */
-  revision: number;
   description: Description;
   plan?: Plan;
 
@@ -129,57 +97,72 @@ export interface Incident extends Subject {
   /** What people have been told is wrong with the run that is under way. */
   alarmed?: 'stalled' | 'secret-absent';
 
-  history: Change[];
-  /** The last entry of the history that `notify` has handled. */
-  announced: number;
-  /** Whether people have been told of it since it was opened. */
-  notified?: boolean;
   ignored?: boolean;
-  channel?: string;
 }
 
-export const isClosed = ({ state }: { state: State }): boolean => state === 'repaired' || state === 'resolved';
 export const isHeld = ({ state }: { state: State }): boolean => ['rejected', 'failed', 'undone'].includes(state);
 export const isWaiting = (incident: { state: State }): boolean =>
   !isClosed(incident) && !isHeld(incident) && incident.state !== 'repairing';
+
+/** Whether a run is under way, or an approval or a request for a recheck is being acted on. */
+export const isBusy = ({ state, errors, postponed, recheckRequestedAt, lease }: Incident): boolean =>
+  state === 'repairing' || (errors === 0 && !postponed && Boolean(recheckRequestedAt || lease));
 
 /** An incident that only handed its reports on to another is of no interest. */
 export const isListed = ({ state, movedTo, notified, runs }: Incident): boolean =>
   state !== 'resolved' || !movedTo || notified === true || runs.length > 0;
 
 export function fingerprintOf({ repair, target, scope, variant }: Subject): string {
-  const name = target.kind === 'Cluster' ? undefined : target.name;
-  return digest({ repair, kind: target.kind, namespace: target.namespace, name, scope, variant }, 12);
+  const { kind, apiVersion, namespace, name, clusterScoped } = target;
+  const group = apiVersion?.split('/').at(-2);
+  return digest({ repair, kind, group, namespace, name, clusterScoped, scope, variant }, 12);
 }
 
-/** The fingerprint comes first, so that one range of the store holds a fault's incidents in every cluster. */
-export const incidentId = (cluster: string, subject: Subject): string =>
-  `${fingerprintOf(subject)}-${digest(cluster, 8)}`;
+export const incidentId = (cluster: string, subject: Subject): string => idIn(cluster, fingerprintOf(subject));
+
+/** A run, an approval, or the first minutes of a fault. Any other recheck is routine. */
+const isUrgent = ({ state, approval, openedAt, recheckAt = 0 }: Incident): boolean =>
+  state === 'repairing' || approval !== undefined || (state === 'open' && recheckAt < openedAt + FRESH_FOR);
 
 export function dueOf(incident: Incident): Due {
-  const last = incident.history.at(-1);
-  const unannounced = last && last.sequence > incident.announced ? last.at : undefined;
+  const notify = unannouncedSince(incident);
   // The holder of a lease goes undisturbed, and is presumed dead when it runs out.
-  if (incident.lease) return { remediate: incident.lease.until, notify: unannounced && incident.lease.until };
+  if (incident.lease) return { remediate: incident.lease.until, notify: notify && incident.lease.until };
   const { errors, postponed, recheckRequestedAt, recheckAt, inPlaceCheckAt, runs } = incident;
+  const [urgent, routine] = isUrgent(incident) ? [recheckAt, undefined] : [undefined, recheckAt];
+  if (errors > 0 || postponed) return { remediate: urgent, recheck: routine, notify };
   const backups = runs.map((run) => (run.stranded ? undefined : run.backupsExpireAt));
-  const remediate =
-    errors > 0 || postponed ? recheckAt : earliest(recheckRequestedAt, recheckAt, inPlaceCheckAt, ...backups);
-  return { remediate, notify: unannounced };
+  return {
+    remediate: earliest(recheckRequestedAt, urgent),
+    recheck: earliest(routine, inPlaceCheckAt, ...backups),
+    notify,
+  };
+}
+
+/** When a pass over it is next due, for either worker. */
+export function passDueAt(incident: Incident): number | undefined {
+  const { remediate, recheck } = dueOf(incident);
+  return earliest(remediate, recheck);
 }
 
 export const keptUntil = (incident: Incident): number =>
   Math.max(incident.since, incident.lastSeen) +
   (isHeld(incident) || incident.rejections?.length ? HELD_RETENTION : CLOSED_RETENTION);
 
+/** False if it has a repair, a state or a step that only a newer version knows. */
+export const isUnderstood = ({ repair, state, plan, runs }: Incident): boolean =>
+  repairNamed(repair) !== undefined &&
+  STATES.includes(state) &&
+  [plan, ...runs.map((run) => run.plan)].every((each) => each?.steps.every(isKnownStep) ?? true);
+
 function expiryOf(incident: Incident): number | undefined {
-  const { remediate, notify } = dueOf(incident);
-  const isAtRest = (!isWaiting(incident) || incident.abandoned) && remediate === undefined && notify === undefined;
+  const isDone = (!isWaiting(incident) || incident.abandoned) && isUnderstood(incident);
+  const isAtRest = isDone && earliest(...Object.values(dueOf(incident))) === undefined;
   return isAtRest ? keptUntil(incident) : undefined;
 }
 
-/** The first release kept a No, and the approval of a run, in less detail. */
-function upgrade(incident: Incident): Incident {
+/** Format 1 kept a No, and the approval of a run, in less detail. */
+function fromFormat1(incident: Incident): Incident {
   const { overruled, rejections, runApproval, state, runs } = incident;
   const run = runs.at(-1);
   if (overruled && !rejections) return { ...incident, rejections: rejectionsBeforeRights(incident) };
@@ -192,35 +175,22 @@ function upgrade(incident: Incident): Incident {
 }
 
 export const incidents = collection<Incident>('incidents', {
+  migrations: [fromFormat1],
+  storedKeys: { ...TIMELINE_KEYS, recheckRequestedAt: 'stirredAt', runs: [{ stepStates: 'memos' }] },
+  isUnderstood,
   due: dueOf,
   expiresAt: expiryOf,
-  upgrade,
-  storedKeys: {
-    notified: 'told',
-    recheckRequestedAt: 'stirredAt',
-    history: [{ notifyLevel: 'voice' }],
-    runs: [{ stepStates: 'memos' }],
-  },
+  ...listedAs((incident) => (isListed(incident) ? incident : undefined)),
 });
 
-/** One fault's incidents in every cluster, by the cluster's name. */
-export async function groupOf(ports: CorePorts, fingerprint: string): Promise<Incident[]> {
-  const members = await collect(incidents.all(ports, `${fingerprint}-`));
-  return members.sort((a, b) => a.cluster.localeCompare(b.cluster));
-}
-
 export function newIncident(cluster: string, subject: Subject, summary: string, now: number): Incident {
-  const reason = 'Reported, and not yet confirmed.';
   return {
     ...subject,
+    ...newTimeline(now),
     id: incidentId(cluster, subject),
     fingerprint: fingerprintOf(subject),
     cluster,
-    state: 'open',
-    reason,
-    since: now,
     openedAt: now,
-    revision: 0,
     description: { summary },
     count: 0,
     firstSeen: now,
@@ -232,7 +202,5 @@ export function newIncident(cluster: string, subject: Subject, summary: string, 
     runs: [],
     inspectedAt: 0,
     errors: 0,
-    history: [{ sequence: 1, at: now, to: 'open', reason, notifyLevel: 'silent' }],
-    announced: 0,
   };
 }

@@ -1,69 +1,154 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import pMap from 'p-map';
 import { describeRef } from '../../engine/kube';
-import { REPAIRS } from '../../engine/repairs/registry';
-import { reporterNamespace } from '../../findings/namespaces';
-import { type Finding, findingSchema, type Receipt } from '../../findings/schema';
-import { raiseFlood } from '../alerts/alerts';
-import { messageOf } from '../errors';
+import { explainFact, subjectOf } from '../../engine/repairs/registry';
+import type { Subject } from '../../engine/repairs/repair';
+import type { Finding, Origin, Receipt } from '../../findings/schema';
+import { findingSchema } from '../../findings/schema';
+import { messageOf } from '../../util/errors';
+import { raiseFlood } from '../alerts/raise';
 import type { CorePorts } from '../ports';
-import { spend } from '../store/allowances';
+import type { Allowance } from '../store/allowances';
+import { giveBack, spendUpTo } from '../store/allowances';
+import type { Loaded } from '../store/collection';
+import { withBatchedWakeUps } from '../store/wake-ups';
+import type { Incident } from './incident';
 import { incidentId, incidents, newIncident } from './incident';
 import { transition } from './transition';
 
 /** New incidents in any hour, by where their evidence came from. */
 export const NEW_PER_NAMESPACE = 100;
 export const NEW_PER_POD = 25;
+const CALLS_AT_ONCE = 12;
 
-async function mayOpen(ports: CorePorts, cluster: string, { origin }: Finding): Promise<boolean> {
-  const namespace = `incidents/${cluster}/${origin.namespace ?? ''}`;
-  const pod = origin.source === 'logs' ? [{ id: `${namespace}/${origin.name}`, perHour: NEW_PER_POD }] : [];
-  return !(await spend(ports, [...pod, { id: namespace, perHour: NEW_PER_NAMESPACE }]));
+/** The findings of one batch that go to one incident. */
+interface Arrival {
+  id: string;
+  subject: Subject;
+  reports: { finding: Finding; trusted: boolean }[];
+  /** The origin of the first. */
+  origin: Origin;
 }
 
-/**
- * Adds a finding to the incident of the repair that claims it. False if it would open one too many. `namespace` is for a
- * finding whose namespace has been worked out.
- */
-export async function file(ports: CorePorts, cluster: string, finding: Finding, namespace?: string): Promise<boolean> {
-  const { fact, origin } = finding;
-  for (const repair of REPAIRS) {
-    const claimed = repair.claim(fact, origin);
-    if (!claimed) continue;
-    const claim = namespace ? { ...claimed, target: { ...claimed.target, namespace } } : claimed;
-    const subject = { repair: repair.name, ...claim };
-    const id = incidentId(cluster, subject);
-    if (!(await incidents.get(ports, id)) && !(await mayOpen(ports, cluster, finding))) return false;
-    const home = reporterNamespace(origin);
-    const trusted = home !== undefined && (repair.trusts?.(claim, origin) ?? home === claim.target.namespace);
-    const summary = (): string => repair.explain(fact)?.summary ?? describeRef(claim.target);
-    await incidents.update(ports, id, (current) => {
-      const now = ports.now();
-      return transition(
-        current ?? newIncident(cluster, subject, summary(), now),
-        { type: 'reported', finding, trusted },
-        now,
-      );
-    });
-    break;
-  }
-  return true;
-}
-
-/** Each finding stands or falls alone. */
-export async function takeIn(ports: CorePorts, cluster: string, candidates: unknown[]): Promise<Receipt> {
-  const findings = candidates.flatMap((candidate) => findingSchema.safeParse(candidate).data ?? []);
-  const deferred: string[] = [];
-  const flooding = new Set<string | undefined>();
+function arrivalsOf(cluster: string, findings: Finding[], namespace?: string): Arrival[] {
+  const arrivals = new Map<string, Arrival>();
   for (const finding of findings) {
+    const claimed = subjectOf(finding.fact, finding.origin, namespace);
+    if (!claimed) continue;
+    const id = incidentId(cluster, claimed.subject);
+    const arrival = arrivals.get(id) ?? { id, subject: claimed.subject, reports: [], origin: finding.origin };
+    arrivals.set(id, arrival);
+    arrival.reports.push({ finding, trusted: claimed.trusted });
+  }
+  return [...arrivals.values()];
+}
+
+/** Does something once for each allowance that some of the arrivals are charged to. */
+function forEachAllowance<T>(
+  arrivals: Arrival[],
+  allowanceOf: (origin: Origin) => Allowance | undefined,
+  work: (allowance: Allowance, those: Arrival[]) => Promise<T>,
+): Promise<T[]> {
+  const charged = new Map<string, [Allowance, Arrival[]]>();
+  for (const arrival of arrivals) {
+    const allowance = allowanceOf(arrival.origin);
+    if (allowance) charged.set(allowance.id, [allowance, [...(charged.get(allowance.id)?.[1] ?? []), arrival]]);
+  }
+  return pMap(charged.values(), (each) => work(...each), { concurrency: CALLS_AT_ONCE });
+}
+
+/** Charges new incidents to their pods and namespaces, and returns those that there is no room for. */
+async function overLimit(ports: CorePorts, cluster: string, fresh: Arrival[]): Promise<Arrival[]> {
+  const ofNamespace = ({ namespace = '' }: Origin): Allowance => ({
+    id: `incidents/${cluster}/${namespace}`,
+    perHour: NEW_PER_NAMESPACE,
+  });
+  const ofPod = (origin: Origin): Allowance | undefined =>
+    origin.source === 'logs' ? { id: `${ofNamespace(origin).id}/${origin.name}`, perHour: NEW_PER_POD } : undefined;
+  const excess = async (allowance: Allowance, those: Arrival[]): Promise<Arrival[]> =>
+    those.slice(await spendUpTo(ports, allowance, those.length));
+  const overPod = (await forEachAllowance(fresh, ofPod, excess)).flat();
+  const rest = fresh.filter((each) => !overPod.includes(each));
+  const overNamespace = (await forEachAllowance(rest, ofNamespace, excess)).flat();
+  await forEachAllowance(overNamespace, ofPod, (allowance, { length }) => giveBack(ports, allowance, length));
+  return [...overPod, ...overNamespace];
+}
+
+async function store(
+  ports: CorePorts,
+  cluster: string,
+  { id, subject, reports }: Arrival,
+  loaded: Loaded<Incident>,
+): Promise<void> {
+  const summary = (): string =>
+    (reports[0] && explainFact(reports[0].finding.fact)?.summary) ?? describeRef(subject.target);
+  const report = (current: Incident | undefined, now = ports.now()): Incident =>
+    reports.reduce(
+      (incident, each) => transition(incident, { type: 'reported', ...each }, now),
+      current ?? newIncident(cluster, subject, summary(), now),
+    );
+  await incidents.update(ports, id, report, loaded);
+}
+
+/** Stores arrivals until the deadline, and takes each that is stored out of `left`. Returns those that were over a limit. */
+async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, deadline: number): Promise<Arrival[]> {
+  const arrivals = [...left];
+  const known = await incidents.getMany(
+    ports,
+    arrivals.map(({ id }) => id),
+  );
+  const refused = await overLimit(
+    ports,
+    cluster,
+    arrivals.filter(({ id }) => !known.get(id)?.record),
+  );
+  const storeOne = async (arrival: Arrival): Promise<void> => {
+    if (refused.includes(arrival) || ports.now() >= deadline) return;
     try {
-      if (await file(ports, cluster, finding)) continue;
-      flooding.add(finding.origin.namespace);
+      await store(ports, cluster, arrival, known.get(arrival.id) ?? {});
+      left.delete(arrival);
     } catch (error) {
       ports.log.error('A finding could not be stored', { cluster, error: messageOf(error) });
     }
-    deferred.push(finding.series);
-  }
-  for (const namespace of flooding) await raiseFlood(ports, cluster, namespace);
+  };
+  await pMap(arrivals, storeOne, { concurrency: CALLS_AT_ONCE });
+  return refused;
+}
 
+/** Adds a finding whose namespace has been worked out to that namespace's incident. False if it could not be stored. */
+export async function recordFinding(
+  ports: CorePorts,
+  cluster: string,
+  finding: Finding,
+  namespace: string,
+): Promise<boolean> {
+  const left = new Set(arrivalsOf(cluster, [finding], namespace));
+  await storeAll(ports, cluster, left, Infinity);
+  return left.size === 0;
+}
+
+/** Each finding stands or falls alone. Those that are not stored by the deadline are deferred, and are sent again. */
+export async function recordFindings(
+  ports: CorePorts,
+  cluster: string,
+  candidates: unknown[],
+  deadline: number,
+): Promise<Receipt> {
+  const findings = candidates.flatMap((candidate) => findingSchema.safeParse(candidate).data ?? []);
+  const left = new Set(arrivalsOf(cluster, findings));
+  await withBatchedWakeUps(ports, async (batching) => {
+    const storing = storeAll(batching, cluster, left, deadline)
+      .then((refused) => new Set(refused.map(({ origin }) => origin.namespace)))
+      .then((flooding) =>
+        pMap(flooding, (namespace) => raiseFlood(batching, cluster, namespace), { concurrency: CALLS_AT_ONCE }),
+      )
+      .catch((error) => ports.log.error('Findings could not be stored', { cluster, error: messageOf(error) }));
+    const ended = new AbortController();
+    await Promise.race([storing, sleep(Math.max(0, deadline - ports.now()), undefined, { signal: ended.signal })]);
+    ended.abort();
+  });
+
+  const deferred = [...left].flatMap(({ reports }) => reports.map(({ finding }) => finding.series));
   const receipt = {
     accepted: findings.length - deferred.length,
     skipped: candidates.length - findings.length,

@@ -1,6 +1,6 @@
+import { LeaseLost } from '../../engine/errors';
 import type { Kube } from '../../engine/kube';
 import { randomId } from '../../util/text';
-import { LeaseLost } from '../errors';
 import type { CorePorts } from '../ports';
 import { type Incident, incidents } from './incident';
 import { type IncidentEvent, LEASE, transition } from './transition';
@@ -9,6 +9,8 @@ import { type IncidentEvent, LEASE, transition } from './transition';
 export interface Lease {
   /** As of the last write or refresh. */
   readonly incident: Incident;
+  /** When the last news came before it was taken. A read that began earlier may not show what the news was about. */
+  newsAt: number;
   /** Stores events in one write and extends the lease, or throws `LeaseLost`. */
   commit(...events: IncidentEvent[]): Promise<void>;
   /** Reads what people have decided since, or throws `LeaseLost`. */
@@ -17,7 +19,7 @@ export interface Lease {
   guard(kube: Kube): Kube;
 }
 
-function leaseOf(ports: CorePorts, claimed: Incident): Lease {
+function leaseOf(ports: CorePorts, claimed: Incident, newsAt: number): Lease {
   let incident = claimed;
   let turn: Promise<unknown> = Promise.resolve();
   /** One at a time, so that a renewal never puts an older record in place of a newer. */
@@ -46,6 +48,7 @@ function leaseOf(ports: CorePorts, claimed: Incident): Lease {
     get incident() {
       return incident;
     },
+    newsAt,
     commit,
     refresh: () => change((current) => current),
     guard: (kube) => ({
@@ -64,13 +67,13 @@ function leaseOf(ports: CorePorts, claimed: Incident): Lease {
  */
 export async function withLease(ports: CorePorts, id: string, work: (lease: Lease) => Promise<void>): Promise<void> {
   const owner = randomId();
-  const claimed = await incidents.update(
-    ports,
-    id,
-    (current) => current && transition(current, { type: 'claimed', owner }, ports.now()),
-  );
+  let newsAt = 0;
+  const claimed = await incidents.update(ports, id, (current) => {
+    newsAt = Math.max(current?.lastSeen ?? 0, current?.recheckRequestedAt ?? ports.now());
+    return current && transition(current, { type: 'claimed', owner }, ports.now());
+  });
   if (claimed?.lease?.owner !== owner) return;
-  const lease = leaseOf(ports, claimed);
+  const lease = leaseOf(ports, claimed, newsAt);
   // A renewal that fails shows at the work's next write.
   const renewing = setInterval(() => lease.commit().catch(() => {}), LEASE / 4).unref();
   try {

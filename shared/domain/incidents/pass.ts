@@ -1,18 +1,22 @@
+import { Interrupted } from '../../engine/errors';
 import type { Kube } from '../../engine/kube';
-import { execute, expireBackups, hasWritten, type RunContext, restoreDeletedSecret } from '../../engine/plans/executor';
 import { isActive, isApplied, type Run } from '../../engine/plans/run';
 import type { Repair } from '../../engine/repairs/repair';
-import { place } from '../../engine/resolve-namespace';
-import { canonical } from '../../util/text';
-import { Interrupted } from '../errors';
-import { clearanceFor } from '../fleet/pauses';
+import type { HandOver } from '../../engine/resolve-namespace';
+import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPlan } from '../../engine/run';
+import type { SharedReads } from '../../engine/shared-reads';
+import { reporterKey } from '../../findings/namespaces';
+import { canonical, digest } from '../../util/text';
+import { reach } from '../fleet/reach';
 import { protectedNamespaceOf } from '../policy/decide';
 import type { ClusterPorts } from '../ports';
 import { assess } from './assess';
 import { type Assessment, type Clearance, consentFor } from './assessed';
+import { clearanceFor } from './budgets';
 import { areSameConditions, type Conditions, conditionsOf } from './conditions';
 import { removedFrom } from './in-place';
 import type { Incident } from './incident';
+import { recordFinding } from './intake';
 import type { Lease } from './lease';
 import { transition } from './transition';
 
@@ -27,15 +31,34 @@ export interface Pass {
   /** As they were when the pass began. */
   conditions: Conditions;
   kube: Kube;
+  reads: SharedReads;
 }
 
-async function judged(
-  { ports, repair, conditions, kube }: Pass,
-  incident: Incident,
-): Promise<{ assessment: Assessment; clearance?: Clearance }> {
-  const situation = { ...conditions, incident, repair, kube, now: ports.now() };
-  const assessment = await assess(situation, () => place(ports, incident, repair, kube));
+/** Gives reports that are about a namesake to that one's incident. */
+async function handOn(ports: ClusterPorts, incident: Incident, { evidence, namespace }: HandOver): Promise<void> {
+  const { id, cluster, target, count, firstSeen } = incident;
+  const { fact, origin, phrase } = evidence;
+  const series = `moved-${digest([id, firstSeen, fact, reporterKey(fact, origin)], 20)}`;
+  if (!(await recordFinding(ports, cluster, { series, total: count, fact, origin, phrase }, namespace)))
+    throw new Error(
+      `It is about the ${target.kind} in ${namespace}, but no incident can be opened there for now. Too many may be new this hour.`,
+    );
+}
+
+async function judged(pass: Pass, incident: Incident): Promise<{ assessment: Assessment; clearance?: Clearance }> {
+  const { ports, repair, conditions, reads } = pass;
+  const { assessment, handOvers } = await assess({
+    ...conditions,
+    incident,
+    repair,
+    kube: reads.kube,
+    now: ports.now(),
+  });
   const consent = consentFor(incident, assessment, ports.now());
+  // No run starts on another inspection's reads.
+  if (consent && !conditions.pause && reads.hasBorrowed())
+    return judged({ ...pass, reads: (await reach(ports, conditions.cluster)).reads }, incident);
+  for (const handOver of handOvers) await handOn(ports, incident, handOver);
   return {
     assessment,
     clearance: consent && (await clearanceFor(ports, conditions, incident, consent === 'approved')),
@@ -120,7 +143,7 @@ export async function makePass(pass: Pass): Promise<void> {
     for (const run of active) await restoreDeletedSecret(run, context);
     throw new Error('The cluster is in observe mode. The run goes on once it is enforced again.');
   }
-  for (const run of active) await execute(run, context, lease.incident.errors >= ERRORS_BEFORE_TURNING_BACK);
+  for (const run of active) await runPlan(run, context, lease.incident.errors >= ERRORS_BEFORE_TURNING_BACK);
   await tidy(pass, context);
   await lease.commit({ type: 'finished' }, { type: 'released' });
 }

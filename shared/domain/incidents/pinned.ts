@@ -1,5 +1,5 @@
-import { backupsOf } from '../../engine/plans/executor';
 import { isActive, isUnfinished, type Run } from '../../engine/plans/run';
+import { backupsOf } from '../../engine/plans/step-kinds';
 import { some } from '../../util/text';
 import type { ClusterIdentity } from '../fleet/clusters';
 import { move } from '../store/timeline';

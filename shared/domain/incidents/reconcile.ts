@@ -1,13 +1,16 @@
+import { Interrupted, LeaseLost, SecretAbsent } from '../../engine/errors';
 import { KubeError } from '../../engine/kube';
-import { mayHaveDeleted } from '../../engine/plans/executor';
+import { mayHaveDeleted } from '../../engine/plans/step-kinds';
 import { repairNamed } from '../../engine/repairs/registry';
-import { Interrupted, LeaseLost, messageOf, SecretAbsent } from '../errors';
+import { messageOf } from '../../util/errors';
 import { identityOf } from '../fleet/clusters';
 import { ClusterDown, reach } from '../fleet/reach';
 import { ruleFor } from '../policy/decide';
 import type { ClusterPorts } from '../ports';
+import { TooNew } from '../store/definition';
 import { type Conditions, conditionsOf } from './conditions';
 import type { Incident } from './incident';
+import { incidents } from './incident';
 import { type Lease, withLease } from './lease';
 import { makePass } from './pass';
 import { indexRejection } from './rejection-index';
@@ -16,7 +19,7 @@ import { type IncidentEvent, transition } from './transition';
 
 async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | undefined): Promise<void> {
   const repair = repairNamed(lease.incident.repair);
-  if (!repair) return lease.commit({ type: 'cleared', reason: 'It has not happened again.' }, { type: 'released' });
+  if (!repair) throw new TooNew(incidents.name, lease.incident.id);
   const pin = { type: 'pinned', cluster: conditions && identityOf(conditions.cluster) } as const;
   if (transition(lease.incident, pin, ports.now()) !== lease.incident) await lease.commit(pin);
   const { abandoned, state, runs } = lease.incident;
@@ -25,9 +28,11 @@ async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | 
 
   await indexRejection(ports, lease.incident);
   // A Secret that may be deleted does not wait for its cluster's next probe.
-  const { kube, uid } = await reach(ports, conditions.cluster, runs.some(mayHaveDeleted));
+  const isUrgent = runs.some(mayHaveDeleted);
+  const sharedSince = runs.length > 0 || lease.incident.approval ? undefined : lease.newsAt;
+  const { kube, reads, uid } = await reach(ports, conditions.cluster, { isUrgent, sharedSince });
   const cluster = { ...conditions.cluster, uid };
-  await makePass({ ports, lease, repair, conditions: { ...conditions, cluster }, kube: lease.guard(kube) });
+  await makePass({ ports, lease, repair, conditions: { ...conditions, cluster }, kube: lease.guard(kube), reads });
 }
 
 /** How an incident takes the error that ended its pass. */
@@ -77,7 +82,7 @@ export function reconcile(ports: ClusterPorts, id: string): Promise<void> {
       await lease.commit(event);
     }
     report(ports, before, lease.incident);
-    const rollout = (before.approval ?? before.runApproval)?.rollout;
-    if (rollout) await nudgeRollout(ports, rollout);
+    const { rollout, isCanary } = before.approval ?? before.runApproval ?? {};
+    if (rollout && isCanary) await nudgeRollout(ports, rollout);
   });
 }

@@ -4,15 +4,18 @@ import { Problem } from '../errors';
 import { pauses } from '../fleet/pauses';
 import type { ClusterPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
+import { dueAgain } from '../store/wake-ups';
 import { type Verb, whyNot, whyNotInGroup } from './decided';
 import { decideIncident } from './decisions';
-import { type Incident, incidents } from './incident';
+import { type Incident, incidents, isBusy } from './incident';
 import { transition } from './transition';
 
 export const MAX_GROUP = 2000;
 const POLL = 5 * SECOND;
-/** How many are decided in one pass, which must fit in a function's time. */
-const STRIDE = 200;
+/** How many are decided in one pass. The next waits for most of them, so that a group never crowds out other work. */
+const STRIDE = 50;
+const STRIDE_POLL = SECOND / 5;
+const LONGEST_STRIDE = 5 * SECOND;
 
 interface Member {
   id: string;
@@ -37,6 +40,8 @@ export interface Rollout {
   paused?: boolean;
   /** The incidents that were named, and that only a decision of their own can approve. */
   leftOut?: string[];
+  /** When the last stride of members was handed its decision. */
+  strideAt?: number;
   dueAt?: number;
 }
 
@@ -87,12 +92,12 @@ export async function decideGroup(
 /** A member that has moved on since the decision refuses it, which also makes a repeated pass harmless. */
 async function pass(
   ports: ClusterPorts,
-  { id: rollout, verb, by, at }: Rollout,
+  { id: rollout, verb, by, at, phase }: Rollout,
   { id, planHash, revision }: Member,
 ): Promise<void> {
   // A cancel is meant for whatever the run has come to.
   const shown = verb === 'cancel' ? {} : { planHash, revision };
-  await decideIncident(ports, id, { verb, by, at, rollout, ...shown }).catch((error) => {
+  await decideIncident(ports, id, { verb, by, at, rollout, isCanary: phase === 'canary', ...shown }).catch((error) => {
     if (!(error instanceof Problem)) throw error;
   });
 }
@@ -133,11 +138,21 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
   return { phase: 'halting', cursor, reason };
 }
 
+async function isLastStrideBusy(ports: ClusterPorts, { members, cursor, strideAt = 0 }: Rollout): Promise<boolean> {
+  if (strideAt < ports.now() - LONGEST_STRIDE) return false;
+  const last = await incidents.getMany(
+    ports,
+    members.slice(Math.max(0, cursor - STRIDE), cursor).map(({ id }) => id),
+  );
+  return [...last.values()].filter(({ record }) => record && isBusy(record)).length > STRIDE / 2;
+}
+
 async function step(ports: ClusterPorts, rollout: Rollout): Promise<Partial<Rollout>> {
   const { phase, cursor, members, reason = '' } = rollout;
   const rest = members.slice(cursor, cursor + STRIDE);
   if (!rest[0]) return { phase: phase === 'halting' ? 'halted' : 'done', dueAt: undefined };
   if (phase === 'canary') return tryCanary(ports, rollout, rest[0]);
+  if (await isLastStrideBusy(ports, rollout)) return { dueAt: ports.now() + STRIDE_POLL };
   // What one plan did in its canary says nothing of another.
   const isUntried = ({ planHash }: Member): boolean =>
     phase === 'spreading' && rollout.verb === 'approve' && planHash !== members[cursor - 1]?.planHash;
@@ -152,26 +167,24 @@ async function step(ports: ClusterPorts, rollout: Rollout): Promise<Partial<Roll
       );
     }
   }
-  return { cursor: cursor + rest.length };
+  return { cursor: cursor + rest.length, strideAt: ports.now() };
 }
 
 export async function advanceRollout(ports: ClusterPorts, id: string): Promise<void> {
   const rollout = await rollouts.get(ports, id);
   if (rollout?.dueAt === undefined) return;
   const changes = await step(ports, rollout);
-  const next = await rollouts.update(ports, id, (current) =>
+  await rollouts.update(ports, id, (current) =>
     current?.cursor === rollout.cursor && current.phase === rollout.phase
       ? {
           ...current,
-          dueAt: ports.now(),
+          dueAt: dueAgain(current.dueAt, ports.now()),
           paused: undefined,
           reason: current.paused ? undefined : current.reason,
           ...changes,
         }
       : current,
   );
-  // Two steps within a millisecond leave the due time unchanged, which wakeUps nobody.
-  if (next?.dueAt === rollout.dueAt && next.dueAt <= ports.now()) await nudgeRollout(ports, id);
 }
 
 /** Saves a rollout the wait for its next poll. */

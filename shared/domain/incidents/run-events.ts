@@ -1,12 +1,12 @@
-import { withdrawn } from '../../engine/plans/executor';
 import { describeStep } from '../../engine/plans/plan';
 import { isActive, notesOf, type Run } from '../../engine/plans/run';
+import { withdrawn } from '../../engine/plans/step-kinds';
 import { some } from '../../util/text';
 import { SECOND } from '../../util/time';
 import { move } from '../store/timeline';
-import { nextRecheck } from './assessed';
 import type { Incident } from './incident';
 import { liftedBy } from './rejections';
+import { nextRecheck } from './schedule';
 
 /** What only matters while a run is under way. */
 const NO_RUN = {

@@ -1,6 +1,5 @@
 import { WRITE_TIMEOUT_MS } from '../../engine/kube';
 import { isApplied, type Run } from '../../engine/plans/run';
-import type { Description } from '../../engine/repairs/repair';
 import type { Finding } from '../../findings/schema';
 import { backoff, DAY, MINUTE, SECOND } from '../../util/time';
 import type { ClusterIdentity } from '../fleet/clusters';
@@ -8,7 +7,7 @@ import { move } from '../store/timeline';
 import { type Assessment, assessed, type Clearance } from './assessed';
 import { type Decision, decided } from './decided';
 import { withFinding } from './evidence';
-import { dueOf, type Incident, isClosed, keptUntil } from './incident';
+import { type Incident, keptUntil, passDueAt } from './incident';
 import { pinned } from './pinned';
 import { finished, inPlaceChecked, journalled, runWithdrawn } from './run-events';
 
@@ -29,12 +28,11 @@ export interface Failure {
 
 export type IncidentEvent =
   | { type: 'reported'; finding: Finding; trusted: boolean }
-  | { type: 'recheckRequested' | 'rerouted' }
+  | { type: 'recheckRequested'; isRoutine?: boolean }
+  | { type: 'rerouted' }
   | { type: 'withdrawn'; reason: string }
   | ({ type: 'decided' } & Decision)
   | { type: 'remarked'; remark: string }
-  | { type: 'raised'; description: Description; until?: number }
-  | { type: 'cleared'; reason: string }
   | { type: 'claimed' | 'renewed'; owner: string }
   | { type: 'pinned'; cluster?: ClusterIdentity }
   | { type: 'assessed'; assessment: Assessment; clearance?: Clearance }
@@ -79,14 +77,15 @@ function postponed(incident: Incident, until: number, reason: string | undefined
   return reason && incident.state === 'open' ? move(next, 'open', reason, now) : next;
 }
 
-function raised(incident: Incident, description: Description, until: number | undefined, now: number): Incident {
-  const next = { ...incident, description, lastSeen: now, count: incident.count + 1, recheckAt: until };
-  if (incident.state === 'rejected') return next;
-  return move(next, 'needs-human', description.summary, now, isClosed(incident) ? { notifyLevel: 'alarm' } : {});
+function recheckRequested(incident: Incident, isRoutine: boolean | undefined, now: number): Incident {
+  if (incident.state === 'repairing') return { ...incident, recheckAt: now };
+  const fresh = { ...incident, errors: 0, postponed: undefined };
+  // A pass that is under way sets the next recheck when it ends, so only a request outlasts it.
+  return isRoutine && !incident.lease ? { ...fresh, recheckAt: now } : { ...fresh, recheckRequestedAt: now };
 }
 
 function claimed(incident: Incident, owner: string, now: number): Incident {
-  if ((dueOf(incident).remediate ?? Infinity) > now) return incident;
+  if ((passDueAt(incident) ?? Infinity) > now) return incident;
   const news = incident.state === 'repairing' ? {} : { recheckRequestedAt: undefined, inspectedAt: now };
   // No write is sent in the second half of a lease.
   const writesSettleAt = incident.lease ? incident.lease.until - LEASE / 2 + WRITE_TIMEOUT_MS : incident.writesSettleAt;
@@ -117,10 +116,7 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
     case 'reported':
       return withFinding(incident, event.finding, event.trusted, now);
     case 'recheckRequested':
-      if (incident.state === 'repairing') return { ...incident, recheckAt: now };
-      return incident.evidence.length > 0
-        ? { ...incident, recheckRequestedAt: now, errors: 0, postponed: undefined }
-        : incident;
+      return recheckRequested(incident, event.isRoutine, now);
     case 'rerouted':
       return incident.notified
         ? move(incident, incident.state, incident.reason, now, { notifyLevel: 'edit' })
@@ -133,10 +129,6 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
       return decided(incident, event, now);
     case 'remarked':
       return move(incident, incident.state, event.remark, now, { notifyLevel: 'reply' });
-    case 'raised':
-      return raised(incident, event.description, event.until, now);
-    case 'cleared':
-      return isClosed(incident) ? incident : move({ ...incident, recheckAt: undefined }, 'resolved', event.reason, now);
     case 'claimed':
       return claimed(incident, event.owner, now);
     case 'renewed':

@@ -1,13 +1,14 @@
 import * as z from 'zod';
 import { yamlOf } from '../../engine/fix-yaml';
 import { describeCheck } from '../../engine/plans/checks';
-import { backupsOf } from '../../engine/plans/executor';
 import { describeRight, describeStep } from '../../engine/plans/plan';
 import { isActive, isApplied, type Run } from '../../engine/plans/run';
+import { backupsOf } from '../../engine/plans/step-kinds';
 import { originSchema } from '../../findings/schema';
 import { iso } from '../../util/time';
+import { STATES } from '../store/timeline';
 import { isOffered, VERBS } from './decided';
-import { type Incident, STATES } from './incident';
+import { type Incident, isBusy, isUnderstood } from './incident';
 import { describeRejection, rejectionsAgainst } from './rejections';
 
 const time = z.iso.datetime();
@@ -23,12 +24,19 @@ export const incidentViewSchema = z.object({
   reason: text.describe('Why it is in this state'),
   since: time,
   revision: z.int().describe('Rises with each change of state. A decision may name the one that was shown'),
-  target: z.object({ kind: text, namespace: text.optional(), name: text }),
+  target: z.object({
+    kind: text,
+    apiVersion: text.optional(),
+    namespace: text.optional(),
+    name: text,
+    clusterScoped: z.literal(true).optional(),
+  }),
   namespaceGuessed: z.boolean().describe("Whether the target's namespace was worked out, and not stated"),
   scope: text.optional().describe('The namespace that a grant goes in'),
   count: z.int(),
   firstSeen: time,
   lastSeen: time,
+  code: text.optional().describe('What is wrong, as a reason code'),
   summary: text,
   owner: text.optional(),
   advice: text.optional(),
@@ -41,6 +49,8 @@ export const incidentViewSchema = z.object({
       checks: z.array(z.looseObject({ test: text, description: text })),
     })
     .optional(),
+  recheckAt: time.optional().describe('When it is looked at next, unless something reports or decides first'),
+  recheckProblem: text.optional().describe('Set while it cannot be looked at, so that its state may be out of date'),
   actions: z.array(z.enum(VERBS)).describe('What a person may do now'),
   approval: z.object({ by: text, expiresAt: time }).optional().describe('An approval that has not been acted on yet'),
   paused: z.boolean().describe('Whether only a pause keeps its repair from starting'),
@@ -55,12 +65,12 @@ export const incidentViewSchema = z.object({
   ),
   inPlace: z.array(text).describe('All that an undo would take back, earlier repairs included'),
   noLongerInPlace: z.array(text).describe('What a repair did, and someone else has since taken back'),
-  busy: z.boolean().describe('Whether a run is under way, or an approval is being acted on'),
+  busy: z.boolean().describe('Whether a run is under way, or an approval or a recheck is being acted on'),
   ignored: z.boolean(),
   evidence: z.array(
     z.object({
       fact: z.looseObject({ kind: text }),
-      origin: originSchema,
+      origin: originSchema.extend({ source: text }),
       phrase: text.optional(),
       trusted: z.boolean(),
       lastSeen: time,
@@ -97,14 +107,21 @@ function rejectionsOf(incident: Incident): IncidentView['rejections'] {
 }
 
 /** An incident as the API shows it. The stored record may change shape; this may only grow. */
-export function viewOf(incident: Incident): IncidentView {
+export function viewOf(stored: Incident): IncidentView {
+  // Steps that only a newer version knows cannot be described.
+  const incident = isUnderstood(stored) ? stored : { ...stored, plan: undefined, runs: [] };
   const { id, fingerprint, cluster, repair, state, reason, target, scope, count, plan, revision, approval } = incident;
-  const { summary, owner, advice, risks = [], fix } = incident.description;
+  const { code, summary, owner, advice, risks = [], fix } = incident.description;
   return {
-    ...{ id, fingerprint, cluster, repair, state, reason, target, scope, count, summary, owner, advice, risks },
+    ...{ id, fingerprint, cluster, repair, state, reason, target, scope, count, code, summary, owner, advice, risks },
     revision,
     namespaceGuessed: incident.namespaceGuessed ?? false,
     since: iso(incident.since),
+    recheckProblem:
+      incident.errors > 0 || incident.postponed
+        ? `The last look at it failed, and will be tried again. Run "fleetmend cluster check ${cluster}".`
+        : undefined,
+    recheckAt: incident.recheckAt ? iso(incident.recheckAt) : undefined,
     firstSeen: iso(incident.firstSeen),
     lastSeen: iso(incident.lastSeen),
     fix: fix && { note: fix.note, yaml: yamlOf(fix) },
@@ -113,7 +130,7 @@ export function viewOf(incident: Incident): IncidentView {
       steps: plan.steps.map((step) => ({ ...step, description: describeStep(step) })),
       checks: plan.checks.map((check) => ({ ...check, description: describeCheck(check) })),
     },
-    actions: VERBS.filter((each) => isOffered(each, incident)),
+    actions: VERBS.filter((each) => isOffered(each, stored)),
     approval: approval && { by: approval.by, expiresAt: iso(approval.expiresAt) },
     paused: incident.paused ?? false,
     rejections: rejectionsOf(incident),
@@ -122,18 +139,15 @@ export function viewOf(incident: Incident): IncidentView {
     backups: incident.runs.flatMap(keptBackups),
     inPlace: stepsOf(incident, false),
     noLongerInPlace: stepsOf(incident, true),
-    busy:
-      state === 'repairing' ||
-      (approval !== undefined &&
-        incident.errors === 0 &&
-        !incident.postponed &&
-        Boolean(incident.recheckRequestedAt || incident.lease)),
-    history: incident.history.map(({ at, to, reason, by, planHash }) => ({
-      at: iso(at),
-      state: to,
-      reason,
-      by,
-      planHash,
-    })),
+    busy: isBusy(incident),
+    history: incident.history
+      .filter(({ to }) => STATES.includes(to))
+      .map(({ at, to, reason, by, planHash }) => ({
+        at: iso(at),
+        state: to,
+        reason,
+        by,
+        planHash,
+      })),
   };
 }

@@ -1,46 +1,25 @@
-import { iso } from '../../util/time';
-import { type Change, type Incident, incidents } from '../incidents/incident';
-import type { CorePorts, StateChanged } from '../ports';
-import { audit } from '../store/audit';
-import { tellSlack } from './slack/threads';
+import { isAlertName } from '../alerts/alert';
+import { incidents, isUnderstood } from '../incidents/incident';
+import { changeTimeline, findIncident } from '../incidents/queries';
+import type { CorePorts } from '../ports';
+import { TooNew } from '../store/definition';
+import { auditChannel } from './audit-trail';
+import type { Channel } from './channel';
+import { eventsChannel } from './events';
+import { slackChannel } from './slack/channel';
 
-function eventOf(incident: Incident, { sequence, at, from, to, reason, by, planHash }: Change): StateChanged {
-  const { id, cluster, fingerprint, repair, target, description } = incident;
-  return {
-    version: 1,
-    incident: id,
-    sequence,
-    at: iso(at),
-    cluster,
-    fingerprint,
-    repair,
-    target,
-    from,
-    to,
-    reason,
-    summary: description.summary,
-    by,
-    planHash,
-  };
-}
+export const CHANNELS: Channel[] = [auditChannel, slackChannel, eventsChannel];
 
-/** Hands an incident's new history to the audit trail, Slack and the bus. Each may get an entry twice, never not at all. */
+/** Hands the new history of an incident or an alert to every channel. Each may get an entry twice, never not at all. */
 export async function announce(ports: CorePorts, id: string): Promise<void> {
-  const incident = await incidents.get(ports, id);
+  const incident = await findIncident(ports, id);
   const changes = incident?.history.filter(({ sequence }) => sequence > incident.announced) ?? [];
-  const last = changes.at(-1);
-  if (!incident || !last) return;
+  const announced = changes.at(-1)?.sequence;
+  if (!incident || !announced) return;
+  if (!isUnderstood(incident) && !isAlertName(incident.repair)) throw new TooNew(incidents.name, id);
 
-  for (const { action, at, by = 'policy', planHash, reason, sequence } of changes) {
-    const entry = action && { action, by, cluster: incident.cluster, incident: id, planHash, detail: reason };
-    if (entry) await audit(ports, entry, { at, key: `${id}-${String(sequence).padStart(6, '0')}` });
-  }
-
-  const noteworthy = changes.filter(({ notifyLevel }) => notifyLevel !== 'silent');
-  if (noteworthy.length > 0) await tellSlack(ports, incident, noteworthy);
-
-  await ports.bus.publish(changes.filter(({ from, to }) => from !== to).map((change) => eventOf(incident, change)));
-  await incidents.update(ports, id, (current) =>
-    current && current.announced < last.sequence ? { ...current, announced: last.sequence } : current,
-  );
+  // One that fails keeps no other from its turn.
+  const posts = await Promise.allSettled(CHANNELS.map((channel) => channel.post(ports, incident, changes)));
+  for (const post of posts) if (post.status === 'rejected') throw post.reason;
+  await changeTimeline(ports, incident, (current) => (current.announced < announced ? { announced } : undefined));
 }

@@ -1,7 +1,7 @@
 import { canonical, digest } from '../../util/text';
 import type { CorePorts } from '../ports';
 import { audit } from '../store/audit';
-import { requestRecheck } from '../upkeep/recheck-walk';
+import { requestRecheck } from '../store/recheck-requests';
 import type { Policy } from './schema';
 import { CURRENT, currentPolicy, policies } from './stored';
 

@@ -1,13 +1,25 @@
+import type { Confirmed } from '../../engine/inspect';
+import { namespacesOf } from '../../engine/inspect';
 import { deletes } from '../../engine/plans/plan';
-import type { Proposal } from '../../engine/repairs/repair';
+import { repairNamed } from '../../engine/repairs/registry';
+import type { Proposal, Subject } from '../../engine/repairs/repair';
 import { matchesGlob, matchesLabels } from '../../util/text';
-import type { Cluster } from '../fleet/clusters';
-import type { Subject } from '../incidents/incident';
 import type { Action, Match, Policy } from './schema';
+
+/** What policy sees of a cluster. */
+export interface ClusterFacts {
+  name: string;
+  mode: 'observe' | 'enforce';
+  labels: Record<string, string>;
+  /** Where fleetmend's own accounts live, which is protected. */
+  namespace?: string;
+}
 
 export interface Ruling {
   action: Action;
   reason: string;
+  /** Set when the plan is not to be offered at all: what to do instead. */
+  advice?: string;
 }
 
 /** What policy sees of an incident. */
@@ -16,26 +28,14 @@ export interface Case extends Subject {
   namespaceGuessed?: boolean;
 }
 
-/** How far the reports behind a plan can be relied on. */
-export interface Standing {
-  /** Whether they come from what the plan would change. */
-  trusted: boolean;
-  fromDeployer: boolean;
-}
-
-/** The namespaces that an incident concerns: its target's, and the one that a grant would go in. */
-export const namespacesOf = ({ target, scope }: Subject): string[] => [
-  ...new Set([target.namespace, scope].filter((namespace) => namespace !== undefined)),
-];
-
 function matchesNamespace(pattern: string, subject: Subject, reach: 'some' | 'every'): boolean {
-  const isClusterWide = !subject.target.namespace || (subject.repair === 'rbac' && !subject.scope);
+  const isClusterWide = !subject.target.namespace || repairNamed(subject.repair)?.isClusterWide?.(subject);
   if (reach === 'every' && isClusterWide) return false;
   return namespacesOf(subject)[reach]((each) => matchesGlob(pattern, each));
 }
 
 /** With `every`, a namespace pattern must hold for all the namespaces concerned; with `some`, for any. */
-export function matches(match: Match, cluster: Cluster, subject: Case, reach: 'some' | 'every' = 'some'): boolean {
+export function matches(match: Match, cluster: ClusterFacts, subject: Case, reach: 'some' | 'every' = 'some'): boolean {
   const { repair, namespace, name, clusterLabels = {} } = match;
   return (
     (!repair || repair === subject.repair) &&
@@ -47,7 +47,7 @@ export function matches(match: Match, cluster: Cluster, subject: Case, reach: 's
   );
 }
 
-export function ruleFor(policy: Policy, cluster: Cluster, subject: Case): Ruling | undefined {
+export function ruleFor(policy: Policy, cluster: ClusterFacts, subject: Case): Ruling | undefined {
   const at = policy.rules.findIndex(({ match, action }) =>
     matches(match, cluster, subject, action === 'auto' ? 'every' : 'some'),
   );
@@ -55,7 +55,7 @@ export function ruleFor(policy: Policy, cluster: Cluster, subject: Case): Ruling
   return action && { action, reason: `Policy rule ${at + 1} says ${action}.` };
 }
 
-export function protectedNamespaceOf(policy: Policy, cluster: Cluster, subject: Subject): string | undefined {
+export function protectedNamespaceOf(policy: Policy, cluster: ClusterFacts, subject: Subject): string | undefined {
   const patterns = ['kube-*', 'fleetmend', 'fleetmend-system', cluster.namespace ?? '', ...policy.protectedNamespaces];
   return namespacesOf(subject).find((namespace) => patterns.some((pattern) => matchesGlob(pattern, namespace)));
 }
@@ -68,23 +68,43 @@ function byDefault(subject: Subject, proposal: Proposal): Ruling {
   return { action: 'auto', reason: proposal.autoBecause ?? 'This repair is automatic by default.' };
 }
 
-/** What becomes of a plan. The evidence can lower the answer, and never raise it. */
-export function decide(
-  policy: Policy,
-  cluster: Cluster,
-  subject: Case,
-  proposal: Proposal,
-  { trusted, fromDeployer }: Standing,
-): Ruling {
-  const ruling = ruleFor(policy, cluster, subject) ?? byDefault(subject, proposal);
+/** What becomes of a confirmed fault. It is pure. The evidence can lower the answer, and never raise it. */
+export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, confirmed: Confirmed): Ruling {
+  const { trusted, fromDeployer, namespaceGuessed } = confirmed;
+  const subject = { ...about, namespaceGuessed };
+  const rule = ruleFor(policy, cluster, subject);
+  const forAPerson = (reason: string, advice?: string): Ruling => ({
+    action: rule?.action === 'ignore' ? 'ignore' : 'approve',
+    reason,
+    advice,
+  });
+  const cannotRepair = 'fleetmend cannot repair this itself.';
+  if (confirmed.verdict === 'diagnosis')
+    return forAPerson(
+      confirmed.code === 'namespace-unknown' ? 'Its namespace is not known.' : cannotRepair,
+      confirmed.advice,
+    );
+  const shielded = protectedNamespaceOf(policy, cluster, subject);
+  if (shielded)
+    return forAPerson(
+      cannotRepair,
+      `fleetmend never writes in the protected namespace ${shielded}. Make the change by hand.`,
+    );
+
+  const ruling = rule ?? byDefault(subject, confirmed);
   if (ruling.action === 'ignore') return ruling;
   if (cluster.mode === 'observe') return { action: 'observe', reason: 'The cluster is in observe mode.' };
   if (ruling.action !== 'auto') return ruling;
-  if (!trusted) return { action: 'approve', reason: 'The evidence comes from outside what it asks to change.' };
-  if (subject.namespaceGuessed && (fromDeployer || deletes(proposal.plan)))
+  if (!trusted)
+    return {
+      action: 'approve',
+      reason:
+        'The evidence comes from outside the namespace or account that the plan would change, so a person must approve it.',
+    };
+  if (subject.namespaceGuessed && (fromDeployer || deletes(confirmed.plan)))
     return {
       action: 'approve',
       reason: `The report does not say for certain that it means the namespace ${subject.target.namespace}.`,
     };
-  return proposal.mustAskBecause ? { action: 'approve', reason: proposal.mustAskBecause } : ruling;
+  return confirmed.mustAskBecause ? { action: 'approve', reason: confirmed.mustAskBecause } : ruling;
 }

@@ -1,8 +1,8 @@
 import { matchesGlob, matchesLabels } from '../../util/text';
-import type { Cluster } from '../fleet/clusters';
+import type { ClusterFacts } from './decide';
 import type { Match, Policy } from './schema';
 
-type Fleet = Pick<Cluster, 'name' | 'labels'>[];
+type Fleet = Pick<ClusterFacts, 'name' | 'labels'>[];
 
 function whyNeverMatches({ namespace, name, cluster, clusterLabels = {} }: Match, fleet: Fleet): string | undefined {
   if (namespace && !/^(?!-)[a-z0-9*-]+(?<!-)$/.test(namespace))

@@ -1,10 +1,15 @@
 import * as z from 'zod';
 import { randomId } from '../../util/text';
 import { DAY, iso } from '../../util/time';
-import type { CorePorts } from '../ports';
+import type { CorePorts, Page, Range } from '../ports';
+import { isIndexed } from './backfills';
 import { collection } from './collection';
+import { filteredPage, inOrderOfId, inOrderOfIndex } from './pages';
 
 export const AUDIT_RETENTION = 400 * DAY;
+
+const INDEX = 'audit-index';
+const FACETS = ['incident', 'cluster'] as const;
 
 export const auditEntrySchema = z.object({
   id: z.string().describe('Begins with the time, so entries sort by it'),
@@ -19,7 +24,27 @@ export const auditEntrySchema = z.object({
 
 export type AuditEntry = z.infer<typeof auditEntrySchema>;
 
-export const auditTrail = collection<AuditEntry>('audit', { expiresAt: ({ at }) => Date.parse(at) + AUDIT_RETENTION });
+export const auditTrail = collection<AuditEntry>('audit', {
+  expiresAt: ({ at }) => Date.parse(at) + AUDIT_RETENTION,
+  index: {
+    name: INDEX,
+    keysOf: (entry) => FACETS.flatMap((facet) => (entry[facet] ? `${facet}/${entry[facet]}/${entry.id}` : [])),
+  },
+});
+
+/** Oldest first. An entry's id is its cursor, whichever way it was found. */
+export async function auditPage(
+  ports: CorePorts,
+  filter: Pick<AuditEntry, 'cluster' | 'incident'>,
+  range: Range,
+): Promise<Page<AuditEntry>> {
+  const facet = FACETS.find((each) => filter[each]);
+  const source =
+    facet && (await isIndexed(ports))
+      ? inOrderOfIndex(ports, INDEX, `${facet}/${filter[facet]}/`, (_, ids) => auditTrail.getMany(ports, ids))
+      : inOrderOfId(ports, auditTrail, ({ id }) => id);
+  return filteredPage(source, range, (entry) => FACETS.every((each) => !filter[each] || entry[each] === filter[each]));
+}
 
 /** With the same time and `key`, a repeat is kept once. */
 export async function audit(

@@ -1,88 +1,107 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../errors';
-import { type CorePorts, type Due, type Page, type Row, WAKE_AHEAD_MS, type WakeUp, WORKERS } from '../ports';
-import type { StoredKeys } from './stored-keys';
-import { withKeys } from './stored-keys';
+import { earliest, MINUTE } from '../../util/time';
+import type { CorePorts, Due, Key, Page, Range, Row } from '../ports';
+import type { Envelope } from './definition';
+import { type Definition, decode, effectsOf, encode, formatOf, TooNew } from './definition';
+import { sendWakeUps, wakeUpsFor } from './wake-ups';
 
-/** Written into every record. Raise it, and migrate in `open`, when a stored shape changes. */
-const FORMAT = 1;
 const MAX_ATTEMPTS = 30;
 const PAGE = 200;
 
-interface Schedule<T> {
-  /** Fills in what an earlier version of the same format did not store. */
-  upgrade?(record: T): T;
-  storedKeys?: StoredKeys;
-  due?(record: T): Due;
-  expiresAt?(record: T): number | undefined;
+/** A record as it was read, from which an update can start without reading it again. */
+export interface Loaded<T> {
+  record?: T;
+  row?: Row;
 }
 
 export interface Collection<T> {
   name: string;
+  /** Throws `TooNew` for a record of a newer format. Pages and `getMany` pass over those. */
   get(ports: CorePorts, id: string): Promise<T | undefined>;
+  getMany(ports: CorePorts, ids: string[]): Promise<Map<string, Loaded<T>>>;
+  load(ports: CorePorts, id: string): Promise<Loaded<T>>;
   /**
    * Reads, changes and writes a record, again if someone else wrote first, so `change` must be pure. It returns the
-   * new record, its argument to write nothing, or undefined to delete. Whoever the write made due is rung.
+   * new record, its argument to write nothing, or undefined to delete. Whoever the write made due is woken.
    */
-  update<R extends T | undefined>(ports: CorePorts, id: string, change: (current: T | undefined) => R): Promise<R>;
+  update<R extends T | undefined>(
+    ports: CorePorts,
+    id: string,
+    change: (current: T | undefined) => R,
+    loaded?: Loaded<T>,
+  ): Promise<R>;
   /** False if the id is taken. */
   create(ports: CorePorts, id: string, record: T): Promise<boolean>;
-  page(ports: CorePorts, range: { prefix?: string; after?: string; limit: number }): Promise<Page<T>>;
+  /** Stores a row in today's format with its index entries, or deletes it if it has expired. Its content stays. */
+  refresh(ports: CorePorts, row: Row | undefined): Promise<void>;
+  page(ports: CorePorts, range: Range): Promise<Page<T>>;
   all(ports: CorePorts, prefix?: string): AsyncIterable<T>;
 }
 
-/** Typed records of one kind. Their due times and expiry are derived at each write, so none can be forgotten. */
-export function collection<T extends object>(name: string, schedule: Schedule<T> = {}): Collection<T> {
-  function open(row: Row): T {
-    const { format, record: stored } = row.value as { format: number; record: T };
-    const record = withKeys(schedule.storedKeys ?? {}, stored, 'code') as T;
-    if (format !== FORMAT) throw new Error(`${name}/${row.id} has format ${format}; upgrade fleetmend to read it`);
-    return schedule.upgrade?.(record) ?? record;
+/** Typed records of one kind. */
+export function collection<T extends object>(name: string, definition: Definition<T> = {}): Collection<T> {
+  /** The store would drop a record without telling its counters, so the expiry of a counted one is due work. */
+  function scheduleOf(record: T): { due: Due; expiresAt?: number } {
+    const [due = {}, expiresAt] = [definition.due?.(record), definition.expiresAt?.(record)];
+    return definition.counters ? { due: { ...due, recheck: earliest(due.recheck, expiresAt) } } : { due, expiresAt };
   }
 
-  async function write(ports: CorePorts, id: string, record: T, row?: Row): Promise<boolean> {
-    const due = schedule.due?.(record) ?? {};
-    const value = { format: FORMAT, record: withKeys(schedule.storedKeys ?? {}, record, 'stored') };
-    const expiresAt = schedule.expiresAt?.(record);
-    if (!(await ports.store.put({ collection: name, id, value, due, expiresAt }, row?.version))) return false;
-    const before = row && schedule.due?.(open(row));
-    const now = ports.now();
-    const wakeUps = WORKERS.flatMap((worker): WakeUp[] => {
-      const at = due[worker] ?? Infinity;
-      if (at > now + WAKE_AHEAD_MS || at === before?.[worker]) return [];
-      return [{ version: 1, worker, collection: name, id, ...(at > now && { at }) }];
+  function open(ports: CorePorts, row: Row): T | undefined {
+    const record = decode(definition, row);
+    const hasExpired = record && definition.counters && (definition.expiresAt?.(record) ?? Infinity) <= ports.now();
+    return hasExpired ? undefined : record;
+  }
+
+  function opened(ports: CorePorts, row: Row | undefined): Loaded<T> {
+    if (row && (row.value as Envelope).format > formatOf(definition)) throw new TooNew(name, row.id);
+    return { row, record: row && open(ports, row) };
+  }
+
+  async function write(ports: CorePorts, id: string, record: T | undefined, row?: Row): Promise<boolean> {
+    const key = { collection: name, id };
+    const before = row && decode(definition, row);
+    const { due = {}, expiresAt } = record ? scheduleOf(record) : {};
+    const indexed = (row?.value as Envelope | undefined)?.indexed ? before : undefined;
+    const effects = effectsOf(definition, indexed, record, {
+      value: { format: 1, record: { collection: name } },
+      expiresAt,
     });
-    if (wakeUps.length === 0) return true;
-    await ports.bus
-      .wake(wakeUps)
-      .catch((error) =>
-        ports.log.error('A wake-up was lost; the sweep will repeat it', { id, error: messageOf(error) }),
-      );
+    if (!record) return !row || ports.store.remove(key, row.version, effects);
+    if (!(await ports.store.put({ ...key, value: encode(definition, record), due, expiresAt }, row?.version, effects)))
+      return false;
+    await sendWakeUps(ports, wakeUpsFor(key, before && scheduleOf(before).due, due, ports.now()));
     return true;
   }
 
   const self: Collection<T> = {
     name,
-    async get(ports, id) {
-      const row = await ports.store.get({ collection: name, id });
-      return row && open(row);
+    load: async (ports, id) => opened(ports, await ports.store.get({ collection: name, id })),
+    get: async (ports, id) => (await self.load(ports, id)).record,
+    async getMany(ports, ids) {
+      const rows = ids.length > 0 ? await ports.store.getMany(name, [...new Set(ids)]) : [];
+      return new Map(rows.map((row) => [row.id, { row, record: open(ports, row) }]));
     },
-    async update(ports, id, change) {
+    async update(ports, id, change, loaded) {
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        const row = await ports.store.get({ collection: name, id });
-        const current = row && open(row);
-        const next = change(current);
-        if (next === current) return next;
-        if (next && (await write(ports, id, next, row))) return next;
-        if (!next && row && (await ports.store.remove({ collection: name, id }, row.version))) return next;
+        const isLoaded = attempt === 0 && loaded && (loaded.record || !loaded.row);
+        const { row, record } = isLoaded ? loaded : await self.load(ports, id);
+        if (record && definition.isUnderstood?.(record) === false) throw new TooNew(name, id);
+        const next = change(record);
+        if (next === record || (await write(ports, id, next, row))) return next;
         await sleep(Math.random() * 10 * attempt);
       }
       throw new Error(`${name}/${id} is being written too often to update`);
     },
     create: (ports, id, record) => write(ports, id, record),
+    // If another writer comes first, its write has done the same.
+    async refresh(ports, row) {
+      if (!row || (row.value as Envelope).format > formatOf(definition)) return;
+      const record = open(ports, row);
+      if (!record || !(row.value as Envelope).indexed) await write(ports, row.id, record, row);
+    },
     async page(ports, range) {
       const { items, next } = await ports.store.list(name, range);
-      return { items: items.map(open), next };
+      return { items: items.flatMap((row) => open(ports, row) ?? []), next };
     },
     async *all(ports, prefix) {
       let after: string | undefined;
@@ -96,16 +115,8 @@ export function collection<T extends object>(name: string, schedule: Schedule<T>
   return self;
 }
 
-/** One page of the records that `keep` accepts. It reads a bounded number, so a page may be short. */
-export async function filteredPage<T>(
-  records: Collection<T>,
-  ports: CorePorts,
-  range: { prefix?: string; after?: string; limit: number },
-  idOf: (record: T) => string,
-  keep: (record: T) => boolean,
-): Promise<Page<T>> {
-  const { items, next } = await records.page(ports, { ...range, limit: Math.max(range.limit, 1000) });
-  const kept = items.filter(keep);
-  const last = kept.length > range.limit ? kept[range.limit - 1] : undefined;
-  return { items: kept.slice(0, range.limit), next: last ? idOf(last) : next };
+/** Puts off a record that this version cannot work on, and leaves what it holds exactly as it is. */
+export async function putOff({ store, now }: CorePorts, key: Key): Promise<void> {
+  const row = await store.get(key);
+  if (row) await store.put({ ...key, value: row.value, due: { recheck: now() + MINUTE } }, row.version);
 }

@@ -1,6 +1,7 @@
 import { collect } from '../../engine/kube';
 import { counted, some } from '../../util/text';
-import { incidents, isWaiting } from '../incidents/incident';
+import { isWaiting } from '../incidents/incident';
+import { allIncidents } from '../incidents/queries';
 import { type IncidentView, viewOf } from '../incidents/view';
 import type { CorePorts } from '../ports';
 
@@ -24,6 +25,6 @@ export function warningsBefore(change: Change, cluster: string, all: IncidentVie
 }
 
 export async function consequencesOf(ports: CorePorts, change: Change, cluster: string): Promise<string[]> {
-  const own = await collect(incidents.all(ports), (incident) => incident.cluster === cluster);
+  const own = await collect(allIncidents(ports, { cluster }));
   return warningsBefore(change, cluster, own.map(viewOf));
 }

@@ -1,45 +1,46 @@
-import { randomId } from '../../util/text';
-import { incidents, isWaiting } from '../incidents/incident';
-import { indexRejection } from '../incidents/rejection-index';
+import pMap from 'p-map';
+import { isAlertName } from '../alerts/alert';
+import type { Incident } from '../incidents/incident';
+import { incidents, isUnderstood, isWaiting } from '../incidents/incident';
+import { changeTimeline, incidentPage } from '../incidents/queries';
 import { transition } from '../incidents/transition';
-import { channelFor } from '../notify/slack/threads';
+import { CHANNELS } from '../notify/announce';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
-import { collection } from '../store/collection';
+import { recheckRequests } from '../store/recheck-requests';
+import { STATES, timelineOf } from '../store/timeline';
+import { dueAgain } from '../store/wake-ups';
 
-const STRIDE = 200;
+const STRIDE = 100;
+const WRITES_AT_ONCE = 10;
+const WAITING = STATES.filter((state) => isWaiting({ state }));
 
-/** A request to look again at every waiting incident, because policy, a mode or a pause has changed. */
-interface Recheck {
-  cluster?: string;
-  /** Also those with a run, because the name has been removed or given to another cluster. */
-  withRuns?: boolean;
-  after?: string;
-  dueAt: number;
-}
-
-export const rechecks = collection<Recheck>('rechecks', { due: ({ dueAt }) => ({ remediate: dueAt }) });
-
-export async function requestRecheck(ports: CorePorts, cluster?: string, withRuns?: boolean): Promise<void> {
-  await rechecks.create(ports, randomId(), { cluster, withRuns, dueAt: ports.now() });
-}
-
-export async function advanceRecheck(ports: CorePorts, id: string): Promise<void> {
-  const recheck = await rechecks.get(ports, id);
-  if (!recheck) return;
+/** Passes a request for rechecks on to the next stride of the incidents that it is about. */
+export async function advanceRecheckRequest(ports: CorePorts, id: string): Promise<void> {
+  const request = await recheckRequests.get(ports, id);
+  if (!request) return;
+  const { cluster, withRuns, after } = request;
   const policy = await currentPolicy(ports);
-  const { items, next } = await incidents.page(ports, { after: recheck.after, limit: STRIDE });
-  for (const incident of items.filter(({ cluster }) => cluster === (recheck.cluster ?? cluster))) {
-    await indexRejection(ports, incident);
-    if (!isWaiting(incident) && !(recheck.withRuns && incident.runs.length > 0)) continue;
-    const isRerouted =
-      isWaiting(incident) && !incident.ignored && incident.channel !== (await channelFor(ports, policy, incident));
-    await incidents.update(ports, incident.id, (current) => {
-      const stirred = current && transition(current, { type: 'recheckRequested' }, ports.now());
-      return stirred && isRerouted ? transition(stirred, { type: 'rerouted' }, ports.now()) : stirred;
-    });
+  const filter = { cluster, state: withRuns ? undefined : WAITING, ignored: true };
+  const { items, next } = await incidentPage(ports, filter, { after, limit: STRIDE });
+
+  async function passOn(incident: Incident): Promise<void> {
+    const moves = isWaiting(incident)
+      ? await pMap(CHANNELS, (channel) => channel.isRerouted?.(ports, policy, incident))
+      : [];
+    if (moves.includes(true))
+      await changeTimeline(ports, incident, (current) =>
+        timelineOf(transition(current, { type: 'rerouted' }, ports.now())),
+      );
+    if (!isUnderstood(incident) || (!isWaiting(incident) && incident.runs.length === 0)) return;
+    // A whole fleet's rechecks must not hold up fresh faults.
+    const event = { type: 'recheckRequested', isRoutine: !cluster && !incident.approval } as const;
+    await incidents.update(ports, incident.id, (current) => current && transition(current, event, ports.now()));
   }
-  await rechecks.update(ports, id, (current) =>
-    current && next ? { ...current, after: next, dueAt: ports.now() } : undefined,
-  );
+  const known = items.filter((incident) => isUnderstood(incident) || isAlertName(incident.repair));
+  await pMap(known, passOn, { concurrency: WRITES_AT_ONCE });
+  await recheckRequests.update(ports, id, (current) => {
+    if (current?.after !== after) return current;
+    return current && next ? { ...current, after: next, dueAt: dueAgain(current.dueAt, ports.now()) } : undefined;
+  });
 }

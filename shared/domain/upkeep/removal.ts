@@ -1,14 +1,15 @@
 import { collect, describeRef, type Kind } from '../../engine/kube';
 import { ADOPTABLE_LABEL, MANAGED_BY } from '../../engine/plans/step';
+import { messageOf } from '../../util/errors';
 import { plain, some } from '../../util/text';
-import { messageOf, Problem } from '../errors';
+import { Problem } from '../errors';
 import { type Cluster, clusterNamed, clusters, kubeOf, tokenOwners } from '../fleet/clusters';
 import { clearHealthAlerts, healths } from '../fleet/health';
 import { namedOf, removedClusters } from '../fleet/identity';
-import { incidents } from '../incidents/incident';
+import { allIncidents } from '../incidents/queries';
 import type { ClusterPorts } from '../ports';
 import { audit } from '../store/audit';
-import { requestRecheck } from './recheck-walk';
+import { requestRecheck } from '../store/recheck-requests';
 
 const WRITTEN_KINDS: Kind[] = ['Secret', 'ServiceAccount', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'];
 const OWN_SELECTORS = [`${MANAGED_BY}=fleetmend`, `${ADOPTABLE_LABEL}=true`];
@@ -38,7 +39,7 @@ async function labelledObjects(ports: ClusterPorts, cluster: Cluster): Promise<L
 /** Forgets a cluster and its credentials. Nothing in the cluster is touched, because workloads rely on the repairs. */
 export async function removeCluster(ports: ClusterPorts, name: string, force: boolean, by: string): Promise<Leftovers> {
   const cluster = await clusterNamed(ports, name);
-  const own = await collect(incidents.all(ports), (incident) => incident.cluster === name);
+  const own = await collect(allIncidents(ports, { cluster: name }));
   const running = own.filter(({ state }) => state === 'repairing').map(({ id }) => id);
   if (running.length > 0 && !force)
     throw new Problem(

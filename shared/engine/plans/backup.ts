@@ -1,5 +1,5 @@
-import { Refusal } from '../../domain/errors';
 import { digest } from '../../util/text';
+import { Refusal } from '../errors';
 import { hasStatus, type KubeReader, type Live, type Manifest, type Ref, secretRef } from '../kube';
 import { decodedValue, encoded } from './secrets';
 import { INCIDENT_ANNOTATION, OWN_LABELS, RUN_ANNOTATION, type StepContext } from './step';

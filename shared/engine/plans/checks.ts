@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from '../../domain/errors';
 import { accountOfUser } from '../../findings/names';
 import { some } from '../../util/text';
+import { Refusal } from '../errors';
 import { describeRef, type Kube, pathOf, secretRef } from '../kube';
 import { type Check, describeRight } from './plan';
 import { decodedValue } from './secrets';

@@ -1,7 +1,7 @@
-import { Refusal } from '../../domain/errors';
 import { TOKEN_TYPE } from '../../findings/names';
 import { canonical, plain, some } from '../../util/text';
 import { DAY, iso } from '../../util/time';
+import { Refusal } from '../errors';
 import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf, secretRef } from '../kube';
 import { isHeldByRelease } from './helm';
 import type { CreateStep, DataSource } from './plan';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from '../../domain/errors';
+import { Refusal } from '../errors';
 import { describeRef, hasStatus, type JsonPatch, type KubeReader, secretRef } from '../kube';
 import type { LinkStep } from './plan';
 import { isOwn, type StepContext, type StepKind } from './step';

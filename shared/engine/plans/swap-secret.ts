@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { LeaseLost, messageOf, Refusal, SecretAbsent } from '../../domain/errors';
+import { messageOf } from '../../util/errors';
 import { some } from '../../util/text';
 import { SECOND } from '../../util/time';
+import { LeaseLost, Refusal, SecretAbsent } from '../errors';
 import { describeRef, hasStatus, KubeError, type Live, type Manifest, pathOf, type Ref } from '../kube';
 import { backupNameFor, discardBackup, readBackup, saveBackup } from './backup';
 import { dependentsOf, typeOf } from './secrets';

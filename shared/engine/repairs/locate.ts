@@ -1,6 +1,7 @@
 import { likelyNamespace, reporterNamespace } from '../../findings/namespaces';
 import { some } from '../../util/text';
 import { SECOND, timeOf } from '../../util/time';
+import type { Live } from '../kube';
 import { collect, type Metadata, unlessForbidden } from '../kube';
 import { CLUSTER_ISSUER_RULE, clusterResourceNamespace, speaksForClusterIssuer } from './cert-manager';
 import {
@@ -13,7 +14,7 @@ import {
   withinReach,
   writtenByReporter,
 } from './namesakes';
-import { endedAfter, type Healthy, healthy, REPORT_DELAY, type Repair, type Target } from './repair';
+import { endedAfter, type Healthy, healthy, REPORT_DELAY, type Repair } from './repair';
 
 const MAX_NAMESAKES = 200;
 
@@ -36,7 +37,7 @@ const lastWriteOf = ({ creationTimestamp, managedFields = [] }: Metadata): numbe
 /** For a complaint about an object that exists: the namesake that has the fault. */
 async function locateFaulty(
   question: Question,
-  fits: (object: Target) => boolean | Promise<boolean>,
+  fits: (object: Live<string>) => boolean | Promise<boolean>,
 ): Promise<Location> {
   const { target, evidence, kube, handledIn } = question;
   const likely = likelyNamespace(evidence.fact, evidence.origin);
@@ -48,26 +49,23 @@ async function locateFaulty(
 
   const undecided = (why: string): Location =>
     unknown(`The report names no namespace, and ${why}. Check by hand which ${target.kind} is meant.`);
-  const listed = await unlessForbidden(
-    kube.list(target.kind, { fieldSelector: `metadata.name=${target.name}` }),
-    undefined,
-  );
+  const listed = await unlessForbidden(kube.list(target, { fieldSelector: `metadata.name=${target.name}` }), undefined);
   if (!listed)
     return likely && own
       ? found(likely)
       : undecided('the chart value repairer.readNamespaces keeps fleetmend from looking everywhere');
   if (listed.length === 0) return likely ? found(likely) : undecided('none has one');
-  const isNear = ({ metadata }: Target): number =>
+  const isNear = ({ metadata }: Live<string>): number =>
     Number([likely, target.namespace, handledIn].includes(metadata.namespace));
   const objects = listed.sort((a, b) => isNear(b) - isNear(a)).slice(0, MAX_NAMESAKES);
   const all: Metadata[] = objects.map(({ metadata }) => metadata);
   const faulty: Metadata[] = (await filtered(objects, fits)).map(({ metadata }) => metadata);
 
-  const mended = all.find((each) => each.namespace === handledIn && !faulty.includes(each));
-  if (mended && evidence.lastSeen < lastWriteOf(mended) + REPORT_DELAY) {
+  const repaired = all.find((each) => each.namespace === handledIn && !faulty.includes(each));
+  if (repaired && evidence.lastSeen < lastWriteOf(repaired) + REPORT_DELAY) {
     // A pipeline that has got past one environment may be failing on the next.
     const next = await filtered(faulty.slice(0, MAX_ASKED), async (each) =>
-      (await failuresOf(kube, each)).some((at) => at >= lastWriteOf(mended)),
+      (await failuresOf(kube, each)).some((at) => at >= lastWriteOf(repaired)),
     );
     if (next.length === 0 || !isFromDeployer(evidence)) return healthy(`It has been put right in ${handledIn}.`);
   }
@@ -89,8 +87,8 @@ async function locateFaulty(
   const isHandedOn = (namespace: string): boolean => namespace === handledIn && namespace !== target.namespace;
   const [first, ...rest] = fitting.length > 1 ? fitting.filter((each) => !isHandedOn(each)) : fitting;
   const beyondReach = written.filter((each) => faulty.includes(each));
-  const wasMended = possible.some((each) => lastWriteOf(each) >= evidence.firstSeen - SECOND);
-  if (!first && beyondReach.length > 0 && !wasMended && evidence.fact.kind === 'secret-type-mismatch')
+  const wasRepaired = possible.some((each) => lastWriteOf(each) >= evidence.firstSeen - SECOND);
+  if (!first && beyondReach.length > 0 && !wasRepaired && evidence.fact.kind === 'secret-type-mismatch')
     return undecided(
       `only the one in ${some(namespacesOf(beyondReach))} fits it, which the pod's own account cannot reach`,
     );
@@ -107,7 +105,7 @@ async function locateMissing({ target, evidence, kube }: Search): Promise<Locati
   const { origin } = evidence;
   const likely = reporterNamespace(origin);
   if (likely && origin.kind !== 'Challenge') return found(likely);
-  const named = kube.listMetadata(target.kind, { fieldSelector: `metadata.name=${target.name}` });
+  const named = kube.listMetadata(target, { fieldSelector: `metadata.name=${target.name}` });
   const namesakes = await unlessForbidden(collect(named), []);
   const isForIssuer = await speaksForClusterIssuer(kube, origin, namespacesOf(namesakes).includes(likely ?? ''));
   const wantedIn = isForIssuer ? await clusterResourceNamespace(kube) : likely;

@@ -35,7 +35,7 @@ export const namesakeCause = ({ namespace }: Ref, namesakes: Metadata[]): string
     : undefined;
 
 /** Backups of the Secret, which mean that its real value is still to be had. */
-export async function backupsOf(kube: KubeReader, { name, namespace }: Ref): Promise<string[]> {
+export async function backupNamesOf(kube: KubeReader, { name, namespace }: Ref): Promise<string[]> {
   const backups = await collect(
     kube.listMetadata('Secret', { namespace, labelSelector: `${BACKUP_LABEL}=${backupLabelFor(name)}` }),
   );

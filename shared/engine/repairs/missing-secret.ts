@@ -2,14 +2,14 @@ import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
 import { MINUTE, timeOf } from '../../util/time';
-import { describeRef, type KubeReader, type Live, type Metadata, pathOf, type Ref } from '../kube';
+import { describeRef, type KubeReader, type Live, type Metadata, may, pathOf, type Ref } from '../kube';
 import { isDoomed } from '../plans/secrets';
 import { isOwn } from '../plans/step';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../secret-sources';
 import { adoptionOf } from './adoption';
 import { CLUSTER_ISSUER_RULE } from './cert-manager';
 import {
-  backupsOf,
+  backupNamesOf,
   collectedCause,
   findOwner,
   namesakeCause,
@@ -33,6 +33,9 @@ import {
 
 type Fault = FactOf<'secret-missing' | 'secret-key-missing' | 'owner-ref-invalid'>;
 
+const CODES = ['secret-missing', 'secret-key-missing', 'owner-ref-invalid'] as const;
+type Code = (typeof CODES)[number];
+
 /** Long enough for a pod's replacement to have reported the same fault. */
 const SUCCESSOR_WAIT = 10 * MINUTE;
 
@@ -52,12 +55,13 @@ const fixFor = ({ name, namespace }: Omit<Ref, 'kind'>, keys: string[], type?: s
   ],
 });
 
-function missingKeys(ref: Ref, secret: Live<'Secret'>, inspection: Inspection<Fault>): Outcome {
+function missingKeys(ref: Ref, secret: Live<'Secret'>, inspection: Inspection<Fault>): Outcome<Code> {
   const wanted = inspection.evidence.flatMap(({ fact }) => (fact.kind === 'secret-key-missing' ? [fact.key] : []));
   const keys = [...new Set(wanted)].filter((key) => !Object.hasOwn(secret.data ?? {}, key)).sort();
-  if (keys.length === 0) return foundPresent(ref, secret.metadata, inspection);
+  if (keys.length === 0) return foundPresent(ref, secret.metadata, inspection, 'secret-missing');
   return {
     verdict: 'diagnosis',
+    code: 'secret-key-missing',
     mayClear: true,
     owner: ownerOf(secret.metadata)?.description,
     summary: `${describeRef(ref)} lacks the key ${some(keys)}.`,
@@ -114,16 +118,24 @@ function sourceFor(
   return undefined;
 }
 
-export const missingSecret: Repair<Fault> = {
+export const missingSecret: Repair<Fault, Code> = {
   name: 'missing-secret',
-  switches: () => ['missingSecret.enabled'],
+  facts: ['secret-missing', 'secret-key-missing', 'owner-ref-invalid'],
+  codes: CODES,
+  needs: [
+    {
+      name: 'missing-secret',
+      chartValue: 'repairer.repairs.missingSecret.enabled',
+      rights: [...may('create delete', 'secrets'), ...may('create', 'serviceaccounts', '', 'token')],
+    },
+  ],
 
   claim(fact, origin) {
     if (fact.kind === 'owner-ref-invalid') {
       const { source, kind, namespace, name } = origin;
       return source === 'events' && kind === 'Secret' && name ? { target: { kind, namespace, name } } : undefined;
     }
-    if ((fact.kind !== 'secret-missing' && fact.kind !== 'secret-key-missing') || !fact.name) return undefined;
+    if (!fact.name) return undefined;
     return { target: { kind: 'Secret', namespace: likelyNamespace(fact, origin), name: fact.name } };
   },
 
@@ -142,7 +154,7 @@ export const missingSecret: Repair<Fault> = {
     const [pods, namesakes, backups] = await Promise.all([
       reportingPods(kube, evidence),
       namesakesOf(kube, ref),
-      backupsOf(kube, ref),
+      backupNamesOf(kube, ref),
     ]);
     if (evidence.every(({ fact }, at) => 'usage' in fact && hasItsImages(pods[at])))
       return healthy('The pods that name it pull their images without it.');
@@ -162,11 +174,12 @@ export const missingSecret: Repair<Fault> = {
     const deployed = pods.find(Boolean)?.metadata ?? owning;
     // A Secret that is collected each time has had its producer's best effort already.
     const described = {
+      code: collector ? 'owner-ref-invalid' : 'secret-missing',
       summary: [missing, cause].join(' ').trim(),
       owner: deployed && deployerOf(deployed)?.description,
       mayClear: !collector,
-    };
-    const diagnosis = (advice: string): Outcome => ({
+    } as const;
+    const diagnosis = (advice: string): Outcome<Code> => ({
       verdict: 'diagnosis',
       ...described,
       advice,
@@ -220,7 +233,6 @@ export const missingSecret: Repair<Fault> = {
       const summary = `${name ? `Secret ${pathOf({ namespace, name })}` : 'A Secret'} lacks the key ${key}.`;
       return { summary, advice: 'Add the key, or point the workload at one that the Secret has.' };
     }
-    if (fact.kind !== 'secret-missing') return undefined;
     return {
       summary: `Secret ${pathOf(fact)} does not exist.`,
       advice:

@@ -1,9 +1,10 @@
 import { likelyNamespace, reporterNamespace } from '../../findings/namespaces';
 import { HOUR } from '../../util/time';
+import type { Kind } from '../kube';
 import { type KubeReader, type Metadata, resourceOf } from '../kube';
 import { releaseOf, revisionsOf } from '../plans/helm';
 import { isFromOwner, ownerOf } from './ownership';
-import type { Claim, Evidence } from './repair';
+import type { Evidence, Target } from './repair';
 
 /** More namesakes than this are not told apart by asking the cluster about each. */
 export const MAX_ASKED = 20;
@@ -13,7 +14,7 @@ const DEPLOYER_KINDS = [
 ];
 
 export interface Search {
-  target: Claim['target'];
+  target: Target;
   evidence: Evidence;
   kube: KubeReader;
 }
@@ -66,11 +67,11 @@ export async function withinReach(
   namesakes: Metadata[],
   { target, evidence: { origin }, kube }: Search,
 ): Promise<Metadata[]> {
-  if (!origin.serviceAccount || namesakes.length < 2) return [];
+  if (!origin.serviceAccount || target.apiVersion || namesakes.length < 2) return [];
   const account = `${origin.namespace}/${origin.serviceAccount}`;
   return filtered(namesakes.slice(0, MAX_ASKED), async ({ name, namespace }) => {
     for (const verb of ['get', 'patch', 'update'])
-      if (await kube.allows({ verb, resource: resourceOf(target.kind), name, namespace }, account)) return true;
+      if (await kube.allows({ verb, resource: resourceOf(target.kind as Kind), name, namespace }, account)) return true;
     return false;
   });
 }

@@ -7,7 +7,12 @@ import { type Diagnosis, type Healthy, healthy, type Inspection, REPORT_DELAY } 
 export const QUIET_PERIOD = 20 * MINUTE;
 
 /** An object that was reported missing is there. That ends the fault, unless its namespace was a guess and the reports go on. */
-export function foundPresent(ref: Ref, live: Metadata, { evidence, now }: Inspection): Healthy | Diagnosis {
+export function foundPresent<Code extends string>(
+  ref: Ref,
+  live: Metadata,
+  { evidence, now }: Inspection,
+  code: Code,
+): Healthy | Diagnosis<Code> {
   const goesOn = evidence.some(
     ({ fact, origin, firstSeen, lastSeen }) =>
       (fact.kind === 'secret-missing' || fact.kind === 'serviceaccount-missing') &&
@@ -18,6 +23,7 @@ export function foundPresent(ref: Ref, live: Metadata, { evidence, now }: Inspec
   if (!goesOn) return healthy(`${describeRef(ref)} exists.`);
   return {
     verdict: 'diagnosis',
+    code,
     summary: `A ${ref.kind} named ${ref.name} is still reported missing, though ${ref.namespace} has one.`,
     advice: `The report names no namespace, so its client probably looks in another than ${ref.namespace}. Find out which, and put the ${ref.kind} there.`,
   };

@@ -8,8 +8,10 @@ import {
   includesRight,
   type KubeReader,
   type Manifest,
+  may,
   overlaps,
   pathOf,
+  RBAC_GROUP,
   type Ref,
   type Right,
   refOf,
@@ -77,12 +79,28 @@ async function isTaken(kube: KubeReader, role: Manifest, account: string, bindin
   return bindings.some((binding) => binding.role.name === role.metadata.name && binding.accounts.join() !== account);
 }
 
-export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
+const CODES = ['rbac-denied', 'rbac-escalation-denied', 'binding-role-missing'] as const;
+type Code = (typeof CODES)[number];
+
+export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>, Code> = {
   name: 'rbac',
-  switches: (variant) => (variant === 'events' ? ['rbac.enabled'] : ['rbac.enabled', 'rbac.escalate']),
+  facts: ['rbac-denied', 'rbac-escalation-denied'],
+  codes: CODES,
+  needs: [
+    {
+      name: 'rbac',
+      chartValue: 'repairer.repairs.rbac.enabled',
+      rights: [...may('create delete', 'roles', RBAC_GROUP), ...may('create delete', 'rolebindings', RBAC_GROUP)],
+    },
+    {
+      name: 'rbac beyond Events',
+      chartValue: 'repairer.repairs.rbac.escalate',
+      rights: may('escalate bind', 'roles', RBAC_GROUP),
+      exceptFor: ['events'],
+    },
+  ],
 
   claim(fact) {
-    if (fact.kind !== 'rbac-denied' && fact.kind !== 'rbac-escalation-denied') return undefined;
     const [namespace, name = ''] = fact.serviceAccount.split('/');
     const target = { kind: 'ServiceAccount', namespace, name } as const;
     if (fact.kind === 'rbac-escalation-denied') return { target, variant: 'escalation' };
@@ -93,6 +111,8 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
   trusts: ({ target, scope }, origin) =>
     origin.namespace === target.namespace && (origin.serviceAccount === target.name || scope === target.namespace),
 
+  isClusterWide: ({ scope }) => !scope,
+
   async inspect(inspection) {
     const { target, scope, variant, evidence, kube, rejectedRights, now } = inspection;
     const account = pathOf(target);
@@ -102,13 +122,18 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
     if (variant === 'escalation') {
       // The cluster keeps no trace of a refused role, so this lasts as long as it is reported.
       if (evidence.every(({ lastSeen }) => lastSeen < now - DAY)) return healthy('It has not been reported for a day.');
-      return { verdict: 'diagnosis', owner, ...escalation(account) };
+      return { verdict: 'diagnosis', owner, ...escalation(account), code: 'rbac-escalation-denied' };
     }
 
     const reported = evidence.flatMap(({ fact }) => (fact.kind === 'rbac-denied' ? [rightOf(fact)] : []));
     const denied = await deniedAmong(kube, reported, account);
     if (!denied[0]) return healthy('The account has the rights that it was denied.');
-    const diagnosis = { verdict: 'diagnosis', summary: summaryOf(account, denied), owner } as const;
+    const diagnosis = {
+      verdict: 'diagnosis',
+      code: 'rbac-denied',
+      summary: summaryOf(account, denied),
+      owner,
+    } as const;
     // Judged here, and not by the variant: an incident may be older than an entry in the Never column.
     const grantable = denied.filter((right) => !whyNever(right));
     if (grantable.length === 0) return { ...diagnosis, advice: neverAdvice(denied[0]) };
@@ -131,7 +156,12 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
     }
     const rejectedWider = rejectionsAmong(inspection, (each) => rights.some((right) => includesRight(each, right)));
 
-    const described = { summary: summaryOf(account, covered), owner, fix: fixFor(account, rights) };
+    const described = {
+      code: 'rbac-denied' as const,
+      summary: summaryOf(account, covered),
+      owner,
+      fix: fixFor(account, rights),
+    };
     const bindings = await listBindings(kube, scope);
     const own = bindings.filter(
       ({ ref, accounts }) => accounts.includes(account) && (!ref.namespace || ref.namespace === scope),
@@ -145,7 +175,7 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
     );
     if (dangling.length > 0) {
       const advice = `Its binding points at a role that does not exist: ${some(dangling.map(describeBinding))}. Restore that role or delete the binding. fleetmend does not create it, because that would switch on every binding that points at it.`;
-      return { verdict: 'diagnosis', ...described, advice };
+      return { verdict: 'diagnosis', ...described, code: 'binding-role-missing', advice };
     }
     if (await isTaken(kube, role, account, bindings)) {
       const advice = `Someone else has written, or bound, the ${describeRef(refOf(role))} that fleetmend would use. Look at it and its bindings, and delete them.`;
@@ -178,7 +208,6 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>> = {
 
   explain(fact) {
     if (fact.kind === 'rbac-escalation-denied') return escalation(fact.serviceAccount);
-    if (fact.kind !== 'rbac-denied') return undefined;
     const denied = rightOf(fact);
     const summary = summaryOf(fact.serviceAccount, [denied]);
     if (whyNever(denied)) return { summary, advice: neverAdvice(denied) };

@@ -1,6 +1,8 @@
+import { reporterNamespace } from '../../findings/namespaces';
+import type { Fact, Origin } from '../../findings/schema';
 import { missingSecret } from './missing-secret';
 import { rbac } from './rbac';
-import type { Repair } from './repair';
+import type { Description, Repair, Subject } from './repair';
 import { secretType } from './secret-type';
 import { serviceAccount } from './service-account';
 import { token } from './token';
@@ -11,3 +13,28 @@ export const REPAIRS: Repair[] = [rbac, token, secretType, missingSecret, servic
 export const REPAIR_NAMES = REPAIRS.map(({ name }) => name);
 
 export const repairNamed = (name: string): Repair | undefined => REPAIRS.find((repair) => repair.name === name);
+
+export const repairsFor = ({ kind }: Fact): Repair[] => REPAIRS.filter(({ facts }) => facts.includes(kind));
+
+export const explainFact = (fact: Fact): Description | undefined =>
+  repairsFor(fact)
+    .map((repair) => repair.explain(fact))
+    .find(Boolean);
+
+/** What a fact is about, and whether its origin may speak for that. `namespace` is one that has been worked out. */
+export function subjectOf(
+  fact: Fact,
+  origin: Origin,
+  namespace?: string,
+): { subject: Subject; trusted: boolean } | undefined {
+  for (const repair of repairsFor(fact)) {
+    const claimed = repair.claim(fact, origin);
+    if (!claimed) continue;
+    const claim = namespace ? { ...claimed, target: { ...claimed.target, namespace } } : claimed;
+    const home = reporterNamespace(origin);
+    const canSpeak = home !== undefined || claim.target.clusterScoped === true;
+    const trusted = canSpeak && (repair.trusts?.(claim, origin) ?? home === claim.target.namespace);
+    return { subject: { repair: repair.name, ...claim }, trusted };
+  }
+  return undefined;
+}

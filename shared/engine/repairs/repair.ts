@@ -7,16 +7,24 @@ import type { SecretSource } from '../secret-sources';
 /** A forwarder may hold a report back for a minute, so one can still come this long after its fault has ended. */
 export const REPORT_DELAY = 2 * MINUTE;
 
+/** An object of any kind. With no namespace, and unless it is cluster-scoped, its namespace is not known. */
+export interface Target<K extends string = string> extends Ref<K> {
+  clusterScoped?: true;
+}
+
 /** Which incident a fact belongs to. */
 export interface Claim {
-  target: Ref<'Secret' | 'ServiceAccount'>;
+  target: Target;
   /** The namespace that a grant would go in. */
   scope?: string;
   /** Keeps faults of one target apart when they must be decided apart. */
   variant?: string;
 }
 
-export type Target = Live<Claim['target']['kind']>;
+/** What an incident is about, in any cluster. */
+export interface Subject extends Claim {
+  repair: string;
+}
 
 export interface Evidence<F extends Fact = Fact> {
   fact: F;
@@ -35,6 +43,8 @@ export interface Fix {
 }
 
 export interface Description {
+  /** What is broken, for programs: one of its repair's reason codes. */
+  code?: string;
   /** What is broken, in one sentence. */
   summary: string;
   /** The controller or deployment tool that manages the target. */
@@ -50,14 +60,16 @@ export interface Healthy {
   reason: string;
 }
 
-export interface Diagnosis extends Description {
+export interface Diagnosis<Code extends string = string> extends Description {
+  code: Code;
   verdict: 'diagnosis';
   advice: string;
   /** Whether it may clear by itself, and so waits out the grace period. */
   mayClear?: boolean;
 }
 
-export interface Proposal extends Description {
+export interface Proposal<Code extends string = string> extends Description {
+  code: Code;
   verdict: 'plan';
   plan: Plan;
   /** Why it needs approval unless a policy rule says otherwise. Automatic by default if absent. */
@@ -71,7 +83,7 @@ export interface Proposal extends Description {
   mayClear?: boolean;
 }
 
-export type Outcome = Healthy | Diagnosis | Proposal;
+export type Outcome<Code extends string = string> = Healthy | Diagnosis<Code> | Proposal<Code>;
 
 export interface Inspection<F extends Fact = Fact> extends Claim {
   /** Never empty. */
@@ -87,20 +99,35 @@ export interface Inspection<F extends Fact = Fact> extends Claim {
   now: number;
 }
 
-export interface Repair<F extends Fact = Fact> {
+/** Rights that the repairer needs in order to write, and the chart value that gives them. */
+export interface Need {
   name: string;
-  /** The chart values, under `repairer.repairs`, that give the repairer the rights for a fault. */
-  switches(variant?: string): string[];
-  /** Nothing if the fact is not this repair's. A target with no namespace is looked for by its name. */
-  claim(fact: Fact, origin: Origin): Claim | undefined;
+  chartValue: string;
+  rights: Right[];
+  /** The variants of a fault that can do without them. */
+  exceptFor?: string[];
+}
+
+export interface Repair<F extends Fact = Fact, Code extends string = string> {
+  name: string;
+  /** The kinds of fact that it is offered. */
+  facts: F['kind'][];
+  /** What its outcomes can say is wrong. */
+  codes: readonly Code[];
+  /** Empty for a repair that only diagnoses. */
+  needs: Need[];
+  /** Nothing if the fact is not this repair's after all. A target with no namespace is looked for by its name. */
+  claim(fact: F, origin: Origin): Claim | undefined;
   /** By default, text speaks only for objects in the namespace that it came from. */
   trusts?(claim: Claim, origin: Origin): boolean;
+  /** Whether its plan reaches every namespace, though its target is in one. */
+  isClusterWide?(claim: Claim): boolean;
   /** Whether an object with the right name has what the fact complains of. It tells namesakes apart. */
-  fits?(fact: F, object: Target, kube: KubeReader): boolean | Promise<boolean>;
+  fits?(fact: F, object: Live<string>, kube: KubeReader): boolean | Promise<boolean>;
   /** Only reads. Live state decides whether there is a fault; the evidence says where to look. */
-  inspect(inspection: Inspection<F>): Promise<Outcome>;
-  /** What can be said from the text alone, with no cluster. Nothing if the fact is not this repair's. */
-  explain(fact: Fact): Description | undefined;
+  inspect(inspection: Inspection<F>): Promise<Outcome<Code>>;
+  /** What can be said from the text alone, with no cluster. Nothing if the fact is not this repair's after all. */
+  explain(fact: F): Description | undefined;
 }
 
 export const healthy = (reason: string): Healthy => ({ verdict: 'healthy', reason });

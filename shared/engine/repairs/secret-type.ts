@@ -4,7 +4,7 @@ import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { plain, some } from '../../util/text';
 import { HOUR } from '../../util/time';
-import { describeRef, type Live, pathOf, type Ref } from '../kube';
+import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../plans/plan';
 import { decodedValue, dependentsOf, secretHeadroom, typeOf } from '../plans/secrets';
 import { isFromOwner, type Owner, ownerOf } from './ownership';
@@ -104,14 +104,21 @@ function fixFor({ name, namespace }: Omit<Ref, 'kind'>, type: string, owner?: Ow
   };
 }
 
-export const secretType: Repair<Mismatch> = {
-  name: 'secret-type',
-  switches: () => ['secretType.enabled'],
+const CODE = 'secret-type-mismatch';
 
-  claim: (fact, origin) =>
-    fact.kind === 'secret-type-mismatch'
-      ? { target: { kind: 'Secret', namespace: likelyNamespace(fact, origin), name: fact.name } }
-      : undefined,
+export const secretType: Repair<Mismatch, typeof CODE> = {
+  name: 'secret-type',
+  facts: ['secret-type-mismatch'],
+  codes: [CODE],
+  needs: [
+    {
+      name: 'secret-type',
+      chartValue: 'repairer.repairs.secretType.enabled',
+      rights: may('create delete patch', 'secrets'),
+    },
+  ],
+
+  claim: (fact, origin) => ({ target: { kind: 'Secret', namespace: likelyNamespace(fact, origin), name: fact.name } }),
 
   fits: (fact, secret) => wantedType(fact, secret) !== typeOf(secret),
 
@@ -134,6 +141,7 @@ export const secretType: Repair<Mismatch> = {
     const summary = `${describeRef(ref)} has the type ${plain(from)}, but ${isPull ? 'the kubelet' : 'its client'} needs ${to}.`;
     const diagnosis = {
       verdict: 'diagnosis',
+      code: CODE,
       summary,
       owner: owner?.description,
       fix: fixFor(ref, to, silentOwner),
@@ -190,13 +198,10 @@ export const secretType: Repair<Mismatch> = {
     };
   },
 
-  explain: (fact) =>
-    fact.kind === 'secret-type-mismatch'
-      ? {
-          summary: `Secret ${pathOf(fact)} is not of the type ${fact.wantedType} that its client needs.`,
-          advice:
-            "A Secret's type cannot change. Check that the client is right, save the Secret, and recreate it with the same data, labels, annotations and owners.",
-          fix: fixFor(fact, fact.wantedType),
-        }
-      : undefined,
+  explain: (fact) => ({
+    summary: `Secret ${pathOf(fact)} is not of the type ${fact.wantedType} that its client needs.`,
+    advice:
+      "A Secret's type cannot change. Check that the client is right, save the Secret, and recreate it with the same data, labels, annotations and owners.",
+    fix: fixFor(fact, fact.wantedType),
+  }),
 };

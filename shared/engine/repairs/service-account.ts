@@ -1,7 +1,7 @@
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
-import { describeRef, type Manifest, type Metadata, pathOf, type Ref } from '../kube';
+import { describeRef, type Manifest, type Metadata, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../plans/plan';
 import { adoptionOf } from './adoption';
 import { describeBinding, listBindings } from './bindings';
@@ -18,24 +18,34 @@ const fixFor = (ref: Omit<Ref, 'kind'>): Fix => ({
   manifests: [account(ref)],
 });
 
-export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>> = {
-  name: 'service-account',
-  switches: () => ['serviceAccount.enabled'],
+const CODE = 'serviceaccount-missing' as const;
 
-  claim: (fact, origin) =>
-    fact.kind === 'serviceaccount-missing'
-      ? { target: { kind: 'ServiceAccount', namespace: likelyNamespace(fact, origin), name: fact.name } }
-      : undefined,
+export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof CODE> = {
+  name: 'service-account',
+  facts: ['serviceaccount-missing'],
+  codes: [CODE],
+  needs: [
+    {
+      name: 'service-account',
+      chartValue: 'repairer.repairs.serviceAccount.enabled',
+      rights: may('create delete', 'serviceaccounts'),
+    },
+  ],
+
+  claim: (fact, origin) => ({
+    target: { kind: 'ServiceAccount', namespace: likelyNamespace(fact, origin), name: fact.name },
+  }),
 
   async inspect(inspection) {
-    const { target, kube } = inspection;
+    const { kube } = inspection;
+    const target = { ...inspection.target, kind: 'ServiceAccount' } as const;
     const live = await kube.get(target);
-    if (live) return foundPresent(target, live.metadata, inspection);
+    if (live) return foundPresent(target, live.metadata, inspection, CODE);
     const naming = (await listBindings(kube)).filter(({ accounts }) => accounts.includes(pathOf(target)));
     const inherited = naming.map(describeBinding).sort();
     // With no account to look at, a binding that was shipped for it tells whose it should have been.
     const shipped = naming[0] && (await kube.get(naming[0].ref));
-    const described = { mayClear: true, summary: `${describeRef(target)} does not exist.` };
+    const described = { code: CODE, mayClear: true, summary: `${describeRef(target)} does not exist.` };
     const adoption = await adoptionOf(target, inspection, shipped?.metadata);
     if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };
     return {
@@ -59,12 +69,9 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>> = {
     };
   },
 
-  explain: (fact) =>
-    fact.kind === 'serviceaccount-missing'
-      ? {
-          summary: `ServiceAccount ${pathOf(fact)} does not exist.`,
-          risks: ['A new account inherits every binding that already names it.'],
-          fix: fixFor(fact),
-        }
-      : undefined,
+  explain: (fact) => ({
+    summary: `ServiceAccount ${pathOf(fact)} does not exist.`,
+    risks: ['A new account inherits every binding that already names it.'],
+    fix: fixFor(fact),
+  }),
 };

@@ -14,6 +14,7 @@ import {
   type Live,
   type Manifest,
   type Metadata,
+  may,
   pathOf,
   type Ref,
   secretRef,
@@ -67,9 +68,20 @@ async function freeName(kube: KubeReader, account: Account, linked: string[], wa
   }
 }
 
-export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
+const CODES = ['token-missing', 'token-unfilled'] as const;
+type Code = (typeof CODES)[number];
+
+export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
   name: 'token',
-  switches: () => ['token.enabled'],
+  facts: ['token-missing', 'secret-missing'],
+  codes: CODES,
+  needs: [
+    {
+      name: 'token',
+      chartValue: 'repairer.repairs.token.enabled',
+      rights: [...may('create delete', 'secrets'), ...may('patch', 'serviceaccounts')],
+    },
+  ],
 
   claim(fact, origin) {
     const fault = asTokenFault(fact);
@@ -105,6 +117,7 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
     ) {
       return {
         verdict: 'diagnosis',
+        code: 'token-unfilled',
         mayClear: true,
         owner,
         summary: `The token Secret ${pathOf(empty.metadata)} was never filled.`,
@@ -145,10 +158,12 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>> = {
     const adoption = isChartsName
       ? await adoptionOf(secretRef(account.namespace, secret), inspection, live.metadata)
       : UNMARKED;
-    if ('advice' in adoption) return { verdict: 'diagnosis', mayClear: true, summary, ...adoption };
+    if ('advice' in adoption)
+      return { verdict: 'diagnosis', code: 'token-missing', mayClear: true, summary, ...adoption };
     const create: Step[] = reusable ? [] : [{ op: 'create', object: tokenSecret(account, secret, adoption.marks) }];
     return {
       verdict: 'plan',
+      code: 'token-missing',
       owner,
       summary,
       targetUid: live.metadata.uid,

@@ -1,10 +1,11 @@
 import { digest } from '../../../util/text';
 import { backoff, HOUR, MINUTE, SECOND } from '../../../util/time';
-import { clear, raise, raiseFlood } from '../../alerts/alerts';
-import { FLEET } from '../../fleet/pauses';
-import { type Incident, isClosed } from '../../incidents/incident';
+import { FLEET } from '../../alerts/alert';
+import { clear, raise, raiseFlood } from '../../alerts/raise';
+import type { Incident } from '../../incidents/incident';
 import { type Chat, ChatError, type CorePorts, type SlackPorts } from '../../ports';
 import { spend } from '../../store/allowances';
+import { isClosed } from '../../store/timeline';
 import { render, textMessage } from './message';
 import { membersOf, type Thread, threads } from './threads';
 

@@ -2,9 +2,10 @@ import { yamlOf } from '../../../engine/fix-yaml';
 import { describeStep } from '../../../engine/plans/plan';
 import { counted, digest, some } from '../../../util/text';
 import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incidents/decided';
-import { type Incident, isClosed, type State } from '../../incidents/incident';
+import type { Incident } from '../../incidents/incident';
 import { MAX_GROUP } from '../../incidents/rollouts';
 import type { ChatMessage } from '../../ports';
+import { isClosed, type State } from '../../store/timeline';
 import type { Scope } from './threads';
 
 const SECTION_LIMIT = 3000;

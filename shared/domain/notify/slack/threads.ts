@@ -1,11 +1,14 @@
 import { DAY } from '../../../util/time';
+import { isAlertName } from '../../alerts/alert';
 import { clusters } from '../../fleet/clusters';
-import { type Change, groupOf, type Incident, incidents, isClosed } from '../../incidents/incident';
+import { type Incident, isUnderstood } from '../../incidents/incident';
+import { changeTimeline, groupOf } from '../../incidents/queries';
 import { matches } from '../../policy/decide';
 import type { Policy } from '../../policy/schema';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, Posted } from '../../ports';
 import { collection } from '../../store/collection';
+import { type Change, isClosed } from '../../store/timeline';
 
 const MAX_REPLY_LINES = 40;
 const REMEMBERED_CHANGES = 500;
@@ -53,7 +56,13 @@ export const threadId = (fingerprint: string, channel: string): string => `${fin
 
 export async function membersOf(ports: CorePorts, { fingerprint, channel, from }: Scope): Promise<Incident[]> {
   const group = await groupOf(ports, fingerprint);
-  return group.filter((each) => each.channel === channel && !each.ignored && (!isClosed(each) || each.since >= from));
+  return group.filter(
+    (each) =>
+      (isUnderstood(each) || isAlertName(each.repair)) &&
+      each.channel === channel &&
+      !each.ignored &&
+      (!isClosed(each) || each.since >= from),
+  );
 }
 
 export async function channelFor(ports: CorePorts, { slack }: Policy, incident: Incident): Promise<string | undefined> {
@@ -104,11 +113,10 @@ async function queueForThread(ports: CorePorts, incident: Incident, channel: str
 }
 
 /** Queues an incident's changes in the channel that policy gives it. */
-export async function tellSlack(ports: CorePorts, incident: Incident, changes: Change[]): Promise<void> {
+export async function queueForSlack(ports: CorePorts, incident: Incident, changes: Change[]): Promise<void> {
   const channel = incident.ignored ? incident.channel : await channelFor(ports, await currentPolicy(ports), incident);
   // A message lists the incidents that name its channel, so this comes first.
-  if (channel !== incident.channel)
-    await incidents.update(ports, incident.id, (current) => current && { ...current, channel });
+  if (channel !== incident.channel) await changeTimeline(ports, incident, () => ({ channel }));
   if (incident.channel && channel !== incident.channel) await queueForThread(ports, incident, incident.channel, []);
   if (channel) await queueForThread(ports, incident, channel, incident.ignored ? [] : changes);
 }

@@ -1,8 +1,8 @@
-import { clear } from '../../alerts/alerts';
-import { FLEET } from '../../fleet/pauses';
+import { FLEET } from '../../alerts/alert';
+import { clear } from '../../alerts/raise';
 import { ChatError, type SlackPorts } from '../../ports';
 import { textMessage } from './message';
-import { membersOf, tellSlack, threadId, threads } from './threads';
+import { membersOf, queueForSlack, threadId, threads } from './threads';
 
 export async function testChannel(ports: SlackPorts, channel: string): Promise<void> {
   const { chat } = await ports.slack();
@@ -15,7 +15,8 @@ export async function retryHeldBack(ports: SlackPorts): Promise<void> {
   for await (const thread of threads.all(ports)) {
     const { fingerprint, channel, failures } = thread;
     if (failures === 0) continue;
-    for (const incident of await membersOf(ports, thread)) await tellSlack(ports, incident, incident.history.slice(-1));
+    for (const incident of await membersOf(ports, thread))
+      await queueForSlack(ports, incident, incident.history.slice(-1));
     await clear(ports, { name: 'slack', cluster: FLEET, variant: channel }, 'A test message got through.');
     await threads.update(
       ports,

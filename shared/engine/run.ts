@@ -1,34 +1,21 @@
-import { Interrupted, LeaseLost, messageOf } from '../../domain/errors';
-import { distinct } from '../../util/text';
-import { DAY, iso } from '../../util/time';
-import {
-  API_VERSIONS,
-  deniedAmong,
-  describeScope,
-  isFinal,
-  type Kube,
-  KubeError,
-  type KubeReader,
-  type Ref,
-} from '../kube';
-import { backupRefs } from './backup';
-import { runChecks } from './checks';
-import { createObject } from './create-object';
-import { linkToken } from './link-token';
-import { describeRight, describeStep, type Plan, type Step } from './plan';
-import { retypeSecret } from './retype-secret';
-import { isActive, type Run } from './run';
-import { type Backup, isAdoptable, type StepContext, type StepKind } from './step';
+import { messageOf } from '../util/errors';
+import { DAY, iso } from '../util/time';
+import { Interrupted, LeaseLost } from './errors';
+import { apiVersionOf, isFinal, type Kube, KubeError, type Ref } from './kube';
+import { backupRefs } from './plans/backup';
+import { runChecks } from './plans/checks';
+import { describeStep } from './plans/plan';
+import type { Run } from './plans/run';
+import type { StepContext } from './plans/step';
+import { backupsOf, kindOf } from './plans/step-kinds';
+import type { Target } from './repairs/repair';
 
 const BACKUP_RETENTION = 7 * DAY;
-
-const KINDS = { create: createObject, retypeSecret, linkToken };
-const kindOf = (step: Step): StepKind<Step> => KINDS[step.op];
 
 export interface RunContext {
   kube: Kube;
   incident: string;
-  target: Ref<string>;
+  target: Target;
   /** False only for a run that this worker has just confirmed and started. */
   resumed: boolean;
   /** Set while a person's undo takes back all of the incident's repairs. */
@@ -45,14 +32,6 @@ interface Journal {
   save(changes: Partial<Run>, wrote?: string): Promise<void>;
   contextOf(step: number): StepContext;
 }
-
-export const backupsOf = ({ plan, stepStates, withdrawn = false }: Run): Backup[] =>
-  plan.steps
-    .flatMap((step, at) => kindOf(step).backups?.(step, stepStates[at] ?? {}) ?? [])
-    .map((backup) => ({ ...backup, isSpent: backup.isSpent || withdrawn }));
-
-/** Whether the journal leaves open that a Secret is deleted at this moment. */
-export const mayHaveDeleted = (run: Run): boolean => isActive(run) && backupsOf(run).some(({ isSpent }) => !isSpent);
 
 const spentBackupsOf = (run: Run): Ref[] =>
   backupsOf(run).flatMap(({ namespace, name, isSpent }) => (isSpent ? backupRefs(namespace, name) : []));
@@ -82,31 +61,9 @@ function journalOf(stored: Run, context: RunContext): Journal {
   return journal;
 }
 
-/** Why the cluster would not let the plan through, found without changing anything. */
-export async function preflight(plan: Plan, kube: Kube): Promise<KubeError | undefined> {
-  const [lacking] = await deniedAmong(kube, distinct(plan.steps.flatMap((step) => kindOf(step).rights(step))));
-  if (lacking)
-    return new KubeError(
-      403,
-      `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
-      'rbac',
-    );
-  try {
-    for (const step of plan.steps) {
-      // Whether a role grants more than its writer holds, or the chart allows Helm's marks, shows only in a write.
-      if (step.op === 'create' && (step.object.rules || (isAdoptable(step.object.metadata) && !step.data)))
-        await kube.create(step.object, { dryRun: true });
-    }
-  } catch (error) {
-    if (!(error instanceof KubeError && error.isFinal)) throw error;
-    if (error.status !== 409) return error;
-  }
-  return undefined;
-}
-
 /** Tells whoever runs `kubectl describe`. The repair stands without it. */
 async function leaveEvent(run: Run, { kube, target, incident, now }: RunContext): Promise<void> {
-  const ref = target as Ref;
+  const { clusterScoped, ...ref } = target;
   const reason = run.phase === 'applied' ? 'Repaired' : 'RepairUndone';
   const changes = run.plan.steps.map(describeStep).join('. ');
   try {
@@ -114,8 +71,8 @@ async function leaveEvent(run: Run, { kube, target, incident, now }: RunContext)
     await kube.create({
       apiVersion: 'v1',
       kind: 'Event',
-      metadata: { namespace: ref.namespace, name: `fleetmend.${run.id}.${reason.toLowerCase()}` },
-      involvedObject: { apiVersion: API_VERSIONS[ref.kind], ...ref, uid },
+      metadata: { namespace: ref.namespace ?? 'default', name: `fleetmend.${run.id}.${reason.toLowerCase()}` },
+      involvedObject: { apiVersion: apiVersionOf(ref), ...ref, uid },
       type: 'Normal',
       reason,
       message: `Incident ${incident}${run.phase === 'applied' ? '' : ', undone'}: ${changes}`.slice(0, 1000),
@@ -133,7 +90,7 @@ async function leaveEvent(run: Run, { kube, target, incident, now }: RunContext)
  * Carries a run on from wherever its journal stands, to `applied` or `reverted`. It throws when the cluster or the
  * store is away, and is then called again. With `giveUp`, such an error makes it turn back instead.
  */
-export async function execute(stored: Run, context: RunContext, giveUp: boolean): Promise<void> {
+export async function runPlan(stored: Run, context: RunContext, giveUp: boolean): Promise<void> {
   const journal = journalOf(stored, context);
   const { save, contextOf } = journal;
   const { steps, checks } = stored.plan;
@@ -179,20 +136,6 @@ export async function hasWritten(run: Run, context: RunContext): Promise<boolean
   const [first] = run.plan.steps;
   if (run.phase !== 'applying' || run.done > 0 || !first) return true;
   return kindOf(first).hasWritten(first, journalOf(run, context).contextOf(0));
-}
-
-/** A run that was stopped before it wrote. Any backup that it made is due to go. */
-export const withdrawn = (run: Run, now: number): Run => ({
-  ...run,
-  phase: 'reverted',
-  withdrawn: true,
-  backupsExpireAt: backupsOf(run).length > 0 ? now : undefined,
-});
-
-/** The steps of an applied run whose work is no longer there, by their index. */
-export async function removedStepsOf({ plan }: Run, kube: KubeReader): Promise<number[]> {
-  const present = await Promise.all(plan.steps.map((step) => kindOf(step).isInPlace(step, kube)));
-  return present.flatMap((isThere, at) => (isThere ? [] : at));
 }
 
 /** Puts back a Secret that a run left deleted, and takes the run no further. */

@@ -1,0 +1,55 @@
+import type { Description } from '../../engine/repairs/repair';
+import { canonical } from '../../util/text';
+import { HOUR } from '../../util/time';
+import type { CorePorts } from '../ports';
+import { dropEmptyCounters } from '../store/listing';
+import { isClosed, move, newTimeline } from '../store/timeline';
+import type { Alert, AlertKey } from './alert';
+import { alertId, alerts, changeAlert } from './alert';
+
+/** Raising an alert that stands already tells nobody again. With `lasts`, it clears by itself. */
+export async function raise(ports: CorePorts, key: AlertKey, description: Description, lasts?: number): Promise<void> {
+  await changeAlert(ports, alertId(key), (current) => {
+    const now = ports.now();
+    const stands = current && !isClosed(current) && canonical(current.description) === canonical(description);
+    if (stands && (!lasts || (current.clearsAt ?? 0) > now + lasts / 2)) return current;
+    const before = current ?? { ...key, ...newTimeline(now), count: 0, firstSeen: now };
+    const alert = { ...before, description, lastSeen: now, count: before.count + 1, clearsAt: lasts && now + lasts };
+    if (alert.state === 'rejected') return alert;
+    return move(alert, 'needs-human', description.summary, now, isClosed(alert) ? { notifyLevel: 'alarm' } : {});
+  });
+}
+
+const cleared = (alert: Alert, reason: string, now: number): Alert =>
+  isClosed(alert) ? alert : move({ ...alert, clearsAt: undefined }, 'resolved', reason, now);
+
+export async function clear(ports: CorePorts, key: AlertKey, reason: string): Promise<void> {
+  await changeAlert(ports, alertId(key), (current) => current && cleared(current, reason, ports.now()));
+}
+
+/** The work of an alert that is due. */
+export async function expireAlert(ports: CorePorts, id: string): Promise<void> {
+  const loaded = await alerts.load(ports, id);
+  if (!loaded.record) {
+    await alerts.refresh(ports, loaded.row);
+    return dropEmptyCounters(ports, id);
+  }
+  await alerts.update(
+    ports,
+    id,
+    (current) =>
+      current?.clearsAt && current.clearsAt <= ports.now()
+        ? cleared(current, 'It has not happened again.', ports.now())
+        : current,
+    loaded,
+  );
+}
+
+export function raiseFlood(ports: CorePorts, cluster: string, namespace: string | undefined): Promise<void> {
+  const description = {
+    summary: `${namespace ? `The namespace ${namespace}` : 'The cluster'} reports more distinct faults than its hourly limit.`,
+    advice:
+      'The rest wait their turn, and other namespaces are not affected. Look for one pod that fails in many ways.',
+  };
+  return raise(ports, { name: 'flood', cluster, variant: namespace }, description, HOUR);
+}

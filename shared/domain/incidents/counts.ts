@@ -1,0 +1,89 @@
+import type { CorePorts, Page, Range, Row } from '../ports';
+import { isIndexed } from '../store/backfills';
+import type { Listing } from '../store/listing';
+import { bucketOf, GROUP_PREFIX, IGNORED_SUFFIX, LISTING_COUNTERS, TOTAL_PREFIX } from '../store/listing';
+import type { State } from '../store/timeline';
+import { STATES } from '../store/timeline';
+import type { Incident } from './incident';
+import type { Filter } from './queries';
+import { allIncidents, incidentPage } from './queries';
+
+/** Counter parts, or incidents while they are not indexed, that are read at a time. */
+const STRIDE = 1000;
+
+export type Counts = Partial<Record<State, number>>;
+
+/** One fault, in however many clusters. */
+export interface Group extends Pick<Listing, 'fingerprint' | 'repair' | 'target' | 'scope'> {
+  /** When the last cluster to have it first reported it. */
+  newestAt: number;
+  states: Counts;
+}
+
+type About = Pick<Listing, 'repair' | 'target' | 'scope' | 'firstSeen'>;
+type Part = About & { fingerprint: string; counts: Record<string, number> };
+type Wanted = Pick<Filter, 'repair' | 'state' | 'ignored'>;
+
+function sumOf(parts: Pick<Row, 'counts'>[], { state: states = [...STATES], ignored }: Wanted): Counts {
+  const countOf = (bucket: string): number => parts.reduce((sum, { counts }) => sum + (counts?.[bucket] ?? 0), 0);
+  const sums = states.map((state) => [state, countOf(state) + (ignored ? countOf(state + IGNORED_SUFFIX) : 0)]);
+  return Object.fromEntries(sums.filter(([, count]) => count));
+}
+
+const partOf = (incident: Incident): Part => ({ ...incident, counts: { [bucketOf(incident)]: 1 } });
+
+/** The parts of each group that comes after a fingerprint, in order. */
+async function* partsAfter(ports: CorePorts, fingerprint: string | undefined): AsyncGenerator<Part> {
+  const isCounted = await isIndexed(ports);
+  let after = fingerprint && `${isCounted ? GROUP_PREFIX : ''}${fingerprint}~`;
+  do {
+    if (isCounted) {
+      const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix: GROUP_PREFIX, after, limit: STRIDE });
+      for (const { id, value, counts = {} } of items)
+        yield { ...(value as { record: About }).record, fingerprint: id.split('/')[1] ?? '', counts };
+      after = next;
+    } else {
+      const { items, next } = await incidentPage(ports, { ignored: true }, { after, limit: STRIDE });
+      yield* items.map(partOf);
+      after = next;
+    }
+  } while (after);
+}
+
+/** Groups in order of fingerprint, which is also the cursor. It reads a bounded number, so a page may be short. */
+export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {
+  const items: Group[] = [];
+  let parts: Part[] = [];
+  let read = 0;
+  function endGroup(): void {
+    const [newest] = parts.toSorted((a, b) => b.firstSeen - a.firstSeen);
+    const states = sumOf(parts, wanted);
+    parts = [];
+    if (!newest || Object.keys(states).length === 0 || newest.repair !== (wanted.repair ?? newest.repair)) return;
+    const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
+    items.push({ fingerprint, repair, target, scope, newestAt, states });
+  }
+  for await (const part of partsAfter(ports, after)) {
+    const last = parts[0]?.fingerprint;
+    if (last && last !== part.fingerprint) {
+      endGroup();
+      if (items.length >= limit || read >= 5 * STRIDE) return { items, next: last };
+    }
+    parts.push(part);
+    read++;
+  }
+  endGroup();
+  return { items };
+}
+
+/** How many incidents and alerts are in each state. */
+export async function countsByState(ports: CorePorts, ignored: boolean): Promise<Counts> {
+  if (await isIndexed(ports)) {
+    const { items } = await ports.store.list(LISTING_COUNTERS, { prefix: TOTAL_PREFIX, limit: STRIDE });
+    return sumOf(items, { ignored });
+  }
+  const counts: Record<string, number> = {};
+  for await (const incident of allIncidents(ports, {}))
+    counts[bucketOf(incident)] = (counts[bucketOf(incident)] ?? 0) + 1;
+  return sumOf([{ counts }], { ignored });
+}

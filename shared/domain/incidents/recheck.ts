@@ -1,0 +1,76 @@
+import { repairNamed } from '../../engine/repairs/registry';
+import { HOUR } from '../../util/time';
+import { identityOf } from '../fleet/clusters';
+import { ClusterDown, reach } from '../fleet/reach';
+import type { ClusterPorts } from '../ports';
+import { TooNew } from '../store/definition';
+import { dropEmptyCounters } from '../store/listing';
+import { assess } from './assess';
+import { consentFor } from './assessed';
+import { conditionsOf } from './conditions';
+import type { Incident } from './incident';
+import { incidents, isUnderstood, passDueAt } from './incident';
+import { reconcile } from './reconcile';
+import { nextRecheck } from './schedule';
+import { transition } from './transition';
+
+/** Whether all that is due is a look at whether its fault is still there. */
+function isOnlyWaiting(incident: Incident, now: number): boolean {
+  const { state, recheckAt = Infinity, errors, postponed, abandoned } = incident;
+  const isOtherWorkDue = (passDueAt({ ...incident, recheckAt: undefined }) ?? Infinity) <= now;
+  const isUndisturbed = errors === 0 && !postponed && !abandoned && !incident.lease && !incident.approval;
+  return state !== 'repairing' && recheckAt <= now && isUndisturbed && !isOtherWorkDue;
+}
+
+/** The incident with its next recheck set, if a look with shared reads finds everything as it was. */
+async function ifUnchanged(ports: ClusterPorts, incident: Incident): Promise<Incident | undefined> {
+  const [repair, conditions] = [repairNamed(incident.repair), await conditionsOf(ports, incident)];
+  if (!repair || !conditions) return undefined;
+  const { cluster, pause } = conditions;
+  if (transition(incident, { type: 'pinned', cluster: identityOf(cluster) }, ports.now()) !== incident)
+    return undefined;
+  const now = ports.now();
+  const { reads } = await reach(ports, cluster, { sharedSince: incident.inspectedAt });
+  const rehearsedPlan = incident.state === 'observed' ? undefined : incident.plan?.hash;
+  const { assessment, handOvers } = await assess({
+    ...conditions,
+    incident,
+    repair,
+    now,
+    rehearsedPlan,
+    kube: reads.kube,
+  });
+  const clearance = pause ? ({ granted: false, reason: pause, paused: true } as const) : undefined;
+  if (handOvers.length > 0 || (!pause && consentFor(incident, assessment, now))) return undefined;
+  const next = transition({ ...incident, inspectedAt: now }, { type: 'assessed', assessment, clearance }, ports.now());
+  const isSame = next.history === incident.history && next.plan?.hash === incident.plan?.hash;
+  return isSame && assessment.verdict === 'fault' ? next : undefined;
+}
+
+/**
+ * The routine work of an incident that is due. Most rechecks find nothing new, and take no lease and one write. Anything
+ * else is left to a whole pass, which reads afresh.
+ */
+export async function recheck(ports: ClusterPorts, id: string): Promise<void> {
+  const loaded = await incidents.load(ports, id);
+  const { record: incident, row } = loaded;
+  if (!incident) {
+    await incidents.refresh(ports, row);
+    return dropEmptyCounters(ports, id);
+  }
+  if (!isUnderstood(incident)) throw new TooNew(incidents.name, id);
+  if ((passDueAt(incident) ?? Infinity) > ports.now()) return;
+  const next = isOnlyWaiting(incident, ports.now())
+    ? await ifUnchanged(ports, incident).catch((error) => {
+        // The cluster's own alert says that it is down. A whole pass records any other error.
+        if (!(error instanceof ClusterDown) || incident.state === 'open') return undefined;
+        return {
+          ...incident,
+          recheckAt: Math.max(error.retryAt, Math.min(nextRecheck(incident, ports.now()), ports.now() + HOUR)),
+        };
+      })
+    : undefined;
+  if (!next) return reconcile(ports, id);
+  // If it has changed meanwhile it is still due, and is looked at again.
+  await incidents.update(ports, id, (current) => (current === incident ? next : current), loaded);
+}

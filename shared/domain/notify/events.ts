@@ -1,0 +1,31 @@
+import { iso } from '../../util/time';
+import type { Incident } from '../incidents/incident';
+import type { StateChanged } from '../ports';
+import type { Change } from '../store/timeline';
+import type { Channel } from './channel';
+
+function eventOf(incident: Incident, { sequence, at, from, to, reason, by, planHash }: Change): StateChanged {
+  const { id, cluster, fingerprint, repair, target, description } = incident;
+  return {
+    version: 1,
+    incident: id,
+    sequence,
+    at: iso(at),
+    cluster,
+    fingerprint,
+    repair,
+    target,
+    from,
+    to,
+    reason,
+    summary: description.summary,
+    by,
+    planHash,
+  };
+}
+
+/** Changes of state, on the bus, for users' own rules. */
+export const eventsChannel: Channel = {
+  post: ({ bus }, incident, changes) =>
+    bus.publish(changes.filter(({ from, to }) => from !== to).map((change) => eventOf(incident, change))),
+};

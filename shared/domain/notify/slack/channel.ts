@@ -1,0 +1,13 @@
+import type { Channel } from '../channel';
+import { deliver } from './deliver';
+import { channelFor, queueForSlack, threads } from './threads';
+
+export const slackChannel: Channel = {
+  async post(ports, incident, changes) {
+    const noteworthy = changes.filter(({ notifyLevel }) => notifyLevel !== 'silent');
+    if (noteworthy.length > 0) await queueForSlack(ports, incident, noteworthy);
+  },
+  isRerouted: async (ports, policy, incident) =>
+    !incident.ignored && incident.channel !== (await channelFor(ports, policy, incident)),
+  deliveries: { [threads.name]: deliver },
+};

@@ -1,0 +1,89 @@
+import { Problem } from '../errors';
+import type { Due, Effect, Row, Write } from '../ports';
+import type { StoredKeys } from './stored-keys';
+import { withKeys } from './stored-keys';
+
+/** One that a record adds to a counter. */
+export interface Tally {
+  id: string;
+  bucket: string;
+  /** What the counter is about. It is stored when a record joins it. */
+  about?: unknown;
+}
+
+/** How one kind of record is stored. All that is derived here is derived at each write, so none can be forgotten. */
+export interface Definition<T> {
+  /** Each takes a record one format on, from format 1. A change to a stored shape needs one; an optional field does not. */
+  migrations?: ((record: T) => T)[];
+  storedKeys?: StoredKeys;
+  /** False for a record that holds something which only a newer version knows. It is read, and never changed. */
+  isUnderstood?(record: T): boolean;
+  due?(record: T): Due;
+  expiresAt?(record: T): number | undefined;
+  /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */
+  index?: { name: string; keysOf(record: T): string[] };
+  counters?: { name: string; talliesOf(record: T): Tally[] };
+}
+
+export interface Envelope {
+  format: number;
+  record: object;
+  /** Unset until its index entries and tallies have been stored. */
+  indexed?: true;
+}
+
+/** A record was written by a newer version, and this one must leave it as it is. */
+export class TooNew extends Problem {
+  constructor(name: string, id: string) {
+    super(
+      409,
+      `The record ${name}/${id} was written by a newer fleetmend, so this one leaves it alone. Upgrade fleetmend to work on it.`,
+    );
+  }
+}
+
+export const formatOf = <T>({ migrations = [] }: Definition<T>): number => migrations.length + 1;
+
+/** Nothing if its format is newer. */
+export function decode<T>(definition: Definition<T>, { value }: Row): T | undefined {
+  const { format, record } = value as Envelope;
+  if (format > formatOf(definition)) return undefined;
+  const { migrations = [], storedKeys = {} } = definition;
+  return migrations
+    .slice(format - 1)
+    .reduce((older, migrate) => migrate(older), withKeys(storedKeys, record, 'code') as T);
+}
+
+export const encode = <T extends object>(definition: Definition<T>, record: T): Envelope => ({
+  format: formatOf(definition),
+  record: withKeys(definition.storedKeys ?? {}, record, 'stored'),
+  indexed: definition.index && true,
+});
+
+function counterEffects<T>({ counters }: Definition<T>, before: T | undefined, after: T | undefined): Effect[] {
+  if (!counters) return [];
+  const [left = [], joined = []] = [before, after].map((record) => record && counters.talliesOf(record));
+  return [...new Set([...left, ...joined].map(({ id }) => id))].flatMap((id) => {
+    const [was, is] = [left, joined].map((tallies) => tallies.find((each) => each.id === id));
+    if (was?.bucket === is?.bucket) return [];
+    const amounts = { ...(was && { [was.bucket]: -1 }), ...(is && { [is.bucket]: 1 }) };
+    return { count: { collection: counters.name, id }, amounts, value: was ? undefined : is?.about };
+  });
+}
+
+/** What brings the index and the counters from one state of a record to the next. `entry` is what each new key holds. */
+export function effectsOf<T>(
+  definition: Definition<T>,
+  before: T | undefined,
+  after: T | undefined,
+  entry: Pick<Write, 'value' | 'expiresAt'>,
+): Effect[] {
+  const { index } = definition;
+  if (!index) return [];
+  const [old = [], next = []] = [before, after].map((record) => record && index.keysOf(record));
+  return [
+    ...old.filter((id) => !next.includes(id)).map((id) => ({ remove: { collection: index.name, id } })),
+    ...next.filter((id) => !old.includes(id)).map((id) => ({ put: { collection: index.name, id, ...entry } })),
+    ...counterEffects(definition, before, after),
+  ];
+}

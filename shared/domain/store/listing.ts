@@ -1,0 +1,94 @@
+import { namespacesOf } from '../../engine/inspect';
+import type { Target } from '../../engine/repairs/repair';
+import { digest } from '../../util/text';
+import type { CorePorts } from '../ports';
+import type { Definition, Tally } from './definition';
+import type { State } from './timeline';
+
+export const LISTING_INDEX = 'incident-index';
+export const LISTING_COUNTERS = 'incident-counts';
+export const GROUP_PREFIX = 'group/';
+export const TOTAL_PREFIX = 'total/';
+export const IGNORED_SUFFIX = '/ignored';
+
+/** Writers that add to one counter at the same moment must take turns, so each is kept in parts. */
+const GROUP_PARTS = 8;
+const TOTAL_PARTS = 32;
+const END_OF_TIME = 9_999_999_999_999;
+
+/** What incidents and alerts are listed and counted by. */
+export interface Listing {
+  id: string;
+  fingerprint: string;
+  cluster: string;
+  repair: string;
+  target: Target;
+  scope?: string;
+  state: State;
+  ignored?: boolean;
+  firstSeen: number;
+}
+
+export type Facet = 'cluster' | 'namespace' | 'state' | 'repair' | 'fingerprint';
+
+/** Where the index has those with one value of a facet, in order of id. */
+export const byId = (facet: Facet, value: string): string => `${facet}/${value}/`;
+/** The same, newest first. With no facet, all of them. */
+export const byTime = (facet?: Facet, value?: string): string => `newest/${facet ? `${facet}/${value}` : 'all'}/`;
+export const timeCursorOf = ({ firstSeen, id }: Pick<Listing, 'firstSeen' | 'id'>): string =>
+  `${END_OF_TIME - Math.floor(firstSeen)}/${id}`;
+
+function keysOf(listing: Listing): string[] {
+  const inOrderOfId = [
+    ...(['cluster', 'state', 'repair'] as const).map((facet) => byId(facet, listing[facet])),
+    ...namespacesOf(listing).map((namespace) => byId('namespace', namespace)),
+  ];
+  const inOrderOfTime = [
+    byTime(),
+    ...(['cluster', 'state', 'fingerprint'] as const).map((facet) => byTime(facet, listing[facet])),
+  ];
+  return [
+    ...inOrderOfId.map((prefix) => prefix + listing.id),
+    ...inOrderOfTime.map((prefix) => prefix + timeCursorOf(listing)),
+  ];
+}
+
+export const bucketOf = ({ state, ignored }: Listing): string => (ignored ? state + IGNORED_SUFFIX : state);
+
+function talliesOf(listing: Listing): Tally[] {
+  const { id, fingerprint, repair, target, scope, firstSeen } = listing;
+  const part = Number.parseInt(digest(id, 4), 36);
+  const about = { format: 1, record: { repair, target, scope, firstSeen } };
+  return [
+    { id: `${GROUP_PREFIX}${fingerprint}/${part % GROUP_PARTS}`, bucket: bucketOf(listing), about },
+    { id: `${TOTAL_PREFIX}${part % TOTAL_PARTS}`, bucket: bucketOf(listing) },
+  ];
+}
+
+/** The index and counters of a kind of record. `listingOf` gives nothing for one that is never listed. */
+export function listedAs<T>(listingOf: (record: T) => Listing | undefined): Pick<Definition<T>, 'index' | 'counters'> {
+  const ifListed =
+    <R>(derive: (listing: Listing) => R[]) =>
+    (record: T): R[] => {
+      const listing = listingOf(record);
+      return listing ? derive(listing) : [];
+    };
+  return {
+    index: { name: LISTING_INDEX, keysOf: ifListed(keysOf) },
+    counters: { name: LISTING_COUNTERS, talliesOf: ifListed(talliesOf) },
+  };
+}
+
+/** The fingerprint comes first, so that one range of the store holds a fault's records in every cluster. */
+export const idIn = (cluster: string, fingerprint: string): string => `${fingerprint}-${digest(cluster, 8)}`;
+
+/** For a record that has expired: deletes the parts of its group's counter that count nothing now. */
+export async function dropEmptyCounters({ store }: CorePorts, id: string): Promise<void> {
+  const { items } = await store.list(LISTING_COUNTERS, {
+    prefix: `${GROUP_PREFIX}${id.split('-')[0]}/`,
+    limit: GROUP_PARTS,
+  });
+  for (const { id: part, version, counts = {} } of items)
+    if (Object.values(counts).every((count) => count === 0))
+      await store.remove({ collection: LISTING_COUNTERS, id: part }, version);
+}

@@ -1,0 +1,18 @@
+import { randomId } from '../../util/text';
+import type { CorePorts } from '../ports';
+import { collection } from './collection';
+
+/** A request to look again at every waiting incident, because policy, a mode or a pause has changed. */
+export interface RecheckRequest {
+  cluster?: string;
+  /** Also those with a run, because the name has been removed or given to another cluster. */
+  withRuns?: boolean;
+  after?: string;
+  dueAt: number;
+}
+
+export const recheckRequests = collection<RecheckRequest>('rechecks', { due: ({ dueAt }) => ({ remediate: dueAt }) });
+
+export async function requestRecheck(ports: CorePorts, cluster?: string, withRuns?: boolean): Promise<void> {
+  await recheckRequests.create(ports, randomId(), { cluster, withRuns, dueAt: ports.now() });
+}

@@ -1,0 +1,160 @@
+import { isNamespaceKnown } from '../findings/namespaces';
+import { digest, some } from '../util/text';
+import type { KubeError } from './kube';
+import { describeRef, hasStatus } from './kube';
+import type { Plan } from './plans/plan';
+import { isAdoptable } from './plans/step';
+import type { Rehearser } from './preflight';
+import { preflight } from './preflight';
+import { isFromDeployer } from './repairs/namesakes';
+import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal, Repair } from './repairs/repair';
+import { healthy } from './repairs/repair';
+import type { HandOver, Resolution } from './resolve-namespace';
+import { resolveNamespace } from './resolve-namespace';
+
+/** How far the reports behind a fault can be relied on. */
+export interface Reliability {
+  /** Whether they come from what a plan would change. */
+  trusted: boolean;
+  fromDeployer: boolean;
+  /** Set when none of them makes the target's namespace certain. */
+  namespaceGuessed: boolean;
+}
+
+export interface ConfirmedPlan extends Proposal, Reliability {
+  /** See `Run.instance`. */
+  instance: string;
+}
+
+export type Confirmed = ConfirmedPlan | (Diagnosis & Reliability);
+export type Inspected = (Healthy | Confirmed) & { handOvers: HandOver[] };
+
+export interface InspectOptions
+  extends Partial<Pick<Inspection, 'secretSources' | 'rejectedRights' | 'rejectedElsewhere'>> {
+  kube: Rehearser;
+  now: number;
+  /** Where earlier reports like these were dealt with. */
+  handledIn?: string;
+  /** Whether to look for another plan, in less reliable evidence, before giving this one. */
+  isUnwanted?(plan: Plan): boolean;
+  /** Whether to ask the cluster if it would let the plan through. One that it would refuse becomes a diagnosis. */
+  needsPreflight?(confirmed: ConfirmedPlan): boolean;
+}
+
+interface Inquiry extends InspectOptions {
+  repair: Repair;
+  claim: Claim;
+  reports: Evidence[];
+}
+
+/** The namespaces that a fault concerns: its target's, and the one that a grant would go in. */
+export const namespacesOf = ({ target, scope }: Claim): string[] => [
+  ...new Set([target.namespace, scope].filter((namespace) => namespace !== undefined)),
+];
+
+const isCertain = ({ target }: Claim, { fact, origin }: Evidence): boolean =>
+  target.clusterScoped ?? isNamespaceKnown(fact, origin);
+
+const reliabilityOf = (claim: Claim, evidence: Evidence[]): Reliability => ({
+  trusted: evidence.every(({ trusted }) => trusted),
+  fromDeployer: evidence.some(isFromDeployer),
+  namespaceGuessed: !evidence.some((each) => isCertain(claim, each)),
+});
+
+/** For a fault that is known only from what was reported. */
+function unconfirmed({ repair, claim }: Inquiry, reports: Evidence[], code: string, advice: string): Confirmed {
+  const fact = reports.at(-1)?.fact;
+  const summary = (fact && repair.explain(fact)?.summary) ?? describeRef(claim.target);
+  return { verdict: 'diagnosis', code, summary, advice, ...reliabilityOf(claim, reports) };
+}
+
+/** The most reliable evidence is looked at alone and first, so that no other text can widen or block its plan. */
+async function askRepair(
+  inquiry: Inquiry,
+  resolution: Resolution,
+  canMarkForHelm: boolean,
+): Promise<[Outcome, Evidence[]]> {
+  const { repair, claim, kube, now, secretSources = [], rejectedRights = [], rejectedElsewhere = [] } = inquiry;
+  const inspection = { ...claim, kube, now, canMarkForHelm, secretSources, rejectedRights, rejectedElsewhere };
+  const tiers = [true, false].flatMap((trusted) =>
+    [true, false].map((certain) =>
+      resolution.evidence.filter((each) => each.trusted === trusted && isCertain(claim, each) === certain),
+    ),
+  );
+  let result: [Outcome, Evidence[]] = [
+    healthy(resolution.reason ?? 'Nothing has reported it for a week. It was not repaired.'),
+    [],
+  ];
+  for (const evidence of tiers.filter(({ length }) => length > 0)) {
+    const outcome = await repair.inspect({ ...inspection, evidence });
+    const isUnwanted = outcome.verdict === 'plan' && inquiry.isUnwanted?.(outcome.plan);
+    if (outcome.verdict !== 'healthy' && !isUnwanted) return [outcome, evidence];
+    if (result[0].verdict === 'healthy') result = [outcome, evidence];
+  }
+  return result;
+}
+
+/** What to do about a refusal by the cluster, in terms of the chart. */
+function adviceOn(error: KubeError, { repair, claim: { variant = '' } }: Inquiry): string {
+  if (error.refusedBy !== 'rbac') return error.message;
+  const values = repair.needs
+    .filter(({ exceptFor }) => !exceptFor?.includes(variant))
+    .map(({ chartValue }) => `${chartValue}=true`);
+  return `${error.message} In the chart, set ${values.join(' and ')}, and check that its "namespaces" cover this one.`;
+}
+
+function guessRisk({ target }: Claim, { others }: Resolution): string {
+  const guess = `The report does not say which namespace it means, and ${target.namespace} is fleetmend's best guess.`;
+  return others.length > 0 ? `${guess} A ${target.kind} of that name that fits it is also in ${some(others)}.` : guess;
+}
+
+async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm = true): Promise<Healthy | Confirmed> {
+  const { claim, reports, kube } = inquiry;
+  const namespaceUids: string[] = [];
+  for (const name of resolution.evidence.length > 0 ? namespacesOf(claim) : []) {
+    const namespace = await kube.get({ kind: 'Namespace', name });
+    if (!namespace) return healthy(`There is no namespace ${name}.`);
+    if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${name} is being deleted.`);
+    namespaceUids.push(namespace.metadata.uid);
+  }
+  const [outcome, evidence] = await askRepair(inquiry, resolution, canMarkForHelm);
+  if (outcome.verdict === 'healthy') {
+    if (!resolution.advice) return outcome;
+    const uncertain = reports.filter((each) => !isCertain(claim, each));
+    return {
+      ...unconfirmed(inquiry, uncertain, 'namespace-unknown', resolution.advice),
+      namespaceGuessed: true,
+      mayClear: true,
+    };
+  }
+  const reliability = reliabilityOf(claim, evidence);
+  if (outcome.verdict === 'diagnosis') return { ...outcome, ...reliability };
+
+  const confirmed = { ...outcome, ...reliability, instance: digest([namespaceUids, outcome.targetUid], 12) };
+  const refused = inquiry.needsPreflight?.(confirmed) && (await preflight(outcome.plan, kube));
+  if (refused) {
+    if (outcome.plan.steps.some((step) => step.op === 'create' && isAdoptable(step.object.metadata)))
+      return confirm(inquiry, resolution, false);
+    return { ...confirmed, verdict: 'diagnosis', advice: adviceOn(refused, inquiry) };
+  }
+  if (!reliability.namespaceGuessed) return confirmed;
+  return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
+}
+
+/** Looks in live state for what was reported, and answers healthy, a diagnosis or a plan. It changes nothing. */
+export async function inspect(
+  repair: Repair,
+  { target, scope, variant }: Claim,
+  reports: Evidence[],
+  options: InspectOptions,
+): Promise<Inspected> {
+  const inquiry = { ...options, repair, reports, claim: { target, scope, variant } };
+  try {
+    const resolution = await resolveNamespace(repair, target, reports, options);
+    return { ...(await confirm(inquiry, resolution)), handOvers: resolution.handOvers };
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
+    const advice = `It cannot be confirmed. ${error.message} Check the chart value repairer.readNamespaces.`;
+    return { ...unconfirmed(inquiry, reports, 'inspection-forbidden', advice), handOvers: [] };
+  }
+}

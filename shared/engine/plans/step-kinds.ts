@@ -1,0 +1,36 @@
+import type { KubeReader } from '../kube';
+import { createObject } from './create-object';
+import { linkToken } from './link-token';
+import type { Step } from './plan';
+import { retypeSecret } from './retype-secret';
+import type { Run } from './run';
+import { isActive } from './run';
+import type { Backup, StepKind } from './step';
+
+const KINDS = { create: createObject, retypeSecret, linkToken };
+export const kindOf = (step: Step): StepKind<Step> => KINDS[step.op];
+
+/** False for a step that a newer version has planned. */
+export const isKnownStep = ({ op }: Step): boolean => op in KINDS;
+
+export const backupsOf = ({ plan, stepStates, withdrawn = false }: Run): Backup[] =>
+  plan.steps
+    .flatMap((step, at) => (isKnownStep(step) ? kindOf(step) : undefined)?.backups?.(step, stepStates[at] ?? {}) ?? [])
+    .map((backup) => ({ ...backup, isSpent: backup.isSpent || withdrawn }));
+
+/** Whether the journal leaves open that a Secret is deleted at this moment. */
+export const mayHaveDeleted = (run: Run): boolean => isActive(run) && backupsOf(run).some(({ isSpent }) => !isSpent);
+
+/** A run that was stopped before it wrote. Any backup that it made is due to go. */
+export const withdrawn = (run: Run, now: number): Run => ({
+  ...run,
+  phase: 'reverted',
+  withdrawn: true,
+  backupsExpireAt: backupsOf(run).length > 0 ? now : undefined,
+});
+
+/** The steps of an applied run whose work is no longer there, by their index. */
+export async function removedStepsOf({ plan }: Run, kube: KubeReader): Promise<number[]> {
+  const present = await Promise.all(plan.steps.map((step) => kindOf(step).isInPlace(step, kube)));
+  return present.flatMap((isThere, at) => (isThere ? [] : at));
+}

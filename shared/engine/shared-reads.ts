@@ -1,0 +1,88 @@
+import { canonical } from '../util/text';
+import { SECOND } from '../util/time';
+import type { Kube, Live } from './kube';
+import { hasStatus, unlessForbidden } from './kube';
+
+/** How long a read is kept for other inspections in its cluster. */
+export const SHARE_FOR = 10 * SECOND;
+/** From this many questions about one kind, a single list answers the rest. */
+const LIST_FROM = 5;
+/** What many faults have in common. Never Secrets: their values are held no longer than an inspection needs them. */
+const SHARED_KINDS = ['Namespace', 'ServiceAccount', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'];
+
+interface Read {
+  began: number;
+  answer: Promise<unknown>;
+  /** The questions that the answer to a wider one would settle too. */
+  topic: string;
+}
+
+export interface SharedReads {
+  kube: Kube;
+  /** Whether any answer so far came from a read that another inspection made. */
+  hasBorrowed(): boolean;
+}
+
+const readsByClient = new WeakMap<Kube, Map<string, Read>>();
+
+/** A client that shares reads with other inspections in its cluster. It takes only those that began at `since` or later. */
+export function sharedReads(kube: Kube, since: number, now: () => number): SharedReads {
+  const reads = readsByClient.get(kube) ?? new Map<string, Read>();
+  readsByClient.set(kube, reads);
+  const own = new Set<Read>();
+  let hasBorrowed = false;
+  const isUsable = (read?: Read): read is Read =>
+    read !== undefined && read.began >= Math.max(since, now() - SHARE_FOR);
+
+  function shared<T>(topic: string, question: unknown, ask: () => Promise<T>): Promise<T> {
+    const key = canonical([topic, question]);
+    const earlier = reads.get(key);
+    if (isUsable(earlier)) {
+      hasBorrowed ||= !own.has(earlier);
+      return earlier.answer as Promise<T>;
+    }
+    const read = { began: now(), answer: ask(), topic };
+    const forget = (): unknown => reads.get(key) === read && reads.delete(key);
+    reads.set(key, read);
+    own.add(read);
+    read.answer.catch((error) => hasStatus(error, 403) || forget());
+    setTimeout(forget, SHARE_FOR).unref();
+    return read.answer;
+  }
+
+  const isInDemand = (topic: string): boolean =>
+    [...reads.values()].filter((read) => read.topic === topic && isUsable(read) && !own.has(read)).length >= LIST_FROM;
+
+  /** Nothing if the repairer may not list the kind in every namespace. */
+  const everyOf = <K extends string>(kind: K): Promise<Live<K>[] | undefined> =>
+    unlessForbidden(
+      shared(kind, {}, () => kube.list(kind)),
+      undefined,
+    );
+
+  const sharing: Pick<Kube, 'get' | 'list' | 'allows'> = {
+    async get(ref) {
+      const { kind, apiVersion, namespace, name } = ref;
+      if (apiVersion || !SHARED_KINDS.includes(kind)) return kube.get(ref);
+      const every = isInDemand(kind) && (await everyOf(kind));
+      if (!every) return shared(kind, { namespace, name }, () => kube.get(ref));
+      return every.find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+    },
+    async list(kind, options = {}) {
+      const { namespace, fieldSelector, labelSelector } = options;
+      if (typeof kind !== 'string' || !SHARED_KINDS.includes(kind) || fieldSelector || labelSelector)
+        return kube.list(kind, options);
+      const every = namespace && isInDemand(kind) && (await everyOf(kind));
+      if (every) return every.filter(({ metadata }) => metadata.namespace === namespace);
+      return [...(await shared(kind, { namespace }, () => kube.list(kind, options)))];
+    },
+    async allows(right, account) {
+      if (account) return kube.allows(right, account);
+      const everywhere = { ...right, namespace: undefined };
+      const topic = canonical(everywhere);
+      if (isInDemand(topic) && (await shared(topic, {}, () => kube.allows(everywhere)))) return true;
+      return shared(topic, { namespace: right.namespace }, () => kube.allows(right));
+    },
+  };
+  return { kube: { ...kube, ...sharing }, hasBorrowed: () => hasBorrowed };
+}
