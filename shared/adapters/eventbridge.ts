@@ -28,6 +28,7 @@ export function eventBridgeBus(EventBusName: string, client = new EventBridgeCli
   }
 
   return {
+    // The first release gave wake-ups this type.
     wake: (wakeUps) => put('fleetmend.internal', 'Ring', wakeUps),
     publish: (events) => put('fleetmend', 'Incident State Changed', events),
   };

@@ -1,17 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { KMSClient } from '@aws-sdk/client-kms';
-import { parse } from 'yaml';
-import { dynamoStore } from '../../shared/adapters/dynamodb';
 import { localSealer } from '../../shared/adapters/envelope';
 import { eventBridgeBus } from '../../shared/adapters/eventbridge';
 import { kmsSealer } from '../../shared/adapters/kms';
 import { localBus } from '../../shared/adapters/local-bus';
 import { sqliteStore } from '../../shared/adapters/sqlite';
-import { ACCOUNT, clientSettings, REGION, startMoto } from '../lab/aws';
-import { cleanUp, eventually, ROOT, scratchFolder } from '../lab/processes';
+import { ACCOUNT, clientSettings, newTable, REGION, startMoto } from '../lab/aws';
+import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
 
 let moto,
   clock,
@@ -27,12 +23,7 @@ beforeEach(() => {
 });
 afterAll(cleanUp);
 
-async function dynamo() {
-  const { Resources } = parse(readFileSync(join(ROOT, 'infra/aws/storage.yml'), 'utf8'), { logLevel: 'error' });
-  const TableName = `table-${++serial}`;
-  await moto.call('dynamodb', 'DynamoDB_20120810.CreateTable', { TableName, ...Resources.Table.Properties });
-  return dynamoStore(TableName, now, new DynamoDBClient(clientSettings(moto.url)));
-}
+const dynamo = () => newTable(moto, now);
 
 async function eventBridge() {
   const Name = `bus-${++serial}`;
@@ -249,6 +240,15 @@ test.each([
   await Promise.all([bus.wake([]), bus.wake(sent.slice(0, 25)), bus.publish(sent.slice(25))]);
   await eventually(async () => (await received()).length === sent.length);
   expect(new Set(await received())).toEqual(new Set(sent));
+});
+
+test('the in-process bus starts fresh work at once, however much routine work is queued', async () => {
+  const started = [];
+  const bus = localBus({ onWakeUp: ({ worker }) => started.push(worker) && sleep(5) }, console);
+  await bus.wake(wakeUpsOf(1000).map((each) => ({ ...each, worker: 'recheck' })));
+  await bus.wake([{ ...wakeUpsOf(1)[0], worker: 'remediate' }]);
+  await eventually(() => started.length === 1001);
+  expect(started.indexOf('remediate')).toBeLessThan(10);
 });
 
 test('EventBridge gets ten entries a call, and again just those that fail inside a 200', async () => {

@@ -1,3 +1,5 @@
+import { report } from './figures';
+
 /** US$ a million, at list prices that are mostly from 2024. */
 const PRICES = {
   eventBridge: 1,
@@ -33,17 +35,21 @@ function priceOf(
   return Object.entries(used).reduce((sum, [item, amount]) => sum + (amount * PRICES[item]) / 1e6, 0);
 }
 
-export function bill({ heartbeat, renewal, sweep, finding, repair }) {
-  console.log(`Counted use: ${JSON.stringify({ heartbeat, renewal, sweep, finding, repair })}`);
+export function bill({ heartbeat, renewal, sweep, finding, repair, recheck, probe }) {
+  console.log(`Counted use: ${JSON.stringify({ heartbeat, renewal, sweep, finding, repair, recheck, probe })}`);
   const quiet =
     (MINUTES_A_MONTH / 5) * priceOf(heartbeat, { gb: 0.25, requests: 1 }) +
+    (MINUTES_A_MONTH / 60) * priceOf({ ...probe, kms: 1 }, { gb: 0.5, waited: 0.1 }) +
     60 * priceOf(renewal, { gb: 0.5, waited: 0.3 });
-  // Lambda keeps five 20-second polls open on each of the two queues.
-  const shared = MINUTES_A_MONTH * (priceOf(sweep, { gb: 0.25, invocations: 1 }) + (2 * 5 * 3 * PRICES.sqs) / 1e6);
+  // Lambda keeps five 20-second polls open on each of the three queues.
+  const shared = MINUTES_A_MONTH * (priceOf(sweep, { gb: 0.25, invocations: 1 }) + (3 * 5 * 3 * PRICES.sqs) / 1e6);
   const oneRepair = priceOf(finding, { gb: 0.25, requests: 1 }) + priceOf(repair, { gb: 0.5, waited: 2 });
   console.log(
     `A month in US$: a quiet cluster ${quiet.toFixed(3)}, shared ${shared.toFixed(2)}; one repair ${oneRepair.toFixed(5)}`,
   );
+  // At the longest pause, of a day. Each is taken to unseal its cluster's credentials, as on a cold instance.
+  const waiting = 100_000 * 30 * priceOf({ ...recheck, kms: 1 }, { gb: 0.5, waited: 0.2 });
+  report('A month of rechecks for 100,000 waiting incidents', { value: waiting, baseline: 50, unit: 'US$', atMost: 1 });
   for (const clusters of [10, 1000, 10_000]) {
     console.log(
       `  ${clusters} clusters: ${(shared + clusters * quiet).toFixed(2)} quiet, ${(shared + clusters * (quiet + 30 * oneRepair)).toFixed(2)} with a repair a day in each`,

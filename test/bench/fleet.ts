@@ -1,7 +1,8 @@
 import { DEFAULT_LOG_SELECTORS } from '../../forwarder/config';
+import { duePartitionsOf } from '../../shared/adapters/dynamodb-items';
 import { startControlPlane } from '../lab/control-plane';
 import { denial, rule, stageOn, tlsData, typeErrorIn } from '../lab/stage';
-import { workshop } from '../lab/workshop';
+import { queueEvent, workshop } from '../lab/workshop';
 import { bill } from './bill';
 import { report } from './figures';
 
@@ -34,12 +35,12 @@ function metered(shop) {
     };
   const read = (result) =>
     Object.assign(used, { storeCalls: used.storeCalls + 1, readUnits: used.readUnits + units(result, 4096) });
-  // A record with a due time also moves in the index, which is a delete and a put.
-  const write = (_, { value, due = {} }) =>
-    Object.assign(used, {
-      storeCalls: used.storeCalls + 1,
-      writeUnits: used.writeUnits + units(value, 1024) + (Object.values(due).some(Boolean) ? 2 : 0),
-    });
+  // A record with a due time also moves in the index, which is a delete and a put. A transaction costs double.
+  const write = (_, { value, due = {} }, __, effects = []) => {
+    const items = units(value, 1024) + effects.length;
+    used.storeCalls++;
+    used.writeUnits += (effects.length > 0 ? 2 : 1) * items + (Object.values(due).some(Boolean) ? 2 : 0);
+  };
   Object.assign(shop.ports, {
     store: {
       ...{
@@ -48,10 +49,8 @@ function metered(shop) {
         put: counting(store.put, write),
         remove: counting(store.remove, write),
       },
-      async *due(now) {
-        read();
-        for await (const record of store.due(now)) yield read() && record;
-      },
+      getMany: counting(store.getMany, (rows) => rows.map(read)),
+      due: counting(store.due, (_, set) => duePartitionsOf(set).map(() => read())),
     },
     bus: {
       wake: counting(bus.wake, (_, { length }) =>
@@ -99,7 +98,21 @@ async function fleetOf(plane, size) {
   const sweep = await meter(() => shop.handlers.sweep({}, {}));
   const finding = await meter(() => shop.report(typeErrorIn(namespace, 'cert'), { namespace }, names[0]));
   const repair = await meter(() => shop.settle());
-  return { arrived, sweep, finding, repair, heartbeat: await meter(() => beat(names[0])) };
+  const beats = await meter(() => beat(names[0]));
+
+  // One waiting incident, and one cluster's health, when each is next due.
+  const waiting = (await shop.all()).find(({ state }) => state === 'awaiting-approval');
+  const due = (collection, id) => async () => {
+    const wakeUp = { version: 1, worker: 'recheck', collection, id };
+    await shop.ports.bus.wake([wakeUp]);
+    await shop.handlers.recheck(queueEvent(wakeUp), {});
+  };
+  shop.ports.now = () => waiting.recheckAt;
+  const recheck = await meter(due('incidents', waiting.id));
+  shop.ports.now = () => frozen + 61 * 60_000;
+  await beat(names[1]);
+  const probe = await meter(due('health', names[1]));
+  return { arrived, sweep, finding, repair, recheck, probe, heartbeat: beats };
 }
 
 async function renewal(plane) {

@@ -85,7 +85,7 @@ export async function forwarder() {
     value: large.peak,
     baseline: typical('informerPeak'),
     unit: 'MiB',
-    atMost: 1 / 6,
+    atMost: 1 / 8,
   });
   report("The same, against the image's entry point", {
     value: large.peak,

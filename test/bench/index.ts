@@ -5,11 +5,26 @@ import { KUBERNETES_VERSION } from '../lab/tools';
 import { coldStart } from './cold-start';
 import { fleet } from './fleet';
 import { forwarder } from './forwarder';
+import { group } from './group';
+import { ingest } from './ingest';
 import { logs } from './logs';
 import { outage } from './outage';
 import { repair } from './repair';
+import { scale } from './scale';
+import { sharedReads } from './shared-reads';
 
-const BENCHMARKS = { forwarder, repair, logs, 'cold-start': coldStart, fleet, outage };
+const BENCHMARKS = {
+  forwarder,
+  repair,
+  logs,
+  'cold-start': coldStart,
+  fleet,
+  outage,
+  scale,
+  'shared-reads': sharedReads,
+  group,
+  ingest,
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!chosen.every((name) => name in BENCHMARKS)) {
   console.error(`The benchmarks are: ${Object.keys(BENCHMARKS).join(', ')}.`);

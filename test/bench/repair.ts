@@ -64,7 +64,7 @@ export async function repair() {
     value: median(times.fleetmend),
     baseline: median(times.script),
     unit: 'ms',
-    atMost: 5,
+    atMost: 2,
   });
   report('The same, p99', {
     value: quantile(times.fleetmend, 0.99),

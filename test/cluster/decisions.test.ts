@@ -354,7 +354,8 @@ describe('when the name is registered to another cluster', () => {
 
 test('nothing is written when another cluster answers at the address', async () => {
   const asked = await ask('list pods');
-  proxy.intercept = ({ path }) => path.endsWith('/kube-system') && { stream: { metadata: { uid: 'another' } } };
+  proxy.intercept = ({ path }) =>
+    path.endsWith('/kube-system') && { stream: { kind: 'Namespace', metadata: { uid: 'another' } } };
   await decide('approve', asked, MINUTE);
   expect([await rolesIn(), (await shop.call('GET', '/v1/clusters/lab')).health?.state]).toEqual([[], 'replaced']);
 });

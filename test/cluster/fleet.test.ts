@@ -73,7 +73,8 @@ describe('one fault in three clusters', () => {
   test('is left alone in the rest when the first check fails', async () => {
     const [{ fingerprint }] = await breakAll('halted');
     // The binding is acknowledged and never stored, so only the check can tell.
-    planes[0].intercept = ({ method, path }) => method === 'POST' && path.endsWith('/rolebindings') && { stream: {} };
+    planes[0].intercept = ({ method, path }) =>
+      method === 'POST' && path.endsWith('/rolebindings') && { stream: { kind: 'RoleBinding' } };
     expect(await fleetmend.cli('incident', 'approve', fingerprint)).toMatchObject({
       code: 1,
       stdout: expect.stringContaining('was halted'),

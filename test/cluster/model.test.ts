@@ -1,5 +1,7 @@
 import fc from 'fast-check';
-import { dueOf, isHeld } from '../../shared/domain/incidents/incident';
+import { isAlertName } from '../../shared/domain/alerts/alert';
+import { dueOf, isHeld, passDueAt } from '../../shared/domain/incidents/incident';
+import { recheck } from '../../shared/domain/incidents/recheck';
 import { reconcile } from '../../shared/domain/incidents/reconcile';
 import { isClosed } from '../../shared/domain/store/timeline';
 import { KubeError } from '../../shared/engine/kube';
@@ -157,7 +159,8 @@ async function makePasses(play, how = {}) {
         incident.cluster === 'a' ? how : {},
       );
     const ports = { ...shop.ports, store: play.workersStore, connect };
-    await reconcile(ports, incident.id);
+    if (isAlertName(incident.repair)) continue;
+    await (dueOf(incident).remediate <= ports.now() ? reconcile : recheck)(ports, incident.id);
     // A wake-up may be repeated.
     if (!how.failing) await reconcile(ports, incident.id);
   }
@@ -252,8 +255,7 @@ async function checkRecords({ shop, totals, wrongs }) {
     const holds = {
       'a run is under way only while repairing': active.length === 0 || state === 'repairing',
       'one repair at a time': active.filter(({ phase }) => phase === 'applying').length <= 1,
-      'something is due':
-        isClosed(incident) || isHeld(incident) || abandoned || dueOf(incident).remediate !== undefined,
+      'something is due': isClosed(incident) || isHeld(incident) || abandoned || passDueAt(incident) !== undefined,
       'a resend counts once': count === sent,
       'history ends in the state': history.at(-1).to === state,
     };

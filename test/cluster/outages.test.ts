@@ -298,7 +298,7 @@ describe('in real time', () => {
     slow.intercept = async ({ path }) => {
       if (!path.endsWith('/configmaps') || ++pages > 4) return undefined;
       await sleep(6000);
-      return { stream: { metadata: { continue: pages < 4 ? 'more' : '' }, items: [] } };
+      return { stream: { kind: 'List', metadata: { continue: pages < 4 ? 'more' : '' }, items: [] } };
     };
     const other = await startFleetmend(['serve'], { dataDir: fleetmend.dataDir });
     await mistypeFor(fleetmend, clusterToken, 'cert', where);

@@ -92,6 +92,35 @@ describe.each([
     });
   });
 
+  test('is indexed by itself, and then gives the same pages from its old cursors', async () => {
+    expect((await shop.ports.store.get({ collection: 'backfills', id: 'indexes-1' })).value.record).toEqual({
+      stage: 2,
+    });
+    const all = (await shop.call('GET', INCIDENTS)).items;
+    expect(all.map(({ id }) => id)).toEqual(expect.arrayContaining(answers[INCIDENTS].items.map(({ id }) => id)));
+    const after = answers[INCIDENTS].items[3].id;
+    const { items } = await shop.call('GET', `${INCIDENTS}&cluster=lab&after=${after}`);
+    expect(items).toEqual(all.filter(({ cluster, id }) => cluster === 'lab' && id > after));
+    const { states } = await shop.call('GET', '/v1/counts?ignored=true');
+    expect(Object.values(states).reduce((sum, count) => sum + count)).toBe(all.length);
+    const { id } = released('repaired');
+    const trail = (await shop.call('GET', '/v1/audit?limit=200')).items.filter(({ incident }) => incident === id);
+    expect([trail.length > 0, (await shop.call('GET', `/v1/audit?incident=${id}`)).items]).toEqual([true, trail]);
+  });
+
+  test('has its alerts moved to a collection of their own', async () => {
+    const alertsIn = async (collection) =>
+      (await shop.ports.store.list(collection, { limit: 200 })).items
+        .map(({ id }) => id)
+        .filter((id) => frozenAlerts.includes(id));
+    const frozenAlerts = answers[INCIDENTS].items.filter(({ target }) => target.kind === 'Cluster').map(({ id }) => id);
+    expect([frozenAlerts.length > 0, await alertsIn('incidents'), await alertsIn('alerts')]).toEqual([
+      true,
+      [],
+      frozenAlerts,
+    ]);
+  });
+
   test('leaves every other incident in its state, with its plan', async () => {
     const others = answers[INCIDENTS].items.filter(
       ({ target }) => !['repairing', 'unwritten', 'grouped'].includes(target.namespace),

@@ -307,7 +307,7 @@ describe('when Slack fails', () => {
 
   test('because of a wrong token, the message goes within an hour of that being put right', async () => {
     slack.token = 'other';
-    await ask();
+    await shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace });
     for (let round = 0; round < 5; round++) await shop.settle(60_000);
     slack.token = BOT_TOKEN;
     await shop.settle(3_600_000);

@@ -2,6 +2,9 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { parse } from 'yaml';
+import { dynamoStore } from '../../shared/adapters/dynamodb';
 import { cleanEnv } from './fleetmend';
 import { freePort, listening, mustRun, ROOT, scratchFolder, start } from './processes';
 import { tool } from './tools';
@@ -136,4 +139,12 @@ export async function provision(moto, template) {
     await moto.call('events', 'AWSEvents.PutTargets', { Rule: Name, EventBusName, Targets });
   }
   return resolve;
+}
+
+/** A store on a new table, made as the template says. `wrap` may stand in for its client. */
+export async function newTable(moto, now, wrap = (client) => client) {
+  const { Resources } = parse(readFileSync(join(ROOT, 'infra/aws/storage.yml'), 'utf8'), { logLevel: 'error' });
+  const TableName = `table-${crypto.randomUUID()}`;
+  await moto.call('dynamodb', 'DynamoDB_20120810.CreateTable', { TableName, ...Resources.Table.Properties });
+  return dynamoStore(TableName, now, wrap(new DynamoDBClient(clientSettings(moto.url))));
 }

@@ -17,6 +17,8 @@ export async function startFaultProxy(plane) {
   const proxy = {
     ...plane,
     requests: [],
+    /** Of the answers that it has passed on. */
+    bytes: 0,
     intercept: async () => undefined,
     writes: () => proxy.requests.filter(({ method, path }) => method !== 'GET' && !REVIEWS.test(path)),
     /** Leaves every open watch connected, and for ever silent. */
@@ -57,6 +59,7 @@ export async function startFaultProxy(plane) {
         if ((await fault?.after?.()) === 'drop') return void response.destroy();
         response.writeHead(upstream.statusCode, upstream.headers).flushHeaders();
         upstream.pipe(response);
+        if (!seen.isWatch) upstream.on('data', ({ length }) => Object.assign(proxy, { bytes: proxy.bytes + length }));
         if (seen.isWatch) streams.add(upstream);
         upstream.on('close', () => {
           streams.delete(upstream);

@@ -2,29 +2,16 @@ import { api } from '../../functions/api';
 import { ROUTES } from '../../functions/routes/index';
 import { guarded } from '../../shared/adapters/kube/registered';
 import { isForbiddenAddress, whyForbidden } from '../../shared/domain/fleet/addresses';
-import { registerLocal } from '../../shared/domain/fleet/registration';
 import { registrationSchema } from '../../shared/domain/fleet/registration-schema';
 import { cleanUp } from '../lab/processes';
-import { gatewayEvent, workshop } from '../lab/workshop';
+import { offlineWorkshop } from '../lab/records';
+import { gatewayEvent } from '../lab/workshop';
 
 const DAY = 86_400_000;
 let shop;
 
 beforeEach(async () => {
-  shop = workshop({
-    connect() {
-      throw new Error('nothing may be dialled');
-    },
-  });
-  shop.tokens.set(
-    'lab',
-    await registerLocal(shop.ports, {
-      name: 'lab',
-      server: 'https://lab.example',
-      mode: 'enforce',
-      labels: { env: 'dev' },
-    }),
-  );
+  shop = await offlineWorkshop();
 });
 afterAll(cleanUp);
 
@@ -41,7 +28,7 @@ describe('access', () => {
     ],
     approve: ['/v1/incidents/{id}', '/v1/groups/{fingerprint}']
       .flatMap((path) => ['approve', 'reject', 'undo', 'cancel'].map((verb) => `POST ${path}/${verb}`))
-      .concat('POST /v1/pause', 'POST /v1/resume'),
+      .concat('POST /v1/incidents/{id}/recheck', 'POST /v1/pause', 'POST /v1/resume'),
     admin: ['PUT /v1/policy', 'POST /v1/tokens', 'GET /v1/tokens', 'DELETE /v1/tokens/{name}', 'POST /v1/slack/test'],
   };
 
@@ -243,10 +230,10 @@ describe('records', () => {
   test('a record from a newer version is refused, and not overwritten', async () => {
     const key = { collection: 'policy', id: 'current' };
     await shop.ports.store.put({ ...key, value: { format: 2, record: {} } });
-    expect((await shop.request('PUT', '/v1/policy', {})).status).toBe(500);
-    expect([JSON.stringify(shop.logged), (await shop.ports.store.get(key)).value.format]).toEqual([
-      expect.stringContaining('upgrade fleetmend'),
-      2,
-    ]);
+    expect(await shop.request('PUT', '/v1/policy', {})).toMatchObject({
+      status: 409,
+      body: { detail: expect.stringContaining('Upgrade fleetmend') },
+    });
+    expect((await shop.ports.store.get(key)).value.format).toBe(2);
   });
 });

@@ -124,10 +124,10 @@ export function parseJson<T>(text: string): T {
   }
 }
 
-/** Every answer of the API server has a kind, except that its version has a gitVersion. */
+/** A gateway's empty success must not pass for a write that was made, or for an object. */
 function parseAnswer<T>(text: string): T {
-  const answer = parseJson<{ kind?: string; gitVersion?: string } | null>(text);
-  if (answer?.kind || answer?.gitVersion) return answer as T;
+  const answer = parseJson<Record<string, unknown> | null>(text);
+  if (answer?.kind || answer?.metadata || typeof answer?.status === 'object' || answer?.gitVersion) return answer as T;
   throw new KubeError(502, 'The answer is no Kubernetes object. Is this the address of a Kubernetes API server?');
 }
 

@@ -124,13 +124,15 @@ function alertOf(health: Health): HealthProblem | undefined {
 const digestOfAlert = (health: Health): string => digest(alertOf(health) ?? 'none', 12);
 
 export const healths = collection<Health>('health', {
-  due: (health) => ({
-    remediate: earliest(
-      health.silentAt,
-      health.api?.probeAt,
-      health.alerted === digestOfAlert(health) ? undefined : health.changedAt,
-    ),
-  }),
+  due(health) {
+    const { silentAt, api: { probeAt, problem } = {}, alerted, changedAt } = health;
+    const alertAt = alerted === digestOfAlert(health) ? undefined : changedAt;
+    // Looking after a cluster that was well is routine. After a restart, a whole fleet is due at once.
+    return {
+      remediate: earliest(alertAt, problem && probeAt),
+      recheck: earliest(silentAt, problem ? undefined : probeAt),
+    };
+  },
 });
 
 /** Does nothing for a cluster that has been removed. If the alert is out of date afterwards, the record is due. */

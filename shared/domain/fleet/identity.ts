@@ -1,4 +1,4 @@
-import { KubeError, type KubeReader, unlessForbidden } from '../../engine/kube';
+import { type KubeReader, unlessForbidden } from '../../engine/kube';
 import { DAY } from '../../util/time';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
@@ -15,10 +15,7 @@ export const removedClusters = collection<Named & { removedAt: number }>('remove
 
 /** A cluster has no id of its own, but kube-system lasts as long as it does. Nothing if that may not be read. */
 export async function readClusterUid(kube: KubeReader): Promise<string | undefined> {
-  const namespace = await unlessForbidden(kube.get({ kind: 'Namespace', name: 'kube-system' }), 'forbidden' as const);
-  if (!namespace)
-    throw new KubeError(502, 'What answers there has no kube-system namespace, so it is not a working cluster.');
-  return namespace === 'forbidden' ? undefined : namespace.metadata.uid;
+  return (await unlessForbidden(kube.get({ kind: 'Namespace', name: 'kube-system' }), undefined))?.metadata?.uid;
 }
 
 /** The name that each cluster was first registered under. */

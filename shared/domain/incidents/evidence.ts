@@ -17,7 +17,7 @@ const HELD_RECHECK = 5 * MINUTE;
 export const currentEvidence = (incident: Incident, now: number): Evidence[] =>
   incident.evidence.filter(({ lastSeen }) => lastSeen >= Math.max(incident.evidenceFrom, now - EVIDENCE_LIFETIME));
 
-/** Counts a finding once however often it is sent, and stirs the incident if the finding is news. */
+/** Counts a finding once however often it is sent, and asks for a recheck if the finding is news. */
 export function withFinding(incident: Incident, finding: Finding, trusted: boolean, now: number): Incident {
   const { series, total, fact, origin, phrase } = finding;
   const counted = incident.tallies.find(([each]) => each === series)?.[1] ?? 0;

@@ -6,6 +6,7 @@ import type { Subject } from '../../engine/repairs/repair';
 import type { Finding, Origin, Receipt } from '../../findings/schema';
 import { findingSchema } from '../../findings/schema';
 import { messageOf } from '../../util/errors';
+import { SECOND } from '../../util/time';
 import { raiseFlood } from '../alerts/raise';
 import type { CorePorts } from '../ports';
 import type { Allowance } from '../store/allowances';
@@ -20,6 +21,8 @@ import { transition } from './transition';
 export const NEW_PER_NAMESPACE = 100;
 export const NEW_PER_POD = 25;
 const CALLS_AT_ONCE = 12;
+/** How long the writes that are under way at the deadline are waited for. */
+const LAST_WRITES = SECOND / 2;
 
 /** The findings of one batch that go to one incident. */
 interface Arrival {
@@ -43,10 +46,12 @@ function arrivalsOf(cluster: string, findings: Finding[], namespace?: string): A
   return [...arrivals.values()];
 }
 
+type AllowanceOf = (origin: Origin) => Allowance | undefined;
+
 /** Does something once for each allowance that some of the arrivals are charged to. */
 function forEachAllowance<T>(
   arrivals: Arrival[],
-  allowanceOf: (origin: Origin) => Allowance | undefined,
+  allowanceOf: AllowanceOf,
   work: (allowance: Allowance, those: Arrival[]) => Promise<T>,
 ): Promise<T[]> {
   const charged = new Map<string, [Allowance, Arrival[]]>();
@@ -57,20 +62,30 @@ function forEachAllowance<T>(
   return pMap(charged.values(), (each) => work(...each), { concurrency: CALLS_AT_ONCE });
 }
 
-/** Charges new incidents to their pods and namespaces, and returns those that there is no room for. */
-async function overLimit(ports: CorePorts, cluster: string, fresh: Arrival[]): Promise<Arrival[]> {
+function allowancesIn(cluster: string): Record<'ofPod' | 'ofNamespace', AllowanceOf> {
   const ofNamespace = ({ namespace = '' }: Origin): Allowance => ({
     id: `incidents/${cluster}/${namespace}`,
     perHour: NEW_PER_NAMESPACE,
   });
   const ofPod = (origin: Origin): Allowance | undefined =>
     origin.source === 'logs' ? { id: `${ofNamespace(origin).id}/${origin.name}`, perHour: NEW_PER_POD } : undefined;
+  return { ofPod, ofNamespace };
+}
+
+async function refund(ports: CorePorts, arrivals: Arrival[], allowances: AllowanceOf[]): Promise<void> {
+  for (const allowanceOf of allowances)
+    await forEachAllowance(arrivals, allowanceOf, (allowance, { length }) => giveBack(ports, allowance, length));
+}
+
+/** Charges new incidents to their pods and namespaces, and returns those that there is no room for. */
+async function overLimit(ports: CorePorts, cluster: string, fresh: Arrival[]): Promise<Arrival[]> {
+  const { ofPod, ofNamespace } = allowancesIn(cluster);
   const excess = async (allowance: Allowance, those: Arrival[]): Promise<Arrival[]> =>
     those.slice(await spendUpTo(ports, allowance, those.length));
   const overPod = (await forEachAllowance(fresh, ofPod, excess)).flat();
   const rest = fresh.filter((each) => !overPod.includes(each));
   const overNamespace = (await forEachAllowance(rest, ofNamespace, excess)).flat();
-  await forEachAllowance(overNamespace, ofPod, (allowance, { length }) => giveBack(ports, allowance, length));
+  await refund(ports, overNamespace, [ofPod]);
   return [...overPod, ...overNamespace];
 }
 
@@ -112,6 +127,8 @@ async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, d
     }
   };
   await pMap(arrivals, storeOne, { concurrency: CALLS_AT_ONCE });
+  const unopened = [...left].filter((each) => !known.get(each.id)?.record && !refused.includes(each));
+  await refund(ports, unopened, Object.values(allowancesIn(cluster)));
   return refused;
 }
 
@@ -144,7 +161,10 @@ export async function recordFindings(
       )
       .catch((error) => ports.log.error('Findings could not be stored', { cluster, error: messageOf(error) }));
     const ended = new AbortController();
-    await Promise.race([storing, sleep(Math.max(0, deadline - ports.now()), undefined, { signal: ended.signal })]);
+    await Promise.race([
+      storing,
+      sleep(Math.max(0, deadline - ports.now()) + LAST_WRITES, undefined, { signal: ended.signal }),
+    ]);
     ended.abort();
   });
 

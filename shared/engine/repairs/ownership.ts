@@ -14,7 +14,7 @@ const RECURRING_MANAGER =
 /** Tools that keep a copy in step with its original. */
 const MIRROR_ANNOTATION =
   /^(reflector|replicator|kubed|secretgen)\b[\w.-]*\/(?:reflects|replicate-from|replicated-from-version|origin|export)$/;
-/** Many programs have these names, so they do not tell who is speaking. */
+/** Many programs have these names, so only an exact match tells who is speaking. */
 const COMMON_NAME = /^(?:controller|manager|controller-manager|operator|agent|main|app|default|secrets)$/;
 const BY_HAND = /^(?:kubectl|oc|k9s)\b/;
 
@@ -105,8 +105,10 @@ export function isFromOwner(metadata: Metadata, origin: Origin): boolean {
   // A manager is named after its program, and so as a rule are its Deployment, its pods and its account.
   const names = [origin.name, origin.serviceAccount].flatMap((name) => (name && !COMMON_NAME.test(name) ? name : []));
   const isReporter = (manager: string): boolean =>
-    !COMMON_NAME.test(manager) &&
-    names.some((name) => `-${manager}`.endsWith(`-${name}`) || name.startsWith(`${manager}-`));
+    COMMON_NAME.test(manager)
+      ? origin.name === manager ||
+        (origin.serviceAccount === manager && origin.name?.startsWith(`${manager}-`) === true)
+      : names.some((name) => `-${manager}`.endsWith(`-${name}`) || name.startsWith(`${manager}-`));
   const managers = contentManagersOf(metadata);
   return managers.length > 0 && managers.every(isReporter) && !deployerOf(metadata);
 }

@@ -1,0 +1,52 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { localSealer } from '../../shared/adapters/envelope';
+import { sqliteStore } from '../../shared/adapters/sqlite';
+import { incidentId, incidents } from '../../shared/domain/incidents/incident';
+import { nextRecheck } from '../../shared/domain/incidents/schedule';
+import { startFleetmend } from '../lab/fleetmend';
+import { workshop } from '../lab/workshop';
+import { inParallel } from './figures';
+
+const DAY = 86_400_000;
+
+/** A data folder with registered clusters, and a workshop over it for filling it while no back end runs. */
+export async function seededFleet(plane, size) {
+  const { dataDir, process } = await startFleetmend(['serve'], { policy: { budgets: { perClusterPerHour: 1000 } } });
+  await process.stop();
+  const key = Buffer.from(readFileSync(join(dataDir, 'sealing-key'), 'utf8').trim(), 'base64url');
+  const shop = workshop({ store: sqliteStore(join(dataDir, 'fleetmend.db')), sealer: localSealer(key) });
+  const account = `repairer-${crypto.randomUUID()}`;
+  await plane.admin.create({ kind: 'ServiceAccount', metadata: { namespace: 'kube-public', name: account } });
+  await plane.admin.create({
+    kind: 'ClusterRoleBinding',
+    metadata: { name: account },
+    roleRef: { kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ kind: 'ServiceAccount', namespace: 'kube-public', name: account }],
+  });
+  const names = Array.from({ length: size }, (_, at) => `cluster-${at}`);
+  const beat = { version: 1, findings: [], heartbeat: { intervalSeconds: 3600, sources: [], dropped: 0 } };
+  // A token for each, so that no two share a client, a connection or a read.
+  await inParallel(
+    0,
+    size,
+    async (at) => {
+      await shop.register(
+        { ...plane, token: await plane.admin.token('kube-public', account, { expirationSeconds: 30 * 86_400 }) },
+        names[at],
+      );
+      await shop.call('POST', '/v1/findings', beat, shop.tokens.get(names[at]));
+    },
+    4,
+  );
+  await shop.settle();
+  return { dataDir, shop, names };
+}
+
+/** Stores a copy of a confirmed incident in a cluster, as if it had waited there for days. */
+export function seedCopy({ ports }, incident, cluster, earliest) {
+  const copy = { ...incident, cluster, id: incidentId(cluster, incident), openedAt: ports.now() - 3 * DAY };
+  // The real schedule, pressed into ten minutes.
+  const recheckAt = earliest + Math.round((nextRecheck(copy, DAY * Math.ceil(ports.now() / DAY)) % DAY) / 144);
+  return incidents.update(ports, copy.id, () => ({ ...copy, recheckAt }));
+}

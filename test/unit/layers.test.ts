@@ -1,0 +1,37 @@
+import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { cleanUp, ROOT, runProgram, scratchFolder } from '../lab/processes';
+
+const DOMAIN = ['store', 'access', 'alerts', 'policy', 'fleet', 'incidents', 'notify', 'upkeep'];
+const INWARD = ['shared/util', 'shared/engine', ...DOMAIN.map((name) => `shared/domain/${name}`), 'functions', 'cli'];
+const pairs = INWARD.flatMap((inner, at) => INWARD.slice(at + 1).map((outer) => [inner, outer]));
+
+afterAll(cleanUp);
+
+test('the linter refuses every import that points outward, and none that points inward', async () => {
+  const folder = scratchFolder();
+  for (const file of ['biome.json', '.gitignore']) copyFileSync(join(ROOT, file), join(folder, file));
+  const importing = ([from, to]) => {
+    const file = `${from}/imports-${to.replaceAll('/', '-')}.ts`;
+    mkdirSync(dirname(join(folder, file)), { recursive: true });
+    writeFileSync(join(folder, file), `import { thing } from '${relative(from, to)}/thing';\n\nthing();\n`);
+    return file;
+  };
+  const others = [
+    ['shared/engine', 'shared/adapters'],
+    ['shared/domain/store', 'shared/adapters'],
+    ['shared/findings', 'shared/engine'],
+    ['forwarder', 'shared/engine'],
+  ];
+  const wrong = [...pairs, ...others].map(importing);
+  for (const pair of pairs) importing(pair.toReversed());
+  const { stdout } = await runProgram(
+    join(ROOT, 'node_modules/.bin/biome'),
+    ['lint', '--reporter=github', '--max-diagnostics=none', '.'],
+    { cwd: folder },
+  );
+  const refused = [...stdout.matchAll(/noRestrictedImports,file=([^,]+)/g)].map(([, file]) =>
+    file.replace(`${folder}/`, ''),
+  );
+  expect(refused.sort()).toEqual(wrong.sort());
+});
