@@ -9,6 +9,8 @@ import { rejectionLine } from './incident-note';
 import { confirm, print, section, show, warn } from './output';
 
 const WAIT_MS = 120_000;
+/** Keeps the requests for a large group within the API's rate limit. */
+const REQUEST_SPACING_MS = 10;
 const OUTCOMES: Record<Verb, string[]> = {
   approve: ['repaired', 'resolved'],
   reject: ['rejected'],
@@ -146,7 +148,8 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
 /** Has an incident or a group confirmed now, and says how things stand. It fails if a cluster could not be looked at. */
 export async function recheck(id: string, options: DecideOptions): Promise<void> {
   const client = clientOf(options);
-  for (const each of await lookUp(client, id)) await client.call('POST', `/v1/incidents/${each.id}/recheck`, {});
+  for (const each of await lookUp(client, id))
+    await Promise.all([client.call('POST', `/v1/incidents/${each.id}/recheck`, {}), sleep(REQUEST_SPACING_MS)]);
   const after = await until(
     () => lookUp(client, id),
     (items) => !options.wait || !items.some(({ busy }) => busy),

@@ -29,7 +29,7 @@ function nextSteps({ id, actions, plan }: IncidentView): string[] {
 export const rejectionLine = ({ summary, rights }: IncidentView['rejections'][number]): string =>
   `${summary}${rights.length > 0 ? ` It covers: ${some(rights, 10)}.` : ''}`;
 
-/** An incident as a note to a colleague. */
+/** An incident as the text that "incident show" prints. */
 export function incidentNote(incident: IncidentView): string {
   const { plan, fix, owner, state, evidence, rejections = [], noLongerInPlace = [] } = incident;
   const isDone = state === 'repaired';

@@ -4,7 +4,7 @@ const RETRY_MS = 10_000;
 
 type Look = () => Promise<void>;
 
-/** Second looks at the cluster, taken one at a time so that a burst of changes is not a burst of requests. */
+/** Follow-up requests to the API server, made one at a time so that a burst of changes is not a burst of requests. */
 export class FollowUps {
   readonly #waiting = new Set<string>();
   #queue: Promise<void> = Promise.resolve();
@@ -14,7 +14,7 @@ export class FollowUps {
     private readonly onDropped: () => void,
   ) {}
 
-  /** Does nothing if a look with this key is waiting already. */
+  /** Does nothing if a follow-up with this key is queued already. */
   add(key: string, delayMs: number, look: Look, attempt = 1): void {
     if (this.#waiting.has(key)) return;
     if (this.#waiting.size >= MAX_WAITING || attempt > ATTEMPTS) return void this.onDropped();

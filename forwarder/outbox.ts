@@ -26,7 +26,7 @@ const isSent = ({ finding, sent }: Entry): boolean => sent >= finding.total;
 
 /** Coalesces sightings into running totals, in bounded memory. No namespace or pod can crowd out another. */
 export class Outbox {
-  /** Sightings that there was no room for. */
+  /** Sightings that were dropped because the outbox was full. */
   dropped = 0;
   sightings = 0;
   size = 0;
@@ -98,7 +98,7 @@ export class Outbox {
     return next;
   }
 
-  /** The next batch, with namespaces taking turns. Call `settle` with the series that the back end put off. */
+  /** The next batch, with namespaces taking turns. Call `settle` with the series that the back end deferred. */
   take(everything = false): { findings: Finding[]; settle(deferred: string[]): void } {
     const ready = [...this.#unsent()].filter(({ notBefore }) => everything || notBefore <= this.now());
     let bytes = 0;

@@ -7,7 +7,7 @@ function metrics({ outbox, sender, sourceHealth }: Forwarder): string {
     .map(({ name, state }): [string, number] => [`{source=${JSON.stringify(name)}}`, Number(state === 'ok')]);
   const families: [name: string, type: string, help: string, samples: [labels: string, value: number][]][] = [
     ['sightings_total', 'counter', 'Faults seen, repeats included.', [['', outbox.sightings]]],
-    ['dropped_total', 'counter', 'Sightings that there was no room for.', [['', outbox.dropped]]],
+    ['dropped_total', 'counter', 'Sightings that were dropped because the outbox was full.', [['', outbox.dropped]]],
     ['outbox_entries', 'gauge', 'Distinct faults being tracked.', [['', outbox.size]]],
     ['requests_total', 'counter', 'Requests to the back end.', [['', sender.requests]]],
     ['request_failures_total', 'counter', 'Requests to the back end that failed.', [['', sender.failures]]],

@@ -31,11 +31,11 @@ export function queueHandler<P extends CorePorts>(ports: P, work: Partial<Record
         const { worker, collection, id, at } = messageSchema.parse(JSON.parse(body)).detail;
         about = collection === 'incidents' ? { incident: id } : { collection, id };
         const handle = Object.hasOwn(work, collection) ? work[collection] : undefined;
-        if (!handle) throw new Error('This version has no work for that collection.');
+        if (!handle) throw new Error('The wake-up names a collection that only a newer fleetmend knows.');
         // A little over, because timers may fire a moment early.
         if (at && at > ports.now()) await sleep(Math.min(WAKE_AHEAD_MS, at - ports.now()) + 5);
         await handle(ports, id, worker).catch((error) => {
-          if (!(error instanceof TooNew)) throw error;
+          if (!(error instanceof TooNew && error.id === id)) throw error;
           log.trace(error.message, about);
           return putOff(ports, { collection, id });
         });

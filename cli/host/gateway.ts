@@ -3,7 +3,7 @@ import type { Context } from 'aws-lambda';
 import type { Handlers } from '../../functions/handlers';
 import { MAX_BODY_BYTES, problem, type Request, type Response, tooLarge } from '../../functions/http';
 
-/** With no deadline in it, middy sets none. */
+/** A Lambda context with no deadline, so that middy sets no timeout. */
 export const NO_CONTEXT = {} as Context;
 
 /** Nothing if it is too large. The rest is then discarded as it comes, so that the sender can read the refusal. */

@@ -5,7 +5,7 @@ import { type Container, type Position, readLog } from './log-stream';
 import { type Metadata, originOf, type SourceContext, Tracked, watch, watchEach } from './source';
 
 const OPT_IN = 'fleetmend.io/logs=true';
-/** How long a stream stays open after its container stops, to hear its last words. */
+/** How long a stream stays open after its container stops, to read its last lines. */
 const LAST_WORDS_MS = 3000;
 
 type Pod = V1Pod & { metadata: Metadata };

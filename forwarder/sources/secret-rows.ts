@@ -19,7 +19,7 @@ export async function secretRow(
   return (await call<{ rows: SecretRow[] }>(connection, { path, accept: AS_TABLE }).catch(absent))?.rows[0];
 }
 
-/** The kubelet passes over a pull Secret of any other type without a word. */
+/** The kubelet ignores a pull Secret of any other type, and reports nothing. */
 export function reportIfIgnored(
   { outbox }: SourceContext,
   { cells: [name, type], object }: SecretRow,

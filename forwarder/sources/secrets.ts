@@ -28,7 +28,7 @@ export async function watchSecrets(context: SourceContext, expected: Expectation
       );
     const key = `${namespace}/${secret}`;
     if (labels?.[INVALIDATED_LABEL]) {
-      // Every old cluster has these, and nearly all are forgotten.
+      // Every old cluster has invalidated tokens, and nearly all are unused.
       if (!isDeleted && (isUsedThoughInvalidated(labels) || expected.isAnnotated(namespace, name)))
         report('invalidated');
     } else if (isDeleted) {

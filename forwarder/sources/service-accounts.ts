@@ -3,11 +3,11 @@ import { INVALIDATED_LABEL, TOKEN_TYPE, WANTS_TOKEN_ANNOTATION } from '../../sha
 import { checkPullSecrets, secretRow } from './secret-rows';
 import { type Metadata, originOf, type SourceContext, Tracked, watch } from './source';
 
-/** The control plane takes out a link when its Secret is deleted, and that news may come first. */
+/** The control plane takes out a link when its Secret is deleted, and that watch event may arrive first. */
 const LINK_MEMORY_MS = 30_000;
 
 /** Kept only for accounts that name a Secret or want a token. */
-interface Wants {
+interface AccountExpectation {
   namespace?: string;
   pulls: string[];
   links: string[];
@@ -23,21 +23,21 @@ export interface Expectations {
   wantsToken(namespace: string | undefined, account: string, secret: string): boolean;
 }
 
-async function hasToken(context: SourceContext, { namespace, links: [first] }: Wants): Promise<boolean> {
+async function hasToken(context: SourceContext, { namespace, links: [first] }: AccountExpectation): Promise<boolean> {
   const row = first ? await secretRow(context, namespace, first) : undefined;
   return row?.cells[1] === TOKEN_TYPE && row.cells[2] > 0 && !row.object.metadata.labels?.[INVALIDATED_LABEL];
 }
 
 export function watchServiceAccounts(context: SourceContext): Expectations {
   const pullUsers = new Map<string, number>();
-  function countPulls({ namespace, pulls }: Wants, change: number): void {
+  function countPulls({ namespace, pulls }: AccountExpectation, change: number): void {
     for (const key of pulls.map((name) => `${namespace}/${name}`)) {
       const users = (pullUsers.get(key) ?? 0) + change;
       if (users > 0) pullUsers.set(key, users);
       else pullUsers.delete(key);
     }
   }
-  const accounts = new Tracked<Wants>((wants) => countPulls(wants, -1));
+  const accounts = new Tracked<AccountExpectation>((wants) => countPulls(wants, -1));
   let isSynced = false;
 
   function onItem(

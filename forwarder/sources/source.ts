@@ -45,7 +45,7 @@ export function originOf(source: Origin['source'], namespace: string | undefined
     : { source, namespace };
 }
 
-/** Keeps one thing for each object of a watch, and ends it when the object is deleted or missing from a new list. */
+/** Keeps one value for each object of a watch, and cleans it up when the object is deleted or missing from a new list. */
 export class Tracked<V> {
   readonly values = new Map<string, V>();
   #unlisted = new Set<string>();

@@ -3,7 +3,7 @@ import { FLEET } from '../../shared/domain/alerts/alert';
 import { checkCluster } from '../../shared/domain/fleet/checkup';
 import { type Cluster, clusterNamed, clusters } from '../../shared/domain/fleet/clusters';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
-import { HEALTH_STATES, type Health, healths, problemsOf, troubleIn } from '../../shared/domain/fleet/health';
+import { failingSources, HEALTH_STATES, type Health, healths, problemsOf } from '../../shared/domain/fleet/health';
 import { warningsOnName } from '../../shared/domain/fleet/identity';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { whyOutOfReach } from '../../shared/domain/fleet/reach';
@@ -69,7 +69,7 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
     pauses.get(ports, FLEET),
   ]);
   const { heardAt, silentAt = 0, alerts = false, sources = [], dropped = 0, skipped = 0 } = health ?? {};
-  const watching = troubleIn(sources).length > 0 ? 'blind' : 'ok';
+  const watching = failingSources(sources).length > 0 ? 'blind' : 'ok';
   const state = !heardAt ? 'unheard' : alerts && silentAt < ports.now() ? 'silent' : watching;
   return {
     ...{ name, server, labels, namespace, uid },

@@ -26,6 +26,7 @@ export function toRow(item: Item): Row {
     id: item.sk?.S ?? '',
     version: item.ver?.S ?? '',
     value: JSON.parse(item.body?.S ?? 'null'),
+    due: JSON.parse(item.dueFor?.S ?? '{}'),
     ...(counts.length > 0 && { counts: Object.fromEntries(counts) }),
   };
 }

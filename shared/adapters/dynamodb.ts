@@ -11,7 +11,7 @@ import {
   type TransactWriteItem,
   TransactWriteItemsCommand,
 } from '@aws-sdk/client-dynamodb';
-import type { Due, Effect, Store } from '../domain/ports';
+import type { Effect, Store } from '../domain/ports';
 import { chunksOf } from '../util/lists';
 import { AWS_SETTINGS } from './aws-settings';
 import { duePartitionsOf, type Item, keyOf, number, toItem, toRow, toTransactItem } from './dynamodb-items';
@@ -158,11 +158,7 @@ export function dynamoStore(
       return items
         .flat()
         .sort((a, b) => Number(a.dueAt?.N) - Number(b.dueAt?.N))
-        .map(({ pk, sk, dueFor }) => ({
-          collection: pk?.S ?? '',
-          id: sk?.S ?? '',
-          due: JSON.parse(dueFor?.S ?? '{}') as Due,
-        }));
+        .map((item) => ({ collection: item.pk?.S ?? '', id: item.sk?.S ?? '', due: toRow(item).due }));
     },
   };
 }

@@ -25,7 +25,7 @@ const MIGRATIONS = [
 ];
 const ALIVE = '(expires_at IS NULL OR expires_at > :now)';
 const KEYED = `collection = :collection AND id = :id AND ${ALIVE}`;
-const SELECT = 'SELECT id, version, value, counts FROM records';
+const SELECT = 'SELECT id, version, value, due, counts FROM records';
 const SET =
   'version = :version, value = :value, due = :due, due_at = :dueAt, due_set = :dueSet, expires_at = :expiresAt, counts = :counts';
 const UPSERT = `INSERT INTO records (collection, id, version, value, due, due_at, due_set, expires_at, counts)
@@ -37,12 +37,13 @@ export interface SqliteStore extends Store {
   close(): void;
 }
 
-type StoredRow = Pick<Row, 'id' | 'version'> & { value: string; counts: string | null };
+type StoredRow = Pick<Row, 'id' | 'version'> & { value: string; due: string; counts: string | null };
 
-const toRow = ({ id, version, value, counts }: StoredRow): Row => ({
+const toRow = ({ id, version, value, due, counts }: StoredRow): Row => ({
   id,
   version,
   value: JSON.parse(value),
+  due: JSON.parse(due),
   ...(counts && { counts: JSON.parse(counts) }),
 });
 

@@ -22,6 +22,7 @@ export interface Row {
   /** Opaque, and never used twice. */
   version: string;
   value: unknown;
+  due: Due;
   /** Only for a counter. */
   counts?: Record<string, number>;
 }

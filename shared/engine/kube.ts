@@ -178,7 +178,7 @@ export const hasStatus = (error: unknown, status: number): error is KubeError =>
   error instanceof KubeError && error.status === status;
 
 /** For a look that only adds detail, and that the repairer may have no right to take. */
-export async function unlessForbidden<T, U = T>(look: Promise<T>, otherwise: U): Promise<T | U> {
+export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promise<T> {
   try {
     return await look;
   } catch (error) {

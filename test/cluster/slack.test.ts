@@ -167,7 +167,7 @@ test('a silent cluster, a spent budget and a latch each alert once', async () =>
   const alerts = [...slack.messages, ...slack.replies.filter(({ reply_broadcast }) => reply_broadcast)].map(
     ({ text }) => text,
   );
-  for (const words of ['forwarder is not reporting', 'budget of 3', 'fighting the repair'])
+  for (const words of ['forwarder is not reporting', 'budget of 3', 'keeps undoing the repair'])
     expect([words, alerts.filter((text) => text.includes(words)).length]).toEqual([words, 1]);
 });
 

@@ -149,7 +149,7 @@ async function answerTo(connection: Connection, request: Call): Promise<string> 
 export const call = async <T>(connection: Connection, request: Call): Promise<T> =>
   parseAnswer(await answerTo(connection, request));
 
-/** The nothing that a 404 stands for. */
+/** For a `catch`: turns a 404 into undefined, and throws anything else. */
 export function absent(error: unknown): undefined {
   if (error instanceof KubeError && error.status === 404) return undefined;
   throw error;

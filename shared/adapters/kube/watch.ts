@@ -32,7 +32,7 @@ export interface Watch<T> {
   labelSelector?: string;
   /** A listed item comes as `ADDED`. */
   onItem(item: T, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void;
-  /** Brackets a list, for whoever must forget what is no longer there. */
+  /** Called at the start and end of a full list, so that the caller can drop objects that are gone. */
   onList?(phase: 'begins' | 'ends'): void;
   /** With no argument, the watch is in step with the cluster. */
   onHealth(problem?: KubeError): void;
@@ -97,7 +97,7 @@ async function* follow<T>(connection: Connection, watch: Watch<T>, resourceVersi
   }
 }
 
-/** Lists, then watches, until the signal aborts. It keeps nothing but its place, and survives any error. */
+/** Lists, then watches, until the signal aborts. It keeps only its resourceVersion, and survives any error. */
 export async function listAndWatch<T>(connection: Connection, watch: Watch<T>): Promise<void> {
   let version: string | undefined;
   let listedAt = 0;

@@ -54,7 +54,10 @@ export async function createToken(ports: CorePorts, { name, scopes }: Caller, by
 
 export async function revokeToken(ports: CorePorts, name: string, by: string): Promise<void> {
   if (name === FIRST_ADMIN)
-    throw new Problem(409, 'The first admin token is changed where it is kept, not through the API.');
+    throw new Problem(
+      409,
+      'The first admin token cannot be revoked through the API. Change it in the data folder, in FLEETMEND_TOKEN or in Secrets Manager.',
+    );
   await apiTokens.update(ports, name, (current) => {
     if (!current) throw new Problem(404, `There is no token ${name}.`);
     return { ...current, revokedAt: current.revokedAt ?? ports.now() };

@@ -49,7 +49,7 @@ export function raiseFlood(ports: CorePorts, cluster: string, namespace: string 
   const description = {
     summary: `${namespace ? `The namespace ${namespace}` : 'The cluster'} reports more distinct faults than its hourly limit.`,
     advice:
-      'The rest wait their turn, and other namespaces are not affected. Look for one pod that fails in many ways.',
+      'Its further faults are recorded later, and other namespaces are not affected. Look for one pod that fails in many ways.',
   };
   return raise(ports, { name: 'flood', cluster, variant: namespace }, description, HOUR);
 }

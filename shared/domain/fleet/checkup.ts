@@ -8,7 +8,7 @@ import { iso } from '../../util/time';
 import type { ClusterPorts } from '../ports';
 import { accessOf, type Cluster } from './clusters';
 import { claimsOf } from './credentials';
-import { healths, troubleIn } from './health';
+import { failingSources, healths } from './health';
 import { reach } from './reach';
 
 export interface CheckResult {
@@ -86,7 +86,7 @@ async function checkForwarder(ports: ClusterPorts, name: string): Promise<CheckR
   if (!health?.heardAt)
     return [{ name: 'forwarder', status: 'failed', detail: 'has never reported; check its URL and token' }];
   const isSilent = health.silentAt === undefined || health.silentAt < ports.now();
-  const troubled = troubleIn(health.sources);
+  const troubled = failingSources(health.sources);
   return [
     {
       name: 'forwarder',

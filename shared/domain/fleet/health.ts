@@ -77,7 +77,7 @@ const API_PROBLEMS: Record<ApiProblem['state'], Omit<HealthProblem, 'state'>> = 
   },
 };
 
-export const troubleIn = (sources: SourceStatus[] = []): SourceStatus[] =>
+export const failingSources = (sources: SourceStatus[] = []): SourceStatus[] =>
   sources.filter(({ state }) => state === 'blind' || state === 'capped');
 
 /** All that is wrong with a cluster. The first is its state. */
@@ -102,12 +102,12 @@ export function problemsOf({ api, renewalProblem, alerts, silentAt, sources }: H
       advice: 'Check that its pod runs, that it can reach FLEETMEND_URL, and that its token is current.',
     });
   }
-  const trouble = troubleIn(sources);
+  const trouble = failingSources(sources);
   if (trouble.length > 0) {
     problems.push({
       state: 'blind',
       alert: 'blind-source',
-      summary: `The forwarder cannot see everything: ${some(trouble.map(({ name }) => name))}.`,
+      summary: `The forwarder cannot read all of its sources: ${some(trouble.map(({ name }) => name))}.`,
       advice: some(trouble.map(({ name, problem }) => `${name}: ${problem}`)),
     });
   }
@@ -169,7 +169,7 @@ export async function recordHeartbeat(ports: CorePorts, { name, access }: Cluste
   // Before the record, so that a failure between them is made good by the next heartbeat.
   if (beat.dropped > 0 && beat.dropped !== (await healths.get(ports, name))?.dropped) {
     const advice = `It has dropped ${counted(beat.dropped, 'sighting')} since it started. Faults that persist are reported again.`;
-    const description = { summary: 'The forwarder had no room for some findings.', advice };
+    const description = { summary: 'The forwarder dropped some findings, because its outbox was full.', advice };
     await raise(ports, { name: 'dropped-findings', cluster: name }, description, HOUR);
   }
   await healths.update(ports, name, (current) => ({

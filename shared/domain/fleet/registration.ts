@@ -28,7 +28,9 @@ async function probe(ports: ClusterPorts, access: ClusterAccess): Promise<string
     await kube.allows({ verb: 'get', resource: 'namespaces' });
     return await readClusterUid(kube);
   } catch (error) {
-    const cause = hasStatus(error, 403) ? 'The cluster took the credentials for an anonymous user.' : messageOf(error);
+    const cause = hasStatus(error, 403)
+      ? 'The API server treated the request as anonymous. Check the token.'
+      : messageOf(error);
     throw new Problem(422, `The cluster could not be reached with these settings. ${cause}`);
   }
 }

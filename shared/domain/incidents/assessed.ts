@@ -100,7 +100,7 @@ function isFull({ incident, fault }: Standing): Wait | undefined {
 
 function isLatched({ incident }: Standing): Wait | undefined {
   if (!incident.latched || incident.approval) return undefined;
-  const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something is fighting the repair. Find it, then approve to repair again.`;
+  const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something keeps undoing the repair. Find out what, then approve to repair again.`;
   return { state: 'needs-human', reason, notifyLevel: incident.state === 'needs-human' ? undefined : 'alarm' };
 }
 
@@ -215,7 +215,7 @@ function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined
 }
 
 /** Whether a failure has left something for a person to clear up, even if the fault itself is gone. */
-const hasLooseEnds = ({ runs }: Incident): boolean =>
+const needsCleanUp = ({ runs }: Incident): boolean =>
   runs.some((run) => isUnfinished(run) || run.leftovers?.length) ||
   runs
     .slice(-1)
@@ -238,7 +238,7 @@ function isHeldPlan(incident: Incident, plan: Plan): boolean {
 function stillHeld(incident: Incident, assessment: Assessment, now: number): Incident | undefined {
   const isFailed = incident.state === 'failed';
   if (assessment.verdict === 'healthy')
-    return isFailed && !hasLooseEnds(incident) ? undefined : { ...incident, recheckAt: undefined };
+    return isFailed && !needsCleanUp(incident) ? undefined : { ...incident, recheckAt: undefined };
   // A failure is watched, so that a fix by hand is noticed.
   const resting = { ...incident, recheckAt: isFailed ? nextRecheck(incident, now) : undefined };
   const { plan, description, clusterUid } = assessment;

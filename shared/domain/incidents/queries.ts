@@ -87,7 +87,7 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
     if (!(await isIndexed(ports)))
       throw new Problem(
         503,
-        'Incidents cannot be listed by time until those of the earlier version are indexed. Try again in some minutes.',
+        'Incidents cannot be listed by time until those of the earlier version are indexed. Try again in a few minutes.',
       );
     if (cluster) return indexed(byTime('cluster', cluster));
     if (fingerprint) return indexed(byTime('fingerprint', fingerprint));

@@ -30,7 +30,7 @@ async function ifUnchanged(ports: ClusterPorts, incident: Incident): Promise<Inc
   if (transition(incident, { type: 'pinned', cluster: identityOf(cluster) }, ports.now()) !== incident)
     return undefined;
   const now = ports.now();
-  const { reads } = await reach(ports, cluster, { sharedSince: incident.inspectedAt });
+  const { reads } = await reach(ports, cluster, { sharedSince: Math.max(incident.inspectedAt, incident.since) });
   const rehearsedPlan = incident.state === 'observed' ? undefined : incident.plan?.hash;
   const { assessment, handOvers } = await assess({
     ...conditions,

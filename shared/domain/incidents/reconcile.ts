@@ -14,7 +14,7 @@ import { incidents } from './incident';
 import { type Lease, withLease } from './lease';
 import { makePass } from './pass';
 import { indexRejection } from './rejection-index';
-import { nudgeRollout } from './rollouts';
+import { wakeRollout } from './rollouts';
 import { type IncidentEvent, transition } from './transition';
 
 async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | undefined): Promise<void> {
@@ -83,6 +83,6 @@ export function reconcile(ports: ClusterPorts, id: string): Promise<void> {
     }
     report(ports, before, lease.incident);
     const { rollout, isCanary } = before.approval ?? before.runApproval ?? {};
-    if (rollout && isCanary) await nudgeRollout(ports, rollout);
+    if (rollout && isCanary) await wakeRollout(ports, rollout);
   });
 }

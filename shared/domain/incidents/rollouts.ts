@@ -188,6 +188,6 @@ export async function advanceRollout(ports: ClusterPorts, id: string): Promise<v
 }
 
 /** Saves a rollout the wait for its next poll. */
-export async function nudgeRollout(ports: CorePorts, id: string): Promise<void> {
+export async function wakeRollout(ports: CorePorts, id: string): Promise<void> {
   await ports.bus.wake([{ version: 1, worker: 'remediate', collection: rollouts.name, id }]);
 }

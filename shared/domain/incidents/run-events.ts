@@ -52,7 +52,8 @@ export function runWithdrawn(incident: Incident, id: string, now: number): Incid
       now,
       detail,
     );
-  const reason = 'Its run was stopped before it wrote, because what allowed it has changed.';
+  const reason =
+    'Its run was stopped before it wrote, because the policy, the mode, a pause or its approval has changed.';
   return move({ ...next, approval: runApproval, recheckAt: now }, 'open', reason, now, detail);
 }
 

@@ -84,11 +84,11 @@ export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, co
       confirmed.code === 'namespace-unknown' ? 'Its namespace is not known.' : cannotRepair,
       confirmed.advice,
     );
-  const shielded = protectedNamespaceOf(policy, cluster, subject);
-  if (shielded)
+  const protectedNamespace = protectedNamespaceOf(policy, cluster, subject);
+  if (protectedNamespace)
     return forAPerson(
       cannotRepair,
-      `fleetmend never writes in the protected namespace ${shielded}. Make the change by hand.`,
+      `fleetmend never writes in the protected namespace ${protectedNamespace}. Make the change by hand.`,
     );
 
   const ruling = rule ?? byDefault(subject, confirmed);

@@ -118,5 +118,7 @@ export function collection<T extends object>(name: string, definition: Definitio
 /** Puts off a record that this version cannot work on, and leaves what it holds exactly as it is. */
 export async function putOff({ store, now }: CorePorts, key: Key): Promise<void> {
   const row = await store.get(key);
-  if (row) await store.put({ ...key, value: row.value, due: { recheck: now() + MINUTE } }, row.version);
+  if (!row) return;
+  const due = Object.fromEntries(Object.entries(row.due).map(([worker, at]) => [worker, Math.max(at, now() + MINUTE)]));
+  await store.put({ ...key, value: row.value, due }, row.version);
 }

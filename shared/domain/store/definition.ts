@@ -34,10 +34,13 @@ export interface Envelope {
 
 /** A record was written by a newer version, and this one must leave it as it is. */
 export class TooNew extends Problem {
-  constructor(name: string, id: string) {
+  constructor(
+    readonly collection: string,
+    readonly id: string,
+  ) {
     super(
       409,
-      `The record ${name}/${id} was written by a newer fleetmend, so this one leaves it alone. Upgrade fleetmend to work on it.`,
+      `The record ${collection}/${id} was written by a newer fleetmend, so this one leaves it alone. Upgrade fleetmend to work on it.`,
     );
   }
 }

@@ -7,7 +7,7 @@ import { INCIDENT_ANNOTATION, OWN_LABELS, RUN_ANNOTATION, type StepContext } fro
 export const BACKUP_LABEL = 'fleetmend.io/backup-of';
 const MANIFEST_KEY = 'secret.json';
 
-/** A label's value is too short for a Secret's name. */
+/** A digest, because a Secret's name can be longer than a label's value may be. */
 export const backupLabelFor = (name: string): string => digest(name, 20);
 
 /** Each version of the Secret gets its own name, so a backup is never rewritten. */

@@ -6,7 +6,7 @@ import { describeRef, type Kube, pathOf, secretRef } from '../kube';
 import { type Check, describeRight } from './plan';
 import { decodedValue } from './secrets';
 
-/** With a growing pause, about five seconds: authorisers answer from caches. */
+/** A check is retried for about five seconds, because authorisers answer from caches. */
 const POLLS = 20;
 
 export function describeCheck(check: Check): string {
@@ -59,7 +59,7 @@ async function passes(check: Check, kube: Kube): Promise<boolean> {
 export async function runChecks(checks: Check[], kube: Kube): Promise<void> {
   for (const check of checks) {
     for (let poll = 1; !(await passes(check, kube)); poll++) {
-      if (poll === POLLS) throw new Refusal(`The check failed: it is not so that ${describeCheck(check)}.`);
+      if (poll === POLLS) throw new Refusal(`The check failed. It expected that ${describeCheck(check)}.`);
       await sleep(25 * poll);
     }
   }

@@ -5,11 +5,11 @@ import { Refusal } from '../errors';
 import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf, secretRef } from '../kube';
 import { isHeldByRelease } from './helm';
 import type { CreateStep, DataSource } from './plan';
-import { dependentsOf, encoded, isDoomed, secretHeadroom, typeOf } from './secrets';
+import { dependentsOf, encoded, isBeingCollected, secretHeadroom, typeOf } from './secrets';
 import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
 
 const RACE_ATTEMPTS = 200;
-/** Control planes add to an account's lists under names that differ with the distribution. */
+/** Changes to these are not counted as another writer's: control planes make them, under many manager names. */
 const ANYONES_FIELDS = ['f:metadata', 'f:secrets'];
 
 async function produce(
@@ -93,7 +93,7 @@ async function create(step: CreateStep, context: StepContext): Promise<void> {
   const { kube, incident, run } = context;
   const ref = refOf(step.object);
   const isDone = (live: Live<Kind> | undefined): boolean => {
-    if (!live || isDoomed(live, step.doomedOwners)) return false;
+    if (!live || isBeingCollected(live, step.doomedOwners)) return false;
     if (madeByRun(live, context) || isLeftFromEarlier(live, step)) return true;
     throw new Refusal(`Someone else created ${describeRef(ref)} first. Theirs is kept.`);
   };
@@ -114,7 +114,7 @@ async function create(step: CreateStep, context: StepContext): Promise<void> {
       if (isDone(await kube.get(ref))) return;
     }
   }
-  throw new Error(`Another writer keeps taking the name of ${describeRef(ref)}.`);
+  throw new Error(`Another writer keeps creating ${describeRef(ref)} first.`);
 }
 
 export const createObject: StepKind<CreateStep> = {

@@ -2,7 +2,7 @@ import { isFinal } from '../kube';
 import type { RetypeStep } from './plan';
 import { typeOf } from './secrets';
 import type { StepKind, StepState } from './step';
-import { abandonSwap, closeGap, type Swap, swapSecret } from './swap-secret';
+import { abandonSwap, restoreIfDeleted, type Swap, swapSecret } from './swap-secret';
 
 const forward = ({ ref, uid, to }: RetypeStep): Swap => ({ leg: 'apply', ref, uid, to });
 const back = ({ ref, from }: RetypeStep, { applyUid = '' }: StepState): Swap => ({
@@ -45,7 +45,7 @@ export const retypeSecret: StepKind<RetypeStep> = {
   },
 
   async restoreDeletedSecret(step, context) {
-    for (const swap of [forward(step), back(step, context.state)]) await closeGap(swap, context);
+    for (const swap of [forward(step), back(step, context.state)]) await restoreIfDeleted(swap, context);
   },
 
   // Only a Secret that fleetmend itself has recreated makes its backup needless.

@@ -21,7 +21,7 @@ export const decodedValue = (secret: Live<'Secret'> | undefined, key: string): s
 export const encoded = (value: string): string => Buffer.from(value).toString('base64');
 
 /** Whether the garbage collector is about to delete it, because all of its owners are known to be elsewhere. */
-export function isDoomed({ metadata }: Live<Kind>, doomedOwners: string[] = []): boolean {
+export function isBeingCollected({ metadata }: Live<Kind>, doomedOwners: string[] = []): boolean {
   const owners = metadata.ownerReferences ?? [];
   return owners.length > 0 && owners.every(({ uid }) => doomedOwners.includes(uid));
 }

@@ -44,7 +44,7 @@ export interface StepKind<S extends Step> {
   hasWritten(step: S, context: StepContext): Promise<boolean>;
   /** Whether what the step did is still so. */
   isInPlace(step: S, kube: KubeReader): Promise<boolean>;
-  /** Does only what cannot wait: the one write that is allowed once a cluster is no longer enforced. */
+  /** Puts back a Secret that the step deleted. This is the one write that is allowed once a cluster is no longer enforced. */
   restoreDeletedSecret?(step: S, context: StepContext): Promise<void>;
   backups?(step: S, state: StepState): Backup[];
 }

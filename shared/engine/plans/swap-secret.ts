@@ -9,7 +9,7 @@ import { dependentsOf, typeOf } from './secrets';
 import type { StepContext } from './step';
 
 const ATTEMPTS = 4;
-/** After this long in the gap, the pass ends so that people are told. It is longer while the server asks for a wait. */
+/** After the Secret has been deleted for this long, the pass ends so that people are told. It is longer while the server asks for a wait. */
 const PATIENCE = { failing: 5 * SECOND, busy: 30 * SECOND };
 
 /**
@@ -76,8 +76,12 @@ async function restoreManagers(
   }
 }
 
-/** Ends with some Secret under the name, ours or not. It never gives up with a refusal: the run must come back. */
-async function fillGap(swap: Swap, context: StepContext, original: Live<'Secret'>): Promise<[Live<'Secret'>, string?]> {
+/** Recreates the Secret, unless someone else has. Its errors are never final, so the run is retried until a Secret is there. */
+async function recreateSecret(
+  swap: Swap,
+  context: StepContext,
+  original: Live<'Secret'>,
+): Promise<[Live<'Secret'>, string?]> {
   let type = swap.to;
   let refused: string | undefined;
   const began = Date.now();
@@ -114,7 +118,7 @@ async function complete(
   found?: Live<'Secret'>,
 ): Promise<void> {
   const { leg, ref } = swap;
-  const [live, refused] = found ? [found] : await fillGap(swap, context, original);
+  const [live, refused] = found ? [found] : await recreateSecret(swap, context, original);
   const { uid, managedFields = [] } = live.metadata;
   // A finalizer that a webhook added holds the old Secret for now. The backup stays, and the run comes back.
   if (uid === swap.uid) throw new Error(`${describeRef(ref)} is still being deleted.`);
@@ -174,7 +178,7 @@ export async function swapSecret(swap: Swap, context: StepContext): Promise<void
     } catch (error) {
       if (hasStatus(error, 409)) continue;
       if (!(error instanceof KubeError) || error.isFinal) throw error;
-      // With no clear answer, it may have happened all the same.
+      // After a timeout or a server error, the delete may have happened all the same.
       const after = await kube.get(ref).catch(() => {
         throw absence(swap, context, 'may be deleted', error);
       });
@@ -186,11 +190,11 @@ export async function swapSecret(swap: Swap, context: StepContext): Promise<void
 }
 
 /** Recreates the Secret if the swap was cut off just after deleting it, and otherwise writes nothing. */
-export async function closeGap(swap: Swap, context: StepContext): Promise<void> {
+export async function restoreIfDeleted(swap: Swap, context: StepContext): Promise<void> {
   if (isOpen(swap, context) && !(await context.kube.get(swap.ref))) await resumeSwap(swap, context, undefined);
 }
 
-/** Gives a swap up. It returns only once the Secret is known to be in place, or beyond help. */
+/** Gives a swap up. It returns only once the Secret is known to exist, or cannot be restored. */
 export async function abandonSwap(swap: Swap, context: StepContext): Promise<void> {
   if (!isOpen(swap, context)) return;
   const { leg, ref, uid } = swap;

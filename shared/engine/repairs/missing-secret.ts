@@ -3,7 +3,7 @@ import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
 import { MINUTE, timeOf } from '../../util/time';
 import { describeRef, type KubeReader, type Live, type Metadata, may, pathOf, type Ref } from '../kube';
-import { isDoomed } from '../plans/secrets';
+import { isBeingCollected } from '../plans/secrets';
 import { isOwn } from '../plans/step';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../secret-sources';
 import { adoptionOf } from './adoption';
@@ -149,7 +149,7 @@ export const missingSecret: Repair<Fault, Code> = {
       .flatMap(({ fact }) => (fact.kind === 'owner-ref-invalid' ? [fact.owner] : []));
     const doomedOwners = owners.length > 0 ? owners.map(({ uid }) => uid) : undefined;
     const secret = await kube.get(ref);
-    if (secret && !isDoomed(secret, doomedOwners)) return missingKeys(ref, secret, inspection);
+    if (secret && !isBeingCollected(secret, doomedOwners)) return missingKeys(ref, secret, inspection);
 
     const [pods, namesakes, backups] = await Promise.all([
       reportingPods(kube, evidence),

@@ -51,10 +51,10 @@ async function send(chat: Chat, thread: Thread, members: Incident[], save: Save)
     const text = [...ordered.map((line) => line.text), ...(overflow > 0 ? [`and ${overflow} more changes`] : [])].join(
       '\n',
     );
-    const needsEyes = lines.some(({ alarm }) => alarm) || (thread.settled === true && !settled);
+    const needsAttention = lines.some(({ alarm }) => alarm) || (thread.settled === true && !settled);
     await chat.post(posted.channel, textMessage(text), {
       ts: posted.ts,
-      broadcast: thread.posted !== undefined && needsEyes,
+      broadcast: thread.posted !== undefined && needsAttention,
     });
   }
   await save((current) => ({

@@ -93,7 +93,7 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
   if (offer.seal !== seal || offer.incidents.length === 0) {
     throw new Problem(
       409,
-      'Things have changed since that message was drawn. Press again once it is up to date, or use "fleetmend incident".',
+      'The incidents have changed since that message was last updated. Press again once it is up to date, or use "fleetmend incident".',
     );
   }
   await once(signature);
