@@ -38,6 +38,7 @@ export function incidentNote(incident: IncidentView): string {
     [
       `${incident.id}  ${state}  ${incident.repair}  ${describeRef(incident.target)}  in ${incident.cluster}`,
       ...(incident.reason === incident.summary ? [] : [incident.reason]),
+      ...(incident.recheckProblem ? [incident.recheckProblem] : []),
     ].join('\n'),
     ...section(`What ${isDone || !isLive ? 'was' : 'is'} broken`, [
       incident.summary,

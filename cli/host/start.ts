@@ -9,7 +9,7 @@ import { registerLocal } from '../../shared/domain/fleet/registration';
 import { allIncidents } from '../../shared/domain/incidents/queries';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import type { Policy } from '../../shared/domain/policy/schema';
-import { CURRENT, policies } from '../../shared/domain/policy/stored';
+import { CURRENT, currentPolicy, policies, warningsOnVersion } from '../../shared/domain/policy/stored';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import type { CorePorts, Log, StateChanged } from '../../shared/domain/ports';
 import { collection } from '../../shared/domain/store/collection';
@@ -77,18 +77,18 @@ async function open(
 ): Promise<Host> {
   const host = await openHost({ ...options, isExclusive, env: process.env, log, onEvent });
   if (policy) await applyPolicy(host.ports, policy, '--policy');
-  const stored = await policies.get(host.ports, CURRENT);
+  const [stored, inForce] = [await policies.get(host.ports, CURRENT), await currentPolicy(host.ports)];
   say(`The API is on ${host.url}, with its data in ${options.dataDir}.`);
   say(
     stored
-      ? `The policy has ${policySummary(stored.policy)}, applied by ${stored.by} at ${iso(stored.at)}.`
+      ? `The policy has ${policySummary(inForce)}, applied by ${stored.by} at ${iso(stored.at)}.`
       : 'The default policy is in force.',
   );
   const fleet = await collect(clusters.all(host.ports));
-  for (const warning of stored ? warningsOn(stored.policy) : []) say(warning);
+  for (const warning of [...(await warningsOnVersion(host.ports)), ...warningsOn(inForce)]) say(warning);
   if (host.isKeyNew) await reportLostKey(host.ports, fleet, options.dataDir);
   await noteMode(host.ports, observeOnly);
-  if ((await host.ports.slack()).chat && !stored?.policy.slack.channel)
+  if ((await host.ports.slack()).chat && !inForce.slack.channel)
     say('A Slack token is set, but the policy has no slack.channel.');
   return host;
 }

@@ -9,7 +9,7 @@ import { findIncident } from '../../shared/domain/incidents/queries';
 import { retryHeldBack, testChannel } from '../../shared/domain/notify/slack/try-out';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import { policySchema } from '../../shared/domain/policy/schema';
-import { currentPolicy } from '../../shared/domain/policy/stored';
+import { currentPolicy, warningsOnVersion } from '../../shared/domain/policy/stored';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import { ChatError } from '../../shared/domain/ports';
 import { auditEntrySchema, auditPage } from '../../shared/domain/store/audit';
@@ -38,7 +38,10 @@ export const ADMIN_ROUTES: Route[] = [
     summary: 'Name the rules and routes that can never match, or that match no registered cluster',
     response: z.object({ items: z.array(z.string()) }),
     handle: async ({ ports }) => ({
-      items: warningsOn(await currentPolicy(ports), await collect(clusters.all(ports))),
+      items: [
+        ...(await warningsOnVersion(ports)),
+        ...warningsOn(await currentPolicy(ports), await collect(clusters.all(ports))),
+      ],
     }),
   }),
   route({
@@ -124,7 +127,9 @@ export const ADMIN_ROUTES: Route[] = [
       );
       if (after) return page;
       const isUnknown = incident && !(await findIncident(ports, incident));
-      const unknown = isUnknown ? [`There is no incident ${plain(incident)}, or it has expired.`] : undefined;
+      const unknown = isUnknown
+        ? [`There is no incident ${plain(incident)}, or it has expired. This needs a whole id, and not a fingerprint.`]
+        : undefined;
       return { ...page, warnings: unknown ?? (await clusterWarnings(ports, cluster)) };
     },
   }),

@@ -6,7 +6,7 @@ import { hasStatus, unlessForbidden } from './kube';
 /** How long a read is kept for other inspections in its cluster. */
 export const SHARE_FOR = 10 * SECOND;
 /** From this many questions about one kind, a single list answers the rest. */
-const LIST_FROM = 5;
+const LIST_FROM = 3;
 /** What many faults have in common. Never Secrets: their values are held no longer than an inspection needs them. */
 const SHARED_KINDS = ['Namespace', 'ServiceAccount', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'];
 

@@ -1,7 +1,9 @@
 import fc from 'fast-check';
+import { alertId } from '../../shared/domain/alerts/alert';
 import { clear, raise } from '../../shared/domain/alerts/raise';
 import { incidentId, incidents, newIncident } from '../../shared/domain/incidents/incident';
 import { allIncidents } from '../../shared/domain/incidents/queries';
+import { putOff } from '../../shared/domain/store/collection';
 import { move, STATES } from '../../shared/domain/store/timeline';
 import { collect } from '../../shared/engine/kube';
 import { newTable, startMoto } from '../lab/aws';
@@ -178,4 +180,27 @@ describe('with 1,200 incidents of format 1', () => {
       new Set(['incident-index', 'incident-counts', 'audit-index']),
     ]);
   });
+});
+
+test('an alert of format 1 is moved, though a worker puts it off at the same moment', async () => {
+  const shop = workshop();
+  const { store } = shop.ports;
+  const alert = { name: 'flood', cluster: 'a' };
+  const key = { collection: 'incidents', id: alertId(alert) };
+  const record = {
+    ...newIncident('a', subjectOf('', 'a', 'flood'), '', 1),
+    id: key.id,
+    state: 'needs-human',
+    announced: 1,
+  };
+  await store.put({ ...key, value: { format: 1, record } });
+  shop.ports.store = { ...store, list: (...range) => store.list(...range).finally(() => putOff(shop.ports, key)) };
+  await shop.settle();
+  expect([await store.get(key), await shop.listed('repair=flood')]).toMatchObject([undefined, [{ id: key.id }]]);
+});
+
+test('a cursor of the other order is refused', async () => {
+  const shop = workshop();
+  for (const query of ['order=newest&after=abc-def', 'after=123/abc-def'])
+    expect((await shop.request('GET', `/v1/incidents?${query}`)).status).toBe(400);
 });

@@ -108,3 +108,16 @@ test("a person's decision is urgent work, and a whole fleet's rechecks are routi
   await shop.call('POST', `/v1/incidents/${id}/approve`, { planHash: plan.hash });
   expect(workersWoken()).toEqual(['remediate']);
 });
+
+test('a policy that comes during an outage applies as soon as the cluster is back', async () => {
+  await ask();
+  await shop.settle(30 * HOUR);
+  proxy.intercept = () => ({ status: 503 });
+  await shop.policy({ rules: [{ action: 'auto' }] });
+  for (let round = 0; round < 3; round++) await shop.settle(30_000);
+  const [alert] = await shop.listed('repair=unreachable-cluster');
+  proxy.intercept = () => undefined;
+  expect((await shop.call('POST', `/v1/incidents/${alert.id}/recheck`, {})).state).toBe('resolved');
+  await shop.settle(3 * MINUTE);
+  expect((await shop.only('rbac')).state).toBe('repaired');
+});

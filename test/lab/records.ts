@@ -18,7 +18,7 @@ export async function offlineWorkshop(changes = {}) {
 export async function rewrite({ ports: { store, now } }, key, change) {
   const { value, version } = await store.get(key);
   change(value);
-  await store.put({ ...key, value, due: { remediate: now() } }, version);
+  await store.put({ ...key, value, due: key.collection === 'incidents' ? { remediate: now() } : {} }, version);
   return value;
 }
 

@@ -59,3 +59,9 @@ test('a write that never ends costs only its own finding', async () => {
     write.value.record.target?.name === 'name-1' ? new Promise(() => {}) : put(write, ...rest);
   expect(await send(findings.slice(0, 3), 2000)).toEqual({ accepted: 2, skipped: 0, deferred: ['series-1'] });
 });
+
+test('resends that overlap are charged once, and are no flood', async () => {
+  await Promise.all([0, 1, 2].map(() => send(findings.slice(0, 60))));
+  expect(await send(findings)).toMatchObject({ accepted: 100, deferred: [] });
+  expect(await shop.listed('repair=flood')).toEqual([]);
+});

@@ -78,6 +78,8 @@ test('a policy loses what this version does not know, and never becomes more aut
         { match: { team: 'shop', namespace: 'b' }, action: 'observe' },
         { match: { namespace: 'c' }, action: 'pull-request' },
         { match: { namespace: 'd' }, action: 'auto' },
+        { match: { severity: 'low', namespace: 'e' }, action: 'ignore' },
+        { match: { name: ['x', 'y'], namespace: 'f' }, action: 'observe' },
       ],
       secretSources: [
         { match: { name: 'a' }, vault: { path: 'a' } },
@@ -88,13 +90,25 @@ test('a policy loses what this version does not know, and never becomes more aut
   );
   expect(await shop.call('GET', '/v1/policy')).toMatchObject({
     budgets: { perClusterPerHour: 2 },
-    rules: Object.entries({ a: 'approve', b: 'observe', c: 'observe', d: 'auto' }).map(([namespace, action]) => ({
-      match: { namespace },
-      action,
-    })),
+    rules: Object.entries({ a: 'approve', b: 'observe', c: 'observe', d: 'auto', e: 'observe', f: 'observe' }).map(
+      ([namespace, action]) => ({
+        match: { namespace },
+        action,
+      }),
+    ),
     secretSources: [{ match: { name: 'c' } }],
   });
 });
+
+test.each([{ protectedNamespaces: [{ name: 'vault' }] }, { budgets: { perClusterPerHour: '5/h' } }, { version: 2 }])(
+  'with the unreadable limit %j, everything is observed, and that is said',
+  async (limit) => {
+    await shop.policy({ rules: [{ action: 'auto' }] });
+    await rewrite(shop, { collection: 'policy', id: 'current' }, ({ record }) => Object.assign(record.policy, limit));
+    expect((await shop.call('GET', '/v1/policy')).rules).toEqual([{ match: {}, action: 'observe' }]);
+    expect((await shop.call('GET', '/v1/policy/warnings')).items.join()).toContain(Object.keys(limit)[0]);
+  },
+);
 
 test('a source in an unknown state is passed over, and the rest of its batch is taken', async () => {
   const { findings } = frozen('batches.json').find(({ findings }) => findings.length > 0);

@@ -4,7 +4,7 @@ import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
 import { isClosed, move, type State } from '../store/timeline';
 import { pausedReason } from './assessed';
-import { APPROVAL_LIFETIME, type Incident, isHeld, isUnderstood } from './incident';
+import { APPROVAL_LIFETIME, type Incident, isFromNewerVersion, isHeld } from './incident';
 import { describeRejection, rejectionsAgainst, withRejection } from './rejections';
 
 export const VERBS = ['approve', 'reject', 'undo', 'cancel'] as const;
@@ -42,8 +42,7 @@ function whyNotCancel(incident: Incident): string | undefined {
 /** Why a person may not do this to the incident now, if they may not. */
 export function whyNot(verb: Verb, incident: Incident): string | undefined {
   const { state, plan, runs, cancelBy, undoBy } = incident;
-  if (!isUnderstood(incident) && !isAlertName(incident.repair))
-    return 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
+  if (isFromNewerVersion(incident)) return 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
   if (verb === 'cancel') return whyNotCancel(incident);
   if (state === 'repairing') return `A run is under way.${cancelBy || undoBy ? '' : ' To stop it, cancel it.'}`;
   if (verb === 'undo') {
@@ -55,6 +54,7 @@ export function whyNot(verb: Verb, incident: Incident): string | undefined {
   }
   if (isClosed(incident)) return `It is ${state} already.`;
   if (verb === 'reject') return state === 'rejected' ? 'It is rejected already.' : undefined;
+  if (isAlertName(incident.repair)) return 'It is an alert, and has no plan. To silence it, reject it.';
   if (!plan) return `It has no plan. ${incident.description.advice ?? incident.reason}`;
   if (incident.approval) return 'It is approved already.';
   return state === 'observed' ? `It is only observed. ${incident.reason}` : undefined;

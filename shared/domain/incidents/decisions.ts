@@ -4,6 +4,7 @@ import { Problem } from '../errors';
 import { clusterAsEnforced, identityOf } from '../fleet/clusters';
 import { changeHealth } from '../fleet/health';
 import { pauseIn } from '../fleet/pauses';
+import { checkHealth } from '../fleet/reach';
 import type { ClusterPorts } from '../ports';
 import { timelineOf } from '../store/timeline';
 import type { Decision } from './decided';
@@ -48,7 +49,8 @@ export async function recheckNow(ports: ClusterPorts, id: string): Promise<Incid
   if (!found) throw noSuchIncident(id);
   if (isAlertName(found.repair)) {
     await changeHealth(ports, found.cluster, ({ api }) => ({ api: { ...api, probeAt: ports.now() } }));
-    return found;
+    await checkHealth(ports, found.cluster);
+    return (await findIncident(ports, id)) ?? found;
   }
   return incidents.update(ports, id, (current) => {
     if (!current) throw noSuchIncident(id);

@@ -5,6 +5,7 @@ import { repairNamed } from '../../engine/repairs/registry';
 import type { Description, Evidence, Subject } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
 import { earliest, HOUR, MINUTE } from '../../util/time';
+import { isAlertName } from '../alerts/alert';
 import type { Due } from '../ports';
 import { collection } from '../store/collection';
 import { idIn, listedAs } from '../store/listing';
@@ -90,6 +91,8 @@ export interface Incident extends Subject, Timeline {
   /** When news came that no inspection has seen. */
   recheckRequestedAt?: number;
   recheckAt?: number;
+  /** Set when policy or a pause has changed since its last inspection, and a routine recheck is to look at that. */
+  isOutdated?: boolean;
   /** Passes in a row that ended in an error. */
   errors: number;
   /** Set while it waits for something else, such as its cluster. News does not bring its recheck forward then. */
@@ -154,6 +157,9 @@ export const isUnderstood = ({ repair, state, plan, runs }: Incident): boolean =
   repairNamed(repair) !== undefined &&
   STATES.includes(state) &&
   [plan, ...runs.map((run) => run.plan)].every((each) => each?.steps.every(isKnownStep) ?? true);
+
+/** The same question, for what may also be an alert that is shown as an incident. */
+export const isFromNewerVersion = (shown: Incident): boolean => !isUnderstood(shown) && !isAlertName(shown.repair);
 
 function expiryOf(incident: Incident): number | undefined {
   const isDone = (!isWaiting(incident) || incident.abandoned) && isUnderstood(incident);

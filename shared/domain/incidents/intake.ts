@@ -89,23 +89,29 @@ async function overLimit(ports: CorePorts, cluster: string, fresh: Arrival[]): P
   return [...overPod, ...overNamespace];
 }
 
+/** Returns whether it opened the incident. */
 async function store(
   ports: CorePorts,
   cluster: string,
   { id, subject, reports }: Arrival,
   loaded: Loaded<Incident>,
-): Promise<void> {
+): Promise<boolean> {
   const summary = (): string =>
     (reports[0] && explainFact(reports[0].finding.fact)?.summary) ?? describeRef(subject.target);
-  const report = (current: Incident | undefined, now = ports.now()): Incident =>
-    reports.reduce(
+  let isNew = false;
+  function report(current: Incident | undefined): Incident {
+    const now = ports.now();
+    isNew = !current;
+    return reports.reduce(
       (incident, each) => transition(incident, { type: 'reported', ...each }, now),
       current ?? newIncident(cluster, subject, summary(), now),
     );
+  }
   await incidents.update(ports, id, report, loaded);
+  return isNew;
 }
 
-/** Stores arrivals until the deadline, and takes each that is stored out of `left`. Returns those that were over a limit. */
+/** Stores arrivals until the deadline, and takes each that is stored out of `left`. Returns those that show a flood. */
 async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, deadline: number): Promise<Arrival[]> {
   const arrivals = [...left];
   const known = await incidents.getMany(
@@ -117,19 +123,27 @@ async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, d
     cluster,
     arrivals.filter(({ id }) => !known.get(id)?.record),
   );
+  const opened = new Set<Arrival>();
   const storeOne = async (arrival: Arrival): Promise<void> => {
     if (refused.includes(arrival) || ports.now() >= deadline) return;
     try {
-      await store(ports, cluster, arrival, known.get(arrival.id) ?? {});
+      if (await store(ports, cluster, arrival, known.get(arrival.id) ?? {})) opened.add(arrival);
       left.delete(arrival);
     } catch (error) {
       ports.log.error('A finding could not be stored', { cluster, error: messageOf(error) });
     }
   };
   await pMap(arrivals, storeOne, { concurrency: CALLS_AT_ONCE });
-  const unopened = [...left].filter((each) => !known.get(each.id)?.record && !refused.includes(each));
+  const unopened = arrivals.filter(
+    (each) => !known.get(each.id)?.record && !refused.includes(each) && !opened.has(each),
+  );
   await refund(ports, unopened, Object.values(allowancesIn(cluster)));
-  return refused;
+  // A resend that overlapped this batch may have opened them, and so have been charged for them.
+  const openedSince = await incidents.getMany(
+    ports,
+    refused.map(({ id }) => id),
+  );
+  return unopened.length > 0 ? [] : refused.filter(({ id }) => !openedSince.has(id));
 }
 
 /** Adds a finding whose namespace has been worked out to that namespace's incident. False if it could not be stored. */

@@ -87,7 +87,7 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
     if (!(await isIndexed(ports)))
       throw new Problem(
         503,
-        'Incidents cannot be listed by time until those of the earlier version are indexed. Try again in a few minutes.',
+        'Incidents cannot be listed by time until the stored ones have been indexed. Try again in a few minutes.',
       );
     if (cluster) return indexed(byTime('cluster', cluster));
     if (fingerprint) return indexed(byTime('fingerprint', fingerprint));
@@ -121,6 +121,8 @@ export async function incidentPage(
   range: Range,
   order: Order = 'id',
 ): Promise<Page<Incident>> {
+  if (range.after && range.after.includes('/') !== (order === 'newest'))
+    throw new Problem(400, 'The "after" is not the "next" of a list in this order. Start again without it.');
   const source = await sourceFor(ports, filter, order);
   const { items, next } = await filteredPage(source, range, (each) => isWanted(filter, each));
   const isPastSince =

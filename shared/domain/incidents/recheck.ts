@@ -42,9 +42,20 @@ async function ifUnchanged(ports: ClusterPorts, incident: Incident): Promise<Inc
   });
   const clearance = pause ? ({ granted: false, reason: pause, paused: true } as const) : undefined;
   if (handOvers.length > 0 || (!pause && consentFor(incident, assessment, now))) return undefined;
-  const next = transition({ ...incident, inspectedAt: now }, { type: 'assessed', assessment, clearance }, ports.now());
+  const next = transition(
+    { ...incident, isOutdated: undefined, inspectedAt: now },
+    { type: 'assessed', assessment, clearance },
+    ports.now(),
+  );
   const isSame = next.history === incident.history && next.plan?.hash === incident.plan?.hash;
   return isSame && assessment.verdict === 'fault' ? next : undefined;
+}
+
+/** The cluster's own alert says that it is down, so the recheck is only put off. A whole pass records any other error. */
+function ifClusterIsDown(incident: Incident, error: unknown, now: number): Incident | undefined {
+  if (!(error instanceof ClusterDown) || incident.state === 'open') return undefined;
+  const usual = incident.isOutdated ? now : Math.min(nextRecheck(incident, now), now + HOUR);
+  return { ...incident, recheckAt: Math.max(error.retryAt, usual) };
 }
 
 /**
@@ -60,16 +71,9 @@ export async function recheck(ports: ClusterPorts, id: string): Promise<void> {
   }
   if (!isUnderstood(incident)) throw new TooNew(incidents.name, id);
   if ((passDueAt(incident) ?? Infinity) > ports.now()) return;
-  const next = isOnlyWaiting(incident, ports.now())
-    ? await ifUnchanged(ports, incident).catch((error) => {
-        // The cluster's own alert says that it is down. A whole pass records any other error.
-        if (!(error instanceof ClusterDown) || incident.state === 'open') return undefined;
-        return {
-          ...incident,
-          recheckAt: Math.max(error.retryAt, Math.min(nextRecheck(incident, ports.now()), ports.now() + HOUR)),
-        };
-      })
-    : undefined;
+  const next =
+    isOnlyWaiting(incident, ports.now()) &&
+    (await ifUnchanged(ports, incident).catch((error) => ifClusterIsDown(incident, error, ports.now())));
   if (!next) return reconcile(ports, id);
   // If it has changed meanwhile it is still due, and is looked at again.
   await incidents.update(ports, id, (current) => (current === incident ? next : current), loaded);

@@ -81,12 +81,15 @@ function recheckRequested(incident: Incident, isRoutine: boolean | undefined, no
   if (incident.state === 'repairing') return { ...incident, recheckAt: now };
   const fresh = { ...incident, errors: 0, postponed: undefined };
   // A pass that is under way sets the next recheck when it ends, so only a request outlasts it.
-  return isRoutine && !incident.lease ? { ...fresh, recheckAt: now } : { ...fresh, recheckRequestedAt: now };
+  return isRoutine && !incident.lease
+    ? { ...fresh, recheckAt: now, isOutdated: true }
+    : { ...fresh, recheckRequestedAt: now };
 }
 
 function claimed(incident: Incident, owner: string, now: number): Incident {
   if ((passDueAt(incident) ?? Infinity) > now) return incident;
-  const news = incident.state === 'repairing' ? {} : { recheckRequestedAt: undefined, inspectedAt: now };
+  const news =
+    incident.state === 'repairing' ? {} : { recheckRequestedAt: undefined, isOutdated: undefined, inspectedAt: now };
   // No write is sent in the second half of a lease.
   const writesSettleAt = incident.lease ? incident.lease.until - LEASE / 2 + WRITE_TIMEOUT_MS : incident.writesSettleAt;
   return { ...incident, ...news, writesSettleAt, postponed: undefined, lease: { owner, until: now + LEASE } };

@@ -8,7 +8,7 @@ import { originSchema } from '../../findings/schema';
 import { iso } from '../../util/time';
 import { STATES } from '../store/timeline';
 import { isOffered, VERBS } from './decided';
-import { type Incident, isBusy, isUnderstood } from './incident';
+import { type Incident, isBusy, isFromNewerVersion, isUnderstood } from './incident';
 import { describeRejection, rejectionsAgainst } from './rejections';
 
 const time = z.iso.datetime();
@@ -106,6 +106,13 @@ function rejectionsOf(incident: Incident): IncidentView['rejections'] {
   }));
 }
 
+function recheckProblemOf(incident: Incident): string | undefined {
+  if (isFromNewerVersion(incident))
+    return 'It was written by a newer fleetmend, so this one does not work on it, or show its plan.';
+  if (incident.errors === 0 && !incident.postponed) return undefined;
+  return `The last look at it failed, and will be tried again. Run "fleetmend cluster check ${incident.cluster}".`;
+}
+
 /** An incident as the API shows it. The stored record may change shape; this may only grow. */
 export function viewOf(stored: Incident): IncidentView {
   // Steps that only a newer version knows cannot be described.
@@ -117,10 +124,7 @@ export function viewOf(stored: Incident): IncidentView {
     revision,
     namespaceGuessed: incident.namespaceGuessed ?? false,
     since: iso(incident.since),
-    recheckProblem:
-      incident.errors > 0 || incident.postponed
-        ? `The last look at it failed, and will be tried again. Run "fleetmend cluster check ${cluster}".`
-        : undefined,
+    recheckProblem: recheckProblemOf(stored),
     recheckAt: incident.recheckAt ? iso(incident.recheckAt) : undefined,
     firstSeen: iso(incident.firstSeen),
     lastSeen: iso(incident.lastSeen),

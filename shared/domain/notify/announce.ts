@@ -1,5 +1,4 @@
-import { isAlertName } from '../alerts/alert';
-import { incidents, isUnderstood } from '../incidents/incident';
+import { incidents, isFromNewerVersion } from '../incidents/incident';
 import { changeTimeline, findIncident } from '../incidents/queries';
 import type { CorePorts } from '../ports';
 import { TooNew } from '../store/definition';
@@ -16,7 +15,7 @@ export async function announce(ports: CorePorts, id: string): Promise<void> {
   const changes = incident?.history.filter(({ sequence }) => sequence > incident.announced) ?? [];
   const announced = changes.at(-1)?.sequence;
   if (!incident || !announced) return;
-  if (!isUnderstood(incident) && !isAlertName(incident.repair)) throw new TooNew(incidents.name, id);
+  if (isFromNewerVersion(incident)) throw new TooNew(incidents.name, id);
 
   // One that fails keeps no other from its turn.
   const posts = await Promise.allSettled(CHANNELS.map((channel) => channel.post(ports, incident, changes)));

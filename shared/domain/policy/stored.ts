@@ -1,7 +1,9 @@
-import type * as z from 'zod';
+import { some } from '../../util/text';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { type Policy, policySchema } from './schema';
+import type { Policy } from './schema';
+import type { ReadPolicy } from './tolerant';
+import { readTolerantly } from './tolerant';
 
 export interface AppliedPolicy {
   policy: Policy;
@@ -12,37 +14,17 @@ export interface AppliedPolicy {
 export const policies = collection<AppliedPolicy>('policy');
 export const CURRENT = 'current';
 
-type Fields = Record<PropertyKey, unknown>;
+const readStored = async (ports: CorePorts): Promise<ReadPolicy> =>
+  readTolerantly((await policies.get(ports, CURRENT))?.policy);
 
-const partAt = (policy: Fields, path: PropertyKey[]): Fields => path.reduce((part, key) => part[key] as Fields, policy);
+/** Parsed again on the way out, so that a stored policy gains the defaults of keys that are added later. */
+export const currentPolicy = async (ports: CorePorts): Promise<Policy> => (await readStored(ports)).policy;
 
-/** Takes out one thing that this version does not know, so that no more is automatic than the policy allows. */
-function passOver(policy: Fields, issue: z.core.$ZodIssue): void {
-  const { path } = issue;
-  const listDepth = path.findLastIndex((key) => typeof key === 'number');
-  const isKey = issue.code === 'unrecognized_keys' && path[0] !== 'secretSources';
-  const rule = path[0] === 'rules' && path.length > 1 ? partAt(policy, path.slice(0, 2)) : undefined;
-  if (isKey) {
-    for (const key of issue.keys) delete partAt(policy, path)[key];
-    // Without one of its conditions, the rule matches more than it was meant to.
-    if (rule?.action === 'auto') rule.action = 'approve';
-  } else if (rule && path[2] === 'action') rule.action = 'observe';
-  else if (listDepth > 0)
-    (partAt(policy, path.slice(0, listDepth)) as unknown as unknown[]).splice(path[listDepth] as number, 1);
-  else delete partAt(policy, path.slice(0, -1))[path.at(-1) ?? ''];
-}
-
-/**
- * Parsed again on the way out, so that a stored policy gains the defaults of keys that are added later, and loses what a
- * newer version has put in it.
- */
-export async function currentPolicy(ports: CorePorts): Promise<Policy> {
-  const stored: Fields = { ...(await policies.get(ports, CURRENT))?.policy };
-  for (;;) {
-    const { data, error } = policySchema.safeParse(stored);
-    if (!error) return data;
-    const before = JSON.stringify(stored);
-    if (error.issues[0]) passOver(stored, error.issues[0]);
-    if (JSON.stringify(stored) === before) throw error;
-  }
+/** Says so if a newer version has put anything in the policy that this one passes over. */
+export async function warningsOnVersion(ports: CorePorts): Promise<string[]> {
+  const { passedOver } = await readStored(ports);
+  if (passedOver.length === 0) return [];
+  return [
+    `The stored policy is from a newer fleetmend, and this one cannot read ${some(passedOver)}. "fleetmend policy show" gives what is in force.`,
+  ];
 }

@@ -16,7 +16,10 @@ async function backfillIncident(ports: CorePorts, row: Row): Promise<void> {
   const { format, record } = row.value as { format: number; record: Pick<Incident, 'repair' | 'overruled'> };
   if (format === 1 && isAlertName(record.repair)) {
     await changeAlert(ports, row.id, (alert) => alert);
-    await ports.store.remove({ collection: incidents.name, id: row.id }, row.version);
+    const key = { collection: incidents.name, id: row.id };
+    // A worker may have put it off since it was read.
+    let left: Row | undefined = row;
+    while (left && !(await ports.store.remove(key, left.version))) left = await ports.store.get(key);
     return;
   }
   const incident = format === 1 && record.overruled ? await incidents.get(ports, row.id) : undefined;

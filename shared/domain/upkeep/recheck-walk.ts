@@ -1,7 +1,6 @@
 import pMap from 'p-map';
-import { isAlertName } from '../alerts/alert';
 import type { Incident } from '../incidents/incident';
-import { incidents, isUnderstood, isWaiting } from '../incidents/incident';
+import { incidents, isFromNewerVersion, isUnderstood, isWaiting } from '../incidents/incident';
 import { changeTimeline, incidentPage } from '../incidents/queries';
 import { transition } from '../incidents/transition';
 import { CHANNELS } from '../notify/announce';
@@ -37,7 +36,7 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
     const event = { type: 'recheckRequested', isRoutine: !cluster && !incident.approval } as const;
     await incidents.update(ports, incident.id, (current) => current && transition(current, event, ports.now()));
   }
-  const known = items.filter((incident) => isUnderstood(incident) || isAlertName(incident.repair));
+  const known = items.filter((incident) => !isFromNewerVersion(incident));
   await pMap(known, passOn, { concurrency: WRITES_AT_ONCE });
   await recheckRequests.update(ports, id, (current) => {
     if (current?.after !== after) return current;

@@ -199,7 +199,7 @@ export const rbac: Repair<FactOf<'rbac-denied' | 'rbac-escalation-denied'>, Code
       ),
       askBecause: isRoutine
         ? undefined
-        : 'By default, only the right to record Events where the account already works needs no approval.',
+        : 'This grant needs approval by default. The only automatic one is for recording Events where the account already works.',
       mustAskBecause:
         (rejectedWider[0] && `${rejectedWider[0]} to a wider grant of this.`) ??
         (isRoutine || isHome ? undefined : "The grant reaches outside the account's own namespace."),

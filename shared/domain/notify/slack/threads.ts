@@ -1,7 +1,6 @@
 import { DAY } from '../../../util/time';
-import { isAlertName } from '../../alerts/alert';
 import { clusters } from '../../fleet/clusters';
-import { type Incident, isUnderstood } from '../../incidents/incident';
+import { type Incident, isFromNewerVersion } from '../../incidents/incident';
 import { changeTimeline, groupOf } from '../../incidents/queries';
 import { matches } from '../../policy/decide';
 import type { Policy } from '../../policy/schema';
@@ -58,10 +57,7 @@ export async function membersOf(ports: CorePorts, { fingerprint, channel, from }
   const group = await groupOf(ports, fingerprint);
   return group.filter(
     (each) =>
-      (isUnderstood(each) || isAlertName(each.repair)) &&
-      each.channel === channel &&
-      !each.ignored &&
-      (!isClosed(each) || each.since >= from),
+      !isFromNewerVersion(each) && each.channel === channel && !each.ignored && (!isClosed(each) || each.since >= from),
   );
 }
 
