@@ -129,7 +129,7 @@ export async function scale() {
     times.push(
       await timed(() =>
         fleetmend
-          .call('POST', '/v1/findings', batch, shop.tokens.get(names[times.length]))
+          .call('POST', '/v1/findings', batch, shop.tokens.get(names.at(-1 - times.length)))
           .then(() => eventually(isRepaired, name)),
       ),
     );
