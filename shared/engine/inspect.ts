@@ -110,14 +110,18 @@ function guessRisk({ target }: Claim, { others }: Resolution): string {
 
 async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm = true): Promise<Healthy | Confirmed> {
   const { claim, reports, kube } = inquiry;
+  const names = resolution.evidence.length > 0 ? namespacesOf(claim) : [];
+  const reading = Promise.all(names.map((name) => kube.get({ kind: 'Namespace', name })));
+  const asking = askRepair(inquiry, resolution, canMarkForHelm);
+  // Both at once, to save a round trip. If a namespace is gone, it does not matter what the repair met there.
+  await Promise.allSettled([reading, asking]);
   const namespaceUids: string[] = [];
-  for (const name of resolution.evidence.length > 0 ? namespacesOf(claim) : []) {
-    const namespace = await kube.get({ kind: 'Namespace', name });
-    if (!namespace) return healthy(`There is no namespace ${name}.`);
-    if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${name} is being deleted.`);
+  for (const [at, namespace] of (await reading).entries()) {
+    if (!namespace) return healthy(`There is no namespace ${names[at]}.`);
+    if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${names[at]} is being deleted.`);
     namespaceUids.push(namespace.metadata.uid);
   }
-  const [outcome, evidence] = await askRepair(inquiry, resolution, canMarkForHelm);
+  const [outcome, evidence] = await asking;
   if (outcome.verdict === 'healthy') {
     if (!resolution.advice) return outcome;
     const uncertain = reports.filter((each) => !isCertain(claim, each));

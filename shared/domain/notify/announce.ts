@@ -1,3 +1,4 @@
+import { allEnded } from '../../util/promises';
 import { incidents, isFromNewerVersion } from '../incidents/incident';
 import { changeTimeline, findIncident } from '../incidents/queries';
 import type { CorePorts } from '../ports';
@@ -18,7 +19,6 @@ export async function announce(ports: CorePorts, id: string): Promise<void> {
   if (isFromNewerVersion(incident)) throw new TooNew(incidents.name, id);
 
   // One that fails keeps no other from its turn.
-  const posts = await Promise.allSettled(CHANNELS.map((channel) => channel.post(ports, incident, changes)));
-  for (const post of posts) if (post.status === 'rejected') throw post.reason;
+  await allEnded(CHANNELS.map((channel) => channel.post(ports, incident, changes)));
   await changeTimeline(ports, incident, (current) => (current.announced < announced ? { announced } : undefined));
 }

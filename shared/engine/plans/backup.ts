@@ -1,3 +1,4 @@
+import { allEnded } from '../../util/promises';
 import { digest } from '../../util/text';
 import { Refusal } from '../errors';
 import { hasStatus, type KubeReader, type Live, type Manifest, type Ref, secretRef } from '../kube';
@@ -34,7 +35,7 @@ export async function saveBackup(
     { ref: dataRef, data },
     { ref: restRef, data: { [MANIFEST_KEY]: encoded(JSON.stringify(rest)) } },
   ];
-  for (const part of parts) {
+  const saving = parts.map(async (part) => {
     const object: Manifest<'Secret'> = {
       apiVersion: 'v1',
       kind: 'Secret',
@@ -61,7 +62,8 @@ export async function saveBackup(
     if (!saved || digest(saved.data ?? {}, 40) !== digest(part.data ?? {}, 40)) {
       throw new Refusal(`The backup ${part.ref.name} was not stored as it was written.`);
     }
-  }
+  });
+  await allEnded(saving);
 }
 
 /** The Secret as it was, or nothing if either half is missing. */
