@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
+import { resolve } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
 
 /** Importing one of Node's modules runs all its lazy getters, and so node:http loads a second HTTP stack. */
@@ -26,6 +27,20 @@ const kubeconfigAlone: Plugin = {
   },
 };
 
+/**
+ * The same library as ES modules, so that a function which writes YAML does not load the parser at its start. What reads
+ * Helm's releases is loaded on first use, and keeps the other build: a shared one would put the parser in the first chunk.
+ */
+const yamlWriterAlone: Plugin = {
+  name: 'yaml-writer-alone',
+  setup({ onResolve }) {
+    const path = resolve('node_modules/yaml/browser/index.js');
+    onResolve({ filter: /^yaml$/ }, ({ importer }) =>
+      importer.endsWith('helm-contents.ts') ? undefined : { path, sideEffects: false },
+    );
+  },
+};
+
 /** ES modules with lazy chunks, so that a process loads only the code that it runs. */
 export async function bundle(
   entryPoints: Record<string, string>,
@@ -42,8 +57,6 @@ export async function bundle(
     platform: 'node',
     target: 'node20.19',
     mainFields: ['module', 'main'],
-    // The same library as ES modules, so that a function which only writes YAML does not carry the parser.
-    alias: { yaml: './node_modules/yaml/browser/index.js' },
     minifyWhitespace: true,
     minifySyntax: true,
     chunkNames: 'chunks/[name]-[hash]',
@@ -51,7 +64,7 @@ export async function bundle(
     banner: {
       js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
     },
-    plugins: [requiredBuiltins, kubeconfigAlone],
+    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone],
     logLevel: 'warning',
     ...options,
   });

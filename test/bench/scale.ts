@@ -38,7 +38,7 @@ async function measureQueries(dataDir) {
     byState: await page('state=failed,awaiting-approval'),
     groups: await medianOf(5, () => cli('incident', 'list', '--group')),
     set: await medianOf(5, (round) =>
-      cli('cluster', 'set', 'cluster-0', '--mode', round % 2 ? 'enforce' : 'observe', '--yes'),
+      cli('cluster', 'set', 'cluster-0', '--mode', round % 2 ? 'observe' : 'enforce', '--yes'),
     ),
   };
   await fleetmend.process.stop();
