@@ -129,7 +129,12 @@ test('a Secret that is replaced between plan and apply is not touched', async ()
 });
 
 test('when the backup takes the last slots of a quota, nothing is deleted', async () => {
-  once(isBackup, () => stage.quota(namespace, 3));
+  // Both halves of the backup are sent at once, and both wait for the quota.
+  let quota;
+  proxy.intercept = (request) => {
+    if (isBackup(request)) quota ??= stage.quota(namespace, 3);
+    return quota;
+  };
   expect(await repair()).toMatchObject({ state: 'failed', reason: expect.stringContaining('exceed the quota cap') });
   expect([await secret(), await backups()]).toEqual([original, []]);
 });

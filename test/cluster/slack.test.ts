@@ -234,7 +234,7 @@ describe('a press changes nothing, and says why, when it is', () => {
   test.each(['approve', 'reject', 'pause'])('%s by someone who is no approver', async (action) => {
     await ask();
     await press(action, 'U0OTHER');
-    expect(slack.whispers).toMatchObject([{ user: 'U0OTHER', text: expect.stringContaining('not an approver') }]);
+    expect(slack.ephemerals).toMatchObject([{ user: 'U0OTHER', text: expect.stringContaining('not an approver') }]);
     expect((await shop.call('GET', '/v1/clusters/lab')).paused).toBe(false);
     await unchanged();
   });
@@ -244,7 +244,7 @@ describe('a press changes nothing, and says why, when it is', () => {
     const stale = pressOf(slack.messages[0], 'approve', 'U0ONCALL');
     await shop.handle(denied('secrets'), { namespace });
     await send(sign(stale));
-    expect(slack.whispers[0].text).toContain('Things have changed');
+    expect(slack.ephemerals[0].text).toContain('The incidents have changed');
     await unchanged();
   });
 
@@ -255,7 +255,7 @@ describe('a press changes nothing, and says why, when it is', () => {
     expect((await shop.call('GET', '/v1/clusters/lab')).paused).toBe(true);
     await shop.call('POST', '/v1/resume', {});
     await send(request);
-    expect([(await shop.call('GET', '/v1/clusters/lab')).paused, slack.whispers[1].text]).toEqual([
+    expect([(await shop.call('GET', '/v1/clusters/lab')).paused, slack.ephemerals[1].text]).toEqual([
       false,
       expect.stringContaining('handled already'),
     ]);
@@ -334,7 +334,7 @@ describe('when Slack fails', () => {
       const wakeUps = shop.wakeUps.splice(0).filter(({ worker }) => worker === 'remediate');
       for (const wakeUp of wakeUps) await shop.handlers.remediate(queueEvent(wakeUp), {});
     }
-    expect([(await shop.only()).state, slack.whispers]).toEqual(['repaired', []]);
+    expect([(await shop.only()).state, slack.ephemerals]).toEqual(['repaired', []]);
   });
 
   test('because the message was deleted, it is posted again', async () => {

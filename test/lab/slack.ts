@@ -57,7 +57,7 @@ export async function startSlack(now = Date.now) {
   const slack = {
     messages: [],
     replies: [],
-    whispers: [],
+    ephemerals: [],
     calls: [],
     limited: 0,
     invalid: 0,
@@ -90,7 +90,7 @@ export async function startSlack(now = Date.now) {
         : { error: 'message_not_found' };
     const posted = { ...message, ts: `1700000000.${String(slack.calls.length).padStart(6, '0')}`, edits: 0 };
     // A reply to a message that is gone lands in the channel.
-    slack[method === 'chat.postEphemeral' ? 'whispers' : parent ? 'replies' : 'messages'].push(posted);
+    slack[method === 'chat.postEphemeral' ? 'ephemerals' : parent ? 'replies' : 'messages'].push(posted);
     return { channel, ts: posted.ts };
   }
 
