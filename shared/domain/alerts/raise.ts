@@ -2,7 +2,7 @@ import type { Description } from '../../engine/repairs/repair';
 import { canonical } from '../../util/text';
 import { HOUR } from '../../util/time';
 import type { CorePorts } from '../ports';
-import { dropEmptyCounters } from '../store/listing';
+import { removeExpired } from '../store/listing';
 import { isClosed, move, newTimeline } from '../store/timeline';
 import type { Alert, AlertKey } from './alert';
 import { alertId, alerts, changeAlert } from './alert';
@@ -30,10 +30,7 @@ export async function clear(ports: CorePorts, key: AlertKey, reason: string): Pr
 /** The work of an alert that is due. */
 export async function expireAlert(ports: CorePorts, id: string): Promise<void> {
   const loaded = await alerts.load(ports, id);
-  if (!loaded.record) {
-    await alerts.refresh(ports, loaded.row);
-    return dropEmptyCounters(ports, id);
-  }
+  if (!loaded.record) return removeExpired(ports, alerts, id, loaded.row);
   await alerts.update(
     ports,
     id,

@@ -118,11 +118,8 @@ async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, d
     ports,
     arrivals.map(({ id }) => id),
   );
-  const refused = await overLimit(
-    ports,
-    cluster,
-    arrivals.filter(({ id }) => !known.get(id)?.record),
-  );
+  const fresh = arrivals.filter(({ id }) => !known.get(id)?.record);
+  const refused = await overLimit(ports, cluster, fresh);
   const opened = new Set<Arrival>();
   const storeOne = async (arrival: Arrival): Promise<void> => {
     if (refused.includes(arrival) || ports.now() >= deadline) return;
@@ -134,16 +131,16 @@ async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, d
     }
   };
   await pMap(arrivals, storeOne, { concurrency: CALLS_AT_ONCE });
-  const unopened = arrivals.filter(
-    (each) => !known.get(each.id)?.record && !refused.includes(each) && !opened.has(each),
-  );
+  const unopened = fresh.filter((each) => !refused.includes(each) && !opened.has(each));
   await refund(ports, unopened, Object.values(allowancesIn(cluster)));
+  // The refund has made room again.
+  if (unopened.length > 0) return [];
   // A resend that overlapped this batch may have opened them, and so have been charged for them.
   const openedSince = await incidents.getMany(
     ports,
     refused.map(({ id }) => id),
   );
-  return unopened.length > 0 ? [] : refused.filter(({ id }) => !openedSince.has(id));
+  return refused.filter(({ id }) => !openedSince.has(id));
 }
 
 /** Adds a finding whose namespace has been worked out to that namespace's incident. False if it could not be stored. */

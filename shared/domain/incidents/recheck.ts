@@ -4,7 +4,7 @@ import { identityOf } from '../fleet/clusters';
 import { ClusterDown, reach } from '../fleet/reach';
 import type { ClusterPorts } from '../ports';
 import { TooNew } from '../store/definition';
-import { dropEmptyCounters } from '../store/listing';
+import { removeExpired } from '../store/listing';
 import { assess } from './assess';
 import { consentFor } from './assessed';
 import { conditionsOf } from './conditions';
@@ -65,10 +65,7 @@ function ifClusterIsDown(incident: Incident, error: unknown, now: number): Incid
 export async function recheck(ports: ClusterPorts, id: string): Promise<void> {
   const loaded = await incidents.load(ports, id);
   const { record: incident, row } = loaded;
-  if (!incident) {
-    await incidents.refresh(ports, row);
-    return dropEmptyCounters(ports, id);
-  }
+  if (!incident) return removeExpired(ports, incidents, id, row);
   if (!isUnderstood(incident)) throw new TooNew(incidents.name, id);
   if ((passDueAt(incident) ?? Infinity) > ports.now()) return;
   const next =

@@ -1,7 +1,8 @@
 import { namespacesOf } from '../../engine/inspect';
 import type { Target } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
-import type { CorePorts } from '../ports';
+import type { CorePorts, Row } from '../ports';
+import type { Collection } from './collection';
 import type { Definition, Tally } from './definition';
 import type { State } from './timeline';
 
@@ -82,8 +83,10 @@ export function listedAs<T>(listingOf: (record: T) => Listing | undefined): Pick
 /** The fingerprint comes first, so that one range of the store holds a fault's records in every cluster. */
 export const idIn = (cluster: string, fingerprint: string): string => `${fingerprint}-${digest(cluster, 8)}`;
 
-/** For a record that has expired: deletes the parts of its group's counter that count nothing now. */
-export async function dropEmptyCounters({ store }: CorePorts, id: string): Promise<void> {
+/** Deletes a listed record that has expired, and then the parts of its group's counter that count nothing. */
+export async function removeExpired<T>(ports: CorePorts, records: Collection<T>, id: string, row?: Row): Promise<void> {
+  const { store } = ports;
+  await records.refresh(ports, row);
   const { items } = await store.list(LISTING_COUNTERS, {
     prefix: `${GROUP_PREFIX}${id.split('-')[0]}/`,
     limit: GROUP_PARTS,
