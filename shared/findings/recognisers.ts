@@ -226,7 +226,7 @@ export const RECOGNISERS: Recogniser[] = [
   {
     id: 'token-unnamed',
     example: 'timed out waiting for service account token',
-    wording: `(?:wait(?:ing)? for {sa} (?:secret|token): timed out|timed out waiting for (?:the )?{sa} (?:secret|token)|{sa} token secret, but found none|{cannot} find any {sa} tokens|no {sa} (?:token|secret)s?(?: secrets?)? (?:was )?found${NOT_ON_DISK}|{sa} (?:token )?secret not found|default_secret_name{q} is no longer applicable)`,
+    wording: `(?:wait(?:ing)? for {sa} (?:secret|token): timed out|timed out waiting for (?:the )?{sa} (?:secret|token)|{sa} token secret, but found none|{cannot} find any {sa} tokens|no {sa} (?:token|secret)s?(?: secrets?)? (?:was )?found${NOT_ON_DISK}|{sa} (?:token )?secret not found)`,
     facts: noToken,
   },
   {

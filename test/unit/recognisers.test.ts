@@ -173,6 +173,7 @@ const LOOK_ALIKES = [
   'secret "we',
   'failed to find secret web: context deadline exceeded',
   'service account key not found',
+  'Warning: "default_secret_name" is no longer applicable to this account',
   'open /var/run/secrets/vault/token: no such file or directory',
   'GET https://shop.example/api/v1/orders: 401 Unauthorized',
   'Failed to list invoices: Unauthorized',
