@@ -333,21 +333,25 @@ const forgetting = (kind, forget) => (collection, row) => {
   return row;
 };
 
+/** The number is that of a play which shows it with the usual seed. It is tried first. */
 const FORGETFULNESS = [
-  ['a pause', 'during a pause', (collection, row) => (collection === 'pauses' ? undefined : row)],
+  ['a pause', 7, 'during a pause', (collection, row) => (collection === 'pauses' ? undefined : row)],
   [
     'a rejection',
+    13,
     'against a No',
     forgetting('incidents', (incident) => Object.assign(incident, { rejections: [], overruled: false })),
   ],
-  ['a cancel', /after a cancel|against a No/, forgetting('incidents', (incident) => delete incident.cancelBy)],
+  ['a cancel', 30, /after a cancel|against a No/, forgetting('incidents', (incident) => delete incident.cancelBy)],
   [
     'when an approval expires',
+    19,
     'with no approval',
     forgetting('incidents', ({ runApproval }) => runApproval && Object.assign(runApproval, { expiresAt: 9e15 })),
   ],
   [
     'which cluster a name meant',
+    5,
     /in another cluster|a key is lost/,
     forgetting('clusters', (cluster) => Object.assign(cluster, { uid: undefined, namedAt: undefined })),
   ],
@@ -357,9 +361,10 @@ const FORGETFULNESS = [
 if (!THROUGH_AGENT)
   test.each(FORGETFULNESS)(
     'and the model notices when the product forgets %s',
-    async (_, wrong, sabotage) => {
+    async (_, likeliest, wrong, sabotage) => {
       let wrongs = [];
-      for (const episodes of scripts) if (wrongs.length === 0) ({ wrongs } = await playOut(episodes, sabotage));
+      for (const episodes of [scripts[likeliest % PLAYS], ...scripts])
+        if (wrongs.length === 0) ({ wrongs } = await playOut(episodes, sabotage));
       expect(wrongs.join()).toMatch(wrong);
     },
     300_000,
