@@ -43,8 +43,8 @@ export async function sealAccess(
     sealed: await ports.sealer.seal(name, JSON.stringify({ credentials, proxyUrl })),
     digest,
     expiresAt,
-    // Early, so that most of its life is left to ride out an outage.
-    renewAt: expiresAt && Math.round(now + Math.min(12 * HOUR, (expiresAt - now) / 4)),
+    // Early, so that most of its life is left to ride out an outage. It seems expired if the cluster's clock is behind.
+    renewAt: expiresAt && Math.round(now + (expiresAt > now ? Math.min(12 * HOUR, (expiresAt - now) / 4) : RETRY)),
   };
 }
 
