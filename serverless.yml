@@ -86,6 +86,7 @@ functions:
     timeout: 30
     environment:
       SLACK_SECRET: !Ref SlackSecret
+      GIT_SECRET: !Ref GitSecret
     events:
       - sqs:
           arn: !GetAtt NotifyQueue.Arn
@@ -148,6 +149,7 @@ resources:
     Outputs:
       AdminTokenSecretArn: { Value: !Ref AdminTokenSecret }
       SlackSecretArn: { Value: !Ref SlackSecret }
+      GitSecretArn: { Value: !Ref GitSecret }
       AlarmTopicArn: { Value: !Ref AlarmTopic }
       TableName: { Value: !Ref Table }
       KeyArn: { Value: !GetAtt Key.Arn }

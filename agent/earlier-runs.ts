@@ -13,7 +13,7 @@ import { timeOf } from '../shared/util/time';
 import { type Limits, toChange } from './limits';
 
 // A run with no journal here was made directly, before the cluster had an agent. The back end outlines it, and each
-// step must show the marks that fleetmend leaves. Such a run can only be taken back.
+// step must show the marks that fleetmend leaves. Such a run can only be taken back, or retired.
 
 /** The repair that can take each kind of step, so that an outline cannot pass for another repair's. */
 const STEPS_OF: Partial<Record<string, string[]>> = {
@@ -106,7 +106,8 @@ export async function provenRun(
   repair: string,
   outline: Outline,
 ): Promise<{ run: Run; isThere: boolean }> {
-  const stepStates = outline.steps.map((_, at): StepState => ({ ...outline.stepStates[at] }));
+  // Only the agent's own journal can say that a binding is to be put back.
+  const stepStates = outline.steps.map((_, at): StepState => ({ ...outline.stepStates[at], retiredFrom: undefined }));
   const run = { ...runInOutline(proof.run, outline), stepStates };
   const marks: Marks[] = [];
   for (const [at, step] of run.plan.steps.entries()) {

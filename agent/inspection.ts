@@ -25,6 +25,10 @@ function understood({ repair, target }: Subject, report: Request['evidence'][num
   return isAboutIt ? { ...report, fact, origin } : undefined;
 }
 
+/** Those of the policy's Secret sources that this version understands. */
+export const sourcesAmong = (sent: unknown[] = []): SecretSource[] =>
+  sent.flatMap((source) => secretSourceSchema.safeParse(source).data ?? []);
+
 /** Inspects as the back end would. A plan that the limits would not let the agent run becomes advice. */
 export async function inspectWithin(limits: Limits, request: Request, kube: Kube, now: number): Promise<Inspected> {
   const { subject } = request;
@@ -39,7 +43,7 @@ export async function inspectWithin(limits: Limits, request: Request, kube: Kube
   const look = (secretSources: SecretSource[], rehearse?: boolean): Promise<Inspected> =>
     inspect(repair, subject, evidence, { ...request, secretSources, rehearse, kube, now });
 
-  const declared = (request.secretSources ?? []).flatMap((source) => secretSourceSchema.safeParse(source).data ?? []);
+  const declared = sourcesAmong(request.secretSources);
   const sources = [...declared, ...limits.secretSources];
   // A rehearsal is a write, if a dry one, so it waits until the plan is known to be within the limits.
   const outcome = await look(sources);

@@ -2,6 +2,8 @@ import { Interrupted, Refusal, SecretAbsent } from '../shared/engine/errors';
 import { writesSettleAfter } from '../shared/engine/fence';
 import type { Kube } from '../shared/engine/kube';
 import { describeRef } from '../shared/engine/kube';
+import { renew, upkeepOf } from '../shared/engine/patches/renew';
+import { retire } from '../shared/engine/patches/retire';
 import { isUnfinished, type Run } from '../shared/engine/plans/run';
 import { deletedBy, withdrawn } from '../shared/engine/plans/step-kinds';
 import type { JournalEntry, ResultOf } from '../shared/engine/protocol/messages';
@@ -10,11 +12,11 @@ import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPl
 import { canonical, digest } from '../shared/util/text';
 import { SECOND } from '../shared/util/time';
 import { provenRun } from './earlier-runs';
-import { inspectWithin } from './inspection';
+import { inspectWithin, sourcesAmong } from './inspection';
 import type { Hold, Journal, Journals, Stored } from './journals';
-import { type Limits, whyBeyond } from './limits';
+import { type Limits, toChange, whyBeyond } from './limits';
 
-type RunQuestion = QuestionOf<'start' | 'revert' | 'hasWritten' | 'restore' | 'expireBackups'>;
+type RunQuestion = QuestionOf<'start' | 'revert' | 'hasWritten' | 'restore' | 'expireBackups' | 'retire' | 'renew'>;
 
 /** What the agent works with in its cluster. */
 export interface Site {
@@ -113,6 +115,15 @@ async function work(
   if (question.op === 'start') {
     if (isUnfinished(run)) await runPlan(run, context, question.giveUp);
     return {};
+  }
+  if (question.op === 'retire') return retire(run, context);
+  if (question.op === 'renew') {
+    const sources = [...sourcesAmong(question.secretSources), ...site.limits.secretSources];
+    if (upkeepOf(run, sources) === 'sync' && upkeepOf(run, site.limits.secretSources) !== 'sync')
+      return {
+        refusal: `The cluster's agent has no source that keeps it in step. ${toChange('agent.secretSources', 'secretSources')}`,
+      };
+    return renew(run, sources, context);
   }
 
   // Ending a run deletes its backup, which must wait while a delete that an earlier holder sent could still land.

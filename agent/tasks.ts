@@ -3,13 +3,14 @@ import { checkRights } from '../shared/engine/check-rights';
 import { Interrupted, LeaseLost, SecretAbsent } from '../shared/engine/errors';
 import { type Kube, KubeError, readClusterUid } from '../shared/engine/kube';
 import { listOwnObjects } from '../shared/engine/leftovers';
-import { findRemoved } from '../shared/engine/plans/step-kinds';
+import { review } from '../shared/engine/patches/review';
+import { survey } from '../shared/engine/patches/survey';
 import type { Message, ResultOf, TaskFailure } from '../shared/engine/protocol/messages';
 import { type Op, type Question, questionSchema, type Reply, type Task } from '../shared/engine/protocol/questions';
 import { sharedReads } from '../shared/engine/shared-reads';
 import { messageOf } from '../shared/util/errors';
 import { runInOutline } from './earlier-runs';
-import { inspectWithin, UPGRADE } from './inspection';
+import { inspectWithin, sourcesAmong, UPGRADE } from './inspection';
 import { describeLimits } from './limits';
 import { type Site, type Uplink, workOnRun } from './runs';
 
@@ -38,17 +39,21 @@ async function resultOf(site: Site, question: Question, reads: Kube, uplink: Upl
   switch (question.op) {
     case 'inspect':
       return inspectWithin(site.limits, question.request, reads, site.now());
-    case 'findRemoved': {
+    case 'review': {
       const runs = question.runs.map(
         async ({ id, outline }) =>
           (await site.journals.read(id))?.journal.run ?? (outline ? runInOutline(id, outline) : []),
       );
-      return findRemoved((await Promise.all(runs)).flat(), site.kube);
+      const { target } = question.runs[0]?.subject ?? {};
+      const secretSources = [...sourcesAmong(question.secretSources), ...site.limits.secretSources];
+      return target
+        ? review(target, (await Promise.all(runs)).flat(), { kube: site.kube, lists: reads, secretSources })
+        : { standings: {} };
     }
     case 'check':
       return check(site, question.namespace);
     case 'scan':
-      return (await import('../shared/engine/scan/scan')).scanForFindings(site.kube, question.severity, site.now());
+      return survey(site.kube, question, site.now());
     case 'listOwn': {
       const { left, problems } = await listOwnObjects(site.kube);
       const more = left.length > MAX_LISTED ? [`There are ${left.length - MAX_LISTED} more.`] : [];

@@ -1,7 +1,8 @@
 import { LeaseLost } from '../shared/engine/errors';
 import { describeRef } from '../shared/engine/kube';
-import { isUnfinished } from '../shared/engine/plans/run';
-import { backupsOf, deletedBy, findRemoved } from '../shared/engine/plans/step-kinds';
+import { standingsOf } from '../shared/engine/patches/standing';
+import { isStillThere, isUnfinished } from '../shared/engine/plans/run';
+import { backupsOf, deletedBy } from '../shared/engine/plans/step-kinds';
 import { restoreDeletedSecret } from '../shared/engine/run';
 import { allEnded } from '../shared/util/promises';
 import { DAY } from '../shared/util/time';
@@ -32,7 +33,7 @@ export async function restoreDeletedSecrets(
 async function isNeeded({ kube, now }: Site, { run }: Journal): Promise<boolean> {
   if (run.startedAt > now() - KEPT_AT_LEAST || run.backupsExpireAt) return true;
   if (isUnfinished(run) && backupsOf(run).length > 0) return true;
-  return run.phase !== 'reverted' && (await findRemoved([run], kube))[run.id]?.length !== run.plan.steps.length;
+  return run.phase !== 'reverted' && (await standingsOf(run, kube)).some(isStillThere);
 }
 
 /** Deletes old journals of which nothing is left to take back. */

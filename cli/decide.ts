@@ -11,7 +11,7 @@ import { confirm, print, section, show, warn } from './output';
 
 const WAIT_MS = 120_000;
 /** Keeps the requests for a large group within the API's rate limit. */
-const REQUEST_SPACING_MS = 10;
+export const REQUEST_SPACING_MS = 10;
 const OUTCOMES: Record<Verb, string[]> = {
   approve: ['repaired', 'resolved'],
   reject: ['rejected'],
@@ -34,7 +34,7 @@ export async function lookUp(client: Client, id: string): Promise<IncidentView[]
   return group.sort((a, b) => a.cluster.localeCompare(b.cluster));
 }
 
-async function until<T>(read: () => Promise<T>, isDone: (value: T) => boolean): Promise<T> {
+export async function until<T>(read: () => Promise<T>, isDone: (value: T) => boolean): Promise<T> {
   const deadline = Date.now() + WAIT_MS;
   for (let pause = 100; ; pause = Math.min(2000, pause * 1.5)) {
     const value = await read();
@@ -131,7 +131,7 @@ async function decideGroup(
   );
 }
 
-const stateLine = ({ id, cluster, state, reason }: IncidentView): string =>
+export const stateLine = ({ id, cluster, state, reason }: IncidentView): string =>
   `${id} in ${cluster} is ${state}. ${reason}`;
 
 /** Decides on an incident or a group, waits for the result, and fails unless it is the one that was asked for. */

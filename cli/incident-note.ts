@@ -33,6 +33,9 @@ function nextSteps({ id, actions, plan }: IncidentView): string[] {
 export const rejectionLine = ({ summary, rights }: IncidentView['rejections'][number]): string =>
   `${summary}${rights.length > 0 ? ` It covers: ${some(rights, 10)}.` : ''}`;
 
+export const pullRequestLine = ({ state, url, problem }: NonNullable<IncidentView['pullRequest']>): string =>
+  [`${state}${url ? `: ${url}` : '.'}`, problem].join(' ').trim();
+
 const checksOf = ({ checks }: NonNullable<IncidentView['plan']>): string[] =>
   checks.length > SHOWN_CHECKS
     ? [`the account has each of these ${checks.length} rights`]
@@ -92,7 +95,7 @@ export function incidentNote(incident: IncidentView): string {
         : incident.inPlace.map((step) => `- ${step}`),
     ),
     ...section(
-      'Taken back by someone else',
+      'Deleted or changed by someone else',
       noLongerInPlace.map((step) => `- ${step}`),
     ),
     ...section('Risk', isLive ? incident.risks.map((risk) => `- ${risk}`) : []),
@@ -100,6 +103,7 @@ export function incidentNote(incident: IncidentView): string {
       'Backups',
       incident.backups.map(({ name, expiresAt }) => `${name}, kept until ${expiresAt ?? 'it is no longer needed'}`),
     ),
+    ...section('Pull request', [incident.pullRequest && pullRequestLine(incident.pullRequest)]),
     ...section('Lasting fix', fix && isLive ? [fix.note, '', fix.yaml] : []),
     ...section(
       'History',

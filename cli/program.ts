@@ -4,6 +4,7 @@ import { addClusterCommands } from './commands/cluster';
 import { addExplainCommand } from './commands/explain';
 import { addHostCommands } from './commands/host';
 import { addIncidentCommands } from './commands/incident';
+import { addPatchCommands } from './commands/patch';
 import { addPolicyCommands } from './commands/policy';
 import { addScanCommand } from './commands/scan';
 import { rootCommand } from './root';
@@ -24,6 +25,7 @@ export function program(): Command {
     addScanCommand,
     addExplainCommand,
     addIncidentCommands,
+    addPatchCommands,
     addClusterCommands,
     addPolicyCommands,
     addAdminCommands,

@@ -1,4 +1,4 @@
-import type { ApiPorts, Worker } from '../shared/domain/ports';
+import type { ApiPorts, NotifyPorts, Worker } from '../shared/domain/ports';
 import { agent } from './agent';
 import { api } from './api';
 import type { HttpHandler } from './http';
@@ -13,7 +13,7 @@ export type Handlers = Record<'ingest' | 'agent' | 'api' | 'slack', HttpHandler>
   Record<Worker, QueueHandler> & { sweep: SweepHandler };
 
 /** All but `audit`, which only AWS calls, in one process. Each Lambda bundle calls just its own factory, so that it carries just its own code. */
-export const createHandlers = (ports: ApiPorts): Handlers => ({
+export const createHandlers = (ports: ApiPorts & NotifyPorts): Handlers => ({
   ingest: ingest(ports),
   agent: agent(ports),
   remediate: remediate(ports),

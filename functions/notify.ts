@@ -1,11 +1,11 @@
 import { alerts } from '../shared/domain/alerts/alert';
 import { incidents } from '../shared/domain/incidents/incident';
 import { announce, CHANNELS } from '../shared/domain/notify/announce';
-import type { SlackPorts } from '../shared/domain/ports';
+import type { NotifyPorts } from '../shared/domain/ports';
 import type { QueueHandler } from './queue';
 import { queueHandler } from './queue';
 
-export const notify = (ports: SlackPorts): QueueHandler =>
+export const notify = (ports: NotifyPorts): QueueHandler =>
   queueHandler(ports, {
     [incidents.name]: announce,
     [alerts.name]: announce,

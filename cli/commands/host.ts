@@ -6,6 +6,7 @@ import { kubeconfigOptions, labelOption } from './options';
 const VARIABLES = `
 Variables:
   FLEETMEND_TOKEN       the first admin token; without it, one is kept in the data folder
+  FLEETMEND_GIT_TOKEN   to open pull requests
   SLACK_BOT_TOKEN       to post to Slack
   SLACK_SIGNING_SECRET  to take Slack's button presses
   SLACK_API_URL         instead of Slack's own`;

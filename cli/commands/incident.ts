@@ -9,6 +9,7 @@ import { type ClientOptions, clientOf, remote } from '../client';
 import { decide, isFingerprint, lookUp, recheck } from '../decide';
 import { incidentNote } from '../incident-note';
 import { age, print, show, table, warn } from '../output';
+import { openPullRequest } from '../pull-request';
 
 interface ListOptions extends ClientOptions {
   cluster?: string;
@@ -19,7 +20,7 @@ interface ListOptions extends ClientOptions {
   all?: boolean;
 }
 
-const targetOf = ({ target, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
+export const targetOf = ({ target, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
   `${describeRef(target)}${scope && scope !== target.namespace ? ` in ${scope}` : ''}`;
 
 const incidentTable = (items: IncidentView[]): string =>
@@ -175,6 +176,10 @@ export function addIncidentCommands(root: Command): void {
   )
     .option('--no-wait', 'return once it is asked for, without waiting for the result')
     .action(recheck);
+
+  remote(incident, 'pull-request <id>', 'open the lasting fix as a pull request; with a fingerprint, for every cluster')
+    .option('--no-wait', 'return once it is asked for, without waiting for the forge')
+    .action(openPullRequest);
 
   const descriptions: Record<Verb, string> = {
     approve: 'approve a plan; with a fingerprint, in every cluster that asks, one for each plan first',

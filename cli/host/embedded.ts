@@ -7,7 +7,7 @@ import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
-import type { ApiPorts, Log, StateChanged, WakeUp } from '../../shared/domain/ports';
+import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import { FILES } from '../data-folder';
@@ -69,7 +69,7 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     if (isStarted) await handlers[wakeUp.worker](event, NO_CONTEXT);
   }
   const bus = localBus({ onWakeUp, onEvent }, log);
-  const ports: ApiPorts = {
+  const ports: ApiPorts & NotifyPorts = {
     ...{ store, bus, log, now: Date.now },
     sealer: localSealer(key),
     connect: connector(),
@@ -78,6 +78,7 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     longPoll: { ms: 20 * SECOND, isEnding: () => isStopping },
     unready: problem,
     slack: async () => slack,
+    forge: async (repository) => (await import('../../shared/adapters/forges/connect')).connectForge(repository, env),
     adminToken: async () => adminToken,
   };
   const handlers = createHandlers(ports);

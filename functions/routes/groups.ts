@@ -15,7 +15,7 @@ import { pageOf, paging, route, time, word } from './route';
 
 const rolloutViewSchema = z.object({
   id: z.string(),
-  verb: z.enum(VERBS),
+  verb: z.enum([...VERBS, 'pull-request']),
   by: z.string(),
   at: time,
   phase: z.enum(['canary', 'spreading', 'halting', 'done', 'halted']),

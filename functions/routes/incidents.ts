@@ -1,6 +1,7 @@
 import * as z from 'zod';
+import { wakePullRequest } from '../../shared/domain/fixes/pull-request';
 import { VERBS } from '../../shared/domain/incidents/decided';
-import { decideIncident, noSuchIncident, recheckNow } from '../../shared/domain/incidents/decisions';
+import { askForPullRequest, decideIncident, noSuchIncident, recheckNow } from '../../shared/domain/incidents/decisions';
 import { withLiveRepairs } from '../../shared/domain/incidents/in-place';
 import { incidents } from '../../shared/domain/incidents/incident';
 import { findIncident, incidentPage, ORDERS } from '../../shared/domain/incidents/queries';
@@ -55,7 +56,23 @@ export const INCIDENT_ROUTES: Route[] = [
     params,
     body: z.strictObject({}),
     response: incidentViewSchema,
-    handle: async ({ ports, params }) => viewOf(await recheckNow(ports, params.id)),
+    async handle({ ports, params }) {
+      const incident = await recheckNow(ports, params.id);
+      if (incident.pullRequest?.state === 'open') await wakePullRequest(ports, incident.pullRequest.id);
+      return viewOf(incident);
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/incidents/{id}/pull-request',
+    scope: 'approve',
+    summary: 'Put its lasting fix in a pull request, which is pending until the forge has it',
+    params,
+    body: z.strictObject({
+      revision: z.int().optional().describe('The one that was shown. With it, an earlier No is lifted'),
+    }),
+    response: incidentViewSchema,
+    handle: async ({ ports, by, params, body }) => viewOf(await askForPullRequest(ports, params.id, by, body.revision)),
   }),
   ...VERBS.map((verb) =>
     route({

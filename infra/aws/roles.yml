@@ -200,7 +200,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [incidents, alerts, threads, allowances]
+                    dynamodb:LeadingKeys: [incidents, alerts, threads, allowances, pull-requests]
               - Effect: Allow
                 Action: [dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
@@ -212,7 +212,7 @@ Resources:
                 Resource: !GetAtt NotifyQueue.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: !Ref SlackSecret
+                Resource: [!Ref SlackSecret, !Ref GitSecret]
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -255,6 +255,7 @@ Resources:
                         rejection-index,
                         removed-clusters,
                         cluster-names,
+                        pull-requests,
                       ]
               - *unseal
               - *assumeForEks

@@ -49,3 +49,9 @@ Resources:
     Properties:
       Description: JSON with the botToken and signingSecret of the Slack app of ${self:custom.name}
       SecretString: "{}"
+
+  GitSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: JSON with the FLEETMEND_GIT_TOKEN of ${self:custom.name}, for pull requests
+      SecretString: "{}"

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { ApiPorts } from '../../shared/domain/ports';
+import type { ApiPorts, NotifyPorts } from '../../shared/domain/ports';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
 
@@ -17,12 +17,12 @@ function fromSecret<T>(variable: string, use: (secret: string) => T | Promise<T>
   };
 }
 
-function parseSlackSecret(secret: string): z.infer<typeof slackSecretSchema> {
+function parsedSecret<T>(schema: z.ZodType<T>, secret: string, complaint: string): T {
   try {
-    return slackSecretSchema.parse(JSON.parse(secret));
+    return schema.parse(JSON.parse(secret));
   } catch {
     // The parser's message would quote the secret.
-    throw new Error('The Slack secret must be JSON with the keys botToken and signingSecret.');
+    throw new Error(complaint);
   }
 }
 
@@ -30,9 +30,28 @@ export const adminTokenPort = (): ApiPorts['adminToken'] => fromSecret('ADMIN_TO
 
 export const slackPort = (): ApiPorts['slack'] =>
   fromSecret('SLACK_SECRET', async (secret) => {
-    const { botToken, signingSecret } = parseSlackSecret(secret);
+    const { botToken, signingSecret } = parsedSecret(
+      slackSecretSchema,
+      secret,
+      'The Slack secret must be JSON with the keys botToken and signingSecret.',
+    );
     const chat = botToken
       ? (await import('../../shared/adapters/slack')).slackChat(botToken, process.env.SLACK_API_URL)
       : undefined;
     return { chat, signingSecret };
   });
+
+export function forgePort(): NotifyPorts['forge'] {
+  const variables = fromSecret('GIT_SECRET', (secret) =>
+    parsedSecret(
+      z.record(z.string(), z.string()),
+      secret,
+      'The Git secret must be JSON with the key FLEETMEND_GIT_TOKEN.',
+    ),
+  );
+  return async (repository) =>
+    (await import('../../shared/adapters/forges/connect')).connectForge(repository, {
+      ...process.env,
+      ...(await variables()),
+    });
+}

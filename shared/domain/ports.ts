@@ -1,4 +1,5 @@
 import type { Kube } from '../engine/kube';
+import type { Forge, Repository } from './forge';
 
 /** `recheck` does the same work as `remediate`, but only what is routine, and gives way to the other two. */
 export const WORKERS = ['remediate', 'notify', 'recheck'] as const;
@@ -189,6 +190,10 @@ export interface ClusterPorts extends CorePorts {
 export interface SlackPorts extends CorePorts {
   /** Either part is absent until it is set up. */
   slack(): Promise<{ chat?: Chat; signingSecret?: string }>;
+}
+
+export interface NotifyPorts extends SlackPorts {
+  forge(repository: Repository): Promise<Forge>;
 }
 
 export interface AgentPorts extends CorePorts, Pick<ClusterPorts, 'observeOnly'> {

@@ -1,5 +1,6 @@
 import { messageOf } from '../util/errors';
 import { plain } from '../util/text';
+import type { Kind, Metadata } from './kube';
 import { collect, describeRef, type KubeReader } from './kube';
 import { ADOPTABLE_LABEL, MANAGED_BY } from './plans/step';
 export const WRITTEN_KINDS = [
@@ -18,15 +19,17 @@ export interface Leftovers {
   problems: string[];
 }
 
+export async function listOwn(kube: KubeReader, kind: Kind): Promise<Metadata[]> {
+  const lists = OWN_SELECTORS.map((labelSelector) => collect(kube.listMetadata(kind, { labelSelector })));
+  return (await Promise.all(lists)).flat();
+}
+
 /** All that fleetmend has made in a cluster, found by its labels. */
 export async function listOwnObjects(kube: KubeReader): Promise<Leftovers> {
   const lists = await Promise.allSettled(
-    WRITTEN_KINDS.map(async (kind) => {
-      const lists = OWN_SELECTORS.map((labelSelector) => collect(kube.listMetadata(kind, { labelSelector })));
-      return (await Promise.all(lists))
-        .flat()
-        .map(({ namespace, name }) => describeRef({ kind, namespace, name: plain(name) }));
-    }),
+    WRITTEN_KINDS.map(async (kind) =>
+      (await listOwn(kube, kind)).map(({ namespace, name }) => describeRef({ kind, namespace, name: plain(name) })),
+    ),
   );
   return {
     left: lists.flatMap((list) => (list.status === 'fulfilled' ? list.value : [])),

@@ -6,6 +6,7 @@ import { DAY, SECOND } from '../util/time';
 const VARIABLE = /\{(\w+)\}/g;
 const template = z.string().regex(/^[!-~]{1,300}$/, 'must be 1 to 300 characters with no spaces');
 const key = z.string().regex(FIELD_FORMS.key, 'must be a Secret key');
+const renew = z.boolean().optional().describe('Unless it is false, the value is renewed at two thirds of its lifetime');
 const variablesIn = (text: string): string[] => [...text.matchAll(VARIABLE)].map(([, name = '']) => name);
 
 export const secretSourceSchema = z
@@ -28,7 +29,13 @@ export const secretSourceSchema = z
         .optional()
         .describe('Only for a Secret that was collected because a live owner of this kind is in another namespace'),
     }),
-    copy: z.strictObject({ namespace: template, name: template.default('{name}') }).optional(),
+    copy: z
+      .strictObject({
+        namespace: template,
+        name: template.default('{name}'),
+        sync: z.boolean().optional().describe('Whether the copy follows later changes of its original'),
+      })
+      .optional(),
     token: z
       .strictObject({
         serviceAccount: template,
@@ -39,6 +46,7 @@ export const secretSourceSchema = z
           .min(600)
           .max(2 ** 32)
           .default((365 * DAY) / SECOND),
+        renew,
       })
       .optional(),
     selfSigned: z
@@ -48,6 +56,7 @@ export const secretSourceSchema = z
         certificateKey: key.default('tls.crt'),
         privateKeyKey: key.default('tls.key'),
         days: z.int().min(1).max(3650).default(365),
+        renew,
       })
       .refine((pair) => pair.certificateKey !== pair.privateKeyKey, 'needs two different keys')
       .refine(

@@ -4,15 +4,16 @@ import { auditedControlPlane } from '../lab/audit';
 import { packageService, provision, startMoto, TEMPLATE } from '../lab/aws';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { apiAt, startAgent, startForwarder } from '../lab/fleetmend';
+import { startGitHub } from '../lab/forges/github';
 import { functionsOf, isAllowed, startLambdas } from '../lab/lambda';
 import { startLogNode } from '../lab/log-node';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
 import { cleanUp, eventually, runProgram, sleep } from '../lab/processes';
 import { BOT_TOKEN, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
-import { stageOn, TLS, tlsData } from '../lab/stage';
+import { denial, rule, stageOn, TLS, tlsData } from '../lab/stage';
 import { tool } from '../lab/tools';
 
-let template, moto, resolve, lambdas, plane, slack, api, clusterToken;
+let template, moto, resolve, lambdas, plane, slack, github, api, clusterToken;
 let losesRings = false;
 const calls = [];
 
@@ -42,11 +43,12 @@ function reportMistyped(name) {
 }
 
 beforeAll(async () => {
-  [template, moto, plane, slack] = await Promise.all([
+  [template, moto, plane, slack, github] = await Promise.all([
     packageService(),
     startMoto(),
     auditedControlPlane(),
     startSlack(),
+    startGitHub(),
   ]);
   resolve = await provision(moto, template);
   moto.inspect = (call) => {
@@ -63,6 +65,7 @@ beforeAll(async () => {
   await secrets('PutSecretValue', 'SlackSecret', {
     SecretString: JSON.stringify({ botToken: BOT_TOKEN, signingSecret: SIGNING_SECRET }),
   });
+  await secrets('PutSecretValue', 'GitSecret', { SecretString: JSON.stringify({ FLEETMEND_GIT_TOKEN: github.token }) });
   lambdas = await startLambdas(moto, template, resolve, { SLACK_API_URL: slack.url });
   api = apiAt(lambdas.url, (await secrets('GetSecretValue', 'AdminTokenSecret')).SecretString);
   await api.call('PUT', '/v1/policy', { graceSeconds: 0, slack: { channel: 'C0MAIN', approvers: ['U0ONCALL'] } });
@@ -302,6 +305,30 @@ describe('the packaged functions', () => {
     await api.call('POST', '/v1/clusters/edge/rotate', { agent: true });
     expect((await api.call('DELETE', '/v1/clusters/edge')).problems).toEqual([]);
     await agent.process.stop();
+  });
+
+  test('open a pull request from a button in Slack, and retire the patch', async () => {
+    const [stage, repo] = [stageOn(plane), await github.repository({})];
+    const git = [{ provider: 'github', url: github.url, repository: repo.name, path: 'fixes' }];
+    await api.call('PUT', '/v1/policy', { git, slack: { channel: 'C0MAIN', approvers: ['U0ONCALL'] } });
+    await api.cli('resume');
+    const namespace = await stage.namespace('gitops');
+    await stage.account(namespace, 'app');
+    await stage.warn(namespace, denial('gitops/app', 'get', 'pods', { namespace }));
+    const { id } = await api.approve(await sweeping(api.incident({ namespace }, 'awaiting-approval')));
+    const shown = (words) =>
+      sweeping(
+        eventually(() =>
+          slack.messages.find((each) => each.text.includes('gitops/app') && JSON.stringify(each).includes(words)),
+        ),
+      );
+    const press = signed(pressOf(await shown('Undo'), 'pull-request', 'U0ONCALL'));
+    expect((await fetch(`${lambdas.url}/v1/slack/interactions`, { method: 'POST', ...press })).status).toBe(200);
+    await shown(`${repo.name}/pull/1`);
+    await api.call('POST', `/v1/incidents/${id}/recheck`, {});
+    expect((await api.cli('patch', 'list', '--cluster', 'lab')).stdout).toMatch(new RegExp(`${id}.* open http`));
+    await stage.grant('gitops/app', namespace, [rule('', 'pods', 'get list watch')]);
+    expect((await sweeping(api.cli('patch', 'retire', id))).stdout).toContain('is resolved');
   });
 
   test('serve the rest of the API, and notice silence', async () => {

@@ -481,7 +481,7 @@ describe('silence is not health', () => {
       noLongerInPlace: [expect.stringContaining('RoleBinding')],
     };
     expect(await shop.show(repaired)).toMatchObject(expected);
-    expect((await shop.cli('incident', 'show', repaired.id)).stdout).toContain('Taken back by someone else');
+    expect((await shop.cli('incident', 'show', repaired.id)).stdout).toContain('Deleted or changed by someone else');
     await shop.settle(DAY + 1);
     expect(await shop.listed()).toMatchObject([
       { ...expected, reason: expect.stringContaining('has since taken back') },

@@ -21,7 +21,7 @@ const BLOCK_RULES = {
   section: ({ text }) => within(text, 3000),
   context: ({ elements }) => elements.length <= 10 && elements.every((each) => within(each, 3000)),
   actions: ({ elements }) => elements.length >= 1 && elements.length <= 25 && elements.every(isButton),
-  rich_text: ({ elements }) => elements.every((part) => part.elements.every((each) => within(each, 4000))),
+  rich_text: ({ elements }) => elements.every((part) => part.elements.every((each) => each.url || within(each, 4000))),
 };
 
 export function signed(payload, { secret = SIGNING_SECRET, at = Date.now() } = {}) {

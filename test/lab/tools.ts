@@ -18,6 +18,7 @@ const TOOLSETS = {
     programs: ['moto_server', 'python'],
   },
   prometheus: { folder: 'prometheus', packages: ['prometheus'], programs: ['prometheus'] },
+  gitea: { folder: 'gitea', packages: ['gitea=1.25', 'git'], programs: ['gitea', 'git'] },
   node: { folder: 'node-24', packages: ['nodejs=24'], programs: ['node'] },
 };
 

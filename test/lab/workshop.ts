@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { gateway } from '../../cli/host/gateway';
 import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
+import { connectForge } from '../../shared/adapters/forges/connect';
 import { connector } from '../../shared/adapters/kube/registered';
 import { sqliteStore } from '../../shared/adapters/sqlite';
 import { decideIncident } from '../../shared/domain/incidents/decisions';
@@ -31,7 +32,7 @@ export const queueEvent = (...wakeUps) => ({
 });
 
 /** The real handlers and store in this process, with a clock that a test moves and wake-ups that it delivers. */
-export function workshop(changes = {}) {
+export function workshop({ env = {}, ...changes } = {}) {
   let skipped = 0;
   const now = () => Date.now() + skipped;
   const store = sqliteStore(':memory:', now);
@@ -51,6 +52,7 @@ export function workshop(changes = {}) {
     sealer: localSealer(Buffer.alloc(32, 7)),
     connect: connector(),
     slack: async () => ({}),
+    forge: async (repository) => connectForge(repository, env),
     adminToken: async () => ADMIN_TOKEN,
     ...changes,
   };

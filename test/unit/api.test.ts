@@ -1,7 +1,7 @@
 import { api } from '../../functions/api';
 import { ROUTES } from '../../functions/routes/index';
-import { guarded } from '../../shared/adapters/kube/registered';
-import { isForbiddenAddress, whyForbidden } from '../../shared/domain/fleet/addresses';
+import { guarded } from '../../shared/adapters/guarded-lookup';
+import { isForbiddenAddress, whyForbidden } from '../../shared/domain/addresses';
 import { registrationSchema } from '../../shared/domain/fleet/registration-schema';
 import { cleanUp } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';
@@ -28,7 +28,8 @@ describe('access', () => {
     ],
     approve: ['/v1/incidents/{id}', '/v1/groups/{fingerprint}']
       .flatMap((path) => ['approve', 'reject', 'undo', 'cancel'].map((verb) => `POST ${path}/${verb}`))
-      .concat('POST /v1/incidents/{id}/recheck', 'POST /v1/pause', 'POST /v1/resume'),
+      .concat('POST /v1/incidents/{id}/recheck', 'POST /v1/pause', 'POST /v1/resume')
+      .concat('POST /v1/incidents/{id}/pull-request', 'POST /v1/patches/{id}/retire'),
     admin: ['PUT /v1/policy', 'POST /v1/tokens', 'GET /v1/tokens', 'DELETE /v1/tokens/{name}', 'POST /v1/slack/test'],
   };
 

@@ -76,7 +76,7 @@ test('a policy loses what this version does not know, and never becomes more aut
         { match: { repair: 'certificate' }, action: 'auto' },
         { match: { team: 'shop', namespace: 'a' }, action: 'auto' },
         { match: { team: 'shop', namespace: 'b' }, action: 'observe' },
-        { match: { namespace: 'c' }, action: 'pull-request' },
+        { match: { namespace: 'c' }, action: 'page' },
         { match: { namespace: 'd' }, action: 'auto' },
         { match: { severity: 'low', namespace: 'e' }, action: 'ignore' },
         { match: { name: ['x', 'y'], namespace: 'f' }, action: 'observe' },

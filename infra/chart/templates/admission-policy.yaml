@@ -121,10 +121,12 @@ spec:
       expression: variables.kind != 'Secret' || variables.isOwn || ({{ include "fleetmend.isOn" $repairs.secretType }})
     - message: A Secret with finalizers is never deleted.
       expression: variables.kind != 'Secret' || request.operation != 'DELETE' || !has(variables.it.metadata.finalizers)
-    - message: Of a Secret, only managedFields may be changed, and of a ServiceAccount, only its lists of secrets.
+    - message: Of a Secret, only managedFields and values that fleetmend supplied may be changed, and of a ServiceAccount, only its lists of secrets.
       expression: >-
         request.operation != 'UPDATE' || !(variables.kind in ['Secret', 'ServiceAccount'])
-        || (variables.it.?data == variables.was.?data
+        || ((variables.it.?data == variables.was.?data
+            || (variables.isOwn && !variables.isCredential && !('fleetmend.io/backup-of' in variables.it.metadata.labels)
+              && ({{ include "fleetmend.isOn" $repairs.missingSecret }})))
           && variables.it.?immutable == variables.was.?immutable
           && variables.it.?automountServiceAccountToken == variables.was.?automountServiceAccountToken
           && variables.it.metadata.?labels == variables.was.metadata.?labels

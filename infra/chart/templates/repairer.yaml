@@ -64,7 +64,7 @@
 {{- end }}
 
 {{- define "fleetmend.rules.missingSecret" }}
-# It patches only managedFields, so that Helm can take over a Secret that a chart adds later.
+# It patches only Secrets that it made: to renew them, and so that Helm can take one over.
 - { apiGroups: [''], resources: [secrets], verbs: [create, delete, patch] }
 {{- if .tokenAudiences }}
 - { apiGroups: [''], resources: [serviceaccounts/token], verbs: [create] }

@@ -1,5 +1,5 @@
 import { notify } from '../../../functions/notify';
 import { corePorts } from '../core';
-import { slackPort } from '../secrets';
+import { forgePort, slackPort } from '../secrets';
 
-export const handler = notify({ ...corePorts(), slack: slackPort() });
+export const handler = notify({ ...corePorts(), slack: slackPort(), forge: forgePort() });

@@ -1,27 +1,14 @@
-import { lookup } from 'node:dns';
 import { Agent, type RequestOptions } from 'node:https';
-import type { LookupFunction } from 'node:net';
 import { checkServerIdentity as checkIdentity } from 'node:tls';
-import { isForbiddenAddress } from '../../domain/fleet/addresses';
 import type { ClusterAccess } from '../../domain/ports';
 import type { Kube } from '../../engine/kube';
 import { canonical, sha256 } from '../../util/text';
+import { guarded } from '../guarded-lookup';
 import { kubeClient } from './client';
 import { KEEP_ALIVE } from './http';
 
 /** More than a fleet has, so that work on a group finds each client again. An idle one holds no connection. */
 const MAX_CLIENTS = 20_000;
-
-/** Checks the addresses that are really dialled, since a name can change after it was registered. */
-export function guarded(resolve: typeof lookup = lookup): LookupFunction {
-  return (hostname, options, callback) =>
-    resolve(hostname, options, (error, found, family) => {
-      const addresses = typeof found === 'string' ? [found] : (found?.map(({ address }) => address) ?? []);
-      const refusal =
-        addresses.some(isForbiddenAddress) && Object.assign(new Error('forbidden address'), { code: 'EFORBIDDEN' });
-      callback(error ?? (refusal || null), found, family);
-    });
-}
 
 function clientFor({ server, caCertificate: ca, proxyUrl, credentials }: ClusterAccess): Kube {
   const settings = { ...KEEP_ALIVE, lookup: guarded() };

@@ -28,6 +28,8 @@ export const ALERT_NAMES = [
   'budget',
   'credentials',
   'slack',
+  'renewal',
+  'git',
 ] as const;
 export type AlertName = (typeof ALERT_NAMES)[number];
 

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
-import { whyForbidden } from './addresses';
+import { whyForbidden } from '../addresses';
 
 export const clusterNameSchema = z
   .string()

@@ -31,7 +31,7 @@ import { transition } from './transition';
 
 /** How long an agent may be silent between a backup and the Secret's return before people are told. */
 const SWAP_SILENCE = 45 * SECOND;
-const WRITING_OPS: Op[] = ['start', 'revert', 'restore', 'expireBackups'];
+const WRITING_OPS: Op[] = ['start', 'revert', 'restore', 'expireBackups', 'retire', 'renew'];
 
 /** A pass has asked the agent something. It ends here, and is made again from its start when the answer comes. */
 export class AwaitsAgent extends Error {
@@ -53,13 +53,23 @@ export interface PassContext {
   startedOn?: string;
 }
 
-export function runRefOf(incident: Incident, run: Run, { agentSince = 0 }: Cluster): RunRef {
+function runRefOf(incident: Incident, run: Run, { agentSince = 0 }: Cluster): RunRef {
   const { id, phase, done, stepStates, plan, mirrored = 0, startedAt } = run;
   const steps = plan.steps.map((step) => (step.op === 'create' ? { op: step.op, ref: refOf(step.object) } : step));
   const isUntouched = phase === 'applying' && mirrored === 0 && startedAt >= agentSince;
   const outline = isUntouched ? undefined : ({ phase, done, stepStates, steps } as Outline);
   return { id, incident: incident.id, subject: subjectIn(incident), mirrored, outline };
 }
+
+export const reviewOf = (
+  incident: Incident,
+  runs: Run[],
+  { cluster, policy }: Pick<Conditions, 'cluster' | 'policy'>,
+): QuestionOf<'review'> => ({
+  op: 'review',
+  runs: runs.map((run) => runRefOf(incident, run, cluster)),
+  secretSources: incident.target.kind === 'Secret' ? policy.secretSources : [],
+});
 
 function errorOf({ kind, message, waitMs }: TaskFailure, now: number): Error {
   if (kind === 'interrupted') return new Interrupted(now + Math.min(waitMs ?? 0, DAY));
@@ -164,13 +174,8 @@ export async function agentExecutor(ports: ClusterPorts, lease: Lease, condition
     restoreDeletedSecret: async (run) => void (await resultOf({ op: 'restore', run: refTo(run) }, run.id)),
     expireBackups: async (run) => void (await resultOf({ op: 'expireBackups', run: refTo(run) }, run.id)),
     end: () => dropTask(ports, cluster.name, topic),
-    findRemoved: (runs) =>
-      resultOf(
-        { op: 'findRemoved', runs: runs.map(refTo) },
-        digest(
-          runs.map(({ id }) => id),
-          20,
-        ),
-      ),
+    review: (runs) => resultOf(reviewOf(lease.incident, runs, conditions), runs.map(({ id }) => id).join()),
+    retire: (run) => resultOf({ op: 'retire', run: refTo(run) }, run.id),
+    renew: (run) => resultOf({ op: 'renew', run: refTo(run), secretSources: conditions.policy.secretSources }, run.id),
   };
 }

@@ -2,7 +2,7 @@ import type { MessageOf } from '../../engine/protocol/messages';
 import { type AgentTask, openTask, touchTask } from '../fleet/agent-tasks';
 import type { AgentPorts } from '../ports';
 import type { PassContext } from './agent-executor';
-import { conditionsOf, mayWrite } from './conditions';
+import { conditionsOf, mayWrite, whyNoUpkeep } from './conditions';
 import { type Incident, incidents } from './incident';
 import { type IncidentEvent, transition } from './transition';
 
@@ -10,6 +10,7 @@ async function mayProceed(ports: AgentPorts, { question, context }: AgentTask, i
   const run = 'run' in question ? incident.runs.find(({ id }) => id === question.run.id) : undefined;
   if (!run || run.stranded) return false;
   const conditions = await conditionsOf(ports, incident);
+  if (question.op === 'retire' || question.op === 'renew') return !whyNoUpkeep(incident, conditions);
   if (question.op !== 'start') return conditions?.cluster.mode === 'enforce';
   const startedOn = run.done === 0 ? (context as PassContext).startedOn : undefined;
   return run.phase === 'applying' && mayWrite(incident, conditions, startedOn, ports.now());

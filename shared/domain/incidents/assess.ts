@@ -9,6 +9,7 @@ import type { Assessment, Fault } from './assessed';
 import type { Conditions } from './conditions';
 import { grantedBy } from './description';
 import { currentEvidence } from './evidence';
+import { placeOf } from './git-fix';
 import type { Incident } from './incident';
 import { rejectedRightsOf } from './rejections';
 
@@ -19,12 +20,20 @@ export interface Situation extends Conditions {
 
 function faultOf({ incident, cluster, policy }: Situation, confirmed: Confirmed): Fault {
   const { code, summary, owner, risks, fix, cause, mayClear, namespaceGuessed } = confirmed;
-  const { action, reason, advice } = decide(policy, cluster, incident, confirmed);
+  const ruling = decide(policy, cluster, incident, confirmed);
+  const { action, reason } = ruling;
+  const plan = confirmed.verdict === 'plan' ? confirmed.plan : undefined;
+  const place =
+    action === 'pull-request'
+      ? placeOf(policy, cluster, { ...incident, state: 'open', plan, namespaceGuessed, description: confirmed })
+      : undefined;
+  const advice = place && 'refusal' in place ? `No pull request can be opened. ${place.refusal}` : ruling.advice;
   return {
     ...{ verdict: 'fault', action, reason, namespaceGuessed },
     description: { code, summary, owner, advice, risks, fix, cause },
     grace: mayClear ? policy.graceSeconds * SECOND : 0,
     clusterUid: cluster.uid,
+    ...(place && 'id' in place && { place }),
     ...(confirmed.verdict === 'plan' && !advice && { plan: confirmed.plan, instance: confirmed.instance }),
   };
 }

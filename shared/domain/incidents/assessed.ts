@@ -6,16 +6,19 @@ import { backupsOf } from '../../engine/plans/step-kinds';
 import type { Description, Healthy } from '../../engine/repairs/repair';
 import { DAY, earliest, HOUR, iso } from '../../util/time';
 import type { Action } from '../policy/schema';
-import { type Change, isClosed, move, type State } from '../store/timeline';
+import { type Change, isClosed, move, noted, type State } from '../store/timeline';
 import { grantedBy } from './description';
+import type { Place } from './git-fix';
+import { isAheadOfGit, isInGit, rejectionsOfFix } from './git-fix';
 import { type Approval, type Incident, isHeld } from './incident';
 import { approvalFor } from './partial-approval';
+import { pullRequestAsked } from './pull-request-events';
 import { describeRejection, rejectionsOfRights } from './rejections';
 import { nextRecheck } from './schedule';
 
 const LATCH_RETURNS = 3;
 /** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
-const MAX_RUNS = 100;
+export const MAX_RUNS = 100;
 /** DynamoDB stores 400 KB, and a run's history needs some. */
 const MAX_BYTES = 340 * 1024;
 
@@ -32,6 +35,8 @@ export interface Fault {
   clusterUid?: string;
   /** See `Run.instance`. */
   instance?: string;
+  /** Where its pull request goes, if policy asks for one. */
+  place?: Place;
 }
 
 /** What live state and policy say of an incident. */
@@ -49,7 +54,7 @@ interface Wait {
   notifyLevel?: Change['notifyLevel'];
 }
 
-interface Standing {
+interface Situation {
   /** Its approval is set only if that is still good for this plan. */
   incident: Incident;
   before: Incident;
@@ -75,26 +80,36 @@ function runsToKeep({ runs }: Incident): Run[] {
   return (matter.length < MAX_RUNS / 2 ? matter : matter.filter((run, at) => !isRepeated(run, at))).map(forUndoOnly);
 }
 
-function isRejected({ incident, fault }: Standing): Wait | undefined {
+function isRejected({ incident, fault }: Situation): Wait | undefined {
   const rejection = incident.approval ? undefined : rejectionsOfRights(incident, fault.plan).at(-1);
   return (
     rejection && { state: rejection.verb === 'undo' ? 'undone' : 'rejected', reason: describeRejection(rejection) }
   );
 }
 
-function mayStillClear({ incident, fault, now }: Standing): Wait | undefined {
+function mayStillClear({ incident, fault, now }: Situation): Wait | undefined {
   const until = incident.openedAt + fault.grace;
   if (until <= now || incident.approval) return undefined;
   return { state: 'open', reason: 'Waiting to see whether it clears by itself.', until };
 }
 
-const hasNoPlan = ({ fault: { plan, reason } }: Standing): Wait | undefined =>
+const hasNoPlan = ({ fault: { plan, reason } }: Situation): Wait | undefined =>
   plan ? undefined : { state: 'needs-human', reason };
 
-const isOnlyObserved = ({ fault: { action, reason } }: Standing): Wait | undefined =>
+const isOnlyObserved = ({ fault: { action, reason } }: Situation): Wait | undefined =>
   action === 'observe' || action === 'ignore' ? { state: 'observed', reason } : undefined;
 
-function isFull({ incident, fault }: Standing): Wait | undefined {
+function goesToGit({ incident, fault: { action, reason } }: Situation): Wait | undefined {
+  if (action !== 'pull-request') return undefined;
+  return isInGit(incident) || !incident.overruled
+    ? { state: 'observed', reason: `${reason} The lasting fix goes to Git, and nothing is written in the cluster.` }
+    : {
+        state: 'needs-human',
+        reason: `${reason} After an earlier No, a person must ask: "fleetmend incident pull-request ${incident.id}".`,
+      };
+}
+
+function isFull({ incident, fault }: Situation): Wait | undefined {
   const runs = runsToKeep(incident);
   if (runs.length < MAX_RUNS && JSON.stringify([{ ...incident, runs }, fault.plan]).length < MAX_BYTES)
     return undefined;
@@ -102,13 +117,13 @@ function isFull({ incident, fault }: Standing): Wait | undefined {
   return { state: 'needs-human', reason };
 }
 
-function isLatched({ incident }: Standing): Wait | undefined {
+function isLatched({ incident }: Situation): Wait | undefined {
   if (!incident.latched || incident.approval) return undefined;
   const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something keeps undoing the repair. Find out what, then approve to repair again.`;
   return { state: 'needs-human', reason, notifyLevel: incident.state === 'needs-human' ? undefined : 'alarm' };
 }
 
-function needsApproval({ incident, before, fault }: Standing): Wait | undefined {
+function needsApproval({ incident, before, fault }: Situation): Wait | undefined {
   if (incident.approval || (fault.action !== 'approve' && !incident.overruled)) return undefined;
   const isSamePlan = (hash?: string): boolean => hash === fault.plan?.hash;
   const lapsed =
@@ -120,7 +135,7 @@ function needsApproval({ incident, before, fault }: Standing): Wait | undefined 
 }
 
 /** In order. The first that gives a reason to wait decides the state. */
-const GUARDS = [isRejected, mayStillClear, hasNoPlan, isOnlyObserved, isFull, isLatched, needsApproval];
+const GUARDS = [isRejected, mayStillClear, hasNoPlan, isOnlyObserved, goesToGit, isFull, isLatched, needsApproval];
 
 function waiting(incident: Incident, { state, reason, until, notifyLevel }: Wait, now: number): Incident {
   const next = isHeld({ state })
@@ -140,6 +155,10 @@ function reopened(incident: Incident, { plan, instance }: Fault, now: number): I
     latched: isReturn && returns.length >= LATCH_RETURNS,
     openedAt: now,
     notified: false,
+    // A pull request that has ended was for the fault that has ended.
+    ...(incident.state === 'resolved' &&
+      !incident.patch &&
+      incident.pullRequest?.state !== 'open' && { pullRequest: undefined }),
   };
   const granted = grantedBy(incident);
   const isFurther =
@@ -199,17 +218,28 @@ function described(before: Incident, fault: Fault, now: number): Incident {
     incident = { ...incident, latched: false, returns: [] };
   if (plan && before.plan && plan.hash !== before.plan.hash && !incident.approval)
     incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
+  // A pull request hears only of what is in the history.
+  if (isInGit(incident) && incident.history === before.history && isAheadOfGit(incident) && !isAheadOfGit(before))
+    incident = noted(incident, 'Its lasting fix has changed.', now, { notifyLevel: 'edit' });
   const isNewlyShownOrHidden = incident.notified && incident.ignored !== Boolean(before.ignored);
   return isNewlyShownOrHidden
     ? move(incident, incident.state, incident.reason, now, { notifyLevel: 'edit' })
     : incident;
 }
 
+/** Asks for the pull request that policy wants, unless there is one, or the forge has refused it in that place. */
+function withPullRequest(incident: Incident, { place }: Fault, now: number): Incident {
+  const { state, pullRequest: link, overruled } = incident;
+  const isAsked = link?.id === place?.id && (isInGit(incident) || link?.folder === place?.folder);
+  if (!place || state !== 'observed' || overruled || isAsked || rejectionsOfFix(incident).length > 0) return incident;
+  return pullRequestAsked(incident, place, 'policy', undefined, now);
+}
+
 function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined, now: number): Incident {
   const incident = described(before, fault, now);
   for (const guard of GUARDS) {
     const wait = guard({ incident, before, fault, now });
-    if (wait) return waiting(incident, wait, now);
+    if (wait) return withPullRequest(waiting(incident, wait, now), fault, now);
   }
   const { approval } = incident;
   if (clearance?.granted === false) {

@@ -2,9 +2,11 @@ import type { Inspection } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
 import { type Cluster, clusterAsEnforced, identityOf } from '../fleet/clusters';
 import { pauseIn } from '../fleet/pauses';
+import { whyLeftAlone } from '../policy/decide';
 import type { Policy } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { AgentPorts } from '../ports';
+import { grantedBy } from './description';
 import type { Incident } from './incident';
 import { rejectedElsewhere } from './rejection-index';
 
@@ -48,4 +50,12 @@ export function mayWrite(
   return (
     !startedOn || ((incident.runApproval?.expiresAt ?? Infinity) > now && digestOfConditions(current) === startedOn)
   );
+}
+
+/** Why a patch may not be retired or renewed now, if it may not. */
+export function whyNoUpkeep(incident: Incident, current: Conditions | undefined): string | undefined {
+  if (incident.state === 'repairing') return 'A run is under way.';
+  if (!current) return 'Its cluster was removed.';
+  const { policy, cluster, pause } = current;
+  return whyLeftAlone(policy, cluster, { ...incident, rights: grantedBy(incident) }) ?? pause;
 }

@@ -1,14 +1,19 @@
+import { isGrant } from '../../engine/patches/coverage';
 import { isApplied } from '../../engine/plans/run';
 import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
-import { clusterAsEnforced, identityOf } from '../fleet/clusters';
+import { clusterAsEnforced, clusters, identityOf } from '../fleet/clusters';
 import { changeHealth } from '../fleet/health';
 import { pauseIn } from '../fleet/pauses';
 import { checkHealth } from '../fleet/reach';
-import type { ClusterPorts } from '../ports';
+import { currentPolicy } from '../policy/stored';
+import type { ClusterPorts, CorePorts } from '../ports';
 import { timelineOf } from '../store/timeline';
+import { conditionsOf, whyNoUpkeep } from './conditions';
 import type { Decision } from './decided';
+import { placeOf, whyNoPullRequest } from './git-fix';
 import { type Incident, incidents } from './incident';
+import { patchRunsOf } from './patch';
 import { changeTimeline, findIncident } from './queries';
 import { indexRejection } from './rejection-index';
 import { transition } from './transition';
@@ -57,4 +62,38 @@ export async function recheckNow(ports: ClusterPorts, id: string): Promise<Incid
     const inPlaceCheckAt = current.runs.some(isApplied) ? ports.now() : undefined;
     return transition({ ...current, inPlaceCheckAt }, { type: 'recheckRequested' }, ports.now());
   });
+}
+
+/** Has the lasting fix put in a pull request. That follows in the background. */
+export async function askForPullRequest(
+  ports: CorePorts,
+  id: string,
+  by: string,
+  revision?: number,
+): Promise<Incident> {
+  const [found, policy] = await Promise.all([findIncident(ports, id), currentPolicy(ports)]);
+  if (!found) throw noSuchIncident(id);
+  const cluster = await clusters.get(ports, found.cluster);
+  const place = cluster
+    ? placeOf(policy, cluster, found)
+    : { refusal: whyNoPullRequest(found) ?? 'Its cluster was removed.' };
+  if ('refusal' in place) throw new Problem(409, `Cannot open a pull request for ${id}. ${place.refusal}`);
+  return incidents.update(ports, id, (current = found) =>
+    transition(current, { type: 'pullRequestAsked', place, by, revision }, ports.now()),
+  );
+}
+
+/** Has a grant's rights compared now, and the grant removed if others give them all. */
+export async function askForRetirement(ports: ClusterPorts, id: string, by: string): Promise<Incident> {
+  const found = await incidents.get(ports, id);
+  if (!found?.patch)
+    throw new Problem(404, `There is no patch ${id}. "fleetmend patch list" shows those that are in place.`);
+  const why = patchRunsOf(found).every(isGrant)
+    ? whyNoUpkeep(found, await conditionsOf(ports, found))
+    : `Only a grant is retired. This patch leaves the list when its owner takes it over, or when you run "fleetmend incident undo ${id}".`;
+  if (why) throw new Problem(409, `Cannot retire ${id}. ${why}`);
+  const events = [{ type: 'retirementRequested', by }, { type: 'recheckRequested' }] as const;
+  return incidents.update(ports, id, (current = found) =>
+    events.reduce((each, event) => transition(each, event, ports.now()), current),
+  );
 }

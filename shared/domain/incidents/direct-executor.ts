@@ -1,11 +1,14 @@
 import { Interrupted } from '../../engine/errors';
 import { inspect } from '../../engine/inspect';
-import { findRemoved } from '../../engine/plans/step-kinds';
+import { renew } from '../../engine/patches/renew';
+import { retire } from '../../engine/patches/retire';
+import { review } from '../../engine/patches/review';
 import type { Repair } from '../../engine/repairs/repair';
 import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPlan } from '../../engine/run';
+import { sharedReads } from '../../engine/shared-reads';
 import { type Reached, reach } from '../fleet/reach';
 import type { ClusterPorts } from '../ports';
-import { type Conditions, conditionsOf, digestOfConditions, mayWrite } from './conditions';
+import { type Conditions, conditionsOf, digestOfConditions, mayWrite, whyNoUpkeep } from './conditions';
 import type { Executor } from './executor';
 import type { Lease } from './lease';
 
@@ -18,12 +21,18 @@ export function directExecutor(
   reached: Reached,
 ): Executor {
   const kube = lease.guard(reached.kube);
+  const { secretSources } = conditions.policy;
   let { reads } = reached;
 
   async function checkConsent(isFirstWrite: boolean): Promise<void> {
     const [current] = await Promise.all([conditionsOf(ports, lease.incident), lease.refresh()]);
     const startedOn = isFirstWrite ? digestOfConditions(conditions) : undefined;
     if (!mayWrite(lease.incident, current, startedOn, ports.now())) throw new Interrupted();
+  }
+
+  async function checkUpkeep(): Promise<void> {
+    const [current] = await Promise.all([conditionsOf(ports, lease.incident), lease.refresh()]);
+    if (whyNoUpkeep(lease.incident, current)) throw new Interrupted();
   }
 
   function contextOf({ resumed, wasWritten } = { resumed: true, wasWritten: true }): RunContext {
@@ -51,6 +60,11 @@ export function directExecutor(
     carryOn: (run, how) => runPlan(run, contextOf(how), how.giveUp),
     restoreDeletedSecret: (run) => restoreDeletedSecret(run, contextOf()),
     expireBackups: (run) => expireBackups(run, contextOf()),
-    findRemoved: (runs) => findRemoved(runs, kube),
+    review(runs) {
+      const { target, inPlaceCheckAt: since = ports.now() } = lease.incident;
+      return review(target, runs, { kube, lists: sharedReads(reached.kube, since, ports.now).kube, secretSources });
+    },
+    retire: (run) => retire(run, { ...contextOf(), checkConsent: checkUpkeep }),
+    renew: (run) => renew(run, secretSources, { ...contextOf(), checkConsent: checkUpkeep }),
   };
 }

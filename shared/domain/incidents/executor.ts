@@ -1,5 +1,11 @@
 import type { Inspected, InspectRequest } from '../../engine/inspect';
+import type { Renewal } from '../../engine/patches/renew';
+import type { Retirement } from '../../engine/patches/retire';
+import type { Review } from '../../engine/patches/review';
 import type { Run } from '../../engine/plans/run';
+import type { ClusterPorts } from '../ports';
+import type { Conditions } from './conditions';
+import type { Lease } from './lease';
 
 /** The engine's work for one pass over one incident, whether it is done here or by the cluster's agent. */
 export interface Executor {
@@ -12,8 +18,18 @@ export interface Executor {
   carryOn(run: Run, how: { resumed: boolean; wasWritten: boolean; giveUp: boolean }): Promise<void>;
   restoreDeletedSecret(run: Run): Promise<void>;
   expireBackups(run: Run): Promise<void>;
-  /** For each run, the steps that someone else has taken back. */
-  findRemoved(runs: Run[]): Promise<Record<string, number[]>>;
+  review(runs: Run[]): Promise<Review>;
+  retire(run: Run): Promise<Retirement>;
+  renew(run: Run): Promise<Renewal>;
   /** The pass has asked all that it will. */
   end?(): Promise<void>;
+}
+
+/** One worker's turn at one incident, whose cluster answers. */
+export interface Pass {
+  ports: ClusterPorts;
+  lease: Lease;
+  /** As they were when the pass began. */
+  conditions: Conditions;
+  executor: Executor;
 }

@@ -1,27 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Review } from '../../engine/patches/review';
+import { review } from '../../engine/patches/review';
 import { isApplied } from '../../engine/plans/run';
-import { findRemoved } from '../../engine/plans/step-kinds';
+import { sharedReads } from '../../engine/shared-reads';
 import { SECOND } from '../../util/time';
 import { askAndWait } from '../fleet/agent-tasks';
 import { type Cluster, clusters, hasAgent, identityOf, kubeOf } from '../fleet/clusters';
 import { healths } from '../fleet/health';
+import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts } from '../ports';
-import { runRefOf } from './agent-executor';
+import { reviewOf } from './agent-executor';
 import type { Incident } from './incident';
 import { isUnderstood } from './incident';
 import { transition } from './transition';
 
 const LOOK_TIMEOUT = 2 * SECOND;
 
-async function removedFrom(
-  ports: ClusterPorts,
-  cluster: Cluster,
-  incident: Incident,
-): Promise<Record<string, number[]> | undefined> {
-  const runs = incident.runs.filter(isApplied);
-  if (!hasAgent(cluster)) return findRemoved(runs, await kubeOf(ports, cluster));
-  const question = { op: 'findRemoved' as const, runs: runs.map((run) => runRefOf(incident, run, cluster)) };
-  return askAndWait(ports, cluster, question, LOOK_TIMEOUT - SECOND / 2);
+async function reviewIn(ports: ClusterPorts, cluster: Cluster, incident: Incident): Promise<Review | undefined> {
+  const [runs, policy] = [incident.runs.filter(isApplied), await currentPolicy(ports)];
+  if (hasAgent(cluster))
+    return askAndWait(ports, cluster, reviewOf(incident, runs, { cluster, policy }), LOOK_TIMEOUT - SECOND / 2);
+  const kube = await kubeOf(ports, cluster);
+  const lists = sharedReads(kube, ports.now() - SECOND / 10, ports.now).kube;
+  return review(incident.target, runs, { kube, lists, secretSources: policy.secretSources });
 }
 
 /** The incident with what is in place at this moment, for showing only. If its cluster is slow, as it was last known. */
@@ -34,8 +35,8 @@ export async function withLiveRepairs(ports: ClusterPorts, stored: Incident): Pr
   const { runs } = transition(stored, { type: 'pinned', cluster: cluster && identityOf(cluster) }, ports.now());
   const incident = { ...stored, runs };
   if (!cluster || health?.api?.problem || !runs.some(isApplied)) return incident;
-  const looking = removedFrom(ports, cluster, incident).catch(() => undefined);
-  const removed = await Promise.race([looking, sleep(LOOK_TIMEOUT, undefined, { ref: false })]);
-  if (!removed) return incident;
-  return { ...transition(incident, { type: 'inPlaceChecked', removed }, ports.now()), history: stored.history };
+  const looking = reviewIn(ports, cluster, incident).catch(() => undefined);
+  const found = await Promise.race([looking, sleep(LOOK_TIMEOUT, undefined, { ref: false })]);
+  if (!found) return incident;
+  return { ...transition(incident, { type: 'reviewed', review: found }, ports.now()), history: stored.history };
 }

@@ -1,6 +1,7 @@
-import type { Right } from '../../engine/kube';
+import type { Manifest, Right } from '../../engine/kube';
 import type { Plan } from '../../engine/plans/plan';
 import type { Run } from '../../engine/plans/run';
+import { isApplied } from '../../engine/plans/run';
 import { isKnownStep } from '../../engine/plans/step-kinds';
 import { repairNamed } from '../../engine/repairs/registry';
 import type { Description, Evidence, Subject } from '../../engine/repairs/repair';
@@ -9,7 +10,7 @@ import { earliest, HOUR, MINUTE } from '../../util/time';
 import { isAlertName } from '../alerts/alert';
 import type { Due } from '../ports';
 import { collection } from '../store/collection';
-import { idIn, listedAs } from '../store/listing';
+import { idIn, LISTING_INDEX, listedAs } from '../store/listing';
 import type { State, Timeline } from '../store/timeline';
 import {
   CLOSED_RETENTION,
@@ -20,6 +21,8 @@ import {
   TIMELINE_KEYS,
   unannouncedSince,
 } from '../store/timeline';
+import type { Patch } from './patch';
+import { patchKeysOf, renewAt } from './patch';
 import { type Rejection, rejectionsBeforeRights } from './rejections';
 
 export const APPROVAL_LIFETIME = HOUR;
@@ -34,6 +37,22 @@ export interface Approval {
   rollout?: string;
   /** Set for the member of a group that goes first, and that the rest wait for. */
   isCanary?: boolean;
+}
+
+export const PULL_REQUEST_STATES = ['pending', 'open', 'merged', 'closed', 'withdrawn', 'refused'] as const;
+
+/** The pull request that an incident's lasting fix is in, or is to go in. */
+export interface PullRequestLink {
+  /** Of the record that clusters share, if they have this fault and this repository. */
+  id: string;
+  folder: string;
+  by: string;
+  state: (typeof PULL_REQUEST_STATES)[number];
+  url?: string;
+  /** What the forge was last given. */
+  sent?: Manifest[];
+  /** What a person should know, such as why nothing was opened. */
+  problem?: string;
 }
 
 export interface Incident extends Subject, Timeline {
@@ -83,8 +102,11 @@ export interface Incident extends Subject, Timeline {
   undoBy?: string;
   /** Who asked for the run that is under way to be stopped. */
   cancelBy?: string;
-  /** When to see next whether its repairs are still in place. */
+  /** When to review its patch next. */
   inPlaceCheckAt?: number;
+  patch?: Patch;
+  pullRequest?: PullRequestLink;
+  fixMergedAt?: number;
 
   lease?: { owner: string; until: number };
   /** Until then, a write may still land that was sent by a worker whose lease ran out. */
@@ -120,9 +142,9 @@ export const isWaiting = (incident: { state: State }): boolean =>
 export const isBusy = ({ state, errors, postponed, recheckRequestedAt, lease, agentTurn }: Incident): boolean =>
   state === 'repairing' || (errors === 0 && !postponed && Boolean(recheckRequestedAt || lease || agentTurn));
 
-/** An incident that only handed its reports on to another is of no interest. */
-export const isListed = ({ state, movedTo, notified, runs }: Incident): boolean =>
-  state !== 'resolved' || !movedTo || notified === true || runs.length > 0;
+/** Not one that only handed its reports on to another, or that only stands for a patch which was found by its labels. */
+export const isListed = ({ state, movedTo, notified, runs, count, patch }: Incident): boolean =>
+  (state !== 'resolved' || !movedTo || notified === true || runs.length > 0) && !(patch && count === 0 && !notified);
 
 export function fingerprintOf({ repair, target, scope, variant }: Subject): string {
   const { kind, apiVersion, namespace, name, clusterScoped } = target;
@@ -145,9 +167,11 @@ export function dueOf(incident: Incident): Due {
   const [urgent, routine] = isUrgent(incident) ? [recheckAt, undefined] : [undefined, recheckAt];
   if (errors > 0 || postponed) return { remediate: urgent, recheck: routine, notify };
   const backups = runs.map((run) => (run.stranded ? undefined : run.backupsExpireAt));
+  // A token does not wait for a backlog of routine work.
+  const renewal = (renewAt(incident.patch) ?? Infinity) <= (inPlaceCheckAt ?? 0) ? inPlaceCheckAt : undefined;
   return {
-    remediate: earliest(recheckRequestedAt, urgent),
-    recheck: earliest(routine, inPlaceCheckAt, ...backups),
+    remediate: earliest(recheckRequestedAt, urgent, renewal),
+    recheck: earliest(routine, renewal ? undefined : inPlaceCheckAt, ...backups),
     notify,
   };
 }
@@ -159,7 +183,7 @@ export function passDueAt(incident: Incident): number | undefined {
 }
 
 export const keptUntil = (incident: Incident): number =>
-  Math.max(incident.since, incident.lastSeen) +
+  Math.max(incident.since, incident.lastSeen, incident.patch?.changedAt ?? 0) +
   (isHeld(incident) || incident.rejections?.length ? HELD_RETENTION : CLOSED_RETENTION);
 
 /** False if it has a repair, a state or a step that only a newer version knows. */
@@ -190,13 +214,27 @@ function fromFormat1(incident: Incident): Incident {
   };
 }
 
+/** Format 1 let an incident expire with its repairs in place. */
+function withPatchOfFormat1(incident: Incident): Incident {
+  const since = incident.runs.find(isApplied)?.startedAt;
+  return since
+    ? { ...incident, patch: { since, changedAt: since }, inPlaceCheckAt: incident.inPlaceCheckAt ?? since }
+    : incident;
+}
+
+const listed = listedAs<Incident>((incident) => (isListed(incident) ? incident : undefined));
+
 export const incidents = collection<Incident>('incidents', {
-  migrations: [fromFormat1],
+  migrations: [(incident) => withPatchOfFormat1(fromFormat1(incident))],
   storedKeys: { ...TIMELINE_KEYS, recheckRequestedAt: 'stirredAt', runs: [{ stepStates: 'memos' }] },
   isUnderstood,
   due: dueOf,
   expiresAt: expiryOf,
-  ...listedAs((incident) => (isListed(incident) ? incident : undefined)),
+  counters: listed.counters,
+  index: {
+    name: LISTING_INDEX,
+    keysOf: (incident) => [...(listed.index?.keysOf(incident) ?? []), ...patchKeysOf(incident)],
+  },
 });
 
 export function newIncident(cluster: string, subject: Subject, summary: string, now: number): Incident {

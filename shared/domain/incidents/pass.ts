@@ -1,5 +1,5 @@
 import { Interrupted } from '../../engine/errors';
-import { isActive, isApplied, type Run } from '../../engine/plans/run';
+import { isActive, type Run } from '../../engine/plans/run';
 import type { HandOver } from '../../engine/resolve-namespace';
 import { reporterKey } from '../../findings/namespaces';
 import { canonical, digest } from '../../util/text';
@@ -8,24 +8,14 @@ import type { ClusterPorts } from '../ports';
 import { assess } from './assess';
 import { type Assessment, type Clearance, consentFor } from './assessed';
 import { clearanceFor } from './budgets';
-import type { Conditions } from './conditions';
-import type { Executor } from './executor';
+import type { Pass } from './executor';
 import type { Incident } from './incident';
 import { recordFinding } from './intake';
-import type { Lease } from './lease';
+import { tendPatch } from './patch-upkeep';
 import { transition } from './transition';
 
 /** Failed passes after which a run that cannot go forward is taken back. */
 const ERRORS_BEFORE_TURNING_BACK = 8;
-
-/** One worker's turn at one incident, whose cluster answers. */
-export interface Pass {
-  ports: ClusterPorts;
-  lease: Lease;
-  /** As they were when the pass began. */
-  conditions: Conditions;
-  executor: Executor;
-}
 
 /** Gives reports that are about a namesake to that one's incident. */
 async function handOn(ports: ClusterPorts, incident: Incident, { evidence, namespace }: HandOver): Promise<void> {
@@ -82,12 +72,9 @@ async function resume(pass: Pass, run: Run): Promise<boolean> {
   return wasWritten;
 }
 
-async function tidy({ ports, lease, conditions: { cluster, policy }, executor }: Pass): Promise<void> {
-  const { runs, inPlaceCheckAt = Infinity, state } = lease.incident;
-  if (state !== 'repairing' && inPlaceCheckAt <= ports.now() && runs.some(isApplied))
-    await lease.commit({ type: 'inPlaceChecked', removed: await executor.findRemoved(runs.filter(isApplied)) });
+async function expireBackups({ ports, lease, conditions: { cluster, policy }, executor }: Pass): Promise<void> {
   if (cluster.mode !== 'enforce' || protectedNamespaceOf(policy, cluster, lease.incident)) return;
-  for (const run of runs) {
+  for (const run of lease.incident.runs) {
     const isExpired = !isActive(run) && !run.stranded && (run.backupsExpireAt ?? Infinity) <= ports.now();
     if (isExpired) await executor.expireBackups(run);
   }
@@ -109,7 +96,8 @@ export async function makePass(pass: Pass): Promise<void> {
   }
   const giveUp = lease.incident.errors >= ERRORS_BEFORE_TURNING_BACK;
   for (const run of active) await executor.carryOn(run, { resumed, wasWritten, giveUp });
-  await tidy(pass);
+  await tendPatch(pass);
+  await expireBackups(pass);
   await executor.end?.();
   await lease.commit({ type: 'finished' }, { type: 'released' });
 }

@@ -17,6 +17,7 @@ import type { Incident } from './incident';
 import { incidents } from './incident';
 import { type Lease, withLease } from './lease';
 import { makePass } from './pass';
+import { alertOnRenewal } from './patch-upkeep';
 import { indexRejection } from './rejection-index';
 import { wakeRollout } from './rollouts';
 import { type IncidentEvent, transition } from './transition';
@@ -97,6 +98,7 @@ export function reconcile(ports: ClusterPorts, id: string): Promise<void> {
       await lease.commit(event);
     }
     report(ports, before, lease.incident);
+    await alertOnRenewal(ports, before, lease.incident);
     const { rollout, isCanary } = before.approval ?? before.runApproval ?? {};
     if (rollout && isCanary) await wakeRollout(ports, rollout);
   });

@@ -14,12 +14,16 @@ export interface Rejection {
   at: number;
   /** The rights that were refused. Without them, it stands against every plan of the incident. */
   rights?: Right[];
+  /** Set if it was said by closing this pull request. */
+  pullRequest?: string;
 }
 
 type Rejected = Pick<Incident, 'rejections'>;
 
-export const describeRejection = ({ verb, by, at }: Rejection): string =>
-  `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${iso(at).slice(0, 10)}.`;
+export const describeRejection = ({ verb, by, at, pullRequest }: Rejection): string =>
+  pullRequest
+    ? `Its pull request was closed unmerged on ${iso(at).slice(0, 10)} (${pullRequest}).`
+    : `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${iso(at).slice(0, 10)}.`;
 
 export const rejectedRightsOf = ({ rejections = [] }: Rejected): Right[] =>
   rejections.flatMap(({ rights }) => rights ?? []);

@@ -4,9 +4,10 @@ import { Problem } from '../errors';
 import { pauses } from '../fleet/pauses';
 import type { ClusterPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
+import { noted } from '../store/timeline';
 import { dueAgain } from '../store/wake-ups';
 import { type Verb, whyNot, whyNotInGroup } from './decided';
-import { decideIncident } from './decisions';
+import { askForPullRequest, decideIncident } from './decisions';
 import { type Incident, incidents, isBusy } from './incident';
 import { rightsLeftOut } from './partial-approval';
 import { transition } from './transition';
@@ -27,7 +28,7 @@ interface Member {
 /** One decision over incidents of one fingerprint. */
 export interface Rollout {
   id: string;
-  verb: Verb;
+  verb: Verb | 'pull-request';
   by: string;
   at: number;
   members: Member[];
@@ -57,7 +58,7 @@ export const rollouts = collection<Rollout>('rollouts', {
 export async function decideGroup(
   ports: CorePorts,
   group: Incident[],
-  { verb, by, plans, without }: Pick<Rollout, 'verb' | 'by' | 'without'> & { plans: Record<string, string | null> },
+  { verb, by, plans, without }: Pick<Rollout, 'by' | 'without'> & { verb: Verb; plans: Record<string, string | null> },
 ): Promise<Rollout> {
   const chosen = group.filter(({ id, plan }) => plans[id] === (plan?.hash ?? null));
   const eligible = new Set(chosen.filter((incident) => !whyNot(verb, incident)).map(({ id }) => id));
@@ -77,21 +78,38 @@ export async function decideGroup(
   if (without) for (const { plan } of taking) rightsLeftOut(plan, without);
   const hashes = [...new Set(taking.map(({ plan }) => plan?.hash))];
   const byPlan = taking.sort((a, b) => hashes.indexOf(a.plan?.hash) - hashes.indexOf(b.plan?.hash));
+  return startRollout(ports, byPlan, { verb, by, without, leftOut: leftOut.map(({ id }) => id) });
+}
+
+export async function startRollout(
+  ports: CorePorts,
+  members: Incident[],
+  decision: Pick<Rollout, 'verb' | 'by' | 'without' | 'leftOut'>,
+): Promise<Rollout> {
   const now = ports.now();
   const rollout: Rollout = {
     id: randomId(),
-    verb,
-    by,
-    without,
+    ...decision,
     at: now,
-    members: byPlan.map(({ id, plan, revision }) => ({ id, planHash: plan?.hash, revision })),
-    leftOut: leftOut.map(({ id }) => id),
-    phase: verb === 'approve' ? 'canary' : 'spreading',
+    members: members.map(({ id, plan, revision }) => ({ id, planHash: plan?.hash, revision })),
+    phase: decision.verb === 'approve' ? 'canary' : 'spreading',
     cursor: 0,
     dueAt: now,
   };
   await rollouts.create(ports, rollout.id, rollout);
   return rollout;
+}
+
+/** Nobody waits for the answer, so a refusal goes in the incident's history. */
+async function passPullRequest(ports: CorePorts, id: string, by: string): Promise<void> {
+  await askForPullRequest(ports, id, by).catch(async (error) => {
+    if (!(error instanceof Problem)) throw error;
+    await incidents.update(
+      ports,
+      id,
+      (current) => current && noted(current, error.message, ports.now(), { notifyLevel: 'reply' }),
+    );
+  });
 }
 
 /** A member that has moved on since the decision refuses it, which also makes a repeated pass harmless. */
@@ -100,6 +118,7 @@ async function pass(
   { id: rollout, verb, by, at, phase, without }: Rollout,
   { id, planHash, revision }: Member,
 ): Promise<void> {
+  if (verb === 'pull-request') return passPullRequest(ports, id, by);
   // A cancel is meant for whatever the run has come to.
   const shown = verb === 'cancel' ? {} : { planHash, revision, without };
   await decideIncident(ports, id, { verb, by, at, rollout, isCanary: phase === 'canary', ...shown }).catch((error) => {

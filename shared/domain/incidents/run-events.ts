@@ -1,4 +1,4 @@
-import { describeStep } from '../../engine/plans/plan';
+import { isGrant } from '../../engine/patches/coverage';
 import { isActive, notesOf, type Run } from '../../engine/plans/run';
 import { withdrawn } from '../../engine/plans/step-kinds';
 import type { JournalEntry } from '../../engine/protocol/messages';
@@ -34,7 +34,8 @@ export function journalled(
   const next = withRun(incident, id, (run) => ({ ...run, ...changes }));
   const run = next.runs.find((each) => each.id === id);
   if (!wrote || !run) return next;
-  const by = incident.undoBy ?? (run.phase === 'reverting' ? incident.cancelBy : undefined) ?? run.by;
+  const retiredBy = incident.state !== 'repairing' && isGrant(run) ? (incident.patch?.retireBy ?? 'policy') : undefined;
+  const by = retiredBy ?? incident.undoBy ?? (run.phase === 'reverting' ? incident.cancelBy : undefined) ?? run.by;
   return move(next, next.state, wrote, now, { action: 'write', by, planHash: run.plan.hash, notifyLevel: 'silent' });
 }
 
@@ -109,16 +110,4 @@ export function finished(incident: Incident, now: number): Incident {
   const lifted = incident.runApproval && { overruled: false, rejections: liftedBy(incident, run.plan) };
   const repaired = { ...done, ...lifted, latched: false, evidenceFrom: incident.inspectedAt };
   return move(repaired, 'repaired', ['Repaired and checked.', ...notesOf(run)].join(' '), now, detail);
-}
-
-/** Notes which steps of each run someone else has taken back. */
-export function inPlaceChecked(incident: Incident, removed: Record<string, number[]>, now: number): Incident {
-  const news = incident.runs.flatMap(({ id, plan, removedSteps = [] }) =>
-    plan.steps.filter((_, at) => removed[id]?.includes(at) && !removedSteps.includes(at)).map(describeStep),
-  );
-  const runs = incident.runs.map((run) => ({ ...run, removedSteps: removed[run.id] ?? run.removedSteps }));
-  const next = { ...incident, runs, inPlaceCheckAt: undefined };
-  if (news.length === 0 || incident.state !== 'repaired') return next;
-  const reason = `It was repaired, but someone has since taken back: ${some(news, 2)}. The fault may return.`;
-  return move(next, 'repaired', reason, now, { notifyLevel: 'reply' });
 }

@@ -9,8 +9,8 @@ const LONGEST_PAUSE_WHILE_OPEN = 8 * MINUTE;
 const LONGEST_PAUSE = DAY;
 
 /** The longer it has waited, the less often it is looked at. One cluster's rechecks fall together, to share their reads. */
-export function nextRecheck({ state, cluster, openedAt, runs }: Incident, now: number): number {
-  const waited = now - Math.max(openedAt, runs.at(-1)?.startedAt ?? 0);
+export function nextRecheck({ state, cluster, openedAt, runs, fixMergedAt = 0 }: Incident, now: number): number {
+  const waited = now - Math.max(openedAt, fixMergedAt, runs.at(-1)?.startedAt ?? 0);
   const early = EARLY_RECHECKS.find((age) => age > waited + SECOND);
   if (early) return now - waited + early;
   const doubled = MINUTE * 2 ** Math.max(0, Math.floor(Math.log2(waited / MINUTE)) - 1);

@@ -1,5 +1,5 @@
 import { LEASE, writesSettleAfter } from '../../engine/fence';
-import { isApplied, type Run } from '../../engine/plans/run';
+import type { Run } from '../../engine/plans/run';
 import type { JournalEntry } from '../../engine/protocol/messages';
 import type { Finding } from '../../findings/schema';
 import { backoff, DAY, MINUTE, SECOND } from '../../util/time';
@@ -8,9 +8,13 @@ import { move } from '../store/timeline';
 import { type Assessment, assessed, type Clearance } from './assessed';
 import { type Decision, decided } from './decided';
 import { withFinding } from './evidence';
-import { type Incident, keptUntil, passDueAt } from './incident';
+import { type Incident, passDueAt } from './incident';
+import type { PatchEvent } from './patch-events';
+import { onPatchEvent, patchSettled } from './patch-events';
 import { pinned } from './pinned';
-import { finished, inPlaceChecked, journalled, mirrored, runWithdrawn } from './run-events';
+import type { PullRequestEvent } from './pull-request-events';
+import { onPullRequestEvent } from './pull-request-events';
+import { finished, journalled, mirrored, runWithdrawn } from './run-events';
 
 /** Passes in a row that may fail before people are told. */
 const QUIET_ERRORS = 5;
@@ -40,7 +44,8 @@ export type IncidentEvent =
   | { type: 'awaitsAgent'; task: string; lookAt: number }
   | { type: 'agentAnswered'; task: string }
   | { type: 'runWithdrawn'; run: string }
-  | { type: 'inPlaceChecked'; removed: Record<string, number[]> }
+  | PatchEvent
+  | PullRequestEvent
   | { type: 'finished' }
   | ({ type: 'errored' } & Failure)
   | { type: 'postponed'; until: number; reason?: string }
@@ -112,18 +117,14 @@ function released(incident: Incident, now: number): Incident {
   const runs = incident.runs.map((run) =>
     (run.backupsExpireAt ?? Infinity) <= now ? { ...run, backupsExpireAt: now + DAY } : run,
   );
-  const { inPlaceCheckAt = 0 } = incident;
-  const checkAt = inPlaceCheckAt > now ? inPlaceCheckAt : now + DAY;
-  const isWorthChecking = runs.some(isApplied) && checkAt < keptUntil(incident);
   // A repeat that came while the agent looked was no news then.
   const mayHaveReturned =
     incident.agentTurn && incident.state === 'resolved' && incident.lastSeen > incident.inspectedAt;
   return {
-    ...incident,
+    ...patchSettled(incident, now),
     runs,
     agentTurn: undefined,
     recheckRequestedAt: incident.recheckRequestedAt ?? (mayHaveReturned ? now : undefined),
-    inPlaceCheckAt: isWorthChecking ? checkAt : undefined,
     lease: undefined,
     writesSettleAt: undefined,
     errors: 0,
@@ -171,8 +172,14 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
       return agentAnswered(incident, event.task, now);
     case 'runWithdrawn':
       return runWithdrawn(incident, event.run, now);
-    case 'inPlaceChecked':
-      return inPlaceChecked(incident, event.removed, now);
+    case 'reviewed':
+    case 'retirementRequested':
+    case 'retirementEnded':
+    case 'renewalEnded':
+      return onPatchEvent(incident, event, now);
+    case 'pullRequestAsked':
+    case 'pullRequestChanged':
+      return onPullRequestEvent(incident, event, now);
     case 'finished':
       return finished(incident, now);
     case 'errored':

@@ -2,7 +2,8 @@ import * as z from 'zod';
 import { yamlOf } from '../../engine/fix-yaml';
 import { describeCheck } from '../../engine/plans/checks';
 import { describeRight, describeStep } from '../../engine/plans/plan';
-import { isActive, isApplied, type Run } from '../../engine/plans/run';
+import { isActive, isApplied, type Run, standingsIn } from '../../engine/plans/run';
+import type { Standing } from '../../engine/plans/step';
 import { backupsOf } from '../../engine/plans/step-kinds';
 import { shownRightsOf } from '../../engine/repairs/rbac/describe';
 import { originSchema } from '../../findings/schema';
@@ -10,12 +11,21 @@ import { iso } from '../../util/time';
 import { STATES } from '../store/timeline';
 import { isOffered, VERBS } from './decided';
 import { descriptionOf } from './description';
-import { type Incident, isBusy, isFromNewerVersion, isUnderstood } from './incident';
+import { rejectionsOfFix, whyNoPullRequest } from './git-fix';
+import { type Incident, isBusy, isFromNewerVersion, isUnderstood, PULL_REQUEST_STATES } from './incident';
 import { describeRejection, rejectionsAgainst } from './rejections';
 
 const time = z.iso.datetime();
 const state = z.enum(STATES);
 const text = z.string();
+
+export const pullRequestViewSchema = z.object({
+  state: z
+    .enum(PULL_REQUEST_STATES)
+    .describe('It is pending until the forge has the fix, and refused if none could be opened'),
+  url: text.optional(),
+  problem: text.optional(),
+});
 
 export const incidentViewSchema = z.object({
   id: text,
@@ -70,11 +80,14 @@ export const incidentViewSchema = z.object({
       by: text,
       at: time,
       rights: z.array(text).describe('Empty if it stands against every plan'),
+      againstFix: z.boolean().describe('Whether it stands against a pull request for the lasting fix'),
       againstPlan: z.boolean().describe('Whether approving the plan lifts it, which a group approval never does'),
     }),
   ),
   inPlace: z.array(text).describe('All that an undo would take back, earlier repairs included'),
-  noLongerInPlace: z.array(text).describe('What a repair did, and someone else has since taken back'),
+  noLongerInPlace: z.array(text).describe('What a repair did, and someone else has since deleted or changed'),
+  pullRequest: pullRequestViewSchema.optional(),
+  patchNote: text.optional().describe('While it has a patch: why that has not been retired or renewed'),
   busy: z.boolean().describe('Whether a run is under way, or an approval or a recheck is being acted on'),
   ignored: z.boolean(),
   evidence: z.array(
@@ -99,20 +112,22 @@ function keptBackups(run: Run): IncidentView['backups'] {
   );
 }
 
-const stepsOf = ({ runs }: Incident, areRemoved: boolean): string[] =>
+const stepsOf = ({ runs }: Incident, ...standings: Standing[]): string[] =>
   runs
     .filter(isApplied)
-    .flatMap(({ plan, removedSteps = [] }) => plan.steps.filter((_, at) => removedSteps.includes(at) === areRemoved))
+    .flatMap((run) => run.plan.steps.filter((_, at) => standings.includes(standingsIn(run)[at] ?? 'in-place')))
     .map(describeStep);
 
 function rejectionsOf(incident: Incident): IncidentView['rejections'] {
   const against = rejectionsAgainst(incident);
+  const againstFix = incident.rejections?.length && !whyNoPullRequest(incident) ? rejectionsOfFix(incident) : [];
   return (incident.rejections ?? []).map((rejection) => ({
     summary: describeRejection(rejection),
     by: rejection.by,
     at: iso(rejection.at),
     rights: (rejection.rights ?? []).map(describeRight),
     againstPlan: against.includes(rejection),
+    againstFix: againstFix.includes(rejection),
   }));
 }
 
@@ -152,8 +167,10 @@ export function viewOf(stored: Incident): IncidentView {
     ignored: incident.ignored ?? false,
     evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),
     backups: incident.runs.flatMap(keptBackups),
-    inPlace: stepsOf(incident, false),
-    noLongerInPlace: stepsOf(incident, true),
+    inPlace: stepsOf(incident, 'in-place'),
+    noLongerInPlace: stepsOf(incident, 'deleted', 'changed'),
+    pullRequest: incident.pullRequest,
+    patchNote: incident.patch?.problem ?? incident.patch?.neededBecause,
     busy: isBusy(incident),
     history: incident.history
       .filter(({ to }) => STATES.includes(to))

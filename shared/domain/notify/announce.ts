@@ -6,9 +6,10 @@ import { TooNew } from '../store/definition';
 import { auditChannel } from './audit-trail';
 import type { Channel } from './channel';
 import { eventsChannel } from './events';
+import { gitChannel } from './git';
 import { slackChannel } from './slack/channel';
 
-export const CHANNELS: Channel[] = [auditChannel, slackChannel, eventsChannel];
+export const CHANNELS: Channel[] = [auditChannel, slackChannel, eventsChannel, gitChannel];
 
 /** Hands the new history of an incident or an alert to every channel. Each may get an entry twice, never not at all. */
 export async function announce(ports: CorePorts, id: string): Promise<void> {

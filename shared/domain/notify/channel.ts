@@ -1,6 +1,6 @@
 import type { Incident } from '../incidents/incident';
 import type { Policy } from '../policy/schema';
-import type { CorePorts, SlackPorts } from '../ports';
+import type { CorePorts, NotifyPorts } from '../ports';
 import type { Change } from '../store/timeline';
 
 /** Somewhere that the history of incidents and alerts goes. A new one is a file like `events.ts`, and a line in `announce.ts`. */
@@ -10,5 +10,5 @@ export interface Channel {
   /** Whether policy now sends an incident somewhere else than it was last announced. */
   isRerouted?(ports: CorePorts, policy: Policy, incident: Incident): Promise<boolean>;
   /** The work for each collection in which it queues messages, by the collection's name. */
-  deliveries?: Record<string, (ports: SlackPorts, id: string) => Promise<void>>;
+  deliveries?: Record<string, (ports: NotifyPorts, id: string) => Promise<void>>;
 }

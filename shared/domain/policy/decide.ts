@@ -6,6 +6,7 @@ import { repairNamed } from '../../engine/repairs/registry';
 import type { Proposal, Subject } from '../../engine/repairs/repair';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
 import { matchesGlob, matchesLabels } from '../../util/text';
+import type { Destination } from './git';
 import type { Action, Match, Policy } from './schema';
 
 /** What policy sees of a cluster. */
@@ -64,17 +65,26 @@ export function ruleFor(policy: Policy, cluster: ClusterFacts, subject: Case): R
   return action && { action, reason: `Policy rule ${at + 1} says ${action}.` };
 }
 
+/** The repository that a fault's lasting fix goes to. Nothing but policy has a say. */
+export const destinationFor = ({ git = [] }: Policy, cluster: ClusterFacts, subject: Case): Destination | undefined =>
+  git.find(({ match }) => matches(match, cluster, subject));
+
 export function protectedNamespaceOf(policy: Policy, cluster: ClusterFacts, subject: Case): string | undefined {
   const patterns = [...PROTECTED_NAMESPACES, cluster.namespace ?? '', ...policy.protectedNamespaces];
   return namespacesReachedBy(subject).find((namespace) => patterns.some((pattern) => matchesGlob(pattern, namespace)));
 }
 
-/** Whether a plan for this could be written, as far as can be told before there is one. */
-export function mayBeWritten(policy: Policy, cluster: ClusterFacts, subject: Case): boolean {
-  const action = ruleFor(policy, cluster, subject)?.action;
-  const isLeftAlone = cluster.mode === 'observe' || action === 'observe' || action === 'ignore';
-  return !isLeftAlone && !protectedNamespaceOf(policy, cluster, subject);
+/** Why nothing may be written for this, whoever asks, if that is so. */
+export function whyLeftAlone(policy: Policy, cluster: ClusterFacts, subject: Case): string | undefined {
+  const [rule, namespace] = [ruleFor(policy, cluster, subject), protectedNamespaceOf(policy, cluster, subject)];
+  if (cluster.mode === 'observe') return 'The cluster is in observe mode.';
+  if (rule?.action === 'observe' || rule?.action === 'ignore') return rule.reason;
+  return namespace && `The namespace ${namespace} is protected.`;
 }
+
+/** Whether a plan for this could be written, as far as can be told before there is one. */
+export const mayBeWritten = (policy: Policy, cluster: ClusterFacts, subject: Case): boolean =>
+  !whyLeftAlone(policy, cluster, subject) && ruleFor(policy, cluster, subject)?.action !== 'pull-request';
 
 function byDefault(subject: Subject, proposal: Proposal): Ruling {
   if (proposal.askBecause) return { action: 'approve', reason: proposal.askBecause };
@@ -108,7 +118,7 @@ export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, co
     );
 
   const ruling = rule ?? byDefault(subject, confirmed);
-  if (ruling.action === 'ignore') return ruling;
+  if (ruling.action === 'ignore' || ruling.action === 'pull-request') return ruling;
   if (cluster.mode === 'observe') return { action: 'observe', reason: 'The cluster is in observe mode.' };
   if (ruling.action !== 'auto') return ruling;
   if (!trusted)

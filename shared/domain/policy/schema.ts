@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { REPAIR_NAMES } from '../../engine/repairs/registry';
 import { SEVERITIES } from '../../engine/scan/world';
 import { secretSourceSchema } from '../../engine/secret-sources';
+import { checkDestination, destinationFields } from './git';
 
 const glob = z
   .string()
@@ -28,7 +29,10 @@ export const policySchema = z
     version: z.literal(1).default(1),
     rules: z
       .array(
-        z.strictObject({ match: matchSchema.default({}), action: z.enum(['auto', 'approve', 'observe', 'ignore']) }),
+        z.strictObject({
+          match: matchSchema.default({}),
+          action: z.enum(['auto', 'approve', 'pull-request', 'observe', 'ignore']),
+        }),
       )
       .max(500)
       .default([])
@@ -67,6 +71,11 @@ export const policySchema = z
       })
       .optional()
       .describe("The back end's own scan of each cluster"),
+    git: z
+      .array(z.strictObject({ match: matchSchema.default({}), ...destinationFields }).superRefine(checkDestination))
+      .max(200)
+      .optional()
+      .describe('Where pull requests go; the first match wins'),
     slack: z
       .strictObject({
         channel: channel.optional(),

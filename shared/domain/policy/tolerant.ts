@@ -12,7 +12,7 @@ type Fields = Record<PropertyKey, unknown>;
 type Path = PropertyKey[];
 
 /** Without one of its conditions a rule matches more than was meant, so it may neither write unasked nor hide. */
-const MILDER: Partial<Record<string, string>> = { auto: 'approve', ignore: 'observe' };
+const MILDER: Partial<Record<string, string>> = { auto: 'approve', 'pull-request': 'observe', ignore: 'observe' };
 /** With any of these unreadable, there is no telling which writes the policy forbids. */
 const LIMITS: PropertyKey[] = ['version', 'rules', 'protectedNamespaces', 'budgets'];
 
@@ -30,6 +30,8 @@ function passOver(policy: Fields, issue: z.core.$ZodIssue, paths: Path[]): boole
   const isUnknownKey = issue.code === 'unrecognized_keys';
   const rule = section === 'rules' && (field || isUnknownKey) ? partAt(policy, ['rules', at ?? 0]) : undefined;
   const isOthersRepair = issue.path.at(-1) === 'repair' && typeof partAt(policy, issue.path) === 'string';
+  // Without one entry, a later one would match, and send its fixes to another repository.
+  if (section === 'git') return delete policy.git;
   if (section === 'secretSources' || isOthersRepair) {
     takeOut(policy, issue.path.slice(0, section === 'slack' ? 3 : 2));
     return true;

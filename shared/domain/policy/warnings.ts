@@ -1,5 +1,6 @@
 import { matchesGlob, matchesLabels } from '../../util/text';
 import type { ClusterFacts } from './decide';
+import { repositoryOf } from './git';
 import type { Match, Policy } from './schema';
 
 type Fleet = Pick<ClusterFacts, 'name' | 'labels'>[];
@@ -19,13 +20,28 @@ function whyNeverMatches({ namespace, name, cluster, clusterLabels = {} }: Match
     : undefined;
 }
 
-/** What is valid in a policy and still does nothing. With no fleet, only what could never match. */
-export function warningsOn({ rules, slack }: Policy, fleet: Fleet = []): string[] {
-  const lists = { Rule: rules, 'Slack route': slack.routes };
-  return Object.entries(lists).flatMap(([what, entries]) =>
+function warningsOnGit({ rules, git = [] }: Policy): string[] {
+  const repositories = git.map(repositoryOf);
+  const shared = repositories.find((one) =>
+    repositories.some(({ variable, url }) => variable === one.variable && url !== one.url),
+  );
+  return [
+    git.length === 0 &&
+      rules.some(({ action }) => action === 'pull-request') &&
+      'A rule says pull-request, but the policy has no repository under "git".',
+    shared &&
+      `The token in ${shared.variable} would be sent to more than one forge. Give each entry under "git" its own credential.`,
+  ].filter((warning) => typeof warning === 'string');
+}
+
+/** What is valid in a policy and still does nothing, or harm. With no fleet, only what needs none to tell. */
+export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
+  const lists = { Rule: policy.rules, 'Slack route': policy.slack.routes, 'Git entry': policy.git ?? [] };
+  const unmatched = Object.entries(lists).flatMap(([what, entries]) =>
     entries.flatMap(({ match }, at) => {
       const why = whyNeverMatches(match, fleet);
       return why ? `${what} ${at + 1} ${why}.` : [];
     }),
   );
+  return [...unmatched, ...warningsOnGit(policy)];
 }

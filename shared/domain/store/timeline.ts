@@ -29,7 +29,7 @@ export interface Change {
   to: State;
   reason: string;
   /** Set for a decision or a write, which go in the audit trail. */
-  action?: 'approve' | 'reject' | 'undo' | 'cancel' | 'start' | 'write' | 'finish';
+  action?: 'approve' | 'reject' | 'undo' | 'cancel' | 'start' | 'write' | 'finish' | 'retire' | 'pull-request';
   by?: string;
   planHash?: string;
   /** How much people should hear of it: nothing, an edit, an edit and a reply, or a reply in the channel too. */
@@ -118,3 +118,9 @@ export function move<T extends Timeline>(timeline: T, to: State, reason: string,
     history: [...history.filter((each) => each.sequence > Math.min(announced, sequence - KEPT_CHANGES)), change],
   };
 }
+
+/** Notes something in the history, and leaves the state and its reason as they are. */
+export const noted = <T extends Timeline>(timeline: T, text: string, now: number, detail: Detail): T => ({
+  ...move(timeline, timeline.state, text, now, detail),
+  reason: timeline.reason,
+});

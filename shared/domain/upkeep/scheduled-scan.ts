@@ -1,3 +1,4 @@
+import { survey } from '../../engine/patches/survey';
 import type { ResultOf } from '../../engine/protocol/messages';
 import type { Severity } from '../../engine/scan/world';
 import { MAX_FINDINGS_PER_BATCH } from '../../findings/limits';
@@ -5,6 +6,8 @@ import { messageOf } from '../../util/errors';
 import { chunksOf } from '../../util/lists';
 import { randomId } from '../../util/text';
 import { DAY, HOUR, MINUTE, SECOND } from '../../util/time';
+import { recordFoundRun } from '../fixes/found-by-labels';
+import { knownRunsIn } from '../fixes/inventory';
 import { askAndWait } from '../fleet/agent-tasks';
 import { type Cluster, clusters, hasAgent } from '../fleet/clusters';
 import { ClusterDown, reach, reachAgent } from '../fleet/reach';
@@ -19,24 +22,24 @@ const CLAIM = 5 * MINUTE;
 const AGENT_WAIT = 5 * SECOND;
 
 /** Nothing if the cluster's agent has yet to answer. */
-async function look(ports: ClusterPorts, cluster: Cluster, severity: Severity): Promise<ResultOf<'scan'> | undefined> {
+async function look(ports: ClusterPorts, cluster: Cluster, severity?: Severity): Promise<ResultOf<'scan'> | undefined> {
+  const question = { op: 'scan', severity, knownRuns: await knownRunsIn(ports, cluster.name) } as const;
   if (hasAgent(cluster)) {
     await reachAgent(ports, cluster);
-    return askAndWait(ports, cluster, { op: 'scan', severity }, 0, 'scan');
+    return askAndWait(ports, cluster, question, 0, 'scan');
   }
-  const { scanForFindings } = await import('../../engine/scan/scan');
-  return scanForFindings((await reach(ports, cluster)).kube, severity, ports.now());
+  return survey((await reach(ports, cluster)).kube, question, ports.now());
 }
 
-/** Records what a scan finds, as if a forwarder had sent it. */
+/** Records what a scan finds, as if a forwarder had sent it. With no severity, it looks only for patches. */
 async function report(
   ports: ClusterPorts,
   cluster: Cluster,
-  severity: Severity,
+  severity?: Severity,
 ): Promise<'done' | 'waiting' | 'failed'> {
   try {
     const found = await look(ports, cluster, severity);
-    const findings = (found ?? []).map(({ fact, origin }) => ({
+    const findings = (found?.findings ?? []).map(({ fact, origin }) => ({
       series: randomId(),
       total: 1,
       fact,
@@ -44,6 +47,7 @@ async function report(
     }));
     for (const batch of chunksOf(findings, MAX_FINDINGS_PER_BATCH))
       await recordFindings(ports, cluster.name, batch, ports.now() + MINUTE);
+    for (const run of found?.unrecorded ?? []) await recordFoundRun(ports, cluster, run);
     return found ? 'done' : 'waiting';
   } catch (error) {
     const details = { cluster: cluster.name, error: messageOf(error) };
@@ -62,7 +66,7 @@ export async function makeScan(ports: ClusterPorts, name: string): Promise<void>
   if (!cluster || !isOurs) return;
   const { intervalSeconds, severity } = scanSettingsOf(await currentPolicy(ports));
   const interval = intervalSeconds * SECOND || DAY;
-  const result = intervalSeconds > 0 ? await report(ports, cluster, severity) : 'done';
+  const result = await report(ports, cluster, intervalSeconds > 0 ? severity : undefined);
   await scans.update(ports, name, (current) => {
     const now = ports.now();
     if (!current || result === 'waiting') return current && { ...current, dueAt: now + AGENT_WAIT };

@@ -1,48 +1,17 @@
 import { TOKEN_TYPE } from '../../findings/names';
 import { canonical, plain, some } from '../../util/text';
-import { DAY, iso } from '../../util/time';
 import { Refusal } from '../errors';
-import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf, secretRef } from '../kube';
+import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf } from '../kube';
 import { BACKUP_LABEL } from './backup';
 import { isHeldByRelease } from './helm';
-import type { CreateStep, DataSource } from './plan';
-import { dependentsOf, encoded, isBeingCollected, secretHeadroom, typeOf } from './secrets';
+import type { CreateStep } from './plan';
+import { disownData, produce } from './secret-data';
+import { dependentsOf, isBeingCollected, secretHeadroom } from './secrets';
 import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
 
 const RACE_ATTEMPTS = 200;
 /** Changes to these are not counted as another writer's: control planes make them, under many manager names. */
 const ANYONES_FIELDS = ['f:metadata', 'f:secrets'];
-
-async function produce(
-  source: DataSource,
-  object: Manifest,
-  context: StepContext,
-): Promise<Record<string, string> | undefined> {
-  const { kube } = context;
-  if (source.from === 'copy') {
-    const original = await kube.get(source.secret);
-    if (!original || typeOf(original) !== object.type)
-      throw new Refusal(`${describeRef(source.secret)} is gone or retyped.`);
-    return original.data;
-  }
-  if (source.from === 'selfSigned') {
-    const { selfSignedPair } = await import('./self-signed');
-    const { certificate, privateKey } = await selfSignedPair(source.dnsNames, source.days);
-    await context.saveState({
-      note: `The certificate expires on ${iso(Date.now() + source.days * DAY).slice(0, 10)}.`,
-    });
-    return { [source.certificateKey]: encoded(certificate), [source.privateKeyKey]: encoded(privateKey) };
-  }
-  const anchor = await kube.get(secretRef(source.account.namespace, source.boundTo));
-  if (!anchor) throw new Refusal(`The Secret ${source.boundTo}, which the token is bound to, is gone.`);
-  const { token, expiresAt } = await kube.requestToken(source.account, {
-    audiences: source.audience ? [source.audience] : undefined,
-    expirationSeconds: source.expirationSeconds,
-    boundObjectRef: { apiVersion: 'v1', kind: 'Secret', name: source.boundTo, uid: anchor.metadata.uid },
-  });
-  await context.saveState({ note: `The token expires at ${iso(expiresAt)}, or when ${source.boundTo} is deleted.` });
-  return { [source.key]: encoded(token) };
-}
 
 const madeByRun = ({ metadata }: Live<Kind>, { run }: StepContext): boolean =>
   metadata.annotations?.[RUN_ANNOTATION] === run;
@@ -58,10 +27,10 @@ function hasContentOf(live: Live<Kind>, { apiVersion, kind, metadata, ...content
 const isLeftFromEarlier = (live: Live<Kind>, { object, data }: CreateStep): boolean =>
   !data && isOwn(live.metadata) && hasContentOf(live, object);
 
-function otherWritersOf({ metadata }: Live<Kind>, { kind, type }: Manifest): string[] {
+export function otherWritersOf(live: Live<Kind>, { kind, type = (live as Live<'Secret'>).type }: Manifest): string[] {
   // Only the control plane fills a token, and one that is left behind never expires.
   if (type === TOKEN_TYPE) return [];
-  return (metadata.managedFields ?? [])
+  return (live.metadata.managedFields ?? [])
     .filter(({ manager = '' }) => manager !== 'fleetmend' && !manager.startsWith('openshift'))
     .filter(
       ({ operation, fieldsV1 = {} }) =>
@@ -71,23 +40,6 @@ function otherWritersOf({ metadata }: Live<Kind>, { kind, type }: Manifest): str
         Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)),
     )
     .map(({ manager }) => plain(manager));
-}
-
-/** While fleetmend is the manager of a Secret's data, Helm's server-side apply of other data conflicts. */
-async function disownData({ kube }: StepContext, object: Manifest): Promise<void> {
-  const { managedFields = [], resourceVersion } = (await kube.get(refOf(object)))?.metadata ?? {};
-  const entries = managedFields.map((entry) =>
-    entry.manager === 'fleetmend' ? { ...entry, fieldsV1: { ...entry.fieldsV1, 'f:data': undefined } } : entry,
-  );
-  if (canonical(entries) === canonical(managedFields)) return;
-  await kube
-    .patch(refOf(object), [
-      { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
-      { op: 'replace', path: '/metadata/managedFields', value: entries },
-    ])
-    .catch((error) => {
-      throw hasStatus(error, 409) ? new Error(`${describeRef(refOf(object))} changed just after it was made.`) : error;
-    });
 }
 
 async function create(step: CreateStep, context: StepContext): Promise<void> {
@@ -101,7 +53,8 @@ async function create(step: CreateStep, context: StepContext): Promise<void> {
   if (isDone(await kube.get(ref))) return;
 
   const annotations = { ...step.object.metadata.annotations, [INCIDENT_ANNOTATION]: incident, [RUN_ANNOTATION]: run };
-  const data = step.data && (await produce(step.data, step.object, context));
+  const { data, note } = step.data ? await produce(step.data, step.object, kube) : {};
+  if (note) await context.saveState({ note });
   const object = { ...step.object, metadata: { ...step.object.metadata, annotations }, data };
   // A refused create is charged to the quota for some seconds, so a race must leave room for everyone else.
   const attempts = step.doomedOwners ? Math.min(RACE_ATTEMPTS, (await secretHeadroom(kube, ref.namespace)) / 2) : 1;
@@ -130,7 +83,7 @@ export const createObject: StepKind<CreateStep> = {
 
   async apply(step, context) {
     await create(step, context);
-    if (step.data && isAdoptable(step.object.metadata)) await disownData(context, step.object);
+    if (step.data && isAdoptable(step.object.metadata)) await disownData(context.kube, refOf(step.object));
   },
 
   async hasWritten({ object }, context) {

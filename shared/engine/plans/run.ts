@@ -1,5 +1,5 @@
 import type { Plan } from './plan';
-import type { StepState } from './step';
+import type { Standing, StepState } from './step';
 
 /** One application of a stored plan, and its undo. This is the journal that a restart resumes from. */
 export interface Run {
@@ -25,8 +25,8 @@ export interface Run {
   failure?: string;
   /** What its last revert could not take back. */
   leftovers?: string[];
-  /** The steps whose work someone else has removed since, by their index. */
-  removedSteps?: number[];
+  /** One for each step, as of the last review. */
+  standings?: Standing[];
   /** When its backups may be deleted. Unset until it has ended. */
   backupsExpireAt?: number;
   /** The last entry of an agent's journal that this copy has taken in. */
@@ -36,6 +36,12 @@ export interface Run {
 export const isUnfinished = ({ phase }: Run): boolean => phase === 'applying' || phase === 'reverting';
 export const isActive = (run: Run): boolean => isUnfinished(run) && !run.stranded;
 export const isApplied = ({ phase, stranded }: Run): boolean => phase === 'applied' && !stranded;
+
+export const isRetiring = (run: Run): boolean =>
+  isApplied(run) && run.stepStates.some(({ retiredFrom }) => retiredFrom);
+
+export const standingsIn = ({ plan, standings }: Run): Standing[] => standings ?? plan.steps.map(() => 'in-place');
+export const isStillThere = (standing: Standing): boolean => standing === 'in-place' || standing === 'changed';
 
 export const notesOf = (run: Run): string[] => run.stepStates.flatMap(({ note }) => note ?? []);
 

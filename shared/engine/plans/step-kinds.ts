@@ -35,12 +35,3 @@ export const withdrawn = (run: Run, now: number): Run => ({
   withdrawn: true,
   backupsExpireAt: backupsOf(run).length > 0 ? now : undefined,
 });
-
-/** For each applied run, the steps whose work is no longer there, by their index. */
-export async function findRemoved(runs: Run[], kube: KubeReader): Promise<Record<string, number[]>> {
-  const entries = runs.map(async ({ id, plan }) => {
-    const present = await Promise.all(plan.steps.map((step) => kindOf(step).isInPlace(step, kube)));
-    return [id, present.flatMap((isThere, at) => (isThere ? [] : at))];
-  });
-  return Object.fromEntries(await Promise.all(entries));
-}

@@ -10,9 +10,15 @@ export interface StepState extends Partial<Record<`${'apply' | 'undo'}${'Backup'
   linked?: string;
   /** Set just before a pull Secret is added to an account. */
   attached?: string;
+  /** The account that a binding named, from just before its retirement deletes it. */
+  retiredFrom?: string;
   /** Shown to people. */
   note?: string;
 }
+
+/** What has become of a step's work. Once its owner has adopted it, it is no patch any longer. */
+export const STANDINGS = ['in-place', 'deleted', 'changed', 'adopted'] as const;
+export type Standing = (typeof STANDINGS)[number];
 
 export interface Backup {
   namespace?: string;

@@ -1,13 +1,26 @@
 import * as z from 'zod';
+import { STANDINGS } from '../plans/step';
 import { MAX_FINDINGS } from '../scan/world';
 import { outcomeSchema } from './outcome';
-import { progressSchema, text, uid, word } from './parts';
+import { progressSchema, recordId, refTo, rightSchema, text, time, uid, word, writtenRefSchema } from './parts';
 import type { Op } from './questions';
 
 // What comes up from an agent. It holds names, never values.
 
 /** Set if the agent's limits, or what it can see in the cluster, do not let it do that. */
 const refusable = z.object({ refusal: text.optional() });
+
+const lifetime = z.object({ from: time, until: time }).optional();
+
+const unrecordedSchema = z.object({
+  id: recordId,
+  incident: recordId,
+  startedAt: time,
+  account: refTo('ServiceAccount').optional(),
+  objects: z.array(writtenRefSchema).min(1).max(100),
+  rights: z.array(rightSchema),
+  isLinked: z.boolean().optional(),
+});
 
 export const RESULTS = {
   inspect: outcomeSchema,
@@ -17,10 +30,27 @@ export const RESULTS = {
   expireBackups: refusable,
   /** For `settlesInMs` more, a write may still land that was sent by an agent which has died. */
   hasWritten: z.object({ hasWritten: z.boolean(), settlesInMs: z.number().max(120_000) }),
-  findRemoved: z.record(word, z.array(z.int()).max(100)),
+  review: refusable.extend({
+    standings: z.record(word, z.array(z.enum(STANDINGS)).max(100)),
+    neededBecause: text.optional(),
+    isCovered: z.boolean().optional(),
+    secret: z
+      .object({
+        run: recordId,
+        lifetime,
+        upkeep: z.enum(['renew', 'sync']).optional(),
+        isBehind: z.boolean().optional(),
+      })
+      .optional(),
+  }),
+  retire: refusable.extend({ hasFailed: z.boolean().optional() }),
+  renew: refusable.extend({ isRenewed: z.boolean().optional(), lifetime }),
   check: z.array(z.object({ name: word, status: z.enum(['ok', 'off', 'failed']), detail: text })).max(100),
-  // Each is checked as a forwarder's is.
-  scan: z.array(z.object({ fact: z.unknown(), origin: z.looseObject({}) })).max(MAX_FINDINGS),
+  scan: z.object({
+    // Each is checked as a forwarder's is.
+    findings: z.array(z.object({ fact: z.unknown(), origin: z.looseObject({}) })).max(MAX_FINDINGS),
+    unrecorded: z.array(unrecordedSchema).max(50),
+  }),
   listOwn: z.object({ left: z.array(word), problems: z.array(text) }),
 } satisfies Record<Op, z.ZodType>;
 

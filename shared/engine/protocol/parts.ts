@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
+import { WRITTEN_KINDS } from '../leftovers';
 
 /** The version of the messages between an agent and its back end. */
 export const PROTOCOL = 1;
@@ -9,6 +10,18 @@ export const word = z.string().max(1000);
 export const objectName = z.string().regex(FIELD_FORMS.name);
 export const namespaceName = z.string().regex(FIELD_FORMS.namespace);
 export const uid = z.string().regex(FIELD_FORMS.uid);
+
+export const recordId = z.string().regex(/^[a-z0-9][a-z0-9-]{0,38}[a-z0-9]$/);
+export const time = z
+  .number()
+  .min(0)
+  .max(2 ** 47);
+
+export const writtenRefSchema = z.strictObject({
+  kind: z.enum(WRITTEN_KINDS),
+  namespace: namespaceName.optional(),
+  name: word,
+});
 
 export const refTo = <K extends string>(
   kind: K,

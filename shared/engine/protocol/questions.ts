@@ -1,7 +1,16 @@
 import * as z from 'zod';
-import { WRITTEN_KINDS } from '../leftovers';
 import { SEVERITIES } from '../scan/world';
-import { linkStepSchema, namespaceName, progressSchema, retypeStepSchema, rightSchema, uid, word } from './parts';
+import {
+  linkStepSchema,
+  namespaceName,
+  progressSchema,
+  recordId,
+  retypeStepSchema,
+  rightSchema,
+  uid,
+  word,
+  writtenRefSchema,
+} from './parts';
 
 // What goes down to an agent. It is strict: a field that an agent passed over might have been a reason not to write.
 
@@ -52,7 +61,7 @@ const outlineSchema = z.strictObject({
       z.discriminatedUnion('op', [
         z.strictObject({
           op: z.literal('create'),
-          ref: z.strictObject({ kind: z.enum(WRITTEN_KINDS), namespace: namespaceName.optional(), name: word }),
+          ref: writtenRefSchema,
         }),
         retypeStepSchema,
         linkStepSchema,
@@ -61,10 +70,9 @@ const outlineSchema = z.strictObject({
     .max(100),
 });
 
-const id = z.string().regex(/^[a-z0-9][a-z0-9-]{0,38}[a-z0-9]$/);
 const runRefSchema = z.strictObject({
-  id,
-  incident: id,
+  id: recordId,
+  incident: recordId,
   subject: subjectSchema,
   /** The last entry of its journal that the back end has. */
   mirrored: z.int().min(0),
@@ -86,10 +94,17 @@ export const questionSchema = z.discriminatedUnion('op', [
   z.strictObject({ op: z.literal('hasWritten'), run: runRefSchema }),
   z.strictObject({ op: z.literal('restore'), run: runRefSchema }),
   z.strictObject({ op: z.literal('expireBackups'), run: runRefSchema }),
-  z.strictObject({ op: z.literal('findRemoved'), runs: z.array(runRefSchema).max(200) }),
+  z.strictObject({
+    op: z.literal('review'),
+    runs: z.array(runRefSchema).max(200),
+    secretSources: z.array(z.unknown()),
+  }),
+  z.strictObject({ op: z.literal('retire'), run: runRefSchema }),
+  z.strictObject({ op: z.literal('renew'), run: runRefSchema, secretSources: z.array(z.unknown()) }),
   z.strictObject({ op: z.literal('check'), namespace: namespaceName.optional() }),
   z.strictObject({ op: z.literal('listOwn') }),
-  z.strictObject({ op: z.literal('scan'), severity: z.enum(SEVERITIES) }),
+  // With no severity, it looks only for patches that the back end has no record of.
+  z.strictObject({ op: z.literal('scan'), severity: z.enum(SEVERITIES).optional(), knownRuns: z.array(word) }),
 ]);
 
 /** The back end's reply to any message. */

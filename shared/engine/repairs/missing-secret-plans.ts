@@ -53,7 +53,7 @@ async function byCopy(copy: NonNullable<SecretSource['copy']>, request: SecretRe
     plan: makePlan([creating(request, object, { from: 'copy', secret })], [{ test: 'hasKeys', ref, keys }]),
     type,
     keys,
-    risk: `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}. The copy does not follow later changes.`,
+    risk: `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}. The copy ${copy.sync ? 'follows' : 'does not follow'} later changes.`,
   };
 }
 
@@ -90,7 +90,10 @@ async function byToken(token: NonNullable<SecretSource['token']>, request: Secre
   };
 }
 
-function bySelfSigning({ type, ...pair }: NonNullable<SecretSource['selfSigned']>, request: SecretRequest): SecretPlan {
+function bySelfSigning(
+  { type, renew, ...pair }: NonNullable<SecretSource['selfSigned']>,
+  request: SecretRequest,
+): SecretPlan {
   const dnsNames = pair.dnsNames.map((name) => fill(name, request.variables));
   const keys = [pair.certificateKey, pair.privateKeyKey];
   const step = creating(request, emptySecret(request.ref, type, request.marks), {
@@ -102,7 +105,7 @@ function bySelfSigning({ type, ...pair }: NonNullable<SecretSource['selfSigned']
     plan: makePlan([step], [{ test: 'hasKeys', ref: request.ref, keys }]),
     type,
     keys,
-    risk: `No client trusts a self-signed certificate until it is told to. It lasts ${pair.days} days and is not renewed.`,
+    risk: `No client trusts a self-signed certificate until it is told to. It lasts ${pair.days} days, and is ${renew === false ? 'not renewed' : 'renewed after two thirds of that, when clients must be told again'}.`,
   };
 }
 

@@ -154,6 +154,7 @@ export const missingSecret: Repair<Fault, Code> = {
   name: 'missing-secret',
   facts: ['secret-missing', 'secret-key-missing', 'owner-ref-invalid', 'producer-failed'],
   codes: CODES,
+  addable: ['secret-missing'],
   needs: [
     {
       name: 'missing-secret',

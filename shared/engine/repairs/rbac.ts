@@ -125,6 +125,7 @@ export const rbac: Repair<Fault, Code> = {
   name: 'rbac',
   facts: ['rbac-denied', 'rbac-escalation-denied', 'finalizers-denied'],
   codes: CODES,
+  addable: ['rbac-denied', 'binding-misplaced', 'role-unbound'],
   needs: [
     {
       name: 'rbac',

@@ -131,6 +131,8 @@ export interface Repair<F extends Fact = Fact, Code extends string = string> {
   facts: F['kind'][];
   /** What its outcomes can say is wrong, and what each means. */
   codes: Record<Code, string>;
+  /** The codes whose lasting fix is only new objects, and so can be a pull request. Any other fix is an edit. */
+  addable?: Code[];
   /** Empty for a repair that only diagnoses. */
   needs: Need[];
   /** Nothing if the fact is not this repair's after all. A target with no namespace is looked for by its name. */

@@ -40,6 +40,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
   name: 'service-account',
   facts: ['serviceaccount-missing'],
   codes: { [CODE]: 'A ServiceAccount does not exist.' },
+  addable: [CODE],
   needs: [
     {
       name: 'service-account',

@@ -3,6 +3,7 @@ import { backoff, HOUR, MINUTE, SECOND } from '../../../util/time';
 import { FLEET } from '../../alerts/alert';
 import { clear, raise, raiseFlood } from '../../alerts/raise';
 import type { Incident } from '../../incidents/incident';
+import { currentPolicy } from '../../policy/stored';
 import { type Chat, ChatError, type CorePorts, type SlackPorts } from '../../ports';
 import { spend } from '../../store/allowances';
 import { isClosed } from '../../store/timeline';
@@ -32,11 +33,12 @@ async function mayPost(
   return !spent;
 }
 
-async function send(chat: Chat, thread: Thread, members: Incident[], save: Save): Promise<void> {
+async function send(ports: CorePorts, chat: Chat, thread: Thread, members: Incident[], save: Save): Promise<void> {
   const moved = textMessage(
     `This fault is now ignored, or reported in another channel: fleetmend incident show ${thread.fingerprint}`,
   );
-  const message = members.length > 0 ? render(members, thread) : moved;
+  const { git = [] } = await currentPolicy(ports);
+  const message = members.length > 0 ? render(members, thread, git.length > 0) : moved;
   const shown = digest(message, 20);
   const settled = members.every(isClosed);
   let { posted } = thread;
@@ -107,7 +109,7 @@ export async function deliver(ports: SlackPorts, id: string): Promise<void> {
     if (!thread.posted && members.length > 0 && !(await mayPost(ports, thread))) {
       return void (await save(() => ({ notBefore: ports.now() + 5 * MINUTE })));
     }
-    if (thread.posted || members.length > 0) await send(chat, thread, members, save);
+    if (thread.posted || members.length > 0) await send(ports, chat, thread, members, save);
     await save(({ edition, dueAt }) => ({
       failures: 0,
       refusals: undefined,

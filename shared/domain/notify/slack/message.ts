@@ -1,9 +1,10 @@
 import { yamlOf } from '../../../engine/fix-yaml';
 import { describeStep } from '../../../engine/plans/plan';
 import { describeGrants, shownRightsOf } from '../../../engine/repairs/rbac/describe';
-import { counted, digest, some } from '../../../util/text';
+import { counted, digest, distinct, some } from '../../../util/text';
 import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incidents/decided';
 import { descriptionOf } from '../../incidents/description';
+import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incidents/git-fix';
 import type { Incident } from '../../incidents/incident';
 import { MAX_GROUP } from '../../incidents/rollouts';
 import type { ChatMessage } from '../../ports';
@@ -71,17 +72,43 @@ export function offerOf(verb: Verb, members: Incident[]): { incidents: Incident[
   return { incidents, seal: digest([verb, shown], 20) };
 }
 
-function buttons(members: Incident[], { fingerprint, channel, from }: Scope): object[] {
+/** The same for the button that asks for a pull request. */
+export function pullRequestOfferOf(members: Incident[]): { incidents: Incident[]; seal: string } {
+  const incidents = members
+    .filter((each) => !isInGit(each) && !whyNoPullRequest(each) && rejectionsOfFix(each).length === 0)
+    .slice(0, MAX_GROUP);
+  return { incidents, seal: digest(incidents.map(({ id, plan }) => [id, plan?.hash]).sort(), 20) };
+}
+
+function pullRequestLinks(members: Incident[]): object[] {
+  const links = distinct(members.flatMap(({ pullRequest: { state, url } = {} }) => (url ? { state, url } : [])));
+  const lines = links.slice(0, MAX_PLANS).map(({ state, url }) => ({
+    type: 'rich_text_section',
+    elements: [
+      { type: 'text', text: `Pull request, ${state}: ` },
+      { type: 'link', url },
+    ],
+  }));
+  return lines.length > 0 ? [{ type: 'rich_text', elements: lines }] : [];
+}
+
+function buttons(members: Incident[], { fingerprint, channel, from }: Scope, hasGit: boolean): object[] {
   const confirm = (title: string, text: string): object => ({
     title: plainText(title),
     text: plainText(text),
     confirm: plainText(title),
     deny: plainText('Cancel'),
   });
-  const offered = VERBS.flatMap((verb) => {
-    const { incidents, seal } = offerOf(verb, members);
+  const offered = [...VERBS, ...(hasGit ? (['pull-request'] as const) : [])].flatMap((verb) => {
+    const { incidents, seal } = verb === 'pull-request' ? pullRequestOfferOf(members) : offerOf(verb, members);
     if (incidents.length === 0) return [];
-    const name = { approve: 'Approve', reject: 'Reject', undo: 'Undo', cancel: 'Cancel' }[verb];
+    const name = {
+      approve: 'Approve',
+      reject: 'Reject',
+      undo: 'Undo',
+      cancel: 'Cancel',
+      'pull-request': 'Open a pull request',
+    }[verb];
     return {
       type: 'button',
       action_id: verb,
@@ -117,7 +144,7 @@ function rightsNote({ id, plan, state }: Incident): string | undefined {
 }
 
 /** One message for all the incidents of one fingerprint. `members` is never empty. */
-export function render(members: Incident[], scope: Scope): ChatMessage {
+export function render(members: Incident[], scope: Scope, hasGit = false): ChatMessage {
   const ordered = byUrgency(members);
   const lead = ordered[0] as Incident;
   const { summary, owner, advice, fix } = descriptionOf(lead);
@@ -166,7 +193,7 @@ export function render(members: Incident[], scope: Scope): ChatMessage {
     const why = isOffered('approve', member) && whyNotInGroup('approve', member);
     return why ? `In ${member.cluster}: ${why}` : [];
   });
-  const actions = buttons(members, scope);
+  const actions = buttons(members, scope, hasGit);
   const footer =
     members.length > 1
       ? `${counted(members.length, 'incident')}: fleetmend incident show ${lead.fingerprint}`
@@ -181,6 +208,7 @@ export function render(members: Incident[], scope: Scope): ChatMessage {
       ...(rejections.length > 0 ? [section(rejections.slice(0, MAX_PLANS).join('\n'))] : []),
       ...plans,
       ...(lasting || []),
+      ...pullRequestLinks(members),
       ...(actions.length > 0 ? [{ type: 'actions', elements: actions }] : []),
       { type: 'context', elements: [plainText(footer)] },
     ],

@@ -6,11 +6,11 @@ import { FLEET } from '../../alerts/alert';
 import { Problem } from '../../errors';
 import { pauseIn, setPaused } from '../../fleet/pauses';
 import { VERBS, whyNotInGroup, whyStillRunning } from '../../incidents/decided';
-import { decideGroup } from '../../incidents/rollouts';
+import { decideGroup, startRollout } from '../../incidents/rollouts';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts } from '../../ports';
 import { collection } from '../../store/collection';
-import { offerOf } from './message';
+import { offerOf, pullRequestOfferOf } from './message';
 import { membersOf } from './threads';
 
 const SIGNATURE_LIFETIME = 5 * MINUTE;
@@ -32,7 +32,7 @@ export const pressSchema = z.object({
   channel: z.object({ id: z.string().max(100) }).optional(),
   actions: z.tuple([
     z.object({
-      action_id: z.enum([...VERBS, 'pause']),
+      action_id: z.enum([...VERBS, 'pull-request', 'pause']),
       action_ts: z.string().max(40).optional(),
       value: z.string().max(2000),
     }),
@@ -85,8 +85,8 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
     return 'Repairs are paused in every cluster. To go on, run "fleetmend resume".';
   }
   const members = await membersOf(ports, scope);
-  const offer = offerOf(verb, members);
-  if (offer.incidents.length === 0) {
+  const offer = verb === 'pull-request' ? pullRequestOfferOf(members) : offerOf(verb, members);
+  if (offer.incidents.length === 0 && verb !== 'pull-request') {
     const rejection = members.map((member) => whyNotInGroup(verb, member)).find(Boolean);
     if (rejection) throw new Problem(409, rejection);
   }
@@ -97,6 +97,10 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
     );
   }
   await once(signature);
+  if (verb === 'pull-request') {
+    await startRollout(ports, offer.incidents, { verb, by });
+    return `A pull request is being opened for ${counted(offer.incidents.length, 'cluster')}. Its link will follow in the thread.`;
+  }
   const plans = Object.fromEntries(offer.incidents.map(({ id, plan }) => [id, plan?.hash ?? null]));
   await decideGroup(ports, offer.incidents, { verb, by, plans });
   const first =

@@ -8,6 +8,13 @@ const METADATA_HOSTS = [
   'instance-data.ec2.internal',
 ];
 
+const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
+const SCHEME_RULES = {
+  server: 'must be an https URL',
+  proxy: 'must be an http or https URL',
+  service: 'must be an https URL. Plain HTTP is for loopback only',
+};
+
 /** Link-local and unspecified addresses, and the clouds' metadata services outside those ranges. */
 export function isForbiddenAddress(address: string): boolean {
   const list = new BlockList();
@@ -22,13 +29,12 @@ export function isForbiddenAddress(address: string): boolean {
 }
 
 /** Why fleetmend will not call this URL, if it will not. Names are checked again each time they are resolved. */
-export function whyForbidden(text: string, role: 'server' | 'proxy'): string | undefined {
+export function whyForbidden(text: string, role: 'server' | 'proxy' | 'service'): string | undefined {
   if (!URL.canParse(text)) return 'must be a URL';
   const { protocol, hostname, username, password, search, hash } = new URL(text);
-  if (protocol !== 'https:' && !(role === 'proxy' && protocol === 'http:')) {
-    return role === 'proxy' ? 'must be an http or https URL' : 'must be an https URL';
-  }
-  if (search || hash || (role === 'server' && (username || password))) return 'must have no user, query or fragment';
+  const mayBePlain = { server: false, proxy: true, service: LOOPBACK.test(hostname) }[role];
+  if (protocol !== 'https:' && !(mayBePlain && protocol === 'http:')) return SCHEME_RULES[role];
+  if (search || hash || (role !== 'proxy' && (username || password))) return 'must have no user, query or fragment';
   const host = hostname.replace(/^\[|[\].]$/g, '');
   return isForbiddenAddress(host) || METADATA_HOSTS.includes(host)
     ? 'must not be a link-local or metadata address'

@@ -1,0 +1,63 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { IncidentView } from '../shared/domain/incidents/view';
+import { collect } from '../shared/engine/kube';
+import { messageOf } from '../shared/util/errors';
+import { SECOND } from '../shared/util/time';
+import type { Client, ClientOptions } from './client';
+import { clientOf } from './client';
+import { isFingerprint, lookUp, REQUEST_SPACING_MS, until } from './decide';
+import { pullRequestLine, rejectionLine } from './incident-note';
+import { confirm, show, warn } from './output';
+
+/** The revision to send, if the person has been shown a No and means to lift it. */
+async function revisionToLift(
+  { rejections, revision }: IncidentView,
+  { json }: ClientOptions,
+): Promise<number | undefined> {
+  const against = rejections.filter(({ againstFix }) => againstFix);
+  for (const rejection of against) warn(`This pull request lifts an earlier No. ${rejectionLine(rejection)}`);
+  if (against.length > 0 && !json) await confirm('Lift it?', 'Nothing was opened.');
+  return against.length > 0 ? revision : undefined;
+}
+
+async function forgeAlerts(client: Client): Promise<IncidentView[]> {
+  return collect(client.each<IncidentView>('/v1/incidents', { repair: 'git', state: 'needs-human' }));
+}
+
+/** Asks for a pull request for an incident or a group, and fails unless each fix is then in Git. */
+export async function openPullRequest(id: string, options: ClientOptions & { wait: boolean }): Promise<void> {
+  const client = clientOf(options);
+  const asked: string[] = [];
+  for (const incident of await lookUp(client, id)) {
+    const revision = isFingerprint(id) ? undefined : await revisionToLift(incident, options);
+    try {
+      await Promise.all([
+        client.call('POST', `/v1/incidents/${incident.id}/pull-request`, { revision }),
+        sleep(REQUEST_SPACING_MS),
+      ]);
+      asked.push(incident.id);
+    } catch (error) {
+      if (!isFingerprint(id)) throw error;
+      warn(messageOf(error));
+      process.exitCode = 1;
+    }
+  }
+  const began = Date.now();
+  const isPending = ({ pullRequest }: IncidentView): boolean => pullRequest?.state === 'pending';
+  const read = async (): Promise<{ items: IncidentView[]; alerts: IncidentView[] }> => ({
+    items: (await lookUp(client, id)).filter((each) => asked.includes(each.id)),
+    // One that stands already may be about another repository, so the forge gets a moment first.
+    alerts: Date.now() - began > 5 * SECOND ? await forgeAlerts(client) : [],
+  });
+  const { items, alerts } = await until(
+    read,
+    (now) => !options.wait || !now.items.some(isPending) || now.alerts.length > 0,
+  );
+  const lines = items.flatMap(({ id, cluster, pullRequest }) =>
+    pullRequest ? `The pull request for ${id} in ${cluster} is ${pullRequestLine(pullRequest)}` : [],
+  );
+  show(options, isFingerprint(id) ? { items } : items[0], () => lines.join('\n'));
+  if (items.some(isPending)) for (const { summary, advice } of alerts) warn(`${summary} ${advice}`);
+  if (options.wait && items.some(({ pullRequest }) => !['open', 'merged'].includes(pullRequest?.state ?? '')))
+    process.exitCode = 1;
+}

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { ForgeError } from '../../domain/forge';
+import { messageOf } from '../../util/errors';
+import { plain } from '../../util/text';
+import { MINUTE, SECOND } from '../../util/time';
+import { guarded } from '../guarded-lookup';
+import type { JsonAnswer } from '../json-http';
+import { jsonClient } from '../json-http';
+
+const TIMEOUT_MS = 8000;
+const SETUP_ADVICE: Partial<Record<number, string>> = {
+  401: 'The token is wrong or has expired.',
+  403: 'The token must be allowed to push branches and open pull requests there.',
+  404: 'Check the url and the repository, and that the token may see it.',
+};
+
+export type Variables = Record<string, string | undefined>;
+
+/** A forge's API. Each answer is checked against a schema. */
+export interface Api {
+  call<T>(method: string, path: string, schema: z.ZodType<T>, body?: unknown): Promise<T>;
+  /** Nothing for a 404. */
+  find<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined>;
+}
+
+export const encodePath = (path: string): string => path.split('/').map(encodeURIComponent).join('/');
+export const linkSchema = z
+  .url({ protocol: /^https?$/ })
+  .max(500)
+  .regex(/^[!-~]+$/);
+
+/** A file's text, unless writing that back would change its bytes. */
+export function textIn(base64: string): string | undefined {
+  const bytes = Buffer.from(base64, 'base64');
+  return Buffer.from(bytes.toString()).equals(bytes) ? bytes.toString() : undefined;
+}
+
+/** How long the forge wants to be left alone, if it limits the rate. GitHub says that with a 403 too. */
+function waitAskedBy({ status, headers }: JsonAnswer, message: string): number | undefined {
+  const after = String(headers['retry-after'] ?? '');
+  if (after) return (/^\d+$/.test(after) ? Number(after) * SECOND : Date.parse(after) - Date.now()) || SECOND;
+  const reset = Number(headers['x-ratelimit-remaining'] === '0' && headers['x-ratelimit-reset']);
+  if (reset > 0) return reset * SECOND - Date.now();
+  return status === 429 || (status === 403 && /rate limit/i.test(message)) ? MINUTE : undefined;
+}
+
+function errorOf(answer: JsonAnswer, token: string): ForgeError {
+  const { status, body } = answer;
+  const { message = '', error = '' } = (body ?? {}) as { message?: unknown; error?: unknown };
+  const words = plain(
+    (typeof message === 'string' ? message || String(error) : JSON.stringify(message)).replaceAll(token, '...'),
+  );
+  const said = `It answered ${status}${words ? ` (${words})` : ''}.`;
+  const wait = waitAskedBy(answer, words);
+  if (wait !== undefined) return new ForgeError('passing', `${said} It asks fleetmend to slow down.`, wait);
+  const advice = status < 400 ? 'Redirects are not followed, so give the new address in policy.' : SETUP_ADVICE[status];
+  return new ForgeError(advice ? 'setup' : 'passing', `${said} ${advice ?? ''}`.trim());
+}
+
+export function apiAt(base: string, env: Variables, token: () => Promise<string>): Api {
+  const send = jsonClient(base, { env, timeoutMs: TIMEOUT_MS, caSetting: 'NODE_EXTRA_CA_CERTS', lookup: guarded() });
+
+  async function exchange<T>(
+    method: string,
+    path: string,
+    schema: z.ZodType<T>,
+    body: unknown,
+    mayBeAbsent: boolean,
+  ): Promise<T | undefined> {
+    const bearer = await token();
+    const headers = { authorization: `Bearer ${bearer}`, accept: 'application/json', 'user-agent': 'fleetmend' };
+    const answer = await send({ method, path, headers, body }).catch((error) => {
+      throw new ForgeError('passing', `It cannot be reached: ${messageOf(error)}`);
+    });
+    if (answer.status === 404 && mayBeAbsent) return undefined;
+    if (answer.status >= 300) throw errorOf(answer, bearer);
+    const { data, error } = schema.safeParse(answer.body);
+    if (error)
+      throw new ForgeError(
+        'setup',
+        "Its answer is not one that this provider's API gives. Check the provider and the url.",
+      );
+    return data;
+  }
+  return {
+    call: async <T>(method: string, path: string, schema: z.ZodType<T>, body?: unknown) =>
+      (await exchange(method, path, schema, body, false)) as T,
+    find: (path, schema) => exchange('GET', path, schema, undefined, true),
+  };
+}

@@ -1,0 +1,32 @@
+import { z } from 'zod';
+import type { Forge, Repository } from '../../domain/forge';
+import { apiAt, encodePath, type Variables } from './api';
+import { githubLike, numberSchema, shaSchema } from './github-like';
+
+const branchSchema = z.object({ commit: z.object({ id: z.string() }) });
+const committedSchema = z.object({ commit: shaSchema.extend({ parents: z.array(shaSchema) }) });
+
+/** Forgejo has the same API. */
+export function gitea({ url, name }: Repository, token: string, env: Variables): Forge {
+  const api = apiAt(`${url.replace(/\/api\/v1$/, '')}/api/v1`, env, async () => token);
+  const repo = `/repos/${encodePath(name)}`;
+  return {
+    ...githubLike(api, repo),
+    head: async (branch) => (await api.find(`${repo}/branches/${encodePath(branch)}`, branchSchema))?.commit.id,
+    async commit({ branch, startsFrom, message, files }) {
+      const { commit } = await api.call('POST', `${repo}/contents`, committedSchema, {
+        ...(startsFrom ? { branch: startsFrom, new_branch: branch } : { branch }),
+        message,
+        files: files.map(({ path, text, version }) => ({
+          operation: text === undefined ? 'delete' : version ? 'update' : 'create',
+          path,
+          content: text && Buffer.from(text).toString('base64'),
+          sha: version,
+        })),
+      });
+      return { id: commit.sha, parent: commit.parents[0]?.sha };
+    },
+    findPull: async (branch, base) =>
+      (await api.find(`${repo}/pulls/${encodeURIComponent(base)}/${encodePath(branch)}`, numberSchema))?.number,
+  };
+}

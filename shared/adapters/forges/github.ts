@@ -1,0 +1,91 @@
+import { sign } from 'node:crypto';
+import { z } from 'zod';
+import type { Forge, Repository } from '../../domain/forge';
+import { ForgeError } from '../../domain/forge';
+import { MINUTE, SECOND } from '../../util/time';
+import { apiAt, encodePath, type Variables } from './api';
+import { githubLike, numberSchema, shaSchema } from './github-like';
+
+const refSchema = z.object({ object: shaSchema });
+
+function apiUrlOf(url: string): string {
+  const { host } = new URL(url);
+  if (host.startsWith('api.') || url.endsWith('/api/v3')) return url;
+  return host === 'github.com' || host.endsWith('.ghe.com') ? `https://api.${host}` : `${url}/api/v3`;
+}
+
+function appJwt({ appId, variable }: Repository, key: string): string {
+  // GitHub refuses one that its own clock puts in the future, or that lasts over ten minutes.
+  const iat = Math.floor(Date.now() / SECOND) - 60;
+  const signed = [
+    { alg: 'RS256', typ: 'JWT' },
+    { iat, exp: iat + 540, iss: String(appId) },
+  ]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
+    .join('.');
+  try {
+    return `${signed}.${sign('sha256', Buffer.from(signed), key.replaceAll('\\n', '\n')).toString('base64url')}`;
+  } catch {
+    throw new ForgeError('setup', `With an appId, ${variable} must hold the App's private key, as PEM.`);
+  }
+}
+
+/** An App trades its key for an hour's token, which is asked for with only what a pull request needs. */
+function installationTokens(repository: Repository, key: string, env: Variables): () => Promise<string> {
+  const api = apiAt(apiUrlOf(repository.url), env, async () => appJwt(repository, key));
+  let current = { token: '', until: 0 };
+  return async () => {
+    if (current.until < Date.now()) {
+      const { id } = await api.call(
+        'GET',
+        `/repos/${encodePath(repository.name)}/installation`,
+        z.object({ id: z.int() }),
+      );
+      const made = await api.call(
+        'POST',
+        `/app/installations/${id}/access_tokens`,
+        z.object({ token: z.string(), expires_at: z.string() }),
+        {
+          repositories: repository.name.split('/').slice(1),
+          permissions: { contents: 'write', pull_requests: 'write' },
+        },
+      );
+      current = { token: made.token, until: Date.parse(made.expires_at) - 5 * MINUTE };
+    }
+    return current.token;
+  };
+}
+
+export function github(repository: Repository, secret: string, env: Variables): Forge {
+  const { url, name, appId } = repository;
+  const api = apiAt(apiUrlOf(url), env, appId ? installationTokens(repository, secret, env) : async () => secret);
+  const repo = `/repos/${encodePath(name)}`;
+  return {
+    ...githubLike(api, repo),
+    head: async (branch) => (await api.find(`${repo}/git/ref/heads/${encodePath(branch)}`, refSchema))?.object.sha,
+    async commit({ branch, parent, startsFrom, message, files }) {
+      const before = await api.call('GET', `${repo}/git/commits/${parent}`, z.object({ tree: shaSchema }));
+      const tree = await api.call('POST', `${repo}/git/trees`, shaSchema, {
+        base_tree: before.tree.sha,
+        tree: files.map(({ path, text }) => ({
+          path,
+          mode: '100644',
+          type: 'blob',
+          ...(text === undefined ? { sha: null } : { content: text }),
+        })),
+      });
+      const { sha } = await api.call('POST', `${repo}/git/commits`, shaSchema, {
+        message,
+        tree: tree.sha,
+        parents: [parent],
+      });
+      if (startsFrom) await api.call('POST', `${repo}/git/refs`, refSchema, { ref: `refs/heads/${branch}`, sha });
+      else await api.call('PATCH', `${repo}/git/refs/heads/${encodePath(branch)}`, refSchema, { sha, force: false });
+      return { id: sha, parent };
+    },
+    async findPull(branch, base) {
+      const query = new URLSearchParams({ head: `${name.split('/')[0]}:${branch}`, base, state: 'all' });
+      return (await api.call('GET', `${repo}/pulls?${query}`, z.array(numberSchema)))[0]?.number;
+    },
+  };
+}

@@ -1,0 +1,82 @@
+import { z } from 'zod';
+import type { Forge, Repository } from '../../domain/forge';
+import { apiAt, linkSchema, textIn, type Variables } from './api';
+
+const commitSchema = z.object({ id: z.string(), parent_ids: z.array(z.string()) });
+const fileSchema = z.object({ content: z.string(), last_commit_id: z.string() });
+const iidSchema = z.object({ iid: z.int() });
+const mergeRequestSchema = z.object({
+  web_url: linkSchema,
+  state: z.string(),
+  sha: z.string().nullish(),
+  description: z.string().nullish(),
+  has_conflicts: z.boolean().nullish(),
+});
+
+export function gitlab({ url, name }: Repository, token: string, env: Variables): Forge {
+  const api = apiAt(`${url.replace(/\/api\/v4$/, '')}/api/v4`, env, async () => token);
+  const project = `/projects/${encodeURIComponent(name)}`;
+  const requests = `${project}/merge_requests`;
+  return {
+    head: async (branch) =>
+      (
+        await api.find(
+          `${project}/repository/branches/${encodeURIComponent(branch)}`,
+          z.object({ commit: commitSchema }),
+        )
+      )?.commit.id,
+    async read(path, commit) {
+      const file = await api.find(`${project}/repository/files/${encodeURIComponent(path)}?ref=${commit}`, fileSchema);
+      return file && { text: textIn(file.content), version: file.last_commit_id };
+    },
+    async commit({ branch, parent, startsFrom, message, files }) {
+      const made = await api.call('POST', `${project}/repository/commits`, commitSchema, {
+        branch,
+        start_sha: startsFrom && parent,
+        commit_message: message,
+        actions: files.map(({ path, text, version }) => ({
+          action: text === undefined ? 'delete' : version ? 'update' : 'create',
+          file_path: path,
+          // As text, GitLab would change its line endings.
+          ...(text !== undefined && { content: Buffer.from(text).toString('base64'), encoding: 'base64' }),
+          last_commit_id: version,
+        })),
+      });
+      return { id: made.id, parent: made.parent_ids[0] };
+    },
+    async findPull(branch, base) {
+      const query = new URLSearchParams({ source_branch: branch, target_branch: base, state: 'all' });
+      return (await api.call('GET', `${requests}?${query}`, z.array(iidSchema)))[0]?.iid;
+    },
+    async getPull(number) {
+      const {
+        web_url: url,
+        state,
+        sha,
+        description,
+        has_conflicts,
+      } = await api.call('GET', `${requests}/${number}`, mergeRequestSchema);
+      return {
+        ...{ number, url, head: sha ?? '', body: description ?? '', hasConflicts: has_conflicts === true },
+        // It is "locked" while it is being merged.
+        state: state === 'merged' || state === 'closed' ? state : 'open',
+      };
+    },
+    async openPull({ branch, base, title, body }) {
+      const request = {
+        source_branch: branch,
+        target_branch: base,
+        title,
+        description: body,
+        remove_source_branch: true,
+      };
+      return (await api.call('POST', requests, iidSchema, request)).iid;
+    },
+    async editPull(number, { body, close }) {
+      await api.call('PUT', `${requests}/${number}`, iidSchema, {
+        description: body,
+        state_event: close ? 'close' : undefined,
+      });
+    },
+  };
+}

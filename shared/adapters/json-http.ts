@@ -1,0 +1,96 @@
+import { Agent as HttpAgent, request as httpRequest, type IncomingHttpHeaders } from 'node:http';
+import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
+import type { LookupFunction } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
+import { proxyFor } from './proxy';
+
+const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
+const KEEP_ALIVE = { keepAlive: true, timeout: 4000 };
+
+export interface JsonCall {
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+  body?: unknown;
+  signal?: AbortSignal;
+}
+
+export interface JsonAnswer {
+  status: number;
+  headers: IncomingHttpHeaders;
+  /** Nothing if it is no JSON. */
+  body: unknown;
+  /** The host of the proxy that it came through. */
+  proxy?: string;
+}
+
+export type JsonClient = (call: JsonCall) => Promise<JsonAnswer>;
+
+interface Settings {
+  env: Record<string, string | undefined>;
+  timeoutMs: number;
+  /** Where a private CA is given. */
+  caSetting: string;
+  lookup?: LookupFunction;
+}
+
+function causeOf({ code = '', message }: NodeJS.ErrnoException, caSetting: string, proxy: URL | undefined): string {
+  if (/UNABLE_TO_VERIFY|SELF_SIGNED|UNABLE_TO_GET_ISSUER/.test(code))
+    return `its certificate is not from a CA that is trusted here (${code}). Give the CA in ${caSetting}.`;
+  return `${message || code}${proxy ? `, through the proxy ${proxy.host}` : ''}`;
+}
+
+function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** It heeds HTTPS_PROXY, and follows no redirect. It uses node:http, because `fetch` would load a second HTTP stack. */
+export function jsonClient(base: string, { env, timeoutMs, caSetting, lookup }: Settings): JsonClient {
+  const url = new URL(base);
+  const [request, Agent] = url.protocol === 'https:' ? [httpsRequest, HttpsAgent] : [httpRequest, HttpAgent];
+  const proxy = proxyFor(url, env);
+  const pool = proxy
+    ? import('./tunnel').then(({ HttpsProxyAgent }) => new HttpsProxyAgent(proxy, KEEP_ALIVE))
+    : new Agent({ ...KEEP_ALIVE, lookup });
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+
+  return async ({ method, path, headers, body, signal }) => {
+    const agent = await pool;
+    let timer: NodeJS.Timeout | undefined;
+    return new Promise<JsonAnswer>((resolve, reject) => {
+      const sending = request(base.replace(/\/+$/, '') + path, {
+        ...{ method, agent, signal },
+        headers: { ...headers, 'content-type': 'application/json' },
+        // Through a tunnel to an IP address, Node would check the certificate against "localhost".
+        checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
+      });
+      function fail(error: Error): void {
+        reject(new Error(causeOf(error, caSetting, proxy)));
+        sending.destroy();
+      }
+      // A request's own timeout does not cover waiting for a proxy's tunnel.
+      timer = setTimeout(() => fail(new Error('it did not answer in time')), timeoutMs);
+      sending.on('error', fail).on('response', (response) => {
+        let text = '';
+        response.setEncoding('utf8').on('error', fail);
+        response.on('data', (chunk) => {
+          text += chunk;
+          if (text.length > MAX_ANSWER_BYTES) fail(new Error('its answer is too large'));
+        });
+        response.on('end', () =>
+          resolve({
+            status: response.statusCode ?? 0,
+            headers: response.headers,
+            body: jsonIn(text),
+            proxy: proxy?.host,
+          }),
+        );
+      });
+      sending.end(JSON.stringify(body));
+    }).finally(() => clearTimeout(timer));
+  };
+}

@@ -1,0 +1,65 @@
+export interface Repository {
+  provider: 'github' | 'gitlab' | 'gitea' | 'forgejo';
+  url: string;
+  name: string;
+  /** The variable that holds its token, or its App's private key. */
+  variable: string;
+  appId?: number;
+}
+
+export interface RepositoryFile {
+  /** Unset for a folder, a link, or a file that is not UTF-8. */
+  text?: string;
+  /** What the forge wants to be told when the file is changed, so that it can refuse if someone else came first. */
+  version: string;
+}
+
+/** With no `text` the file is deleted, and with no `version` it must be new. */
+export interface FileChange {
+  path: string;
+  text?: string;
+  version?: string;
+}
+
+export interface Commit {
+  branch: string;
+  parent: string;
+  /** Set if the branch is new: the one that it starts from. */
+  startsFrom?: string;
+  message: string;
+  files: FileChange[];
+}
+
+export interface Pull {
+  number: number;
+  url: string;
+  state: 'open' | 'merged' | 'closed';
+  head: string;
+  body: string;
+  hasConflicts: boolean;
+}
+
+/** One repository. Each call is tried once, and rejects with a `ForgeError`. None ever forces a push. */
+export interface Forge {
+  /** The last commit of a branch, if there is such a branch. */
+  head(branch: string): Promise<string | undefined>;
+  read(path: string, commit: string): Promise<RepositoryFile | undefined>;
+  commit(commit: Commit): Promise<{ id: string; parent?: string }>;
+  /** The number of a branch's pull request, in any state. */
+  findPull(branch: string, base: string): Promise<number | undefined>;
+  getPull(number: number): Promise<Pull>;
+  openPull(pull: { branch: string; base: string; title: string; body: string }): Promise<number>;
+  editPull(number: number, changes: { body: string; close?: boolean }): Promise<void>;
+}
+
+/** Its message never holds a credential. */
+export class ForgeError extends Error {
+  constructor(
+    /** `setup` needs a person. */
+    readonly kind: 'passing' | 'setup',
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}

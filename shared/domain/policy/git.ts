@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { digest } from '../../util/text';
+import { whyForbidden } from '../addresses';
+import type { Repository } from '../forge';
+
+const PUBLIC_URLS = { github: 'https://github.com', gitlab: 'https://gitlab.com' };
+const PATH_VARIABLES = /\{(cluster|namespace)\}/g;
+const isPlainStep = (step: string): boolean => /^[\w.@+=-]+$/.test(step) && !/^(?:\.+|\.git)$/i.test(step);
+const stepsOf = (path: string): string[] => path.replace(/^\.(?:\/|$)|\/$/g, '').split('/');
+
+/** The fields of an entry under `git`, apart from its match. */
+export const destinationFields = {
+  provider: z.enum(['github', 'gitlab', 'gitea', 'forgejo']),
+  url: z
+    .string()
+    .max(300)
+    .superRefine((url, context) => {
+      const why = whyForbidden(url, 'service');
+      if (why) context.addIssue(why);
+    })
+    .optional()
+    .describe("The forge's own address. GitHub and GitLab need none"),
+  repository: z
+    .string()
+    .max(300)
+    .refine(
+      (name) => name.includes('/') && name.split('/').every(isPlainStep) && !name.endsWith('.git'),
+      'must be owner/name, with no address and no .git',
+    ),
+  branch: z
+    .string()
+    .max(200)
+    .refine((name) => name.split('/').every(isPlainStep), "must be a branch's name")
+    .default('main'),
+  path: z
+    .string()
+    .max(300)
+    .refine(
+      (path) => path === '.' || stepsOf(path.replace(PATH_VARIABLES, 'x')).every(isPlainStep),
+      'must be a folder inside the repository, and may hold {cluster} and {namespace}',
+    )
+    .refine((path) => !/\.ya?ml$/.test(path), 'must be a folder, and not a file'),
+  credential: z
+    .string()
+    .regex(/^[A-Za-z]\w{0,39}$/, 'must be a short name such as work. Put the token itself in FLEETMEND_GIT_TOKEN_WORK')
+    .refine((name) => !/^(?:gh[a-z]_|github_pat_)|\w{30}/.test(name), 'must be a name. A token never goes in policy')
+    .optional()
+    .describe('With "work", the token is in FLEETMEND_GIT_TOKEN_WORK, and not in FLEETMEND_GIT_TOKEN'),
+  appId: z.int().min(1).optional().describe("For a GitHub App. The token's variable then holds the App's private key"),
+};
+
+export type Destination = z.infer<z.ZodObject<typeof destinationFields>>;
+
+export function checkDestination({ provider, url, repository, appId }: Destination, context: z.RefinementCtx): void {
+  if (!url && !(provider in PUBLIC_URLS)) context.addIssue(`needs the url of the ${provider} server`);
+  if (appId && provider !== 'github') context.addIssue('has an appId, which is only for GitHub');
+  if (provider !== 'gitlab' && repository.split('/').length > 2)
+    context.addIssue('needs a repository of the form owner/name');
+}
+
+export const repositoryOf = ({ provider, url, repository, credential, appId }: Destination): Repository => ({
+  provider,
+  url: (url ?? PUBLIC_URLS[provider as keyof typeof PUBLIC_URLS]).replace(/\/+$/, ''),
+  name: repository,
+  variable: `FLEETMEND_GIT_TOKEN${credential ? `_${credential.toUpperCase()}` : ''}`,
+  appId,
+});
+
+/** Entries with one key share their pull requests. */
+export const keyOfDestination = (destination: Destination): string =>
+  digest([repositoryOf(destination).url, destination.repository.toLowerCase(), destination.branch], 8);
+
+/** A name from a cluster as one step of a path or a branch. */
+export const asPathStep = (name: string): string => name.replace(/[^\w.-]|^\.|\.(?=\.|$)/g, '_');
+
+/** Empty for the repository's root. */
+export const folderOf = ({ path }: Destination, names: { cluster: string; namespace: string }): string =>
+  stepsOf(path)
+    .join('/')
+    .replace(PATH_VARIABLES, (_, name: keyof typeof names) => asPathStep(names[name]));

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../findings/names';
+import type { Manifest } from '../kube';
+import { API_VERSIONS, describeRef, RBAC_GROUP, refOf } from '../kube';
+import { describeRight } from '../plans/plan';
+import { whyNever } from '../repairs/rbac/dangers';
+import { neverAdvice } from '../repairs/rbac/describe';
+import type { BoundRules } from '../repairs/rbac/rules';
+import { rightsIn } from '../repairs/rbac/rules';
+import { repairNamed } from '../repairs/registry';
+import type { Cause, Description, Fix, Subject } from '../repairs/repair';
+
+/** No wildcard, and nothing that Helm or Flux would take for a template. */
+const literal = z.string().regex(/^[\w.:@/+=-]{0,253}$/);
+const literals = z.array(literal);
+const metadata = z.strictObject({ name: literal, namespace: literal.optional() });
+const head = { apiVersion: z.literal(API_VERSIONS.Role), metadata };
+const BUILT_IN_ROLE = /^(?:cluster-admin|admin|edit|view|system:.*)$/;
+
+/** All that a pull request can hold. A fix may come from an agent, so it is checked here. None has room for a value. */
+const manifestSchema = z.union([
+  z.strictObject({
+    ...head,
+    kind: z.enum(['Role', 'ClusterRole']),
+    rules: z.array(
+      z.strictObject({
+        apiGroups: literals.optional(),
+        resources: literals.optional(),
+        resourceNames: literals.optional(),
+        nonResourceURLs: literals.optional(),
+        verbs: literals,
+      }),
+    ),
+  }),
+  z.strictObject({
+    ...head,
+    kind: z.enum(['RoleBinding', 'ClusterRoleBinding']),
+    roleRef: z.strictObject({ apiGroup: z.literal(RBAC_GROUP), kind: z.enum(['Role', 'ClusterRole']), name: literal }),
+    subjects: z.tuple([metadata.extend({ kind: z.literal('ServiceAccount') })]),
+  }),
+  z.strictObject({ apiVersion: z.literal('v1'), kind: z.literal('ServiceAccount'), metadata }),
+  z.strictObject({
+    apiVersion: z.literal('v1'),
+    kind: z.literal('Secret'),
+    metadata: metadata.extend({ annotations: z.strictObject({ [ACCOUNT_ANNOTATION]: literal }) }),
+    type: z.literal(TOKEN_TYPE),
+  }),
+]);
+
+type Added = z.infer<typeof manifestSchema>;
+
+/** The new objects that a lasting fix consists of, or why it is not just that. */
+export type Addition = { manifests: Manifest[]; refusal?: undefined } | { refusal: string; manifests?: undefined };
+
+const isAbout = ({ target }: Subject, added: Added): boolean =>
+  'subjects' in added
+    ? describeRef(added.subjects[0]) === describeRef(target) && !BUILT_IN_ROLE.test(added.roleRef.name)
+    : 'rules' in added || describeRef(refOf(added)) === describeRef(target);
+
+/** What some manifests would give. A binding to a role that is not among them gives what its cause says. */
+export function rulesGivenBy(manifests: Manifest[], cause?: Cause): BoundRules[] {
+  const own = manifests.flatMap(({ metadata: { namespace }, rules }) =>
+    rules ? { namespace, rules: rules as BoundRules['rules'] } : [],
+  );
+  return manifests.filter(({ roleRef }) => roleRef).length > own.length ? [...own, ...(cause?.gives ?? [])] : own;
+}
+
+function whyNeverAdded({ manifests }: Fix, cause?: Cause): string | undefined {
+  const never = rulesGivenBy(manifests as Manifest[], cause)
+    .flatMap(({ namespace, rules }) => rightsIn({ namespace, rules: rules.map(({ resourceNames, ...rule }) => rule) }))
+    .find(whyNever);
+  return never && `Its lasting fix gives the right to ${describeRight(never)}. ${neverAdvice(never)}`;
+}
+
+export function additionOf(subject: Subject, { code, fix, advice, cause }: Description): Addition {
+  if (!fix?.manifests.length) return { refusal: `It has no lasting fix in YAML. ${fix?.note ?? advice ?? ''}`.trim() };
+  const { addable = [] } = repairNamed(subject.repair) ?? {};
+  // The first release gave no codes.
+  if (!addable.includes(code ?? addable[0] ?? '') && !fix.manifests.some((each) => 'stringData' in each))
+    return { refusal: `Its lasting fix is an edit to existing manifests, which fleetmend cannot make. ${fix.note}` };
+  if (fix.manifests.some((each) => 'stringData' in each))
+    return { refusal: `Its lasting fix needs a Secret's value, which never goes in a pull request. ${fix.note}` };
+  const { data } = z.array(manifestSchema).safeParse(JSON.parse(JSON.stringify(fix.manifests)));
+  if (!data?.every((each) => isAbout(subject, each)))
+    return {
+      refusal: `Its lasting fix has a wildcard, a built-in role or an unusual name, so it is for a person to add. ${fix.note}`,
+    };
+  const refusal = whyNeverAdded(fix, cause);
+  return refusal ? { refusal } : { manifests: data };
+}

@@ -1,0 +1,76 @@
+import { distinct } from '../../util/text';
+import type { KubeReader, Ref, Right } from '../kube';
+import { describeRef, pathOf } from '../kube';
+import { refOfStep, rightsOf } from '../plans/plan';
+import type { Run } from '../plans/run';
+import { standingsIn } from '../plans/run';
+import type { Standing } from '../plans/step';
+import { isOwn } from '../plans/step';
+import type { Binding, Rbac } from '../repairs/bindings';
+import { describeBinding, readRbac } from '../repairs/bindings';
+import { describeRights } from '../repairs/rbac/describe';
+import { boundRulesOf } from '../repairs/rbac/misbinding';
+import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
+import type { Target } from '../repairs/repair';
+/** The roles and bindings of some runs that are still fleetmend's, and the rights that they were made to give. */
+export interface OwnGrant {
+  /** As `namespace/name`. */
+  account: string;
+  objects: { ref: Ref; standing: Standing }[];
+  planned: Right[];
+}
+
+export const isGrant = ({ plan }: Run): boolean => plan.steps.every((step) => refOfStep(step).kind.includes('Role'));
+
+export function grantOf(target: Target, runs: Run[]): OwnGrant {
+  const own = runs.filter((run) => standingsIn(run).some((standing) => standing !== 'adopted'));
+  return {
+    account: pathOf(target),
+    objects: own
+      .flatMap((run) =>
+        run.plan.steps.map((step, at) => ({ ref: refOfStep(step), standing: standingsIn(run)[at] ?? 'in-place' })),
+      )
+      .filter(({ standing }) => standing !== 'adopted'),
+    planned: own.flatMap(({ plan }) => rightsOf(plan)),
+  };
+}
+
+/** Only the namespaces that a grant is in, because bindings elsewhere can neither cover it nor bind its Roles. */
+export async function readRbacFor({ objects }: OwnGrant, kube: KubeReader): Promise<Rbac> {
+  const [first, ...others] = new Set(objects.map(({ ref }) => ref.namespace));
+  return readRbac(kube, others.length > 0 ? undefined : first);
+}
+
+export const rightsGivenBy = ({ objects, planned }: OwnGrant, rbac: Rbac): Right[] =>
+  distinct([
+    ...planned,
+    ...objects.flatMap(({ ref }) =>
+      ref.kind.endsWith('Role') ? rightsIn({ namespace: ref.namespace, rules: rbac.roleAt(ref)?.rules ?? [] }) : [],
+    ),
+  ]);
+
+function appliesTo(account: string, { accounts, subjects }: Binding): boolean {
+  const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.split('/')[0]}`];
+  return accounts.includes(account) || subjects.some(({ kind, name }) => kind === 'Group' && groups.includes(name));
+}
+
+/** Why a grant must stay, if it must. An access review passes while the grant is there, so rules are compared. */
+export function whyNeeded(grant: OwnGrant, rbac: Rbac): string | undefined {
+  const { account, objects } = grant;
+  const rights = rightsGivenBy(grant, rbac);
+  if (rights.length === 0) return 'Its role is gone, so nothing shows which rights it gave.';
+  const lasting = rbac.bindings
+    .filter((each) => appliesTo(account, each))
+    .filter(({ metadata, role }) =>
+      [metadata, rbac.roleAt(role)?.metadata ?? {}].every((each) => !isOwn(each) && !each.deletionTimestamp),
+    )
+    .map((each) => boundRulesOf(rbac, each));
+  const uncovered = rights.filter((right) => !rulesAllow(lasting, right));
+  if (uncovered.length > 0) return `No other binding gives the account the right to ${describeRights(uncovered)}.`;
+
+  const changed = objects.find(({ standing }) => standing === 'changed');
+  if (changed) return `Someone else has changed ${describeRef(changed.ref)}, so it is theirs to delete.`;
+  const own = new Set(objects.map(({ ref }) => describeRef(ref)));
+  const borrower = rbac.bindings.find(({ ref, role }) => own.has(describeRef(role)) && !own.has(describeRef(ref)));
+  return borrower && `Someone else has bound its role: ${describeBinding(borrower)}.`;
+}

@@ -1,0 +1,149 @@
+import { TOKEN_TYPE } from '../../findings/names';
+import { messageOf } from '../../util/errors';
+import { canonical, plain, some } from '../../util/text';
+import { Refusal } from '../errors';
+import type { Expiry } from '../expiry';
+import { expiriesOf } from '../expiry';
+import type { KubeReader, Live } from '../kube';
+import { describeRef, hasStatus, isFinal, KubeError, pathOf, secretRef } from '../kube';
+import type { CreateStep, DataSource } from '../plans/plan';
+import { refOfStep } from '../plans/plan';
+import type { Run } from '../plans/run';
+import { isApplied } from '../plans/run';
+import { disownData, produce } from '../plans/secret-data';
+import { decodedValue } from '../plans/secrets';
+import { isAdoptable, RUN_ANNOTATION } from '../plans/step';
+import type { RunContext } from '../run';
+import type { SecretSource } from '../secret-sources';
+import { BUILT_IN_SOURCES, fill, matchSource } from '../secret-sources';
+import { isAdopted } from './standing';
+
+/** The NATS server keeps the first token as its password, so a new one would be refused. */
+const NEVER_RENEWED = 'nats://';
+
+export type Lifetime = Pick<Expiry, 'from' | 'until'>;
+
+/** A Secret whose values fleetmend supplied. */
+export interface SuppliedSecret {
+  run: string;
+  lifetime?: Lifetime;
+  /** `renew` gives it a new token or certificate in time, and `sync` keeps it like its original. */
+  upkeep?: 'renew' | 'sync';
+  /** Set for a copy that is not like its original. */
+  isBehind?: boolean;
+}
+
+export interface Renewal {
+  refusal?: string;
+  /** Set if it was written. */
+  isRenewed?: boolean;
+  lifetime?: Lifetime;
+}
+
+const stepOf = ({ plan }: Run): CreateStep | undefined =>
+  plan.steps.findLast((step): step is CreateStep => step.op === 'create' && step.object.kind === 'Secret');
+
+/** A run that was found by its labels has no record of where its values came from, so its source stands in for that. */
+export function upkeepOf(run: Run, sources: SecretSource[]): SuppliedSecret['upkeep'] {
+  const step = stepOf(run);
+  if (!step || step.object.type === TOKEN_TYPE) return undefined;
+  const { name, namespace = '' } = step.object.metadata;
+  const source = [...sources, ...BUILT_IN_SOURCES].find((each) => matchSource(each, { name, namespace }));
+  const { copy, token, selfSigned } = source ?? {};
+  const { data } = step;
+  if (data ? data.from === 'copy' : copy) {
+    const variables = (source && matchSource(source, { name, namespace })) ?? {};
+    const original = copy?.sync && fill(pathOf(copy), variables);
+    return original && (data?.from !== 'copy' || pathOf(data.secret) === original) ? 'sync' : undefined;
+  }
+  const audience = data?.from === 'token' ? data.audience : token?.audience;
+  if (audience?.startsWith(NEVER_RENEWED) || (token ?? selfSigned)?.renew === false) return undefined;
+  return data || token || selfSigned ? 'renew' : undefined;
+}
+
+const keyOf = (data: DataSource | undefined): string | undefined =>
+  data?.from === 'token' ? data.key : data?.from === 'selfSigned' ? data.certificateKey : undefined;
+
+function lifetimeOf(secret: Live<'Secret'>, { data }: CreateStep): Lifetime | undefined {
+  const expiry = expiriesOf(secret).find(({ key }) => key === (keyOf(data) ?? key));
+  return expiry && { from: expiry.from, until: expiry.until };
+}
+
+/** Nothing unless the Secret that is there is the one that the run made. */
+async function secretOf(run: Run, kube: KubeReader): Promise<[CreateStep, Live<'Secret'>] | undefined> {
+  const step = stepOf(run);
+  const live = step && (await kube.get(secretRef(step.object.metadata.namespace, step.object.metadata.name)));
+  if (!live || live.metadata.annotations?.[RUN_ANNOTATION] !== run.id || live.metadata.deletionTimestamp)
+    return undefined;
+  return (await isAdopted(kube, refOfStep(step), live.metadata)) ? undefined : [step, live];
+}
+
+export async function suppliedBy(
+  run: Run,
+  sources: SecretSource[],
+  kube: KubeReader,
+): Promise<SuppliedSecret | undefined> {
+  const [step, live] = (await secretOf(run, kube)) ?? [];
+  if (!step || !live) return undefined;
+  const upkeep = upkeepOf(run, sources);
+  const original = upkeep === 'sync' && step.data?.from === 'copy' ? await kube.get(step.data.secret) : undefined;
+  const isBehind = upkeep === 'sync' && (!original || canonical(original.data) !== canonical(live.data));
+  return { run: run.id, lifetime: lifetimeOf(live, step), upkeep, isBehind };
+}
+
+/** Those who have written a value that a renewal would replace. */
+function writersOf({ metadata: { managedFields = [] } }: Live<'Secret'>, data: DataSource): string[] {
+  const keys = [keyOf(data), data.from === 'selfSigned' && data.privateKeyKey];
+  const isReplaced = (field: string): boolean => data.from === 'copy' || keys.includes(field.slice(2));
+  return managedFields
+    .filter(
+      ({ manager, fieldsV1 }) => manager !== 'fleetmend' && Object.keys(fieldsV1?.['f:data'] ?? {}).some(isReplaced),
+    )
+    .map(({ manager }) => plain(manager));
+}
+
+async function rewrite(run: Run, step: CreateStep, live: Live<'Secret'>, context: RunContext): Promise<Renewal> {
+  const { kube } = context;
+  const [ref, source] = [refOfStep(step), step.data];
+  if (!source)
+    throw new Refusal(
+      'fleetmend has no record of the plan that made it. Delete the Secret, and it is made anew once a client misses it.',
+    );
+  const writers = writersOf(live, source);
+  if (writers.length > 0) throw new Refusal(`Its value was changed by ${some(writers)}, and is not overwritten.`);
+  await context.checkConsent(run);
+  const privateKey = source.from === 'selfSigned' ? decodedValue(live, source.privateKeyKey) : undefined;
+  const made = (await produce(source, step.object, kube, privateKey)).data ?? {};
+  const renewed = { ...live, data: source.from === 'copy' ? made : { ...live.data, ...made } };
+  if (canonical(renewed.data) === canonical(live.data ?? {})) return { lifetime: lifetimeOf(live, step) };
+  if (source.from === 'token' && !(await kube.userOf(decodedValue(renewed, source.key), source.audience)))
+    throw new Refusal('The new token does not authenticate, so the old one is kept.');
+  await kube
+    .patch(ref, [
+      { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion },
+      { op: 'add', path: '/data', value: renewed.data },
+    ])
+    .catch((error) => {
+      throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being renewed.`) : error;
+    });
+  if (isAdoptable(live.metadata)) await disownData(kube, ref);
+  await context.journal(run.id, {}, `Renewed the values of ${describeRef(ref)}`);
+  return { isRenewed: true, lifetime: lifetimeOf(renewed, step) };
+}
+
+/** Gives a Secret new values in one write, so that it is never absent. One that is still young is left as it is. */
+export async function renew(run: Run, sources: SecretSource[], context: RunContext): Promise<Renewal> {
+  try {
+    const [step, live] = (isApplied(run) && (await secretOf(run, context.kube))) || [];
+    const upkeep = upkeepOf(run, sources);
+    if (!step || !live || !upkeep) return {};
+    const lifetime = lifetimeOf(live, step);
+    const isYoung = upkeep === 'renew' && lifetime && context.now() < (lifetime.from + lifetime.until) / 2;
+    return isYoung ? { lifetime } : await rewrite(run, step, live, context);
+  } catch (error) {
+    if (!isFinal(error)) throw error;
+    const isRefused = error instanceof KubeError && error.refusedBy !== undefined;
+    const advice = ' Check that the chart is up to date, and has repairer.repairs.missingSecret.enabled=true.';
+    return { refusal: messageOf(error) + (isRefused ? advice : '') };
+  }
+}

@@ -1,0 +1,108 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf } from '../../util/errors';
+import { chunksOf } from '../../util/lists';
+import { Refusal } from '../errors';
+import type { Kube, Metadata, Ref, Right } from '../kube';
+import { deniedAmong, describeRef, hasStatus, isFinal } from '../kube';
+import { refOfStep } from '../plans/plan';
+import type { Run } from '../plans/run';
+import { isApplied, isRetiring } from '../plans/run';
+import { INCIDENT_ANNOTATION, isOwn, OWN_LABELS, RUN_ANNOTATION } from '../plans/step';
+import type { Binding } from '../repairs/bindings';
+import { refOfRole } from '../repairs/bindings';
+import { describeRights } from '../repairs/rbac/describe';
+import { bindingOf, subjectFor } from '../repairs/rbac/rules';
+import type { RunContext } from '../run';
+import { grantOf, isGrant, readRbacFor, rightsGivenBy, whyNeeded } from './coverage';
+import { standingsOf } from './standing';
+
+/** Authorisers answer from caches, which must first have the new bindings, and then have lost the old. */
+const CATCH_UP_MS = 1000;
+const CHECK_PAUSES_MS = [200, CATCH_UP_MS];
+const CHECKS_AT_ONCE = 10;
+
+export interface Retirement {
+  /** Why the run is still in place, if it is. */
+  refusal?: string;
+  /** Set if trying again would not help, or would cut the client off again. */
+  hasFailed?: boolean;
+}
+
+const roleOf = ({ namespace, name }: Ref): Binding['role'] => ({
+  kind: namespace ? 'Role' : 'ClusterRole',
+  namespace,
+  name,
+});
+
+async function remove(kube: Kube, ref: Ref, { uid = '', resourceVersion }: Metadata): Promise<void> {
+  await kube.delete(ref, { uid, resourceVersion }).catch((error) => {
+    throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
+  });
+}
+
+async function check(kube: Kube, account: string, rights: Right[]): Promise<void> {
+  for (const pause of CHECK_PAUSES_MS) {
+    await sleep(pause);
+    for (const batch of chunksOf(rights, CHECKS_AT_ONCE)) {
+      const denied = await deniedAmong(kube, batch, account);
+      if (denied.length > 0) throw new Refusal(`Without the patch, the account may not ${describeRights(denied)}.`);
+    }
+  }
+}
+
+/** The roles go last, so a binding is all that there is to put back. */
+async function restore(run: Run, { kube, incident, journal }: RunContext): Promise<void> {
+  const annotations = { [INCIDENT_ANNOTATION]: incident, [RUN_ANNOTATION]: run.id };
+  const restored: string[] = [];
+  for (const [at, step] of run.plan.steps.entries()) {
+    const [ref, account] = [refOfStep(step), run.stepStates[at]?.retiredFrom];
+    if (!account || (await kube.get(ref)) || !isOwn((await kube.get(roleOf(ref)))?.metadata ?? {})) continue;
+    const metadata = { name: ref.name, namespace: ref.namespace, labels: OWN_LABELS, annotations };
+    await kube.create(bindingOf(metadata, roleOf(ref), [subjectFor(account)]));
+    restored.push(describeRef(ref));
+  }
+  const stepStates = run.stepStates.map(({ retiredFrom, ...rest }) => rest);
+  await journal(run.id, { stepStates }, restored.length > 0 ? `Put back ${restored.join(', ')}` : undefined);
+}
+
+/**
+ * Removes a run's bindings once others give all of its rights, checks those rights, and then removes its roles. If the
+ * check fails, the bindings are put back. It may be cut off anywhere, and called again.
+ */
+export async function retire(stored: Run, context: RunContext): Promise<Retirement> {
+  const { kube, target, journal } = context;
+  if (stored.phase === 'reverted') return {};
+  if (!isApplied(stored) || !isGrant(stored)) return { refusal: 'Its run is no grant that is in place.' };
+  if (!isRetiring(stored)) await sleep(CATCH_UP_MS);
+  let run: Run = { ...stored, standings: await standingsOf(stored, kube) };
+  const grant = grantOf(target, [run]);
+  const rbac = await readRbacFor(grant, kube);
+  const refusal = whyNeeded(grant, rbac);
+  if (refusal && !isRetiring(run)) return { refusal };
+  if (!isRetiring(run)) await context.checkConsent(run);
+
+  const isOurs = (ref: Ref): boolean => grant.objects.some((each) => describeRef(each.ref) === describeRef(ref));
+  try {
+    if (refusal) throw new Refusal(refusal);
+    for (const { ref, metadata, accounts } of rbac.bindings.filter(({ ref }) => isOurs(ref))) {
+      if (accounts.join() !== grant.account) throw new Refusal(`${describeRef(ref)} does not name just this account.`);
+      const at = run.plan.steps.findIndex((step) => describeRef(refOfStep(step)) === describeRef(ref));
+      run = { ...run, stepStates: run.stepStates.with(at, { retiredFrom: grant.account }) };
+      await journal(run.id, { stepStates: run.stepStates });
+      await remove(kube, ref, metadata);
+    }
+    await check(kube, grant.account, rightsGivenBy(grant, rbac));
+    for (const role of rbac.roles.filter((each) => isOurs(refOfRole(each))))
+      await remove(kube, refOfRole(role), role.metadata);
+  } catch (error) {
+    if (!isFinal(error)) throw error;
+    await restore(run, context);
+    return { refusal: messageOf(error), hasFailed: true };
+  }
+  await journal(
+    run.id,
+    { phase: 'reverted' },
+    `Retired ${grant.objects.map(({ ref }) => describeRef(ref)).join(', ')}`,
+  );
+  return {};
+}

@@ -1,0 +1,62 @@
+import { timeOf } from '../../util/time';
+import type { KubeReader, Metadata, Ref } from '../kube';
+import { otherWritersOf } from '../plans/create-object';
+import { isHeldByRelease } from '../plans/helm';
+import type { AttachStep, LinkStep, RetypeStep, Step } from '../plans/plan';
+import { refOfStep } from '../plans/plan';
+import type { Run } from '../plans/run';
+import type { Standing } from '../plans/step';
+import { isAdoptable, isOwn } from '../plans/step';
+import { kindOf } from '../plans/step-kinds';
+import { deployerOf } from '../repairs/ownership';
+
+const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
+const othersEntries = ({ managedFields = [] }: Metadata): NonNullable<Metadata['managedFields']> =>
+  managedFields.filter(({ manager = '' }) => !/^(?:fleetmend|openshift)/.test(manager));
+
+/** Whether something that will write it again has taken over an object that fleetmend made. An edit is not that. */
+export async function isAdopted(kube: KubeReader, ref: Ref, metadata: Metadata): Promise<boolean> {
+  if (!isOwn(metadata) || metadata.annotations?.[LAST_APPLIED]) return true;
+  if (metadata.ownerReferences?.some(({ controller }) => controller)) return true;
+  if (othersEntries(metadata).some(({ operation }) => operation === 'Apply')) return true;
+  // Helm's marks on these are fleetmend's own doing.
+  return isAdoptable(metadata) ? isHeldByRelease(kube, ref, metadata) : deployerOf(metadata) !== undefined;
+}
+
+/** A write with the old type would be refused, so whoever has written the Secret since works with the new one. */
+function isWrittenSinceRetype({ to }: RetypeStep, metadata: Metadata): boolean {
+  if (metadata.annotations?.[LAST_APPLIED]?.includes(`"type":"${to}"`)) return true;
+  const createdAt = timeOf(metadata.creationTimestamp);
+  return othersEntries(metadata).some(({ time, fieldsV1 = {} }) => timeOf(time) > createdAt && 'f:type' in fieldsV1);
+}
+
+function isListedByOwner({ op, secret }: LinkStep | AttachStep, metadata: Metadata): boolean {
+  if (metadata.annotations?.[LAST_APPLIED]?.includes(`{"name":"${secret}"}`)) return true;
+  return othersEntries(metadata).some(
+    ({ operation, fieldsV1 = {} }) =>
+      operation === 'Apply' &&
+      (op === 'linkToken' ? fieldsV1['f:secrets']?.[`k:{"name":"${secret}"}`] : fieldsV1['f:imagePullSecrets']),
+  );
+}
+
+async function standingOf(step: Step, kube: KubeReader): Promise<Standing> {
+  const ref = refOfStep(step);
+  const live = await kube.get(ref);
+  if (!live || live.metadata.deletionTimestamp) return 'deleted';
+  const { metadata } = live;
+  if (step.op === 'create' && (await isAdopted(kube, ref, metadata))) return 'adopted';
+  const isInPlace = await kindOf(step).isInPlace(step, { ...kube, get: async () => live as never });
+  if (step.op === 'create') return isInPlace && otherWritersOf(live, step.object).length === 0 ? 'in-place' : 'changed';
+  if (step.op === 'retypeSecret')
+    return !isInPlace ? 'changed' : isWrittenSinceRetype(step, metadata) ? 'adopted' : 'in-place';
+  return !isInPlace ? 'deleted' : isListedByOwner(step, metadata) ? 'adopted' : 'in-place';
+}
+
+/** What has become of each step of a run. */
+export async function standingsOf({ plan: { steps } }: Run, kube: KubeReader): Promise<Standing[]> {
+  const standings = await Promise.all(steps.map((step) => standingOf(step, kube)));
+  // A token's anchor, and its place on its account, go where the token goes.
+  const secret = steps.findLastIndex((step) => refOfStep(step).kind === 'Secret');
+  return standings[secret] === 'adopted' ? standings.map(() => 'adopted') : standings;
+}

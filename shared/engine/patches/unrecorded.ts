@@ -1,0 +1,91 @@
+import { ACCOUNT_ANNOTATION, FIELD_FORMS } from '../../findings/names';
+import { timeOf } from '../../util/time';
+import type { KubeReader, Live, Metadata, Ref, Right } from '../kube';
+import { unlessForbidden } from '../kube';
+import { listOwn, WRITTEN_KINDS } from '../leftovers';
+import { BACKUP_LABEL } from '../plans/backup';
+import { INCIDENT_ANNOTATION, RUN_ANNOTATION } from '../plans/step';
+import { toBinding } from '../repairs/bindings';
+import { rightsIn } from '../repairs/rbac/rules';
+import { isAdopted } from './standing';
+
+/** The rest are found by the next search. */
+const MAX_RUNS = 50;
+const MAX_BYTES = 80 * 1024;
+
+/** A run as the labels and annotations of its objects show it. */
+export interface UnrecordedRun {
+  id: string;
+  /** The incident that it was made for. */
+  incident: string;
+  startedAt: number;
+  /** For an RBAC grant or a token, the account. */
+  account?: Ref<'ServiceAccount'> & { namespace: string };
+  /** In the order that they were made. */
+  objects: Ref<(typeof WRITTEN_KINDS)[number]>[];
+  rights: Right[];
+  /** Set for a token that its account lists. */
+  isLinked?: boolean;
+}
+
+type Made = { ref: UnrecordedRun['objects'][number]; metadata: Metadata };
+
+const orderOf = ({ ref }: Made): number =>
+  ref.name.startsWith('fleetmend-anchor-') ? -1 : WRITTEN_KINDS.indexOf(ref.kind);
+
+function accountNamed(path: string | undefined): UnrecordedRun['account'] {
+  const [namespace = '', name = ''] = path?.split('/') ?? [];
+  const isValid = FIELD_FORMS.namespace.test(namespace) && FIELD_FORMS.name.test(name);
+  return isValid ? { kind: 'ServiceAccount', namespace, name } : undefined;
+}
+
+/** Anyone who may write an object can give it these marks, so nothing is taken from them that the object does not bear out. */
+async function runOf(kube: KubeReader, id: string, made: Made[]): Promise<UnrecordedRun | undefined> {
+  const [{ metadata, ref }] = made.sort((a, b) => orderOf(a) - orderOf(b)) as [Made];
+  const objects = made.map((each) => each.ref);
+  const run = {
+    id,
+    incident: metadata.annotations?.[INCIDENT_ANNOTATION] ?? '',
+    startedAt: timeOf(metadata.creationTimestamp),
+    objects,
+    rights: [],
+  };
+  if (!ref.kind.includes('Role')) {
+    const isOneThing =
+      objects.length <= 2 && objects.every(({ kind, namespace }) => kind === ref.kind && namespace === ref.namespace);
+    const account = accountNamed(`${ref.namespace}/${metadata.annotations?.[ACCOUNT_ANNOTATION] ?? ''}`);
+    const isLinked = account && (await kube.get(account))?.secrets?.some(({ name }) => name === ref.name);
+    return isOneThing && FIELD_FORMS.name.test(ref.name) ? { ...run, account, isLinked } : undefined;
+  }
+  const live = await Promise.all(objects.map((each) => kube.get(each as Ref<'RoleBinding'>)));
+  const accounts = new Set(live.flatMap((each) => (each?.roleRef ? toBinding(each).accounts : [])));
+  // With its binding gone, a role's name still says whose it was.
+  const account = accountNamed([...accounts][0] ?? ref.name.split(':').slice(1, 3).join('/'));
+  const rights = (live as (Live<'Role'> | undefined)[]).flatMap((each) =>
+    rightsIn({ namespace: each?.metadata.namespace, rules: each?.rules ?? [] }),
+  );
+  const isLikeOurs = accounts.size <= 1 && objects.every(({ name }) => /^fleetmend:[!-~]{1,243}$/.test(name));
+  return account && isLikeOurs ? { ...run, account, rights } : undefined;
+}
+
+/** The runs that have left objects in a cluster, but for those that are known. */
+export async function findUnrecorded(kube: KubeReader, known: string[]): Promise<UnrecordedRun[]> {
+  const byRun = new Map<string, Made[]>();
+  for (const kind of WRITTEN_KINDS) {
+    for (const metadata of await unlessForbidden(listOwn(kube, kind), [])) {
+      const { name = '', namespace, labels, annotations = {} } = metadata;
+      const [id = '', incident = ''] = [annotations[RUN_ANNOTATION], annotations[INCIDENT_ANNOTATION]];
+      const ref = { kind, namespace, name };
+      const isMarked = /^[a-z0-9]{12}$/.test(id) && /^[a-z0-9]{12}-[a-z0-9]{8}$/.test(incident);
+      if (!isMarked || labels?.[BACKUP_LABEL] || known.includes(id) || (await isAdopted(kube, ref, metadata))) continue;
+      byRun.set(id, [...(byRun.get(id) ?? []), { ref, metadata }]);
+    }
+  }
+  const found: UnrecordedRun[] = [];
+  for (const [id, made] of byRun) {
+    const run = made.length <= 100 && (await runOf(kube, id, made));
+    if (run && JSON.stringify([...found, run]).length < MAX_BYTES) found.push(run);
+    if (found.length === MAX_RUNS) break;
+  }
+  return found;
+}

@@ -1,0 +1,351 @@
+import { parseAllDocuments } from 'yaml';
+import { startControlPlane } from '../lab/control-plane';
+import { frontOf } from '../lab/forges/front';
+import { startGitea } from '../lab/forges/gitea';
+import { startGitHub } from '../lab/forges/github';
+import { startGitLab } from '../lab/forges/gitlab';
+import { base64 } from '../lab/kube-api';
+import { cleanUp, eventually, mustRun } from '../lab/processes';
+import { denial, rule, stageOn, tlsData, typeErrorIn } from '../lab/stage';
+import { tool } from '../lab/tools';
+import { workshop } from '../lab/workshop';
+
+const MINUTE = 60_000;
+const KUSTOMIZATION = '# Fixes, oldest first.\nresources:\n  - base.yaml # keep this one first\n\n# Nothing else.\n';
+const BASE = 'apiVersion: v1\nkind: ConfigMap\nmetadata: { name: base, namespace: default }\n';
+const FOLDER = { 'fixes/lab/kustomization.yaml': KUSTOMIZATION, 'fixes/lab/base.yaml': BASE };
+
+let plane, stage, gitea, forge, front, repo, shop, env, namespace;
+
+beforeAll(async () => {
+  [plane, gitea] = await Promise.all([startControlPlane(), startGitea()]);
+  stage = stageOn(plane);
+});
+afterAll(cleanUp);
+
+function policy(action = 'pull-request', entry = {}, more = {}) {
+  const { provider, appId } = forge;
+  const git = [{ provider, appId, url: front.url, repository: repo.name, path: 'fixes/{cluster}', ...entry }];
+  return shop.policy({ rules: [{ action }], git, ...more });
+}
+
+async function begin() {
+  namespace = await stage.namespace();
+  await stage.account(namespace, 'app');
+  [front, repo, env] = [await frontOf(forge), await forge.repository(FOLDER), { FLEETMEND_GIT_TOKEN: forge.token }];
+  shop = workshop({ env });
+  await shop.register(plane);
+  await policy();
+}
+
+async function deny(resource = 'pods', { cluster = 'lab', verb = 'list', account = 'app' } = {}) {
+  await shop.report(denial(`${namespace}/${account}`, verb, resource, { namespace }), { namespace }, cluster);
+  await shop.settle();
+  return (await shop.listed(`cluster=${cluster}&repair=rbac`)).find(({ target }) => target.name === account);
+}
+const later = async (incident, minutes = 11) => {
+  await shop.settle(minutes * MINUTE);
+  return shop.show(incident);
+};
+const addedIn = async ({ branch }) =>
+  Object.entries(await repo.files(branch)).filter(([path]) => path.includes('/fleetmend-'));
+const resourcesIn = async (pull) =>
+  (await addedIn(pull))
+    .flatMap(([, text]) => parseAllDocuments(text).flatMap((each) => each.toJS().rules ?? []))
+    .flatMap(({ resources }) => resources)
+    .sort();
+async function onlyPull() {
+  const pulls = await repo.pulls();
+  expect(pulls).toHaveLength(1);
+  return pulls[0];
+}
+const alerts = () => shop.listed('repair=git&state=needs-human');
+
+describe.each([
+  ['a real Gitea', async () => gitea],
+  ['a stand-in for GitHub', startGitHub],
+  ['a stand-in for GitLab', startGitLab],
+])('the contract, on %s', (_, start) => {
+  beforeAll(async () => {
+    forge = await start();
+  });
+  beforeEach(begin);
+
+  test('policy opens one for clusters that only observe, later rights update it, and after a merge they go in a new one', async () => {
+    await shop.register(plane, 'lab', { mode: 'observe' });
+    await shop.register(plane, 'second', { mode: 'observe' });
+    const incident = await deny();
+    await deny('pods', { cluster: 'second' });
+    await deny('services');
+    const pull = await onlyPull();
+    expect(await shop.listed()).toMatchObject(
+      Array(2).fill({ state: 'observed', pullRequest: { state: 'open', url: expect.stringMatching(/\/1$/) } }),
+    );
+    expect(await resourcesIn(pull)).toEqual(['pods', 'pods', 'services']);
+    expect(pull.title).toBe(`Grant ServiceAccount ${namespace}/app the rights that it was denied`);
+    for (const words of ['2 clusters', '### Evidence', 'cannot list resource "pods"', 'services', '### Owner'])
+      expect(pull.body).toContain(words);
+    const name = `fleetmend-${namespace}-app-${incident.fingerprint}`;
+    expect((await repo.files(pull.branch))['fixes/lab/kustomization.yaml']).toBe(
+      KUSTOMIZATION.replace('one first\n', `one first\n  - ${name}.yaml\n`),
+    );
+    expect(await plane.admin.list('Role', namespace)).toEqual([]);
+
+    await repo.merge(pull);
+    expect((await later(incident)).pullRequest.state).toBe('merged');
+    const merged = await repo.files();
+    await deny('endpoints');
+    const [, next] = await repo.pulls();
+    const files = await repo.files(next.branch);
+    expect(files[`fixes/lab/${name}.yaml`]).toBe(merged[`fixes/lab/${name}.yaml`]);
+    expect(files[`fixes/lab/${name}-2.yaml`]).toContain('endpoints');
+    expect(await mustRun(tool('kubectl'), ['kustomize', `${repo.folder}/fixes/lab`])).toContain('endpoints');
+  });
+
+  test('with the answer to each write lost once, there is one pull request with one commit', async () => {
+    const lost = new Set();
+    front.before = ({ method, url }) => method !== 'GET' && !lost.has(url) && lost.add(url) && 'lose';
+    const incident = await deny();
+    await eventually(async () => (await later(incident, 5)).pullRequest.state === 'open');
+    expect(lost.size).toBeGreaterThan(1);
+    expect(await repo.log((await onlyPull()).branch)).toHaveLength(2);
+    expect(await alerts()).toEqual([]);
+  });
+
+  test("a person's commits, text and changes to the file all stay, even if they come just before a write", async () => {
+    const incident = await deny();
+    const pull = await onlyPull();
+    await repo.push({ 'fixes/lab/notes.md': 'Mine.' }, pull.branch);
+    await repo.rewrite(pull, `Looks right to me.\n\n${pull.body}`);
+    await deny('services');
+    expect(await resourcesIn(pull)).toEqual(['pods', 'services']);
+    expect((await onlyPull()).body).toMatch(/^Looks right to me.*services/s);
+
+    const [[path, text]] = await addedIn(pull);
+    front.before = async ({ method }) => {
+      if (method === 'GET') return;
+      front.before = undefined;
+      await repo.push({ [path]: `${text}# Checked.\n` }, pull.branch);
+    };
+    await deny('endpoints');
+    expect((await later(incident)).pullRequest.problem).toContain(`Someone has changed ${path}`);
+    expect(await repo.files(pull.branch)).toMatchObject({
+      [path]: `${text}# Checked.\n`,
+      'fixes/lab/notes.md': 'Mine.',
+    });
+  });
+
+  test('closing it is a No, which only a person who names the incident lifts', async () => {
+    const incident = await deny();
+    await repo.close(await onlyPull());
+    expect(await later(incident)).toMatchObject({ state: 'rejected', pullRequest: { state: 'closed' } });
+    await shop.register(plane, 'second');
+    expect(await deny('pods', { cluster: 'second' })).toMatchObject({ state: 'rejected' });
+    await later(incident, 24 * 60);
+    expect((await shop.request('POST', `/v1/incidents/${incident.id}/pull-request`, {})).status).toBe(409);
+    await onlyPull();
+
+    const { code, stdout, stderr } = await shop.cli('incident', 'pull-request', incident.id);
+    expect([code, stderr, stdout]).toEqual([
+      0,
+      expect.stringContaining('closed unmerged'),
+      expect.stringMatching(/is open: http.*\/2/),
+    ]);
+    await repo.close((await repo.pulls())[1]);
+    await later(incident);
+    expect(await deny('services')).toMatchObject({
+      state: 'needs-human',
+      reason: expect.stringContaining('a person must ask'),
+    });
+    expect(await repo.pulls()).toHaveLength(2);
+  });
+
+  test('when another fault is merged first and the two conflict, it is replaced and no push is forced', async () => {
+    await stage.account(namespace, 'other');
+    const incident = await deny();
+    await deny('pods', { account: 'other' });
+    await repo.merge((await repo.pulls())[1]);
+    await eventually(async () => (await later(incident)).pullRequest.url?.endsWith('/3'));
+    const pulls = await repo.pulls();
+    expect(pulls.map(({ state }) => state)).toEqual(['closed', 'merged', 'open']);
+    await repo.merge(pulls[2]);
+    expect(await resourcesIn({ branch: 'main' })).toEqual(['pods', 'pods']);
+    expect(await later(incident)).toMatchObject({ rejections: [], pullRequest: { state: 'merged' } });
+  });
+
+  test('a rejection in fleetmend takes the fix out, and closes it when nothing is left', async () => {
+    await shop.register(plane, 'second');
+    const [first, second] = [await deny(), await deny('pods', { cluster: 'second' })];
+    await shop.decide('reject', first);
+    const pull = await onlyPull();
+    expect((await addedIn(pull)).map(([path]) => path.split('/')[1])).toEqual(['second']);
+    expect((await repo.files(pull.branch))['fixes/lab/kustomization.yaml']).toBe(KUSTOMIZATION);
+    await shop.decide('reject', second);
+    expect(await onlyPull()).toMatchObject({ state: 'closed', body: expect.stringContaining('fleetmend closed this') });
+  });
+
+  test('a refused token is one alert, holds up no repair, and is never shown', async () => {
+    env.FLEETMEND_GIT_TOKEN = 'not-the-token';
+    await policy('approve');
+    await stage.account(namespace, 'other');
+    const both = [await deny(), await deny('pods', { account: 'other' })];
+    for (const { id } of both) await shop.call('POST', `/v1/incidents/${id}/pull-request`, {});
+    await shop.settle();
+    expect((await shop.decide('approve', both[0])).state).toBe('repaired');
+    await later(both[0], 30);
+    expect(await alerts()).toMatchObject([{ advice: expect.stringContaining('The token is wrong or has expired') }]);
+    expect(JSON.stringify([await shop.all(), shop.logged, shop.events])).not.toContain('not-the-token');
+
+    env.FLEETMEND_GIT_TOKEN = forge.token;
+    await later(both[0]);
+    expect([(await repo.pulls()).length, await alerts()]).toEqual([2, []]);
+  });
+});
+
+test('a GitHub App trades its key for a token, once', async () => {
+  forge = await startGitHub({ appId: 41 });
+  await begin();
+  await deny();
+  await deny('services');
+  expect(await resourcesIn(await onlyPull())).toEqual(['pods', 'services']);
+  const asked = front.calls.filter(({ url }) => url.endsWith('/access_tokens')).map(({ body }) => JSON.parse(body));
+  expect(asked).toEqual([{ repositories: ['clusters-1'], permissions: { contents: 'write', pull_requests: 'write' } }]);
+});
+
+describe('on a real Gitea', () => {
+  beforeEach(() => {
+    forge = gitea;
+    return begin();
+  });
+
+  test.each([
+    ['is down', { status: 502 }, 'It answered 502'],
+    ['limits its rate', { status: 429, headers: { 'retry-after': '120' } }, 'slow down'],
+    ['redirects', { status: 301, headers: { location: '/elsewhere' } }, 'Redirects are not followed'],
+  ])('a forge that %s is tried again, with one alert', async (_, answer, words) => {
+    front.before = () => answer;
+    const incident = await deny();
+    await shop.settle(answer.status === 429 ? 100_000 : 0);
+    expect(front.calls).toHaveLength(1);
+    for (let round = 0; round < 6; round++) await later(incident, 5);
+    expect(await alerts()).toMatchObject([{ advice: expect.stringContaining(words) }]);
+    front.before = undefined;
+    expect((await later(incident)).pullRequest.state).toBe('open');
+    expect(await alerts()).toEqual([]);
+  });
+
+  test("text from a cluster stays text in Gitea's own rendering", async () => {
+    const text = '``` @ops #1 <img src=x> [a](http://a.example)\n/close\n<!-- fleetmend:end -->';
+    const fact = {
+      kind: 'rbac-denied',
+      serviceAccount: `${namespace}/app`,
+      verb: 'get',
+      apiGroup: '',
+      resource: 'pods',
+      namespace,
+    };
+    await plane.admin.patch('ServiceAccount', namespace, 'app', {
+      metadata: {
+        labels: { 'app.kubernetes.io/managed-by': 'Helm' },
+        annotations: { 'meta.helm.sh/release-name': text },
+      },
+    });
+    const finding = {
+      fact,
+      phrase: text.replace(/\n/g, ' '),
+      series: 'a',
+      total: 1,
+      origin: { source: 'events', namespace },
+    };
+    await shop.call('POST', '/v1/findings', { version: 1, findings: [finding] }, shop.tokens.get('lab'));
+    await shop.settle();
+    const { body } = await onlyPull();
+    expect(body).toContain('@ops #1 <img src=x>');
+    expect(body.match(/<!-- fleetmend:end/g)).toHaveLength(1);
+    const html = await repo.rendered(body);
+    expect(html).toContain('&lt;img src=x&gt;');
+    expect(html).not.toMatch(/<img|<a [^>]*(?:a\.example|mention|issues)/);
+  });
+
+  test('a missing account is added, and a folder with no kustomization gets just the file', async () => {
+    await policy('pull-request', { path: 'apps/{namespace}' });
+    await shop.handle(`error looking up service account ${namespace}/worker: serviceaccount "worker" not found`, {
+      namespace,
+    });
+    await shop.settle(MINUTE);
+    const files = await repo.files((await onlyPull()).branch);
+    expect(Object.entries(files).filter(([path]) => path.startsWith('apps/'))).toEqual([
+      [expect.stringContaining(`apps/${namespace}/fleetmend-`), expect.stringContaining('kind: ServiceAccount')],
+    ]);
+  });
+
+  test.each([
+    [
+      'a retyped Secret',
+      async () => {
+        await stage.secret(namespace, 'cert', await tlsData());
+        return typeErrorIn(namespace, 'cert');
+      },
+      'an edit to existing manifests',
+    ],
+    [
+      'a binding with the wrong subject',
+      async () => {
+        const metadata = { namespace, name: 'reader' };
+        await plane.admin.create({ kind: 'Role', metadata, rules: [rule('', 'pods', 'get list watch')] });
+        const subjects = [{ kind: 'ServiceAccount', namespace, name: 'app-sa' }];
+        await plane.admin.create({
+          kind: 'RoleBinding',
+          metadata,
+          roleRef: { kind: 'Role', name: 'reader' },
+          subjects,
+        });
+        return denial(`${namespace}/app`, 'list', 'pods', { namespace });
+      },
+      'an edit to existing manifests',
+    ],
+    [
+      'a copied Secret',
+      async () => {
+        await stage.secret('default', 'login', { password: base64('hunter2') });
+        await policy(
+          'pull-request',
+          {},
+          { secretSources: [{ match: { name: 'login' }, copy: { namespace: 'default' } }] },
+        );
+        return `secret ${namespace}/login not found`;
+      },
+      "a Secret's value",
+    ],
+    [
+      'a right of the Never column',
+      async () => denial(`${namespace}/app`, 'escalate', 'roles', { apiGroup: 'rbac.authorization.k8s.io', namespace }),
+      'never',
+    ],
+  ])('for %s it says why, and the forge is not called', async (_, arrange, words) => {
+    const { id } = await shop.handle(await arrange(), { namespace });
+    const { code, stderr } = await shop.cli('incident', 'pull-request', id);
+    expect([code, stderr]).toEqual([1, expect.stringContaining(words)]);
+    expect([front.calls, (await shop.show({ id })).state]).toEqual([[], 'needs-human']);
+  });
+
+  test.each([
+    ['namespace: elsewhere\nresources: []\n', 'would move Role'],
+    ['resources: [unclosed\n', 'Check that it is valid YAML'],
+  ])('nothing is opened into the kustomization %j', async (text, words) => {
+    await repo.push({ 'fixes/lab/kustomization.yaml': text });
+    expect((await deny()).pullRequest).toEqual({ state: 'refused', problem: expect.stringContaining(words) });
+    expect(await repo.pulls()).toEqual([]);
+  });
+
+  test('a closed pull request leaves its patch in place, and able to be undone', async () => {
+    await policy('auto');
+    const incident = await deny();
+    expect((await shop.cli('incident', 'pull-request', incident.fingerprint)).code).toBe(0);
+    await repo.close(await onlyPull());
+    expect((await later(incident)).reason).toContain('Its patch stays in place');
+    expect(await plane.admin.list('RoleBinding', namespace)).toHaveLength(1);
+    expect((await shop.decide('undo', incident)).state).toBe('undone');
+    expect(await plane.admin.list('RoleBinding', namespace)).toEqual([]);
+  });
+});
