@@ -29,15 +29,23 @@ const kubeconfigAlone: Plugin = {
 
 /**
  * The same library as ES modules, so that a function which writes YAML does not load the parser at its start. What reads
- * Helm's releases is loaded on first use, and keeps the other build: a shared one would put the parser in the first chunk.
+ * Helm's releases or a repository's files is loaded on first use, and keeps the other build: a shared one would put the parser in the first chunk.
  */
 const yamlWriterAlone: Plugin = {
   name: 'yaml-writer-alone',
   setup({ onResolve }) {
     const path = resolve('node_modules/yaml/browser/index.js');
     onResolve({ filter: /^yaml$/ }, ({ importer }) =>
-      importer.endsWith('helm-contents.ts') ? undefined : { path, sideEffects: false },
+      /(helm-contents|fixes.\w+)\.ts$/.test(importer) ? undefined : { path, sideEffects: false },
     );
+  },
+};
+
+/** Zod's messages in every language are half of its size, and only the English ones are used. */
+const zodInEnglish: Plugin = {
+  name: 'zod-in-english',
+  setup({ onLoad }) {
+    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export {};' }));
   },
 };
 
@@ -64,7 +72,7 @@ export async function bundle(
     banner: {
       js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
     },
-    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone],
+    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone, zodInEnglish],
     logLevel: 'warning',
     ...options,
   });

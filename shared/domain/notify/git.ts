@@ -1,4 +1,3 @@
-import { deliverPullRequest } from '../fixes/deliver';
 import { pullRequests, wakePullRequest } from '../fixes/pull-request';
 import { isAheadOfGit } from '../incidents/git-fix';
 import type { Channel } from './channel';
@@ -7,5 +6,7 @@ export const gitChannel: Channel = {
   async post(ports, incident) {
     if (incident.pullRequest && isAheadOfGit(incident)) await wakePullRequest(ports, incident.pullRequest.id);
   },
-  deliveries: { [pullRequests.name]: deliverPullRequest },
+  deliveries: {
+    [pullRequests.name]: async (ports, id) => (await import('../fixes/deliver')).deliverPullRequest(ports, id),
+  },
 };
