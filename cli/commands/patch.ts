@@ -54,7 +54,7 @@ async function retire(id: string, options: ClientOptions & { wait: boolean }): P
   )) as [IncidentView];
   const isLeft = after.inPlace.length + after.noLongerInPlace.length > 0;
   const why = after.recheckProblem ?? after.patchNote ?? 'fleetmend is still looking at it.';
-  show(options, after, () => (isLeft ? `${id} in ${after.cluster} is still in place. ${why}` : stateLine(after)));
+  show(options, after, () => (isLeft ? `${id} in ${after.cluster} was not retired. ${why}` : stateLine(after)));
   if (options.wait && isLeft) process.exitCode = 1;
 }
 

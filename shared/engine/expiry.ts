@@ -38,16 +38,25 @@ export function ownCertificatesOf(secret: Live<'Secret'>): [key: string, chain: 
   return own.length > 0 ? own : all.filter(([, { length }]) => length === 1);
 }
 
-function tokenExpiry(key: string, value: string): Expiry[] {
+interface Claims {
+  exp?: number;
+  iat?: number;
+  'kubernetes.io'?: { serviceaccount?: { uid?: string } };
+}
+
+/** Unverified, and empty for what is no JSON Web Token. */
+export function jwtClaims(value: string): Claims {
   try {
     const payload = /^eyJ[\w-]+\.([\w-]+)\.[\w-]*$/.exec(value.trim())?.[1] ?? '';
-    const { exp, iat = 0 } = JSON.parse(Buffer.from(payload, 'base64url').toString());
-    return exp > 0 && exp < 2 ** 36
-      ? [{ what: 'token', key, from: Number(iat) * SECOND || 0, until: exp * SECOND }]
-      : [];
+    return JSON.parse(Buffer.from(payload, 'base64url').toString()) ?? {};
   } catch {
-    return [];
+    return {};
   }
+}
+
+function tokenExpiry(key: string, value: string): Expiry[] {
+  const { exp = 0, iat = 0 } = jwtClaims(value);
+  return exp > 0 && exp < 2 ** 36 ? [{ what: 'token', key, from: Number(iat) * SECOND || 0, until: exp * SECOND }] : [];
 }
 
 export function expiriesOf(secret: Live<'Secret'>): Expiry[] {

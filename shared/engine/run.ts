@@ -1,10 +1,11 @@
 import { messageOf } from '../util/errors';
 import { DAY, iso } from '../util/time';
-import { Interrupted, LeaseLost } from './errors';
-import { apiVersionOf, isFinal, type Kube, KubeError, type Ref } from './kube';
+import { Interrupted, LeaseLost, Refusal } from './errors';
+import { apiVersionOf, describeRef, isFinal, type Kube, KubeError, type Ref } from './kube';
+import { Adopted } from './plans/adopted';
 import { backupRefs } from './plans/backup';
 import { runChecks } from './plans/checks';
-import { describeStep } from './plans/plan';
+import { describeStep, refOfStep } from './plans/plan';
 import type { Run } from './plans/run';
 import type { StepContext } from './plans/step';
 import { backupsOf, kindOf } from './plans/step-kinds';
@@ -117,12 +118,17 @@ export async function runPlan(stored: Run, context: RunContext, giveUp: boolean)
 
   const { done, failure } = journal.run;
   const leftovers: string[] = [];
+  let adoptedAt: number | undefined;
   for (const [at, step] of [...steps.entries()].slice(0, done + 1).reverse()) {
     try {
+      // A binding's role, and a token's anchor, are the step before it.
+      if (adoptedAt === at + 1 && !refOfStep(step).kind.endsWith('Binding'))
+        throw new Refusal(`${describeRef(refOfStep(step))} is left in place: what was taken over needs it.`);
       await kindOf(step).revert(step, contextOf(at));
       if (at < done) await save({}, `Took back: ${describeStep(step)}`);
     } catch (error) {
       if (!isFinal(error)) throw error;
+      if (error instanceof Adopted) adoptedAt = at;
       leftovers.push(messageOf(error));
     }
   }

@@ -1,6 +1,7 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
-import { cleanUp, eventually, mustRun } from '../lab/processes';
+import { cleanUp, eventually, mustRun, scratchFolder } from '../lab/processes';
 import { denial, rule, stageOn, TLS, tlsData, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
 import { tool } from '../lab/tools';
 import { AUTO, workshopOn } from '../lab/workshop';
@@ -107,6 +108,36 @@ describe('the inventory', () => {
     expect(await admin.get('ServiceAccount', namespace, 'worker')).toEqual(adopted);
   });
 
+  test('lets go of an account whose lasting fix is applied on the server side', async () => {
+    const incident = await createdAccount();
+    const { stdout: input } = await shop.cli('incident', 'fix', incident.id);
+    await mustRun(tool('kubectl'), ['--kubeconfig', plane.kubeconfig, 'apply', '--server-side', '-f', '-'], { input });
+    await later(incident);
+    expect(await patches()).toEqual([]);
+  });
+
+  test('lets go of an account that Helm is told to take', async () => {
+    const [incident, chart] = [await createdAccount(), scratchFolder()];
+    mkdirSync(`${chart}/templates`);
+    writeFileSync(`${chart}/Chart.yaml`, 'apiVersion: v2\nname: shop\nversion: 1.0.0');
+    writeFileSync(`${chart}/templates/a.yaml`, 'apiVersion: v1\nkind: ServiceAccount\nmetadata: { name: worker }');
+    const flags = ['--kubeconfig', plane.kubeconfig, '-n', namespace, '--take-ownership', '--force-conflicts'];
+    await mustRun(tool('helm'), ['install', 'shop', chart, ...flags], { env: { HOME: chart } });
+    await later(incident);
+    expect(await patches()).toEqual([]);
+  });
+
+  test('leaves an adopted binding, and the role that it needs, when the rest is undone', async () => {
+    await granted();
+    const [{ metadata, roleRef, subjects }] = await own('RoleBinding');
+    const incident = await granted('services');
+    const head = { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'RoleBinding' };
+    await apply({ ...head, metadata: { namespace, name: metadata.name }, roleRef, subjects });
+    expect((await shop.decide('undo', incident)).reason).toContain('has taken it over');
+    for (const kind of ['Role', 'RoleBinding'])
+      expect((await own(kind)).map((each) => each.metadata.name)).toEqual([metadata.name]);
+  });
+
   test('lets go of a retyped Secret once its owner has written it with the new type', async () => {
     const data = await tlsData();
     await stage.secret(namespace, 'cert', data);
@@ -152,6 +183,7 @@ describe('retirement', () => {
       true,
     ]);
     const { items } = await shop.call('GET', `/v1/audit?incident=${incident.id}`);
+    expect(JSON.stringify(items)).toContain('now come from ClusterRoleBinding lab-');
     expect(items).toContainEqual(expect.objectContaining({ action: 'retire', by: 'policy' }));
   });
 

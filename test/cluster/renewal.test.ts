@@ -127,6 +127,32 @@ test.each([
   expect(await alerts()).toEqual([]);
 });
 
+test('a label that someone applies does not end renewal, and their own value does', async () => {
+  const incident = await supplied({ token: TOKEN });
+  const [{ data }, metadata] = [await secret(), { namespace, name: 'login' }];
+  await admin.apply({ kind: 'Secret', metadata: { ...metadata, labels: { team: 'a' } } }, 'labeller');
+  expect(await dataAfter(125 * MINUTE)).not.toEqual(data);
+  await admin.apply({ kind: 'Secret', metadata, data: { more: base64('x') } }, 'owner');
+  await shop.settle(5 * HOUR);
+  expect((await shop.show(incident)).reason).toContain('no longer renews it');
+});
+
+test.each([
+  ['its source is gone', () => shop.policy({}), 125, 'No Secret source covers it'],
+  [
+    'its account was made again',
+    () => admin.delete('ServiceAccount', namespace, 'app').then(() => stage.account(namespace, 'app')),
+    5,
+    'its token no longer works',
+  ],
+])('a token is left as it is, with an alert, if %s', async (_, change, minutes, words) => {
+  await supplied({ token: TOKEN });
+  const { data } = await secret();
+  await change();
+  expect(await dataAfter(minutes * MINUTE)).toEqual(data);
+  expect(await alerts()).toMatchObject([{ advice: expect.stringContaining(words) }]);
+});
+
 describe('a copy', () => {
   async function copied(sync) {
     const library = await stage.namespace();

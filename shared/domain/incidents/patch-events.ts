@@ -76,13 +76,9 @@ function reviewed(
     return move(incident, 'repaired', reason, now, { notifyLevel: 'reply' });
   }
   if (adopted.length === 0 || patchRunsOf(incident).length > 0) return incident;
-  return move(
-    incident,
-    'repaired',
-    `Repaired. Its owner has since taken over ${some(adopted, 2)}, so it is no patch any longer.`,
-    now,
-    { notifyLevel: 'edit' },
-  );
+  const wasKeptUp = before.patch?.secret?.upkeep !== undefined;
+  const reason = `Repaired. Its owner has since taken over ${some(adopted, 2)}, so it is no patch any longer${wasKeptUp ? ', and fleetmend no longer renews it' : ''}.`;
+  return move(incident, 'repaired', reason, now, { notifyLevel: wasKeptUp ? 'reply' : 'edit' });
 }
 
 function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement, now: number): Incident {

@@ -9,6 +9,7 @@ import type { BoundRules } from '../repairs/rbac/rules';
 import { rightsIn } from '../repairs/rbac/rules';
 import { repairNamed } from '../repairs/registry';
 import type { Cause, Description, Fix, Subject } from '../repairs/repair';
+import { DESCRIPTION_ANNOTATION } from '../repairs/service-account';
 
 /** No wildcard, and nothing that Helm or Flux would take for a template. */
 const literal = z.string().regex(/^[\w.:@/+=-]{0,253}$/);
@@ -38,7 +39,13 @@ const manifestSchema = z.union([
     roleRef: z.strictObject({ apiGroup: z.literal(RBAC_GROUP), kind: z.enum(['Role', 'ClusterRole']), name: literal }),
     subjects: z.tuple([metadata.extend({ kind: z.literal('ServiceAccount') })]),
   }),
-  z.strictObject({ apiVersion: z.literal('v1'), kind: z.literal('ServiceAccount'), metadata }),
+  z.strictObject({
+    apiVersion: z.literal('v1'),
+    kind: z.literal('ServiceAccount'),
+    metadata: metadata.extend({
+      annotations: z.strictObject({ [DESCRIPTION_ANNOTATION]: z.string().regex(/^[\w .]{0,100}$/) }).optional(),
+    }),
+  }),
   z.strictObject({
     apiVersion: z.literal('v1'),
     kind: z.literal('Secret'),

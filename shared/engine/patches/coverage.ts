@@ -54,17 +54,27 @@ function appliesTo(account: string, { accounts, subjects }: Binding): boolean {
   return accounts.includes(account) || subjects.some(({ kind, name }) => kind === 'Group' && groups.includes(name));
 }
 
+const lastingBindings = (account: string, rbac: Rbac): Binding[] =>
+  rbac.bindings
+    .filter((each) => appliesTo(account, each))
+    .filter(({ metadata, role }) =>
+      [metadata, rbac.roleAt(role)?.metadata ?? {}].every((each) => !isOwn(each) && !each.deletionTimestamp),
+    );
+
+/** Other people's bindings that give any of a grant's rights. */
+export function coveringBindings(grant: OwnGrant, rbac: Rbac): Binding[] {
+  const rights = rightsGivenBy(grant, rbac);
+  return lastingBindings(grant.account, rbac).filter((each) =>
+    rights.some((right) => rulesAllow([boundRulesOf(rbac, each)], right)),
+  );
+}
+
 /** Why a grant must stay, if it must. An access review passes while the grant is there, so rules are compared. */
 export function whyNeeded(grant: OwnGrant, rbac: Rbac): string | undefined {
   const { account, objects } = grant;
   const rights = rightsGivenBy(grant, rbac);
   if (rights.length === 0) return 'Its role is gone, so nothing shows which rights it gave.';
-  const lasting = rbac.bindings
-    .filter((each) => appliesTo(account, each))
-    .filter(({ metadata, role }) =>
-      [metadata, rbac.roleAt(role)?.metadata ?? {}].every((each) => !isOwn(each) && !each.deletionTimestamp),
-    )
-    .map((each) => boundRulesOf(rbac, each));
+  const lasting = lastingBindings(account, rbac).map((each) => boundRulesOf(rbac, each));
   const uncovered = rights.filter((right) => !rulesAllow(lasting, right));
   if (uncovered.length > 0) return `No other binding gives the account the right to ${describeRights(uncovered)}.`;
 

@@ -3,9 +3,10 @@ import { messageOf } from '../../util/errors';
 import { canonical, plain, some } from '../../util/text';
 import { Refusal } from '../errors';
 import type { Expiry } from '../expiry';
-import { expiriesOf } from '../expiry';
+import { expiriesOf, jwtClaims } from '../expiry';
 import type { KubeReader, Live } from '../kube';
 import { describeRef, hasStatus, isFinal, KubeError, pathOf, secretRef } from '../kube';
+import { isAdopted } from '../plans/adopted';
 import type { CreateStep, DataSource } from '../plans/plan';
 import { refOfStep } from '../plans/plan';
 import type { Run } from '../plans/run';
@@ -16,7 +17,6 @@ import { isAdoptable, RUN_ANNOTATION } from '../plans/step';
 import type { RunContext } from '../run';
 import type { SecretSource } from '../secret-sources';
 import { BUILT_IN_SOURCES, fill, matchSource } from '../secret-sources';
-import { isAdopted } from './standing';
 
 /** The NATS server keeps the first token as its password, so a new one would be refused. */
 const NEVER_RENEWED = 'nats://';
@@ -29,7 +29,7 @@ export interface SuppliedSecret {
   lifetime?: Lifetime;
   /** `renew` gives it a new token or certificate in time, and `sync` keeps it like its original. */
   upkeep?: 'renew' | 'sync';
-  /** Set for a copy that is not like its original. */
+  /** Set for a copy that is not like its original, and for a token that has been revoked. */
   isBehind?: boolean;
 }
 
@@ -43,12 +43,17 @@ export interface Renewal {
 const stepOf = ({ plan }: Run): CreateStep | undefined =>
   plan.steps.findLast((step): step is CreateStep => step.op === 'create' && step.object.kind === 'Secret');
 
+const sourceFor = ({ object: { metadata } }: CreateStep, sources: SecretSource[]): SecretSource | undefined =>
+  [...sources, ...BUILT_IN_SOURCES].find((each) =>
+    matchSource(each, { name: metadata.name, namespace: metadata.namespace ?? '' }),
+  );
+
 /** A run that was found by its labels has no record of where its values came from, so its source stands in for that. */
 export function upkeepOf(run: Run, sources: SecretSource[]): SuppliedSecret['upkeep'] {
   const step = stepOf(run);
   if (!step || step.object.type === TOKEN_TYPE) return undefined;
   const { name, namespace = '' } = step.object.metadata;
-  const source = [...sources, ...BUILT_IN_SOURCES].find((each) => matchSource(each, { name, namespace }));
+  const source = sourceFor(step, sources);
   const { copy, token, selfSigned } = source ?? {};
   const { data } = step;
   if (data ? data.from === 'copy' : copy) {
@@ -78,6 +83,13 @@ async function secretOf(run: Run, kube: KubeReader): Promise<[CreateStep, Live<'
   return (await isAdopted(kube, refOfStep(step), live.metadata)) ? undefined : [step, live];
 }
 
+/** Deleting an account is how its tokens are revoked, so a new account of that name gets none unasked. */
+async function isRevoked({ data }: CreateStep, secret: Live<'Secret'>, kube: KubeReader): Promise<boolean> {
+  if (data?.from !== 'token') return false;
+  const uid = jwtClaims(decodedValue(secret, data.key))['kubernetes.io']?.serviceaccount?.uid;
+  return uid !== undefined && uid !== (await kube.get(data.account))?.metadata.uid;
+}
+
 export async function suppliedBy(
   run: Run,
   sources: SecretSource[],
@@ -87,7 +99,10 @@ export async function suppliedBy(
   if (!step || !live) return undefined;
   const upkeep = upkeepOf(run, sources);
   const original = upkeep === 'sync' && step.data?.from === 'copy' ? await kube.get(step.data.secret) : undefined;
-  const isBehind = upkeep === 'sync' && (!original || canonical(original.data) !== canonical(live.data));
+  const isBehind =
+    upkeep === 'sync'
+      ? !original || canonical(original.data) !== canonical(live.data)
+      : upkeep && (await isRevoked(step, live, kube));
   return { run: run.id, lifetime: lifetimeOf(live, step), upkeep, isBehind };
 }
 
@@ -137,6 +152,12 @@ export async function renew(run: Run, sources: SecretSource[], context: RunConte
     const [step, live] = (isApplied(run) && (await secretOf(run, context.kube))) || [];
     const upkeep = upkeepOf(run, sources);
     if (!step || !live || !upkeep) return {};
+    if (await isRevoked(step, live, context.kube))
+      throw new Refusal('Its account was deleted, so its token no longer works. To get a new one, delete the Secret.');
+    if (!sourceFor(step, sources))
+      throw new Refusal(
+        'No Secret source covers it any longer. Put its source back, with "renew: false" if it should run out.',
+      );
     const lifetime = lifetimeOf(live, step);
     const isYoung = upkeep === 'renew' && lifetime && context.now() < (lifetime.from + lifetime.until) / 2;
     return isYoung ? { lifetime } : await rewrite(run, step, live, context);

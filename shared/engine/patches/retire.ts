@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../util/errors';
 import { chunksOf } from '../../util/lists';
+import { plain, some } from '../../util/text';
 import { Refusal } from '../errors';
 import type { Kube, Metadata, Ref, Right } from '../kube';
 import { deniedAmong, describeRef, hasStatus, isFinal } from '../kube';
@@ -13,7 +14,7 @@ import { refOfRole } from '../repairs/bindings';
 import { describeRights } from '../repairs/rbac/describe';
 import { bindingOf, subjectFor } from '../repairs/rbac/rules';
 import type { RunContext } from '../run';
-import { grantOf, isGrant, readRbacFor, rightsGivenBy, whyNeeded } from './coverage';
+import { coveringBindings, grantOf, isGrant, readRbacFor, rightsGivenBy, whyNeeded } from './coverage';
 import { standingsOf } from './standing';
 
 /** Authorisers answer from caches, which must first have the new bindings, and then have lost the old. */
@@ -99,10 +100,11 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
     await restore(run, context);
     return { refusal: messageOf(error), hasFailed: true };
   }
-  await journal(
-    run.id,
-    { phase: 'reverted' },
-    `Retired ${grant.objects.map(({ ref }) => describeRef(ref)).join(', ')}`,
+  const cover = some(
+    coveringBindings(grant, rbac).map(({ ref }) => plain(describeRef(ref))),
+    3,
   );
+  const retired = grant.objects.map(({ ref }) => describeRef(ref)).join(', ');
+  await journal(run.id, { phase: 'reverted' }, `Retired ${retired}, whose rights now come from ${cover}`);
   return {};
 }

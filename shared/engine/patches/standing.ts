@@ -1,28 +1,12 @@
 import { timeOf } from '../../util/time';
-import type { KubeReader, Metadata, Ref } from '../kube';
+import type { KubeReader, Metadata } from '../kube';
+import { isAdopted, LAST_APPLIED, othersEntries } from '../plans/adopted';
 import { otherWritersOf } from '../plans/create-object';
-import { isHeldByRelease } from '../plans/helm';
 import type { AttachStep, LinkStep, RetypeStep, Step } from '../plans/plan';
 import { refOfStep } from '../plans/plan';
 import type { Run } from '../plans/run';
 import type { Standing } from '../plans/step';
-import { isAdoptable, isOwn } from '../plans/step';
 import { kindOf } from '../plans/step-kinds';
-import { deployerOf } from '../repairs/ownership';
-
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
-
-const othersEntries = ({ managedFields = [] }: Metadata): NonNullable<Metadata['managedFields']> =>
-  managedFields.filter(({ manager = '' }) => !/^(?:fleetmend|openshift)/.test(manager));
-
-/** Whether something that will write it again has taken over an object that fleetmend made. An edit is not that. */
-export async function isAdopted(kube: KubeReader, ref: Ref, metadata: Metadata): Promise<boolean> {
-  if (!isOwn(metadata) || metadata.annotations?.[LAST_APPLIED]) return true;
-  if (metadata.ownerReferences?.some(({ controller }) => controller)) return true;
-  if (othersEntries(metadata).some(({ operation }) => operation === 'Apply')) return true;
-  // Helm's marks on these are fleetmend's own doing.
-  return isAdoptable(metadata) ? isHeldByRelease(kube, ref, metadata) : deployerOf(metadata) !== undefined;
-}
 
 /** A write with the old type would be refused, so whoever has written the Secret since works with the new one. */
 function isWrittenSinceRetype({ to }: RetypeStep, metadata: Metadata): boolean {

@@ -3,11 +3,11 @@ import { timeOf } from '../../util/time';
 import type { KubeReader, Live, Metadata, Ref, Right } from '../kube';
 import { unlessForbidden } from '../kube';
 import { listOwn, WRITTEN_KINDS } from '../leftovers';
+import { isAdopted } from '../plans/adopted';
 import { BACKUP_LABEL } from '../plans/backup';
 import { INCIDENT_ANNOTATION, RUN_ANNOTATION } from '../plans/step';
 import { toBinding } from '../repairs/bindings';
 import { rightsIn } from '../repairs/rbac/rules';
-import { isAdopted } from './standing';
 
 /** The rest are found by the next search. */
 const MAX_RUNS = 50;

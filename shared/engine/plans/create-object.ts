@@ -2,8 +2,8 @@ import { TOKEN_TYPE } from '../../findings/names';
 import { canonical, plain, some } from '../../util/text';
 import { Refusal } from '../errors';
 import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf } from '../kube';
+import { Adopted, isAdopted } from './adopted';
 import { BACKUP_LABEL } from './backup';
-import { isHeldByRelease } from './helm';
 import type { CreateStep } from './plan';
 import { disownData, produce } from './secret-data';
 import { dependentsOf, isBeingCollected, secretHeadroom } from './secrets';
@@ -109,9 +109,11 @@ export const createObject: StepKind<CreateStep> = {
       if (!context.isUndo || !isOwn(live.metadata)) return;
       throw new Refusal(`${describeRef(ref)} is left in place: it no longer says that this incident made it.`);
     }
-    if (isAdoptable(live.metadata) && (await isHeldByRelease(context.kube, ref, live.metadata)))
-      throw new Refusal(`${describeRef(ref)} is left in place: its Helm release has taken it over.`);
     const writers = otherWritersOf(live, object);
+    if (await isAdopted(context.kube, ref, live.metadata)) {
+      const owner = isAdoptable(live.metadata) ? 'its Helm release' : writers.length > 0 ? some(writers) : 'its owner';
+      throw new Adopted(`${describeRef(ref)} is left in place: ${owner} has taken it over.`);
+    }
     if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
     const dependents = ref.kind === 'Secret' ? await dependentsOf(context.kube, live as Live<'Secret'>) : [];
     if (dependents.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: it owns ${some(dependents)}.`);

@@ -17,9 +17,12 @@ function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Mani
   return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...marks, name, namespace } };
 }
 
+export const DESCRIPTION_ANNOTATION = 'kubernetes.io/description';
+
 const fixFor = (ref: Omit<Ref, 'kind'>): Fix => ({
   note: "Add the account to the workload's chart or manifests, or correct its serviceAccountName.",
-  manifests: [account(ref)],
+  // With no field of its own, a server-side apply would leave no sign that the account has an owner.
+  manifests: [account(ref, { annotations: { [DESCRIPTION_ANNOTATION]: 'Workloads in this namespace run as it.' } })],
 });
 
 /** An account with nearly the missing one's name. One that has been given rights comes first. */
