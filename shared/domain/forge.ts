@@ -47,7 +47,8 @@ export interface Forge {
   commit(commit: Commit): Promise<{ id: string; parent?: string }>;
   /** The number of a branch's pull request, in any state. */
   findPull(branch: string, base: string): Promise<number | undefined>;
-  getPull(number: number): Promise<Pull>;
+  /** Nothing if it has been deleted. */
+  getPull(number: number): Promise<Pull | undefined>;
   openPull(pull: { branch: string; base: string; title: string; body: string }): Promise<number>;
   editPull(number: number, changes: { body: string; close?: boolean }): Promise<void>;
 }

@@ -334,8 +334,83 @@ describe('on a real Gitea', () => {
     ['resources: [unclosed\n', 'Check that it is valid YAML'],
   ])('nothing is opened into the kustomization %j', async (text, words) => {
     await repo.push({ 'fixes/lab/kustomization.yaml': text });
-    expect((await deny()).pullRequest).toEqual({ state: 'refused', problem: expect.stringContaining(words) });
+    expect(await deny()).toMatchObject({
+      state: 'needs-human',
+      reason: expect.stringContaining('Then run "fleetmend incident pull-request'),
+      pullRequest: { state: 'refused', problem: expect.stringContaining(words) },
+    });
     expect(await repo.pulls()).toEqual([]);
+  });
+
+  test("nothing is opened where kustomize would give the rights to another namespace's default account", async () => {
+    await repo.push({ 'fixes/lab/kustomization.yaml': 'namespace: elsewhere\n' });
+    const { pullRequest } = await shop.handle(denial(`${namespace}/default`, 'list', 'nodes'), { namespace });
+    expect([pullRequest.problem, await repo.pulls()]).toEqual([expect.stringContaining('elsewhere/default'), []]);
+  });
+
+  test('an account that the folder has already is not added again', async () => {
+    await repo.push({
+      'fixes/lab/base.yaml': `${BASE}---\napiVersion: v1\nkind: ServiceAccount\nmetadata: { name: worker }\n`,
+    });
+    const incident = await shop.handle({ kind: 'serviceaccount-missing', namespace, name: 'worker' }, { namespace });
+    expect((await later(incident)).pullRequest.problem).toContain('fixes/lab/base.yaml has ServiceAccount');
+  });
+
+  test('a rejected fix that a person has changed gets a warning, and keeps its description', async () => {
+    const incident = await deny();
+    const pull = await onlyPull();
+    const [[path, text]] = await addedIn(pull);
+    await repo.push({ [path]: `${text}# Checked.\n` }, pull.branch);
+    expect((await shop.decide('reject', incident)).pullRequest.problem).toContain('still holds the fix');
+    expect((await onlyPull()).body).toMatch(/^\*\*Do not merge.*What this grants/s);
+  });
+
+  test('one that was closed and reopened is taken up again', async () => {
+    const incident = await deny();
+    await repo.close(await onlyPull());
+    await later(incident);
+    await repo.reopen(await onlyPull());
+    expect((await shop.cli('incident', 'pull-request', incident.id)).stdout).toMatch(/is open: .*\/1$/m);
+    await onlyPull();
+  });
+
+  test('one that is deleted counts as closed', async () => {
+    const incident = await deny();
+    await repo.remove(await onlyPull());
+    expect([(await later(incident)).state, await alerts()]).toEqual(['rejected', []]);
+  });
+
+  test('one in a renamed repository is followed there, and the alert ends', async () => {
+    const incident = await deny();
+    const repository = await repo.rename();
+    await later(incident);
+    expect(await alerts()).toHaveLength(1);
+    await policy('pull-request', { repository });
+    expect([(await later(incident)).pullRequest.url, await alerts()]).toEqual([
+      `${gitea.url}/${repository}/pulls/1`,
+      [],
+    ]);
+  });
+
+  test('its file follows a corrected path, and gains no rights while its rule says to ignore', async () => {
+    const incident = await deny();
+    await policy('pull-request', { path: 'right' });
+    await later(incident);
+    const pull = await onlyPull();
+    expect((await addedIn(pull)).map(([path]) => path.split('/')[0])).toEqual(['right']);
+    await policy('ignore', { path: 'right' });
+    await deny('services');
+    expect(await resourcesIn(pull)).toEqual(['pods']);
+    await policy('pull-request', { path: 'right' });
+    await later(incident);
+    expect(await resourcesIn(pull)).toEqual(['pods', 'services']);
+  });
+
+  test('a merged fix that never arrives is for a person', async () => {
+    const incident = await deny();
+    await repo.merge(await onlyPull());
+    expect((await later(incident)).state).toBe('observed');
+    expect((await later(incident, 180)).reason).toContain('but the fault is still there');
   });
 
   test('a closed pull request leaves its patch in place, and able to be undone', async () => {

@@ -54,6 +54,10 @@ test.each([
   'resources: &r [a]\nbases: *r\n',
 ])('%j is not edited', (text) => expect(withResource(text, 'fix.yaml', true)).toBeUndefined());
 
+test.each(['~', 'null'])('a list that is %s becomes one', (none) =>
+  expect(withResource(`resources: ${none} # none\n`, 'fix.yaml', true)).toBe('resources: [fix.yaml] # none\n'),
+);
+
 test('no name from a cluster leads out of its folder', () => {
   const name = fc.string({ unit: fc.constantFrom('.', '/', '\\', 'git', '%2e', ':', '\n', 'a'), minLength: 1 });
   fc.assert(
@@ -70,6 +74,7 @@ test.each([
   [{ path: 'fixes/{name}' }, '{cluster} and {namespace}'],
   [{ repository: 'ops/clusters.git' }, 'owner/name'],
   [{ credential: 'ghp_abcdefgh' }, 'never goes in policy'],
+  [{ branch: 'a..b' }, "a branch's name"],
   [{ appId: 1 }, 'only for GitHub'],
 ])('policy refuses a repository with %j', (changes, words) => {
   const entry = { provider: 'gitea', url: 'https://git.example.com', repository: 'ops/clusters', path: 'fixes' };

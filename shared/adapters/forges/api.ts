@@ -54,7 +54,9 @@ function errorOf(answer: JsonAnswer, token: string): ForgeError {
   const wait = waitAskedBy(answer, words);
   if (wait !== undefined) return new ForgeError('passing', `${said} It asks fleetmend to slow down.`, wait);
   const advice = status < 400 ? 'Redirects are not followed, so give the new address in policy.' : SETUP_ADVICE[status];
-  return new ForgeError(advice ? 'setup' : 'passing', `${said} ${advice ?? ''}`.trim());
+  // Gitea answers so when a rule protects the branch.
+  const hint = status === 500 ? 'If that goes on, check that no rule protects the branches fleetmend/*.' : '';
+  return new ForgeError(advice ? 'setup' : 'passing', `${said} ${advice ?? hint}`.trim());
 }
 
 export function apiAt(base: string, env: Variables, token: () => Promise<string>): Api {

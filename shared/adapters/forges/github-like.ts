@@ -30,15 +30,9 @@ export const githubLike = (api: Api, repo: string): Pick<Forge, 'read' | 'getPul
     return { version: found.sha, text: isText ? textIn(found.content ?? '') : undefined };
   },
   async getPull(number) {
-    const {
-      html_url: url,
-      state,
-      merged,
-      mergeable,
-      draft,
-      body,
-      head,
-    } = await api.call('GET', `${repo}/pulls/${number}`, pullSchema);
+    const found = await api.find(`${repo}/pulls/${number}`, pullSchema);
+    if (!found) return undefined;
+    const { html_url: url, state, merged, mergeable, draft, body, head } = found;
     return {
       ...{ number, url, head: head.sha, body: body ?? '' },
       state: merged ? 'merged' : state === 'open' ? 'open' : 'closed',

@@ -49,13 +49,9 @@ export function gitlab({ url, name }: Repository, token: string, env: Variables)
       return (await api.call('GET', `${requests}?${query}`, z.array(iidSchema)))[0]?.iid;
     },
     async getPull(number) {
-      const {
-        web_url: url,
-        state,
-        sha,
-        description,
-        has_conflicts,
-      } = await api.call('GET', `${requests}/${number}`, mergeRequestSchema);
+      const found = await api.find(`${requests}/${number}`, mergeRequestSchema);
+      if (!found) return undefined;
+      const { web_url: url, state, sha, description, has_conflicts } = found;
       return {
         ...{ number, url, head: sha ?? '', body: description ?? '', hasConflicts: has_conflicts === true },
         // It is "locked" while it is being merged.

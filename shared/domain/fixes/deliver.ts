@@ -22,11 +22,8 @@ const LONGEST_RETRY = 5 * MINUTE;
 const POLL = { least: 5 * SECOND, most: 10 * MINUTE };
 const PAUSE = 30 * SECOND;
 
-const alertOf = (destination: Destination): AlertKey => ({
-  name: 'git',
-  cluster: FLEET,
-  variant: keyOfDestination(destination),
-});
+/** A pull request's id ends with its repository's key. */
+const alertOf = (id: string): AlertKey => ({ name: 'git', cluster: FLEET, variant: id.split('-')[1] });
 
 /** Policy no longer names its repository, so the forge is not called again. */
 async function abandon(ports: CorePorts, id: string): Promise<Progress> {
@@ -49,7 +46,7 @@ async function recordFailure(
   if (kind === 'setup' || failures + 1 >= QUIET_FAILURES || retryAfterMs > LONGEST_RETRY) {
     const summary = `Pull requests cannot be opened or followed in ${name} at ${url}.`;
     const advice = `${messageOf(error).replace(/\.?$/, '.')} fleetmend keeps trying, and repairs are not held up.`;
-    await raise(ports, alertOf(destination), { summary, advice }, 2 * HOUR);
+    await raise(ports, alertOf(id), { summary, advice }, 2 * HOUR);
   }
   return ports.now() + Math.max(Math.min(retryAfterMs, HOUR), backoff(failures + 2, LONGEST_RETRY));
 }
@@ -86,7 +83,12 @@ export async function deliverPullRequest(ports: NotifyPorts, id: string): Promis
           isOutdated,
         )
       : await abandon(ports, id);
-    if (destination && claimed.failures > 0) await clear(ports, alertOf(destination), 'The forge answers again.');
+    if (claimed.failures > 0)
+      await clear(
+        ports,
+        alertOf(id),
+        destination ? 'The forge answers again.' : 'The policy no longer names this repository.',
+      );
     const now = ports.now();
     await change(({ number, changedAt, isOutdated: hasNews }) => ({
       ...{ claimedUntil: undefined, failures: 0, isOutdated: hasNews || progress !== 'done' },

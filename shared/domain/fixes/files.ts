@@ -1,11 +1,12 @@
 import { posix } from 'node:path';
+import pMap from 'p-map';
 import { parseAllDocuments } from 'yaml';
 import { yamlOf } from '../../engine/fix-yaml';
 import type { Manifest } from '../../engine/kube';
 import { describeRef, refOf } from '../../engine/kube';
 import { digest } from '../../util/text';
 import type { FileChange, Forge } from '../forge';
-import { howItAlters, KUSTOMIZATION_NAMES, withResource } from './kustomization';
+import { filesListedIn, howItAlters, KUSTOMIZATION_NAMES, withResource } from './kustomization';
 
 /** How many of a fault's files one folder may gather, through as many merged pull requests. */
 const MAX_FILES = 30;
@@ -61,13 +62,34 @@ async function freeFile(
   return { merged };
 }
 
+/** kustomize refuses a whole folder that has an object twice. Roles and bindings have names of their own. */
+async function whyDoubled(
+  forge: Forge,
+  { folder, base }: FolderWish,
+  listed: string[],
+  manifests: Manifest[],
+): Promise<string | undefined> {
+  const named = manifests.filter(({ kind }) => !kind.includes('Role')).map(refOf);
+  if (named.length === 0) return undefined;
+  const check = async (name: string): Promise<string | undefined> => {
+    const path = posix.join(folder, name);
+    const objects = objectsIn((await forge.read(path, base))?.text);
+    const twin = named.find((ref) =>
+      [ref, { ...ref, namespace: undefined }].some((each) => objects.includes(describeRef(each))),
+    );
+    return twin && `${path} has ${describeRef(twin)} already. Check that this folder is applied to the cluster.`;
+  };
+  return (await pMap(listed.slice(0, MAX_FILES), check, { concurrency: 5 })).find(Boolean);
+}
+
 /** The change that lists the file in the folder's kustomization, or takes it out. It is a string if there is a problem. */
 async function listing(
   forge: Forge,
-  { folder, base, tip }: FolderWish,
+  wish: FolderWish,
   name: string,
   manifests: Manifest[],
 ): Promise<FileChange[] | string> {
+  const { folder, base, tip } = wish;
   for (const path of KUSTOMIZATION_NAMES.map((each) => posix.join(folder, each))) {
     const file = await forge.read(path, tip ?? base);
     if (!file) continue;
@@ -76,6 +98,8 @@ async function listing(
       return `fleetmend cannot safely edit the list of resources in ${path}. Check that it is valid YAML.`;
     const altered = howItAlters(text, manifests);
     if (altered) return `${path} ${altered}. Give this fault a folder in the policy where that does not happen.`;
+    const doubled = await whyDoubled(forge, wish, filesListedIn(text), manifests);
+    if (doubled) return doubled;
     return text === file.text ? [] : [{ path, text, version: file.version }];
   }
   return [];
@@ -103,7 +127,7 @@ export async function changesIn(forge: Forge, wish: FolderWish): Promise<FolderO
     );
   if (current ? !isUntouched(current.text) : wasSent)
     return unchanged(
-      `Someone has changed ${path} in the pull request, so fleetmend leaves it alone, and it lacks the latest changes to the fix.`,
+      `Someone has changed ${path} in the pull request, so fleetmend leaves it alone, and ${text ? 'it lacks the latest changes to the fix' : 'it still holds the fix. Close the pull request, or remove that file'}.`,
     );
   if (current?.text === text) return unchanged();
   const listed = await listing(forge, wish, name, manifests);

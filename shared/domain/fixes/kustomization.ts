@@ -1,5 +1,5 @@
 import { isMap, isScalar, isSeq, parseDocument, type Scalar, type YAMLSeq } from 'yaml';
-import type { Manifest } from '../../engine/kube';
+import type { Manifest, Ref } from '../../engine/kube';
 import { describeRef, refOf } from '../../engine/kube';
 import { canonical, plain } from '../../util/text';
 
@@ -38,6 +38,8 @@ function inserted(text: string, name: string): string {
   const lineAfter = (at: number, line: string): string =>
     spliced(text, at, at, `${at === 0 || text[at - 1] === '\n' ? '' : newline}${line}${newline}`);
   const list = listIn(text);
+  const [from = 0, to = 0] = (isScalar(list) && list.range) || [];
+  if (to > from) return spliced(text, from, to, `[${name}]`);
   if (isScalar(list)) return lineAfter(lineEnd(text, (list.range?.[0] ?? 1) - 1), `  - ${name}`);
   if (!isSeq(list)) return lineAfter(text.length, `resources:${newline}  - ${name}`);
   const [start = 0] = list.range ?? [];
@@ -68,11 +70,22 @@ export function withResource(text: string, name: string, isListed: boolean): str
   return isRight ? edited : undefined;
 }
 
+/** The YAML files that it lists in its own folder. */
+export const filesListedIn = (text: string): string[] =>
+  (read(text)?.resources ?? []).filter(
+    (item): item is string => typeof item === 'string' && /^(?:\.\/)?[^/]+\.ya?ml$/.test(item),
+  );
+
 /** How the kustomization would make something else of these objects, if it would. */
 export function howItAlters(text: string, manifests: Manifest[]): string | undefined {
   const { namespace, namePrefix, nameSuffix } = read(text) ?? {};
   const moved = manifests.find(({ metadata }) => namespace && (metadata.namespace ?? namespace) !== namespace);
   if (moved) return `would move ${describeRef(refOf(moved))} to the namespace ${plain(String(namespace))}`;
+  // kustomize gives its namespace to every subject that is named "default".
+  const rebound = manifests.find(({ subjects = [] }) =>
+    (subjects as Ref[]).some((each) => namespace && each.name === 'default' && each.namespace !== namespace),
+  );
+  if (rebound) return `would give these rights to the account ${plain(String(namespace))}/default`;
   const renamed = manifests.find(({ kind }) => (namePrefix || nameSuffix) && !kind.includes('Role'));
   return renamed ? `would rename ${describeRef(refOf(renamed))}` : undefined;
 }

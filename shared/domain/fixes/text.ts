@@ -43,6 +43,7 @@ export function titleOf({ repair, target: { kind, namespace = '', name } }: Inci
 
 /** `members` are the incidents whose fixes it holds. */
 export function bodyOf(members: Incident[]): string {
+  if (members.length === 0) return `${BEGIN}\n\nfleetmend has taken its fix out of this pull request.\n\n${END}`;
   const described = members.map((each) => ({
     ...descriptionOf(each),
     incident: each,
@@ -92,4 +93,13 @@ export function bodyOf(members: Incident[]): string {
 export function withBody(current: string, body: string): string {
   const [from, to] = [current.indexOf(BEGIN), current.indexOf(END)];
   return from < 0 || to < from ? current : current.slice(0, from) + body + current.slice(to + END.length);
+}
+
+/** For incidents whose fix could not be taken out. It stands outside fleetmend's part, and so stays. */
+export function withWarnings(body: string, stranded: Incident[]): string {
+  const warnings = stranded.map(
+    ({ cluster }) =>
+      `**Do not merge this as it is. The fix for \`${asPathStep(cluster)}\` was rejected, but someone has changed its file, so fleetmend has not taken it out.**`,
+  );
+  return [...warnings.filter((warning) => !body.includes(warning)), body].join('\n\n');
 }

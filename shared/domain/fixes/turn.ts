@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { collect, describeRef, refOf } from '../../engine/kube';
+import { distinct } from '../../util/text';
 import { HOUR, MINUTE } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
@@ -16,7 +17,7 @@ import { spend } from '../store/allowances';
 import type { FolderOutcome } from './files';
 import { changesIn } from './files';
 import type { PullRequest } from './pull-request';
-import { bodyOf, newBranchFor, stemOf, titleOf, withBody } from './text';
+import { bodyOf, newBranchFor, stemOf, titleOf, withBody, withWarnings } from './text';
 
 /** The most that one turn handles, so that it ends within a function's time. */
 const STRIDE = { incidents: 100, folders: 20 };
@@ -73,11 +74,15 @@ export async function tell(
 }
 
 /** Tells its incidents that it was merged or closed, and then forgets it. */
-async function end({ ports, record, save }: Turn, { state, url }: Pull): Promise<Progress> {
+async function end(
+  { ports, record, save }: Turn,
+  { state, url: given }: Pick<Pull, 'state'> & Partial<Pull>,
+): Promise<Progress> {
   const isRejected = state === 'closed' && !record.isClosing;
   const members = (await membersOf(ports, record.id)).filter(
     (each) => stateOf(each) === 'open' || (isRejected && stateOf(each) === 'pending'),
   );
+  const url = given ?? members.find(({ pullRequest }) => pullRequest?.url)?.pullRequest?.url;
   // A No waits for a run to end.
   const ready = members.filter((each) => !isRejected || each.state !== 'repairing');
   await tell(ports, ready, (member) => {
@@ -178,11 +183,15 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
   if (!record.branch) await save({ branch, rejectedIn: undefined });
 
   const [base, tip] = [await headOfBase(turn), await forge.head(branch)];
-  const folders = [...new Set(ahead.map(folderIn))].slice(0, STRIDE.folders);
+  const folders = [
+    ...new Set(ahead.flatMap((each) => [each.pullRequest?.formerFolder ?? [], folderIn(each)].flat())),
+  ].slice(0, STRIDE.folders);
   const outcomeIn = async (folder: string): Promise<[string, FolderOutcome]> => {
     const objects = held.filter((each) => folderIn(each) === folder).flatMap(wantedInGit);
     const manifests = [...new Map(objects.map((each) => [describeRef(refOf(each)), each])).values()];
-    const wasSent = all.some((each) => folderIn(each) === folder && stateOf(each) === 'open');
+    const wasSent = all.some(
+      (each) => (each.pullRequest?.formerFolder ?? folderIn(each)) === folder && stateOf(each) === 'open',
+    );
     return [folder, await changesIn(forge, { folder, stem: stemOf(lead), manifests, wasSent, base, tip })];
   };
   const outcomes = new Map(await pMap(folders, outcomeIn, { concurrency: CALLS_AT_ONCE }));
@@ -198,9 +207,11 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
     await save({ number: await forge.openPull({ branch, base: destination.branch, title: titleOf(lead), body }) });
   const pull = turn.record.number ? await forge.getPull(turn.record.number) : undefined;
   // If it ended meanwhile, the commit came too late to be part of it.
-  if (pull && pull.state !== 'open') return 'more';
-  if (pull && before && withBody(pull.body, body) !== pull.body)
-    await forge.editPull(pull.number, { body: withBody(pull.body, body) });
+  if (turn.record.number && pull?.state !== 'open') return 'more';
+  const stranded = ahead.filter((each) => !held.includes(each) && outcomes.get(folderIn(each))?.problem);
+  const isDescribed = shown.length > 0 || stranded.length === 0;
+  const rewritten = pull && withWarnings(isDescribed ? withBody(pull.body, body) : pull.body, stranded);
+  if (pull && before && rewritten && rewritten !== pull.body) await forge.editPull(pull.number, { body: rewritten });
   if (!pull) await save(NO_BRANCH);
 
   await tell(
@@ -209,11 +220,10 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
     (member) => {
       const { state = 'refused', problem } = outcomes.get(folderIn(member)) ?? {};
       const sent = wantedInGit(member);
-      if (sent.length === 0) return { state: 'withdrawn', sent: undefined, problem };
+      const told = { problem, formerFolder: undefined, ...(pull && { branch }) };
+      if (sent.length === 0) return { ...told, state: 'withdrawn', sent: undefined };
       return {
-        state,
-        sent,
-        problem,
+        ...{ ...told, state, sent },
         url: state === 'open' ? pull?.url : state === 'merged' ? member.pullRequest?.url : undefined,
       };
     },
@@ -221,13 +231,29 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
   return 'more';
 }
 
+/** One that was closed may have been reopened, and a repository may have been renamed with its pull requests. */
+async function takeUpEarlier({ ports, forge, destination, record, save }: Turn): Promise<void> {
+  const waiting = (await membersOf(ports, record.id)).filter((each) => stateOf(each) === 'pending');
+  for (const branch of distinct(waiting.flatMap(({ pullRequest }) => pullRequest?.branch ?? [])).slice(
+    0,
+    CALLS_AT_ONCE,
+  )) {
+    const number = await forge.findPull(branch, destination.branch);
+    if (number && (await forge.getPull(number))?.state === 'open')
+      return save({ branch, number, rejectedIn: undefined });
+  }
+}
+
 /** Looks at the pull request, and does the next thing that it needs. */
 export async function takeTurn(turn: Turn, isOutdated: boolean): Promise<Progress> {
+  if (isOutdated && !turn.record.branch) await takeUpEarlier(turn);
   const { forge, destination, record, save } = turn;
   const number = record.number ?? (record.branch ? await forge.findPull(record.branch, destination.branch) : undefined);
   if (number !== record.number) await save({ number });
   const pull = number ? await forge.getPull(number) : undefined;
   if (pull && pull.state !== 'open') return end(turn, pull);
+  // It was deleted, unless the whole repository is out of sight.
+  if (number && !pull && (await headOfBase(turn))) return end(turn, { state: 'closed' });
   if (record.isClosing) await save({ isClosing: undefined });
   if (pull && (await isOvertaken(turn, pull)))
     return close(turn, pull, 'it came to have conflicts. A new pull request takes its place');

@@ -9,7 +9,7 @@ import type { Action } from '../policy/schema';
 import { type Change, isClosed, move, noted, type State } from '../store/timeline';
 import { grantedBy } from './description';
 import type { Place } from './git-fix';
-import { isAheadOfGit, isInGit, rejectionsOfFix } from './git-fix';
+import { isAheadOfGit, isAtPlace, isInGit, rejectionsOfFix } from './git-fix';
 import { type Approval, type Incident, isHeld } from './incident';
 import { approvalFor } from './partial-approval';
 import { pullRequestAsked } from './pull-request-events';
@@ -19,6 +19,8 @@ import { nextRecheck } from './schedule';
 const LATCH_RETURNS = 3;
 /** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
 export const MAX_RUNS = 100;
+/** How long a merged fix may take to reach its cluster. */
+const SYNC_TIME = HOUR;
 /** DynamoDB stores 400 KB, and a run's history needs some. */
 const MAX_BYTES = 340 * 1024;
 
@@ -99,14 +101,24 @@ const hasNoPlan = ({ fault: { plan, reason } }: Situation): Wait | undefined =>
 const isOnlyObserved = ({ fault: { action, reason } }: Situation): Wait | undefined =>
   action === 'observe' || action === 'ignore' ? { state: 'observed', reason } : undefined;
 
-function goesToGit({ incident, fault: { action, reason } }: Situation): Wait | undefined {
+function whyStuckInGit({ incident, fault, now }: Situation): string | undefined {
+  const { id, pullRequest: link, overruled, fixMergedAt = now } = incident;
+  const ask = `"fleetmend incident pull-request ${id}"`;
+  if (overruled && !isInGit(incident)) return `After an earlier No, a person must ask: ${ask}.`;
+  if (!link || !isAtPlace(link, fault.place)) return undefined;
+  if (link.state === 'refused') return `No pull request was opened. ${link.problem} Then run ${ask}.`;
+  return link.state === 'merged' && now - fixMergedAt > SYNC_TIME && !isAheadOfGit(incident)
+    ? `Its fix was merged on ${iso(fixMergedAt).slice(0, 10)}, but the fault is still there. Check that ${link.folder || 'the repository'} still holds it, and is applied to the cluster.`
+    : undefined;
+}
+
+function goesToGit(situation: Situation): Wait | undefined {
+  const { action, reason } = situation.fault;
   if (action !== 'pull-request') return undefined;
-  return isInGit(incident) || !incident.overruled
-    ? { state: 'observed', reason: `${reason} The lasting fix goes to Git, and nothing is written in the cluster.` }
-    : {
-        state: 'needs-human',
-        reason: `${reason} After an earlier No, a person must ask: "fleetmend incident pull-request ${incident.id}".`,
-      };
+  const stuck = whyStuckInGit(situation);
+  return stuck
+    ? { state: 'needs-human', reason: `${reason} ${stuck}` }
+    : { state: 'observed', reason: `${reason} The lasting fix goes to Git, and nothing is written in the cluster.` };
 }
 
 function isFull({ incident, fault }: Situation): Wait | undefined {
@@ -218,6 +230,12 @@ function described(before: Incident, fault: Fault, now: number): Incident {
     incident = { ...incident, latched: false, returns: [] };
   if (plan && before.plan && plan.hash !== before.plan.hash && !incident.approval)
     incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
+  const { pullRequest: link } = incident;
+  if (link?.by === 'policy')
+    incident = {
+      ...incident,
+      pullRequest: { ...link, isFrozen: ['observe', 'ignore'].includes(fault.action) || undefined },
+    };
   // A pull request hears only of what is in the history.
   if (isInGit(incident) && incident.history === before.history && isAheadOfGit(incident) && !isAheadOfGit(before))
     incident = noted(incident, 'Its lasting fix has changed.', now, { notifyLevel: 'edit' });
@@ -230,7 +248,7 @@ function described(before: Incident, fault: Fault, now: number): Incident {
 /** Asks for the pull request that policy wants, unless there is one, or the forge has refused it in that place. */
 function withPullRequest(incident: Incident, { place }: Fault, now: number): Incident {
   const { state, pullRequest: link, overruled } = incident;
-  const isAsked = link?.id === place?.id && (isInGit(incident) || link?.folder === place?.folder);
+  const isAsked = link && isAtPlace(link, place) && link.state !== 'withdrawn';
   if (!place || state !== 'observed' || overruled || isAsked || rejectionsOfFix(incident).length > 0) return incident;
   return pullRequestAsked(incident, place, 'policy', undefined, now);
 }

@@ -42,6 +42,8 @@ export function whyNoPullRequest(incident: Incident): string | undefined {
 
 export type Place = Pick<PullRequestLink, 'id' | 'folder'>;
 
+export const isAtPlace = ({ id, folder }: Place, place?: Place): boolean => id === place?.id && folder === place.folder;
+
 /** Where policy puts an incident's lasting fix, or why it can go nowhere. */
 export function placeOf(policy: Policy, cluster: ClusterFacts, incident: Incident): Place | { refusal: string } {
   const destination = destinationFor(policy, cluster, incident);
@@ -65,9 +67,9 @@ function withEarlierRights(incident: Incident, manifests: Manifest[], sent: Mani
 
 /** What the incident's pull request should hold now. It is empty once a person has said no to that. */
 export function wantedInGit(incident: Incident): Manifest[] {
-  const { sent, state } = incident.pullRequest ?? {};
+  const { sent, state, isFrozen } = incident.pullRequest ?? {};
   if (!isInGit(incident)) return [];
-  const current = incident.state === 'resolved' && sent ? undefined : additionFor(incident).manifests;
+  const current = isFrozen || (incident.state === 'resolved' && sent) ? undefined : additionFor(incident).manifests;
   const isAllowed = (manifests?: Manifest[]): boolean =>
     manifests !== undefined && rejectionsOfFix(incident, manifests).length === 0;
   if (current && isAllowed(current))
@@ -77,8 +79,8 @@ export function wantedInGit(incident: Incident): Manifest[] {
 
 /** Whether the forge has yet to hear of something. */
 export function isAheadOfGit(incident: Incident): boolean {
-  const { state, sent = [] } = incident.pullRequest ?? {};
-  if (state === 'open') return canonical(wantedInGit(incident)) !== canonical(sent);
+  const { state, sent = [], formerFolder } = incident.pullRequest ?? {};
+  if (state === 'open') return formerFolder !== undefined || canonical(wantedInGit(incident)) !== canonical(sent);
   if (state !== 'merged') return state === 'pending';
   const merged = rulesGivenBy(sent, incident.description.cause);
   return rightsGivenIn(wantedInGit(incident), incident).some((right) => !rulesAllow(merged, right));

@@ -49,6 +49,12 @@ export interface PullRequestLink {
   by: string;
   state: (typeof PULL_REQUEST_STATES)[number];
   url?: string;
+  /** Of the last one that it was in, which is taken up again if it turns out to be open. */
+  branch?: string;
+  /** Set until its file has been taken out of a folder that policy no longer names. */
+  formerFolder?: string;
+  /** Set while the rule that asked for it says to observe or ignore, so that it gains no rights. */
+  isFrozen?: boolean;
   /** What the forge was last given. */
   sent?: Manifest[];
   /** What a person should know, such as why nothing was opened. */

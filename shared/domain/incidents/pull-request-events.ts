@@ -39,11 +39,23 @@ export function pullRequestAsked(
   const rejections = rejectionsOfFix(before);
   if (rejections[0] && revision === undefined)
     throw refuse(`${describeRejection(rejections[0])} Only "fleetmend incident pull-request ${before.id}" lifts that.`);
-  const { id, state } = before.pullRequest ?? {};
-  if (id === place.id && (state === 'pending' || state === 'open') && rejections.length === 0) return before;
-  const incident = rejections.length > 0 ? lifted(before, rejections, now) : before;
+  const old = before.pullRequest;
+  const isUnderWay = old?.id === place.id && (old.state === 'pending' || old.state === 'open');
+  if (isUnderWay && old.folder === place.folder && !old.isFrozen && rejections.length === 0) return before;
+  const incident = {
+    ...(rejections.length > 0 ? lifted(before, rejections, now) : before),
+    ...(before.state === 'needs-human' && { recheckRequestedAt: now }),
+  };
   const link: Link =
-    id === place.id && state === 'open' && before.pullRequest ? before.pullRequest : { ...place, by, state: 'pending' };
+    isUnderWay && old.state === 'open'
+      ? {
+          ...old,
+          ...place,
+          by,
+          isFrozen: undefined,
+          ...(old.folder !== place.folder && { formerFolder: old.formerFolder ?? old.folder }),
+        }
+      : { ...place, by, state: 'pending', branch: old?.branch };
   return noted({ ...incident, pullRequest: link }, `A pull request was asked for by ${by}.`, now, {
     action: 'pull-request',
     by,
@@ -92,7 +104,8 @@ export function onPullRequestEvent(before: Incident, event: PullRequestEvent, no
   if (event.type === 'pullRequestAsked') return pullRequestAsked(before, event.place, event.by, event.revision, now);
   if (before.pullRequest?.id !== event.id) return before;
   const link: Link = { ...before.pullRequest, problem: undefined, ...event.changes };
-  const incident = { ...before, pullRequest: link };
+  const needsPerson = link.state === 'refused' && before.state === 'observed';
+  const incident = { ...before, pullRequest: link, ...(needsPerson && { recheckRequestedAt: now }) };
   if (canonical(link) === canonical(before.pullRequest)) return before;
   if (link.state === 'closed') return before.state === 'repairing' ? before : closed(incident, link, now);
   const news = NEWS[link.state];

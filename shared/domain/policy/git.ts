@@ -30,7 +30,7 @@ export const destinationFields = {
   branch: z
     .string()
     .max(200)
-    .refine((name) => name.split('/').every(isPlainStep), "must be a branch's name")
+    .refine((name) => name.split('/').every(isPlainStep) && !name.includes('..'), "must be a branch's name")
     .default('main'),
   path: z
     .string()

@@ -19,7 +19,7 @@ export async function frontOf(forge) {
     const fate = await front.before?.({ method, url });
     if (fate?.status)
       return response.writeHead(fate.status, fate.headers).end(JSON.stringify({ message: fate.message }));
-    const answer = await fetch(forge.url + url, { method, headers, body });
+    const answer = await fetch(forge.url + url, { method, headers, body, redirect: 'manual' });
     const said = await answer.text();
     if (fate === 'lose') response.destroy();
     else response.writeHead(answer.status).end(said);

@@ -94,6 +94,9 @@ export async function startGitea() {
       merge: ({ number }) =>
         eventually(() => call('POST', `${pulls}/${number}/merge`, { Do: 'merge' }).then(() => true), 'the merge'),
       close: ({ number }) => call('PATCH', `${pulls}/${number}`, { state: 'closed' }),
+      reopen: ({ number }) => call('PATCH', `${pulls}/${number}`, { state: 'open' }),
+      remove: ({ number }) => call('DELETE', `/repos/${name}/issues/${number}`),
+      rename: async () => (await call('PATCH', `/repos/${name}`, { name: `renamed-${++count}` })).full_name,
       rewrite: ({ number }, body) => call('PATCH', `${pulls}/${number}`, { body }),
       rendered: (text) =>
         fetch(`${url}/api/v1/markdown`, {
