@@ -484,9 +484,13 @@ describe('silence is not health', () => {
     expect((await shop.cli('incident', 'show', repaired.id)).stdout).toContain('Deleted or changed by someone else');
     await shop.settle(DAY + 1);
     expect(await shop.listed()).toMatchObject([
-      { ...expected, reason: expect.stringContaining('has since taken back') },
+      { ...expected, reason: expect.stringContaining('has since deleted or changed') },
     ]);
     await shop.settle(31 * DAY);
+    const [role] = await plane.admin.list('Role', repaired.target.namespace);
+    expect(await shop.listed()).toMatchObject([expected]);
+    await plane.admin.delete('Role', role.metadata.namespace, role.metadata.name);
+    for (const days of [2, 31, 2]) await shop.settle(days * DAY);
     expect(await shop.listed()).toEqual([]);
   });
 

@@ -131,6 +131,27 @@ describe.each([
     }
   });
 
+  test('has its patches in the inventory, and a back end with no record finds them by their labels', async () => {
+    const patchesOf = async (backEnd) => (await backEnd.call('GET', '/v1/patches?cluster=lab')).items;
+    const known = await patchesOf(shop);
+    const ids = ['repaired', 'granted', 'linked'].map((namespace) => released(namespace).id);
+    expect(known.map(({ id }) => id)).toEqual(expect.arrayContaining(ids));
+    expect(known.filter(({ drift }) => drift)).toEqual([]);
+
+    const fresh = await workshopOn(plane);
+    const heartbeat = { intervalSeconds: 300, sources: [], dropped: 0 };
+    await fresh.call('POST', '/v1/findings', { version: 1, findings: [], heartbeat }, fresh.tokens.get('lab'));
+    await fresh.settle(6000);
+    const labelled = known.filter(({ repair }) => repair !== 'secret-type');
+    const brief = (patches) =>
+      patches
+        .map(({ repair, target, objects }) =>
+          JSON.stringify([repair, target, objects.map((each) => JSON.stringify(each)).sort()]),
+        )
+        .sort();
+    expect(brief(await patchesOf(fresh))).toEqual(brief(labelled));
+  });
+
   test('takes the buttons of its Slack messages', async () => {
     expect(await press('awaiting-approval', 'approve')).toContain('is recorded');
     expect(await roles('awaiting-approval')).toEqual(['pods']);
