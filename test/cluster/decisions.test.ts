@@ -487,9 +487,9 @@ describe('silence is not health', () => {
       { ...expected, reason: expect.stringContaining('has since deleted or changed') },
     ]);
     await shop.settle(31 * DAY);
-    const [role] = await plane.admin.list('Role', repaired.target.namespace);
+    const [role] = await admin.list('Role', repaired.target.namespace);
     expect(await shop.listed()).toMatchObject([expected]);
-    await plane.admin.delete('Role', role.metadata.namespace, role.metadata.name);
+    await admin.delete('Role', role.metadata.namespace, role.metadata.name);
     for (const days of [2, 31, 2]) await shop.settle(days * DAY);
     expect(await shop.listed()).toEqual([]);
   });
