@@ -41,14 +41,6 @@ const yamlWriterAlone: Plugin = {
   },
 };
 
-/** Zod's messages in every language are half of its size, and only the English ones are used. */
-const zodInEnglish: Plugin = {
-  name: 'zod-in-english',
-  setup({ onLoad }) {
-    onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({ contents: 'export {};' }));
-  },
-};
-
 /** ES modules with lazy chunks, so that a process loads only the code that it runs. */
 export async function bundle(
   entryPoints: Record<string, string>,
@@ -72,7 +64,7 @@ export async function bundle(
     banner: {
       js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
     },
-    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone, zodInEnglish],
+    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone],
     logLevel: 'warning',
     ...options,
   });

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { patchPage, patchViewSchema } from '../../shared/domain/fixes/inventory';
 import { askForRetirement } from '../../shared/domain/incidents/decisions';
 import { incidentViewSchema, viewOf } from '../../shared/domain/incidents/view';

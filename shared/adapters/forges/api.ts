@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ForgeError } from '../../domain/forge';
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
 import { apiAt, encodePath, type Variables } from './api';
 import { githubLike, numberSchema, shaSchema } from './github-like';

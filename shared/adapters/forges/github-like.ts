@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Forge } from '../../domain/forge';
 import type { Api } from './api';
 import { encodePath, linkSchema, textIn } from './api';

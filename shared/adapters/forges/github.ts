@@ -1,5 +1,5 @@
 import { sign } from 'node:crypto';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
 import { ForgeError } from '../../domain/forge';
 import { MINUTE, SECOND } from '../../util/time';

@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
 import { apiAt, linkSchema, textIn, type Variables } from './api';
 

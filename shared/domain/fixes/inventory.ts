@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { z } from 'zod';
+import * as z from 'zod';
 import { namespacesOf } from '../../engine/inspect';
 import { describeRef, describeScope } from '../../engine/kube';
 import { describeRight, refOfStep, rightsOf } from '../../engine/plans/plan';

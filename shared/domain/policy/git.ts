@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { digest } from '../../util/text';
 import { whyForbidden } from '../addresses';
 import type { Repository } from '../forge';

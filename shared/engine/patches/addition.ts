@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../findings/names';
 import type { Manifest } from '../kube';
 import { API_VERSIONS, describeRef, RBAC_GROUP, refOf } from '../kube';
