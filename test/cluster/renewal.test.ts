@@ -4,7 +4,7 @@ import { ALL_REPAIRS, installChart } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { base64, decoded } from '../lab/kube-api';
-import { cleanUp } from '../lab/processes';
+import { cleanUp, sleep } from '../lab/processes';
 import { stageOn } from '../lab/stage';
 import { workshopOn } from '../lab/workshop';
 
@@ -46,7 +46,12 @@ async function supplied(source) {
   return incident;
 }
 const secret = () => admin.get('Secret', namespace, 'login');
-const dataAfter = async (ms) => (await shop.settle(ms)) ?? (await secret()).data;
+async function dataAfter(ms) {
+  // Before Kubernetes 1.30, two tokens that are made in one second are the same.
+  if (plane.minor < 30) await sleep(1000);
+  await shop.settle(ms);
+  return (await secret()).data;
+}
 const alerts = () => shop.listed('repair=renewal&state=needs-human');
 const isAccepted = async ({ token }) =>
   (
