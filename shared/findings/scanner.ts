@@ -69,7 +69,10 @@ export class Blocks {
   write(text: string): void {
     const lineEnd = this.live ? text.lastIndexOf('\n') + 1 : 0;
     if (lineEnd > 0) {
-      this.onBlock(this.#pending + text.slice(0, lineEnd));
+      // The line that was begun goes by itself, because joining it to the rest would copy them all.
+      const rest = this.#pending ? text.indexOf('\n') + 1 : 0;
+      if (rest > 0) this.onBlock(this.#pending + text.slice(0, rest));
+      if (rest < lineEnd) this.onBlock(text.slice(rest, lineEnd));
       this.#pending = '';
     }
     this.#pending += text.slice(lineEnd);
