@@ -21,6 +21,7 @@ export const awsEnv = (endpoint, key = 'lab') => ({
   AWS_ACCESS_KEY_ID: key,
   AWS_SECRET_ACCESS_KEY: 'lab',
   AWS_EC2_METADATA_DISABLED: 'true',
+  FLEETMEND_LAB_AWS_TIMEOUT_MS: '60000',
 });
 
 export const clientSettings = (endpoint) => ({
@@ -39,12 +40,38 @@ export async function packageService() {
 }
 
 /**
+ * Moto copies every item of a table for each part of a transaction, to roll back with, which soon takes seconds. Only an
+ * update changes an item in place, so here a snapshot shares its items, and an update works on a copy of its own.
+ */
+const MOTO_SERVER = `
+import copy
+from collections import defaultdict
+from moto.dynamodb.models import DynamoDBBackend, Table
+from moto.server import main
+
+def snapshot(table, memo):
+    kept = copy.copy(table)
+    kept.items = defaultdict(dict, {key: copy.copy(rows) for key, rows in table.items.items()})
+    return kept
+
+def update_a_copy(backend, table_name, key, *args, update=DynamoDBBackend.update_item, **named):
+    item = backend.get_item(table_name, key)
+    if item:
+        backend.get_table(table_name).items[item.hash_key][item.range_key] = copy.deepcopy(item)
+    return update(backend, table_name, key, *args, **named)
+
+Table.__deepcopy__ = snapshot
+DynamoDBBackend.update_item = update_a_copy
+main()
+`;
+
+/**
  * Moto, behind a gate that takes one DynamoDB request at a time: moto checks a condition and writes in two steps, where
  * DynamoDB does so in one. `inspect` sees each call, and may answer it with `{ status, body }`.
  */
 export async function startMoto() {
   const port = await freePort();
-  const moto = await start(tool('python'), [tool('moto_server'), '-H', '127.0.0.1', '-p', String(port)], {
+  const moto = await start(tool('python'), ['-c', MOTO_SERVER, '-H', '127.0.0.1', '-p', String(port)], {
     env: cleanEnv(awsEnv('')),
   });
   await moto.until(async () => (await fetch(`http://127.0.0.1:${port}/moto-api/data.json`)).ok, 'moto answered');

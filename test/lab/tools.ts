@@ -15,7 +15,7 @@ const TOOLSETS = {
   aws: {
     folder: 'aws',
     packages: ['moto=5', 'flask', 'flask-cors', 'jsonpath-ng', 'cfn-lint=1'],
-    programs: ['moto_server', 'python'],
+    programs: ['python'],
   },
   prometheus: { folder: 'prometheus', packages: ['prometheus'], programs: ['prometheus'] },
   gitea: { folder: 'gitea', packages: ['gitea=1.25', 'git'], programs: ['gitea', 'git'] },
