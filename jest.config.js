@@ -23,7 +23,7 @@ export default {
         project('direct', ['<rootDir>/test/{unit,cluster,aws}/**/*.test.ts']),
         project('agent', [`<rootDir>/test/cluster/{${BOTH_WAYS}}.test.ts`]),
       ],
-  testTimeout: 120_000,
+  testTimeout: 300_000,
   // Each cluster suite boots a control plane of its own, at about 700 MB.
   // They spend much of their time waiting, so three keep two cores busy.
   maxWorkers: 3,

@@ -251,6 +251,16 @@ test('the in-process bus starts fresh work at once, however much routine work is
   expect(started.indexOf('remediate')).toBeLessThan(10);
 });
 
+test("the in-process bus starts one cluster's work while that of a hundred others never ends", async () => {
+  const started = [];
+  const bus = localBus({ onWakeUp: ({ id }) => new Promise(() => started.push(id)) }, console);
+  const wakeUpFor = (id) => ({ version: 1, worker: 'remediate', collection: 'incidents', id });
+  await bus.wake(Array.from({ length: 500 }, (_, at) => wakeUpFor(`fault${at}-hanging${at % 100}`)));
+  await bus.wake([wakeUpFor('fault-healthy')]);
+  await new Promise(setImmediate);
+  expect(started).toContain('fault-healthy');
+});
+
 test('EventBridge gets ten entries a call, and again just those that fail inside a 200', async () => {
   const [bus] = await eventBridge();
   const batches = [];

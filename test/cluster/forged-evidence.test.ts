@@ -216,7 +216,8 @@ describe('through a real forwarder', () => {
       if (at === 50_000) await stage.warn(victim, typeErrorIn(victim, 'cert'));
     }
     await fleetmend.incident({ namespace: victim, name: 'cert' }, 'repaired');
-    await eventually(async () => (await forwarder.metric('sightings_total')) > seen + 100_000);
+    for (let read = 10_000; read <= 100_000; read += 10_000)
+      await eventually(async () => (await forwarder.metric('sightings_total')) > seen + read);
     for (const repair of ['flood', 'dropped-findings']) await fleetmend.incident({ repair }, 'needs-human');
     const own = await fleetmend.incidents(`namespace=${home}`);
     expect(own.length).toBeLessThanOrEqual(25);

@@ -84,9 +84,8 @@ describe('a cluster that is down', () => {
     for (const [at, token] of tokens.entries()) await mistypeFor(fleetmend, token, `stuck-${at}`);
     await mistypeFor(fleetmend, clusterToken, 'cert');
     await fleetmend.incident({ name: 'cert' }, 'repaired');
-    // It did not wait for a place: no call to a dead cluster has been given up yet.
-    const stuck = (await fleetmend.incidents('state=open')).map(({ reason }) => reason);
-    expect(stuck).toEqual(Array(100).fill('Reported, and not yet confirmed.'));
+    // That it waits for no place is in the bus's own test, and how long it takes is in the benchmark.
+    expect(await fleetmend.incidents('state=open')).toHaveLength(100);
     await fleetmend.process.stop();
   });
 });

@@ -85,6 +85,7 @@ test('5,000 repeats are one call', async () => {
 });
 
 test('one fault in 80 clusters is one message, and one press approves them all', async () => {
+  shop.stopClock();
   for (let at = 0; at < 80; at++) {
     await shop.register(plane, `cluster-${at}`);
     await shop.report(denied(), { namespace }, `cluster-${at}`);

@@ -103,6 +103,16 @@ export async function makeLasting(fleetmend, plane, { namespace, name }) {
     fixes.push((await fleetmend.cli('incident', 'fix', id)).stdout);
     await mustRun(tool('kubectl'), ['--kubeconfig', plane.kubeconfig, 'apply', '-f', '-'], { input: fixes.at(-1) });
   }
-  for (const incident of repaired) await fleetmend.undo(incident);
+  for (const { id, plan } of repaired) {
+    const { status, body } = await fleetmend.request('POST', `/v1/incidents/${id}/undo`, { planHash: plan?.hash });
+    // Now that the fix is applied, fleetmend may retire the patch before the undo gets to it.
+    await eventually(
+      async () => {
+        const { inPlace, busy } = await fleetmend.call('GET', `/v1/incidents/${id}`);
+        return inPlace.length === 0 && !busy;
+      },
+      `${id} to be undone or retired (${status} ${body.detail ?? ''})`,
+    );
+  }
   return fixes.join('---\n');
 }

@@ -34,7 +34,8 @@ export const queueEvent = (...wakeUps) => ({
 /** The real handlers and store in this process, with a clock that a test moves and wake-ups that it delivers. */
 export function workshop({ env = {}, ...changes } = {}) {
   let skipped = 0;
-  const now = () => Date.now() + skipped;
+  let stoppedAt;
+  const now = () => (stoppedAt ?? Date.now()) + skipped;
   const store = sqliteStore(':memory:', now);
   onCleanup(() => store.close());
   const wakeUps = [];
@@ -86,6 +87,10 @@ export function workshop({ env = {}, ...changes } = {}) {
     },
     skip(ms) {
       skipped += ms;
+    },
+    /** From here on only the test moves the clock, so that a slow machine sees the same times as a fast one. */
+    stopClock() {
+      stoppedAt = Date.now();
     },
     restart() {
       wakeUps.length = 0;
