@@ -102,6 +102,7 @@ functions:
     environment:
       KEY: !GetAtt Key.Arn
       ADMIN_TOKEN_SECRET: !Ref AdminTokenSecret
+      OIDC_SECRET: !Ref OidcSecret
       SLACK_SECRET: !Ref SlackSecret
     events:
       - httpApi: "*"
@@ -150,6 +151,7 @@ resources:
       AdminTokenSecretArn: { Value: !Ref AdminTokenSecret }
       SlackSecretArn: { Value: !Ref SlackSecret }
       GitSecretArn: { Value: !Ref GitSecret }
+      OidcSecretArn: { Value: !Ref OidcSecret }
       AlarmTopicArn: { Value: !Ref AlarmTopic }
       TableName: { Value: !Ref Table }
       KeyArn: { Value: !GetAtt Key.Arn }

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { Page } from '../shared/domain/ports';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';
+import { readLogins } from './logins';
 
 const TIMEOUT_MS = 35_000;
 
@@ -22,31 +23,55 @@ export interface Client {
 export const remote = (parent: Command, usage: string, description: string): Command =>
   parent.command(usage).description(description).option('--json', 'print JSON, for scripts').addOption(dataDirOption());
 
-function locate({ dataDir }: ClientOptions): { url: string; token: string } {
-  const url = (process.env.FLEETMEND_URL || readIfPresent(dataDir, FILES.url))?.replace(/\/+$/, '');
-  if (!url)
-    throw new Error(
-      `No back end is known. Start "fleetmend run" or "fleetmend serve", or set FLEETMEND_URL and FLEETMEND_TOKEN.`,
-    );
-  if (!/^https?:\/\//.test(url) || !URL.canParse(url))
-    throw new Error(`FLEETMEND_URL must be an http or https URL, not "${url}".`);
-  // The folder's token is for the folder's back end, and goes nowhere else.
-  const isOwn = url.replace('//localhost', '//127.0.0.1') === readIfPresent(dataDir, FILES.url);
-  const token = process.env.FLEETMEND_TOKEN?.trim() || (isOwn ? readIfPresent(dataDir, FILES.adminToken) : undefined);
-  if (!token) throw new Error(`Set FLEETMEND_TOKEN to a token for ${url}.`);
-  return { url, token };
+/** The back end answered, and not with a success. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
 }
 
-export function clientOf(options: ClientOptions): Client {
-  const { url, token } = locate(options);
+const HOW_TO_FIND =
+  'Start "fleetmend run" or "fleetmend serve", run "fleetmend login URL", or set FLEETMEND_URL and FLEETMEND_TOKEN.';
 
+export function backendUrl({ dataDir }: ClientOptions, given?: string, otherwise = HOW_TO_FIND): string {
+  // A token in the environment was not made for wherever one signed in last.
+  const latest = (): string | undefined =>
+    process.env.FLEETMEND_TOKEN?.trim() ? undefined : readLogins(dataDir).at(-1)?.url;
+  const url = (given || process.env.FLEETMEND_URL || latest() || readIfPresent(dataDir, FILES.url))?.replace(
+    /\/+$/,
+    '',
+  );
+  if (!url) throw new Error(`No back end is known. ${otherwise}`);
+  if (!/^https?:\/\//.test(url) || !URL.canParse(url))
+    throw new Error(
+      `${given ? "The back end's address" : 'FLEETMEND_URL'} must be an http or https URL, not "${url}".`,
+    );
+  return url;
+}
+
+export function clientOf(options: ClientOptions, given?: string): Client {
+  const [{ dataDir }, url] = [options, backendUrl(options, given)];
+  // A session, and the folder's token, are each for one back end, and go nowhere else.
+  const isOwn = url.replace('//localhost', '//127.0.0.1') === readIfPresent(dataDir, FILES.url);
+  const token =
+    process.env.FLEETMEND_TOKEN?.trim() ||
+    readLogins(dataDir).find((login) => login.url === url)?.token ||
+    (isOwn ? readIfPresent(dataDir, FILES.adminToken) : undefined);
+  if (!token) throw new Error(`Set FLEETMEND_TOKEN to a token for ${url}, or run "fleetmend login".`);
+  return clientAt(url, token);
+}
+
+export function clientAt(url: string, token?: string): Client {
   async function call<T>(method: string, path: string, body?: unknown, query: Query = {}): Promise<T> {
     const given = Object.entries(query).flatMap(([name, value]) =>
       value === undefined ? [] : [[name, String(value)] as [string, string]],
     );
     const response = await fetch(`${url}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`, {
       method,
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      headers: { ...(token && { authorization: `Bearer ${token}` }), 'content-type': 'application/json' },
       body: body === undefined ? undefined : JSON.stringify(body),
       signal: AbortSignal.timeout(TIMEOUT_MS),
     }).catch((error) => {
@@ -56,7 +81,10 @@ export function clientOf(options: ClientOptions): Client {
     });
     const answer = (await response.json().catch(() => undefined)) as { detail?: string } | undefined;
     if (!response.ok || !answer)
-      throw new Error(answer?.detail ?? `${url} answered ${response.status}, and not as fleetmend does.`);
+      throw new ApiError(
+        response.status,
+        answer?.detail ?? `${url} answered ${response.status}, and not as fleetmend does.`,
+      );
     return answer as T;
   }
 

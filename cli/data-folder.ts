@@ -10,6 +10,7 @@ export const FILES = {
   adminToken: 'admin-token',
   url: 'url',
   lock: 'lock',
+  logins: 'logins.json',
 };
 
 export const dataDirOption = (): Option =>

@@ -1,15 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RolloutView } from '../functions/routes/groups';
+import type { RolloutView } from '../functions/routes/rollouts';
 import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incidents/decided';
+import { isUnderWay } from '../shared/domain/incidents/rollouts';
 import type { IncidentView } from '../shared/domain/incidents/view';
 import { collect } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';
 import { type Client, type ClientOptions, clientOf } from './client';
+import { type GroupChoice, narrowed } from './group-choice';
 import { rejectionLine } from './incident-note';
 import { confirm, print, section, show, warn } from './output';
 
 const WAIT_MS = 120_000;
+/** A longer soak is not waited for. */
+const SHORT_SOAK_MS = 30_000;
 /** Keeps the requests for a large group within the API's rate limit. */
 export const REQUEST_SPACING_MS = 10;
 const OUTCOMES: Record<Verb, string[]> = {
@@ -19,7 +23,8 @@ const OUTCOMES: Record<Verb, string[]> = {
   cancel: ['rejected', 'undone'],
 };
 
-interface DecideOptions extends ClientOptions {
+interface DecideOptions extends ClientOptions, GroupChoice {
+  reason?: string;
   plan?: string[];
   without?: string[];
   wait: boolean;
@@ -92,15 +97,17 @@ async function decideOne(
     (verb === 'approve' ? 'none' : undefined);
   // With the revision, a rejection that comes while the plan is on screen is not lifted unseen.
   const revision = isApproval ? incident.revision : undefined;
-  await client.call('POST', `/v1/incidents/${incident.id}/${verb}`, { planHash, revision, without: options.without });
+  const { without, reason } = options;
+  await client.call('POST', `/v1/incidents/${incident.id}/${verb}`, { planHash, revision, without, reason });
 }
 
 async function decideGroup(
   client: Client,
   verb: Verb,
-  group: IncidentView[],
+  whole: IncidentView[],
   options: DecideOptions,
 ): Promise<RolloutView> {
+  const group = await narrowed(client, whole, options);
   const isNamed = ({ plan }: IncidentView): boolean => options.plan?.includes(plan?.hash ?? '') ?? true;
   const able = group.filter((each) => each.actions.includes(verb) && isNamed(each));
   const rejected = able.filter((each) => verb === 'approve' && rejectionsAgainst(each).length > 0);
@@ -118,16 +125,31 @@ async function decideGroup(
     able.filter((each) => !rejected.includes(each)),
   );
   if (chosen.length === 0)
-    throw new Error(`No incident in that group can take "${verb}"${options.plan ? ' with that plan' : ''}.`);
-  if (verb === 'approve') await confirmPlan(chosen, options);
+    throw new Error(
+      `No incident in that group can take "${verb}"${options.plan ? ' with that plan' : ''} from you. "fleetmend incident show ${group[0]?.fingerprint}" gives their states.`,
+    );
+  if (verb === 'approve') {
+    const failed = whole
+      .filter((each) => each.state === 'failed' && !chosen.includes(each))
+      .map(({ cluster }) => cluster);
+    if (failed.length > 0)
+      warn(`A repair of this fault has failed in ${some(failed)}. This approval goes on in spite of that.`);
+    await confirmPlan(chosen, options);
+  }
   const plans = Object.fromEntries(chosen.map(({ id, plan }) => [id, plan?.hash ?? null]));
   const { id } = await client.call<RolloutView>('POST', `/v1/groups/${group[0]?.fingerprint}/${verb}`, {
     plans,
     without: options.without,
+    reason: options.reason,
   });
   return until(
     () => client.call<RolloutView>('GET', `/v1/rollouts/${id}`),
-    ({ phase, paused }) => !options.wait || paused || phase === 'done' || phase === 'halted',
+    ({ phase, paused, soakEndsAt }) =>
+      !options.wait ||
+      paused ||
+      phase === 'done' ||
+      phase === 'halted' ||
+      Date.parse(soakEndsAt ?? '') > Date.now() + SHORT_SOAK_MS,
   );
 }
 
@@ -137,6 +159,10 @@ export const stateLine = ({ id, cluster, state, reason }: IncidentView): string 
 /** Decides on an incident or a group, waits for the result, and fails unless it is the one that was asked for. */
 export async function decide(verb: Verb, id: string, options: DecideOptions): Promise<void> {
   const client = clientOf(options);
+  if (!isFingerprint(id) && (options.cluster || options.label))
+    throw new Error(
+      `--cluster and --label choose among a group. Give its fingerprint, ${id.slice(0, 12)}, and not one incident's id.`,
+    );
   const before = await lookUp(client, id);
   const rollout = isFingerprint(id)
     ? await decideGroup(client, verb, before, options)
@@ -148,10 +174,14 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   if (options.without && after[0])
     lines.push(...after[0].inPlace.map((step) => `In place in ${after[0]?.cluster}: ${step}`));
   if (rollout) lines.push(rollout.reason ?? `The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
+  const isGoingOn = rollout !== undefined && isUnderWay(rollout);
+  if (isGoingOn) lines.push(`It goes on in the background. To follow or stop it: fleetmend rollout show ${rollout.id}`);
   show(options, rollout ? { ...rollout, items: after } : after[0], () => lines.join('\n'));
-  const isAsAsked = ({ state, paused }: IncidentView): boolean =>
-    OUTCOMES[verb].includes(state) || (verb === 'approve' && (paused || rollout?.paused === true));
-  if (options.wait && !after.every(isAsAsked)) process.exitCode = 1;
+  const isAsAsked = ({ state, paused, partialApprovals = [], rollout: queue }: IncidentView): boolean =>
+    OUTCOMES[verb].includes(state) ||
+    (verb === 'approve' &&
+      (paused || rollout?.paused === true || (isGoingOn && queue !== undefined) || partialApprovals.length > 0));
+  if (options.wait && (!after.every(isAsAsked) || rollout?.phase === 'halted')) process.exitCode = 1;
 }
 
 /** Has an incident or a group confirmed now, and says how things stand. It fails if a cluster could not be looked at. */

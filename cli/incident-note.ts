@@ -1,4 +1,5 @@
 import type { IncidentView } from '../shared/domain/incidents/view';
+import { describeRule } from '../shared/domain/policy/rules';
 import { describeRef, pathOf } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';
@@ -18,7 +19,7 @@ const SHOWN_CHECKS = 4;
 const SHOWN_HISTORY = 12;
 
 function evidenceLines({ origin, phrase, trusted, lastSeen }: IncidentView['evidence'][number]): string {
-  const object = `${origin.kind ?? 'an object'} ${pathOf({ namespace: origin.namespace, name: origin.name ?? '' })}`;
+  const object = `${origin.kind ?? 'an object'} ${pathOf({ namespace: origin.namespace, name: origin.name ?? '' }) || 'elsewhere'}`;
   const caveat = trusted ? '' : ' (from elsewhere than its target, so it leads to no unasked repair)';
   return [
     `From ${PLACES[origin.source] ?? 'a report on'} ${object}, ${age(lastSeen)} ago${caveat}${phrase ? ':' : '.'}`,
@@ -50,6 +51,7 @@ export function incidentNote(incident: IncidentView): string {
     [
       `${incident.id}  ${state}  ${incident.repair}  ${describeRef(incident.target)}  in ${incident.cluster}`,
       ...(incident.reason === incident.summary ? [] : [incident.reason]),
+      ...(incident.rule ? [`Policy rule: ${describeRule(incident.rule)}, which says ${incident.rule.action}.`] : []),
       ...(incident.recheckProblem ? [incident.recheckProblem] : []),
     ].join('\n'),
     ...section(`What ${isDone || !isLive ? 'was' : 'is'} broken`, [

@@ -25,6 +25,11 @@ export function table(headings: string[], rows: (string | number | undefined)[][
     .join('\n');
 }
 
+export const tally = (counts: Partial<Record<string, number>>): string =>
+  Object.entries(counts)
+    .map(([state, count]) => `${count} ${state}`)
+    .join(', ');
+
 export const indent = (text: string, by = '  '): string => text.trimEnd().replace(/^(?=.)/gm, by);
 
 /** A heading and its indented lines, or nothing if there are none. */
@@ -45,7 +50,8 @@ export function age(time: string): string {
 }
 
 /** On standard error, so that it is seen beside JSON too. */
-export const warn = (text: string): void => console.error(printable(`Warning: ${text}`));
+export const tell = (text: string): void => console.error(printable(text));
+export const warn = (text: string): void => tell(`Warning: ${text}`);
 
 /** Asks only at a terminal. A script has said what it wants already. */
 export async function confirm(question: string, otherwise: string): Promise<void> {

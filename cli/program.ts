@@ -4,14 +4,16 @@ import { addClusterCommands } from './commands/cluster';
 import { addExplainCommand } from './commands/explain';
 import { addHostCommands } from './commands/host';
 import { addIncidentCommands } from './commands/incident';
+import { addLoginCommands } from './commands/login';
 import { addPatchCommands } from './commands/patch';
 import { addPolicyCommands } from './commands/policy';
+import { addRolloutCommands } from './commands/rollout';
 import { addScanCommand } from './commands/scan';
 import { rootCommand } from './root';
 
 const FOOTER = `
 Commands that talk to a back end use FLEETMEND_URL and FLEETMEND_TOKEN, or else
-the one that "run" or "serve" has started with the same data folder.
+the last "login", or the one that "run" or "serve" has started with the same data folder.
 
 Exit codes: 0 success, 1 failure, 2 wrong usage.`;
 
@@ -25,9 +27,11 @@ export function program(): Command {
     addScanCommand,
     addExplainCommand,
     addIncidentCommands,
+    addRolloutCommands,
     addPatchCommands,
     addClusterCommands,
     addPolicyCommands,
+    addLoginCommands,
     addAdminCommands,
   ])
     add(root);

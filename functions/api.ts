@@ -1,7 +1,6 @@
-import { callerOf, isPermitted } from '../shared/domain/access/api-tokens';
 import { Problem } from '../shared/domain/errors';
 import type { ApiPorts } from '../shared/domain/ports';
-import { bearerToken, type HttpHandler, httpHandler, json, parseJson, rawBody } from './http';
+import { type HttpHandler, httpHandler, json } from './http';
 import { openApiDocument } from './openapi';
 import { ROUTES } from './routes/index';
 import type { Route } from './routes/route';
@@ -28,7 +27,7 @@ function stepsOf(path: string): string[] {
 
 export const api = (ports: ApiPorts): HttpHandler =>
   httpHandler(ports, async (request) => {
-    const { rawPath, queryStringParameters: query = {} } = request;
+    const { rawPath } = request;
     const { method } = request.requestContext.http;
     const unready = rawPath === '/readyz' && (await ports.unready?.());
     if (unready) throw new Problem(503, unready);
@@ -40,10 +39,5 @@ export const api = (ports: ApiPorts): HttpHandler =>
     const route = onPath.find((each) => each.method === method);
     if (onPath.length === 0) throw new Problem(404, 'There is no such route. /v1/openapi.json lists them.');
     if (!route) throw new Problem(405, `This path takes ${onPath.map((each) => each.method).join(', ')}.`);
-    const caller = await callerOf(ports, bearerToken(request));
-    if (!caller) throw new Problem(401, 'The token is unknown or revoked.');
-    if (!isPermitted(caller, route.scope) && !(route.enrols && caller.enrolment))
-      throw new Problem(403, `The token ${caller.name} lacks the scope "${route.scope}".`);
-    const body = route.body && parseJson(rawBody(request).toString());
-    return route.answer(ports, caller, { params: paramsOf(route, steps), query, body });
+    return route.answer(ports, request, paramsOf(route, steps));
   });

@@ -69,7 +69,7 @@ export function parsed<T>(schema: z.ZodType<T>, value: unknown, what: string): T
 }
 
 export function bearerToken({ headers }: Request): string {
-  const token = /^Bearer +(\S{1,1000}) *$/i.exec(headers.authorization ?? '')?.[1];
+  const token = /^Bearer +(\S{1,9000}) *$/i.exec(headers.authorization ?? '')?.[1];
   if (!token) throw new Problem(401, 'Send a token in the header "Authorization: Bearer <token>".');
   return token;
 }
@@ -81,7 +81,7 @@ function rateLimit(): MiddlewareObj<Request, Response> {
     before({ event }) {
       if (second !== Math.floor(Date.now() / 1000)) counts.clear();
       second = Math.floor(Date.now() / 1000);
-      const caller = sha256(event.headers.authorization ?? event.requestContext.http.sourceIp);
+      const caller = sha256(event.headers.authorization ?? event.cookies?.join() ?? event.requestContext.http.sourceIp);
       const count = (counts.get(caller) ?? 0) + 1;
       counts.set(caller, count);
       if (count > REQUESTS_PER_SECOND) throw new Problem(429, `The limit is ${REQUESTS_PER_SECOND} requests a second.`);

@@ -33,7 +33,7 @@ function operation(
 ): object {
   const success = {
     description: 'Success',
-    content: { 'application/json': { schema: schemaOf(route.response, 'output') } },
+    content: route.response && { 'application/json': { schema: schemaOf(route.response, 'output') } },
   };
   return {
     summary: route.summary,
@@ -80,16 +80,24 @@ export function openApiDocument(): object {
   for (const route of ROUTES) {
     paths[route.path] = {
       ...paths[route.path],
-      [route.method.toLowerCase()]: operation(route, `Needs the scope "${route.scope}".`),
+      [route.method.toLowerCase()]: route.scope
+        ? operation(
+            route,
+            `Needs the scope "${route.scope}"${route.forTeams ? '. A team gets only its own' : ', for the whole fleet'}.`,
+          )
+        : { ...operation(route, 'Needs no scope.'), security: [] },
     };
   }
   return {
     openapi: '3.1.0',
     info: { title: 'fleetmend', version: manifest.version, license: { name: 'Apache-2.0', identifier: 'Apache-2.0' } },
-    security: [{ bearer: [] }],
+    security: [{ bearer: [] }, { session: [] }],
     paths,
     components: {
-      securitySchemes: { bearer: { type: 'http', scheme: 'bearer' } },
+      securitySchemes: {
+        bearer: { type: 'http', scheme: 'bearer' },
+        session: { type: 'apiKey', in: 'cookie', name: '__Host-fleetmend_session' },
+      },
       responses: {
         Problem: {
           description: 'Failure',

@@ -1,15 +1,16 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import { SCOPES } from '../../shared/domain/access/api-tokens';
+import { SCOPES } from '../../shared/domain/access/authorize';
 import type { AuditEntry } from '../../shared/domain/store/audit';
 import { collect } from '../../shared/engine/kube';
 import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { print, show, table } from '../output';
-import { labelOption } from './options';
+import { labelOption, reasonOption } from './options';
 
 interface TokenView {
   name: string;
   scopes: string[];
+  team?: string;
   createdBy: string;
   createdAt: string;
   revokedAt?: string;
@@ -18,6 +19,7 @@ interface TokenView {
 
 interface NewToken {
   scope: string[];
+  team?: string;
   expiresIn?: number;
   namePattern?: string;
   label?: Record<string, string>;
@@ -38,12 +40,13 @@ function addTokenCommands(root: Command): void {
       ...earlier,
       ...scopes.split(','),
     ])
+    .option('--team <name>', 'only for what this team of the policy owns, with the scope read or approve')
     .option('--expires-in <time>', 'such as 90m, 12h or 30d (default: never, or for enrol, 7d)', duration)
     .option('--name-pattern <glob>', 'for the scope enrol: the cluster names that it may register (default: any)')
     .addOption(labelOption('for the scope enrol: a label that its clusters get'))
     .action(async (name: string, options: ClientOptions & NewToken) => {
-      const { scope: scopes, expiresIn: expiresInSeconds, namePattern, label: labels } = options;
-      const body = { name, scopes, expiresInSeconds, namePattern, labels };
+      const { scope: scopes, team, expiresIn: expiresInSeconds, namePattern, label: labels } = options;
+      const body = { name, scopes, team, expiresInSeconds, namePattern, labels };
       show(options, await clientOf(options).call<{ token: string }>('POST', '/v1/tokens', body), (made) => made.token);
     });
   remote(token, 'list', 'list tokens').action(async (options: ClientOptions) => {
@@ -55,8 +58,9 @@ function addTokenCommands(root: Command): void {
       each.createdAt,
       each.revokedAt,
       each.expiresAt,
+      each.team,
     ]);
-    show(options, { items }, () => table(['NAME', 'SCOPES', 'BY', 'CREATED', 'REVOKED', 'EXPIRES'], rows));
+    show(options, { items }, () => table(['NAME', 'SCOPES', 'BY', 'CREATED', 'REVOKED', 'EXPIRES', 'TEAM'], rows));
   });
   remote(token, 'revoke <name>', 'revoke a token at once').action(async (name: string, options: ClientOptions) => {
     show(
@@ -77,11 +81,15 @@ export function addAdminCommands(root: Command): void {
       verb === 'pause' ? 'start no new repair; half-done ones finish, and undo still works' : 'end a pause',
     )
       .option('--cluster <name>', 'in one cluster, and not the whole fleet')
-      .action(async (options: ClientOptions & { cluster?: string }) => {
+      .addOption(reasonOption())
+      .action(async (options: ClientOptions & { cluster?: string; reason?: string }) => {
         const where = options.cluster ?? 'the fleet';
         show(
           options,
-          await clientOf(options).call<{ paused: boolean }>('POST', `/v1/${verb}`, { cluster: options.cluster }),
+          await clientOf(options).call<{ paused: boolean }>('POST', `/v1/${verb}`, {
+            cluster: options.cluster,
+            reason: options.reason,
+          }),
           ({ paused }) => {
             if (verb === 'pause') return `Repairs are paused in ${where}.`;
             return paused
@@ -114,8 +122,9 @@ export function addAdminCommands(root: Command): void {
             each.incident,
             each.planHash,
             each.detail?.slice(0, 160),
+            each.reason,
           ]);
-          print(table(['AT', 'BY', 'ACTION', 'CLUSTER', 'INCIDENT', 'PLAN', 'DETAIL'], rows));
+          print(table(['AT', 'BY', 'ACTION', 'CLUSTER', 'INCIDENT', 'PLAN', 'DETAIL', 'REASON'], rows));
         }
       },
     );

@@ -7,6 +7,9 @@ const VARIABLES = `
 Variables:
   FLEETMEND_TOKEN       the first admin token; without it, one is kept in the data folder
   FLEETMEND_GIT_TOKEN   to open pull requests
+  FLEETMEND_OIDC_ISSUER, FLEETMEND_OIDC_CLIENT_ID, FLEETMEND_OIDC_CLIENT_SECRET
+                        for single sign-on
+  FLEETMEND_PUBLIC_URL  where browsers reach this back end
   SLACK_BOT_TOKEN       to post to Slack
   SLACK_SIGNING_SECRET  to take Slack's button presses
   SLACK_API_URL         instead of Slack's own`;

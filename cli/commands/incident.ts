@@ -8,8 +8,9 @@ import { some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { decide, isFingerprint, lookUp, recheck } from '../decide';
 import { incidentNote } from '../incident-note';
-import { age, print, show, table, warn } from '../output';
+import { age, print, show, table, tally, warn } from '../output';
 import { openPullRequest } from '../pull-request';
+import { labelOption, reasonOption } from './options';
 
 interface ListOptions extends ClientOptions {
   cluster?: string;
@@ -67,15 +68,7 @@ const groupRowsOf = (items: IncidentView[]): GroupRow[] =>
 const groupTable = (groups: GroupRow[]): string =>
   table(
     ['FINGERPRINT', 'REPAIR', 'TARGET', 'CLUSTERS', 'STATES'],
-    groups.map((group) => [
-      group.fingerprint,
-      group.repair,
-      targetOf(group),
-      group.clusters,
-      Object.entries(group.states)
-        .map(([state, count]) => `${count} ${state}`)
-        .join(', '),
-    ]),
+    groups.map((group) => [group.fingerprint, group.repair, targetOf(group), group.clusters, tally(group.states)]),
   );
 
 async function list(options: ListOptions): Promise<void> {
@@ -107,7 +100,9 @@ async function list(options: ListOptions): Promise<void> {
 function groupNote(group: IncidentView[]): string {
   const plans = grouped(group, ({ plan }) => plan?.hash ?? '');
   const asking = new Set(
-    group.flatMap(({ state, plan }) => (state === 'awaiting-approval' && plan ? `--plan ${plan.hash}` : [])),
+    group.flatMap(({ state, plan, rollout, actions }) =>
+      state === 'awaiting-approval' && plan && !rollout && actions.includes('approve') ? `--plan ${plan.hash}` : [],
+    ),
   );
   return [
     ...plans.map((same) =>
@@ -116,6 +111,9 @@ function groupNote(group: IncidentView[]): string {
     table(
       ['ID', 'CLUSTER', 'STATE', 'PLAN'],
       group.map(({ id, cluster, state, plan }) => [id, cluster, state, plan?.hash]),
+    ),
+    ...[...new Set(group.flatMap(({ rollout }) => rollout ?? []))].map(
+      (id) => `Some wait for their wave: fleetmend rollout show ${id}`,
     ),
     ...(asking.size > 0
       ? [`To approve them all: fleetmend incident approve ${group[0]?.fingerprint} ${[...asking].join(' ')}`]
@@ -182,7 +180,7 @@ export function addIncidentCommands(root: Command): void {
     .action(openPullRequest);
 
   const descriptions: Record<Verb, string> = {
-    approve: 'approve a plan; with a fingerprint, in every cluster that asks, one for each plan first',
+    approve: 'approve a plan; with a fingerprint, in every cluster that asks, wave by wave',
     reject: 'say no to a plan and each right in it; with a fingerprint, in every cluster',
     undo: 'take back a repair; with a fingerprint, in every cluster',
     cancel: 'stop a run, and take back what it has written; with a fingerprint, in every cluster',
@@ -197,6 +195,9 @@ export function addIncidentCommands(root: Command): void {
       );
     command
       .option('--plan <hash>', 'only if this is still the plan (may be repeated for a group)', repeated)
+      .option('--cluster <name>', 'for a group: only in this cluster; * matches anything (may be repeated)', repeated)
+      .addOption(labelOption('for a group: only in clusters with this label'))
+      .addOption(reasonOption())
       .option('--no-wait', 'return once the decision is recorded, without waiting for its result')
       .action((id: string, options) => decide(verb, id, options));
   }

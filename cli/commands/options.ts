@@ -18,9 +18,13 @@ export const labelOption = (what = 'a label for policy to match'): Option =>
     (text, labels: Record<string, string> = {}) => {
       const [, key, value = ''] = /^([^=]+)=(.*)$/.exec(text) ?? [];
       if (!key) throw new InvalidArgumentError('It must be key=value.');
+      if (Object.hasOwn(labels, key) && labels[key] !== value)
+        throw new InvalidArgumentError(`The label ${key} was given another value already.`);
       return { ...labels, [key]: value };
     },
   );
+
+export const reasonOption = (): Option => new Option('--reason <text>', 'why, for the history and the audit trail');
 
 /** Opens the chosen context, and makes sure that its cluster answers and accepts it. */
 export async function openContext({ kubeconfig, context }: KubeconfigOptions): Promise<Context & { kube: Kube }> {

@@ -1,22 +1,104 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import { stringify } from 'yaml';
+import type { VersionView } from '../../functions/routes/policy';
+import { describeRule } from '../../shared/domain/policy/rules';
 import type { Policy } from '../../shared/domain/policy/schema';
 import { warningsOn } from '../../shared/domain/policy/warnings';
+import type { Page } from '../../shared/domain/ports';
+import type { PolicyChange } from '../../shared/domain/upkeep/policy-preview';
+import { collect } from '../../shared/engine/kube';
 import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
 import { counted } from '../../shared/util/text';
-import { type ClientOptions, clientOf, remote } from '../client';
-import { indent, show, warn } from '../output';
+import { ApiError, type Client, type ClientOptions, clientOf, remote } from '../client';
+import { indent, print, show, table, tell, warn } from '../output';
 import { readPolicy } from '../policy-file';
+import { targetOf } from './incident';
+
+type ApplyOptions = ClientOptions & { dryRun?: boolean };
 
 export const policySummary = ({ rules, secretSources }: Policy): string =>
   `${counted(rules.length, 'rule')} and ${counted(secretSources.length, 'Secret source')}`;
 
-async function warnOfIdleRules(options: ClientOptions): Promise<void> {
-  for await (const warning of clientOf(options).each<string>('/v1/policy/warnings')) warn(warning);
+async function warnOfIdleRules(client: Client): Promise<void> {
+  for await (const warning of client.each<string>('/v1/policy/warnings')) warn(warning);
 }
 
+async function preview(client: Client, policy: Policy): Promise<{ items: PolicyChange[]; warnings: string[] }> {
+  const [items, warnings]: [PolicyChange[], string[]] = [[], []];
+  let after: string | undefined;
+  do {
+    const page: Page<PolicyChange> & { warnings?: string[] } = await client.call('POST', '/v1/policy/dry-run', policy, {
+      after,
+    });
+    items.push(...page.items);
+    warnings.push(...(page.warnings ?? []));
+    after = page.next;
+  } while (after);
+  return { items, warnings };
+}
+
+const describeOutcome = ({ action, approvals = 1, rule }: PolicyChange['after']): string =>
+  `${action}${approvals > 1 ? ` by ${approvals}` : ''}${rule ? `, rule ${describeRule(rule)}` : ''}`;
+
+const changeTable = (items: PolicyChange[]): string =>
+  table(
+    ['ID', 'CLUSTER', 'TARGET', 'BEFORE', 'AFTER'],
+    items.map((each) => [
+      each.id,
+      each.cluster,
+      targetOf(each),
+      describeOutcome(each.before),
+      describeOutcome(each.after),
+    ]),
+  );
+
+async function dryRun(client: Client, policy: Policy, options: ClientOptions): Promise<void> {
+  const result = await preview(client, policy);
+  const { items, warnings } = result;
+  for (const warning of warnings) warn(warning);
+  const released = items.filter((each) => each.released).length;
+  show(options, result, () =>
+    items.length === 0
+      ? 'No waiting incident would change. Nothing was applied.'
+      : `${changeTable(items)}\n\n${counted(items.length, 'incident')} would change, and ${released || 'none'} of them would be repaired with nobody asked. Nothing was applied.`,
+  );
+}
+
+async function apply(client: Client, policy: Policy, options: ApplyOptions): Promise<void> {
+  if (options.dryRun) return dryRun(client, policy, options);
+  const { items } = await preview(client, policy).catch((error) => {
+    // An older back end has no dry run.
+    if (error instanceof ApiError && error.status === 404) return { items: [] };
+    throw error;
+  });
+  const applied = await client.call<Policy>('PUT', '/v1/policy', policy);
+  show(options, applied, () => `Applied ${policySummary(applied)}.`);
+  const released = items.filter((each) => each.released);
+  const say = options.json ? tell : print;
+  if (released.length > 0)
+    say(
+      `It released ${counted(released.length, 'incident')}, to be repaired with nobody asked, as far as pauses and budgets allow:\n${changeTable(released)}`,
+    );
+  if (items.length > released.length)
+    say(
+      `It changed the ruling on ${counted(items.length - released.length, 'incident')} without releasing any of those.`,
+    );
+  await warnOfIdleRules(client);
+}
+
+function versionNumber(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text))
+    throw new InvalidArgumentError('It must be a number from "fleetmend policy history".');
+  return Number(text);
+}
+
+const policyNumbered = async (client: Client, number: number): Promise<Policy> =>
+  (await client.call<{ policy: Policy }>('GET', `/v1/policy/versions/${number}`)).policy;
+
+const DRY_RUN = ['--dry-run', 'apply nothing, and list the waiting incidents that would change'] as const;
+
 export function addPolicyCommands(root: Command): void {
-  const policy = root.command('policy').description('check, apply or show the policy');
+  const policy = root.command('policy').description('check, apply or show the policy, or go back to an earlier one');
   policy
     .command('check <file>')
     .description('check a policy file, with no back end')
@@ -27,20 +109,38 @@ export function addPolicyCommands(root: Command): void {
       show(options, read, () => `${file} is valid: ${policySummary(read)}.`);
     });
 
-  remote(policy, 'apply <file>', 'replace the policy').action(async (file: string, options: ClientOptions) => {
-    const read = readPolicy(file);
-    const applied = await clientOf(options).call<Policy>('PUT', '/v1/policy', read);
-    show(options, applied, () => `Applied ${policySummary(applied)}.`);
-    await warnOfIdleRules(options);
+  remote(policy, 'apply <file>', 'replace the policy, and say which incidents that releases')
+    .option(...DRY_RUN)
+    .action(async (file: string, options: ApplyOptions) => {
+      const read = readPolicy(file);
+      await apply(clientOf(options), read, options);
+    });
+
+  remote(policy, 'show', 'print the policy in force, or an earlier version')
+    .argument('[version]', 'its number', versionNumber)
+    .action(async (version: number | undefined, options: ClientOptions) => {
+      const client = clientOf(options);
+      const builtIn = indent(`Built-in secretSources, tried after those above:\n${stringify(BUILT_IN_SOURCES)}`, '# ');
+      const shown = await (version ? policyNumbered(client, version) : client.call<Policy>('GET', '/v1/policy'));
+      show(options, shown, () => `${stringify(shown)}\n${builtIn}`);
+      if (!version) await warnOfIdleRules(client);
+    });
+
+  remote(policy, 'history', "list the policy's versions, newest first").action(async (options: ClientOptions) => {
+    const items = await collect(clientOf(options).each<VersionView>('/v1/policy/versions'));
+    const rows = items.map(({ number, at, by, digest }) => [number, at, by, digest]);
+    show(options, { items }, () =>
+      items.length > 0
+        ? table(['VERSION', 'APPLIED', 'BY', 'DIGEST'], rows)
+        : 'No policy has been applied, so the default is in force.',
+    );
   });
 
-  remote(policy, 'show', 'print the policy in force').action(async (options: ClientOptions) => {
-    const builtIn = indent(`Built-in secretSources, tried after those above:\n${stringify(BUILT_IN_SOURCES)}`, '# ');
-    show(
-      options,
-      await clientOf(options).call<Policy>('GET', '/v1/policy'),
-      (current) => `${stringify(current)}\n${builtIn}`,
-    );
-    await warnOfIdleRules(options);
-  });
+  remote(policy, 'rollback', 'apply an earlier version again, as a new one')
+    .argument('<version>', 'its number', versionNumber)
+    .option(...DRY_RUN)
+    .action(async (version: number, options: ApplyOptions) => {
+      const client = clientOf(options);
+      await apply(client, await policyNumbered(client, version), options);
+    });
 }

@@ -7,6 +7,7 @@ import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
+import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
 import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
@@ -58,6 +59,8 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     connectionsCheckingInterval: 5 * SECOND,
   });
   const slack = await slackOf(env);
+  const oidc = oidcSettingsOf(env);
+  const provider = oidc && (await import('../../shared/adapters/oidc')).oidcProvider(oidc, env);
   const folder = openFolder(dataDir, isExclusive, env.FLEETMEND_TOKEN);
   const { key, isKeyNew, adminToken } = folder;
   const { store, problem } = watchedStore(folder.store, dataDir);
@@ -80,6 +83,7 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     slack: async () => slack,
     forge: async (repository) => (await import('../../shared/adapters/forges/connect')).connectForge(repository, env),
     adminToken: async () => adminToken,
+    identityProvider: async () => provider,
   };
   const handlers = createHandlers(ports);
   const timers: NodeJS.Timeout[] = [];

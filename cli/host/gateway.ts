@@ -36,6 +36,7 @@ async function answer(handlers: Handlers, request: IncomingMessage): Promise<Res
     rawPath,
     rawQueryString,
     headers,
+    cookies: headers.cookie?.split(/; */),
     queryStringParameters: Object.fromEntries(new URLSearchParams(rawQueryString)),
     requestContext: { http: { method, path: rawPath, sourceIp: socket.remoteAddress ?? '' } },
     body: body.toString('base64'),
@@ -50,8 +51,8 @@ export const gateway =
   (handlers: Handlers): RequestListener =>
   (request, response) => {
     answer(handlers, request).then(
-      ({ statusCode = 200, headers, body }) =>
-        response.writeHead(statusCode, headers as Record<string, string>).end(body),
+      ({ statusCode = 200, headers, cookies = [], body }) =>
+        response.writeHead(statusCode, { ...(headers as Record<string, string>), 'set-cookie': cookies }).end(body),
       () => response.destroy(),
     );
   };

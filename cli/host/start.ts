@@ -90,6 +90,9 @@ async function open(
   await noteMode(host.ports, observeOnly);
   if ((await host.ports.slack()).chat && !inForce.slack.channel)
     say('A Slack token is set, but the policy has no slack.channel.');
+  const hasGroups = inForce.access?.length || inForce.teams?.some(({ groups }) => groups.length > 0);
+  if ((await host.ports.identityProvider()) && !hasGroups)
+    say('Single sign-on is set up, but nobody can sign in until the policy names a group under "access" or "teams".');
   return host;
 }
 

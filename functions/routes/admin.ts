@@ -1,22 +1,21 @@
 import * as z from 'zod';
-import { apiTokens, createToken, revokeToken, SCOPES } from '../../shared/domain/access/api-tokens';
+import { apiTokens, createToken, revokeToken } from '../../shared/domain/access/api-tokens';
+import { SCOPES, seesEverything } from '../../shared/domain/access/authorize';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { Problem } from '../../shared/domain/errors';
-import { clusters } from '../../shared/domain/fleet/clusters';
 import { setPaused } from '../../shared/domain/fleet/pauses';
 import { clusterNameSchema, labelsSchema } from '../../shared/domain/fleet/registration-schema';
+import { ownEntries } from '../../shared/domain/incidents/own-audit';
 import { findIncident } from '../../shared/domain/incidents/queries';
+import { visibleAmong } from '../../shared/domain/incidents/visibility';
 import { retryHeldBack, testChannel } from '../../shared/domain/notify/slack/try-out';
-import { applyPolicy } from '../../shared/domain/policy/apply';
-import { policySchema } from '../../shared/domain/policy/schema';
-import { currentPolicy, warningsOnVersion } from '../../shared/domain/policy/stored';
-import { warningsOn } from '../../shared/domain/policy/warnings';
+import { shortName, TEAM_SCOPES } from '../../shared/domain/policy/access-schema';
+import { currentPolicy } from '../../shared/domain/policy/stored';
 import { ChatError } from '../../shared/domain/ports';
 import { auditEntrySchema, auditPage } from '../../shared/domain/store/audit';
-import { collect } from '../../shared/engine/kube';
 import { plain } from '../../shared/util/text';
 import { DAY, iso, SECOND } from '../../shared/util/time';
-import { clusterWarnings, moment } from './filters';
+import { clusterWarnings, comment, moment } from './filters';
 import { pageOf, paging, type Route, route, time, word } from './route';
 
 const name = z.string().regex(/^[\w@+-][\w.@+-]{0,99}$/, 'must be 1 to 100 letters, digits or any of . @ + - _');
@@ -36,6 +35,7 @@ const newTokenSchema = z
   .strictObject({
     name,
     scopes,
+    team: shortName.optional().describe('With it, the scopes hold only for what this team of the policy owns'),
     expiresInSeconds: z
       .int()
       .min(1)
@@ -46,51 +46,25 @@ const newTokenSchema = z
   })
   .refine(({ scopes }) => !scopes.includes('enrol') || scopes.length === 1, 'the scope enrol must stand alone')
   .refine(
+    ({ scopes, team }) => !team || scopes.every((scope) => TEAM_SCOPES.some((each) => each === scope)),
+    'a team may have only the scopes read and approve',
+  )
+  .refine(
     ({ scopes, namePattern, labels }) => scopes.includes('enrol') || !(namePattern || labels),
     'only the scope enrol takes a name pattern and labels',
   );
 
 export const ADMIN_ROUTES: Route[] = [
-  route({
-    method: 'GET',
-    path: '/v1/policy',
-    scope: 'read',
-    summary: 'Show the policy in force, with its defaults filled in',
-    response: policySchema,
-    handle: ({ ports }) => currentPolicy(ports),
-  }),
-  route({
-    method: 'GET',
-    path: '/v1/policy/warnings',
-    scope: 'read',
-    summary: 'Name the rules and routes that can never match, or that match no registered cluster',
-    response: z.object({ items: z.array(z.string()) }),
-    handle: async ({ ports }) => ({
-      items: [
-        ...(await warningsOnVersion(ports)),
-        ...warningsOn(await currentPolicy(ports), await collect(clusters.all(ports))),
-      ],
-    }),
-  }),
-  route({
-    method: 'PUT',
-    path: '/v1/policy',
-    scope: 'admin',
-    summary: 'Replace the policy',
-    body: policySchema,
-    response: policySchema,
-    handle: ({ ports, by, body }) => applyPolicy(ports, body, by),
-  }),
   ...(['pause', 'resume'] as const).map((verb) =>
     route({
       method: 'POST',
       path: `/v1/${verb}`,
       scope: 'approve',
       summary: `${verb === 'pause' ? 'Start no new repair' : 'End a pause'}, in one cluster or in the fleet`,
-      body: z.strictObject({ cluster: clusterNameSchema.optional() }),
+      body: z.strictObject({ cluster: clusterNameSchema.optional(), reason: comment }),
       response: z.object({ paused: z.boolean(), cluster: z.string().optional() }),
-      async handle({ ports, by, body: { cluster } }) {
-        return { paused: await setPaused(ports, cluster ?? FLEET, verb === 'pause', by), cluster };
+      async handle({ ports, by, body: { cluster, reason } }) {
+        return { paused: await setPaused(ports, cluster ?? FLEET, verb === 'pause', by, reason), cluster };
       },
     }),
   ),
@@ -100,14 +74,14 @@ export const ADMIN_ROUTES: Route[] = [
     scope: 'admin',
     summary: 'Make an API token. It is shown only this once',
     body: newTokenSchema,
-    response: z.object({ name, scopes, token: z.string(), expiresAt: time.optional() }),
+    response: z.object({ name, scopes, team: z.string().optional(), token: z.string(), expiresAt: time.optional() }),
     statuses: [201],
-    async handle({ ports, by, body: { name, scopes, expiresInSeconds, namePattern = '*', labels = {} } }) {
+    async handle({ ports, by, body: { name, scopes, team, expiresInSeconds, namePattern = '*', labels = {} } }) {
       const enrolment = scopes.includes('enrol') ? { namePattern, labels } : undefined;
       const lifetime = expiresInSeconds ? expiresInSeconds * SECOND : enrolment && ENROLMENT_LIFETIME;
       const expiresAt = lifetime && ports.now() + lifetime;
-      const token = await createToken(ports, { name, scopes, enrolment, expiresAt }, by);
-      return { name, scopes, token, expiresAt: expiresAt ? iso(expiresAt) : undefined };
+      const token = await createToken(ports, { name, scopes, team, enrolment, expiresAt }, by);
+      return { name, scopes, team, token, expiresAt: expiresAt ? iso(expiresAt) : undefined };
     },
   }),
   route({
@@ -120,6 +94,7 @@ export const ADMIN_ROUTES: Route[] = [
       z.object({
         name,
         scopes,
+        team: z.string().optional(),
         createdBy: z.string(),
         createdAt: time,
         revokedAt: time.optional(),
@@ -156,6 +131,7 @@ export const ADMIN_ROUTES: Route[] = [
     method: 'GET',
     path: '/v1/audit',
     scope: 'read',
+    forTeams: true,
     summary: 'List decisions and writes, oldest first',
     query: z.strictObject({
       ...paging,
@@ -164,18 +140,20 @@ export const ADMIN_ROUTES: Route[] = [
       incident: word.optional(),
     }),
     response: pageOf(auditEntrySchema),
-    async handle({ ports, query: { limit, after, since, cluster, incident } }) {
+    async handle({ ports, caller, query: { limit, after, since, cluster, incident } }) {
       const page = await auditPage(
         ports,
         { cluster, incident },
         { limit, after: after ?? (since && iso(Date.parse(since))) },
+        seesEverything(caller) ? undefined : (source) => ownEntries(ports, caller, source),
       );
       if (after) return page;
-      const isUnknown = incident && !(await findIncident(ports, incident));
+      const found = incident && (await findIncident(ports, incident));
+      const isUnknown = incident && (await visibleAmong(ports, caller, found ? [found] : [])).length === 0;
       const unknown = isUnknown
         ? [`There is no incident ${plain(incident)}, or it has expired. This needs a whole id, and not a fingerprint.`]
         : undefined;
-      return { ...page, warnings: unknown ?? (await clusterWarnings(ports, cluster)) };
+      return { ...page, warnings: unknown ?? (await clusterWarnings(ports, caller, cluster)) };
     },
   }),
   route({
@@ -186,10 +164,14 @@ export const ADMIN_ROUTES: Route[] = [
     body: z.strictObject({ channel: word.optional() }),
     response: z.object({ channels: z.array(z.string()) }),
     async handle({ ports, body }) {
-      const { slack } = await currentPolicy(ports);
+      const { slack, teams = [] } = await currentPolicy(ports);
       const channels = body.channel
         ? [body.channel]
-        : [...new Set([slack, ...slack.routes].flatMap(({ channel }) => channel ?? []))];
+        : [
+            ...new Set(
+              [slack, ...slack.routes, ...teams.map((team) => team.slack)].flatMap((each) => each?.channel ?? []),
+            ),
+          ];
       if (channels.length === 0)
         throw new Problem(409, 'The policy names no channel. Set slack.channel, or name one here.');
       for (const channel of channels) {

@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
+import type { Caller } from '../../shared/domain/access/authorize';
+import { authorize, seesEverything } from '../../shared/domain/access/authorize';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { Problem } from '../../shared/domain/errors';
 import { rotateAgentToken } from '../../shared/domain/fleet/agent-tokens';
 import { agents } from '../../shared/domain/fleet/agents';
 import { checkCluster } from '../../shared/domain/fleet/checkup';
-import { type Cluster, clusterNamed, clusters, hasAgent } from '../../shared/domain/fleet/clusters';
+import { type Cluster, clusterNamed, clusters, hasAgent, noSuchCluster } from '../../shared/domain/fleet/clusters';
 import { enrol } from '../../shared/domain/fleet/enrolment';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
 import { failingSources, HEALTH_STATES, type Health, healths, problemsOf } from '../../shared/domain/fleet/health';
@@ -35,7 +37,7 @@ const mode = z.enum(['observe', 'enforce']);
 
 const clusterViewSchema = z.object({
   name: z.string(),
-  server: z.string().describe('Empty for a cluster with an agent'),
+  server: z.string().describe('Empty for a cluster with an agent, and for a team'),
   connection: z.enum(['direct', 'agent', 'local']),
   mode,
   labels: z.record(z.string(), z.string()),
@@ -111,6 +113,15 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
   };
 }
 
+/** A team learns whether its cluster is well, but not how it is reached, or what is wrong in other namespaces. */
+async function viewFor(ports: ClusterPorts, caller: Caller, cluster: Cluster): Promise<ClusterView> {
+  const view = await viewOf(ports, cluster);
+  if (seesEverything(caller)) return view;
+  const { health, forwarder } = view;
+  const hidden = { server: '', uid: undefined, namespace: undefined, agent: undefined, tokenExpiresAt: undefined };
+  return { ...view, ...hidden, health: { ...health, problems: [] }, forwarder: { ...forwarder, sources: [] } };
+}
+
 export const CLUSTER_ROUTES: Route[] = [
   route({
     method: 'PUT',
@@ -141,6 +152,7 @@ export const CLUSTER_ROUTES: Route[] = [
     method: 'GET',
     path: '/v1/clusters',
     scope: 'read',
+    forTeams: true,
     summary: 'List clusters',
     query: z.strictObject({
       ...paging,
@@ -151,9 +163,10 @@ export const CLUSTER_ROUTES: Route[] = [
         .optional(),
     }),
     response: pageOf(clusterViewSchema),
-    async handle({ ports, query }) {
+    async handle({ ports, caller, query }) {
       const labels = query.label?.split(',').map((label) => label.split('=')) ?? [];
       const isWanted = (cluster: Cluster): boolean =>
+        authorize(caller, 'read', { cluster }) === 'allowed' &&
         cluster.mode === (query.mode ?? cluster.mode) &&
         labels.every(([key = '', value = '']) => matchesLabels({ [key]: value }, cluster.labels));
       const { items, next } = await filteredPage(
@@ -161,17 +174,22 @@ export const CLUSTER_ROUTES: Route[] = [
         query,
         isWanted,
       );
-      return { items: await Promise.all(items.map((cluster) => viewOf(ports, cluster))), next };
+      return { items: await Promise.all(items.map((cluster) => viewFor(ports, caller, cluster))), next };
     },
   }),
   route({
     method: 'GET',
     path,
     scope: 'read',
+    forTeams: true,
     summary: 'Show a cluster. Its credentials are never returned',
     params,
     response: clusterViewSchema,
-    handle: async ({ ports, params }) => viewOf(ports, await clusterNamed(ports, params.name)),
+    async handle({ ports, caller, params }) {
+      const cluster = await clusterNamed(ports, params.name);
+      if (authorize(caller, 'read', { cluster }) !== 'allowed') throw noSuchCluster(params.name);
+      return viewFor(ports, caller, cluster);
+    },
   }),
   route({
     method: 'PATCH',

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import type { Caller } from '../../shared/domain/access/authorize';
+import { authorize } from '../../shared/domain/access/authorize';
 import { ALERT_NAMES, FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { removedClusters } from '../../shared/domain/fleet/identity';
@@ -9,9 +11,15 @@ import { plain } from '../../shared/util/text';
 import { flag } from './route';
 
 /** An empty list must not pass for good news when its filter names no cluster. */
-export async function clusterWarnings(ports: CorePorts, name: string | undefined): Promise<string[] | undefined> {
-  if (!name || name === FLEET || (await clusters.get(ports, name)) || (await removedClusters.get(ports, name)))
-    return undefined;
+export async function clusterWarnings(
+  ports: CorePorts,
+  caller: Caller,
+  name: string | undefined,
+): Promise<string[] | undefined> {
+  if (!name) return undefined;
+  const cluster = await clusters.get(ports, name);
+  const isKnown = cluster || name === FLEET || (await removedClusters.get(ports, name));
+  if (isKnown && authorize(caller, 'read', cluster ? { cluster } : 'fleet') === 'allowed') return undefined;
   return [`There is no cluster ${plain(name)}. "fleetmend cluster list" shows their names.`];
 }
 
@@ -41,3 +49,13 @@ export const without = z
   .describe(
     'Rights to leave out of the plan, such as "delete secrets", or "secrets" for every verb. Each is remembered as a No',
   );
+
+export const counts = z.partialRecord(z.enum(STATES), z.int());
+
+/** It is shown in terminals and in Slack, so it is kept to one line. */
+export const comment = z
+  .string()
+  .max(300)
+  .overwrite((text) => text.replace(/[\p{Cc}\p{Cf}\s]+/gu, ' ').trim())
+  .optional()
+  .describe('Why, for the history and the audit trail');

@@ -1,8 +1,9 @@
 import * as z from 'zod';
 import { patchPage, patchViewSchema } from '../../shared/domain/fixes/inventory';
 import { askForRetirement } from '../../shared/domain/incidents/decisions';
-import { incidentViewSchema, viewOf } from '../../shared/domain/incidents/view';
+import { incidentViewSchema } from '../../shared/domain/incidents/view';
 import { clusterWarnings } from './filters';
+import { onIncident } from './own-incidents';
 import { pageOf, paging, type Route, route, word } from './route';
 
 export const PATCH_ROUTES: Route[] = [
@@ -10,6 +11,7 @@ export const PATCH_ROUTES: Route[] = [
     method: 'GET',
     path: '/v1/patches',
     scope: 'read',
+    forTeams: true,
     summary: 'List what fleetmend has in place, oldest first',
     query: z.strictObject({
       ...paging,
@@ -20,19 +22,20 @@ export const PATCH_ROUTES: Route[] = [
       live: z.stringbool().optional().describe('Whether to ask the clusters now. By default, only if one is named'),
     }),
     response: pageOf(patchViewSchema),
-    handle: async ({ ports, query }) => ({
-      ...(await patchPage(ports, query, query, query.live ?? query.cluster !== undefined)),
-      warnings: query.after ? undefined : await clusterWarnings(ports, query.cluster),
+    handle: async ({ ports, caller, query }) => ({
+      ...(await patchPage(ports, { ...query, viewer: caller }, query, query.live ?? query.cluster !== undefined)),
+      warnings: query.after ? undefined : await clusterWarnings(ports, caller, query.cluster),
     }),
   }),
   route({
     method: 'POST',
     path: '/v1/patches/{id}/retire',
     scope: 'approve',
+    forTeams: true,
     summary: 'Remove a grant now, if other bindings give all of its rights. Its incident is busy until that is done',
     params: z.object({ id: word }),
     body: z.strictObject({}),
     response: incidentViewSchema,
-    handle: async ({ ports, by, params }) => viewOf(await askForRetirement(ports, params.id, by)),
+    handle: (input) => onIncident(input, 'approve', ({ id }) => askForRetirement(input.ports, id, input.by)),
   }),
 ];

@@ -1,39 +1,78 @@
 import * as z from 'zod';
-import type { Caller, Scope } from '../../shared/domain/access/api-tokens';
+import type { Caller, Scope } from '../../shared/domain/access/authorize';
+import { authorize, seesEverything } from '../../shared/domain/access/authorize';
+import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';
-import { json, parsed, type Response } from '../http';
+import { callerOf } from '../callers';
+import { json, parsed, parseJson, type Request, type Response, rawBody } from '../http';
+import { openCursor, sealCursor } from './cursors';
 
 interface Signature {
   method: 'GET' | 'PUT' | 'PATCH' | 'POST' | 'DELETE';
   path: string;
-  scope: Scope;
+  /** Unset for a route that needs no credential. */
+  scope?: Scope;
   /** Whether an `enrol` token may call it too. */
   enrols?: true;
+  /** Whether a team may call it. It must then keep to what the caller owns. */
+  forTeams?: true;
   summary: string;
   params?: z.ZodType;
   query?: z.ZodType;
   body?: z.ZodType;
-  response: z.ZodType;
+  response?: z.ZodType;
   /** The statuses of success, if not just 200. */
   statuses?: number[];
 }
 
 /** The same schemas validate a request and make the OpenAPI document. */
 export interface Route extends Signature {
-  answer(
-    ports: ApiPorts,
-    caller: Caller,
-    request: { params: unknown; query: unknown; body: unknown },
-  ): Promise<Response>;
+  answer(ports: ApiPorts, request: Request, params: unknown): Promise<Response>;
 }
 
-interface Definition<P, Q, B, R> extends Signature {
+interface Schemas<P, Q, B> extends Signature {
   params?: z.ZodType<P>;
   query?: z.ZodType<Q>;
   body?: z.ZodType<B>;
+}
+
+interface Input<P, Q, B> {
+  ports: ApiPorts;
+  params: P;
+  query: Q;
+  body: B;
+}
+
+interface Definition<P, Q, B, R> extends Schemas<P, Q, B> {
+  scope: Scope;
   response: z.ZodType<R>;
-  handle(request: { ports: ApiPorts; by: string; caller: Caller; params: P; query: Q; body: B }): Promise<NoInfer<R>>;
+  handle(input: Input<P, Q, B> & { by: string; caller: Caller }): Promise<NoInfer<R>>;
   statusOf?(result: R): number;
+}
+
+function inputOf<P, Q, B>(
+  schemas: Schemas<P, Q, B>,
+  request: Request,
+  params: unknown,
+  query: unknown,
+): Omit<Input<P, Q, B>, 'ports'> {
+  const body = schemas.body && parseJson(rawBody(request).toString());
+  return {
+    params: (schemas.params && parsed(schemas.params, params, 'path')) as P,
+    query: (schemas.query && parsed(schemas.query, query, 'query')) as Q,
+    body: (schemas.body && parsed(schemas.body, body, 'body')) as B,
+  };
+}
+
+function admit(caller: Caller, { scope, forTeams, enrols }: Signature & { scope: Scope }): void {
+  if (authorize(caller, scope, forTeams ? 'own' : 'fleet') === 'allowed' || (enrols && caller.enrolment)) return;
+  const lacks = `${caller.personId ? '' : 'The token '}${caller.by} lacks the scope "${scope}"`;
+  throw new Problem(
+    403,
+    caller.teams.length > 0 && !forTeams
+      ? `${lacks} for the whole fleet, and this is not a team's to see or do.`
+      : `${lacks}.`,
+  );
 }
 
 export function route<R, P = unknown, Q = unknown, B = unknown>({
@@ -43,20 +82,32 @@ export function route<R, P = unknown, Q = unknown, B = unknown>({
 }: Definition<P, Q, B, R>): Route {
   return {
     ...signature,
-    async answer(ports, caller, request) {
-      const read = <T>(schema: z.ZodType<T> | undefined, part: keyof typeof request): T =>
-        (schema && parsed(schema, request[part], part === 'params' ? 'path' : part)) as T;
-      const [params, query, body] = [
-        read(signature.params, 'params'),
-        read(signature.query, 'query'),
-        read(signature.body, 'body'),
-      ];
-      const result = await handle({ ports, by: caller.name, caller, params, query, body });
+    async answer(ports, request, params) {
+      const caller = await callerOf(ports, request);
+      admit(caller, signature);
+      const isConfined = !seesEverything(caller);
+      const query = { ...request.queryStringParameters };
+      if (isConfined && query.after) query.after = await openCursor(ports, query.after);
+      const result = await handle({ ports, by: caller.by, caller, ...inputOf(signature, request, params, query) });
       // Through the schema, so that nothing is returned that the document does not list.
-      return json(statusOf?.(result) ?? signature.statuses?.[0] ?? 200, signature.response.parse(result));
+      const answer = signature.response.parse(result) as { next?: string };
+      if (isConfined && answer.next) answer.next = await sealCursor(ports, answer.next);
+      return json(statusOf?.(result) ?? signature.statuses?.[0] ?? 200, answer);
     },
   };
 }
+
+/** A route that needs no credential, and makes its own response. */
+export const openRoute = <Q = unknown, B = unknown>({
+  respond,
+  ...signature
+}: Schemas<unknown, Q, B> & {
+  respond(input: Input<unknown, Q, B> & { request: Request }): Promise<Response>;
+}): Route => ({
+  ...signature,
+  answer: async (ports, request, params) =>
+    respond({ ports, request, ...inputOf(signature, request, params, request.queryStringParameters ?? {}) }),
+});
 
 export const paging = {
   limit: z.coerce.number().int().min(1).max(200).default(100),

@@ -136,6 +136,19 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [incidents, alerts, incident-index, incident-counts, backfills]
+              - &readClusters
+                Effect: Allow
+                Action: [dynamodb:BatchGetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [clusters]
+              - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [clusters, rollouts]
               # For the backfill.
               - Effect: Allow
                 Action: [dynamodb:Query, dynamodb:PutItem]
@@ -195,6 +208,7 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [policy, clusters]
+              - *readClusters
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
@@ -235,7 +249,8 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [clusters, agents, agent-tasks, forwarder-tokens, health, pauses]
+                    dynamodb:LeadingKeys: [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions]
+              - *readClusters
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
@@ -245,6 +260,7 @@ Resources:
                       [
                         incidents,
                         policy,
+                        policy-versions,
                         api-tokens,
                         alerts,
                         audit,
@@ -261,7 +277,7 @@ Resources:
               - *assumeForEks
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [!Ref AdminTokenSecret, !Ref SlackSecret]
+                Resource: [!Ref AdminTokenSecret, !Ref SlackSecret, !Ref OidcSecret]
 
   SlackRole:
     Type: AWS::IAM::Role
@@ -281,7 +297,8 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [policy, incidents, alerts]
+                    dynamodb:LeadingKeys: [policy, incidents, alerts, rollouts]
+              - *readClusters
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn

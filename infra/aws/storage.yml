@@ -55,3 +55,9 @@ Resources:
     Properties:
       Description: JSON with the FLEETMEND_GIT_TOKEN of ${self:custom.name}, for pull requests
       SecretString: "{}"
+
+  OidcSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: JSON with the FLEETMEND_OIDC_ variables and FLEETMEND_PUBLIC_URL of ${self:custom.name}, for single sign-on
+      SecretString: "{}"

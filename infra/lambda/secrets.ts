@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
+import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, NotifyPorts } from '../../shared/domain/ports';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
@@ -41,14 +43,23 @@ export const slackPort = (): ApiPorts['slack'] =>
     return { chat, signingSecret };
   });
 
+const variablesIn = (secret: string, what: string, example: string): Record<string, string> =>
+  parsedSecret(z.record(z.string(), z.string()), secret, `The ${what} secret must be JSON with the key ${example}.`);
+
+export function identityPort(): ApiPorts['identityProvider'] {
+  // Kept while the secret is the same, so that the provider's keys are not fetched again each minute.
+  let known: { secret: string; provider?: IdentityProvider } | undefined;
+  return fromSecret('OIDC_SECRET', async (secret) => {
+    if (known?.secret === secret) return known.provider;
+    const env = { ...process.env, ...variablesIn(secret, 'OIDC', 'FLEETMEND_OIDC_ISSUER') };
+    const settings = oidcSettingsOf(env);
+    known = { secret, provider: settings && (await import('../../shared/adapters/oidc')).oidcProvider(settings, env) };
+    return known.provider;
+  });
+}
+
 export function forgePort(): NotifyPorts['forge'] {
-  const variables = fromSecret('GIT_SECRET', (secret) =>
-    parsedSecret(
-      z.record(z.string(), z.string()),
-      secret,
-      'The Git secret must be JSON with the key FLEETMEND_GIT_TOKEN.',
-    ),
-  );
+  const variables = fromSecret('GIT_SECRET', (secret) => variablesIn(secret, 'Git', 'FLEETMEND_GIT_TOKEN'));
   return async (repository) =>
     (await import('../../shared/adapters/forges/connect')).connectForge(repository, {
       ...process.env,

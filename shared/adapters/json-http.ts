@@ -11,6 +11,7 @@ export interface JsonCall {
   method: string;
   path: string;
   headers: Record<string, string>;
+  /** Sent as JSON, unless it is a form. */
   body?: unknown;
   signal?: AbortSignal;
 }
@@ -60,11 +61,12 @@ export function jsonClient(base: string, { env, timeoutMs, caSetting, lookup }: 
 
   return async ({ method, path, headers, body, signal }) => {
     const agent = await pool;
+    const isForm = body instanceof URLSearchParams;
     let timer: NodeJS.Timeout | undefined;
     return new Promise<JsonAnswer>((resolve, reject) => {
       const sending = request(base.replace(/\/+$/, '') + path, {
         ...{ method, agent, signal },
-        headers: { ...headers, 'content-type': 'application/json' },
+        headers: { ...headers, 'content-type': isForm ? 'application/x-www-form-urlencoded' : 'application/json' },
         // Through a tunnel to an IP address, Node would check the certificate against "localhost".
         checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
       });
@@ -90,7 +92,7 @@ export function jsonClient(base: string, { env, timeoutMs, caSetting, lookup }: 
           }),
         );
       });
-      sending.end(JSON.stringify(body));
+      sending.end(isForm ? body.toString() : JSON.stringify(body));
     }).finally(() => clearTimeout(timer));
   };
 }

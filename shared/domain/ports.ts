@@ -1,5 +1,6 @@
 import type { Kube } from '../engine/kube';
 import type { Forge, Repository } from './forge';
+import type { IdentityProvider } from './identity';
 
 /** `recheck` does the same work as `remediate`, but only what is routine, and gives way to the other two. */
 export const WORKERS = ['remediate', 'notify', 'recheck'] as const;
@@ -203,6 +204,8 @@ export interface AgentPorts extends CorePorts, Pick<ClusterPorts, 'observeOnly'>
 
 export interface ApiPorts extends ClusterPorts, SlackPorts, AgentPorts {
   adminToken(): Promise<string>;
+  /** Nothing until single sign-on is set up. */
+  identityProvider(): Promise<IdentityProvider | undefined>;
   /** Why the host is not ready yet, if it is not. */
   unready?(): Promise<string | undefined>;
 }

@@ -2,6 +2,7 @@ import { isNamespaceKnown } from '../findings/namespaces';
 import { digest, some } from '../util/text';
 import type { KubeError, KubeReader } from './kube';
 import { describeRef, hasStatus, overlaps } from './kube';
+import { notingNamespaces, possibleNamespacesIn } from './mentions';
 import { rightsOf } from './plans/plan';
 import { isAdoptable } from './plans/step';
 import type { Rehearser } from './preflight';
@@ -28,8 +29,15 @@ export interface ConfirmedPlan extends Proposal, Reliability {
   instance: string;
 }
 
-export type Confirmed = ConfirmedPlan | (Diagnosis & Reliability);
-export type Inspected = (Healthy | Confirmed) & { handOvers: HandOver[] };
+export type NamespaceLabels = { name: string; labels: Record<string, string> }[];
+
+export type Confirmed = (ConfirmedPlan | (Diagnosis & Reliability)) & { namespaceLabels?: NamespaceLabels };
+
+export type Inspected = (Healthy | Confirmed) & {
+  handOvers: HandOver[];
+  /** The other namespaces that it speaks of, so that a team can be kept from reading that. */
+  mentions?: string[];
+};
 
 export interface InspectOptions
   extends Partial<
@@ -144,10 +152,12 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
   // Both at once, to save a round trip. If a namespace is gone, it does not matter what the repair met there.
   await Promise.allSettled([reading, asking]);
   const namespaceUids: string[] = [];
+  const namespaceLabels: NamespaceLabels = [];
   for (const [at, namespace] of (await reading).entries()) {
     if (!namespace) return healthy(`There is no namespace ${names[at]}.`);
     if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${names[at]} is being deleted.`);
     namespaceUids.push(namespace.metadata.uid);
+    namespaceLabels.push({ name: namespace.metadata.name, labels: namespace.metadata.labels ?? {} });
   }
   const [outcome, evidence] = await asking;
   if (outcome.verdict === 'healthy') {
@@ -160,7 +170,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
     };
   }
   const reliability = reliabilityOf(claim, evidence);
-  if (outcome.verdict === 'diagnosis') return { ...outcome, ...reliability };
+  if (outcome.verdict === 'diagnosis') return { ...outcome, ...reliability, namespaceLabels };
 
   const askBecause =
     outcome.askBecause ??
@@ -169,6 +179,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
     ...outcome,
     askBecause,
     ...reliability,
+    namespaceLabels,
     instance: digest([namespaceUids, outcome.targetUid], 12),
   };
   const refused =
@@ -185,8 +196,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
   return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
 }
 
-/** Looks in live state for what was reported, and answers healthy, a diagnosis or a plan. It changes nothing. */
-export async function inspect(
+async function lookInto(
   repair: Repair,
   { target, scope, variant }: Claim,
   reports: Evidence[],
@@ -204,4 +214,23 @@ export async function inspect(
     const advice = `It cannot be confirmed. ${error.message} Check the chart value repairer.readNamespaces.`;
     return { ...unconfirmed(inquiry, reports, 'inspection-forbidden', advice), handOvers: [] };
   }
+}
+
+const MAX_MENTIONS = 100;
+
+/** Looks in live state for what was reported, and answers healthy, a diagnosis or a plan. It changes nothing. */
+export async function inspect(
+  repair: Repair,
+  claim: Claim,
+  reports: Evidence[],
+  options: InspectOptions,
+): Promise<Inspected> {
+  const reported = reports.flatMap(({ fact, origin }) =>
+    Object.entries({ ...fact, originNamespace: origin.namespace }),
+  );
+  const seen = new Set(reported.map(([field, value]) => (/namespace$/i.test(field) ? String(value) : undefined)));
+  const inspected = await lookInto(repair, claim, reports, { ...options, kube: notingNamespaces(options.kube, seen) });
+  for (const own of namespacesOf(claim)) seen.delete(own);
+  const mentions = new Set(possibleNamespacesIn(JSON.stringify(inspected)).filter((name) => seen.has(name)));
+  return mentions.size > 0 ? { ...inspected, mentions: [...mentions].slice(0, MAX_MENTIONS) } : inspected;
 }

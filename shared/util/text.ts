@@ -36,6 +36,9 @@ export function some(items: string[], most = 5, separator = ', '): string {
 
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
+/** A person's reason, to go after the sentence that says what they decided. */
+export const quoted = (reason: string | undefined): string => (reason ? ` Reason: "${reason}".` : '');
+
 /** `*` matches any run of characters. */
 export function matchesGlob(glob: string, text: string): boolean {
   const [head = '', ...parts] = glob.split('*');
@@ -50,8 +53,9 @@ export function matchesGlob(glob: string, text: string): boolean {
   return text.startsWith(head) && text.endsWith(tail) && from <= text.length - tail.length;
 }
 
-/** Whether every wanted label is there, with a value that its glob matches. */
-export const matchesLabels = (wanted: Record<string, string>, labels: Record<string, string>): boolean =>
+/** Whether every wanted label is there, with a value that one of its globs matches. */
+export const matchesLabels = (wanted: Record<string, string | string[]>, labels: Record<string, string>): boolean =>
   Object.entries(wanted).every(
-    ([label, glob]) => Object.hasOwn(labels, label) && matchesGlob(glob, labels[label] ?? ''),
+    ([label, globs]) =>
+      Object.hasOwn(labels, label) && [globs].flat().some((glob) => matchesGlob(glob, labels[label] ?? '')),
   );

@@ -1,6 +1,6 @@
 import { parseAllDocuments } from 'yaml';
 import { connector } from '../../shared/adapters/kube/registered';
-import { decide } from '../../shared/domain/policy/decide';
+import { decide, groundsOf } from '../../shared/domain/policy/decide';
 import { policySchema } from '../../shared/domain/policy/schema';
 import { inspect } from '../../shared/engine/inspect';
 import { REPAIRS, repairNamed, subjectOf } from '../../shared/engine/repairs/registry';
@@ -34,7 +34,8 @@ test('the engine confirms and repairs with a client and a journal alone, and pol
       now: 0,
     });
   const outcome = await look();
-  const ruling = (mode) => decide(policySchema.parse({}), { name: 'lab', mode, labels: {} }, subject, outcome).action;
+  const ruling = (mode) =>
+    decide(policySchema.parse({}), { name: 'lab', mode, labels: {} }, subject, groundsOf(outcome), 0).action;
   expect([outcome.code, ruling('enforce'), ruling('observe')]).toEqual(['secret-type-mismatch', 'auto', 'observe']);
 
   const run = { id: 'one', plan: outcome.plan, by: 'test', startedAt: 0, phase: 'applying', done: 0, stepStates: [{}] };

@@ -64,7 +64,11 @@ describe("with a namesake in the reporter's own namespace, and a policy of auto"
   test.each([
     ['only its own', () => [ci], () => asking(ci)],
     ['only the other', () => [prod], () => asking(prod)],
-    ['both', () => [ci, prod], () => [{ state: 'needs-human', advice: expect.stringContaining('each have one') }]],
+    [
+      'both',
+      () => [ci, prod],
+      () => [{ state: 'needs-human', advice: expect.stringContaining('there is one that fits it in') }],
+    ],
   ])("bare words in the log of a pod that may write %s follow the pod's rights", async (_, namespaces, expected) => {
     for (const namespace of namespaces()) {
       await stage.grant(`${ci}/runner`, namespace, [rule('', 'secrets', 'patch')]);

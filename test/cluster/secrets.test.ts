@@ -153,7 +153,7 @@ describe('secret-type', () => {
     const other = await workshopOn(plane, AUTO);
     await other.handle(typeError('twin'), origin);
     await other.settle(61_000);
-    expect(await other.only()).toMatchObject(advising('each have one'));
+    expect(await other.only()).toMatchObject(advising('there is one that fits it in'));
   });
 });
 

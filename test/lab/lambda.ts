@@ -87,9 +87,10 @@ export async function startLambdas(moto, template, resolve, env = {}) {
     const {
       statusCode = 502,
       headers,
+      cookies = [],
       body,
     } = await invoke(gatewayEvent(request.method, request.url, await text(request), request.headers)).catch(() => ({}));
-    response.writeHead(statusCode, headers).end(body);
+    response.writeHead(statusCode, { ...headers, 'set-cookie': cookies }).end(body);
   });
 
   const sqs = (action, input) => moto.call('sqs', `AmazonSQS.${action}`, input);

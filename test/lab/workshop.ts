@@ -19,7 +19,8 @@ export function gatewayEvent(method, url, body, headers = {}) {
   return {
     version: '2.0',
     rawPath,
-    headers,
+    headers: { ...headers, cookie: undefined },
+    cookies: headers.cookie?.split('; '),
     queryStringParameters: query && Object.fromEntries(new URLSearchParams(query)),
     requestContext: { http: { method, sourceIp: '127.0.0.1' } },
     body: Buffer.from(typeof body === 'string' ? body : (JSON.stringify(body) ?? '')).toString('base64'),
@@ -55,6 +56,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     slack: async () => ({}),
     forge: async (repository) => connectForge(repository, env),
     adminToken: async () => ADMIN_TOKEN,
+    identityProvider: async () => undefined,
     ...changes,
   };
   let handlers = createHandlers(ports);

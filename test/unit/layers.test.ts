@@ -2,7 +2,7 @@ import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { cleanUp, ROOT, runProgram, scratchFolder } from '../lab/processes';
 
-const DOMAIN = ['store', 'access', 'alerts', 'policy', 'fleet', 'incidents', 'fixes', 'notify', 'upkeep'];
+const DOMAIN = ['store', 'alerts', 'policy', 'access', 'fleet', 'incidents', 'fixes', 'notify', 'upkeep'];
 const INWARD = ['shared/util', 'shared/engine', ...DOMAIN.map((name) => `shared/domain/${name}`), 'functions', 'cli'];
 const pairs = INWARD.flatMap((inner, at) => INWARD.slice(at + 1).map((outer) => [inner, outer]));
 

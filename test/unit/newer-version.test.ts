@@ -70,16 +70,25 @@ test('a policy loses what this version does not know, and never becomes more aut
   const copy = { namespace: 'vault' };
   await rewrite(shop, { collection: 'policy', id: 'current' }, ({ record: { policy } }) =>
     Object.assign(policy, {
-      teams: [{ name: 'shop' }],
+      regions: [{ name: 'eu' }],
+      teams: [
+        { name: 'shop', namespaces: ['*'], except: ['vault'] },
+        { name: 'web', namespaces: ['web'] },
+      ],
+      access: [
+        { groups: ['shop'], scope: 'approve', team: 'shop' },
+        { groups: ['all'], scope: 'admin', from: 'office' },
+      ],
       budgets: { perClusterPerHour: 2, perTeamPerHour: 1 },
       rules: [
         { match: { repair: 'certificate' }, action: 'auto' },
         { match: { team: 'shop', namespace: 'a' }, action: 'auto' },
         { match: { team: 'shop', namespace: 'b' }, action: 'observe' },
+        { match: { namespace: 'g' }, action: 'approve', approvals: { from: ['security'] } },
         { match: { namespace: 'c' }, action: 'page' },
         { match: { namespace: 'd' }, action: 'auto' },
         { match: { severity: 'low', namespace: 'e' }, action: 'ignore' },
-        { match: { name: ['x', 'y'], namespace: 'f' }, action: 'observe' },
+        { match: { name: { not: 'x' }, namespace: 'f' }, action: 'observe' },
       ],
       secretSources: [
         { match: { name: 'a' }, vault: { path: 'a' } },
@@ -90,13 +99,21 @@ test('a policy loses what this version does not know, and never becomes more aut
   );
   expect(await shop.call('GET', '/v1/policy')).toMatchObject({
     budgets: { perClusterPerHour: 2 },
-    rules: Object.entries({ a: 'approve', b: 'observe', c: 'observe', d: 'auto', e: 'observe', f: 'observe' }).map(
-      ([namespace, action]) => ({
-        match: { namespace },
-        action,
-      }),
-    ),
+    rules: Object.entries({
+      a: 'approve',
+      b: 'observe',
+      g: 'observe',
+      c: 'observe',
+      d: 'auto',
+      e: 'observe',
+      f: 'observe',
+    }).map(([namespace, action]) => ({
+      match: { namespace },
+      action,
+    })),
     secretSources: [{ match: { name: 'c' } }],
+    teams: [{ name: 'web' }],
+    access: [],
   });
 });
 

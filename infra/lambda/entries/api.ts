@@ -1,6 +1,12 @@
 import { api } from '../../../functions/api';
 import { clusterPorts } from '../clusters';
 import { corePorts } from '../core';
-import { adminTokenPort, slackPort } from '../secrets';
+import { adminTokenPort, identityPort, slackPort } from '../secrets';
 
-export const handler = api({ ...corePorts(), ...clusterPorts(), slack: slackPort(), adminToken: adminTokenPort() });
+export const handler = api({
+  ...corePorts(),
+  ...clusterPorts(),
+  slack: slackPort(),
+  adminToken: adminTokenPort(),
+  identityProvider: identityPort(),
+});

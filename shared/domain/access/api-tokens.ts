@@ -1,70 +1,73 @@
-import { randomBytes } from 'node:crypto';
 import { sameSecret, sha256 } from '../../util/text';
 import { iso } from '../../util/time';
+import { newSecret } from '../../util/tokens';
 import { Problem } from '../errors';
+import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { audit } from '../store/audit';
 import { collection } from '../store/collection';
+import type { Caller, Enrolment, Scope } from './authorize';
+import { teamsUnder } from './authorize';
 
-/** `admin` may do everything, and every scope but `enrol` may read. */
-export const SCOPES = ['read', 'register', 'approve', 'admin', 'enrol'] as const;
-export type Scope = (typeof SCOPES)[number];
-
-/** What an `enrol` token may register. */
-export interface Enrolment {
-  namePattern: string;
-  labels: Record<string, string>;
-}
-
-export interface Caller {
+interface Terms {
   name: string;
   scopes: Scope[];
+  /** With it, the scopes hold only for what this team owns. */
+  team?: string;
   enrolment?: Enrolment;
   expiresAt?: number;
 }
 
-interface ApiToken extends Caller {
+interface ApiToken extends Terms {
   hash: string;
   createdBy: string;
   createdAt: number;
   revokedAt?: number;
 }
 
-const FIRST_ADMIN = 'admin';
+export const FIRST_ADMIN = 'admin';
 /** These stand for fleetmend itself in the audit trail. */
 const RESERVED = [FIRST_ADMIN, 'policy', 'fleetmend'];
 
 export const apiTokens = collection<ApiToken>('api-tokens');
 
-export const isPermitted = ({ scopes }: Caller, needed: Scope): boolean =>
-  scopes.includes(needed) || scopes.includes('admin') || (needed === 'read' && !scopes.includes('enrol'));
-
-export async function callerOf(
-  ports: CorePorts & { adminToken(): Promise<string> },
-  token: string,
-): Promise<Caller | undefined> {
-  const name = /^fm[ae]\.([\w@+-][\w.@+-]{0,99})\.[\w-]{43}$/.exec(token)?.[1];
+/** Nothing if it is not one of these tokens. Only its holder is told that it is revoked or has expired. */
+export async function callerOfApiToken(ports: CorePorts, token: string): Promise<Caller | undefined> {
+  const name = /^fm[aet]\.([\w@+-][\w.@+-]{0,99})\.[\w-]{43}$/.exec(token)?.[1];
   const stored = name ? await apiTokens.get(ports, name) : undefined;
-  if (stored && !stored.revokedAt && sameSecret(stored.hash, sha256(token))) {
-    const { expiresAt = Infinity } = stored;
-    if (expiresAt <= ports.now()) throw new Problem(401, `The token ${name} expired at ${iso(expiresAt)}.`);
-    return stored;
-  }
-  return sameSecret(token, await ports.adminToken()) ? { name: FIRST_ADMIN, scopes: ['admin'] } : undefined;
+  if (!stored || !sameSecret(stored.hash, sha256(token))) return undefined;
+  const { scopes, team, enrolment, expiresAt, revokedAt } = stored;
+  if (revokedAt) throw new Problem(401, `The token ${name} was revoked at ${iso(revokedAt)}.`);
+  if (expiresAt && expiresAt <= ports.now())
+    throw new Problem(401, `The token ${name} expired at ${iso(expiresAt)}. An admin can make another.`);
+  if (!team) return { by: stored.name, scopes, teams: [], enrolment, expiresAt };
+  const scope = scopes.includes('approve') ? 'approve' : 'read';
+  const teams = teamsUnder([{ name: team, scope }], (await currentPolicy(ports)).teams);
+  if (teams.length === 0)
+    throw new Problem(403, `The token ${name} is for the team ${team}, which is not in the policy now.`);
+  return { by: stored.name, scopes: [], teams, expiresAt };
 }
 
 /** Returns the token, which is stored only as its hash. */
-export async function createToken(ports: CorePorts, caller: Caller, by: string): Promise<string> {
-  const { name, scopes, enrolment, expiresAt } = caller;
-  // The first release would let any token that begins with "fma" read.
-  const token = `${enrolment ? 'fme' : 'fma'}.${name}.${randomBytes(32).toString('base64url')}`;
+export async function createToken(ports: CorePorts, terms: Terms, by: string): Promise<string> {
+  const { name, scopes, team, enrolment, expiresAt } = terms;
+  if (team && !(await currentPolicy(ports)).teams?.some((each) => each.name === team))
+    throw new Problem(400, `There is no team ${team}. Add it under "teams" in the policy first.`);
+  // The first release takes any token that begins with "fma" for the whole fleet, and for ever.
+  const prefix = enrolment ? 'fme' : team || expiresAt ? 'fmt' : 'fma';
+  const token = `${prefix}.${name}.${newSecret()}`;
   await apiTokens.update(ports, name, (current) => {
     if (RESERVED.includes(name) || (current && !current.revokedAt && (current.expiresAt ?? Infinity) > ports.now()))
       throw new Problem(409, `The token name ${name} is taken.`);
-    return { ...caller, hash: sha256(token), createdBy: by, createdAt: ports.now() };
+    return { ...terms, hash: sha256(token), createdBy: by, createdAt: ports.now() };
   });
-  const terms = [...scopes, enrolment && `for ${enrolment.namePattern}`, expiresAt && `until ${iso(expiresAt)}`];
-  await audit(ports, { action: 'create-token', by, detail: `${name}: ${terms.filter(Boolean).join(', ')}` });
+  const said = [
+    ...scopes,
+    team && `for the team ${team}`,
+    enrolment && `for ${enrolment.namePattern}`,
+    expiresAt && `until ${iso(expiresAt)}`,
+  ];
+  await audit(ports, { action: 'create-token', by, detail: `${name}: ${said.filter(Boolean).join(', ')}` });
   return token;
 }
 

@@ -12,6 +12,8 @@ import type { Incident } from '../incidents/incident';
 import { incidents, isUnderstood } from '../incidents/incident';
 import { patchesIn, patchRunsOf, renewAt } from '../incidents/patch';
 import { incidentViewSchema, viewOf } from '../incidents/view';
+import type { Viewer } from '../incidents/visibility';
+import { accessTo, visibleIn } from '../incidents/visibility';
 import type { ClusterPorts, CorePorts, Page, Range } from '../ports';
 import { isIndexed } from '../store/backfills';
 import { LISTING_INDEX } from '../store/listing';
@@ -56,6 +58,7 @@ export interface PatchFilter {
   /** Part of the owner's description. */
   owner?: string;
   olderThanSeconds?: number;
+  viewer?: Viewer;
 }
 
 /** Nothing unless it has a patch. */
@@ -94,7 +97,7 @@ async function incidentsWithPatches(ports: CorePorts, filter: PatchFilter, range
     ? inOrderOfIndex(ports, LISTING_INDEX, patchesIn(cluster), (_, ids) => incidents.getMany(ports, ids))
     : inOrderOfId(ports, incidents, ({ id }) => id);
   return filteredPage(
-    source,
+    visibleIn(ports, filter.viewer, source),
     range,
     (incident) =>
       incident.patch !== undefined &&
@@ -108,7 +111,7 @@ async function incidentsWithPatches(ports: CorePorts, filter: PatchFilter, range
 /** Oldest first. With `isLive` each cluster is asked, for as long as there is time. */
 export async function patchPage(
   ports: ClusterPorts,
-  filter: PatchFilter,
+  filter: PatchFilter & { viewer: Viewer },
   range: Range,
   isLive: boolean,
 ): Promise<Page<PatchView>> {
@@ -117,7 +120,8 @@ export async function patchPage(
   const look = (incident: Incident): Incident | Promise<Incident> =>
     isLive && Date.now() < deadline ? withLiveRepairs(ports, incident) : incident;
   const shown = await pMap(items, look, { concurrency: LOOKS_AT_ONCE });
-  return { items: shown.flatMap((incident) => patchViewOf(incident) ?? []), next };
+  const access = await accessTo(ports, filter.viewer, items);
+  return { items: shown.flatMap((incident) => patchViewOf(access.shown(incident)) ?? []), next };
 }
 
 /** The ids of the runs that the inventory has for a cluster. */

@@ -1,7 +1,7 @@
 import type { Kube } from '../../engine/kube';
 import { sha256 } from '../../util/text';
 import { Problem } from '../errors';
-import type { ClusterFacts } from '../policy/decide';
+import type { ClusterFacts } from '../policy/match';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
 
@@ -61,9 +61,11 @@ export const clusters = collection<Cluster>('clusters', { due: ({ access }) => (
 /** Finds a cluster from the hash of a forwarder token. The cluster's own record says whether the token still holds. */
 export const tokenOwners = collection<{ cluster: string }>('forwarder-tokens');
 
+export const noSuchCluster = (name: string): Problem => new Problem(404, `There is no cluster ${name}.`);
+
 export async function clusterNamed(ports: CorePorts, name: string): Promise<Cluster> {
   const cluster = await clusters.get(ports, name);
-  if (!cluster) throw new Problem(404, `There is no cluster ${name}.`);
+  if (!cluster) throw noSuchCluster(name);
   return cluster;
 }
 

@@ -1,5 +1,5 @@
 import { matchesGlob } from '../../util/text';
-import type { Enrolment } from '../access/api-tokens';
+import type { Enrolment } from '../access/authorize';
 import { Problem } from '../errors';
 import type { ClusterPorts } from '../ports';
 import { agents } from './agents';

@@ -8,7 +8,7 @@ import { audit } from '../store/audit';
 import { requestRecheck } from '../store/recheck-requests';
 import { forgetAgent } from './agent-tasks';
 import { admitAgent } from './agent-tokens';
-import { accessOf, type Cluster, clusters, hasAgent, isLocal, tokenOwners } from './clusters';
+import { accessOf, type Cluster, clusters, hasAgent, isLocal, noSuchCluster, tokenOwners } from './clusters';
 import { claimsOf, sealAccess } from './credentials';
 import { DEFAULT_OVERLAP, reserveToken, rotated } from './forwarder-tokens';
 import { healths, startHealth } from './health';
@@ -193,7 +193,7 @@ export async function amend(
   let before: Cluster | undefined;
   const cluster = await clusters.update(ports, name, (current) => {
     before = current;
-    if (!current) throw new Problem(404, `There is no cluster ${name}.`);
+    if (!current) throw noSuchCluster(name);
     if (isLocal(current))
       throw new Problem(409, `The mode and labels of ${name} come from the flags of "fleetmend run".`);
     return { ...current, ...changes };

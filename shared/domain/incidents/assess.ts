@@ -3,7 +3,8 @@ import { rightsOf } from '../../engine/plans/plan';
 import type { Subject } from '../../engine/repairs/repair';
 import type { HandOver } from '../../engine/resolve-namespace';
 import { SECOND } from '../../util/time';
-import { decide, mayBeWritten } from '../policy/decide';
+import { decide, groundsOf, mayBeWritten } from '../policy/decide';
+import { nextWindowEdge } from '../policy/rules';
 import { isClosed } from '../store/timeline';
 import type { Assessment, Fault } from './assessed';
 import type { Conditions } from './conditions';
@@ -18,23 +19,38 @@ export interface Situation extends Conditions {
   now: number;
 }
 
-function faultOf({ incident, cluster, policy }: Situation, confirmed: Confirmed): Fault {
+function faultOf({ incident, cluster, policy, now }: Situation, confirmed: Confirmed): Fault {
   const { code, summary, owner, risks, fix, cause, mayClear, namespaceGuessed } = confirmed;
-  const ruling = decide(policy, cluster, incident, confirmed);
-  const { action, reason } = ruling;
+  const grounds = groundsOf(confirmed, currentEvidence(incident, now));
+  const ruling = decide(policy, cluster, incident, grounds, now);
+  const { action, rule } = ruling;
   const plan = confirmed.verdict === 'plan' ? confirmed.plan : undefined;
   const place =
     action === 'pull-request'
-      ? placeOf(policy, cluster, { ...incident, state: 'open', plan, namespaceGuessed, description: confirmed })
+      ? placeOf(policy, cluster, {
+          ...incident,
+          state: 'open',
+          plan,
+          rule,
+          grounds,
+          namespaceGuessed,
+          description: confirmed,
+        })
       : undefined;
-  const advice = place && 'refusal' in place ? `No pull request can be opened. ${place.refusal}` : ruling.advice;
+  const diagnosed = confirmed.verdict === 'diagnosis' ? confirmed.advice : undefined;
+  const advice =
+    place && 'refusal' in place ? `No pull request can be opened. ${place.refusal}` : (ruling.advice ?? diagnosed);
+  const isOffered = confirmed.verdict === 'plan' && !advice;
   return {
-    ...{ verdict: 'fault', action, reason, namespaceGuessed },
+    ...{ verdict: 'fault', action, rule, namespaceGuessed },
+    reason: code === 'namespace-unknown' ? 'Its namespace is not known.' : ruling.reason,
     description: { code, summary, owner, advice, risks, fix, cause },
+    grounds: isOffered ? { ...grounds, rights: undefined } : grounds,
     grace: mayClear ? policy.graceSeconds * SECOND : 0,
+    rulingLastsUntil: nextWindowEdge(policy, cluster, { ...incident, ...grounds }, now),
     clusterUid: cluster.uid,
     ...(place && 'id' in place && { place }),
-    ...(confirmed.verdict === 'plan' && !advice && { plan: confirmed.plan, instance: confirmed.instance }),
+    ...(isOffered && { plan, instance: confirmed.instance }),
   };
 }
 
@@ -59,7 +75,7 @@ export function requestOf({ incident, cluster, policy, now, rejectedElsewhere }:
     granted: grantedBy(incident),
     handledIn: incident.movedTo ?? (incident.runs.length > 0 ? incident.target.namespace : undefined),
     avoidsRejected: !incident.approval,
-    rehearse: mayBeWritten(policy, cluster, incident),
+    rehearse: mayBeWritten(policy, cluster, incident, now),
   };
 }
 
@@ -68,10 +84,13 @@ export async function assess(
   situation: Situation,
   inspect: (request: InspectRequest) => Promise<Inspected>,
 ): Promise<{ assessment: Assessment; handOvers: HandOver[] }> {
-  const { handOvers, ...outcome } = await inspect(requestOf(situation));
+  const { handOvers, mentions, ...outcome } = await inspect(requestOf(situation));
   const movedTo = handOvers.at(-1)?.namespace;
   return {
-    assessment: outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome),
+    assessment: {
+      ...(outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome)),
+      mentions,
+    },
     handOvers,
   };
 }

@@ -4,19 +4,26 @@ import { rightsOf } from '../../engine/plans/plan';
 import { forUndoOnly, isUnfinished, type Run } from '../../engine/plans/run';
 import { backupsOf } from '../../engine/plans/step-kinds';
 import type { Description, Healthy } from '../../engine/repairs/repair';
+import { canonical } from '../../util/text';
 import { DAY, earliest, HOUR, iso } from '../../util/time';
+import type { Grounds } from '../policy/decide';
+import { LEAVING_ALONE } from '../policy/decide';
+import type { RuleRef } from '../policy/rules';
 import type { Action } from '../policy/schema';
 import { type Change, isClosed, move, noted, type State } from '../store/timeline';
+import { approvalsNeeded, approversOf, describePartial, headcountOf, namesOf, partialApprovalsAt } from './approvals';
 import { grantedBy } from './description';
 import type { Place } from './git-fix';
 import { isAheadOfGit, isAtPlace, isInGit, rejectionsOfFix } from './git-fix';
 import { type Approval, type Incident, isHeld } from './incident';
 import { approvalFor } from './partial-approval';
 import { pullRequestAsked } from './pull-request-events';
+import { queueOf } from './queueing';
 import { describeRejection, rejectionsOfRights } from './rejections';
 import { nextRecheck } from './schedule';
 
 const LATCH_RETURNS = 3;
+const MAX_MENTIONS = 200;
 /** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
 export const MAX_RUNS = 100;
 /** How long a merged fix may take to reach its cluster. */
@@ -31,6 +38,10 @@ export interface Fault {
   plan?: Plan;
   action: Action;
   reason: string;
+  rule?: RuleRef;
+  grounds: Grounds;
+  /** When a time window opens or closes that bears on it. */
+  rulingLastsUntil?: number;
   /** How long from its opening it may still clear by itself. */
   grace: number;
   namespaceGuessed?: boolean;
@@ -42,7 +53,7 @@ export interface Fault {
 }
 
 /** What live state and policy say of an incident. */
-export type Assessment = (Healthy & { movedTo?: string }) | Fault;
+export type Assessment = ((Healthy & { movedTo?: string }) | Fault) & { mentions?: string[] };
 
 /** The answer of the pause and the budgets, which are asked only when a run would otherwise start. */
 export type Clearance =
@@ -64,8 +75,10 @@ interface Situation {
   now: number;
 }
 
-export const pausedReason = (pause: string, { by, expiresAt }: Approval): string =>
-  `Approved by ${by}. ${pause} It will run on resume, if that comes before the approval expires at ${iso(expiresAt)}.`;
+export const approvedBy = (approval: Approval): string => `Approved by ${namesOf(approversOf(approval))}.`;
+
+export const pausedReason = (pause: string, approval: Approval): string =>
+  `${approvedBy(approval)} ${pause} It will run on resume, if that comes before the approval expires at ${iso(approval.expiresAt)}.`;
 
 function runsToKeep({ runs }: Incident): Run[] {
   const matter = runs.filter((run) => run.phase === 'applied' || isUnfinished(run) || run.backupsExpireAt);
@@ -135,13 +148,22 @@ function isLatched({ incident }: Situation): Wait | undefined {
   return { state: 'needs-human', reason, notifyLevel: incident.state === 'needs-human' ? undefined : 'alarm' };
 }
 
-function needsApproval({ incident, before, fault }: Situation): Wait | undefined {
+function needsApproval({ incident, before, fault, now }: Situation): Wait | undefined {
   if (incident.approval || (fault.action !== 'approve' && !incident.overruled)) return undefined;
+  const queued = queueOf(incident);
+  if (queued) return { state: 'awaiting-approval', reason: queued.reason };
+  const partial = partialApprovalsAt(incident, now);
+  if (partial.length > 0) {
+    const until = Math.min(...partial.map(({ expiresAt }) => expiresAt));
+    return { state: 'awaiting-approval', reason: describePartial(partial, approvalsNeeded(fault)), until };
+  }
   const isSamePlan = (hash?: string): boolean => hash === fault.plan?.hash;
   const lapsed =
     before.approval &&
     (isSamePlan(before.approval.planHash) ? 'The approval expired.' : 'The plan changed after it was approved.');
-  const standing = before.state === 'awaiting-approval' && isSamePlan(before.plan?.hash) ? before.reason : undefined;
+  const isAsBefore =
+    isSamePlan(before.plan?.hash) && canonical(before.rule) === canonical(fault.rule) && !before.partialApprovals;
+  const standing = before.state === 'awaiting-approval' && isAsBefore ? before.reason : undefined;
   const asked = fault.action === 'approve' ? fault.reason : 'An earlier repair was rejected or undone.';
   return { state: 'awaiting-approval', reason: lapsed ?? standing ?? asked };
 }
@@ -198,6 +220,7 @@ function started(
     ...incident,
     runs: [...runsToKeep(incident), run],
     approval: undefined,
+    partialApprovals: undefined,
     runApproval: approval,
     undoBy: undefined,
     cancelBy: undefined,
@@ -206,23 +229,32 @@ function started(
     errors: 0,
     recheckAt: now,
   };
-  return move(next, 'repairing', approval ? `Approved by ${by}.` : reason, now, {
+  return move(next, 'repairing', approval ? approvedBy(approval) : reason, now, {
     action: 'start',
     by,
     planHash: plan.hash,
   });
 }
 
+/** The approvals that hold for the plan as it is now. One waits for more, if its rule has come to ask for them. */
+function approvalsFor(before: Incident, fault: Fault, now: number): Pick<Incident, 'approval' | 'partialApprovals'> {
+  if (fault.action !== 'auto' && fault.action !== 'approve')
+    return { approval: undefined, partialApprovals: before.partialApprovals };
+  const forPlan = (each: Approval | undefined): Approval | undefined => approvalFor(fault.plan, each, before.plan);
+  const approval = (before.approval?.expiresAt ?? 0) > now ? forPlan(before.approval) : undefined;
+  const approvers = approval ? approversOf(approval) : (before.partialApprovals ?? []);
+  if (approval && headcountOf(approvers) >= approvalsNeeded(fault)) return { approval, partialApprovals: undefined };
+  const partial = approvers.flatMap((each) => forPlan(each) ?? []);
+  return { approval: undefined, partialApprovals: partial.length > 0 ? partial : undefined };
+}
+
 /** The incident with what has just been learnt of its fault, in the state that it had. */
 function described(before: Incident, fault: Fault, now: number): Incident {
-  const { plan, action, description, namespaceGuessed, clusterUid } = fault;
-  const { approval } = before;
-  const isWritable = action === 'auto' || action === 'approve';
-  const isCurrent = isWritable && (approval?.expiresAt ?? 0) > now;
+  const { plan, action, description, namespaceGuessed, clusterUid, rule, grounds } = fault;
   let incident: Incident = {
-    ...{ ...before, description, plan, namespaceGuessed, clusterUid },
+    ...{ ...before, description, plan, namespaceGuessed, clusterUid, rule, grounds },
     ignored: action === 'ignore',
-    approval: isCurrent ? approvalFor(plan, approval, before.plan) : undefined,
+    ...approvalsFor(before, fault, now),
   };
   if (isClosed(before)) return reopened(incident, fault, now);
   const last = before.runs.at(-1);
@@ -231,11 +263,8 @@ function described(before: Incident, fault: Fault, now: number): Incident {
   if (plan && before.plan && plan.hash !== before.plan.hash && !incident.approval)
     incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
   const { pullRequest: link } = incident;
-  if (link?.by === 'policy')
-    incident = {
-      ...incident,
-      pullRequest: { ...link, isFrozen: ['observe', 'ignore'].includes(fault.action) || undefined },
-    };
+  const isFrozen = link?.by === 'policy' ? LEAVING_ALONE.includes(action) : action === 'never';
+  if (link) incident = { ...incident, pullRequest: { ...link, isFrozen: isFrozen || undefined } };
   // A pull request hears only of what is in the history.
   if (isInGit(incident) && incident.history === before.history && isAheadOfGit(incident) && !isAheadOfGit(before))
     incident = noted(incident, 'Its lasting fix has changed.', now, { notifyLevel: 'edit' });
@@ -257,7 +286,12 @@ function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined
   const incident = described(before, fault, now);
   for (const guard of GUARDS) {
     const wait = guard({ incident, before, fault, now });
-    if (wait) return withPullRequest(waiting(incident, wait, now), fault, now);
+    if (wait)
+      return withPullRequest(
+        waiting(incident, { ...wait, until: earliest(wait.until, fault.rulingLastsUntil) }, now),
+        fault,
+        now,
+      );
   }
   const { approval } = incident;
   if (clearance?.granted === false) {
@@ -310,10 +344,10 @@ function stillHeld(incident: Incident, assessment: Assessment, now: number): Inc
       : { ...retired(incident, assessment.lasting), recheckAt: undefined };
   // A failure is watched, so that a fix by hand is noticed.
   const resting = { ...incident, recheckAt: isFailed ? nextRecheck(incident, now) : undefined };
-  const { plan, description, clusterUid } = assessment;
-  if (!plan) return resting;
+  const { plan, description, clusterUid, rule, grounds } = assessment;
+  if (!plan) return { ...resting, rule };
   if (!isHeldPlan(incident, plan)) return undefined;
-  const held = { ...resting, plan, description, clusterUid, heldPlan: plan.hash };
+  const held = { ...resting, plan, description, clusterUid, rule, grounds, heldPlan: plan.hash };
   return plan.hash === incident.plan?.hash ? held : move(held, held.state, held.reason, now, { planHash: plan.hash });
 }
 
@@ -324,7 +358,10 @@ export function assessed(
   now: number,
 ): Incident {
   if (before.state === 'repairing') return before;
-  const incident = { ...before, paused: undefined, abandoned: undefined };
+  const mentions = assessment.mentions
+    ? [...new Set([...assessment.mentions, ...(before.mentions ?? [])])].slice(0, MAX_MENTIONS)
+    : before.mentions;
+  const incident = { ...before, mentions, paused: undefined, abandoned: undefined };
   const held = isHeld(incident) && stillHeld(incident, assessment, now);
   if (held) return held;
   if (assessment.verdict === 'fault') return faulty({ ...incident, movedTo: undefined }, assessment, clearance, now);
@@ -333,6 +370,7 @@ export function assessed(
     movedTo: assessment.movedTo ?? incident.movedTo,
     evidenceFrom: incident.inspectedAt,
     approval: undefined,
+    partialApprovals: undefined,
     chargedAt: undefined,
     latched: false,
     recheckAt: undefined,

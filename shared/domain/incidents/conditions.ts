@@ -3,9 +3,11 @@ import { digest } from '../../util/text';
 import { type Cluster, clusterAsEnforced, identityOf } from '../fleet/clusters';
 import { pauseIn } from '../fleet/pauses';
 import { whyLeftAlone } from '../policy/decide';
+import { isInWindow } from '../policy/match';
 import type { Policy } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { AgentPorts } from '../ports';
+import { caseOf } from './case';
 import { grantedBy } from './description';
 import type { Incident } from './incident';
 import { rejectedElsewhere } from './rejection-index';
@@ -17,23 +19,37 @@ export interface Conditions {
   /** Why repairs are paused, if they are. */
   pause?: string;
   rejectedElsewhere: Inspection['rejectedElsewhere'];
+  readAt: number;
 }
 
 /** Nothing if the incident's cluster is not registered. */
 export async function conditionsOf(ports: AgentPorts, incident: Incident): Promise<Conditions | undefined> {
+  const readAt = ports.now();
   const [cluster, policy, pause, elsewhere] = await Promise.all([
     clusterAsEnforced(ports, incident.cluster),
     currentPolicy(ports),
     pauseIn(ports, incident.cluster),
     rejectedElsewhere(ports, incident),
   ]);
-  return cluster && { cluster, policy, pause, rejectedElsewhere: elsewhere };
+  return cluster && { cluster, policy, pause, rejectedElsewhere: elsewhere, readAt };
 }
 
 /** It changes when anything does that a run's consent rests on. */
-export function digestOfConditions({ cluster, ...rest }: Conditions): string {
+export function digestOfConditions({ cluster, readAt, ...rest }: Conditions): string {
   const { mode, labels, namespace, agentSince } = cluster;
-  return digest({ ...rest, mode, labels, namespace, agentSince, since: identityOf(cluster).since }, 40);
+  const windows = rest.policy.rules.flatMap(({ match }) => (match.during ? isInWindow(match, readAt) : []));
+  return digest(
+    {
+      ...rest,
+      ...(windows.length > 0 && { windows }),
+      mode,
+      labels,
+      namespace,
+      agentSince,
+      since: identityOf(cluster).since,
+    },
+    40,
+  );
 }
 
 /**
@@ -56,6 +72,6 @@ export function mayWrite(
 export function whyNoUpkeep(incident: Incident, current: Conditions | undefined): string | undefined {
   if (incident.state === 'repairing') return 'A run is under way.';
   if (!current) return 'Its cluster was removed.';
-  const { policy, cluster, pause } = current;
-  return whyLeftAlone(policy, cluster, { ...incident, rights: grantedBy(incident) }) ?? pause;
+  const { policy, cluster, pause, readAt } = current;
+  return whyLeftAlone(policy, cluster, { ...caseOf(incident), rights: grantedBy(incident) }, readAt) ?? pause;
 }

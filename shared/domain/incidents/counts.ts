@@ -1,12 +1,22 @@
 import type { CorePorts, Page, Range, Row } from '../ports';
-import { isIndexed } from '../store/backfills';
 import type { Listing } from '../store/listing';
-import { bucketOf, GROUP_PREFIX, IGNORED_SUFFIX, LISTING_COUNTERS, TOTAL_PREFIX } from '../store/listing';
+import {
+  bucketOf,
+  GROUP_PREFIX,
+  groupsOfAudience,
+  IGNORED_SUFFIX,
+  LISTING_COUNTERS,
+  TOTAL_PREFIX,
+} from '../store/listing';
+import type { Source } from '../store/pages';
+import { merged } from '../store/pages';
 import type { State } from '../store/timeline';
 import { STATES } from '../store/timeline';
+import { coverageFor } from './audiences';
 import type { Incident } from './incident';
 import type { Filter } from './queries';
 import { allIncidents, incidentPage } from './queries';
+import type { Viewer } from './visibility';
 
 /** Counter parts, or incidents while they are not indexed, that are read at a time. */
 const STRIDE = 1000;
@@ -22,7 +32,7 @@ export interface Group extends Pick<Listing, 'fingerprint' | 'repair' | 'target'
 
 type About = Pick<Listing, 'repair' | 'target' | 'scope' | 'firstSeen'>;
 type Part = About & { fingerprint: string; counts: Record<string, number> };
-type Wanted = Pick<Filter, 'repair' | 'state' | 'ignored'>;
+type Wanted = Pick<Filter, 'repair' | 'state' | 'ignored' | 'viewer'>;
 
 function sumOf(parts: Pick<Row, 'counts'>[], { state: states = [...STATES], ignored }: Wanted): Counts {
   const countOf = (bucket: string): number => parts.reduce((sum, { counts }) => sum + (counts?.[bucket] ?? 0), 0);
@@ -32,19 +42,38 @@ function sumOf(parts: Pick<Row, 'counts'>[], { state: states = [...STATES], igno
 
 const partOf = (incident: Incident): Part => ({ ...incident, counts: { [bucketOf(incident)]: 1 } });
 
+const countersUnder =
+  (ports: CorePorts, prefix: string): Source<Part> =>
+  async (after, limit) => {
+    const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix, after: after && prefix + after, limit });
+    const parts = items.map(({ id, value, counts = {} }) => {
+      const cursor = id.slice(prefix.length);
+      return {
+        cursor,
+        record: { ...(value as { record: About }).record, fingerprint: cursor.split('/')[0] ?? '', counts },
+      };
+    });
+    return { items: parts, next: next?.slice(prefix.length) };
+  };
+
 /** The parts of each group that comes after a fingerprint, in order. */
-async function* partsAfter(ports: CorePorts, fingerprint: string | undefined): AsyncGenerator<Part> {
-  const isCounted = await isIndexed(ports);
-  let after = fingerprint && `${isCounted ? GROUP_PREFIX : ''}${fingerprint}~`;
+async function* partsAfter(
+  ports: CorePorts,
+  { viewer }: Wanted,
+  fingerprint: string | undefined,
+): AsyncGenerator<Part> {
+  const coverage = await coverageFor(ports, viewer);
+  const prefixes = typeof coverage === 'string' ? [GROUP_PREFIX] : coverage.audiences.map(groupsOfAudience);
+  const counters = merged(prefixes.map((prefix) => countersUnder(ports, prefix)));
+  let after = fingerprint && `${fingerprint}~`;
   do {
-    if (isCounted) {
-      const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix: GROUP_PREFIX, after, limit: STRIDE });
-      for (const { id, value, counts = {} } of items)
-        yield { ...(value as { record: About }).record, fingerprint: id.split('/')[1] ?? '', counts };
+    if (coverage === 'none') {
+      const { items, next } = await incidentPage(ports, { viewer, ignored: true }, { after, limit: STRIDE });
+      yield* items.map(partOf);
       after = next;
     } else {
-      const { items, next } = await incidentPage(ports, { ignored: true }, { after, limit: STRIDE });
-      yield* items.map(partOf);
+      const { items, next } = await counters(after, STRIDE);
+      yield* items.flatMap(({ record }) => record ?? []);
       after = next;
     }
   } while (after);
@@ -63,7 +92,7 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
     const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
     items.push({ fingerprint, repair, target, scope, newestAt, states });
   }
-  for await (const part of partsAfter(ports, after)) {
+  for await (const part of partsAfter(ports, wanted, after)) {
     const last = parts[0]?.fingerprint;
     if (last && last !== part.fingerprint) {
       endGroup();
@@ -77,13 +106,15 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
 }
 
 /** How many incidents and alerts are in each state. */
-export async function countsByState(ports: CorePorts, ignored: boolean): Promise<Counts> {
-  if (await isIndexed(ports)) {
+export async function countsByState(ports: CorePorts, ignored: boolean, viewer?: Viewer): Promise<Counts> {
+  const coverage = await coverageFor(ports, viewer);
+  if (coverage === 'all') {
     const { items } = await ports.store.list(LISTING_COUNTERS, { prefix: TOTAL_PREFIX, limit: STRIDE });
     return sumOf(items, { ignored });
   }
+  if (coverage !== 'none') return sumOf(coverage.totals, { ignored });
   const counts: Record<string, number> = {};
-  for await (const incident of allIncidents(ports, {}))
+  for await (const incident of allIncidents(ports, { viewer }))
     counts[bucketOf(incident)] = (counts[bucketOf(incident)] ?? 0) + 1;
   return sumOf([{ counts }], { ignored });
 }

@@ -1,10 +1,20 @@
 import { describeRight, rightsOf } from '../../engine/plans/plan';
 import { isApplied, type Run } from '../../engine/plans/run';
-import { some } from '../../util/text';
+import { distinct, quoted, some } from '../../util/text';
+import type { Actor } from '../access/authorize';
 import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
-import { isClosed, move, type State } from '../store/timeline';
-import { pausedReason } from './assessed';
+import { isClosed, move, noted, type State } from '../store/timeline';
+import {
+  approvalsNeeded,
+  describePartial,
+  isSamePerson,
+  PARTIAL_APPROVAL_LIFETIME,
+  partialApprovalsAt,
+  whyNotAgain,
+  wouldComplete,
+} from './approvals';
+import { approvedBy, pausedReason } from './assessed';
 import { APPROVAL_LIFETIME, type Incident, isFromNewerVersion, isHeld } from './incident';
 import { rightsLeftOut } from './partial-approval';
 import { describeRejection, rejectionsAgainst, withRejection } from './rejections';
@@ -12,9 +22,10 @@ import { describeRejection, rejectionsAgainst, withRejection } from './rejection
 export const VERBS = ['approve', 'reject', 'undo', 'cancel'] as const;
 export type Verb = (typeof VERBS)[number];
 
-export interface Decision {
+export interface Decision extends Actor {
   verb: Verb;
-  by: string;
+  /** Why, in the person's own words. */
+  comment?: string;
   /** Needed to approve. If given, the decision holds only for this plan. */
   planHash?: string;
   /** For an approval, the rights to leave out of the plan. Each is remembered as a No. */
@@ -26,6 +37,10 @@ export interface Decision {
   isCanary?: boolean;
   /** When it was made, if that was earlier. */
   at?: number;
+  /** When a group's approval reached this incident's wave. Its hour counts from then. */
+  turnAt?: number;
+  /** Set for an approval that must start nothing, because its rollout has no turn for this incident. */
+  isPartial?: boolean;
   /** Why repairs are paused in its cluster, if they are. */
   pause?: string;
 }
@@ -89,69 +104,113 @@ export function whyStillRunning(verb: Verb, group: { id: string; state: State }[
   return `The ${verb} leaves out ${some(running)}, where a run is under way. Stop that with "fleetmend incident cancel".`;
 }
 
-function refusalOf(incident: Incident, decision: Decision): string | undefined {
+function refusalOf(incident: Incident, decision: Decision, now: number): string | undefined {
   const { verb, planHash, revision = incident.revision, rollout } = decision;
   if (revision !== incident.revision) return `It has become ${incident.state} since it was shown: look at it again.`;
   const isPlanNamed = planHash === undefined ? verb !== 'approve' : planHash === incident.plan?.hash;
   return (
     whyNot(verb, incident) ??
     (rollout ? whyNotInGroup(verb, incident) : undefined) ??
-    (isPlanNamed ? undefined : 'Its plan is not the one that was named: look at it again.')
+    (isPlanNamed ? undefined : 'Its plan is not the one that was named: look at it again.') ??
+    (verb === 'approve' ? whyNotAgain(incident, decision, decision.at ?? now) : undefined)
   );
 }
 
-export function decided(incident: Incident, decision: Decision, now: number): Incident {
-  const { verb, by, planHash = incident.plan?.hash, rollout, isCanary, at = now, pause } = decision;
-  // A group's cancel can reach an incident just after its run has ended.
-  const isOvertaken = verb === 'cancel' && incident.state === 'repaired' && incident.since > at;
-  const refusal = isOvertaken ? undefined : refusalOf(incident, decision);
-  if (refusal) throw new Problem(409, `Cannot ${verb} ${incident.id}. ${refusal}`);
-  const detail = { action: verb, by, planHash, notifyLevel: 'reply' } as const;
-  const settled = {
+/** The incident as any decision that takes effect leaves it. */
+function settledBy(incident: Incident): Incident {
+  return {
     ...incident,
     approval: undefined,
+    partialApprovals: undefined,
+    queued: undefined,
     paused: undefined,
     recheckAt: undefined,
     errors: 0,
     postponed: undefined,
+    // A stranded run may have left these behind.
+    ...(incident.state !== 'repairing' && { undoBy: undefined, cancelBy: undefined }),
   };
-  // A stranded run may have left these behind.
-  if (incident.state !== 'repairing') Object.assign(settled, { undoBy: undefined, cancelBy: undefined });
+}
 
-  if (verb === 'approve') {
-    const leftOut = decision.without?.length ? rightsLeftOut(incident.plan, decision.without) : undefined;
-    const approval = { planHash: planHash ?? '', by, expiresAt: at + APPROVAL_LIFETIME, leftOut, rollout, isCanary };
-    const rejections = leftOut
-      ? withRejection(incident.rejections, { verb: 'reject', by, at }, [leftOut])
-      : incident.rejections;
-    const without = leftOut ? ` Left out: ${some(leftOut.map(describeRight), 20)}.` : '';
-    const reason = (pause ? pausedReason(pause, approval) : `Approved by ${by}.`) + without;
-    return move(
-      { ...settled, approval, rejections, paused: pause ? true : undefined, recheckRequestedAt: now },
-      'open',
-      reason,
-      now,
-      detail,
-    );
+function approved(incident: Incident, decision: Decision, now: number): Incident {
+  const { by, personId, comment, planHash = '', rollout, isCanary, at = now, turnAt = at, pause } = decision;
+  const detail = { action: 'approve', by, planHash, comment, notifyLevel: 'reply' } as const;
+  const leftOut = decision.without?.length ? rightsLeftOut(incident.plan, decision.without) : undefined;
+  const rejections = leftOut
+    ? withRejection(incident.rejections, { verb: 'reject', by, at, comment }, [leftOut])
+    : incident.rejections;
+  const remarks = (leftOut ? ` Left out: ${some(leftOut.map(describeRight), 20)}.` : '') + quoted(comment);
+  const earlier = partialApprovalsAt(incident, at);
+
+  if (decision.isPartial || !wouldComplete(incident, decision, at)) {
+    const own = { planHash, by, personId, leftOut, expiresAt: at + PARTIAL_APPROVAL_LIFETIME };
+    const partialApprovals = [...earlier.filter((each) => !isSamePerson(each, own)), own];
+    // The next approver is shown the plan without the rights that this one left out.
+    const next = {
+      ...incident,
+      partialApprovals,
+      rejections,
+      ...(rollout && { queued: undefined }),
+      ...(leftOut && { recheckRequestedAt: now }),
+    };
+    const reason = describePartial(partialApprovals, approvalsNeeded(incident));
+    return { ...noted(next, reason + remarks, now, detail), ...(incident.state === 'awaiting-approval' && { reason }) };
   }
+  const allLeftOut = distinct([...earlier, { leftOut }].flatMap((each) => each.leftOut ?? []));
+  const approval = {
+    ...{ planHash, by, personId, rollout, isCanary },
+    expiresAt: turnAt + APPROVAL_LIFETIME,
+    leftOut: allLeftOut.length > 0 ? allLeftOut : undefined,
+    earlier: earlier.length > 0 ? earlier : undefined,
+  };
+  return move(
+    { ...settledBy(incident), approval, rejections, paused: pause ? true : undefined, recheckRequestedAt: now },
+    'open',
+    (pause ? pausedReason(pause, approval) : approvedBy(approval)) + remarks,
+    now,
+    detail,
+  );
+}
+
+export function decided(incident: Incident, decision: Decision, now: number): Incident {
+  const { verb, by, comment, planHash = incident.plan?.hash, at = now } = decision;
+  // A group's cancel can reach an incident just after its run has ended.
+  const isOvertaken = verb === 'cancel' && incident.state === 'repaired' && incident.since > at;
+  const refusal = isOvertaken ? undefined : refusalOf(incident, decision, now);
+  if (refusal) throw new Problem(409, `Cannot ${verb} ${incident.id}. ${refusal}`);
+  if (verb === 'approve') return approved(incident, decision, now);
+
+  const detail = { action: verb, by, planHash, comment, notifyLevel: 'reply' } as const;
   const plans = verb === 'undo' ? incident.runs.filter(isApplied).map(({ plan }) => plan) : [incident.plan];
   const refused = {
-    ...settled,
+    ...settledBy(incident),
     overruled: true,
-    rejections: withRejection(incident.rejections, { verb, by, at }, plans.map(rightsOf)),
+    rejections: withRejection(incident.rejections, { verb, by, at, comment }, plans.map(rightsOf)),
   };
   if (verb === 'undo') {
     const runs = incident.runs.map(
       (run): Run => (isApplied(run) ? { ...run, phase: 'reverting', failure: undefined } : run),
     );
-    return move({ ...refused, runs, undoBy: by, recheckAt: now }, 'repairing', `Being undone for ${by}.`, now, detail);
+    return move(
+      { ...refused, runs, undoBy: by, recheckAt: now },
+      'repairing',
+      `Being undone for ${by}.${quoted(comment)}`,
+      now,
+      detail,
+    );
   }
   if (incident.state === 'repairing' || isOvertaken)
-    return move({ ...refused, cancelBy: by, recheckAt: now }, 'repairing', `Being cancelled for ${by}.`, now, detail);
+    return move(
+      { ...refused, cancelBy: by, recheckAt: now },
+      'repairing',
+      `Being cancelled for ${by}.${quoted(comment)}`,
+      now,
+      detail,
+    );
   const reason = hasStrandedRun(incident)
     ? `${verb === 'cancel' ? 'Cancelled' : 'Rejected'} by ${by}. What its run wrote is taken back if its cluster is registered again.`
     : verb === 'cancel'
       ? `Cancelled by ${by}, before anything was written.`
       : `Rejected by ${by}.`;
-  return move({ ...refused, heldPlan: planHash ?? 'none' }, 'rejected', reason, now, detail);
+  return move({ ...refused, heldPlan: planHash ?? 'none' }, 'rejected', reason + quoted(comment), now, detail);
 }

@@ -17,13 +17,18 @@ import { patchRunsOf } from './patch';
 import { changeTimeline, findIncident } from './queries';
 import { indexRejection } from './rejection-index';
 import { transition } from './transition';
+import { noSuchIncident } from './visibility';
 
-export const noSuchIncident = (id: string): Problem => new Problem(404, `There is no incident ${id}.`);
-
-/** The one way in for the API, the command line and Slack. */
-export async function decideIncident(ports: ClusterPorts, id: string, decision: Decision): Promise<Incident> {
+/** The one way in for the API, the command line and Slack. `guard` may throw, and sees the very record that is decided on. */
+export async function decideIncident(
+  ports: ClusterPorts,
+  id: string,
+  decision: Decision,
+  guard?: (incident: Incident) => void,
+): Promise<Incident> {
   const incident = await findIncident(ports, id);
   if (!incident) throw noSuchIncident(id);
+  guard?.(incident);
   if (isAlertName(incident.repair)) {
     await changeTimeline(ports, incident, (current) =>
       timelineOf(transition(current, { type: 'decided', ...decision }, ports.now())),
@@ -41,6 +46,7 @@ export async function decideIncident(ports: ClusterPorts, id: string, decision: 
   const pause = verb === 'approve' ? await pauseIn(ports, incident.cluster) : undefined;
   const decide = (current: Incident | undefined): Incident => {
     if (!current) throw noSuchIncident(id);
+    guard?.(current);
     const pinned = transition(current, { type: 'pinned', cluster: cluster && identityOf(cluster) }, ports.now());
     return transition(pinned, { type: 'decided', ...decision, pause }, ports.now());
   };
@@ -70,9 +76,11 @@ export async function askForPullRequest(
   id: string,
   by: string,
   revision?: number,
+  guard?: (incident: Incident) => void,
 ): Promise<Incident> {
   const [found, policy] = await Promise.all([findIncident(ports, id), currentPolicy(ports)]);
   if (!found) throw noSuchIncident(id);
+  guard?.(found);
   const cluster = await clusters.get(ports, found.cluster);
   const place = cluster
     ? placeOf(policy, cluster, found)

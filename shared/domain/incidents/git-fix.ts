@@ -6,10 +6,12 @@ import { fixFor } from '../../engine/repairs/rbac/describe';
 import { rightsIn, rulesAllow } from '../../engine/repairs/rbac/rules';
 import { canonical } from '../../util/text';
 import { isAlertName } from '../alerts/alert';
-import type { ClusterFacts } from '../policy/decide';
 import { destinationFor } from '../policy/decide';
 import { folderOf, keyOfDestination } from '../policy/git';
+import type { ClusterFacts } from '../policy/match';
+import { ruleSays } from '../policy/rules';
 import type { Policy } from '../policy/schema';
+import { caseOf } from './case';
 import { descriptionOf } from './description';
 import type { Incident, PullRequestLink } from './incident';
 import { isFromNewerVersion } from './incident';
@@ -36,6 +38,7 @@ export const isInGit = ({ pullRequest }: Incident): boolean =>
 export function whyNoPullRequest(incident: Incident): string | undefined {
   if (isFromNewerVersion(incident)) return 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
   if (isAlertName(incident.repair)) return 'It is an alert, and has no lasting fix.';
+  if (incident.rule?.action === 'never') return ruleSays(incident.rule);
   if (incident.state === 'resolved' && !incident.patch) return 'It is resolved already.';
   return additionFor(incident).refusal;
 }
@@ -46,7 +49,7 @@ export const isAtPlace = ({ id, folder }: Place, place?: Place): boolean => id =
 
 /** Where policy puts an incident's lasting fix, or why it can go nowhere. */
 export function placeOf(policy: Policy, cluster: ClusterFacts, incident: Incident): Place | { refusal: string } {
-  const destination = destinationFor(policy, cluster, incident);
+  const destination = destinationFor(policy, cluster, caseOf(incident));
   const refusal = whyNoPullRequest(incident);
   if (refusal || !destination)
     return { refusal: refusal ?? 'No entry under "git" in the policy matches it. Add one that names its repository.' };

@@ -7,9 +7,13 @@ import { repairNamed } from '../../engine/repairs/registry';
 import type { Description, Evidence, Subject } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
 import { earliest, HOUR, MINUTE } from '../../util/time';
+import type { Actor } from '../access/authorize';
 import { isAlertName } from '../alerts/alert';
+import type { Grounds } from '../policy/decide';
+import type { RuleRef } from '../policy/rules';
 import type { Due } from '../ports';
 import { collection } from '../store/collection';
+import type { Audience } from '../store/listing';
 import { idIn, LISTING_INDEX, listedAs } from '../store/listing';
 import type { State, Timeline } from '../store/timeline';
 import {
@@ -23,15 +27,17 @@ import {
 } from '../store/timeline';
 import type { Patch } from './patch';
 import { patchKeysOf, renewAt } from './patch';
+import type { Queued } from './queueing';
 import { type Rejection, rejectionsBeforeRights } from './rejections';
 
 export const APPROVAL_LIFETIME = HOUR;
 const FRESH_FOR = 15 * MINUTE;
 
-export interface Approval {
+export interface Approval extends Actor {
   planHash: string;
-  by: string;
   expiresAt: number;
+  /** Those that came before it, where a rule asks for several. */
+  earlier?: Approval[];
   /** The rights that the approver left out of that plan. */
   leftOut?: Right[];
   rollout?: string;
@@ -53,7 +59,7 @@ export interface PullRequestLink {
   branch?: string;
   /** Set until its file has been taken out of a folder that policy no longer names. */
   formerFolder?: string;
-  /** Set while the rule that asked for it says to observe or ignore, so that it gains no rights. */
+  /** Set while a rule says never, or the rule that asked for it says to observe or ignore, so that it gains no rights. */
   isFrozen?: boolean;
   /** What the forge was last given. */
   sent?: Manifest[];
@@ -77,6 +83,14 @@ export interface Incident extends Subject, Timeline {
   openedAt: number;
   description: Description;
   plan?: Plan;
+  /** The rule that had a say when it was last confirmed. */
+  rule?: RuleRef;
+  /** What that ruling rested on. While there is a plan, the rights are left to that. */
+  grounds?: Grounds;
+  /** The other namespaces that its description and history speak of. */
+  mentions?: string[];
+  audience?: Audience;
+  audienceAt?: number;
 
   count: number;
   firstSeen: number;
@@ -89,6 +103,9 @@ export interface Incident extends Subject, Timeline {
 
   /** An approval that no run has taken up yet. */
   approval?: Approval;
+  /** Approvals that wait for the others that its rule asks for. */
+  partialApprovals?: Approval[];
+  queued?: Queued;
   /** The approval of the run that is under way. It is needed again if that run is cut off before it writes. */
   runApproval?: Approval;
   /** When that run was charged to the budgets, so that trying it again costs nothing more. */

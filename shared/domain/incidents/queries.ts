@@ -11,8 +11,11 @@ import type { Source } from '../store/pages';
 import { filteredPage, inOrderOfId, inOrderOfIndex, merged } from '../store/pages';
 import type { State, Timeline } from '../store/timeline';
 import { STATES, timelineOf } from '../store/timeline';
+import { coverageFor } from './audiences';
 import type { Incident } from './incident';
 import { incidents, isListed, newIncident } from './incident';
+import type { Viewer } from './visibility';
+import { visibleIn } from './visibility';
 
 export interface Filter {
   cluster?: string;
@@ -24,6 +27,8 @@ export interface Filter {
   ignored?: boolean;
   /** Only those first seen at this time or later. */
   since?: number;
+  /** Only those that this caller may see. */
+  viewer?: Viewer;
 }
 
 /** An alert as the API, the command line and the channels show it. */
@@ -83,6 +88,15 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
     merged(
       prefixes.map((prefix) => inOrderOfIndex(ports, LISTING_INDEX, prefix, (...what) => readEither(ports, ...what))),
     );
+  async function ofTeams(by: typeof byId): Promise<Source<Incident> | undefined> {
+    const coverage = await coverageFor(ports, filter.viewer);
+    if (typeof coverage === 'string') return undefined;
+    return indexed(
+      ...coverage.audiences.flatMap(
+        (key) => state?.map((each) => by('team-state', `${key}/${each}`)) ?? by('team', key),
+      ),
+    );
+  }
   if (order === 'newest') {
     if (!(await isIndexed(ports)))
       throw new Problem(
@@ -91,12 +105,14 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
       );
     if (cluster) return indexed(byTime('cluster', cluster));
     if (fingerprint) return indexed(byTime('fingerprint', fingerprint));
-    return state ? indexed(...state.map((each) => byTime('state', each))) : indexed(byTime());
+    return (await ofTeams(byTime)) ?? indexed(...(state?.map((each) => byTime('state', each)) ?? [byTime()]));
   }
   if (fingerprint) return records(ports, cluster ? idIn(cluster, fingerprint) : fingerprint);
   if (!(await isIndexed(ports))) return records(ports);
   if (cluster) return indexed(byId('cluster', cluster));
   if (namespace) return indexed(byId('namespace', namespace));
+  const own = await ofTeams(byId);
+  if (own) return own;
   if (repair && (!state || isAlertName(repair))) return indexed(byId('repair', repair));
   return state ? indexed(...state.map((each) => byId('state', each))) : records(ports);
 }
@@ -123,7 +139,7 @@ export async function incidentPage(
 ): Promise<Page<Incident>> {
   if (range.after && range.after.includes('/') !== (order === 'newest'))
     throw new Problem(400, 'The "after" is not the "next" of a list in this order. Start again without it.');
-  const source = await sourceFor(ports, filter, order);
+  const source = visibleIn(ports, filter.viewer, await sourceFor(ports, filter, order));
   const { items, next } = await filteredPage(source, range, (each) => isWanted(filter, each));
   const isPastSince =
     order === 'newest' && filter.since && next && next >= timeCursorOf({ firstSeen: filter.since - 1, id: '' });

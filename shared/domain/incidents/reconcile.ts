@@ -7,10 +7,12 @@ import { MINUTE } from '../../util/time';
 import { changeAgent } from '../fleet/agents';
 import { hasAgent, identityOf } from '../fleet/clusters';
 import { ClusterDown, reach } from '../fleet/reach';
-import { ruleFor } from '../policy/decide';
+import { ruleFor } from '../policy/rules';
+import { audienceOf } from '../policy/teams';
 import type { ClusterPorts } from '../ports';
 import { TooNew } from '../store/definition';
 import { AwaitsAgent, agentExecutor } from './agent-executor';
+import { caseOf } from './case';
 import { type Conditions, conditionsOf } from './conditions';
 import { directExecutor } from './direct-executor';
 import type { Incident } from './incident';
@@ -36,6 +38,11 @@ async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | 
   if (!repair) throw new TooNew(incidents.name, lease.incident.id);
   const pin = { type: 'pinned', cluster: conditions && identityOf(conditions.cluster) } as const;
   if (transition(lease.incident, pin, ports.now()) !== lease.incident) await lease.commit(pin);
+  if (conditions) {
+    const audience = audienceOf(conditions.policy, conditions.cluster, lease.incident);
+    const assigned = { type: 'assigned', audience, readAt: conditions.readAt } as const;
+    if (transition(lease.incident, assigned, ports.now()) !== lease.incident) await lease.commit(assigned);
+  }
   const { abandoned, state, runs } = lease.incident;
   if (!conditions || (abandoned && state !== 'repairing'))
     return lease.commit({ type: 'finished' }, pin, { type: 'released' });
@@ -68,7 +75,7 @@ function eventOf(error: unknown, incident: Incident, conditions: Conditions | un
     message: `${isUnaccounted ? 'Its Secret may be deleted, and has a backup. ' : ''}${messageOf(error)}`,
     isSecretAbsent: error instanceof SecretAbsent || isUnaccounted,
     retryAfterMs: error instanceof KubeError ? error.retryAfterMs : undefined,
-    isIgnored: conditions && ruleFor(conditions.policy, conditions.cluster, incident)?.action === 'ignore',
+    isIgnored: conditions && ruleFor(conditions.policy, conditions.cluster, caseOf(incident), now)?.action === 'ignore',
   };
 }
 

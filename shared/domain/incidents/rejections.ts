@@ -1,6 +1,6 @@
 import { includesRight, overlaps, type Right } from '../../engine/kube';
 import { type Plan, rightsOf } from '../../engine/plans/plan';
-import { distinct } from '../../util/text';
+import { distinct, quoted } from '../../util/text';
 import { iso } from '../../util/time';
 import type { Incident } from './incident';
 
@@ -12,6 +12,7 @@ export interface Rejection {
   verb: 'reject' | 'undo' | 'cancel';
   by: string;
   at: number;
+  comment?: string;
   /** The rights that were refused. Without them, it stands against every plan of the incident. */
   rights?: Right[];
   /** Set if it was said by closing this pull request. */
@@ -20,10 +21,10 @@ export interface Rejection {
 
 type Rejected = Pick<Incident, 'rejections'>;
 
-export const describeRejection = ({ verb, by, at, pullRequest }: Rejection): string =>
+export const describeRejection = ({ verb, by, at, comment, pullRequest }: Rejection): string =>
   pullRequest
     ? `Its pull request was closed unmerged on ${iso(at).slice(0, 10)} (${pullRequest}).`
-    : `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${iso(at).slice(0, 10)}.`;
+    : `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${iso(at).slice(0, 10)}.${quoted(comment)}`;
 
 export const rejectedRightsOf = ({ rejections = [] }: Rejected): Right[] =>
   rejections.flatMap(({ rights }) => rights ?? []);

@@ -4,8 +4,10 @@ import type { JournalEntry } from '../../engine/protocol/messages';
 import type { Finding } from '../../findings/schema';
 import { backoff, DAY, MINUTE, SECOND } from '../../util/time';
 import type { ClusterIdentity } from '../fleet/clusters';
+import type { Audience } from '../store/listing';
 import { move } from '../store/timeline';
 import { type Assessment, assessed, type Clearance } from './assessed';
+import { withAudience } from './audiences';
 import { type Decision, decided } from './decided';
 import { withFinding } from './evidence';
 import { type Incident, passDueAt } from './incident';
@@ -14,6 +16,8 @@ import { onPatchEvent, patchSettled } from './patch-events';
 import { pinned } from './pinned';
 import type { PullRequestEvent } from './pull-request-events';
 import { onPullRequestEvent } from './pull-request-events';
+import type { QueueEvent } from './queueing';
+import { onQueueEvent } from './queueing';
 import { finished, journalled, mirrored, runWithdrawn } from './run-events';
 
 /** Passes in a row that may fail before people are told. */
@@ -33,9 +37,10 @@ export type IncidentEvent =
   | { type: 'reported'; finding: Finding; trusted: boolean }
   | { type: 'recheckRequested'; isRoutine?: boolean }
   | { type: 'rerouted' }
+  | { type: 'assigned'; audience?: Audience; readAt: number }
   | { type: 'withdrawn'; reason: string }
   | ({ type: 'decided' } & Decision)
-  | { type: 'remarked'; remark: string }
+  | QueueEvent
   | { type: 'claimed' | 'renewed'; owner: string }
   | { type: 'pinned'; cluster?: ClusterIdentity }
   | { type: 'assessed'; assessment: Assessment; clearance?: Clearance }
@@ -142,14 +147,17 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
       return incident.notified
         ? move(incident, incident.state, incident.reason, now, { notifyLevel: 'edit' })
         : incident;
+    case 'assigned':
+      return withAudience(incident, event.audience, event.readAt);
     case 'withdrawn':
       return incident.approval
         ? move({ ...incident, approval: undefined, paused: undefined }, 'awaiting-approval', event.reason, now)
         : incident;
     case 'decided':
       return decided(incident, event, now);
-    case 'remarked':
-      return move(incident, incident.state, event.remark, now, { notifyLevel: 'reply' });
+    case 'queued':
+    case 'dequeued':
+      return onQueueEvent(incident, event, now);
     case 'claimed':
       return claimed(incident, event.owner, now);
     case 'renewed':

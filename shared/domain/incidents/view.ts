@@ -13,6 +13,7 @@ import { isOffered, VERBS } from './decided';
 import { descriptionOf } from './description';
 import { rejectionsOfFix, whyNoPullRequest } from './git-fix';
 import { type Incident, isBusy, isFromNewerVersion, isUnderstood, PULL_REQUEST_STATES } from './incident';
+import { queueOf } from './queueing';
 import { describeRejection, rejectionsAgainst } from './rejections';
 
 const time = z.iso.datetime();
@@ -69,10 +70,18 @@ export const incidentViewSchema = z.object({
       checks: z.array(z.looseObject({ test: text, description: text })),
     })
     .optional(),
+  rule: z
+    .object({ number: z.int(), name: text.optional(), action: text, approvals: z.int().optional() })
+    .optional()
+    .describe("The policy's rule that decided it, when it was last confirmed. Absent if a default did"),
   recheckAt: time.optional().describe('When it is looked at next, unless something reports or decides first'),
   recheckProblem: text.optional().describe('Set while it cannot be looked at, so that its state may be out of date'),
   actions: z.array(z.enum(VERBS)).describe('What a person may do now'),
   approval: z.object({ by: text, expiresAt: time }).optional().describe('An approval that has not been acted on yet'),
+  partialApprovals: z
+    .array(z.object({ by: text, expiresAt: time }))
+    .describe('Approvals that wait for the others that its rule asks for'),
+  rollout: text.optional().describe('The rollout in which it waits for its wave'),
   paused: z.boolean().describe('Whether only a pause keeps its repair from starting'),
   rejections: z.array(
     z.object({
@@ -147,6 +156,7 @@ export function viewOf(stored: Incident): IncidentView {
   return {
     ...{ id, fingerprint, cluster, repair, state, reason, target, scope, count, code, summary, owner, advice, risks },
     revision,
+    rule: incident.rule,
     namespaceGuessed: incident.namespaceGuessed ?? false,
     since: iso(incident.since),
     recheckProblem: recheckProblemOf(stored),
@@ -162,6 +172,8 @@ export function viewOf(stored: Incident): IncidentView {
     },
     actions: VERBS.filter((each) => isOffered(each, stored)),
     approval: approval && { by: approval.by, expiresAt: iso(approval.expiresAt) },
+    partialApprovals: (incident.partialApprovals ?? []).map(({ by, expiresAt }) => ({ by, expiresAt: iso(expiresAt) })),
+    rollout: queueOf(incident)?.rollout,
     paused: incident.paused ?? false,
     rejections: rejectionsOf(incident),
     ignored: incident.ignored ?? false,

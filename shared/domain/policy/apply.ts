@@ -1,20 +1,38 @@
 import { canonical, digest, randomId } from '../../util/text';
+import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
 import { audit } from '../store/audit';
 import { recheckRequests } from '../store/recheck-requests';
 import type { Policy } from './schema';
 import { CURRENT, currentPolicy, policies } from './stored';
+import { boundariesOf } from './teams';
+import { keepVersion, numbered } from './versions';
 
 export async function applyPolicy(ports: CorePorts, policy: Policy, by: string): Promise<Policy> {
-  const before = await currentPolicy(ports);
+  const [stored, before] = [await policies.get(ports, CURRENT), await currentPolicy(ports)];
   if (canonical(policy) === canonical(before)) return policy;
-  await policies.update(ports, CURRENT, () => ({ policy, by, at: ports.now() }));
+  const replaced = stored && (await numbered(ports, stored));
+  if (replaced) await keepVersion(ports, replaced);
+  const number = (replaced?.number ?? 0) + 1;
+  await policies.update(ports, CURRENT, (current) => {
+    if (current?.at !== stored?.at || current?.number !== stored?.number)
+      throw new Problem(
+        409,
+        `${current?.by} applied another policy at the same moment. Look at "fleetmend policy show", and apply again.`,
+      );
+    return { policy, by, at: ports.now(), number };
+  });
+  const ifChanged = (partOf: (policy: Policy) => unknown): true | undefined =>
+    canonical(partOf(policy)) !== canonical(partOf(before)) || undefined;
+  await recheckRequests.create(ports, randomId(), {
+    withScans: ifChanged(({ scan }) => scan),
+    withTeams: ifChanged(boundariesOf),
+    dueAt: ports.now(),
+  });
   await audit(ports, {
     action: 'apply-policy',
     by,
-    detail: `Policy ${digest(policy, 12)}: ${canonical(policy).slice(0, 20_000)}`,
+    detail: `Policy ${digest(policy, 12)}, version ${number}: ${canonical(policy).slice(0, 20_000)}`,
   });
-  const withScans = canonical(policy.scan ?? null) !== canonical(before.scan ?? null) || undefined;
-  await recheckRequests.create(ports, randomId(), { withScans, dueAt: ports.now() });
   return policy;
 }

@@ -1,68 +1,51 @@
-import type { Confirmed } from '../../engine/inspect';
+import type { Confirmed, NamespaceLabels, Reliability } from '../../engine/inspect';
 import { namespacesOf } from '../../engine/inspect';
 import type { Right } from '../../engine/kube';
 import { deletes, rightsOf } from '../../engine/plans/plan';
-import { repairNamed } from '../../engine/repairs/registry';
-import type { Proposal, Subject } from '../../engine/repairs/repair';
+import type { Evidence, Proposal, Subject } from '../../engine/repairs/repair';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
-import { matchesGlob, matchesLabels } from '../../util/text';
 import type { Destination } from './git';
-import type { Action, Match, Policy } from './schema';
+import type { Case, ClusterFacts } from './match';
+import { matches, matchesAny, namespacesReachedBy } from './match';
+import type { RuleRef } from './rules';
+import { candidatesFor, ruleFor, ruleSays } from './rules';
+import type { Action, Policy } from './schema';
 
-/** What policy sees of a cluster. */
-export interface ClusterFacts {
-  name: string;
-  mode: 'observe' | 'enforce';
-  labels: Record<string, string>;
-  /** Where fleetmend's own accounts live, which is protected. */
-  namespace?: string;
+/** All that a ruling takes from an inspection. It is stored, so that another policy can be tried without the cluster. */
+export interface Grounds extends Reliability, Pick<Proposal, 'askBecause' | 'autoBecause' | 'mustAskBecause'> {
+  hasPlan: boolean;
+  deletes?: boolean;
+  /** What the plan grants, or with no plan, what was denied. */
+  rights?: Right[];
+  namespaceLabels?: NamespaceLabels;
 }
 
 export interface Ruling {
   action: Action;
   reason: string;
-  /** Set when the plan is not to be offered at all: what to do instead. */
+  /** Unset if no rule had a say. */
+  rule?: RuleRef;
+  /** Set when there is a plan that is not to be offered at all: what to do instead. */
   advice?: string;
 }
 
-/** What policy sees of an incident. */
-export interface Case extends Subject {
-  /** Set when no report makes the target's namespace certain. */
-  namespaceGuessed?: boolean;
-  /** What its plan would grant, which may reach further than the denial did. */
-  rights?: Right[];
-}
-
-const namespacesReachedBy = (subject: Case): string[] => [
-  ...namespacesOf(subject),
-  ...(subject.rights ?? []).flatMap(({ namespace }) => namespace ?? []),
-];
-
-function matchesNamespace(pattern: string, subject: Case, reach: 'some' | 'every'): boolean {
-  const isClusterWide = !subject.target.namespace || repairNamed(subject.repair)?.isClusterWide?.(subject);
-  if (reach === 'every' && (isClusterWide || subject.rights?.some(({ namespace }) => !namespace))) return false;
-  return namespacesReachedBy(subject)[reach]((each) => matchesGlob(pattern, each));
-}
-
-/** With `every`, a namespace pattern must hold for all the namespaces concerned; with `some`, for any. */
-export function matches(match: Match, cluster: ClusterFacts, subject: Case, reach: 'some' | 'every' = 'some'): boolean {
-  const { repair, namespace, name, clusterLabels = {} } = match;
-  return (
-    (!repair || repair === subject.repair) &&
-    (!match.cluster || matchesGlob(match.cluster, cluster.name)) &&
-    (!name || matchesGlob(name, subject.target.name)) &&
-    (!namespace || matchesNamespace(namespace, subject, reach)) &&
-    (match.namespaceGuessed === undefined || match.namespaceGuessed === Boolean(subject.namespaceGuessed)) &&
-    matchesLabels(clusterLabels, cluster.labels)
-  );
-}
-
-export function ruleFor(policy: Policy, cluster: ClusterFacts, subject: Case): Ruling | undefined {
-  const at = policy.rules.findIndex(({ match, action }) =>
-    matches(match, cluster, subject, action === 'auto' ? 'every' : 'some'),
-  );
-  const action = policy.rules[at]?.action;
-  return action && { action, reason: `Policy rule ${at + 1} says ${action}.` };
+export function groundsOf(confirmed: Confirmed, evidence: Evidence[] = []): Grounds {
+  const { trusted, fromDeployer, namespaceGuessed, namespaceLabels } = confirmed;
+  const known = { trusted, fromDeployer, namespaceGuessed, namespaceLabels };
+  if (confirmed.verdict === 'plan') {
+    const { plan, askBecause, autoBecause, mustAskBecause } = confirmed;
+    return {
+      ...known,
+      hasPlan: true,
+      deletes: deletes(plan),
+      rights: rightsOf(plan),
+      askBecause,
+      autoBecause,
+      mustAskBecause,
+    };
+  }
+  const denials = evidence.flatMap(({ fact }) => (fact.kind === 'rbac-denied' ? fact : []));
+  return { ...known, hasPlan: false, rights: denials.map(({ kind, serviceAccount, deployer, ...right }) => right) };
 }
 
 /** The repository that a fault's lasting fix goes to. Nothing but policy has a say. */
@@ -71,66 +54,70 @@ export const destinationFor = ({ git = [] }: Policy, cluster: ClusterFacts, subj
 
 export function protectedNamespaceOf(policy: Policy, cluster: ClusterFacts, subject: Case): string | undefined {
   const patterns = [...PROTECTED_NAMESPACES, cluster.namespace ?? '', ...policy.protectedNamespaces];
-  return namespacesReachedBy(subject).find((namespace) => patterns.some((pattern) => matchesGlob(pattern, namespace)));
+  return namespacesReachedBy(subject).find((namespace) => matchesAny(patterns, namespace));
 }
 
+export const LEAVING_ALONE: Action[] = ['observe', 'ignore', 'never'];
+
+/** A rule with one of these actions, if one is certain to apply whatever an inspection may find. */
+const certainRule = (actions: Action[], ...about: Parameters<typeof candidatesFor>): RuleRef | undefined =>
+  candidatesFor(...about).find((rules) => rules.every((rule) => rule && actions.includes(rule.action)))?.[0];
+
 /** Why nothing may be written for this, whoever asks, if that is so. */
-export function whyLeftAlone(policy: Policy, cluster: ClusterFacts, subject: Case): string | undefined {
-  const [rule, namespace] = [ruleFor(policy, cluster, subject), protectedNamespaceOf(policy, cluster, subject)];
+export function whyLeftAlone(policy: Policy, cluster: ClusterFacts, subject: Case, now: number): string | undefined {
   if (cluster.mode === 'observe') return 'The cluster is in observe mode.';
-  if (rule?.action === 'observe' || rule?.action === 'ignore') return rule.reason;
-  return namespace && `The namespace ${namespace} is protected.`;
+  const rule = certainRule(LEAVING_ALONE, policy, cluster, subject, now);
+  const namespace = protectedNamespaceOf(policy, cluster, subject);
+  return rule ? ruleSays(rule) : namespace && `The namespace ${namespace} is protected.`;
 }
 
 /** Whether a plan for this could be written, as far as can be told before there is one. */
-export const mayBeWritten = (policy: Policy, cluster: ClusterFacts, subject: Case): boolean =>
-  !whyLeftAlone(policy, cluster, subject) && ruleFor(policy, cluster, subject)?.action !== 'pull-request';
+export const mayBeWritten = (policy: Policy, cluster: ClusterFacts, subject: Case, now: number): boolean =>
+  !whyLeftAlone(policy, cluster, subject, now) &&
+  !certainRule([...LEAVING_ALONE, 'pull-request'], policy, cluster, subject, now);
 
-function byDefault(subject: Subject, proposal: Proposal): Ruling {
-  if (proposal.askBecause) return { action: 'approve', reason: proposal.askBecause };
+function byDefault(subject: Subject, grounds: Grounds): Ruling {
+  if (grounds.askBecause) return { action: 'approve', reason: grounds.askBecause };
   if (namespacesOf(subject).some((namespace) => namespace.startsWith('openshift-'))) {
     return { action: 'approve', reason: 'Repairs in openshift-* namespaces need approval by default.' };
   }
-  return { action: 'auto', reason: proposal.autoBecause ?? 'This repair is automatic by default.' };
+  return { action: 'auto', reason: grounds.autoBecause ?? 'This repair is automatic by default.' };
 }
 
+function whyNotAutomatic({ target }: Subject, grounds: Grounds): string | undefined {
+  if (!grounds.trusted)
+    return 'The evidence comes from outside the namespace or account that the plan would change, so a person must approve it.';
+  if (grounds.namespaceGuessed && (grounds.fromDeployer || grounds.deletes))
+    return `The report does not say for certain that it means the namespace ${target.namespace}.`;
+  return grounds.mustAskBecause;
+}
+
+const CANNOT_REPAIR = 'fleetmend cannot repair this itself.';
+
 /** What becomes of a confirmed fault. It is pure. The evidence can lower the answer, and never raise it. */
-export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, confirmed: Confirmed): Ruling {
-  const { trusted, fromDeployer, namespaceGuessed } = confirmed;
-  const subject = { ...about, namespaceGuessed, rights: confirmed.verdict === 'plan' ? rightsOf(confirmed.plan) : [] };
-  const rule = ruleFor(policy, cluster, subject);
-  const forAPerson = (reason: string, advice?: string): Ruling => ({
-    action: rule?.action === 'ignore' ? 'ignore' : 'approve',
-    reason,
-    advice,
-  });
-  const cannotRepair = 'fleetmend cannot repair this itself.';
-  if (confirmed.verdict === 'diagnosis')
-    return forAPerson(
-      confirmed.code === 'namespace-unknown' ? 'Its namespace is not known.' : cannotRepair,
-      confirmed.advice,
-    );
+export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, grounds: Grounds, now: number): Ruling {
+  const subject = { ...about, ...grounds };
+  const rule = ruleFor(policy, cluster, subject, now);
+  const forAPerson = (advice?: string): Ruling =>
+    rule?.action === 'ignore' || rule?.action === 'never'
+      ? { action: rule.action, reason: CANNOT_REPAIR, advice, rule }
+      : { action: 'approve', reason: CANNOT_REPAIR, advice };
+  if (!grounds.hasPlan) return forAPerson();
   const protectedNamespace = protectedNamespaceOf(policy, cluster, subject);
   if (protectedNamespace)
     return forAPerson(
-      cannotRepair,
       `fleetmend never writes in the protected namespace ${protectedNamespace}. Make the change by hand.`,
     );
 
-  const ruling = rule ?? byDefault(subject, confirmed);
+  const ruling: Ruling = rule ? { action: rule.action, reason: ruleSays(rule), rule } : byDefault(subject, grounds);
+  if (ruling.action === 'never')
+    return {
+      ...ruling,
+      advice:
+        'Policy forbids this repair, so nobody can approve it. Make the change by hand, or ask for the rule to be changed.',
+    };
   if (ruling.action === 'ignore' || ruling.action === 'pull-request') return ruling;
   if (cluster.mode === 'observe') return { action: 'observe', reason: 'The cluster is in observe mode.' };
-  if (ruling.action !== 'auto') return ruling;
-  if (!trusted)
-    return {
-      action: 'approve',
-      reason:
-        'The evidence comes from outside the namespace or account that the plan would change, so a person must approve it.',
-    };
-  if (subject.namespaceGuessed && (fromDeployer || deletes(confirmed.plan)))
-    return {
-      action: 'approve',
-      reason: `The report does not say for certain that it means the namespace ${subject.target.namespace}.`,
-    };
-  return confirmed.mustAskBecause ? { action: 'approve', reason: confirmed.mustAskBecause } : ruling;
+  const doubt = ruling.action === 'auto' && whyNotAutomatic(subject, grounds);
+  return doubt ? { action: 'approve', reason: doubt, rule } : ruling;
 }

@@ -1,100 +1,110 @@
 import * as z from 'zod';
-import { REPAIR_NAMES } from '../../engine/repairs/registry';
 import { SEVERITIES } from '../../engine/scan/world';
 import { secretSourceSchema } from '../../engine/secret-sources';
+import { accessSchema, shortName, slackApprovers, slackChannel, teamSchema } from './access-schema';
 import { checkDestination, destinationFields } from './git';
+import { clusterFields, matchSchema, namespaceGlob, ruleMatchSchema } from './match-schema';
 
-const glob = z
-  .string()
-  .regex(/^[\w.*-]{1,253}$/, 'must be a name, in which * matches anything')
-  .describe('A name, in which * matches any run of characters');
+export const ACTIONS = ['auto', 'approve', 'pull-request', 'observe', 'ignore', 'never'] as const;
 
-const matchSchema = z.strictObject({
-  repair: z.enum(REPAIR_NAMES).optional(),
-  cluster: glob.optional(),
-  clusterLabels: z
-    .record(z.string().max(317), z.string().max(63))
-    .optional()
-    .describe('In a value, * matches anything'),
-  namespace: glob.optional(),
-  name: glob.optional(),
-  namespaceGuessed: z.boolean().optional().describe('Whether the report left the namespace to be worked out'),
+const ruleSchema = z
+  .strictObject({
+    name: shortName.optional(),
+    match: ruleMatchSchema.default({}),
+    action: z.enum(ACTIONS),
+    approvals: z.int().min(1).max(5).optional().describe('How many different people must approve. One, by default'),
+  })
+  .refine(({ action, approvals }) => !approvals || action === 'approve', {
+    path: ['approvals'],
+    error: 'is only for the action approve',
+  });
+
+const soakSeconds = z.int().min(0).max(604_800);
+
+const rolloutSchema = z.strictObject({
+  waves: z
+    .array(z.strictObject({ name: shortName.optional(), ...clusterFields, soakSeconds: soakSeconds.optional() }))
+    .max(20)
+    .describe('A cluster is in the first that matches it. Those that none matches go last'),
+  soakSeconds: soakSeconds.default(600).describe("How long a wave's repairs must hold before the next begins"),
 });
 
-const channel = z.string().regex(/^(?:[A-Z0-9]{2,30}|#[\w-]{1,80})$/, 'must be a channel id such as C0123456789');
+/** What no one entry can tell of itself. */
+function checkNames({ rules, teams = [], access = [] }: Policy, context: z.RefinementCtx): void {
+  for (const [section, entries] of Object.entries({ rules, teams }))
+    for (const [at, { name }] of entries.entries())
+      if (name && entries.findIndex((each) => each.name === name) < at)
+        context.addIssue({
+          code: 'custom',
+          path: [section, at, 'name'],
+          message: `an earlier entry is named ${name} too`,
+        });
+  for (const [at, { team }] of access.entries())
+    if (team && !teams.some(({ name }) => name === team))
+      context.addIssue({ code: 'custom', path: ['access', at, 'team'], message: `there is no ${team} under "teams"` });
+}
+
 const perHour = z.int().min(0).max(1_000_000);
 
-export const policySchema = z
-  .strictObject({
-    version: z.literal(1).default(1),
-    rules: z
-      .array(
-        z.strictObject({
-          match: matchSchema.default({}),
-          action: z.enum(['auto', 'approve', 'pull-request', 'observe', 'ignore']),
-        }),
-      )
-      .max(500)
-      .default([])
-      .describe('Tried in order; the first match wins'),
-    graceSeconds: z
-      .int()
-      .min(0)
-      .max(86_400)
-      .default(60)
-      .describe('How long a missing Secret or account may wait for its own producer'),
-    budgets: z
-      .strictObject({
-        perNamespacePerHour: perHour.optional().describe("By default half of the cluster's, and at least 3"),
-        perClusterPerHour: perHour.default(20),
-        perFleetPerHour: perHour.default(200),
-      })
-      .prefault({})
-      .describe('The most automatic repairs in any hour'),
-    secretSources: z.array(secretSourceSchema).max(200).default([]).describe('Where a missing Secret may come from'),
-    protectedNamespaces: z
-      .array(
-        z
-          .string()
-          .regex(/^[a-z0-9*](?:[a-z0-9*-]{0,61}[a-z0-9*])?$/, 'must be a namespace, in which * matches anything'),
-      )
-      .max(200)
-      .default([])
-      .describe("Never written to, like kube-* and fleetmend's own"),
-    scan: z
-      .strictObject({
-        intervalSeconds: z.literal(0).or(z.int().min(60).max(2_592_000)).default(86_400).describe('0 switches it off'),
-        severity: z
-          .enum(SEVERITIES)
-          .default('error')
-          .describe('The mildest problem that becomes an incident. An expiry always does'),
-      })
-      .optional()
-      .describe("The back end's own scan of each cluster"),
-    git: z
-      .array(z.strictObject({ match: matchSchema.default({}), ...destinationFields }).superRefine(checkDestination))
-      .max(200)
-      .optional()
-      .describe('Where pull requests go; the first match wins'),
-    slack: z
-      .strictObject({
-        channel: channel.optional(),
-        approvers: z
-          .array(z.string().regex(/^[UW][A-Z0-9]{1,30}$/, 'must be a member id such as U0123456789'))
-          .max(500)
-          .default([]),
-        routes: z
-          .array(z.strictObject({ match: matchSchema.default({}), channel }))
-          .max(200)
-          .default([]),
-      })
-      .prefault({}),
-  })
-  .meta({ title: 'fleetmend policy' });
+const fieldsSchema = z.strictObject({
+  version: z.literal(1).default(1),
+  rules: z.array(ruleSchema).max(500).default([]).describe('Tried in order; the first match wins'),
+  graceSeconds: z
+    .int()
+    .min(0)
+    .max(86_400)
+    .default(60)
+    .describe('How long a missing Secret or account may wait for its own producer'),
+  budgets: z
+    .strictObject({
+      perNamespacePerHour: perHour.optional().describe("By default half of the cluster's, and at least 3"),
+      perClusterPerHour: perHour.default(20),
+      perFleetPerHour: perHour.default(200),
+    })
+    .prefault({})
+    .describe('The most automatic repairs in any hour'),
+  secretSources: z.array(secretSourceSchema).max(200).default([]).describe('Where a missing Secret may come from'),
+  protectedNamespaces: z
+    .array(namespaceGlob)
+    .max(200)
+    .default([])
+    .describe("Never written to, like kube-* and fleetmend's own"),
+  scan: z
+    .strictObject({
+      intervalSeconds: z.literal(0).or(z.int().min(60).max(2_592_000)).default(86_400).describe('0 switches it off'),
+      severity: z
+        .enum(SEVERITIES)
+        .default('error')
+        .describe('The mildest problem that becomes an incident. An expiry always does'),
+    })
+    .optional()
+    .describe("The back end's own scan of each cluster"),
+  git: z
+    .array(z.strictObject({ match: matchSchema.default({}), ...destinationFields }).superRefine(checkDestination))
+    .max(200)
+    .optional()
+    .describe('Where pull requests go; the first match wins'),
+  slack: z
+    .strictObject({
+      channel: slackChannel.optional(),
+      approvers: slackApprovers,
+      routes: z
+        .array(z.strictObject({ match: matchSchema.default({}), channel: slackChannel }))
+        .max(200)
+        .default([]),
+    })
+    .prefault({}),
+  teams: z.array(teamSchema).max(200).optional(),
+  access: z.array(accessSchema).max(500).optional().describe('What people may do once they have signed in'),
+  rollout: rolloutSchema.optional().describe("The order in which a group's approval reaches clusters"),
+});
 
-export type Policy = z.infer<typeof policySchema>;
-export type Match = z.infer<typeof matchSchema>;
-export type Action = Policy['rules'][number]['action'];
+export const policySchema = fieldsSchema.superRefine(checkNames).meta({ title: 'fleetmend policy' });
+
+export type Policy = z.infer<typeof fieldsSchema>;
+export type Rule = z.infer<typeof ruleSchema>;
+export type Action = Rule['action'];
+export type Team = z.infer<typeof teamSchema>;
 
 export const scanSettingsOf = ({ scan }: Policy): NonNullable<Policy['scan']> =>
   policySchema.shape.scan.unwrap().parse(scan ?? {});

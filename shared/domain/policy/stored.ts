@@ -9,6 +9,8 @@ export interface AppliedPolicy {
   policy: Policy;
   by: string;
   at: number;
+  /** Its version, from 1. */
+  number?: number;
 }
 
 export const policies = collection<AppliedPolicy>('policy');

@@ -14,7 +14,7 @@ type Path = PropertyKey[];
 /** Without one of its conditions a rule matches more than was meant, so it may neither write unasked nor hide. */
 const MILDER: Partial<Record<string, string>> = { auto: 'approve', 'pull-request': 'observe', ignore: 'observe' };
 /** With any of these unreadable, there is no telling which writes the policy forbids. */
-const LIMITS: PropertyKey[] = ['version', 'rules', 'protectedNamespaces', 'budgets'];
+const LIMITS: PropertyKey[] = ['version', 'rules', 'protectedNamespaces', 'budgets', 'rollout'];
 
 const partAt = (policy: Fields, path: Path): Fields => path.reduce((part, key) => part[key] as Fields, policy);
 
@@ -32,18 +32,21 @@ function passOver(policy: Fields, issue: z.core.$ZodIssue, paths: Path[]): boole
   const isOthersRepair = issue.path.at(-1) === 'repair' && typeof partAt(policy, issue.path) === 'string';
   // Without one entry, a later one would match, and send its fixes to another repository.
   if (section === 'git') return delete policy.git;
-  if (section === 'secretSources' || isOthersRepair) {
+  // Without one of its conditions, an entry could give away more than was meant.
+  if (['secretSources', 'teams', 'access'].includes(String(section)) || isOthersRepair) {
     takeOut(policy, issue.path.slice(0, section === 'slack' ? 3 : 2));
     return true;
   }
-  if (rule && field === 'action') {
+  if (rule && (field === 'action' || field === 'approvals')) {
     rule.action = 'observe';
-    return true;
+    return delete rule.approvals;
   }
   if (rule) rule.action = MILDER[String(rule.action)] ?? rule.action;
   const route =
     section === 'slack' && at === 'routes' && condition && !isUnknownKey ? [issue.path.slice(0, 3)] : undefined;
-  for (const path of route ?? paths) takeOut(policy, path);
+  // A condition goes whole, because part of a list or of a window would match less than was meant.
+  const whole = rule && condition ? [issue.path.slice(0, 4)] : undefined;
+  for (const path of route ?? whole ?? paths) takeOut(policy, path);
   return isUnknownKey || rule !== undefined || !LIMITS.includes(section);
 }
 

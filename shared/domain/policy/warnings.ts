@@ -1,23 +1,53 @@
-import { matchesGlob, matchesLabels } from '../../util/text';
-import type { ClusterFacts } from './decide';
 import { repositoryOf } from './git';
-import type { Match, Policy } from './schema';
+import { includesMatch, warningsOnHiddenRules } from './hidden-rules';
+import type { NamedCluster } from './match';
+import { isAboutGrants, matchesAny, matchesCluster } from './match';
+import type { ClusterSelector, Match } from './match-schema';
+import { describeRule } from './rules';
+import type { Policy } from './schema';
 
-type Fleet = Pick<ClusterFacts, 'name' | 'labels'>[];
+type Fleet = NamedCluster[];
+type Entry = { name?: string; match: Match };
 
-function whyNeverMatches({ namespace, name, cluster, clusterLabels = {} }: Match, fleet: Fleet): string | undefined {
-  if (namespace && !/^(?!-)[a-z0-9*-]+(?<!-)$/.test(namespace))
-    return `can never match, because no namespace can be named "${namespace}"`;
-  if (name && !/^[a-z0-9.*-]+$/.test(name))
-    return `can never match, because no Secret or ServiceAccount can be named "${name}"`;
-  const odd = Object.values(clusterLabels).find((value) => !/^[\w.*-]*$/.test(value));
-  if (odd) return `can never match, because no label can have the value "${odd}". The only wildcard is *`;
-  const isMatched = fleet.some(
-    (each) => matchesGlob(cluster ?? '*', each.name) && matchesLabels(clusterLabels, each.labels),
+const asEntry = ({ name, cluster, clusterLabels }: ClusterSelector & { name?: string }): Entry => ({
+  name,
+  match: { cluster, clusterLabels },
+});
+
+const VERBS =
+  'get list watch create update patch delete deletecollection use bind escalate impersonate approve sign attest proxy post put head options'.split(
+    ' ',
   );
-  return fleet.length > 0 && !isMatched
+
+const firstUnlike = (form: RegExp, values: (string | string[] | undefined)[]): string | undefined =>
+  values.flat().find((value) => value !== undefined && !form.test(value));
+
+function whyNeverMatches(match: Match, fleet: Fleet): string | undefined {
+  const namespace = firstUnlike(/^(?!-)[a-z0-9*-]+(?<!-)$/, [match.namespace]);
+  if (namespace) return `can never match, because no namespace can be named "${namespace}"`;
+  const name = firstUnlike(/^[a-z0-9.*-]+$/, [match.name]);
+  if (name) return `can never match, because no Secret or ServiceAccount can be named "${name}"`;
+  const odd = firstUnlike(
+    /^[\w.*-]*$/,
+    [match.clusterLabels, match.namespaceLabels].flatMap((each) => Object.values(each ?? {})),
+  );
+  if (odd) return `can never match, because no label can have the value "${odd}". The only wildcard is *`;
+  if (isAboutGrants(match) && !matchesAny(match.repair, 'rbac'))
+    return 'can never match, because only the repair rbac has verbs, resources and a scope';
+  const verb = [match.verbs ?? []].flat().find((glob) => !VERBS.some((each) => matchesAny(glob, each)));
+  if (verb) return `names "${verb}", which is not one of Kubernetes' own verbs`;
+  const singular = firstUnlike(/^(?:[^./]*(?:s|\*[^./]*))?(?:[./]|$)/, [match.resources]);
+  if (singular) return `names the resource "${singular}". RBAC names resources in the plural, such as secrets`;
+  return fleet.length > 0 && !fleet.some((each) => matchesCluster(match, each))
     ? 'matches no registered cluster. Check its cluster and clusterLabels'
     : undefined;
+}
+
+function warningsOnWaves({ rollout }: Policy): string[] {
+  return (rollout?.waves ?? []).map(asEntry).flatMap(({ match }, at, waves) => {
+    const first = waves.findIndex((each) => includesMatch(each.match, match));
+    return first < at ? `Wave ${at + 1} gets no cluster, because wave ${first + 1} matches all that it does.` : [];
+  });
 }
 
 function warningsOnGit({ rules, git = [] }: Policy): string[] {
@@ -36,12 +66,19 @@ function warningsOnGit({ rules, git = [] }: Policy): string[] {
 
 /** What is valid in a policy and still does nothing, or harm. With no fleet, only what needs none to tell. */
 export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
-  const lists = { Rule: policy.rules, 'Slack route': policy.slack.routes, 'Git entry': policy.git ?? [] };
+  const { rules, slack, git = [], teams = [], rollout } = policy;
+  const lists: Record<string, Entry[]> = {
+    Rule: rules,
+    'Slack route': slack.routes,
+    'Git entry': git,
+    Team: teams.map(asEntry),
+    Wave: rollout?.waves.map(asEntry) ?? [],
+  };
   const unmatched = Object.entries(lists).flatMap(([what, entries]) =>
-    entries.flatMap(({ match }, at) => {
+    entries.flatMap(({ name, match }, at) => {
       const why = whyNeverMatches(match, fleet);
-      return why ? `${what} ${at + 1} ${why}.` : [];
+      return why ? `${what} ${describeRule({ number: at + 1, name })} ${why}.` : [];
     }),
   );
-  return [...unmatched, ...warningsOnGit(policy)];
+  return [...unmatched, ...warningsOnHiddenRules(policy), ...warningsOnWaves(policy), ...warningsOnGit(policy)];
 }

@@ -4,6 +4,7 @@ import { DAY, iso } from '../../util/time';
 import type { CorePorts, Page, Range } from '../ports';
 import { isIndexed } from './backfills';
 import { collection } from './collection';
+import type { Source } from './pages';
 import { filteredPage, inOrderOfId, inOrderOfIndex } from './pages';
 
 export const AUDIT_RETENTION = 400 * DAY;
@@ -15,11 +16,12 @@ export const auditEntrySchema = z.object({
   id: z.string().describe('Begins with the time, so entries sort by it'),
   at: z.iso.datetime(),
   action: z.string(),
-  by: z.string().describe("A token's name, slack:<member id>, or policy"),
+  by: z.string().describe("A token's name, user:<name> for someone who signed in, slack:<member id>, or policy"),
   cluster: z.string().optional(),
   incident: z.string().optional(),
   planHash: z.string().optional(),
   detail: z.string().optional(),
+  reason: z.string().optional().describe('The one that was given with a decision'),
 });
 
 export type AuditEntry = z.infer<typeof auditEntrySchema>;
@@ -37,13 +39,16 @@ export async function auditPage(
   ports: CorePorts,
   filter: Pick<AuditEntry, 'cluster' | 'incident'>,
   range: Range,
+  narrowed: (source: Source<AuditEntry>) => Source<AuditEntry> = (source) => source,
 ): Promise<Page<AuditEntry>> {
   const facet = FACETS.find((each) => filter[each]);
   const source =
     facet && (await isIndexed(ports))
       ? inOrderOfIndex(ports, INDEX, `${facet}/${filter[facet]}/`, (_, ids) => auditTrail.getMany(ports, ids))
       : inOrderOfId(ports, auditTrail, ({ id }) => id);
-  return filteredPage(source, range, (entry) => FACETS.every((each) => !filter[each] || entry[each] === filter[each]));
+  return filteredPage(narrowed(source), range, (entry) =>
+    FACETS.every((each) => !filter[each] || entry[each] === filter[each]),
+  );
 }
 
 /** With the same time and `key`, a repeat is kept once. */

@@ -10,12 +10,23 @@ export const LISTING_INDEX = 'incident-index';
 export const LISTING_COUNTERS = 'incident-counts';
 export const GROUP_PREFIX = 'group/';
 export const TOTAL_PREFIX = 'total/';
+export const TEAM_TOTAL_PREFIX = 'team-total/';
 export const IGNORED_SUFFIX = '/ignored';
 
 /** Writers that add to one counter at the same moment must take turns, so each is kept in parts. */
 const GROUP_PARTS = 8;
 const TOTAL_PARTS = 32;
+const TEAM_TOTAL_PARTS = 8;
 const END_OF_TIME = 9_999_999_999_999;
+
+/**
+ * Who sees a record: for each of its namespaces, the teams that own that. It is indexed under the whole of this, and not under
+ * each team, so that a write costs the same however many teams overlap, and someone in two of them counts it once.
+ */
+export type Audience = string[][];
+
+export const audienceKeyOf = (audience: Audience): string => digest(audience, 12);
+export const groupsOfAudience = (key: string): string => `team-group/${key}/`;
 
 /** What incidents and alerts are listed and counted by. */
 export interface Listing {
@@ -27,10 +38,11 @@ export interface Listing {
   scope?: string;
   state: State;
   ignored?: boolean;
+  audience?: Audience;
   firstSeen: number;
 }
 
-export type Facet = 'cluster' | 'namespace' | 'state' | 'repair' | 'fingerprint';
+export type Facet = 'cluster' | 'namespace' | 'state' | 'repair' | 'fingerprint' | 'team' | 'team-state';
 
 /** Where the index has those with one value of a facet, in order of id. */
 export const byId = (facet: Facet, value: string): string => `${facet}/${value}/`;
@@ -40,12 +52,17 @@ export const timeCursorOf = ({ firstSeen, id }: Pick<Listing, 'firstSeen' | 'id'
   `${END_OF_TIME - Math.floor(firstSeen)}/${id}`;
 
 function keysOf(listing: Listing): string[] {
+  const key = listing.audience && audienceKeyOf(listing.audience);
+  const ofTeams = (by: typeof byId): string[] =>
+    key ? [by('team', key), by('team-state', `${key}/${listing.state}`)] : [];
   const inOrderOfId = [
+    ...ofTeams(byId),
     ...(['cluster', 'state', 'repair'] as const).map((facet) => byId(facet, listing[facet])),
     ...namespacesOf(listing).map((namespace) => byId('namespace', namespace)),
   ];
   const inOrderOfTime = [
     byTime(),
+    ...ofTeams(byTime),
     ...(['cluster', 'state', 'fingerprint'] as const).map((facet) => byTime(facet, listing[facet])),
   ];
   return [
@@ -57,12 +74,21 @@ function keysOf(listing: Listing): string[] {
 export const bucketOf = ({ state, ignored }: Listing): string => (ignored ? state + IGNORED_SUFFIX : state);
 
 function talliesOf(listing: Listing): Tally[] {
-  const { id, fingerprint, repair, target, scope, firstSeen } = listing;
+  const { id, fingerprint, repair, target, scope, firstSeen, audience } = listing;
   const part = Number.parseInt(digest(id, 4), 36);
   const about = { format: 1, record: { repair, target, scope, firstSeen } };
+  const bucket = bucketOf(listing);
+  const tallies = [
+    { id: `${GROUP_PREFIX}${fingerprint}/${part % GROUP_PARTS}`, bucket, about },
+    { id: `${TOTAL_PREFIX}${part % TOTAL_PARTS}`, bucket },
+  ];
+  if (!audience) return tallies;
+  const key = audienceKeyOf(audience);
   return [
-    { id: `${GROUP_PREFIX}${fingerprint}/${part % GROUP_PARTS}`, bucket: bucketOf(listing), about },
-    { id: `${TOTAL_PREFIX}${part % TOTAL_PARTS}`, bucket: bucketOf(listing) },
+    ...tallies,
+    // The key comes again at the end, so that the parts of several audiences can be merged.
+    { id: `${groupsOfAudience(key)}${fingerprint}/${part % GROUP_PARTS}-${key}`, bucket, about },
+    { id: `${TEAM_TOTAL_PREFIX}${key}/${part % TEAM_TOTAL_PARTS}`, bucket, about: { format: 1, record: { audience } } },
   ];
 }
 
@@ -87,11 +113,14 @@ export const idIn = (cluster: string, fingerprint: string): string => `${fingerp
 export async function removeExpired<T>(ports: CorePorts, records: Collection<T>, id: string, row?: Row): Promise<void> {
   const { store } = ports;
   await records.refresh(ports, row);
-  const { items } = await store.list(LISTING_COUNTERS, {
-    prefix: `${GROUP_PREFIX}${id.split('-')[0]}/`,
-    limit: GROUP_PARTS,
-  });
-  for (const { id: part, version, counts = {} } of items)
-    if (Object.values(counts).every((count) => count === 0))
-      await store.remove({ collection: LISTING_COUNTERS, id: part }, version);
+  const audience = (row?.value as { record: Pick<Listing, 'audience'> } | undefined)?.record.audience;
+  for (const groups of [GROUP_PREFIX, ...(audience ? [groupsOfAudience(audienceKeyOf(audience))] : [])]) {
+    const { items } = await store.list(LISTING_COUNTERS, {
+      prefix: `${groups}${id.split('-')[0]}/`,
+      limit: GROUP_PARTS,
+    });
+    for (const { id: part, version, counts = {} } of items)
+      if (Object.values(counts).every((count) => count === 0))
+        await store.remove({ collection: LISTING_COUNTERS, id: part }, version);
+  }
 }

@@ -9,6 +9,8 @@ export interface RecheckRequest {
   withRuns?: boolean;
   /** Also each cluster's scan, because its settings have changed. */
   withScans?: boolean;
+  /** Also those that have ended, because teams own other namespaces now. */
+  withTeams?: boolean;
   after?: string;
   dueAt: number;
 }
@@ -17,4 +19,10 @@ export const recheckRequests = collection<RecheckRequest>('rechecks', { due: ({ 
 
 export async function requestRecheck(ports: CorePorts, cluster?: string, withRuns?: boolean): Promise<void> {
   await recheckRequests.create(ports, randomId(), { cluster, withRuns, dueAt: ports.now() });
+}
+
+/** Whether some incidents may still be indexed for the teams that owned them before a change of policy or labels. */
+export async function areTeamsBeingIndexed(ports: CorePorts): Promise<boolean> {
+  for await (const { withTeams, cluster } of recheckRequests.all(ports)) if (withTeams || cluster) return true;
+  return false;
 }

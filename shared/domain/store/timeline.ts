@@ -32,6 +32,8 @@ export interface Change {
   action?: 'approve' | 'reject' | 'undo' | 'cancel' | 'start' | 'write' | 'finish' | 'retire' | 'pull-request';
   by?: string;
   planHash?: string;
+  /** Why that person decided so, in their own words. */
+  comment?: string;
   /** How much people should hear of it: nothing, an edit, an edit and a reply, or a reply in the channel too. */
   notifyLevel: 'silent' | 'edit' | 'reply' | 'alarm';
 }
@@ -83,7 +85,7 @@ export function unannouncedSince({ history, announced }: Timeline): number | und
   return last && last.sequence > announced ? last.at : undefined;
 }
 
-type Detail = Partial<Pick<Change, 'action' | 'by' | 'planHash' | 'notifyLevel'>>;
+type Detail = Partial<Pick<Change, 'action' | 'by' | 'planHash' | 'comment' | 'notifyLevel'>>;
 
 /** What opens and clears with nobody told stays silent. */
 function notifyLevelOf(timeline: Timeline, to: State): Change['notifyLevel'] {

@@ -7,6 +7,7 @@ import { changeTimeline, incidentPage } from '../incidents/queries';
 import { transition } from '../incidents/transition';
 import { CHANNELS } from '../notify/announce';
 import { currentPolicy } from '../policy/stored';
+import { audienceOf } from '../policy/teams';
 import type { CorePorts } from '../ports';
 import { recheckRequests } from '../store/recheck-requests';
 import { STATES, timelineOf } from '../store/timeline';
@@ -21,13 +22,26 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   const request = await recheckRequests.get(ports, id);
   if (!request) return;
   const { cluster, withRuns, after } = request;
+  const readAt = ports.now();
   const policy = await currentPolicy(ports);
+  // A cluster's request may come of a change of its labels.
+  const withTeams = request.withTeams || (cluster !== undefined && policy.teams !== undefined);
   if (request.withScans && !after)
     await pMap(clusters.all(ports), ({ name }) => requestScan(ports, name), { concurrency: WRITES_AT_ONCE });
-  const filter = { cluster, state: withRuns ? undefined : WAITING, ignored: true };
+  const filter = { cluster, state: withRuns || withTeams ? undefined : WAITING, ignored: true };
   const { items, next } = await incidentPage(ports, filter, { after, limit: STRIDE });
 
+  const registered = await clusters.getMany(ports, withTeams ? items.map((each) => each.cluster) : []);
+
+  async function assign(incident: Incident): Promise<void> {
+    const its = registered.get(incident.cluster)?.record ?? { name: incident.cluster, labels: {} };
+    const event = { type: 'assigned', audience: audienceOf(policy, its, incident), readAt } as const;
+    if (transition(incident, event, readAt) !== incident)
+      await incidents.update(ports, incident.id, (current) => current && transition(current, event, readAt));
+  }
+
   async function passOn(incident: Incident): Promise<void> {
+    if (withTeams && isUnderstood(incident)) await assign(incident);
     const moves = isWaiting(incident)
       ? await pMap(CHANNELS, (channel) => channel.isRerouted?.(ports, policy, incident))
       : [];
@@ -35,7 +49,7 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
       await changeTimeline(ports, incident, (current) =>
         timelineOf(transition(current, { type: 'rerouted' }, ports.now())),
       );
-    if (!isUnderstood(incident) || (!isWaiting(incident) && incident.runs.length === 0)) return;
+    if (!isUnderstood(incident) || !(isWaiting(incident) || (withRuns && incident.runs.length > 0))) return;
     // A whole fleet's rechecks must not hold up fresh faults.
     const event = { type: 'recheckRequested', isRoutine: !cluster && !incident.approval } as const;
     await incidents.update(ports, incident.id, (current) => current && transition(current, event, ports.now()));

@@ -112,8 +112,14 @@ const handOvers = z
     }),
   )
   .max(200);
+const mentions = z.array(namespaceName).max(100).optional();
 const fault = {
   handOvers,
+  mentions,
+  namespaceLabels: z
+    .array(z.object({ name: namespaceName, labels: z.record(z.string().max(317), z.string().max(63)) }))
+    .max(2)
+    .optional(),
   code: word,
   summary: text,
   owner: text.optional(),
@@ -134,7 +140,13 @@ const fault = {
 
 /** An agent's inspection. It is checked whole, because it is stored and shown beside those of other clusters. */
 export const outcomeSchema: z.ZodType<Inspected> = z.discriminatedUnion('verdict', [
-  z.object({ verdict: z.literal('healthy'), reason: text, lasting: z.array(rightSchema).optional(), handOvers }),
+  z.object({
+    verdict: z.literal('healthy'),
+    reason: text,
+    lasting: z.array(rightSchema).optional(),
+    handOvers,
+    mentions,
+  }),
   z.object({ verdict: z.literal('diagnosis'), ...fault, advice: text }),
   z.object({
     verdict: z.literal('plan'),

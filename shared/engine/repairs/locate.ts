@@ -91,7 +91,7 @@ async function locateFaulty(
       `only the one in ${some(namespacesOf(beyondReach))} fits it, which the pod's own account cannot reach`,
     );
   if (!first) return healthy(`No ${target.kind} named ${target.name} that the report could mean has this fault.`);
-  if (rest.length > 0) return undecided(`${some([first, ...rest])} each have one that fits it`);
+  if (rest.length > 0) return undecided(`there is one that fits it in ${some([first, ...rest])}`);
   return found(
     first,
     namespacesOf(faulty).filter((namespace) => namespace !== first),

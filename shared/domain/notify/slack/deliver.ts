@@ -8,6 +8,7 @@ import { type Chat, ChatError, type CorePorts, type SlackPorts } from '../../por
 import { spend } from '../../store/allowances';
 import { isClosed } from '../../store/timeline';
 import { render, textMessage } from './message';
+import { accessInChannel } from './teams';
 import { membersOf, type Thread, threads } from './threads';
 
 /** Longer than the three calls of a delivery can take. */
@@ -37,8 +38,10 @@ async function send(ports: CorePorts, chat: Chat, thread: Thread, members: Incid
   const moved = textMessage(
     `This fault is now ignored, or reported in another channel: fleetmend incident show ${thread.fingerprint}`,
   );
-  const { git = [] } = await currentPolicy(ports);
-  const message = members.length > 0 ? render(members, thread, git.length > 0) : moved;
+  const policy = await currentPolicy(ports);
+  const access = await accessInChannel(ports, policy, thread.channel, members);
+  const offers = { pullRequest: Boolean(policy.git?.length), pause: !access };
+  const message = members.length > 0 ? render(access ? members.map(access.shown) : members, thread, offers) : moved;
   const shown = digest(message, 20);
   const settled = members.every(isClosed);
   let { posted } = thread;

@@ -6,6 +6,7 @@ import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../inc
 import { descriptionOf } from '../../incidents/description';
 import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incidents/git-fix';
 import type { Incident } from '../../incidents/incident';
+import { queueOf } from '../../incidents/queueing';
 import { MAX_GROUP } from '../../incidents/rollouts';
 import type { ChatMessage } from '../../ports';
 import { isClosed, type State } from '../../store/timeline';
@@ -64,7 +65,7 @@ const shownPlans = (members: Incident[]): Incident[][] =>
 /** The incidents that a button acts on, and the seal that binds a press to them as they are now. */
 export function offerOf(verb: Verb, members: Incident[]): { incidents: Incident[]; seal: string } {
   const able = (verb === 'approve' ? shownPlans(members).flat() : members).filter(
-    (member) => isOffered(verb, member) && !whyNotInGroup(verb, member),
+    (member) => isOffered(verb, member) && !whyNotInGroup(verb, member) && !(verb === 'approve' && queueOf(member)),
   );
   const incidents = chosenFor(verb, able).slice(0, MAX_GROUP);
   // A cancel must work however far the runs have got since the message was drawn.
@@ -92,14 +93,20 @@ function pullRequestLinks(members: Incident[]): object[] {
   return lines.length > 0 ? [{ type: 'rich_text', elements: lines }] : [];
 }
 
-function buttons(members: Incident[], { fingerprint, channel, from }: Scope, hasGit: boolean): object[] {
+/** The buttons that not every channel has. */
+export interface Offers {
+  pullRequest: boolean;
+  pause: boolean;
+}
+
+function buttons(members: Incident[], { fingerprint, channel, from }: Scope, offers: Offers): object[] {
   const confirm = (title: string, text: string): object => ({
     title: plainText(title),
     text: plainText(text),
     confirm: plainText(title),
     deny: plainText('Cancel'),
   });
-  const offered = [...VERBS, ...(hasGit ? (['pull-request'] as const) : [])].flatMap((verb) => {
+  const offered = [...VERBS, ...(offers.pullRequest ? (['pull-request'] as const) : [])].flatMap((verb) => {
     const { incidents, seal } = verb === 'pull-request' ? pullRequestOfferOf(members) : offerOf(verb, members);
     if (incidents.length === 0) return [];
     const name = {
@@ -131,7 +138,7 @@ function buttons(members: Incident[], { fingerprint, channel, from }: Scope, has
     style: 'danger',
     confirm: confirm('Pause', 'No new repair starts in any cluster until someone runs "fleetmend resume".'),
   };
-  return members.every(({ state }) => state === 'resolved') ? offered : [...offered, pause];
+  return !offers.pause || members.every(({ state }) => state === 'resolved') ? offered : [...offered, pause];
 }
 
 /** Only where a plan holds more than was denied. */
@@ -144,7 +151,7 @@ function rightsNote({ id, plan, state }: Incident): string | undefined {
 }
 
 /** One message for all the incidents of one fingerprint. `members` is never empty. */
-export function render(members: Incident[], scope: Scope, hasGit = false): ChatMessage {
+export function render(members: Incident[], scope: Scope, offers: Offers): ChatMessage {
   const ordered = byUrgency(members);
   const lead = ordered[0] as Incident;
   const { summary, owner, advice, fix } = descriptionOf(lead);
@@ -193,7 +200,7 @@ export function render(members: Incident[], scope: Scope, hasGit = false): ChatM
     const why = isOffered('approve', member) && whyNotInGroup('approve', member);
     return why ? `In ${member.cluster}: ${why}` : [];
   });
-  const actions = buttons(members, scope, hasGit);
+  const actions = buttons(members, scope, offers);
   const footer =
     members.length > 1
       ? `${counted(members.length, 'incident')}: fleetmend incident show ${lead.fingerprint}`

@@ -2,16 +2,23 @@ import { createHmac } from 'node:crypto';
 import * as z from 'zod';
 import { counted, sameSecret, sha256 } from '../../../util/text';
 import { HOUR, MINUTE, SECOND } from '../../../util/time';
+import { authorize } from '../../access/authorize';
 import { FLEET } from '../../alerts/alert';
 import { Problem } from '../../errors';
 import { pauseIn, setPaused } from '../../fleet/pauses';
 import { VERBS, whyNotInGroup, whyStillRunning } from '../../incidents/decided';
-import { decideGroup, startRollout } from '../../incidents/rollouts';
+import { decideGroup, startRollout } from '../../incidents/group-decisions';
+import type { Incident } from '../../incidents/incident';
+import { groupOf } from '../../incidents/queries';
+import { queueOf } from '../../incidents/queueing';
+import type { Rollout } from '../../incidents/rollouts';
+import { accessTo, NOT_THE_TEAMS } from '../../incidents/visibility';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts } from '../../ports';
 import { collection } from '../../store/collection';
 import { offerOf, pullRequestOfferOf } from './message';
-import { membersOf } from './threads';
+import { callerOfMember } from './teams';
+import { membersAmong } from './threads';
 
 const SIGNATURE_LIFETIME = 5 * MINUTE;
 
@@ -63,14 +70,34 @@ function buttonOf(value: string): z.infer<typeof valueSchema> {
   }
 }
 
+/** What to tell someone whose decision has been recorded. */
+async function receiptOf(
+  ports: CorePorts,
+  { verb, members, partial = [], waves }: Rollout,
+  decided: Incident[],
+): Promise<string> {
+  const pause =
+    verb === 'approve' && (await pauseIn(ports, decided.length > 1 ? FLEET : (decided[0]?.cluster ?? FLEET)));
+  return [
+    `Your "${verb}" is recorded for ${counted(members.length + partial.length, 'cluster')}.`,
+    partial.length > 0 && `In ${counted(partial.length, 'cluster')}, someone else must approve too.`,
+    verb === 'approve' && members.length > 1 && 'For each plan, one is repaired and checked before the rest.',
+    waves && members.some(({ wave }) => wave) && 'It goes in waves, and each waits until the earlier ones have held.',
+    pause && `${pause} It will run on resume, if that is within the hour.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
 /** Acts on a press whose signature is good. Returns what to tell the person, or throws a `Problem` that says why not. */
 export async function handlePress(ports: CorePorts, press: Press, signature: string): Promise<string> {
   const [{ action_id: verb, action_ts: pressedAt, value }] = press.actions;
   const user = press.user.id;
-  if (!(await currentPolicy(ports)).slack.approvers.includes(user)) {
+  const caller = callerOfMember(await currentPolicy(ports), user);
+  if (authorize(caller, 'approve', 'own') !== 'allowed') {
     throw new Problem(
       403,
-      `You are not an approver. Your member id, ${user}, must be under slack.approvers in fleetmend's policy.`,
+      `You are not an approver. Your member id, ${user}, must be under slack.approvers in fleetmend's policy, or under your team's.`,
     );
   }
   const { seal, ...scope } = buttonOf(value);
@@ -78,19 +105,29 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
     if (!(await presses.create(ports, sha256(key), { at: ports.now() })))
       throw new Problem(409, 'That press has been handled already.');
   };
-  const by = `slack:${user}`;
   if (verb === 'pause') {
+    if (authorize(caller, 'approve', 'fleet') !== 'allowed')
+      throw new Problem(
+        403,
+        "A pause holds for every team, so it needs an approver for the whole fleet. You can reject or cancel your team's repairs.",
+      );
     await once(pressedAt ? `${user}:${pressedAt}` : signature);
-    await setPaused(ports, FLEET, true, by);
+    await setPaused(ports, FLEET, true, caller.by);
     return 'Repairs are paused in every cluster. To go on, run "fleetmend resume".';
   }
-  const members = await membersOf(ports, scope);
+  const group = await groupOf(ports, scope.fingerprint);
+  const [members, access] = [membersAmong(group, scope), await accessTo(ports, caller, group)];
+  const isTheirs = (each: Incident): boolean =>
+    (verb === 'pull-request' ? access.verdictOnFix(each) : access.verdict(each, 'approve')) === 'allowed';
   const offer = verb === 'pull-request' ? pullRequestOfferOf(members) : offerOf(verb, members);
-  if (offer.incidents.length === 0 && verb !== 'pull-request') {
-    const rejection = members.map((member) => whyNotInGroup(verb, member)).find(Boolean);
-    if (rejection) throw new Problem(409, rejection);
+  const [own, chosen] = [members.filter(isTheirs), offer.incidents.filter(isTheirs)];
+  if (caller.scopes.length === 0 && (own.length === 0 || (chosen.length === 0 && offer.incidents.length > 0)))
+    throw new Problem(403, `This is not your team's to decide. ${NOT_THE_TEAMS}`);
+  if (chosen.length === 0 && verb !== 'pull-request') {
+    const objection = own.map((member) => whyNotInGroup(verb, member) ?? queueOf(member)?.reason).find(Boolean);
+    if (objection) throw new Problem(409, objection);
   }
-  if (offer.seal !== seal || offer.incidents.length === 0) {
+  if (offer.seal !== seal || chosen.length === 0) {
     throw new Problem(
       409,
       'The incidents have changed since that message was last updated. Press again once it is up to date, or use "fleetmend incident".',
@@ -98,19 +135,10 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
   }
   await once(signature);
   if (verb === 'pull-request') {
-    await startRollout(ports, offer.incidents, { verb, by });
-    return `A pull request is being opened for ${counted(offer.incidents.length, 'cluster')}. Its link will follow in the thread.`;
+    await startRollout(ports, caller, chosen, { verb });
+    return `A pull request is being opened for ${counted(chosen.length, 'cluster')}. Its link will follow in the thread.`;
   }
-  const plans = Object.fromEntries(offer.incidents.map(({ id, plan }) => [id, plan?.hash ?? null]));
-  await decideGroup(ports, offer.incidents, { verb, by, plans });
-  const first =
-    verb === 'approve' && offer.incidents.length > 1
-      ? ' For each plan, one is repaired and checked before the rest.'
-      : '';
-  const pause =
-    verb === 'approve' &&
-    (await pauseIn(ports, offer.incidents.length > 1 ? FLEET : (offer.incidents[0]?.cluster ?? FLEET)));
-  const paused = pause ? ` ${pause} It will run on resume, if that is within the hour.` : '';
-  const recorded = `Your "${verb}" is recorded for ${counted(offer.incidents.length, 'cluster')}.${first}${paused}`;
-  return [recorded, whyStillRunning(verb, members)].join(' ').trim();
+  const plans = Object.fromEntries(chosen.map(({ id, plan }) => [id, plan?.hash ?? null]));
+  const rollout = await decideGroup(ports, caller, group, { verb, plans });
+  return [await receiptOf(ports, rollout, chosen), whyStillRunning(verb, own)].join(' ').trim();
 }

@@ -1,13 +1,15 @@
 import { DAY } from '../../../util/time';
 import { clusters } from '../../fleet/clusters';
+import { caseOf } from '../../incidents/case';
 import { type Incident, isFromNewerVersion } from '../../incidents/incident';
 import { changeTimeline, groupOf } from '../../incidents/queries';
-import { matches } from '../../policy/decide';
+import { matches } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, Posted } from '../../ports';
 import { collection } from '../../store/collection';
 import { type Change, isClosed } from '../../store/timeline';
+import { accessInChannel, teamChannelFor } from './teams';
 
 const MAX_REPLY_LINES = 40;
 const REMEMBERED_CHANGES = 500;
@@ -53,19 +55,23 @@ export const threads = collection<Thread>('threads', {
 
 export const threadId = (fingerprint: string, channel: string): string => `${fingerprint}:${channel}`;
 
-export async function membersOf(ports: CorePorts, { fingerprint, channel, from }: Scope): Promise<Incident[]> {
-  const group = await groupOf(ports, fingerprint);
-  return group.filter(
+export const membersAmong = (group: Incident[], { channel, from }: Scope): Incident[] =>
+  group.filter(
     (each) =>
       !isFromNewerVersion(each) && each.channel === channel && !each.ignored && (!isClosed(each) || each.since >= from),
   );
-}
 
-export async function channelFor(ports: CorePorts, { slack }: Policy, incident: Incident): Promise<string | undefined> {
-  if (incident.repair === 'slack' || (!slack.channel && slack.routes.length === 0)) return undefined;
+export const membersOf = async (ports: CorePorts, scope: Scope): Promise<Incident[]> =>
+  membersAmong(await groupOf(ports, scope.fingerprint), scope);
+
+export async function channelFor(ports: CorePorts, policy: Policy, incident: Incident): Promise<string | undefined> {
+  const { slack, teams = [] } = policy;
+  const hasChannels = slack.channel || slack.routes.length > 0 || teams.some((team) => team.slack?.channel);
+  if (incident.repair === 'slack' || !hasChannels) return undefined;
   const cluster = await clusters.get(ports, incident.cluster);
-  const route = cluster && slack.routes.find(({ match }) => matches(match, cluster, incident));
-  return route?.channel ?? (cluster ? undefined : incident.channel) ?? slack.channel;
+  if (!cluster) return incident.channel ?? slack.channel;
+  const route = slack.routes.find(({ match }) => matches(match, cluster, caseOf(incident)));
+  return teamChannelFor(policy, cluster, incident) ?? route?.channel ?? slack.channel;
 }
 
 async function queueForThread(ports: CorePorts, incident: Incident, channel: string, changes: Change[]): Promise<void> {
@@ -110,9 +116,16 @@ async function queueForThread(ports: CorePorts, incident: Incident, channel: str
 
 /** Queues an incident's changes in the channel that policy gives it. */
 export async function queueForSlack(ports: CorePorts, incident: Incident, changes: Change[]): Promise<void> {
-  const channel = incident.ignored ? incident.channel : await channelFor(ports, await currentPolicy(ports), incident);
+  const policy = await currentPolicy(ports);
+  const channel = incident.ignored ? incident.channel : await channelFor(ports, policy, incident);
   // A message lists the incidents that name its channel, so this comes first.
   if (channel !== incident.channel) await changeTimeline(ports, incident, () => ({ channel }));
   if (incident.channel && channel !== incident.channel) await queueForThread(ports, incident, incident.channel, []);
-  if (channel) await queueForThread(ports, incident, channel, incident.ignored ? [] : changes);
+  if (!channel) return;
+  const access = await accessInChannel(ports, policy, channel, [incident]);
+  const readable = changes.map((change) => ({
+    ...change,
+    reason: access?.said(incident, change.reason) ?? change.reason,
+  }));
+  await queueForThread(ports, incident, channel, incident.ignored ? [] : readable);
 }

@@ -1,0 +1,68 @@
+import type { Command } from 'commander';
+import type { RolloutView } from '../../functions/routes/rollouts';
+import { isUnderWay } from '../../shared/domain/incidents/rollouts';
+import { collect } from '../../shared/engine/kube';
+import { counted, some } from '../../shared/util/text';
+import { type ClientOptions, clientOf, remote } from '../client';
+import { until } from '../decide';
+import { age, show, table, tally } from '../output';
+import { reasonOption } from './options';
+
+const pathOf = (id: string): string => `/v1/rollouts/${encodeURIComponent(id)}`;
+
+function rolloutNote(rollout: RolloutView): string {
+  const { id, verb, by, at, phase, reason, waves = [], partial = [], leftOut } = rollout;
+  const rows = waves.map(({ name, clusters, states }) => [name, tally(states), some(clusters)]);
+  return [
+    `${id}  ${phase}  ${verb} by ${by}, ${age(at)} ago${reason ? `\n${reason}` : ''}`,
+    rows.length > 0 && table(['WAVE', 'STATES', 'CLUSTERS'], rows),
+    partial.length > 0 &&
+      `It is one of several approvals for ${counted(partial.length, 'incident')}, and does not start them: ${some(partial)}.`,
+    leftOut.length > 0 && `Left out after an earlier No: ${some(leftOut)}.`,
+    isUnderWay(rollout) && `To let it reach no more clusters: fleetmend rollout stop ${id}`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+async function list(options: ClientOptions & { active?: boolean; fingerprint?: string }): Promise<void> {
+  const { active, fingerprint } = options;
+  const items = await collect(clientOf(options).each<RolloutView>('/v1/rollouts', { active, fingerprint }));
+  items.sort((a, b) => b.at.localeCompare(a.at));
+  const rows = items.map((each) => [
+    each.id,
+    each.verb,
+    each.by,
+    age(each.at),
+    each.incidents.length,
+    each.phase,
+    each.soakEndsAt,
+  ]);
+  show(options, { items }, () =>
+    items.length > 0
+      ? table(['ID', 'VERB', 'BY', 'AGE', 'CLUSTERS', 'PHASE', 'SOAK ENDS'], rows)
+      : `No rollouts${active ? ' are under way' : ''}.`,
+  );
+}
+
+export function addRolloutCommands(root: Command): void {
+  const rollout = root.command('rollout').description('follow or stop a decision on a group');
+  remote(rollout, 'list', 'list rollouts of the last 30 days, newest first')
+    .option('--active', 'only those that are under way')
+    .option('--fingerprint <fingerprint>', 'only those of this fault')
+    .action(list);
+  remote(rollout, 'show <id>', 'show how far each wave has got').action(async (id: string, options: ClientOptions) =>
+    show(options, await clientOf(options).call<RolloutView>('GET', pathOf(id)), rolloutNote),
+  );
+  remote(rollout, 'stop <id>', 'let it reach no more clusters; repairs that have begun go on')
+    .addOption(reasonOption())
+    .action(async (id: string, options: ClientOptions & { reason?: string }) => {
+      const client = clientOf(options);
+      await client.call('POST', `${pathOf(id)}/stop`, { reason: options.reason });
+      const stopped = await until(
+        () => client.call<RolloutView>('GET', pathOf(id)),
+        ({ phase }) => phase === 'halted',
+      );
+      show(options, stopped, rolloutNote);
+    });
+}

@@ -1,0 +1,46 @@
+import type { Caller } from '../../shared/domain/access/authorize';
+import { Problem } from '../../shared/domain/errors';
+import type { Incident } from '../../shared/domain/incidents/incident';
+import { findIncident } from '../../shared/domain/incidents/queries';
+import type { IncidentView } from '../../shared/domain/incidents/view';
+import { viewOf } from '../../shared/domain/incidents/view';
+import type { Access } from '../../shared/domain/incidents/visibility';
+import { accessTo, demand, noSuchIncident } from '../../shared/domain/incidents/visibility';
+import type { CorePorts } from '../../shared/domain/ports';
+import { TooNew } from '../../shared/domain/store/definition';
+
+/** A team is offered no action that it would be refused. */
+export function viewFor(caller: Caller, access: Access, incident: Incident): IncidentView {
+  const view = viewOf(access.shown(incident));
+  return caller.teams.length === 0 || access.verdict(incident, 'approve') === 'allowed'
+    ? view
+    : { ...view, actions: [] };
+}
+
+interface Asking {
+  ports: CorePorts;
+  caller: Caller;
+  params: { id: string };
+}
+
+/** Does a route's work on one incident if the caller may, and answers, or fails, in words that the caller may read. */
+export async function onIncident(
+  { ports, caller, params: { id } }: Asking,
+  need: 'read' | 'approve' | 'pull-request',
+  work: (incident: Incident, guard: (incident: Incident) => void) => Promise<Incident>,
+): Promise<IncidentView> {
+  const found = await findIncident(ports, id).catch((error) => {
+    // There is no telling whose it is.
+    if (!(error instanceof TooNew) || caller.scopes.length > 0) throw error;
+  });
+  if (!found) throw noSuchIncident(id);
+  const access = await accessTo(ports, caller, [found]);
+  const guard = (incident: Incident): void =>
+    demand(need === 'pull-request' ? access.verdictOnFix(incident) : access.verdict(incident, need), id);
+  guard(found);
+  try {
+    return viewFor(caller, access, await work(found, guard));
+  } catch (error) {
+    throw error instanceof Problem ? new Problem(error.status, access.said(found, error.message)) : error;
+  }
+}

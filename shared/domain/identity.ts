@@ -1,0 +1,29 @@
+/** Someone whom the identity provider has vouched for. */
+export interface Person {
+  /** The provider's own id of them. */
+  id: string;
+  name: string;
+  groups: string[];
+}
+
+export interface DeviceCode {
+  deviceCode: string;
+  userCode: string;
+  verificationUrl: string;
+  expiresInSeconds: number;
+  intervalSeconds: number;
+}
+
+/** Each call rejects with a `Problem`: 401 if the provider says no, and 502 if it cannot be asked. */
+export interface IdentityProvider {
+  /** The origin at which browsers reach fleetmend, if that is set. */
+  publicUrl?: string;
+  /** Where to send a browser. Its state, nonce and PKCE verifier all come from `secret`. */
+  authorizationUrl(redirectUri: string, secret: string): Promise<string>;
+  /** `callback` is the URL that the browser came back to. */
+  redeemCode(callback: URL, secret: string): Promise<Person>;
+  startDevice(): Promise<DeviceCode>;
+  redeemDevice(deviceCode: string): Promise<Person | 'pending' | 'slow-down'>;
+  /** For an ID token that a caller got from the provider by other means. */
+  verify(idToken: string): Promise<Person & { expiresAt: number }>;
+}

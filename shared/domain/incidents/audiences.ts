@@ -1,0 +1,37 @@
+import { canonical } from '../../util/text';
+import { seesEverything } from '../access/authorize';
+import type { CorePorts } from '../ports';
+import { isIndexed } from '../store/backfills';
+import type { Audience } from '../store/listing';
+import { audienceKeyOf, LISTING_COUNTERS, TEAM_TOTAL_PREFIX } from '../store/listing';
+import { areTeamsBeingIndexed } from '../store/recheck-requests';
+import type { Incident } from './incident';
+import type { Viewer } from './visibility';
+
+/** `readAt` is when the policy and the cluster were read, so that a slow worker does not put back what is outdated. */
+export function withAudience(incident: Incident, audience: Audience | undefined, readAt: number): Incident {
+  const isNews = canonical(audience) !== canonical(incident.audience) && readAt >= (incident.audienceAt ?? 0);
+  return isNews ? { ...incident, audience, audienceAt: readAt } : incident;
+}
+
+/** Which part of the indexes and counters holds just what a viewer sees. With `none`, the records must be read. */
+export type Coverage = 'all' | 'none' | { audiences: string[]; totals: { counts?: Record<string, number> }[] };
+
+export async function coverageFor(ports: CorePorts, viewer: Viewer | undefined): Promise<Coverage> {
+  if (!(await isIndexed(ports))) return 'none';
+  if (!viewer || seesEverything(viewer)) return 'all';
+  if (await areTeamsBeingIndexed(ports)) return 'none';
+  const isTheirs = (audience: Audience): boolean =>
+    audience.every((owners) => viewer.teams.some(({ name }) => owners.includes(name)));
+  const totals = [];
+  let after: string | undefined;
+  do {
+    const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix: TEAM_TOTAL_PREFIX, after, limit: 1000 });
+    for (const { value, counts = {} } of items) {
+      const { audience } = (value as { record: { audience: Audience } }).record;
+      if (isTheirs(audience) && Object.values(counts).some(Boolean)) totals.push({ audience, counts });
+    }
+    after = next;
+  } while (after);
+  return { audiences: [...new Set(totals.map(({ audience }) => audienceKeyOf(audience)))], totals };
+}
