@@ -9,7 +9,7 @@ const project = (connection, testMatch) => ({
 
 /** The other cluster suites are about the forwarder, stored credentials, or the agent itself. */
 const BOTH_WAYS =
-  'crashes,decisions,forged-evidence,founding-cases,gitops,grants,helm,model,namespaces,other-writers,owners,patches,rbac,rechecks,renewal,secret-diagnoses,secrets';
+  'crashes,decisions,forged-evidence,founding-cases,gitops,grants,helm,model,namespaces,other-writers,owners,patches,rbac,rechecks,renewal,secret-diagnoses,secrets,teams';
 /** For the slow suites, which "npm test" leaves out. */
 const { FLEETMEND_LAB_SUITES: folder } = process.env;
 

@@ -3,17 +3,18 @@ import { agentNamespace } from '../lab/agent';
 import { auditedControlPlane } from '../lab/audit';
 import { packageService, provision, startMoto, TEMPLATE } from '../lab/aws';
 import { startFaultProxy } from '../lab/fault-proxy';
-import { apiAt, startAgent, startForwarder } from '../lab/fleetmend';
+import { apiAt, cli, policyFile, startAgent, startForwarder } from '../lab/fleetmend';
 import { startGitHub } from '../lab/forges/github';
 import { functionsOf, isAllowed, startLambdas } from '../lab/lambda';
 import { startLogNode } from '../lab/log-node';
+import { browser, logIn, startProvider } from '../lab/oidc';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
-import { cleanUp, eventually, runProgram, sleep } from '../lab/processes';
+import { cleanUp, eventually, runProgram, scratchFolder, sleep } from '../lab/processes';
 import { BOT_TOKEN, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
 import { denial, rule, stageOn, TLS, tlsData } from '../lab/stage';
 import { tool } from '../lab/tools';
 
-let template, moto, resolve, lambdas, plane, slack, github, api, clusterToken;
+let provider, template, moto, resolve, lambdas, plane, slack, github, api, clusterToken;
 let losesRings = false;
 const calls = [];
 
@@ -67,6 +68,8 @@ beforeAll(async () => {
   });
   await secrets('PutSecretValue', 'GitSecret', { SecretString: JSON.stringify({ FLEETMEND_GIT_TOKEN: github.token }) });
   lambdas = await startLambdas(moto, template, resolve, { SLACK_API_URL: slack.url });
+  provider = await startProvider(lambdas.url, { root: { groups: ['sre'] }, dev: { groups: ['shop-devs'] } });
+  await secrets('PutSecretValue', 'OidcSecret', { SecretString: JSON.stringify(provider.env) });
   api = apiAt(lambdas.url, (await secrets('GetSecretValue', 'AdminTokenSecret')).SecretString);
   await api.call('PUT', '/v1/policy', { graceSeconds: 0, slack: { channel: 'C0MAIN', approvers: ['U0ONCALL'] } });
   ({ clusterToken } = await api.register(plane));
@@ -329,6 +332,57 @@ describe('the packaged functions', () => {
     expect((await api.cli('patch', 'list', '--cluster', 'lab')).stdout).toMatch(new RegExp(`${id}.* open http`));
     await stage.grant('gitops/app', namespace, [rule('', 'pods', 'get list watch')]);
     expect((await sweeping(api.cli('patch', 'retire', id))).stdout).toContain('is resolved');
+  });
+
+  test("sign people in, and carry a team's approval through its wave", async () => {
+    const teams = [
+      {
+        name: 'till',
+        namespaces: ['till'],
+        groups: ['shop-devs'],
+        scope: 'approve',
+        slack: { channel: 'C0RBAC', approvers: ['U0SHOP'] },
+      },
+    ];
+    const before = await api.call('GET', '/v1/policy');
+    const more = {
+      teams,
+      access: [{ groups: ['sre'], scope: 'admin' }],
+      rollout: { waves: [{ cluster: 'none' }] },
+      scan: { intervalSeconds: 0 },
+    };
+    expect((await api.cli('policy', 'apply', policyFile({ ...before, ...more }))).code).toBe(0);
+    const [folder, root] = [scratchFolder(), browser('root')];
+    const [login, landed] = await Promise.all([
+      logIn(lambdas.url, 'dev', folder),
+      root.visit(`${lambdas.url}/v1/auth/login`),
+    ]);
+    expect([login.code, JSON.parse(landed.text).name]).toEqual([0, 'user:root@example.com']);
+    const asDev = (...args) => cli([...args, '--data-dir', folder]);
+
+    await stageOn(plane).account(await stageOn(plane).namespace('till'), 'app');
+    await stageOn(plane).warn('till', denial('till/app', 'list', 'pods', { namespace: 'till' }));
+    const { id, fingerprint } = await sweeping(api.incident({ namespace: 'till' }, 'awaiting-approval'));
+    expect(JSON.parse((await asDev('incident', 'list', '--json')).stdout).items.map((each) => each.id)).toEqual([id]);
+    const message = await sweeping(
+      eventually(() => slack.messages.find(({ channel, text }) => channel === 'C0RBAC' && text.includes('till/app'))),
+    );
+    const pressed = await fetch(`${lambdas.url}/v1/slack/interactions`, {
+      method: 'POST',
+      ...signed(pressOf(message, 'approve', 'U0SHOP')),
+    });
+    expect((await pressed.json()).text).toContain('is recorded');
+    await sweeping(api.incident({ id }, 'repaired'));
+    expect(await sweeping(asDev('incident', 'undo', fingerprint))).toMatchObject({ code: 0 });
+    await sweeping(eventually(async () => (await asDev('audit')).stdout.includes('user:dev@example.com')));
+    for (const command of ['rollout list', 'incident list --group', 'logout'])
+      expect(await asDev(...command.split(' '))).toMatchObject({ code: 0, stderr: '' });
+
+    const restore = (origin) =>
+      root.fetch(`${lambdas.url}/v1/policy`, { method: 'PUT', body: JSON.stringify(before), headers: { origin } });
+    expect([(await restore(provider.issuer)).status, (await restore(lambdas.url)).status]).toEqual([403, 200]);
+    expect((await api.cli('policy', 'history')).stdout).toContain('user:root@example.com');
+    expect((await api.cli('logout', '--person', 'root@example.com')).code).toBe(0);
   });
 
   test('serve the rest of the API, and notice silence', async () => {

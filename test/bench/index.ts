@@ -15,6 +15,7 @@ import { repair } from './repair';
 import { scale } from './scale';
 import { scan } from './scan';
 import { sharedReads } from './shared-reads';
+import { teamPages } from './teams';
 
 const BENCHMARKS = {
   forwarder,
@@ -25,6 +26,7 @@ const BENCHMARKS = {
   fleet,
   outage,
   scale,
+  teams: teamPages,
   'shared-reads': sharedReads,
   group,
   ingest,
