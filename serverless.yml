@@ -3,6 +3,7 @@ service: fleetmend
 
 custom:
   name: ${self:service}-${sls:stage}
+  publicUrl: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt HttpApi.ApiEndpoint]
   inVpc:
     Properties:
       VpcConfig: !If
@@ -87,6 +88,7 @@ functions:
     environment:
       SLACK_SECRET: !Ref SlackSecret
       GIT_SECRET: !Ref GitSecret
+      FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
     events:
       - sqs:
           arn: !GetAtt NotifyQueue.Arn
@@ -103,6 +105,7 @@ functions:
       KEY: !GetAtt Key.Arn
       ADMIN_TOKEN_SECRET: !Ref AdminTokenSecret
       OIDC_SECRET: !Ref OidcSecret
+      FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
       SLACK_SECRET: !Ref SlackSecret
     events:
       - httpApi: "*"
@@ -136,7 +139,13 @@ resources:
   - Parameters:
       SubnetIds: { Type: CommaDelimitedList, Default: "${param:subnetIds, ''}" }
       SecurityGroupIds: { Type: CommaDelimitedList, Default: "${param:securityGroupIds, ''}" }
+      PublicUrl:
+        Type: String
+        Default: "${param:publicUrl, ''}"
+        AllowedPattern: ^(https://[A-Za-z0-9.-]+)?$
+        ConstraintDescription: must be https:// and a host name, with no path
     Conditions:
+      HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
       InVpc: !Not [!Equals [!Join ["", !Ref SubnetIds], ""]]
     extensions:
       # Only these two call clusters.

@@ -25,6 +25,7 @@ const OUTCOMES: Record<Verb, string[]> = {
 
 interface DecideOptions extends ClientOptions, GroupChoice {
   reason?: string;
+  force?: boolean;
   plan?: string[];
   without?: string[];
   wait: boolean;
@@ -132,8 +133,7 @@ async function decideGroup(
     const failed = whole
       .filter((each) => each.state === 'failed' && !chosen.includes(each))
       .map(({ cluster }) => cluster);
-    if (failed.length > 0)
-      warn(`A repair of this fault has failed in ${some(failed)}. This approval goes on in spite of that.`);
+    if (failed.length > 0) warn(`A repair of this fault has failed in ${some(failed)}.`);
     await confirmPlan(chosen, options);
   }
   const plans = Object.fromEntries(chosen.map(({ id, plan }) => [id, plan?.hash ?? null]));
@@ -141,12 +141,14 @@ async function decideGroup(
     plans,
     without: options.without,
     reason: options.reason,
+    force: options.force,
   });
   return until(
     () => client.call<RolloutView>('GET', `/v1/rollouts/${id}`),
-    ({ phase, paused, soakEndsAt }) =>
+    ({ phase, paused, needsPerson, soakEndsAt }) =>
       !options.wait ||
       paused ||
+      needsPerson ||
       phase === 'done' ||
       phase === 'halted' ||
       Date.parse(soakEndsAt ?? '') > Date.now() + SHORT_SOAK_MS,
@@ -170,10 +172,19 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   const members = async (): Promise<IncidentView[]> =>
     (await lookUp(client, id)).filter((each) => rollout?.incidents.includes(each.id) ?? true);
   const after = await until(members, (items) => !options.wait || !items.some(({ busy }) => busy));
-  const lines = after.map(stateLine);
+  const isHalfApproved = ({ partialApprovals = [] }: IncidentView): boolean => partialApprovals.length > 0;
+  const lines = after.map((each) =>
+    isHalfApproved(each) && each.state !== 'awaiting-approval'
+      ? `${stateLine(each)} Your approval is recorded, and someone else must approve too.`
+      : stateLine(each),
+  );
   if (options.without && after[0])
     lines.push(...after[0].inPlace.map((step) => `In place in ${after[0]?.cluster}: ${step}`));
-  if (rollout) lines.push(rollout.reason ?? `The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
+  const halfApproved = after.filter((each) => isHalfApproved(each) && !each.rollout).length;
+  if (rollout?.reason) lines.push(rollout.reason);
+  else if (rollout && halfApproved > 0)
+    lines.push(`In ${counted(halfApproved, 'cluster')}, someone else must approve too.`);
+  else if (rollout) lines.push(`The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
   const isGoingOn = rollout !== undefined && isUnderWay(rollout);
   if (isGoingOn) lines.push(`It goes on in the background. To follow or stop it: fleetmend rollout show ${rollout.id}`);
   show(options, rollout ? { ...rollout, items: after } : after[0], () => lines.join('\n'));

@@ -1,5 +1,6 @@
 import { Problem } from '../shared/domain/errors';
 import type { ApiPorts } from '../shared/domain/ports';
+import { consoleResponse } from './console';
 import { type HttpHandler, httpHandler, json } from './http';
 import { openApiDocument } from './openapi';
 import { ROUTES } from './routes/index';
@@ -33,6 +34,9 @@ export const api = (ports: ApiPorts): HttpHandler =>
     if (unready) throw new Problem(503, unready);
     if (rawPath === '/healthz' || rawPath === '/readyz') return json(200, { status: 'ok' });
     if (rawPath === '/v1/openapi.json') return json(200, openApiDocument());
+
+    const page = await consoleResponse(ports, request);
+    if (page) return page;
 
     const steps = stepsOf(rawPath);
     const onPath = ROUTES.filter((each) => paramsOf(each, steps));

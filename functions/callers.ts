@@ -1,9 +1,11 @@
-import { callerOfToken } from '../shared/domain/access/authenticate';
+import { type Credential, credentialOfToken } from '../shared/domain/access/authenticate';
 import type { Caller } from '../shared/domain/access/authorize';
+import { callerOfHolder } from '../shared/domain/access/holders';
 import type { Session } from '../shared/domain/access/sessions';
-import { callerOfPerson, sessionOf } from '../shared/domain/access/sessions';
+import { sessionOf } from '../shared/domain/access/sessions';
 import { Problem } from '../shared/domain/errors';
 import type { ApiPorts } from '../shared/domain/ports';
+import { earliest } from '../shared/util/time';
 import { cookieIn, isSecure } from './cookies';
 import { bearerToken, type Request } from './http';
 
@@ -21,9 +23,10 @@ export async function browserSessionOf(ports: ApiPorts, request: Request): Promi
   return session;
 }
 
-export async function callerOf(ports: ApiPorts, request: Request): Promise<Caller> {
-  const session = await browserSessionOf(ports, request);
-  return session
-    ? callerOfPerson(ports, session.person, session.expiresAt)
-    : callerOfToken(ports, bearerToken(request));
+export const credentialOf = async (ports: ApiPorts, request: Request): Promise<Credential> =>
+  (await browserSessionOf(ports, request)) ?? credentialOfToken(ports, bearerToken(request));
+
+export async function callerWith(ports: ApiPorts, { holder, expiresAt }: Credential): Promise<Caller> {
+  const caller = await callerOfHolder(ports, holder);
+  return { ...caller, expiresAt: earliest(expiresAt, caller.expiresAt) };
 }

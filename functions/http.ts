@@ -16,9 +16,11 @@ export type Request = APIGatewayProxyEventV2;
 export type Response = APIGatewayProxyStructuredResultV2;
 export type HttpHandler = (request: Request, context: Context) => Promise<Response>;
 
+const NO_SNIFFING = { 'x-content-type-options': 'nosniff' };
+
 export const json = (statusCode: number, body: unknown): Response => ({
   statusCode,
-  headers: { 'content-type': 'application/json', 'cache-control': 'no-store' },
+  headers: { 'content-type': 'application/json', 'cache-control': 'no-store', ...NO_SNIFFING },
   body: JSON.stringify(body),
 });
 
@@ -31,7 +33,11 @@ const EXTRA_HEADERS: Partial<Record<number, Record<string, string>>> = {
 export function problem(status: number, detail: string): Response {
   const extra = EXTRA_HEADERS[status];
   const body = JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, detail });
-  return { statusCode: status, headers: { 'content-type': 'application/problem+json', ...extra }, body };
+  return {
+    statusCode: status,
+    headers: { 'content-type': 'application/problem+json', ...NO_SNIFFING, ...extra },
+    body,
+  };
 }
 
 export const tooLarge = (): Problem =>

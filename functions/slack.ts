@@ -21,7 +21,7 @@ export const slack = (ports: SlackPorts): HttpHandler =>
     const press = parsed(pressSchema, parseJson(new URLSearchParams(body.toString()).get('payload') ?? ''), 'payload');
     const text = await handlePress(ports, press, signature).catch((error) => {
       if (!(error instanceof Problem)) throw error;
-      return `Nothing was changed. ${error.message}`;
+      return error.message.startsWith('Nothing was') ? error.message : `Nothing was changed. ${error.message}`;
     });
     const told =
       press.channel &&

@@ -2,6 +2,7 @@ import { rmSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { resolve } from 'node:path';
 import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { embeddedConsole } from './console';
 
 /** Importing one of Node's modules runs all its lazy getters, and so node:http loads a second HTTP stack. */
 const requiredBuiltins: Plugin = {
@@ -64,7 +65,7 @@ export async function bundle(
     banner: {
       js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
     },
-    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone],
+    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone, embeddedConsole],
     logLevel: 'warning',
     ...options,
   });

@@ -1,5 +1,7 @@
+import { parseArgs } from 'node:util';
 import { startControlPlane } from './lab/control-plane';
 import { enforcing } from './lab/fleetmend';
+import { startLivelyFleet } from './lab/lively-fleet';
 import { startLogNode } from './lab/log-node';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from './lab/operators';
 import { cleanUp, eventually } from './lab/processes';
@@ -53,9 +55,18 @@ async function demo() {
   console.log(`All ${CASES.length} were found, repaired and checked, in ${Math.round((Date.now() - began) / 1000)} s.`);
 }
 
+async function keepRunning() {
+  const { url, token, cli } = await startLivelyFleet(console.log);
+  console.log(`\nThe console is running. This link signs you in, once:\n\n  ${(await cli('console')).stdout}`);
+  console.log(`For the command line, or to sign in again:\n\n  export FLEETMEND_URL=${url} FLEETMEND_TOKEN=${token}\n`);
+  console.log('Press Ctrl-C to stop it, and delete all that it made.');
+  await new Promise(() => {});
+}
+
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => cleanUp().then(() => process.exit(1)));
 try {
-  await demo();
+  const { values } = parseArgs({ options: { keep: { type: 'boolean' } } });
+  await (values.keep ? keepRunning() : demo());
 } catch (error) {
   console.error(error.message);
   process.exitCode = 1;

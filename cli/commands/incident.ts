@@ -188,11 +188,13 @@ export function addIncidentCommands(root: Command): void {
   for (const verb of VERBS) {
     const command = remote(incident, `${verb} <id>`, descriptions[verb]);
     if (verb === 'approve')
-      command.option(
-        '--without <right>',
-        'leave a right out, such as "delete secrets", or "secrets" for every verb (may be repeated)',
-        repeated,
-      );
+      command
+        .option('--force', 'for a group: heed no earlier wave that is not part of this approval')
+        .option(
+          '--without <right>',
+          'leave a right out, such as "delete secrets", or "secrets" for every verb (may be repeated)',
+          repeated,
+        );
     command
       .option('--plan <hash>', 'only if this is still the plan (may be repeated for a group)', repeated)
       .option('--cluster <name>', 'for a group: only in this cluster; * matches anything (may be repeated)', repeated)

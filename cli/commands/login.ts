@@ -95,6 +95,13 @@ export function addLoginCommands(root: Command): void {
   remote(root, 'logout [url]', 'end that session')
     .option('--person <name>', "as an admin, end all of someone else's sessions")
     .action(logout);
+  remote(root, 'console', 'print a link that signs a browser in to the console as you, once').action(
+    async (options: ClientOptions) => {
+      const client = clientOf(options);
+      const { path, expiresAt } = await client.call<{ path: string; expiresAt: string }>('POST', '/v1/auth/links', {});
+      show(options, { url: client.url + path, expiresAt }, ({ url }) => url);
+    },
+  );
   remote(root, 'whoami', 'say who you are to the back end, and what you may do').action(
     async (options: ClientOptions) => {
       const client = clientOf(options);

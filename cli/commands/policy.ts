@@ -23,18 +23,24 @@ async function warnOfIdleRules(client: Client): Promise<void> {
   for await (const warning of client.each<string>('/v1/policy/warnings')) warn(warning);
 }
 
-async function preview(client: Client, policy: Policy): Promise<{ items: PolicyChange[]; warnings: string[] }> {
-  const [items, warnings]: [PolicyChange[], string[]] = [[], []];
+interface Preview {
+  items: PolicyChange[];
+  warnings: string[];
+  notes: string[];
+}
+
+async function preview(client: Client, policy: Policy): Promise<Preview> {
+  const whole: Preview = { items: [], warnings: [], notes: [] };
   let after: string | undefined;
   do {
-    const page: Page<PolicyChange> & { warnings?: string[] } = await client.call('POST', '/v1/policy/dry-run', policy, {
+    const page: Page<PolicyChange> & Partial<Preview> = await client.call('POST', '/v1/policy/dry-run', policy, {
       after,
     });
-    items.push(...page.items);
-    warnings.push(...(page.warnings ?? []));
+    whole.items.push(...page.items);
+    if (!after) Object.assign(whole, { warnings: page.warnings ?? [], notes: page.notes ?? [] });
     after = page.next;
   } while (after);
-  return { items, warnings };
+  return whole;
 }
 
 const describeOutcome = ({ action, approvals = 1, rule }: PolicyChange['after']): string =>
@@ -57,6 +63,7 @@ async function dryRun(client: Client, policy: Policy, options: ClientOptions): P
   const { items, warnings } = result;
   for (const warning of warnings) warn(warning);
   const released = items.filter((each) => each.released).length;
+  if (!options.json) print(result.notes.join('\n'));
   show(options, result, () =>
     items.length === 0
       ? 'No waiting incident would change. Nothing was applied.'
@@ -66,13 +73,21 @@ async function dryRun(client: Client, policy: Policy, options: ClientOptions): P
 
 async function apply(client: Client, policy: Policy, options: ApplyOptions): Promise<void> {
   if (options.dryRun) return dryRun(client, policy, options);
-  const { items } = await preview(client, policy).catch((error) => {
+  const previewed = await preview(client, policy).catch((error) => {
     // An older back end has no dry run.
-    if (error instanceof ApiError && error.status === 404) return { items: [] };
+    if (error instanceof ApiError && error.status === 404) return undefined;
     throw error;
   });
   const applied = await client.call<Policy>('PUT', '/v1/policy', policy);
-  show(options, applied, () => `Applied ${policySummary(applied)}.`);
+  const { items = [], notes = [] } = previewed ?? {};
+  const [version] = previewed
+    ? (await client.call<Page<VersionView>>('GET', '/v1/policy/versions', undefined, { limit: 1 })).items
+    : [];
+  show(
+    options,
+    applied,
+    () => `Applied ${policySummary(applied)}.${version ? ` Version ${version.number} is in force.` : ''}`,
+  );
   const released = items.filter((each) => each.released);
   const say = options.json ? tell : print;
   if (released.length > 0)
@@ -83,6 +98,7 @@ async function apply(client: Client, policy: Policy, options: ApplyOptions): Pro
     say(
       `It changed the ruling on ${counted(items.length - released.length, 'incident')} without releasing any of those.`,
     );
+  for (const note of notes.slice(1)) say(note);
   await warnOfIdleRules(client);
 }
 

@@ -19,7 +19,7 @@ function rolloutNote(rollout: RolloutView): string {
     partial.length > 0 &&
       `It is one of several approvals for ${counted(partial.length, 'incident')}, and does not start them: ${some(partial)}.`,
     leftOut.length > 0 && `Left out after an earlier No: ${some(leftOut)}.`,
-    isUnderWay(rollout) && `To let it reach no more clusters: fleetmend rollout stop ${id}`,
+    isUnderWay(rollout) && rollout.mayStop && `To let it reach no more clusters: fleetmend rollout stop ${id}`,
   ]
     .filter(Boolean)
     .join('\n\n');

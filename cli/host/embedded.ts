@@ -7,7 +7,7 @@ import { createHandlers } from '../../functions/handlers';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
-import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
+import { oidcSettingsOf, publicUrlOf } from '../../shared/adapters/oidc-settings';
 import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
@@ -60,11 +60,13 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
   });
   const slack = await slackOf(env);
   const oidc = oidcSettingsOf(env);
-  const provider = oidc && (await import('../../shared/adapters/oidc')).oidcProvider(oidc, env);
+  const givenUrl = publicUrlOf(env);
   const folder = openFolder(dataDir, isExclusive, env.FLEETMEND_TOKEN);
   const { key, isKeyNew, adminToken } = folder;
   const { store, problem } = watchedStore(folder.store, dataDir);
   const url = await listen(server, host, port);
+  const publicUrl = givenUrl ?? (host === '127.0.0.1' ? url : undefined);
+  const provider = oidc && (await import('../../shared/adapters/oidc')).oidcProvider({ ...oidc, publicUrl }, env);
 
   let [isStarted, isStopping] = [false, false];
   async function onWakeUp(wakeUp: WakeUp): Promise<void> {
@@ -83,6 +85,8 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     slack: async () => slack,
     forge: async (repository) => (await import('../../shared/adapters/forges/connect')).connectForge(repository, env),
     adminToken: async () => adminToken,
+    publicUrl,
+    consoleFiles: async () => (await import('virtual:console')).default,
     identityProvider: async () => provider,
   };
   const handlers = createHandlers(ports);

@@ -51,8 +51,10 @@ export const gateway =
   (handlers: Handlers): RequestListener =>
   (request, response) => {
     answer(handlers, request).then(
-      ({ statusCode = 200, headers, cookies = [], body }) =>
-        response.writeHead(statusCode, { ...(headers as Record<string, string>), 'set-cookie': cookies }).end(body),
+      ({ statusCode = 200, headers, cookies = [], body = '', isBase64Encoded }) =>
+        response
+          .writeHead(statusCode, { ...(headers as Record<string, string>), 'set-cookie': cookies })
+          .end(body, isBase64Encoded ? 'base64' : 'utf8'),
       () => response.destroy(),
     );
   };

@@ -3,6 +3,8 @@ import { watchConfigOf } from '../../forwarder/config';
 import { startForwarder } from '../../forwarder/forwarder';
 import { drainOnSignal } from '../../forwarder/process';
 import { loadWordings } from '../../shared/adapters/wordings-file';
+import { firstAdmin } from '../../shared/domain/access/holders';
+import { createLink } from '../../shared/domain/access/sessions';
 import { type Cluster, clusters, isLocal } from '../../shared/domain/fleet/clusters';
 import { changeHealth } from '../../shared/domain/fleet/health';
 import { registerLocal } from '../../shared/domain/fleet/registration';
@@ -100,6 +102,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const host = await open(options, options.policy ? readPolicy(options.policy) : undefined, {});
   host.start();
   drainOnSignal(host.stop);
+  say('The console is at that address too. For a link that signs you in, run "fleetmend console".');
 }
 
 /** Many kubeconfigs say "default". One cluster's runs must never be resumed in another. */
@@ -134,6 +137,7 @@ export async function run(options: RunOptions): Promise<void> {
   const cutOff = options.enforce
     ? []
     : await collect(allIncidents(host.ports, { state: ['repairing'] }), ({ runs }) => runs.some(mayHaveDeleted));
+  const link = await createLink(host.ports, await firstAdmin(host.ports));
   host.start();
   drainOnSignal(() => forwarder.stop().then(host.stop));
   const exception =
@@ -143,4 +147,5 @@ export async function run(options: RunOptions): Promise<void> {
   say(
     `Watching ${name} at ${server}. ${options.enforce ? 'Repairs are on.' : `Nothing will be written${exception}; add --enforce to repair.`}`,
   );
+  say(`This link opens the console, and signs in once as admin: ${host.url}${link.path}`);
 }

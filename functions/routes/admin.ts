@@ -7,6 +7,7 @@ import { setPaused } from '../../shared/domain/fleet/pauses';
 import { clusterNameSchema, labelsSchema } from '../../shared/domain/fleet/registration-schema';
 import { ownEntries } from '../../shared/domain/incidents/own-audit';
 import { findIncident } from '../../shared/domain/incidents/queries';
+import { stopRolloutsOf } from '../../shared/domain/incidents/rollouts';
 import { visibleAmong } from '../../shared/domain/incidents/visibility';
 import { retryHeldBack, testChannel } from '../../shared/domain/notify/slack/try-out';
 import { shortName, TEAM_SCOPES } from '../../shared/domain/policy/access-schema';
@@ -119,11 +120,12 @@ export const ADMIN_ROUTES: Route[] = [
     method: 'DELETE',
     path: '/v1/tokens/{name}',
     scope: 'admin',
-    summary: 'Revoke an API token',
+    summary: 'Revoke an API token, and stop the rollouts that it approved',
     params: z.object({ name }),
     response: z.object({ revoked: name }),
     async handle({ ports, by, params }) {
       await revokeToken(ports, params.name, by);
+      await stopRolloutsOf(ports, params.name, by);
       return { revoked: params.name };
     },
   }),
@@ -132,19 +134,21 @@ export const ADMIN_ROUTES: Route[] = [
     path: '/v1/audit',
     scope: 'read',
     forTeams: true,
-    summary: 'List decisions and writes, oldest first',
+    summary: 'List decisions and writes',
     query: z.strictObject({
       ...paging,
       since: moment.optional(),
       cluster: word.optional(),
       incident: word.optional(),
+      by: word.optional().describe('Part of the name of whoever did it'),
+      order: z.enum(['oldest', 'newest']).default('oldest'),
     }),
     response: pageOf(auditEntrySchema),
-    async handle({ ports, caller, query: { limit, after, since, cluster, incident } }) {
+    async handle({ ports, caller, query: { limit, after, since, cluster, incident, by, order } }) {
       const page = await auditPage(
         ports,
-        { cluster, incident },
-        { limit, after: after ?? (since && iso(Date.parse(since))) },
+        { cluster, incident, by, since: since && iso(Date.parse(since)) },
+        { limit, after, isReversed: order === 'newest' },
         seesEverything(caller) ? undefined : (source) => ownEntries(ports, caller, source),
       );
       if (after) return page;

@@ -54,7 +54,8 @@ const clusterViewSchema = z.object({
     .optional()
     .describe('Once it has asked for work'),
   tokenExpiresAt: time.optional(),
-  paused: z.boolean(),
+  paused: z.boolean().describe("By its own pause, or the fleet's"),
+  hasOwnPause: z.boolean(),
   uid: z.string().optional().describe('Of its kube-system namespace, to which its runs are pinned'),
   health: z.object({ state: z.enum(HEALTH_STATES), problems: z.array(z.string()) }),
   forwarder: z.object({
@@ -70,7 +71,7 @@ const clusterViewSchema = z.object({
 
 export type ClusterView = z.infer<typeof clusterViewSchema>;
 
-function healthView(ports: ClusterPorts, cluster: Cluster, health: Health | undefined): ClusterView['health'] {
+export function healthView(ports: ClusterPorts, cluster: Cluster, health: Health | undefined): ClusterView['health'] {
   const outOfReach = whyOutOfReach(ports, cluster);
   if (outOfReach) return { state: 'unreachable', problems: [outOfReach] };
   const problems = health ? problemsOf(health) : [];
@@ -101,6 +102,7 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
     agent: agent?.hello && { ...agent.hello, limits: agent.hello.limits.summary, heardAt: iso(agent.heardAt ?? 0) },
     tokenExpiresAt: access?.expiresAt ? iso(access.expiresAt) : undefined,
     paused: paused.some(Boolean),
+    hasOwnPause: paused[0] !== undefined,
     forwarder: {
       state,
       version: health?.version,

@@ -7,7 +7,7 @@ import { groupOf } from '../../shared/domain/incidents/queries';
 import { MAX_GROUP } from '../../shared/domain/incidents/rollouts';
 import { incidentViewSchema } from '../../shared/domain/incidents/view';
 import { iso } from '../../shared/util/time';
-import { comment, counts, filters, fingerprint, without } from './filters';
+import { clusterWarnings, comment, counts, filters, fingerprint, without } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
 import type { Route } from './route';
 import { pageOf, paging, route, time, word } from './route';
@@ -33,11 +33,21 @@ export const GROUP_ROUTES: Route[] = [
     scope: 'read',
     forTeams: true,
     summary: 'List faults, each once however many clusters have it',
-    query: z.strictObject({ ...paging, ...filters }),
+    query: z.strictObject({
+      ...paging,
+      ...filters,
+      cluster: word.optional(),
+      namespace: word.optional(),
+      search: z.string().max(200).optional().describe('Words that must all be in its target, repair or fingerprint'),
+    }),
     response: pageOf(groupViewSchema),
     async handle({ ports, caller: viewer, query }) {
       const { items, next } = await groupPage(ports, { ...query, viewer }, query);
-      return { items: items.map(groupView), next };
+      return {
+        items: items.map(groupView),
+        next,
+        warnings: query.after ? undefined : await clusterWarnings(ports, viewer, query.cluster),
+      };
     },
   }),
   route({
@@ -67,6 +77,7 @@ export const GROUP_ROUTES: Route[] = [
           )
           .describe("Each incident's id, with the hash of the plan that was shown, or null if it has none"),
         reason: comment,
+        force: z.boolean().optional().describe('For an approval: heed no earlier wave that is not part of it'),
         without: verb === 'approve' ? without : z.never('only an approval leaves rights out').optional(),
       }),
       response: rolloutViewSchema,

@@ -1,10 +1,13 @@
 import * as z from 'zod';
+import { decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { wakePullRequest } from '../../shared/domain/fixes/pull-request';
 import { VERBS } from '../../shared/domain/incidents/decided';
 import { askForPullRequest, decideIncident, recheckNow } from '../../shared/domain/incidents/decisions';
+import { rejectionsOfFix } from '../../shared/domain/incidents/git-fix';
 import { withLiveRepairs } from '../../shared/domain/incidents/in-place';
 import { incidents } from '../../shared/domain/incidents/incident';
 import { incidentPage, ORDERS } from '../../shared/domain/incidents/queries';
+import { refuseToLift } from '../../shared/domain/incidents/rejections';
 import { incidentViewSchema } from '../../shared/domain/incidents/view';
 import { accessTo } from '../../shared/domain/incidents/visibility';
 import { TooNew } from '../../shared/domain/store/definition';
@@ -80,7 +83,10 @@ export const INCIDENT_ROUTES: Route[] = [
     }),
     response: incidentViewSchema,
     handle: (input) =>
-      onIncident(input, 'pull-request', ({ id }) => askForPullRequest(input.ports, id, input.by, input.body.revision)),
+      onIncident(input, 'pull-request', (incident) => {
+        if (decidesOnlyForTeams(input.caller)) refuseToLift(rejectionsOfFix(incident));
+        return askForPullRequest(input.ports, incident.id, input.by, input.body.revision);
+      }),
   }),
   ...VERBS.map((verb) =>
     route({
@@ -105,7 +111,12 @@ export const INCIDENT_ROUTES: Route[] = [
       handle(input) {
         const [{ by, personId }, { reason: comment, ...shown }] = [input.caller, input.body];
         return onIncident(input, 'approve', ({ id }, guard) =>
-          decideIncident(input.ports, id, { verb, by, personId, comment, ...shown }, guard),
+          decideIncident(
+            input.ports,
+            id,
+            { verb, by, personId, comment, byTeam: decidesOnlyForTeams(input.caller) || undefined, ...shown },
+            guard,
+          ),
         );
       },
     }),

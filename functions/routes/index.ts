@@ -2,6 +2,7 @@ import { ADMIN_ROUTES } from './admin';
 import { CLUSTER_ROUTES } from './clusters';
 import { GROUP_ROUTES } from './groups';
 import { INCIDENT_ROUTES } from './incidents';
+import { OVERVIEW_ROUTES } from './overview';
 import { PATCH_ROUTES } from './patches';
 import { POLICY_ROUTES } from './policy';
 import { ROLLOUT_ROUTES } from './rollouts';
@@ -13,6 +14,7 @@ export const ROUTES: Route[] = [
   ...INCIDENT_ROUTES,
   ...GROUP_ROUTES,
   ...ROLLOUT_ROUTES,
+  ...OVERVIEW_ROUTES,
   ...PATCH_ROUTES,
   ...POLICY_ROUTES,
   ...SIGN_IN_ROUTES,

@@ -1,20 +1,36 @@
 import type { Caller } from '../../shared/domain/access/authorize';
+import { decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
+import { clusters } from '../../shared/domain/fleet/clusters';
+import { isInGit, placeOf, whyNoPullRequest } from '../../shared/domain/incidents/git-fix';
 import type { Incident } from '../../shared/domain/incidents/incident';
 import { findIncident } from '../../shared/domain/incidents/queries';
+import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/incidents/rejections';
 import type { IncidentView } from '../../shared/domain/incidents/view';
 import { viewOf } from '../../shared/domain/incidents/view';
 import type { Access } from '../../shared/domain/incidents/visibility';
 import { accessTo, demand, noSuchIncident } from '../../shared/domain/incidents/visibility';
+import { currentPolicy } from '../../shared/domain/policy/stored';
 import type { CorePorts } from '../../shared/domain/ports';
 import { TooNew } from '../../shared/domain/store/definition';
 
 /** A team is offered no action that it would be refused. */
 export function viewFor(caller: Caller, access: Access, incident: Incident): IncidentView {
   const view = viewOf(access.shown(incident));
-  return caller.teams.length === 0 || access.verdict(incident, 'approve') === 'allowed'
-    ? view
-    : { ...view, actions: [] };
+  const mayDecide = access.verdict(incident, 'approve') === 'allowed';
+  if (caller.teams.length === 0 || !decidesOnlyForTeams(caller)) return { ...view, mayDecide };
+  const mayApprove = rejectionsAgainst(incident).every(isLiftableByTeam);
+  return {
+    ...view,
+    mayDecide,
+    actions: view.actions.filter((verb) => mayDecide && (verb !== 'approve' || mayApprove)),
+  };
+}
+
+async function mayOpenPullRequest(ports: CorePorts, access: Access, incident: Incident): Promise<boolean> {
+  if (access.verdictOnFix(incident) !== 'allowed' || isInGit(incident) || whyNoPullRequest(incident)) return false;
+  const [policy, cluster] = await Promise.all([currentPolicy(ports), clusters.get(ports, incident.cluster)]);
+  return cluster !== undefined && 'id' in placeOf(policy, cluster, incident);
 }
 
 interface Asking {
@@ -39,7 +55,11 @@ export async function onIncident(
     demand(need === 'pull-request' ? access.verdictOnFix(incident) : access.verdict(incident, need), id);
   guard(found);
   try {
-    return viewFor(caller, access, await work(found, guard));
+    const incident = await work(found, guard);
+    return {
+      ...viewFor(caller, access, incident),
+      mayOpenPullRequest: await mayOpenPullRequest(ports, access, incident),
+    };
   } catch (error) {
     throw error instanceof Problem ? new Problem(error.status, access.said(found, error.message)) : error;
   }

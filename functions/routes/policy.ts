@@ -1,16 +1,19 @@
 import * as z from 'zod';
+import type { Caller } from '../../shared/domain/access/authorize';
+import { accessOfGroups, type Holder } from '../../shared/domain/access/holders';
+import { Problem } from '../../shared/domain/errors';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { applyPolicy } from '../../shared/domain/policy/apply';
-import { policySchema } from '../../shared/domain/policy/schema';
+import { type Policy, policySchema } from '../../shared/domain/policy/schema';
 import { currentPolicy, warningsOnVersion } from '../../shared/domain/policy/stored';
 import type { PolicyVersion } from '../../shared/domain/policy/versions';
 import { versionNumbered, versionPage } from '../../shared/domain/policy/versions';
 import { warningsOn } from '../../shared/domain/policy/warnings';
-import { policyChangeSchema, previewPage } from '../../shared/domain/upkeep/policy-preview';
+import { notesOn, policyChangeSchema, previewPage } from '../../shared/domain/upkeep/policy-preview';
 import { collect } from '../../shared/engine/kube';
 import { digest } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
-import { pageOf, paging, type Route, route, time } from './route';
+import { pageOf, paging, type Route, route, time, warnings } from './route';
 
 const versionViewSchema = z.object({
   number: z.int(),
@@ -27,6 +30,13 @@ const versionView = ({ number, by, at, policy }: PolicyVersion): VersionView => 
   at: iso(at),
   digest: digest(policy, 12),
 });
+
+const lockoutOf = (caller: Caller, holder: Holder, policy: Policy): string | undefined =>
+  'person' in holder &&
+  caller.scopes.includes('admin') &&
+  !accessOfGroups(policy, holder.person.groups).scopes.includes('admin')
+    ? 'This policy would take the scope admin from you, so you could not put it right. Keep one of your groups under "access", or have another admin apply it.'
+    : undefined;
 
 export const POLICY_ROUTES: Route[] = [
   route({
@@ -55,9 +65,16 @@ export const POLICY_ROUTES: Route[] = [
     path: '/v1/policy',
     scope: 'admin',
     summary: 'Replace the policy',
+    query: z.object({
+      replaces: z.coerce.number().int().min(0).optional().describe('Only if this version is in force, or with 0, none'),
+    }),
     body: policySchema,
     response: policySchema,
-    handle: ({ ports, by, body }) => applyPolicy(ports, body, by),
+    async handle({ ports, by, caller, holder, query, body }) {
+      const lockout = lockoutOf(caller, holder, body);
+      if (lockout) throw new Problem(409, `Nothing was applied. ${lockout}`);
+      return applyPolicy(ports, body, by, query.replaces);
+    },
   }),
   route({
     method: 'POST',
@@ -66,11 +83,17 @@ export const POLICY_ROUTES: Route[] = [
     summary: 'List the waiting incidents that a policy would treat otherwise. Nothing is changed',
     query: z.strictObject({ after: paging.after }),
     body: policySchema,
-    response: pageOf(policyChangeSchema),
-    handle: async ({ ports, query: { after }, body }) => ({
-      ...(await previewPage(ports, body, after)),
-      warnings: after ? undefined : warningsOn(body, await collect(clusters.all(ports))),
-    }),
+    response: pageOf(policyChangeSchema).extend({ notes: warnings.describe('What the list cannot show') }),
+    async handle({ ports, caller, holder, query: { after }, body }) {
+      const page = await previewPage(ports, body, after);
+      if (after) return page;
+      const lockout = lockoutOf(caller, holder, body) ?? [];
+      return {
+        ...page,
+        notes: notesOn(await currentPolicy(ports), body),
+        warnings: warningsOn(body, await collect(clusters.all(ports))).concat(lockout),
+      };
+    },
   }),
   route({
     method: 'GET',

@@ -1,3 +1,4 @@
+import pMap from 'p-map';
 import * as z from 'zod';
 import { seesEverything } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
@@ -6,10 +7,10 @@ import type { Incident } from '../../shared/domain/incidents/incident';
 import type { Rollout } from '../../shared/domain/incidents/rollouts';
 import { isUnderWay, PHASES, rollouts, stopRollout } from '../../shared/domain/incidents/rollouts';
 import type { Viewer } from '../../shared/domain/incidents/visibility';
-import { accessTo, NOT_THE_TEAMS, visibleAmong } from '../../shared/domain/incidents/visibility';
+import { accessTo, NOT_THE_TEAMS } from '../../shared/domain/incidents/visibility';
 import { nameOfWave, recordsOf } from '../../shared/domain/incidents/waves';
 import type { CorePorts } from '../../shared/domain/ports';
-import { filteredPage, inOrderOfId } from '../../shared/domain/store/pages';
+import { filteredPage, inOrderOfId, type Source } from '../../shared/domain/store/pages';
 import { STATES } from '../../shared/domain/store/timeline';
 import { plain } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
@@ -24,8 +25,10 @@ export const rolloutViewSchema = z.object({
   phase: z.enum(PHASES),
   reason: z.string().optional().describe('Why it halted, or what it waits for'),
   paused: z.boolean().describe('Whether it waits for a pause to end'),
+  needsPerson: z.boolean().optional().describe('Set while it waits for a second approval in an earlier wave'),
   soakEndsAt: time.optional(),
   stoppedBy: z.string().optional(),
+  mayStop: z.boolean().optional().describe('Whether this caller may. Only when one rollout is shown'),
   leftOut: z.array(z.string()).describe('Incidents that were rejected or undone, and must be approved one by one'),
   partial: z.array(z.string()).describe("Those of its incidents that need another person's approval too"),
   incidents: z.array(z.string()),
@@ -46,8 +49,8 @@ export function rolloutView(rollout: Rollout, visible?: Set<string>): RolloutVie
   const idsOf = (members: { id: string }[]): string[] => members.map(({ id }) => id).filter(isShown);
   const isWhole = [...membersOf(rollout), ...watched].every(({ id }) => isShown(id));
   const vaguely = isUnderWay(rollout)
-    ? 'It waits for an earlier wave, or for a pause to end.'
-    : 'It was halted, because a repair did not go well.';
+    ? "It waits for clusters that are not your team's."
+    : "It was halted. The cause may be in a cluster that is not your team's.";
   return {
     ...rollout,
     ...{ paused, waves: undefined, at: iso(at), soakEndsAt: soakEndsAt ? iso(soakEndsAt) : undefined },
@@ -62,7 +65,10 @@ export function rolloutView(rollout: Rollout, visible?: Set<string>): RolloutVie
 async function withProgress(ports: CorePorts, viewer: Viewer, rollout: Rollout): Promise<RolloutView | undefined> {
   const { leftOut = [], watched = [] } = rollout;
   const others = seesEverything(viewer) ? [] : [...watched, ...leftOut.map((id) => ({ id }))];
-  const records = await visibleAmong(ports, viewer, await recordsOf(ports, [...membersOf(rollout), ...others]));
+  const [members, more] = await Promise.all([recordsOf(ports, membersOf(rollout)), recordsOf(ports, others)]);
+  const access = await accessTo(ports, viewer, [...members, ...more]);
+  const records = [...members, ...more].filter((each) => access.verdict(each, 'read') === 'allowed');
+  const mayStop = members.every((each) => access.verdict(each, 'approve') === 'allowed');
   const byId = new Map(records.map((each) => [each.id, each]));
   const view = rolloutView(rollout, seesEverything(viewer) ? undefined : new Set(byId.keys()));
   const waves = [...new Set(rollout.members.map(({ wave }) => wave))].flatMap((wave) => {
@@ -78,14 +84,14 @@ async function withProgress(ports: CorePorts, viewer: Viewer, rollout: Rollout):
         }
       : [];
   });
-  return view.incidents.length > 0 ? { ...view, waves } : undefined;
+  return view.incidents.length > 0 ? { ...view, waves, mayStop } : undefined;
 }
 
-async function shown(ports: CorePorts, viewer: Viewer, id: string): Promise<[Rollout, RolloutView]> {
+async function shown(ports: CorePorts, viewer: Viewer, id: string): Promise<RolloutView> {
   const rollout = await rollouts.get(ports, id);
   const view = rollout && (await withProgress(ports, viewer, rollout));
   if (!view) throw new Problem(404, `There is no rollout ${plain(id)}. "fleetmend rollout list" shows them.`);
-  return [rollout, view];
+  return view;
 }
 
 const params = z.object({ id: word });
@@ -104,14 +110,23 @@ export const ROLLOUT_ROUTES: Route[] = [
     }),
     response: pageOf(rolloutViewSchema),
     async handle({ ports, caller, query }) {
-      const source = inOrderOfId(ports, rollouts, ({ id }) => id, query.fingerprint);
-      const { items, next } = await filteredPage(source, query, (each) => !query.active || isUnderWay(each));
-      const views: RolloutView[] = [];
-      for (const rollout of items) {
+      const stored = inOrderOfId(ports, rollouts, ({ id }) => id, query.fingerprint);
+      async function viewOf(rollout: Rollout | undefined): Promise<RolloutView | undefined> {
+        if (!rollout || (query.active && !isUnderWay(rollout))) return undefined;
         const view = seesEverything(caller) ? rolloutView(rollout) : await withProgress(ports, caller, rollout);
-        if (view) views.push({ ...view, waves: undefined });
+        return view && { ...view, waves: undefined, mayStop: undefined };
       }
-      return { items: views, next };
+      // Before paging, so that the number of pages does not tell how many are hidden.
+      const source: Source<RolloutView> = async (after, limit) => {
+        const { items, next } = await stored(after, limit);
+        return {
+          next,
+          items: await pMap(items, async ({ cursor, record }) => ({ cursor, record: await viewOf(record) }), {
+            concurrency: 5,
+          }),
+        };
+      };
+      return filteredPage(source, query, () => true);
     },
   }),
   route({
@@ -122,7 +137,7 @@ export const ROLLOUT_ROUTES: Route[] = [
     summary: 'Follow a decision on a group',
     params,
     response: rolloutViewSchema,
-    handle: async ({ ports, caller, params }) => (await shown(ports, caller, params.id))[1],
+    handle: ({ ports, caller, params }) => shown(ports, caller, params.id),
   }),
   route({
     method: 'POST',
@@ -134,16 +149,13 @@ export const ROLLOUT_ROUTES: Route[] = [
     body: z.strictObject({ reason: comment }),
     response: rolloutViewSchema,
     async handle({ ports, caller, by, params: { id }, body }) {
-      const [rollout] = await shown(ports, caller, id);
-      const members = await recordsOf(ports, membersOf(rollout));
-      const access = await accessTo(ports, caller, members);
-      if (members.some((each) => access.verdict(each, 'approve') !== 'allowed'))
+      if (!(await shown(ports, caller, id)).mayStop)
         throw new Problem(
           403,
           `You may not stop ${id}, because you may not decide on all that it reaches. ${NOT_THE_TEAMS}`,
         );
       await stopRollout(ports, id, by, body.reason);
-      return (await shown(ports, caller, id))[1];
+      return shown(ports, caller, id);
     },
   }),
 ];

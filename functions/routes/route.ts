@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import type { Caller, Scope } from '../../shared/domain/access/authorize';
 import { authorize, seesEverything } from '../../shared/domain/access/authorize';
+import type { Holder } from '../../shared/domain/access/holders';
 import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';
-import { callerOf } from '../callers';
+import { callerWith, credentialOf } from '../callers';
 import { json, parsed, parseJson, type Request, type Response, rawBody } from '../http';
 import { openCursor, sealCursor } from './cursors';
 
@@ -46,7 +47,7 @@ interface Input<P, Q, B> {
 interface Definition<P, Q, B, R> extends Schemas<P, Q, B> {
   scope: Scope;
   response: z.ZodType<R>;
-  handle(input: Input<P, Q, B> & { by: string; caller: Caller }): Promise<NoInfer<R>>;
+  handle(input: Input<P, Q, B> & { by: string; caller: Caller; holder: Holder }): Promise<NoInfer<R>>;
   statusOf?(result: R): number;
 }
 
@@ -83,12 +84,19 @@ export function route<R, P = unknown, Q = unknown, B = unknown>({
   return {
     ...signature,
     async answer(ports, request, params) {
-      const caller = await callerOf(ports, request);
+      const credential = await credentialOf(ports, request);
+      const caller = await callerWith(ports, credential);
       admit(caller, signature);
       const isConfined = !seesEverything(caller);
       const query = { ...request.queryStringParameters };
       if (isConfined && query.after) query.after = await openCursor(ports, query.after);
-      const result = await handle({ ports, by: caller.by, caller, ...inputOf(signature, request, params, query) });
+      const result = await handle({
+        ports,
+        by: caller.by,
+        caller,
+        holder: credential.holder,
+        ...inputOf(signature, request, params, query),
+      });
       // Through the schema, so that nothing is returned that the document does not list.
       const answer = signature.response.parse(result) as { next?: string };
       if (isConfined && answer.next) answer.next = await sealCursor(ports, answer.next);

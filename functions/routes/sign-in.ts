@@ -1,23 +1,28 @@
 import * as z from 'zod';
-import { commandLineSessionOf } from '../../shared/domain/access/authenticate';
+import { type Credential, commandLineSessionOf, credentialOfToken } from '../../shared/domain/access/authenticate';
 import type { Caller } from '../../shared/domain/access/authorize';
-import { SCOPES } from '../../shared/domain/access/authorize';
+import { authorize, SCOPES } from '../../shared/domain/access/authorize';
+import { PERSON_PREFIX } from '../../shared/domain/access/holders';
 import {
+  createLink,
   endSession,
   endSessionsOf,
+  LINK_PREFIX,
+  redeemLink,
   SESSION_LIFETIME,
   SESSION_PREFIX,
   startSession,
 } from '../../shared/domain/access/sessions';
 import { Problem } from '../../shared/domain/errors';
 import type { IdentityProvider } from '../../shared/domain/identity';
+import { stopRolloutsOf } from '../../shared/domain/incidents/rollouts';
 import { teamSchema } from '../../shared/domain/policy/access-schema';
 import type { ApiPorts } from '../../shared/domain/ports';
 import { iso, SECOND } from '../../shared/util/time';
 import { newSecret } from '../../shared/util/tokens';
-import { browserSessionOf } from '../callers';
+import { browserSessionOf, callerWith } from '../callers';
 import { cookieIn, isSecure, setCookie } from '../cookies';
-import { bearerToken, json, type Response } from '../http';
+import { bearerToken, json, type Request, type Response } from '../http';
 import { openRoute, type Route, route, time } from './route';
 
 const CALLBACK = '/v1/auth/callback';
@@ -65,23 +70,56 @@ const redirect = (location: string, ...cookies: string[]): Response => ({
   cookies,
 });
 
+/** A session begins only for someone who could use it. */
+async function signIn(
+  ports: ApiPorts,
+  credential: Credential,
+  origin?: string,
+): Promise<{ token: string; caller: Caller }> {
+  const caller = await callerWith(ports, credential);
+  if (authorize(caller, 'read', 'own') !== 'allowed')
+    throw new Problem(403, `The token ${caller.by} lacks the scope "read".`);
+  const { token, expiresAt } = await startSession(ports, credential.holder, origin, caller.expiresAt);
+  return { token, caller: { ...caller, expiresAt } };
+}
+
+async function signInBrowser(
+  ports: ApiPorts,
+  credential: Credential,
+  origin: string,
+): Promise<{ cookie: string; caller: Caller }> {
+  const { token, caller } = await signIn(ports, credential, origin);
+  return { cookie: setCookie('session', origin, token, SESSION_LIFETIME / SECOND), caller };
+}
+
+/** A person is sent to the console, and not shown JSON. The reason goes in a cookie, because anyone could put words in a link. */
+const forBrowser = (request: Request, respond: () => Promise<Response>): Promise<Response> =>
+  respond().catch((error) => {
+    if (!(error instanceof Problem) || !request.headers.accept?.includes('text/html')) throw error;
+    return redirect(
+      '/',
+      `fleetmend_problem=${encodeURIComponent(error.message.slice(0, 1000))}; Path=/; Max-Age=60; SameSite=Lax`,
+    );
+  });
+
 export const SIGN_IN_ROUTES: Route[] = [
   openRoute({
     method: 'GET',
     path: '/v1/auth/login',
     summary: 'Send a browser to the identity provider',
-    query: z.object({ next: ownPath.default('/v1/me').describe('Where it goes once it has signed in') }),
+    query: z.object({ next: ownPath.default('/').describe('Where it goes once it has signed in') }),
     statuses: [302],
-    async respond({ ports, query }) {
-      const [provider, secret] = [await providerOf(ports), newSecret()];
-      const origin = publicUrlOf(provider);
-      // The cookie holds all that the callback needs, so that a stranger's requests store nothing.
-      const pending = `${secret}.${Buffer.from(query.next).toString('base64url')}`;
-      return redirect(
-        await provider.authorizationUrl(origin + CALLBACK, secret),
-        setCookie('login', origin, pending, LOGIN_SECONDS),
-      );
-    },
+    respond: (input) =>
+      forBrowser(input.request, async () => {
+        const [provider, secret] = [await providerOf(input.ports), newSecret()];
+        const origin = publicUrlOf(provider);
+        // The cookie holds all that the callback needs, so that a stranger's requests store nothing.
+        const pending = `${secret}.${Buffer.from(input.query.next).toString('base64url')}`;
+        return redirect(
+          await provider.authorizationUrl(origin + CALLBACK, secret),
+          setCookie('login', origin, pending, LOGIN_SECONDS),
+        );
+      }),
   }),
   openRoute({
     method: 'GET',
@@ -89,22 +127,64 @@ export const SIGN_IN_ROUTES: Route[] = [
     summary: "Take a browser back from the identity provider, and set its session's cookie",
     query: z.record(z.string(), z.string()),
     statuses: [302],
-    async respond({ ports, query, request }) {
-      const provider = await providerOf(ports);
-      const origin = publicUrlOf(provider);
-      const [secret, next = ''] = cookieIn(request, 'login', isSecure(origin))?.split('.') ?? [];
-      if (!secret)
-        throw new Problem(
-          401,
-          `This browser began no sign-in in the last ten minutes. Begin at ${origin}/v1/auth/login.`,
-        );
-      const person = await provider.redeemCode(new URL(`${origin}${CALLBACK}?${new URLSearchParams(query)}`), secret);
-      const { token } = await startSession(ports, person, origin);
-      return redirect(
-        origin + (ownPath.safeParse(Buffer.from(next, 'base64url').toString()).data ?? '/'),
-        setCookie('session', origin, token, SESSION_LIFETIME / SECOND),
-        setCookie('login', origin, '', 0),
+    respond: ({ ports, query, request }) =>
+      forBrowser(request, async () => {
+        const provider = await providerOf(ports);
+        const origin = publicUrlOf(provider);
+        const [secret, next = ''] = cookieIn(request, 'login', isSecure(origin))?.split('.') ?? [];
+        if (!secret)
+          throw new Problem(
+            401,
+            `This browser began no sign-in at ${origin} in the last ten minutes. Sign in again there.`,
+          );
+        const person = await provider.redeemCode(new URL(`${origin}${CALLBACK}?${new URLSearchParams(query)}`), secret);
+        const { cookie } = await signInBrowser(ports, { holder: { person } }, origin);
+        const path = ownPath.safeParse(Buffer.from(next, 'base64url').toString()).data ?? '/';
+        return redirect(origin + path, cookie, setCookie('login', origin, '', 0));
+      }),
+  }),
+  openRoute({
+    method: 'GET',
+    path: '/v1/auth/methods',
+    summary: 'Say whether a browser can use single sign-on',
+    response: z.object({ singleSignOnUrl: z.string().optional().describe('Where it begins') }),
+    async respond({ ports }) {
+      // Set up wrongly, it is offered all the same, so that whoever tries it is told why it fails.
+      const origin = await ports.identityProvider().then(
+        (provider) => provider?.publicUrl,
+        () => '',
       );
+      return json(200, { singleSignOnUrl: origin === undefined ? undefined : `${origin}/v1/auth/login` });
+    },
+  }),
+  openRoute({
+    method: 'POST',
+    path: '/v1/auth/session',
+    summary: "Trade a bearer token, or the code of a sign-in link, for a browser's session",
+    body: z.strictObject({}),
+    response: callerViewSchema,
+    async respond({ ports, request }) {
+      // No other site can have a browser send this header, so none can sign it in as someone else.
+      const [token, { origin = '' }] = [bearerToken(request), request.headers];
+      if (!/^https?:\/\/[\w.:[\]-]{1,260}$/.test(origin))
+        throw new Problem(400, 'This is for a browser, which sends an Origin header.');
+      const credential = await (token.startsWith(LINK_PREFIX) ? redeemLink : credentialOfToken)(ports, token);
+      const { cookie, caller } = await signInBrowser(ports, credential, origin);
+      return { ...json(200, callerViewSchema.parse(callerView(caller))), cookies: [cookie] };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/auth/links',
+    scope: 'read',
+    forTeams: true,
+    summary: 'Make a link that signs one browser in as the caller',
+    body: z.strictObject({}),
+    response: z.object({ path: z.string(), expiresAt: time }),
+    statuses: [201],
+    async handle({ ports, holder, caller }) {
+      const { path, expiresAt } = await createLink(ports, holder, caller.expiresAt);
+      return { path, expiresAt: iso(expiresAt) };
     },
   }),
   openRoute({
@@ -134,7 +214,7 @@ export const SIGN_IN_ROUTES: Route[] = [
     async respond({ ports, body }) {
       const person = await (await providerOf(ports)).redeemDevice(body.deviceCode);
       if (typeof person === 'string') return json(200, { state: person });
-      const { token, caller } = await startSession(ports, person);
+      const { token, caller } = await signIn(ports, { holder: { person } });
       return json(200, { state: 'done', token, caller: callerViewSchema.parse(callerView(caller)) });
     },
   }),
@@ -170,9 +250,12 @@ export const SIGN_IN_ROUTES: Route[] = [
     method: 'DELETE',
     path: '/v1/sessions/{person}',
     scope: 'admin',
-    summary: 'Sign a person out everywhere',
+    summary: 'Sign a person out everywhere, and stop the rollouts that they approved',
     params: z.object({ person: z.string().max(210) }),
     response: z.object({ ended: z.int() }),
-    handle: async ({ ports, by, params }) => ({ ended: await endSessionsOf(ports, params.person, by) }),
+    async handle({ ports, by, params: { person } }) {
+      await stopRolloutsOf(ports, person.startsWith(PERSON_PREFIX) ? person : PERSON_PREFIX + person, by);
+      return { ended: await endSessionsOf(ports, person, by) };
+    },
   }),
 ];

@@ -144,7 +144,7 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [clusters]
               - Effect: Allow
-                Action: [dynamodb:Query]
+                Action: [dynamodb:BatchGetItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
@@ -261,6 +261,7 @@ Resources:
                         incidents,
                         policy,
                         policy-versions,
+                        health,
                         api-tokens,
                         alerts,
                         audit,

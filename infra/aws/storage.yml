@@ -59,5 +59,5 @@ Resources:
   OidcSecret:
     Type: AWS::SecretsManager::Secret
     Properties:
-      Description: JSON with the FLEETMEND_OIDC_ variables and FLEETMEND_PUBLIC_URL of ${self:custom.name}, for single sign-on
+      Description: JSON with the FLEETMEND_OIDC_ variables of ${self:custom.name}, for single sign-on
       SecretString: "{}"

@@ -31,8 +31,11 @@ export function toRow(item: Item): Row {
   };
 }
 
+const expiryOf = ({ expiresAt }: Pick<Write, 'expiresAt'>): Item =>
+  expiresAt === undefined ? {} : { expiresAt: number(expiresAt), ttl: number(Math.ceil(expiresAt / SECOND)) };
+
 export function toItem(write: Write): Item {
-  const { id, value, due = {}, expiresAt } = write;
+  const { id, value, due = {} } = write;
   const dueAt = earliest(...Object.values(due));
   const partition = duePartitionsOf(dueSetOf(due))[Number.parseInt(digest(id, 4), 36) % DUE_SHARDS] ?? '';
   return {
@@ -40,7 +43,7 @@ export function toItem(write: Write): Item {
     ver: { S: randomUUID() },
     body: { S: JSON.stringify(value) },
     ...(dueAt !== undefined && { dueSet: { S: partition }, dueAt: number(dueAt), dueFor: { S: JSON.stringify(due) } }),
-    ...(expiresAt !== undefined && { expiresAt: number(expiresAt), ttl: number(Math.ceil(expiresAt / SECOND)) }),
+    ...expiryOf(write),
   };
 }
 
@@ -48,20 +51,24 @@ export function toTransactItem(TableName: string, effect: Effect): TransactWrite
   if ('put' in effect) return { Put: { TableName, Item: toItem(effect.put) } };
   if ('remove' in effect) return { Delete: { TableName, Key: keyOf(effect.remove) } };
   const amounts = Object.entries(effect.amounts);
-  const body = effect.value === undefined ? undefined : { S: JSON.stringify(effect.value) };
+  const set = Object.entries({
+    ver: { S: randomUUID() },
+    ...(effect.value !== undefined && { body: { S: JSON.stringify(effect.value) } }),
+    ...expiryOf(effect.count),
+  });
   return {
     Update: {
       TableName,
       Key: keyOf(effect.count),
-      UpdateExpression: `SET ver = :version${body ? ', body = :body' : ''} ADD ${amounts.map((_, at) => `#count${at} :amount${at}`).join(', ')}`,
-      ExpressionAttributeNames: Object.fromEntries(
-        amounts.map(([bucket], at) => [`#count${at}`, COUNT_PREFIX + bucket]),
-      ),
-      ExpressionAttributeValues: {
-        ':version': { S: randomUUID() },
-        ...(body && { ':body': body }),
-        ...Object.fromEntries(amounts.map(([, amount], at) => [`:amount${at}`, number(amount)])),
-      },
+      UpdateExpression: `SET ${set.map(([name]) => `#${name} = :${name}`).join(', ')} ADD ${amounts.map((_, at) => `#count${at} :amount${at}`).join(', ')}`,
+      ExpressionAttributeNames: Object.fromEntries([
+        ...set.map(([name]) => [`#${name}`, name]),
+        ...amounts.map(([bucket], at) => [`#count${at}`, COUNT_PREFIX + bucket]),
+      ]),
+      ExpressionAttributeValues: Object.fromEntries([
+        ...set.map(([name, value]) => [`:${name}`, value]),
+        ...amounts.map(([, amount], at) => [`:amount${at}`, number(amount)]),
+      ]),
     },
   };
 }

@@ -135,15 +135,16 @@ export function dynamoStore(
         : held(() => dynamo.send(new DeleteItemCommand(remove)));
     },
 
-    async list(collection, { prefix = '', after, limit }) {
+    async list(collection, { prefix = '', after, limit, isReversed = false }) {
       // DynamoDB refuses a start key outside the range of the query.
       const isInRange = after?.startsWith(prefix);
-      if (after && !isInRange && after > prefix) return { items: [] };
+      if (after && !isInRange && after > prefix !== isReversed) return { items: [] };
       const { Items = [], LastEvaluatedKey } = await dynamo.send(
         new QueryCommand({
           TableName,
           ConsistentRead: true,
           Limit: limit,
+          ScanIndexForward: !isReversed,
           KeyConditionExpression: prefix ? 'pk = :collection AND begins_with(sk, :prefix)' : 'pk = :collection',
           ExpressionAttributeValues: { ':collection': { S: collection }, ...(prefix && { ':prefix': { S: prefix } }) },
           ExclusiveStartKey: after && isInRange ? keyOf({ collection, id: after }) : undefined,

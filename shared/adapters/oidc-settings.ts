@@ -19,6 +19,13 @@ function address(env: Env, variable: string): string | undefined {
   return value || undefined;
 }
 
+export function publicUrlOf(env: Env): string | undefined {
+  const given = address(env, 'FLEETMEND_PUBLIC_URL');
+  if (given && new URL(given).pathname !== '/')
+    throw new Error('FLEETMEND_PUBLIC_URL must have no path, because fleetmend needs a host name of its own.');
+  return given && new URL(given).origin;
+}
+
 /** Nothing if single sign-on is not set up. It throws if it is set up in part, or wrongly. */
 export function oidcSettingsOf(env: Env): OidcSettings | undefined {
   const setting = (name: string): string | undefined => env[`FLEETMEND_OIDC_${name}`]?.trim() || undefined;
@@ -32,10 +39,7 @@ export function oidcSettingsOf(env: Env): OidcSettings | undefined {
     throw new Error(`Single sign-on needs FLEETMEND_OIDC_${issuer ? 'CLIENT_ID' : 'ISSUER'} too.`);
   if (issuer.includes('/.well-known/'))
     throw new Error('FLEETMEND_OIDC_ISSUER must be the issuer itself, without /.well-known/openid-configuration.');
-  const given = address(env, 'FLEETMEND_PUBLIC_URL');
-  if (given && new URL(given).pathname !== '/')
-    throw new Error('FLEETMEND_PUBLIC_URL must have no path, because fleetmend needs a host name of its own.');
-  const publicUrl = given && new URL(given).origin;
+  const publicUrl = publicUrlOf(env);
   return {
     issuer,
     clientId,

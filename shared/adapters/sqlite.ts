@@ -97,6 +97,9 @@ export function sqliteStore(file: string, now: () => number = Date.now): SqliteS
   const list = db.prepare(
     `${SELECT} WHERE collection = :collection AND id >= :from AND id <> :after AND id < :until AND ${ALIVE} ORDER BY id LIMIT :limit`,
   );
+  const listReversed = db.prepare(
+    `${SELECT} WHERE collection = :collection AND id >= :from AND id < :until AND ${ALIVE} ORDER BY id DESC LIMIT :limit`,
+  );
   const due = db.prepare(
     `SELECT collection, id, due FROM records WHERE due_set = :dueSet AND due_at <= :now AND ${ALIVE} ORDER BY due_at LIMIT :limit`,
   );
@@ -138,9 +141,17 @@ export function sqliteStore(file: string, now: () => number = Date.now): SqliteS
     },
     remove: async ({ collection, id }, expected, effects = []) =>
       withEffects(effects, () => remove.run({ collection, id, expected, now: now() })),
-    async list(collection, { prefix = '', after = '', limit }) {
-      const range = { from: prefix > after ? prefix : after, after, until: `${prefix}\uffff` };
-      const rows = list.all({ collection, ...range, limit: limit + 1, now: now() }) as StoredRow[];
+    async list(collection, { prefix = '', after = '', limit, isReversed }) {
+      const end = `${prefix}\uffff`;
+      const range = isReversed
+        ? { from: prefix, until: after && after < end ? after : end }
+        : { from: prefix > after ? prefix : after, after, until: end };
+      const rows = (isReversed ? listReversed : list).all({
+        collection,
+        ...range,
+        limit: limit + 1,
+        now: now(),
+      }) as StoredRow[];
       return { items: rows.slice(0, limit).map(toRow), next: rows.length > limit ? rows[limit - 1]?.id : undefined };
     },
     async due(dueSet, at, limit) {

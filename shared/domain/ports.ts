@@ -38,12 +38,16 @@ export interface Write extends Key {
 
 /** Stored along with a write, all or nothing, whatever is there already. A counter keeps its value unless given one. */
 export type Effect =
-  { put: Write } | { remove: Key } | { count: Key; amounts: Record<string, number>; value?: unknown };
+  | { put: Write }
+  | { remove: Key }
+  | { count: Key & Pick<Write, 'expiresAt'>; amounts: Record<string, number>; value?: unknown };
 
 export interface Range {
   prefix?: string;
   after?: string;
   limit: number;
+  /** From the last id to the first. */
+  isReversed?: boolean;
 }
 
 export interface Page<T> {
@@ -195,6 +199,8 @@ export interface SlackPorts extends CorePorts {
 
 export interface NotifyPorts extends SlackPorts {
   forge(repository: Repository): Promise<Forge>;
+  /** Where people reach the console, for links in messages. */
+  publicUrl?: string;
 }
 
 export interface AgentPorts extends CorePorts, Pick<ClusterPorts, 'observeOnly'> {
@@ -204,6 +210,8 @@ export interface AgentPorts extends CorePorts, Pick<ClusterPorts, 'observeOnly'>
 
 export interface ApiPorts extends ClusterPorts, SlackPorts, AgentPorts {
   adminToken(): Promise<string>;
+  /** The console's files, by name. */
+  consoleFiles(): Promise<Partial<Record<string, string>>>;
   /** Nothing until single sign-on is set up. */
   identityProvider(): Promise<IdentityProvider | undefined>;
   /** Why the host is not ready yet, if it is not. */

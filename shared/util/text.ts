@@ -37,7 +37,8 @@ export function some(items: string[], most = 5, separator = ', '): string {
 export const counted = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 /** A person's reason, to go after the sentence that says what they decided. */
-export const quoted = (reason: string | undefined): string => (reason ? ` Reason: "${reason}".` : '');
+export const quoted = (reason: string | undefined): string =>
+  reason ? ` Reason: "${reason.replaceAll('"', "'")}".` : '';
 
 /** `*` matches any run of characters. */
 export function matchesGlob(glob: string, text: string): boolean {

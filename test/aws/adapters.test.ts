@@ -115,6 +115,10 @@ describe.each([
       for (let page = { next: 'a' }; page.next; ids.push(...page.items.map(({ id }) => id)))
         page = await store.list('things', { prefix: 'b-', after: page.next, limit });
       expect(ids).toEqual(['b-1', 'b-2', 'b-3', 'b-4', 'b-5']);
+      const reversed = [];
+      for (let page = { next: 'd' }; page.next; reversed.push(...page.items.map(({ id }) => id)))
+        page = await store.list('things', { prefix: 'b-', after: page.next, limit, isReversed: true });
+      expect(reversed).toEqual(ids.toReversed());
     }
   });
 

@@ -355,7 +355,7 @@ describe('the packaged functions', () => {
     const [folder, root] = [scratchFolder(), browser('root')];
     const [login, landed] = await Promise.all([
       logIn(lambdas.url, 'dev', folder),
-      root.visit(`${lambdas.url}/v1/auth/login`),
+      root.visit(`${lambdas.url}/v1/auth/login?next=/v1/me`),
     ]);
     expect([login.code, JSON.parse(landed.text).name]).toEqual([0, 'user:root@example.com']);
     const asDev = (...args) => cli([...args, '--data-dir', folder]);
@@ -379,7 +379,11 @@ describe('the packaged functions', () => {
       expect(await asDev(...command.split(' '))).toMatchObject({ code: 0, stderr: '' });
 
     const restore = (origin) =>
-      root.fetch(`${lambdas.url}/v1/policy`, { method: 'PUT', body: JSON.stringify(before), headers: { origin } });
+      root.fetch(`${lambdas.url}/v1/policy`, {
+        method: 'PUT',
+        body: JSON.stringify({ ...before, access: more.access }),
+        headers: { origin },
+      });
     expect([(await restore(provider.issuer)).status, (await restore(lambdas.url)).status]).toEqual([403, 200]);
     expect((await api.cli('policy', 'history')).stdout).toContain('user:root@example.com');
     expect((await api.cli('logout', '--person', 'root@example.com')).code).toBe(0);

@@ -192,6 +192,65 @@ describe('a rollout', () => {
     expect([(await after(HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
 
+  test.each([
+    ['is stopped', (first) => shop.cli('rollout', 'stop', first)],
+    ['runs out of time', () => {}],
+  ])('halts when the rollout of an earlier wave %s', async (_, end) => {
+    await begin();
+    await shop.call('POST', '/v1/pause', { cluster: staging.name });
+    const [first, second] = [await approve([staging]), await approve([prod])];
+    await end(first);
+    expect([(await after(2 * HOUR, second)).phase, writesTo(prod)]).toEqual(['halted', []]);
+  });
+
+  test('is refused after an earlier wave has gone wrong, unless it is forced', async () => {
+    await begin();
+    await approve([staging]);
+    await shop.decide('undo', await incidentIn(staging));
+    await shop.settle(3 * HOUR);
+    const refused = await shop.cli('incident', 'approve', fingerprint);
+    expect([refused.code, refused.stderr, writesTo(prod)]).toEqual([
+      1,
+      expect.stringContaining('taken back in staging-us'),
+      [],
+    ]);
+    expect([(await shop.cli('incident', 'approve', fingerprint, '--force')).code, await isRepaired(prod)]).toEqual([
+      0,
+      true,
+    ]);
+  });
+
+  test('waits for an earlier wave that lacks its second approval', async () => {
+    await begin({ rules: [{ match: WAVES[0], action: 'approve', approvals: 2 }] });
+    const id = await approve([prod, staging]);
+    expect([(await after(3 * HOUR, id)).needsPerson, writesTo(prod)]).toEqual([true, []]);
+    await approve([staging], await tokenOf('ben'));
+    expect([(await after(HOUR, id)).phase, writesTo(prod)]).toEqual(['soaking', []]);
+    expect([(await after(HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
+  });
+
+  test('keeps its approval through a freeze that ends before its turn', async () => {
+    const [from, to] = [30, 60].map((minutes) => new Date(Date.now() + minutes * MINUTE).toISOString().slice(11, 16));
+    await begin({ rules: [{ match: { ...WAVES[1], during: [{ from, to, zone: 'UTC' }] }, action: 'observe' }] });
+    const id = await approve([prod, staging]);
+    await after(45 * MINUTE, id);
+    expect((await incidentIn(prod)).state).toBe('observed');
+    await after(45 * MINUTE, id);
+    expect([(await after(45 * MINUTE, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
+  });
+
+  test('stops when its token is revoked, and forgets the approval that came before', async () => {
+    await begin({ rules: [{ match: WAVES[1], action: 'approve', approvals: 2 }] });
+    await approve([prod, staging]);
+    const id = await approve([prod], await tokenOf('ben'));
+    await shop.call('DELETE', '/v1/tokens/ben');
+    expect([(await after(3 * HOUR, id)).phase, (await incidentIn(prod)).partialApprovals, writesTo(prod)]).toEqual([
+      'halted',
+      [],
+      [],
+    ]);
+  });
+
   test('takes a cluster that no wave matches last', async () => {
     await begin({ rollout: { waves: [{ name: 'first', cluster: 'staging-*', soakSeconds: 60 }] } });
     const id = await approve([prod, staging]);

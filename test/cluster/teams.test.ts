@@ -53,7 +53,7 @@ const ask = async (...what) => shop.show(await shop.handle(denied(...what), { na
 const granted = async () =>
   (await plane.admin.list('Role', namespace)).flatMap(({ rules }) => rules.flatMap(({ resources }) => resources));
 const personIn = async (groups, name = groups.join(), id = name) =>
-  (await startSession(shop.ports, { id, name, groups })).token;
+  (await startSession(shop.ports, { person: { id, name, groups } })).token;
 
 async function approve({ id }, as, more) {
   const answer = await shop.request(
@@ -113,6 +113,23 @@ describe('a team', () => {
     ]);
     expect(await press('pause', 'U0SHOP')).toContain('needs an approver for the whole fleet');
     expect(await shop.show(asked)).toMatchObject({ state: 'awaiting-approval', paused: false });
+  });
+
+  test("lifts its own No, and reads the reason of the fleet's, which it cannot lift", async () => {
+    const asked = await ask();
+    const reason = `Use the account in ${theirs}. Ask first`;
+    await shop.call('POST', `/v1/incidents/${asked.id}/reject`, { reason });
+    const shown = await shop.call('GET', `/v1/incidents/${asked.id}`, undefined, token);
+    expect([shown.reason, shown.actions, (await approve(asked, token)).status]).toEqual([
+      expect.stringContaining(reason),
+      [],
+      403,
+    ]);
+    await approve(asked);
+    await shop.call('POST', `/v1/incidents/${asked.id}/undo`, {}, token);
+    await shop.settle();
+    await shop.settle(2000);
+    expect([await granted(), (await approve(asked, token)).status, await granted()]).toEqual([[], 200, ['pods']]);
   });
 
   test('has its own channel and approvers', async () => {
@@ -267,7 +284,7 @@ describe('a rule', () => {
     test.each([
       ['the plan has changed', () => shop.handle(denied('services'), { namespace })],
       ['a day has passed', () => shop.settle(25 * HOUR)],
-      ['someone has rejected it', (asked) => shop.decide('reject', asked)],
+      ['someone has rejected it', ({ id }) => shop.call('POST', `/v1/incidents/${id}/reject`, {}, token)],
     ])('forgets the first approval once %s', async (_, change) => {
       const asked = await ask();
       expect(await shop.cli('incident', 'approve', asked.id)).toMatchObject({
@@ -283,12 +300,22 @@ describe('a rule', () => {
       expect(await granted()).toContain('pods');
     });
 
-    test('leaves out what the first left out', async () => {
-      await ask();
-      const asked = await ask('secrets');
-      await approve(asked, token, { without: ['secrets'] });
+    test.each([{}, { without: ['secrets'] }])(
+      'leaves out what the first left out, when the second says %j',
+      async (second) => {
+        await ask();
+        const asked = await ask('secrets');
+        await approve(asked, token, { without: ['secrets'] });
+        await approve(asked, undefined, second);
+        expect(await granted()).toEqual(['pods']);
+      },
+    );
+
+    test('lets a second No take back a first approval', async () => {
+      const asked = await ask();
+      await shop.decide('reject', asked);
       await approve(asked);
-      expect(await granted()).toEqual(['pods']);
+      expect((await shop.call('POST', `/v1/incidents/${asked.id}/reject`, {})).partialApprovals).toEqual([]);
     });
 
     test('holds back an approval from before the rule', async () => {

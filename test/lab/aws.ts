@@ -146,6 +146,7 @@ export async function provision(moto, template) {
     if (typeof value !== 'object') return value;
     if (value.Ref) return ids[value.Ref];
     if (value['Fn::GetAtt']) return arnOf(value['Fn::GetAtt'][0]);
+    if (value['Fn::If']?.[0] === 'HasPublicUrl') return 'https://fleetmend.example';
     if (value['Fn::Join']) return resolve(value['Fn::Join'][1]).join(value['Fn::Join'][0]);
     if (value['Fn::Sub']) return value['Fn::Sub'].replace(/\$\{(\w+)\.Arn\}/g, (_, name) => arnOf(name));
     return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, resolve(part)]));

@@ -88,9 +88,12 @@ export async function startLambdas(moto, template, resolve, env = {}) {
       statusCode = 502,
       headers,
       cookies = [],
-      body,
+      body = '',
+      isBase64Encoded,
     } = await invoke(gatewayEvent(request.method, request.url, await text(request), request.headers)).catch(() => ({}));
-    response.writeHead(statusCode, { ...headers, 'set-cookie': cookies }).end(body);
+    response
+      .writeHead(statusCode, { ...headers, 'set-cookie': cookies })
+      .end(body, isBase64Encoded ? 'base64' : 'utf8');
   });
 
   const sqs = (action, input) => moto.call('sqs', `AmazonSQS.${action}`, input);

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { gateway } from '../../cli/host/gateway';
 import { createHandlers } from '../../functions/handlers';
+import { once } from '../../infra/lambda/once';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
 import { connector } from '../../shared/adapters/kube/registered';
@@ -56,6 +57,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     slack: async () => ({}),
     forge: async (repository) => connectForge(repository, env),
     adminToken: async () => ADMIN_TOKEN,
+    consoleFiles: once(async () => (await import('../../scripts/console')).buildConsole()),
     identityProvider: async () => undefined,
     ...changes,
   };

@@ -49,7 +49,7 @@ async function inBackground(shop, collections = ['backfills', 'rechecks', 'rollo
 
 const tokenFor = async (shop, name, terms) => (await shop.call('POST', '/v1/tokens', { name, ...terms })).token;
 const sessionFor = async ({ ports }, groups, origin) =>
-  (await startSession(ports, { id: groups.join(), name: 'someone', groups }, origin)).token;
+  (await startSession(ports, { person: { id: groups.join(), name: 'someone', groups } }, origin)).token;
 
 async function everyPage(shop, path, token) {
   const items = [];
@@ -79,6 +79,7 @@ describe('every route of the OpenAPI document', () => {
         'GET /healthz',
         'GET /readyz',
         'GET /v1/auth/login',
+        'GET /v1/auth/methods',
         'GET /v1/auth/callback',
         'POST /v1/auth/device',
         'POST /v1/auth/device/token',
@@ -86,7 +87,7 @@ describe('every route of the OpenAPI document', () => {
       EVERYONE,
     ),
     ...each(
-      ['me', 'incidents', 'groups', 'counts', 'patches', 'clusters', 'audit', 'rollouts'].map(
+      ['me', 'fleet', 'activity', 'incidents', 'groups', 'counts', 'patches', 'clusters', 'audit', 'rollouts'].map(
         (path) => `GET /v1/${path}`,
       ),
       [...FLEET_READERS, ...OWNERS, ...STRANGERS],
@@ -130,6 +131,8 @@ describe('every route of the OpenAPI document', () => {
       ],
       ADMINS,
     ),
+    ...each(['POST /v1/auth/links'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
+    ...each(['POST /v1/auth/session'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
     // These know only their own kind of credential.
     ['POST /v1/findings', { only: ['forwarder'] }],
     ['POST /v1/agent', { only: ['agent'] }],
@@ -168,7 +171,7 @@ describe('every route of the OpenAPI document', () => {
     const rollout = await shop.call('POST', `/v1/groups/${incident.fingerprint}/reject`, { plans });
     shop.skip(1000);
     const headersOf = (caller) =>
-      caller in tokens ? { authorization: `Bearer ${tokens[caller]}` } : { cookie, origin: ORIGIN };
+      caller in tokens ? { authorization: `Bearer ${tokens[caller]}`, origin: ORIGIN } : { cookie, origin: ORIGIN };
     return { shop, incident, plans, rollout, headersOf };
   }
 
@@ -212,7 +215,8 @@ describe('every route of the OpenAPI document', () => {
       for (const caller of EVERYONE) {
         found[caller] = await outcomeOf(route, caller, staged);
         if (found[caller] === 'allowed' && !route.startsWith('GET')) staged = await scene();
-        if (only) expected[caller] = only.includes(caller) ? 'allowed' : 401;
+        if (route.endsWith('/session') && caller.endsWith('browser')) expected[caller] = 401;
+        else if (only) expected[caller] = only.includes(caller) ? 'allowed' : 401;
         else if (allowed.includes(caller)) expected[caller] = 'allowed';
         // Nobody can undo this group, so owners and strangers get the same answer.
         else if (hidden.includes(caller))
@@ -367,6 +371,8 @@ test("no team reads or changes another's incident, whatever the policy is or bec
           expect(JSON.stringify(body).replace(id, absent)).toBe(JSON.stringify((await decide(absent)).body));
         met[verdict]++;
       }
+      if (visible.length === 0)
+        expect(await shop.call('GET', '/v1/rollouts?limit=1', undefined, token)).toEqual({ items: [] });
       const named = (await list('rollouts?')).flatMap((each) => each.incidents);
       expect(ids(visible)).toEqual(expect.arrayContaining(named));
       for (const { id } of (await shop.call('GET', '/v1/rollouts?active=true')).items)

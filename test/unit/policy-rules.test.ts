@@ -162,6 +162,21 @@ describe('policy check', () => {
       stderr: expect.stringContaining('Rule 2 (no-secrets) is hidden by rule 1 (shop)'),
     });
     expect(warnings({ rules: rules.toReversed() })).toBe('');
+    expect(
+      warnings({
+        rules: [
+          never({
+            resources: [
+              'pods*',
+              'pods/log',
+              '*.apps',
+              'leases.coordination.k8s.io',
+              'ingresses.networking.k8s.io/status',
+            ],
+          }),
+        ],
+      }),
+    ).toBe('');
     expect(warnings({ rules: [auto({ during: [{ days: ['mon'], zone: 'UTC' }] }), approve({})] })).toBe('');
   });
 
@@ -200,7 +215,14 @@ describe('policy check', () => {
   });
 
   test.each([
-    [{ rules: [never({ resources: 'secret' })] }, 'in the plural'],
+    ...['secret', 'sts', 'secrets.v1', 'secrets.core', 'apps/deployments', 'deployments.v1.apps'].map((resources) => [
+      { rules: [never({ resources })] },
+      'in the plural',
+    ]),
+    [{ rules: [never({ clusterLabels: { 'env=prod': '*' } })] }, 'no label can be named'],
+    [{ rules: [auto({ scope: 'cluster', namespace: 'a' })] }, 'matches no cluster-wide grant'],
+    [{ rules: [auto({ resources: 'deployments' }), never({ resources: 'deployments.apps' })] }, 'is hidden by rule 1'],
+    [{ rules: [auto({ during: [{ zone: 'UTC' }] }), never({})] }, 'is hidden by rule 1'],
     [{ rules: [never({ verbs: 'read' })] }, '"read", which is not one'],
     [{ rules: [never({ repair: 'token', verbs: 'get' })] }, 'only the repair rbac'],
     [

@@ -38,7 +38,7 @@ const trail = async () =>
 
 async function signedIn(person, url = fleetmend.url) {
   const its = browser(person);
-  return { ...its, landed: await its.visit(`${url}/v1/auth/login`) };
+  return { ...its, landed: await its.visit(`${url}/v1/auth/login?next=/v1/me`) };
 }
 
 test('on the command line, people sign in as themselves, act by name, and sign out', async () => {
@@ -112,6 +112,18 @@ describe('in a browser', () => {
       );
     },
   );
+
+  test('an admin cannot lock themselves out', async () => {
+    const answer = await (await signedIn('root')).fetch(`${fleetmend.url}/v1/policy`, {
+      method: 'PUT',
+      body: '{}',
+      headers: { origin: fleetmend.url },
+    });
+    expect(await answer.json()).toMatchObject({
+      status: 409,
+      detail: expect.stringContaining('take the scope admin from you'),
+    });
+  });
 
   test('an address that is not verified does not name anyone', async () => {
     expect(JSON.parse((await signedIn('unverified')).landed.text).name).toBe('user:other');

@@ -9,4 +9,5 @@ export const handler = api({
   slack: slackPort(),
   adminToken: adminTokenPort(),
   identityProvider: identityPort(),
+  consoleFiles: async () => (await import('virtual:console')).default,
 });

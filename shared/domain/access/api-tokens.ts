@@ -31,11 +31,13 @@ const RESERVED = [FIRST_ADMIN, 'policy', 'fleetmend'];
 
 export const apiTokens = collection<ApiToken>('api-tokens');
 
-/** Nothing if it is not one of these tokens. Only its holder is told that it is revoked or has expired. */
-export async function callerOfApiToken(ports: CorePorts, token: string): Promise<Caller | undefined> {
-  const name = /^fm[aet]\.([\w@+-][\w.@+-]{0,99})\.[\w-]{43}$/.exec(token)?.[1];
-  const stored = name ? await apiTokens.get(ports, name) : undefined;
-  if (!stored || !sameSecret(stored.hash, sha256(token))) return undefined;
+export const nameInApiToken = (token: string): string | undefined =>
+  /^fm[aet]\.([\w@+-][\w.@+-]{0,99})\.[\w-]{43}$/.exec(token)?.[1];
+
+/** Nothing if there is no such token. Only its holder is told that it is revoked or has expired. */
+export async function callerOfApiToken(ports: CorePorts, name: string, hash: string): Promise<Caller | undefined> {
+  const stored = await apiTokens.get(ports, name);
+  if (!stored || !sameSecret(stored.hash, hash)) return undefined;
   const { scopes, team, enrolment, expiresAt, revokedAt } = stored;
   if (revokedAt) throw new Problem(401, `The token ${name} was revoked at ${iso(revokedAt)}.`);
   if (expiresAt && expiresAt <= ports.now())

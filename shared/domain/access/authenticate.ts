@@ -1,13 +1,24 @@
-import { sameSecret } from '../../util/text';
+import { sameSecret, sha256 } from '../../util/text';
 import { Problem } from '../errors';
 import type { ApiPorts } from '../ports';
-import { callerOfApiToken, FIRST_ADMIN } from './api-tokens';
-import type { Caller } from './authorize';
+import { nameInApiToken } from './api-tokens';
+import type { Holder } from './holders';
+import { firstAdmin } from './holders';
 import type { Session } from './sessions';
-import { callerOfPerson, SESSION_PREFIX, sessionOf } from './sessions';
+import { SESSION_PREFIX, sessionOf } from './sessions';
 
 const JWT = /^eyJ[\w-]+\.[\w-]+\.[\w-]*$/;
-const MEANT_FOR: Partial<Record<string, string>> = { 'fmc.': "a forwarder's", 'fmg.': "an agent's" };
+const MEANT_FOR: Partial<Record<string, string>> = {
+  'fmc.': "a forwarder's",
+  'fmg.': "an agent's",
+  'fml.': "a sign-in link's",
+};
+
+/** What a request has shown. An API token is checked when its holder is looked up. */
+export interface Credential {
+  holder: Holder;
+  expiresAt?: number;
+}
 
 export async function commandLineSessionOf(ports: ApiPorts, token: string): Promise<Session> {
   const session = await sessionOf(ports, token);
@@ -16,22 +27,21 @@ export async function commandLineSessionOf(ports: ApiPorts, token: string): Prom
   return session;
 }
 
-/** Who holds a bearer token. Only an ID token needs the identity provider, so its outage locks no other out. */
-export async function callerOfToken(ports: ApiPorts, token: string): Promise<Caller> {
-  const caller = await callerOfApiToken(ports, token);
-  if (caller) return caller;
-  if (sameSecret(token, await ports.adminToken())) return { by: FIRST_ADMIN, scopes: ['admin'], teams: [] };
-  if (token.startsWith(SESSION_PREFIX)) {
-    const { person, expiresAt } = await commandLineSessionOf(ports, token);
-    return callerOfPerson(ports, person, expiresAt);
-  }
-  if (JWT.test(token)) {
-    const provider = await ports.identityProvider();
-    if (!provider)
-      throw new Problem(401, 'That is a JSON Web Token, but single sign-on is not set up here. Use an API token.');
-    const { expiresAt, ...person } = await provider.verify(token);
-    return callerOfPerson(ports, person, expiresAt);
-  }
+async function credentialOfIdToken(ports: ApiPorts, token: string): Promise<Credential> {
+  const provider = await ports.identityProvider();
+  if (!provider)
+    throw new Problem(401, 'That is a JSON Web Token, but single sign-on is not set up here. Use an API token.');
+  const { expiresAt, ...person } = await provider.verify(token);
+  return { holder: { person }, expiresAt };
+}
+
+/** Only an ID token needs the identity provider, so its outage locks no other out. */
+export async function credentialOfToken(ports: ApiPorts, token: string): Promise<Credential> {
+  const name = nameInApiToken(token);
+  if (name) return { holder: { token: { name, hash: sha256(token) } } };
+  if (sameSecret(token, await ports.adminToken())) return { holder: await firstAdmin(ports) };
+  if (token.startsWith(SESSION_PREFIX)) return commandLineSessionOf(ports, token);
+  if (JWT.test(token)) return credentialOfIdToken(ports, token);
   const whose = MEANT_FOR[token.slice(0, 4)];
   throw new Problem(
     401,

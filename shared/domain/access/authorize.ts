@@ -69,6 +69,9 @@ export function authorize(caller: Pick<Caller, 'scopes' | 'teams'>, needed: Scop
 export const seesEverything = (caller: Pick<Caller, 'scopes' | 'teams'>): boolean =>
   authorize(caller, 'read', 'fleet') === 'allowed';
 
+export const decidesOnlyForTeams = (caller: Pick<Caller, 'scopes' | 'teams'>): boolean =>
+  authorize(caller, 'approve', 'fleet') !== 'allowed';
+
 /** A caller's teams by name, so that work which is done later can be held to the policy of that time. */
 export type Mandate = Pick<Team, 'name' | 'scope'>[];
 

@@ -1,93 +1,103 @@
-import { plain, sha256, some } from '../../util/text';
-import { DAY, HOUR, iso } from '../../util/time';
+import { plain, sha256 } from '../../util/text';
+import { DAY, HOUR, iso, MINUTE } from '../../util/time';
 import { newSecret } from '../../util/tokens';
 import { Problem } from '../errors';
-import type { Person } from '../identity';
-import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { audit } from '../store/audit';
 import { collection } from '../store/collection';
-import type { Caller, Mandate } from './authorize';
-import { teamsUnder } from './authorize';
+import type { Holder } from './holders';
+import { nameOf, PERSON_PREFIX } from './holders';
 
 /** A person's groups are read when they sign in, so this is how long a change at the provider can go unseen. */
 export const SESSION_LIFETIME = 8 * HOUR;
-export const PERSON_PREFIX = 'user:';
+const LINK_LIFETIME = 15 * MINUTE;
 export const SESSION_PREFIX = 'fms.';
+export const LINK_PREFIX = 'fml.';
 
 export interface Session {
   /** The hash of its token. */
   id: string;
-  person: Person;
+  holder: Holder;
   /** For a browser's: where it signed in. Its token then counts only as a cookie. */
   origin?: string;
   expiresAt: number;
+  /** Set for a link, which is good for nothing but to begin one browser's session before this time. */
+  redeemBy?: number;
 }
 
 /** Kept a little longer than they last, so that the holder can be told that one has expired. */
-const sessions = collection<Session>('sessions', { expiresAt: ({ expiresAt }) => expiresAt + 7 * DAY });
+const sessions = collection<Session>('sessions', {
+  expiresAt: ({ expiresAt, redeemBy }) => redeemBy ?? expiresAt + 7 * DAY,
+});
 
-/** What today's policy gives a person's groups. */
-export async function callerOfPerson(
+/** The token is stored only as its hash. What is made from another credential ends no later than that. */
+async function issue(
   ports: CorePorts,
-  { id, name, groups }: Person,
-  expiresAt: number,
-): Promise<Caller> {
-  const { teams = [], access = [] } = await currentPolicy(ports);
-  const entries = [...access, ...teams.map((team) => ({ ...team, team: team.name }))];
-  const given = entries.filter((entry) => entry.groups.some((group) => groups.includes(group)));
-  if (given.length === 0) {
-    const theirs =
-      groups.length > 0
-        ? `Their groups are: ${some(groups.map(plain), 20)}.`
-        : 'The identity provider named no groups for them.';
-    throw new Problem(
-      403,
-      `${name} has no access to fleetmend. ${theirs} An admin can add a group under "access" or "teams" in the policy.`,
-    );
-  }
-  const mandate: Mandate = teams.flatMap(({ name }) => {
-    const scopes = given.flatMap(({ team, scope }) => (team === name ? scope : []));
-    return scopes.length > 0 ? { name, scope: scopes.includes('approve') ? 'approve' : 'read' } : [];
-  });
-  const scopes = [...new Set(given.flatMap(({ team, scope }) => (team ? [] : scope)))];
-  return { by: PERSON_PREFIX + name, personId: id, scopes, teams: teamsUnder(mandate, teams), expiresAt };
+  prefix: string,
+  terms: Omit<Session, 'id' | 'expiresAt'>,
+  notAfter = Infinity,
+): Promise<Session & { token: string }> {
+  const token = prefix + newSecret();
+  const session = { ...terms, id: sha256(token), expiresAt: Math.min(notAfter, ports.now() + SESSION_LIFETIME) };
+  await sessions.create(ports, session.id, session);
+  return { ...session, token };
 }
 
-/** The token is stored only as its hash. */
 export async function startSession(
   ports: CorePorts,
-  person: Person,
+  holder: Holder,
   origin?: string,
-): Promise<{ token: string; caller: Caller }> {
-  const [token, expiresAt] = [SESSION_PREFIX + newSecret(), ports.now() + SESSION_LIFETIME];
-  const caller = await callerOfPerson(ports, person, expiresAt);
-  await sessions.create(ports, sha256(token), { id: sha256(token), person, origin, expiresAt });
-  const detail = `${origin ? 'In a browser' : 'On the command line'}, as the provider's user ${plain(person.id)}, until ${iso(expiresAt)}`;
-  await audit(ports, { action: 'login', by: caller.by, detail });
-  return { token, caller };
+  notAfter?: number,
+): Promise<Session & { token: string }> {
+  const session = await issue(ports, SESSION_PREFIX, { holder, origin }, notAfter);
+  const who = 'person' in holder ? `as the provider's user ${plain(holder.person.id)}` : 'with a token';
+  const detail = `${origin ? 'In a browser' : 'On the command line'}, ${who}, until ${iso(session.expiresAt)}`;
+  await audit(ports, { action: 'login', by: nameOf(holder), detail });
+  return session;
+}
+
+/** The path of a link that signs one browser in. Its code is in the fragment, which reaches no server's log. */
+export async function createLink(
+  ports: CorePorts,
+  holder: Holder,
+  notAfter?: number,
+): Promise<{ path: string; expiresAt: number }> {
+  const expiresAt = ports.now() + LINK_LIFETIME;
+  const { token } = await issue(ports, LINK_PREFIX, { holder, redeemBy: expiresAt }, notAfter);
+  return { path: `/#link=${token}`, expiresAt };
+}
+
+export async function redeemLink(ports: CorePorts, token: string): Promise<Session> {
+  let link: Session | undefined;
+  await sessions.update(ports, sha256(token), (current) => {
+    link = current;
+    return undefined;
+  });
+  if (link) return link;
+  throw new Problem(401, 'That link has been used, or is over 15 minutes old. For another, run "fleetmend console".');
 }
 
 export async function sessionOf(ports: CorePorts, token: string): Promise<Session> {
   const session = await sessions.get(ports, sha256(token));
   const again = 'Sign in again: on the command line, with "fleetmend login".';
-  if (!session) throw new Problem(401, `That sign-in has ended, or was made at another back end. ${again}`);
+  if (!session || session.redeemBy)
+    throw new Problem(401, `That sign-in has ended, or was made at another back end. ${again}`);
   if (session.expiresAt <= ports.now())
-    throw new Problem(401, `The sign-in of ${session.person.name} expired at ${iso(session.expiresAt)}. ${again}`);
+    throw new Problem(401, `The sign-in of ${nameOf(session.holder)} expired at ${iso(session.expiresAt)}. ${again}`);
   return session;
 }
 
-export async function endSession(ports: CorePorts, { id, person }: Session): Promise<void> {
+export async function endSession(ports: CorePorts, { id, holder }: Session): Promise<void> {
   await sessions.update(ports, id, () => undefined);
-  await audit(ports, { action: 'logout', by: PERSON_PREFIX + person.name });
+  await audit(ports, { action: 'logout', by: nameOf(holder) });
 }
 
 /** Signs a person out everywhere, and returns how many sessions that ended. */
 export async function endSessionsOf(ports: CorePorts, name: string, by: string): Promise<number> {
+  const names = [name, PERSON_PREFIX + name].map((each) => each.toLowerCase());
   let ended = 0;
-  for await (const { id, person, expiresAt } of sessions.all(ports)) {
-    const names = [person.name, PERSON_PREFIX + person.name].map((each) => each.toLowerCase());
-    if (!names.includes(name.toLowerCase()) || expiresAt <= ports.now()) continue;
+  for await (const { id, holder, expiresAt } of sessions.all(ports)) {
+    if (!names.includes(nameOf(holder).toLowerCase()) || expiresAt <= ports.now()) continue;
     await sessions.update(ports, id, () => undefined);
     ended++;
   }

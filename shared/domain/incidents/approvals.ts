@@ -1,7 +1,7 @@
 import { counted } from '../../util/text';
 import { DAY, iso } from '../../util/time';
 import type { Actor } from '../access/authorize';
-import { PERSON_PREFIX } from '../access/sessions';
+import { PERSON_PREFIX } from '../access/holders';
 import type { RuleRef } from '../policy/rules';
 import type { Approval, Incident } from './incident';
 

@@ -14,13 +14,20 @@ export function withAudience(incident: Incident, audience: Audience | undefined,
   return isNews ? { ...incident, audience, audienceAt: readAt } : incident;
 }
 
-/** Which part of the indexes and counters holds just what a viewer sees. With `none`, the records must be read. */
-export type Coverage = 'all' | 'none' | { audiences: string[]; totals: { counts?: Record<string, number> }[] };
+/** The audiences that a viewer is in, with the parts of their counters. */
+interface Audiences {
+  audiences: string[];
+  totals: { counts?: Record<string, number> }[];
+}
 
-export async function coverageFor(ports: CorePorts, viewer: Viewer | undefined): Promise<Coverage> {
+/** Which part of the indexes and counters holds just what a viewer sees. With `none`, the records must be read. */
+export async function coverageFor(ports: CorePorts, viewer: Viewer | undefined): Promise<'all' | 'none' | Audiences> {
   if (!(await isIndexed(ports))) return 'none';
   if (!viewer || seesEverything(viewer)) return 'all';
-  if (await areTeamsBeingIndexed(ports)) return 'none';
+  return (await areTeamsBeingIndexed(ports)) ? 'none' : audiencesOf(ports, viewer);
+}
+
+export async function audiencesOf(ports: CorePorts, viewer: Viewer): Promise<Audiences> {
   const isTheirs = (audience: Audience): boolean =>
     audience.every((owners) => viewer.teams.some(({ name }) => owners.includes(name)));
   const totals = [];

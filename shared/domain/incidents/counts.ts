@@ -1,3 +1,5 @@
+import { namespacesOf } from '../../engine/inspect';
+import { describeRef } from '../../engine/kube';
 import type { CorePorts, Page, Range, Row } from '../ports';
 import type { Listing } from '../store/listing';
 import {
@@ -32,7 +34,17 @@ export interface Group extends Pick<Listing, 'fingerprint' | 'repair' | 'target'
 
 type About = Pick<Listing, 'repair' | 'target' | 'scope' | 'firstSeen'>;
 type Part = About & { fingerprint: string; counts: Record<string, number> };
-type Wanted = Pick<Filter, 'repair' | 'state' | 'ignored' | 'viewer'>;
+type Wanted = Pick<Filter, 'repair' | 'state' | 'ignored' | 'viewer' | 'cluster' | 'namespace'> & { search?: string };
+
+function isWanted(part: Part, { repair = part.repair, namespace, search = '' }: Wanted): boolean {
+  const text = [part.fingerprint, part.repair, describeRef(part.target), part.scope].join(' ').toLowerCase();
+  const words = search.toLowerCase().split(/\s+/);
+  return (
+    repair === part.repair &&
+    (!namespace || namespacesOf(part).includes(namespace)) &&
+    words.every((word) => text.includes(word))
+  );
+}
 
 function sumOf(parts: Pick<Row, 'counts'>[], { state: states = [...STATES], ignored }: Wanted): Counts {
   const countOf = (bucket: string): number => parts.reduce((sum, { counts }) => sum + (counts?.[bucket] ?? 0), 0);
@@ -59,16 +71,17 @@ const countersUnder =
 /** The parts of each group that comes after a fingerprint, in order. */
 async function* partsAfter(
   ports: CorePorts,
-  { viewer }: Wanted,
+  { viewer, cluster }: Wanted,
   fingerprint: string | undefined,
 ): AsyncGenerator<Part> {
-  const coverage = await coverageFor(ports, viewer);
+  // Counters know no clusters, and one cluster's incidents are few.
+  const coverage = cluster ? 'none' : await coverageFor(ports, viewer);
   const prefixes = typeof coverage === 'string' ? [GROUP_PREFIX] : coverage.audiences.map(groupsOfAudience);
   const counters = merged(prefixes.map((prefix) => countersUnder(ports, prefix)));
   let after = fingerprint && `${fingerprint}~`;
   do {
     if (coverage === 'none') {
-      const { items, next } = await incidentPage(ports, { viewer, ignored: true }, { after, limit: STRIDE });
+      const { items, next } = await incidentPage(ports, { viewer, cluster, ignored: true }, { after, limit: STRIDE });
       yield* items.map(partOf);
       after = next;
     } else {
@@ -88,7 +101,7 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
     const [newest] = parts.toSorted((a, b) => b.firstSeen - a.firstSeen);
     const states = sumOf(parts, wanted);
     parts = [];
-    if (!newest || Object.keys(states).length === 0 || newest.repair !== (wanted.repair ?? newest.repair)) return;
+    if (!newest || Object.keys(states).length === 0 || !isWanted(newest, wanted)) return;
     const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
     items.push({ fingerprint, repair, target, scope, newestAt, states });
   }

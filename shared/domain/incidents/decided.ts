@@ -17,7 +17,8 @@ import {
 import { approvedBy, pausedReason } from './assessed';
 import { APPROVAL_LIFETIME, type Incident, isFromNewerVersion, isHeld } from './incident';
 import { rightsLeftOut } from './partial-approval';
-import { describeRejection, rejectionsAgainst, withRejection } from './rejections';
+import { queueOf } from './queueing';
+import { describeRejection, refuseToLift, rejectedRightsOf, rejectionsAgainst, withRejection } from './rejections';
 
 export const VERBS = ['approve', 'reject', 'undo', 'cancel'] as const;
 export type Verb = (typeof VERBS)[number];
@@ -26,6 +27,8 @@ export interface Decision extends Actor {
   verb: Verb;
   /** Why, in the person's own words. */
   comment?: string;
+  /** Set for someone who may decide only for a team. */
+  byTeam?: true;
   /** Needed to approve. If given, the decision holds only for this plan. */
   planHash?: string;
   /** For an approval, the rights to leave out of the plan. Each is remembered as a No. */
@@ -72,7 +75,8 @@ export function whyNot(verb: Verb, incident: Incident): string | undefined {
       : 'No repair is in place to undo.';
   }
   if (isClosed(incident)) return `It is ${state} already.`;
-  if (verb === 'reject') return state === 'rejected' ? 'It is rejected already.' : undefined;
+  if (verb === 'reject')
+    return state === 'rejected' && !incident.partialApprovals ? 'It is rejected already.' : undefined;
   if (isAlertName(incident.repair)) return 'It is an alert, and has no plan. To silence it, reject it.';
   if (!plan) return `It has no plan. ${incident.description.advice ?? incident.reason}`;
   if (incident.approval) return 'It is approved already.';
@@ -82,7 +86,11 @@ export function whyNot(verb: Verb, incident: Incident): string | undefined {
 /** A cancel is taken for anything that has not ended, but offered only where something is about to be written. */
 export const isOffered = (verb: Verb, incident: Incident): boolean =>
   !whyNot(verb, incident) &&
-  (verb !== 'cancel' || incident.state === 'repairing' || incident.approval !== undefined || hasStrandedRun(incident));
+  (verb !== 'cancel' ||
+    incident.state === 'repairing' ||
+    incident.approval !== undefined ||
+    queueOf(incident) !== undefined ||
+    hasStrandedRun(incident));
 
 /** Why a decision on a group leaves this incident out, though one that named it would be taken. */
 export function whyNotInGroup(verb: Verb, incident: Incident): string | undefined {
@@ -106,7 +114,10 @@ export function whyStillRunning(verb: Verb, group: { id: string; state: State }[
 
 function refusalOf(incident: Incident, decision: Decision, now: number): string | undefined {
   const { verb, planHash, revision = incident.revision, rollout } = decision;
-  if (revision !== incident.revision) return `It has become ${incident.state} since it was shown: look at it again.`;
+  // While it waited for its wave, a time window may have changed its state and changed it back.
+  const isItsTurn = rollout !== undefined && queueOf(incident)?.rollout === rollout;
+  if (revision !== incident.revision && !isItsTurn)
+    return `It has become ${incident.state} since it was shown: look at it again.`;
   const isPlanNamed = planHash === undefined ? verb !== 'approve' : planHash === incident.plan?.hash;
   return (
     whyNot(verb, incident) ??
@@ -135,9 +146,9 @@ function settledBy(incident: Incident): Incident {
 function approved(incident: Incident, decision: Decision, now: number): Incident {
   const { by, personId, comment, planHash = '', rollout, isCanary, at = now, turnAt = at, pause } = decision;
   const detail = { action: 'approve', by, planHash, comment, notifyLevel: 'reply' } as const;
-  const leftOut = decision.without?.length ? rightsLeftOut(incident.plan, decision.without) : undefined;
+  const leftOut = decision.without && rightsLeftOut(incident.plan, decision.without, rejectedRightsOf(incident));
   const rejections = leftOut
-    ? withRejection(incident.rejections, { verb: 'reject', by, at, comment }, [leftOut])
+    ? withRejection(incident.rejections, { verb: 'reject', by, at, comment, byTeam: decision.byTeam }, [leftOut])
     : incident.rejections;
   const remarks = (leftOut ? ` Left out: ${some(leftOut.map(describeRight), 20)}.` : '') + quoted(comment);
   const earlier = partialApprovalsAt(incident, at);
@@ -178,6 +189,7 @@ export function decided(incident: Incident, decision: Decision, now: number): In
   const isOvertaken = verb === 'cancel' && incident.state === 'repaired' && incident.since > at;
   const refusal = isOvertaken ? undefined : refusalOf(incident, decision, now);
   if (refusal) throw new Problem(409, `Cannot ${verb} ${incident.id}. ${refusal}`);
+  if (verb === 'approve' && decision.byTeam) refuseToLift(rejectionsAgainst(incident));
   if (verb === 'approve') return approved(incident, decision, now);
 
   const detail = { action: verb, by, planHash, comment, notifyLevel: 'reply' } as const;
@@ -185,7 +197,11 @@ export function decided(incident: Incident, decision: Decision, now: number): In
   const refused = {
     ...settledBy(incident),
     overruled: true,
-    rejections: withRejection(incident.rejections, { verb, by, at, comment }, plans.map(rightsOf)),
+    rejections: withRejection(
+      incident.rejections,
+      { verb, by, at, comment, byTeam: decision.byTeam },
+      plans.map(rightsOf),
+    ),
   };
   if (verb === 'undo') {
     const runs = incident.runs.map(

@@ -1,18 +1,20 @@
 import { randomId, some } from '../../util/text';
 import type { Caller } from '../access/authorize';
-import { authorize } from '../access/authorize';
+import { decidesOnlyForTeams } from '../access/authorize';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
-import { whyNotAgain, wouldComplete } from './approvals';
+import { partialApprovalsAt, whyNotAgain, wouldComplete } from './approvals';
 import { type Verb, whyNot, whyNotInGroup } from './decided';
 import type { Incident } from './incident';
 import { rightsLeftOut } from './partial-approval';
+import { queueOf } from './queueing';
+import { rejectedRightsOf } from './rejections';
 import type { Member, Rollout } from './rollouts';
 import { approvalsUnderWay, rollouts, waitingIn } from './rollouts';
-import { accessTo, demand } from './visibility';
-import { inWaves } from './waves';
+import { accessTo, demand, visibleAmong } from './visibility';
+import { inWaves, rolloutsAhead, troubleOf } from './waves';
 
-interface GroupDecision extends Pick<Rollout, 'without' | 'comment'> {
+interface GroupDecision extends Pick<Rollout, 'without' | 'comment' | 'force'> {
   verb: Verb;
   /** Each incident that was shown, with the hash of the plan that was shown. All must still hold. */
   plans: Record<string, string | null>;
@@ -31,22 +33,50 @@ function unopposed(
   return kept;
 }
 
+/** The incidents outside a decision that its waves must still heed. It throws if one of them has gone wrong already. */
+async function watchedBy(
+  ports: CorePorts,
+  caller: Caller,
+  others: (Incident & { wave: number })[],
+  queued: Set<string>,
+): Promise<Rollout['watched']> {
+  const troubled = others.find(troubleOf);
+  if (troubled) {
+    const [isVisible] = await visibleAmong(ports, caller, [troubled]);
+    throw new Problem(
+      409,
+      `Nothing was done, because ${isVisible ? troubleOf(troubled) : 'its repair did not go well in another cluster'}, which is in an earlier wave. Put that right first, or approve with --force.`,
+    );
+  }
+  return others.map((each) => ({
+    id: each.id,
+    wave: each.wave,
+    isApproved:
+      queued.has(each.id) ||
+      each.approval !== undefined ||
+      partialApprovalsAt(each, ports.now()).length > 0 ||
+      undefined,
+  }));
+}
+
 async function approvalOf(
   ports: CorePorts,
   caller: Caller,
   group: Incident[],
   chosen: Incident[],
-): Promise<Partial<Rollout> & Pick<Rollout, 'members'>> {
+  force?: boolean,
+): Promise<Partial<Rollout>> {
   const now = ports.now();
   const underWay = await approvalsUnderWay(ports, chosen[0]?.fingerprint ?? '');
-  const keyOf = ({ id, planHash, revision }: Member): string => `${id} ${planHash} ${revision}`;
-  const queues = new Map(
-    underWay.flatMap((rollout) => waitingIn(rollout).map((member) => [keyOf(member), rollout.id])),
+  const turns = new Map(
+    underWay.flatMap((rollout) => waitingIn(rollout).map((member) => [member.id, { ...member, rollout: rollout.id }])),
   );
   const taking = unopposed(chosen, (incident) => {
-    const queue = queues.get(keyOf(memberOf(incident)));
-    return queue
-      ? `It is approved already, and waits its turn: fleetmend rollout show ${queue}`
+    const turn = turns.get(incident.id);
+    const isQueued =
+      turn && turn.planHash === incident.plan?.hash && (turn.revision === incident.revision || queueOf(incident));
+    return isQueued
+      ? `It is approved already, and waits its turn: fleetmend rollout show ${turn.rollout}`
       : whyNotAgain(incident, caller, now);
   });
   const isRunnable = (incident: Incident): boolean => wouldComplete(incident, caller, now);
@@ -58,10 +88,15 @@ async function approvalOf(
     .sort((a, b) => (a.wave ?? 0) - (b.wave ?? 0) || hashes.indexOf(a.planHash) - hashes.indexOf(b.planHash));
   const partial = taking.filter((incident) => !isRunnable(incident)).map(memberOf);
   const [ids, last] = [new Set(members.map(({ id }) => id)), members.at(-1)?.wave ?? 0];
-  const watched = group
-    .filter((each) => !ids.has(each.id) && waveOf(each) < last)
-    .map((each) => ({ id: each.id, wave: waveOf(each) }));
-  return { members, partial, watched, waves, phase: partial.length > 0 || last > 0 ? 'starting' : 'canary' };
+  const others = force
+    ? []
+    : group.map((each) => ({ ...each, wave: waveOf(each) })).filter(({ id, wave }) => wave < last && !ids.has(id));
+  return {
+    ...{ members, partial, waves },
+    watched: await watchedBy(ports, caller, others, new Set([...turns.keys(), ...partial.map(({ id }) => id)])),
+    behind: force ? [] : rolloutsAhead(underWay, last),
+    phase: partial.length > 0 || last > 0 ? 'starting' : 'canary',
+  };
 }
 
 /** `group` is all of the fault's incidents, those that the caller cannot see too, because their waves still count. */
@@ -89,12 +124,12 @@ export async function decideGroup(
     whyLeftOut,
     "Nothing was done, because a group's approval never lifts a rejection or an undo.",
   );
-  if (decision.without) for (const { plan } of taking) rightsLeftOut(plan, decision.without);
+  if (decision.without) for (const each of taking) rightsLeftOut(each.plan, decision.without, rejectedRightsOf(each));
   const leftOut = chosen.filter(whyLeftOut).map(({ id }) => id);
   return startRollout(ports, caller, taking, {
     ...decision,
     leftOut,
-    ...(verb === 'approve' && (await approvalOf(ports, caller, group, taking))),
+    ...(verb === 'approve' && (await approvalOf(ports, caller, group, taking, decision.force))),
   });
 }
 
@@ -105,11 +140,10 @@ export async function startRollout(
   decision: Partial<Rollout> & Pick<Rollout, 'verb'>,
 ): Promise<Rollout> {
   const [now, { by, personId, teams }] = [ports.now(), caller];
-  const isFleetWide = authorize(caller, 'approve', 'fleet') === 'allowed';
   const rollout: Rollout = {
     id: `${incidents[0]?.fingerprint}-${randomId()}`,
     ...{ by, personId, at: now, phase: 'spreading', cursor: 0, dueAt: now },
-    mandate: isFleetWide ? undefined : teams.map(({ name, scope }) => ({ name, scope })),
+    mandate: decidesOnlyForTeams(caller) ? teams.map(({ name, scope }) => ({ name, scope })) : undefined,
     members: incidents.map(memberOf),
     ...decision,
   };

@@ -25,6 +25,7 @@ import {
   TIMELINE_KEYS,
   unannouncedSince,
 } from '../store/timeline';
+import { activityOf } from './activity';
 import type { Patch } from './patch';
 import { patchKeysOf, renewAt } from './patch';
 import type { Queued } from './queueing';
@@ -254,6 +255,7 @@ export const incidents = collection<Incident>('incidents', {
   due: dueOf,
   expiresAt: expiryOf,
   counters: listed.counters,
+  happenings: activityOf,
   index: {
     name: LISTING_INDEX,
     keysOf: (incident) => [...(listed.index?.keysOf(incident) ?? []), ...patchKeysOf(incident)],

@@ -16,15 +16,14 @@ function namesOf(right: Right): string[] {
   return objects.flatMap((object) => [object, `${right.verb} ${object}`]);
 }
 
-/** The rights of a plan that an approver has named, to leave them out. */
-export function rightsLeftOut(plan: Plan | undefined, names: string[]): Right[] {
+/** The rights of a plan that an approver has named, to leave them out. Nothing if each is out already, among `rejected`. */
+export function rightsLeftOut(plan: Plan | undefined, names: string[], rejected: Right[]): Right[] | undefined {
   const rights = rightsOf(plan);
   if (rights.length === 0) throw new Problem(400, 'Its plan grants no rights, so none can be left out.');
   const leftOut = names.flatMap((name) => {
-    const named = rights.filter((right) =>
-      namesOf(right).includes(name.replaceAll('"', '').trim().replace(/\s+/g, ' ')),
-    );
-    if (named.length > 0) return named;
+    const isNamed = (right: Right): boolean =>
+      namesOf(right).includes(name.replaceAll('"', '').trim().replace(/\s+/g, ' '));
+    if (rights.some(isNamed) || rejected.some(isNamed)) return rights.filter(isNamed);
     throw new Problem(
       400,
       `The plan has no right "${plain(name)}". It has: ${some(distinct(rights.map(describeRight)), 30)}.`,
@@ -32,7 +31,7 @@ export function rightsLeftOut(plan: Plan | undefined, names: string[]): Right[] 
   });
   if (grantsOf(plan).every(({ right, isCompanion }) => isCompanion || leftOut.some((each) => overlaps(each, right))))
     throw new Problem(400, 'That leaves out every right that was denied. To grant none of them, reject the plan.');
-  return distinct(leftOut);
+  return leftOut.length > 0 ? distinct(leftOut) : undefined;
 }
 
 /** The approval as it holds for a plan, if it does. One that left rights out holds for what remains of the plan shown. */

@@ -1,8 +1,10 @@
 import { namespacesOf } from '../../engine/inspect';
 import { collect } from '../../engine/kube';
+import { seesEverything } from '../access/authorize';
 import type { Alert } from '../alerts/alert';
 import { alerts, changeAlert, isAlertName, listingOf } from '../alerts/alert';
 import { Problem } from '../errors';
+import { matchesAny } from '../policy/match';
 import type { CorePorts, Page, Range } from '../ports';
 import { isIndexed } from '../store/backfills';
 import type { Loaded } from '../store/collection';
@@ -110,7 +112,14 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
   if (fingerprint) return records(ports, cluster ? idIn(cluster, fingerprint) : fingerprint);
   if (!(await isIndexed(ports))) return records(ports);
   if (cluster) return indexed(byId('cluster', cluster));
-  if (namespace) return indexed(byId('namespace', namespace));
+  // Paging through another's namespace would tell how much is in it.
+  const { viewer } = filter;
+  const isAnothers =
+    namespace &&
+    viewer &&
+    !seesEverything(viewer) &&
+    !viewer.teams.some((team) => matchesAny(team.namespaces, namespace));
+  if (namespace) return isAnothers ? indexed() : indexed(byId('namespace', namespace));
   const own = await ofTeams(byId);
   if (own) return own;
   if (repair && (!state || isAlertName(repair))) return indexed(byId('repair', repair));

@@ -15,11 +15,13 @@ export interface Boundary {
 const namesForeign = (value: unknown, { isForeign }: Boundary): boolean =>
   possibleNamespacesIn(typeof value === 'string' ? value : (JSON.stringify(value) ?? '')).some(isForeign);
 
+/** A person's reason is one piece, and was written for the team to read. */
+const SENTENCES = /Reason: "[^"]*"\.|\S.*?(?:[.?](?= (?:[A-Z"]|fleetmend))|$)/gs;
+
 /** Whole sentences go, because a blanked name would still tell that something exists. */
 const keptSentences = (text: string, boundary: Boundary): string =>
-  text
-    .split(/(?<=[.?]) (?=[A-Z"]|fleetmend)/)
-    .filter((sentence) => !namesForeign(sentence, boundary))
+  (text.match(SENTENCES) ?? [])
+    .filter((sentence) => /^Reason: "[^"]*"\.$/.test(sentence) || !namesForeign(sentence, boundary))
     .join(' ');
 
 export const redactedText = (text: string, boundary: Boundary): string =>

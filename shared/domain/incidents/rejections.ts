@@ -2,6 +2,7 @@ import { includesRight, overlaps, type Right } from '../../engine/kube';
 import { type Plan, rightsOf } from '../../engine/plans/plan';
 import { distinct, quoted } from '../../util/text';
 import { iso } from '../../util/time';
+import { Problem } from '../errors';
 import type { Incident } from './incident';
 
 /** Past this, the oldest rights are dropped, and their No stands against every plan instead. */
@@ -13,6 +14,8 @@ export interface Rejection {
   by: string;
   at: number;
   comment?: string;
+  /** Set if it was a team's, which that team may lift. */
+  byTeam?: true;
   /** The rights that were refused. Without them, it stands against every plan of the incident. */
   rights?: Right[];
   /** Set if it was said by closing this pull request. */
@@ -39,12 +42,26 @@ export const rejectionsAgainst = (incident: Incident): Rejection[] => [
   ...rejectionsOfRights(incident, incident.plan),
 ];
 
+export const isLiftableByTeam = ({ byTeam, pullRequest }: Rejection): boolean => Boolean(byTeam || pullRequest);
+
+/** Throws unless a team may lift all of these. */
+export function refuseToLift(rejections: Rejection[]): void {
+  const fleets = rejections.find((each) => !isLiftableByTeam(each));
+  if (fleets)
+    throw new Problem(
+      403,
+      `${describeRejection(fleets)} A team cannot lift that. Ask an approver for the whole fleet.`,
+    );
+}
+
 /** Adds a No to some plans, which are given by their rights. For one that grants none, it stands against every plan. */
 export function withRejection(earlier: Rejection[] | undefined, no: Rejection, plans: Right[][]): Rejection[] {
   const rights = distinct(plans.flat());
   const isWhole = plans.some(({ length }) => length === 0);
   const named = [...(earlier ?? []).filter((each) => each.rights), ...(rights.length > 0 ? [{ ...no, rights }] : [])];
-  let whole = isWhole ? no : earlier?.find((each) => !each.rights);
+  const standing = earlier?.find((each) => !each.rights);
+  // A team must not replace the fleet's No with one that it could lift.
+  let whole = isWhole && !(no.byTeam && standing && !standing.byTeam) ? no : standing;
   while (JSON.stringify(named).length > MAX_BYTES) whole = { ...(named.shift() ?? no), rights: undefined };
   return whole ? [whole, ...named] : named;
 }

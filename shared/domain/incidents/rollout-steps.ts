@@ -48,7 +48,12 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
     // A cancel is meant for whatever the run has come to.
     const shown = verb === 'cancel' ? {} : { planHash, revision, without };
     const turn = { rollout: rollout.id, turnAt, isCanary: phase === 'canary', isPartial: phase === 'starting' };
-    await decideIncident(ports, id, { verb, by, personId, comment, at, ...turn, ...shown }, guard);
+    await decideIncident(
+      ports,
+      id,
+      { verb, by, personId, comment, at, byTeam: rollout.mandate && true, ...turn, ...shown },
+      guard,
+    );
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     // Nobody waits for the answer, so the refusal of a pull request goes in the incident's history.
@@ -62,7 +67,7 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
       await tell(ports, member, {
         type: 'dequeued',
         rollout: rollout.id,
-        reason: 'Its turn in a rollout came, but the approval no longer held. Approve it again.',
+        reason: `Its turn in a rollout came, but the approval no longer held. ${error.message}`,
       });
   }
 }
@@ -76,7 +81,8 @@ async function start(ports: ClusterPorts, rollout: Rollout): Changes {
     else
       await tell(ports, member, {
         type: 'queued',
-        queued: { rollout: id, planHash: member.planHash, revision: member.revision, reason },
+        revision: member.revision,
+        queued: { rollout: id, planHash: member.planHash, reason },
       });
   }
   return cursor + STRIDE < waiting.length ? { cursor: cursor + STRIDE } : { phase: 'soaking', cursor: 0 };
@@ -113,10 +119,10 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
   // It cleared with no repair, so it proves nothing, and the next one goes first.
   if (!canary || (!hasRun && canary.state === 'resolved'))
     return { cursor, phase: isLastOfWave ? 'soaking' : 'canary' };
-  return haltedBecause(
-    rollout,
-    `the first repair with one of its plans, in ${canary.cluster}, ended as ${canary.state}`,
-  );
+  const outcome = hasRun
+    ? `ended as ${canary.state}`
+    : `could not start ("fleetmend incident show ${canary.id}" says why)`;
+  return haltedBecause(rollout, `the first repair with one of its plans, in ${canary.cluster}, ${outcome}`);
 }
 
 async function spread(ports: ClusterPorts, rollout: Rollout): Changes {
@@ -167,6 +173,12 @@ export async function advanceRollout(ports: ClusterPorts, id: string): Promise<v
     // A stop came during this step, and its walk may have missed the approvals that the step handed out.
     if (current.stoppedBy && isUnderWay(rollout)) return { ...going, ...halting(current.reason ?? '') };
     if (current.cursor !== rollout.cursor || current.phase !== rollout.phase) return current;
-    return { ...going, paused: undefined, reason: isUnderWay(current) ? undefined : current.reason, ...changes };
+    return {
+      ...going,
+      paused: undefined,
+      needsPerson: undefined,
+      reason: isUnderWay(current) ? undefined : current.reason,
+      ...changes,
+    };
   });
 }

@@ -43,8 +43,12 @@ export interface Rollout extends Actor {
   members: Member[];
   /** Those that need another person's approval too. They are given this one, and no turn. */
   partial?: Member[];
-  /** Other incidents of the fault, in earlier waves. Their repairs must hold too. */
-  watched?: Pick<Member, 'id' | 'wave'>[];
+  /** Other incidents of the fault, in earlier waves. Their repairs must hold too, and those that were approved must come first. */
+  watched?: (Pick<Member, 'id' | 'wave'> & { isApproved?: boolean })[];
+  /** Other rollouts that it has had to wait for. It halts with them. */
+  behind?: string[];
+  /** Set if it was told to heed no incident or rollout but its own. */
+  force?: boolean;
   /** As policy had them when the decision was made. */
   waves?: Wave[];
   /** The rights that an approval leaves out of each plan. */
@@ -56,6 +60,8 @@ export interface Rollout extends Actor {
   reason?: string;
   /** Set while its canary waits for a pause to end. */
   paused?: boolean;
+  /** Set while it waits for a second approval in an earlier wave. */
+  needsPerson?: boolean;
   stoppedBy?: string;
   /** The incidents that were named, and that only a decision of their own can approve. */
   leftOut?: string[];
@@ -80,7 +86,7 @@ export const isUnderWay = ({ phase }: Pick<Rollout, 'phase'>): boolean =>
 export const waitingIn = ({ phase, members, cursor }: Rollout): Member[] =>
   phase === 'starting' ? members : members.slice(cursor);
 
-export const approvalsUnderWay = (ports: CorePorts, fingerprint: string): Promise<Rollout[]> =>
+export const approvalsUnderWay = (ports: CorePorts, fingerprint?: string): Promise<Rollout[]> =>
   collect(rollouts.all(ports, fingerprint), (each) => each.verb === 'approve' && isUnderWay(each));
 
 /** Every member is gone through again, because one that has had its turn may hold an approval that it has not used. */
@@ -105,6 +111,15 @@ export async function stopRollout(ports: CorePorts, id: string, by: string, comm
   });
   await audit(ports, { action: 'stop-rollout', by, detail: id, reason: comment });
   return stopped;
+}
+
+/** For when someone's access is ended: what they approved for later is not carried out. */
+export async function stopRolloutsOf(ports: CorePorts, approver: string, by: string): Promise<void> {
+  const theirs = (await approvalsUnderWay(ports)).filter((each) => each.by.toLowerCase() === approver.toLowerCase());
+  for (const { id } of theirs)
+    await stopRollout(ports, id, by, `The access of ${approver} was ended`).catch((error) => {
+      if (!(error instanceof Problem)) throw error;
+    });
 }
 
 /** Saves a rollout the wait for its next poll. */

@@ -77,6 +77,8 @@ export const incidentViewSchema = z.object({
   recheckAt: time.optional().describe('When it is looked at next, unless something reports or decides first'),
   recheckProblem: text.optional().describe('Set while it cannot be looked at, so that its state may be out of date'),
   actions: z.array(z.enum(VERBS)).describe('What a person may do now'),
+  mayDecide: z.boolean().optional().describe('Whether this caller may do those, and ask for a recheck'),
+  mayOpenPullRequest: z.boolean().optional().describe('Only when one incident is shown'),
   approval: z.object({ by: text, expiresAt: time }).optional().describe('An approval that has not been acted on yet'),
   partialApprovals: z
     .array(z.object({ by: text, expiresAt: time }))

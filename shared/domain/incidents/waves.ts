@@ -1,4 +1,5 @@
-import { some } from '../../util/text';
+import { isApplied } from '../../engine/plans/run';
+import { distinct, some } from '../../util/text';
 import { iso, MINUTE, SECOND } from '../../util/time';
 import { clusters } from '../fleet/clusters';
 import { matchesCluster } from '../policy/match';
@@ -6,10 +7,11 @@ import type { ClusterSelector } from '../policy/match-schema';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { isClosed } from '../store/timeline';
+import { partialApprovalsAt } from './approvals';
 import type { Incident } from './incident';
-import { APPROVAL_LIFETIME, incidents, isBusy } from './incident';
+import { APPROVAL_LIFETIME, incidents, isBusy, isRetired, isWaiting } from './incident';
 import type { Member, Rollout, Wave } from './rollouts';
-import { approvalsUnderWay, halting, waitingIn } from './rollouts';
+import { approvalsUnderWay, halting, rollouts, waitingIn } from './rollouts';
 
 export const POLL = 5 * SECOND;
 const LONGEST_POLL = 5 * MINUTE;
@@ -61,6 +63,8 @@ const furtherFaultOf = ({ cluster, history }: Incident, since: number): string |
     ? `it was reported again in ${cluster} after its repair`
     : undefined;
 
+const clustersOf = (records: Incident[]): string => some(records.map(({ cluster }) => cluster));
+
 export async function recordsOf(ports: CorePorts, members: Pick<Member, 'id'>[]): Promise<Incident[]> {
   const loaded = await incidents.getMany(
     ports,
@@ -69,37 +73,73 @@ export async function recordsOf(ports: CorePorts, members: Pick<Member, 'id'>[])
   return members.flatMap(({ id }) => loaded.get(id)?.record ?? []);
 }
 
+/** What stands against going on from an incident, whenever it happened. */
+export function troubleOf(incident: Incident): string | undefined {
+  const { state, cluster, runs } = incident;
+  if (state === 'failed') return `its repair failed in ${cluster}`;
+  if (state === 'undone' && !isRetired(incident)) return `its repair was taken back in ${cluster}`;
+  const isBack = isWaiting(incident) && !incident.ignored && !incident.approval && runs.some(isApplied);
+  return isBack ? `it was reported again in ${cluster} after its repair` : undefined;
+}
+
+/** The approvals of the same fault that have yet to finish a wave before this one. */
+export const rolloutsAhead = (underWay: Rollout[], wave: number): string[] =>
+  underWay.flatMap((other) =>
+    waitingIn(other)
+      .slice(0, 1)
+      .some((member) => (member.wave ?? 0) < wave)
+      ? other.id
+      : [],
+  );
+
 /** Lets the next wave begin once every earlier one has been repaired, and has held for its soak time. */
 export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout>> {
-  const { id, at, turnAt = at, members, cursor, watched = [], waves = [] } = rollout;
+  const { id, at, turnAt = at, members, cursor, watched = [], behind = [], waves = [], force } = rollout;
   const [now, next] = [ports.now(), members[cursor]?.wave ?? 0];
   const wait = (what: string): Partial<Rollout> => ({
     reason: `The wave ${nameOfWave(rollout, members[cursor])} waits ${what}.`,
     dueAt: now + POLL,
   });
-  // Before the incidents, so that no other rollout can end unseen between the two reads.
-  const ahead = (await approvalsUnderWay(ports, id.slice(0, id.indexOf('-')))).find(
-    (other) => (waitingIn(other)[0]?.wave ?? 0) < next && other.members.length > 0,
-  );
-  const earlier = [...members.slice(0, cursor), ...watched.filter(({ wave = 0 }) => wave < next)];
+  // In this order, so that no other rollout can end unseen between the reads.
+  const ahead = force ? [] : rolloutsAhead(await approvalsUnderWay(ports, id.slice(0, id.indexOf('-'))), next);
+  const followed = [...(await rollouts.getMany(ports, behind)).values()].flatMap(({ record }) => record ?? []);
+  const earlier = [
+    ...members.slice(0, cursor).map((each) => ({ ...each, isApproved: true })),
+    ...watched.filter(({ wave = 0 }) => wave < next),
+  ];
   const records = await recordsOf(ports, earlier);
   const [setback] = records.flatMap((each) => setbackOf(each, at) ?? furtherFaultOf(each, at) ?? []);
   if (setback) return haltedBecause(rollout, setback);
-  if (ahead) return { ...wait(`for the rollout ${ahead.id}, which is at an earlier wave`), turnAt: now };
+  const halted = followed.find(({ phase }) => phase === 'halting' || phase === 'halted');
+  if (halted)
+    return haltedBecause(
+      rollout,
+      `the rollout ${halted.id}, of an earlier wave, was ${halted.stoppedBy ? 'stopped' : 'halted'}`,
+    );
+  if (ahead[0])
+    return {
+      ...wait(`for the rollout ${ahead[0]}, which is at an earlier wave`),
+      behind: distinct([...behind, ...ahead]),
+      turnAt: now,
+    };
+  const halfApproved = records.filter((each) => partialApprovalsAt(each, now).length > 0);
+  if (halfApproved.length > 0)
+    return { ...wait(`for another person's approval in ${clustersOf(halfApproved)}`), needsPerson: true, turnAt: now };
 
   const waveOf = new Map(earlier.map((each) => [each.id, each.wave ?? 0]));
-  const last = members[cursor - 1];
-  const isProven = !last || records.some((each) => waveOf.get(each.id) === (last.wave ?? 0) && isClosed(each));
-  // Once another has been repaired, a cluster that is paused or does not answer holds up nobody.
-  const isPassedOver = ({ errors, postponed, paused }: Incident): boolean =>
-    isProven && Boolean(errors || postponed || paused);
-  const unfinished = records.filter((each) => each.state === 'repairing' || (each.approval && !isPassedOver(each)));
-  const where = some(unfinished.map(({ cluster }) => cluster));
+  const proven = new Set(records.filter(isClosed).map((each) => waveOf.get(each.id)));
+  // Once another of its wave has been repaired, a cluster that is paused or does not answer holds up nobody.
+  const isPassedOver = ({ id, errors, postponed, paused }: Incident): boolean =>
+    proven.has(waveOf.get(id)) && Boolean(errors || postponed || paused);
+  const where = clustersOf(
+    records.filter((each) => each.state === 'repairing' || (each.approval && !isPassedOver(each))),
+  );
   if (where)
     return now > turnAt + APPROVAL_LIFETIME
       ? haltedBecause(rollout, `its repair in ${where} did not end within an hour`)
       : wait(`for the repair in ${where}`);
-  if (!isProven) return haltedBecause(rollout, `nothing was repaired in the wave ${nameOfWave(rollout, last)}`);
+  const unproven = earlier.find(({ wave = 0, isApproved }) => isApproved && !proven.has(wave));
+  if (unproven) return haltedBecause(rollout, `nothing was repaired in the wave ${nameOfWave(rollout, unproven)}`);
 
   const repaired = records.filter(({ state }) => state === 'repaired');
   const soakEndsAt = Math.max(

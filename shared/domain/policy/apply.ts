@@ -8,10 +8,15 @@ import { CURRENT, currentPolicy, policies } from './stored';
 import { boundariesOf } from './teams';
 import { keepVersion, numbered } from './versions';
 
-export async function applyPolicy(ports: CorePorts, policy: Policy, by: string): Promise<Policy> {
+export async function applyPolicy(ports: CorePorts, policy: Policy, by: string, replaces?: number): Promise<Policy> {
   const [stored, before] = [await policies.get(ports, CURRENT), await currentPolicy(ports)];
   if (canonical(policy) === canonical(before)) return policy;
   const replaced = stored && (await numbered(ports, stored));
+  if (replaces !== undefined && replaces !== (replaced?.number ?? 0))
+    throw new Problem(
+      409,
+      `Nothing was applied, because the policy has changed since version ${replaces}. Make your change again in the one that is in force.`,
+    );
   if (replaced) await keepVersion(ports, replaced);
   const number = (replaced?.number ?? 0) + 1;
   await policies.update(ports, CURRENT, (current) => {

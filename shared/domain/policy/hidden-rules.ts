@@ -15,11 +15,21 @@ const includesLabels = (wide: LabelSelector = {}, narrow: LabelSelector = {}): b
 
 /** Whether one match holds wherever another does. Where that is not plain, it says no. */
 export function includesMatch(wide: Match, narrow: Match): boolean {
-  const windows = wide.during?.map(canonical);
+  const isAlways = wide.during?.some(
+    ({ days, from, to }) => new Set(days).size % 7 === 0 && from === '00:00' && to === '24:00',
+  );
+  const windows = isAlways ? undefined : wide.during?.map(canonical);
+  // A resource is matched with or without its group.
+  const resources =
+    narrow.resources &&
+    [narrow.resources]
+      .flat()
+      .map((each) => (matchesAny(wide.resources, each) ? each : each.replace(/^([^.*]+)\.[^/*]+/, '$1')));
   return (
-    (['repair', 'cluster', 'namespace', 'name', 'verbs', 'resources'] as const).every((key) =>
+    (['repair', 'cluster', 'namespace', 'name', 'verbs'] as const).every((key) =>
       includesGlobs(wide[key], narrow[key]),
     ) &&
+    includesGlobs(wide.resources, resources) &&
     (['clusterLabels', 'namespaceLabels'] as const).every((key) => includesLabels(wide[key], narrow[key])) &&
     (['namespaceGuessed', 'scope'] as const).every((key) => (wide[key] ?? narrow[key]) === narrow[key]) &&
     (!isAboutGrants(wide) || isAboutGrants(narrow)) &&

@@ -19,6 +19,14 @@ const VERBS =
     ' ',
   );
 
+/** Singular; short; with a version, or "core"; with its group first. */
+const NOT_RESOURCES = [
+  /^[^./*]*[^./*s](?:[./]|$)/,
+  /^(?:ns|ds|rs|cs|sts|crds|pvs|pvcs|cms|sas|svcs)(?:[./]|$)/,
+  /\.(?:core|v\d\w*)(?:[./]|$)/,
+  /^(?:apps|batch|extensions|core|v1|\w+\.k8s\.io)\//,
+];
+
 const firstUnlike = (form: RegExp, values: (string | string[] | undefined)[]): string | undefined =>
   values.flat().find((value) => value !== undefined && !form.test(value));
 
@@ -36,8 +44,14 @@ function whyNeverMatches(match: Match, fleet: Fleet): string | undefined {
     return 'can never match, because only the repair rbac has verbs, resources and a scope';
   const verb = [match.verbs ?? []].flat().find((glob) => !VERBS.some((each) => matchesAny(glob, each)));
   if (verb) return `names "${verb}", which is not one of Kubernetes' own verbs`;
-  const singular = firstUnlike(/^(?:[^./]*(?:s|\*[^./]*))?(?:[./]|$)/, [match.resources]);
-  if (singular) return `names the resource "${singular}". RBAC names resources in the plural, such as secrets`;
+  const misspelt = [match.resources ?? []].flat().find((resource) => NOT_RESOURCES.some((form) => form.test(resource)));
+  if (misspelt)
+    return `names the resource "${misspelt}". RBAC names resources in the plural, in full and with no version, such as secrets or deployments.apps`;
+  const label = firstUnlike(
+    /^[\w./-]+$/,
+    [match.clusterLabels, match.namespaceLabels].map((each) => Object.keys(each ?? {})),
+  );
+  if (label !== undefined) return `can never match, because no label can be named "${label}"`;
   return fleet.length > 0 && !fleet.some((each) => matchesCluster(match, each))
     ? 'matches no registered cluster. Check its cluster and clusterLabels'
     : undefined;
@@ -80,5 +94,16 @@ export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
       return why ? `${what} ${describeRule({ number: at + 1, name })} ${why}.` : [];
     }),
   );
-  return [...unmatched, ...warningsOnHiddenRules(policy), ...warningsOnWaves(policy), ...warningsOnGit(policy)];
+  const contradictory = rules.flatMap(({ name, action, match }, at) =>
+    action === 'auto' && match.scope === 'cluster' && (match.namespace || match.namespaceLabels)
+      ? `Rule ${describeRule({ number: at + 1, name })} can never match, because an auto rule for namespaces matches no cluster-wide grant.`
+      : [],
+  );
+  return [
+    ...unmatched,
+    ...contradictory,
+    ...warningsOnHiddenRules(policy),
+    ...warningsOnWaves(policy),
+    ...warningsOnGit(policy),
+  ];
 }

@@ -34,21 +34,41 @@ export const auditTrail = collection<AuditEntry>('audit', {
   },
 });
 
-/** Oldest first. An entry's id is its cursor, whichever way it was found. */
+export interface AuditFilter extends Pick<AuditEntry, 'cluster' | 'incident'> {
+  /** In UTC, as entries have it. */
+  since?: string;
+  /** Part of the name of whoever did it. */
+  by?: string;
+}
+
+/** Oldest first, unless the range is reversed. An entry's id is its cursor, whichever way it was found. */
 export async function auditPage(
   ports: CorePorts,
-  filter: Pick<AuditEntry, 'cluster' | 'incident'>,
-  range: Range,
+  filter: AuditFilter,
+  { isReversed, ...range }: Range,
   narrowed: (source: Source<AuditEntry>) => Source<AuditEntry> = (source) => source,
 ): Promise<Page<AuditEntry>> {
+  const { since = '', by = '' } = filter;
   const facet = FACETS.find((each) => filter[each]);
   const source =
     facet && (await isIndexed(ports))
-      ? inOrderOfIndex(ports, INDEX, `${facet}/${filter[facet]}/`, (_, ids) => auditTrail.getMany(ports, ids))
-      : inOrderOfId(ports, auditTrail, ({ id }) => id);
-  return filteredPage(narrowed(source), range, (entry) =>
-    FACETS.every((each) => !filter[each] || entry[each] === filter[each]),
+      ? inOrderOfIndex(
+          ports,
+          INDEX,
+          `${facet}/${filter[facet]}/`,
+          (_, ids) => auditTrail.getMany(ports, ids),
+          isReversed,
+        )
+      : inOrderOfId(ports, auditTrail, ({ id }) => id, undefined, isReversed);
+  const { items, next } = await filteredPage(
+    narrowed(source),
+    { ...range, after: range.after ?? (isReversed ? undefined : filter.since) },
+    (entry) =>
+      entry.at >= since &&
+      entry.by.toLowerCase().includes(by.toLowerCase()) &&
+      FACETS.every((each) => !filter[each] || entry[each] === filter[each]),
   );
+  return { items, next: isReversed && next && next < since ? undefined : next };
 }
 
 /** With the same time and `key`, a repeat is kept once. */

@@ -66,6 +66,7 @@ export function collection<T extends object>(name: string, definition: Definitio
       value: { format: 1, record: { collection: name } },
       expiresAt,
     });
+    if (record) effects.push(...(definition.happenings?.(before, record) ?? []));
     if (!record) return !row || ports.store.remove(key, row.version, effects);
     if (!(await ports.store.put({ ...key, value: encode(definition, record), due, expiresAt }, row?.version, effects)))
       return false;

@@ -23,6 +23,8 @@ export interface Definition<T> {
   /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */
   index?: { name: string; keysOf(record: T): string[] };
   counters?: { name: string; talliesOf(record: T): Tally[] };
+  /** What a change adds to counters for good, in the same transaction, and so exactly once. */
+  happenings?(before: T | undefined, after: T): Effect[];
 }
 
 export interface Envelope {

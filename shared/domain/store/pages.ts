@@ -8,9 +8,15 @@ const MAX_READ = 1000;
 export type Source<T> = (after: string | undefined, limit: number) => Promise<Page<{ cursor: string; record?: T }>>;
 
 export const inOrderOfId =
-  <T>(ports: CorePorts, records: Collection<T>, idOf: (record: T) => string, prefix?: string): Source<T> =>
+  <T>(
+    ports: CorePorts,
+    records: Collection<T>,
+    idOf: (record: T) => string,
+    prefix?: string,
+    isReversed?: boolean,
+  ): Source<T> =>
   async (after, limit) => {
-    const { items, next } = await records.page(ports, { prefix, after, limit });
+    const { items, next } = await records.page(ports, { prefix, after, limit, isReversed });
     return { items: items.map((record) => ({ cursor: idOf(record), record })), next };
   };
 
@@ -21,9 +27,15 @@ export const inOrderOfIndex =
     index: string,
     prefix: string,
     read: (collection: string, ids: string[]) => Promise<Map<string, Loaded<T>>>,
+    isReversed?: boolean,
   ): Source<T> =>
   async (after, limit) => {
-    const { items, next } = await ports.store.list(index, { prefix, after: after && prefix + after, limit });
+    const { items, next } = await ports.store.list(index, {
+      prefix,
+      after: after && prefix + after,
+      limit,
+      isReversed,
+    });
     const entries = items.map(({ id: key, value }) => ({
       cursor: key.slice(prefix.length),
       id: key.slice(key.lastIndexOf('/') + 1),

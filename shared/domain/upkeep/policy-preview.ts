@@ -110,3 +110,22 @@ export async function previewPage(
   });
   return { items: changes, next };
 }
+
+/** What a list of incidents does not show of a change. */
+export function notesOn(before: Policy, after: Policy): string[] {
+  const changed = (Object.keys({ ...before, ...after }) as (keyof Policy)[]).filter(
+    (key) => canonical(before[key]) !== canonical(after[key]),
+  );
+  const usesLabels =
+    changed.includes('rules') && [before, after].some(({ rules }) => rules.some(({ match }) => match.namespaceLabels));
+  return [
+    changed.length > 0
+      ? `It differs from the policy in force in: ${changed.join(', ')}.`
+      : 'It is the same as the policy in force.',
+    ...(usesLabels
+      ? [
+          "Namespaces' labels are taken as they were at each incident's last inspection, so one that was labelled since may be treated otherwise.",
+        ]
+      : []),
+  ];
+}

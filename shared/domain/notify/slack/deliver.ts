@@ -4,7 +4,7 @@ import { FLEET } from '../../alerts/alert';
 import { clear, raise, raiseFlood } from '../../alerts/raise';
 import type { Incident } from '../../incidents/incident';
 import { currentPolicy } from '../../policy/stored';
-import { type Chat, ChatError, type CorePorts, type SlackPorts } from '../../ports';
+import { type Chat, ChatError, type CorePorts, type NotifyPorts } from '../../ports';
 import { spend } from '../../store/allowances';
 import { isClosed } from '../../store/timeline';
 import { render, textMessage } from './message';
@@ -34,13 +34,13 @@ async function mayPost(
   return !spent;
 }
 
-async function send(ports: CorePorts, chat: Chat, thread: Thread, members: Incident[], save: Save): Promise<void> {
+async function send(ports: NotifyPorts, chat: Chat, thread: Thread, members: Incident[], save: Save): Promise<void> {
   const moved = textMessage(
     `This fault is now ignored, or reported in another channel: fleetmend incident show ${thread.fingerprint}`,
   );
   const policy = await currentPolicy(ports);
   const access = await accessInChannel(ports, policy, thread.channel, members);
-  const offers = { pullRequest: Boolean(policy.git?.length), pause: !access };
+  const offers = { pullRequest: Boolean(policy.git?.length), pause: !access, publicUrl: ports.publicUrl };
   const message = members.length > 0 ? render(access ? members.map(access.shown) : members, thread, offers) : moved;
   const shown = digest(message, 20);
   const settled = members.every(isClosed);
@@ -96,7 +96,7 @@ async function afterFailure(ports: CorePorts, thread: Thread, error: ChatError, 
 }
 
 /** Brings one Slack message up to date, and adds what happened to its thread. */
-export async function deliver(ports: SlackPorts, id: string): Promise<void> {
+export async function deliver(ports: NotifyPorts, id: string): Promise<void> {
   let isClaimed = false;
   const thread = await threads.update(ports, id, (current) => {
     isClaimed = current?.dueAt !== undefined && Math.max(current.dueAt, current.notBefore) <= ports.now();

@@ -93,10 +93,16 @@ function pullRequestLinks(members: Incident[]): object[] {
   return lines.length > 0 ? [{ type: 'rich_text', elements: lines }] : [];
 }
 
-/** The buttons that not every channel has. */
+const consoleLink = (url: string): object => ({
+  type: 'rich_text',
+  elements: [{ type: 'rich_text_section', elements: [{ type: 'link', url, text: 'Open in the console' }] }],
+});
+
+/** The buttons and links that not every message has. */
 export interface Offers {
   pullRequest: boolean;
   pause: boolean;
+  publicUrl?: string;
 }
 
 function buttons(members: Incident[], { fingerprint, channel, from }: Scope, offers: Offers): object[] {
@@ -216,6 +222,7 @@ export function render(members: Incident[], scope: Scope, offers: Offers): ChatM
       ...plans,
       ...(lasting || []),
       ...pullRequestLinks(members),
+      ...(offers.publicUrl ? [consoleLink(`${offers.publicUrl}/faults/${lead.fingerprint}`)] : []),
       ...(actions.length > 0 ? [{ type: 'actions', elements: actions }] : []),
       { type: 'context', elements: [plainText(footer)] },
     ],

@@ -1,0 +1,73 @@
+import type { JSX } from 'preact';
+import type { Activity } from '../../shared/domain/incidents/activity';
+
+const SERIES = { faults: 'New faults', repaired: 'Repairs', failed: 'Failed repairs' } as const;
+const KINDS = Object.keys(SERIES) as (keyof typeof SERIES)[];
+
+type Bucket = Omit<Activity, 'at'> & { label: string };
+
+/** By the reader's own clock. One day is shown by the hour. */
+function bucketsOf(hours: Activity[], days: number): Bucket[] {
+  const count = days === 1 ? 24 : days;
+  const startOf = (at: number): Date => {
+    const start = new Date();
+    if (days === 1) return new Date((Math.floor(start.getTime() / 3_600_000) - count + 1 + at) * 3_600_000);
+    return new Date(start.getFullYear(), start.getMonth(), start.getDate() - count + 1 + at);
+  };
+  return Array.from({ length: count }, (_, at) => {
+    const within = hours.filter((hour) => new Date(hour.at) >= startOf(at) && new Date(hour.at) < startOf(at + 1));
+    const [faults = 0, repaired = 0, failed = 0] = KINDS.map((kind) =>
+      within.reduce((sum, hour) => sum + hour[kind], 0),
+    );
+    const format =
+      days === 1 ? ({ hour: '2-digit', minute: '2-digit' } as const) : ({ month: 'short', day: 'numeric' } as const);
+    return { faults, repaired, failed, label: startOf(at).toLocaleString(undefined, format) };
+  });
+}
+
+/** A round number that halves to a whole one. */
+function ceilingOf(most: number): number {
+  const unit = 10 ** Math.floor(Math.log10(Math.max(1, most)));
+  return unit * ([2, 4, 6, 8].find((step) => step * unit >= most) ?? 10);
+}
+
+export function ActivityChart({ hours, days }: { hours: Activity[]; days: number }): JSX.Element {
+  const buckets = bucketsOf(hours, days);
+  const top = ceilingOf(Math.max(...buckets.flatMap((bucket) => KINDS.map((kind) => bucket[kind]))));
+  const describe = (bucket: Bucket): string =>
+    `${bucket.label}: ${KINDS.map((kind) => `${SERIES[kind]} ${bucket[kind]}`).join(', ')}`;
+  const busy = buckets.filter((bucket) => KINDS.some((kind) => bucket[kind]));
+  const labelEvery = Math.ceil(buckets.length / 5);
+  return (
+    <figure class="chart">
+      <figcaption>
+        {KINDS.map((kind) => (
+          <span key={kind}>
+            <i class={kind} /> {SERIES[kind]}{' '}
+            <b>{buckets.reduce((sum, bucket) => sum + bucket[kind], 0).toLocaleString()}</b>
+          </span>
+        ))}
+      </figcaption>
+      <div class="plot" role="img" aria-label={busy.map(describe).join('. ') || 'Nothing happened in this time.'}>
+        <div class="axis">
+          {[top, top / 2, 0].map((tick) => (
+            <span key={tick}>{tick.toLocaleString()}</span>
+          ))}
+        </div>
+        <div class="bars">
+          {buckets.map((bucket, at) => (
+            <div key={at} title={describe(bucket)}>
+              {KINDS.map(
+                (kind) =>
+                  bucket[kind] > 0 && (
+                    <i key={kind} class={kind} style={{ height: `${(100 * bucket[kind]) / top}%` }} />
+                  ),
+              )}
+              {(buckets.length - 2 - at) % labelEvery === 0 && <span>{bucket.label}</span>}
+            </div>
+          ))}
+        </div>
+      </div>
+    </figure>
+  );
+}

@@ -1,0 +1,173 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { ClusterView } from '../../functions/routes/clusters';
+import type { CheckResult } from '../../shared/engine/check-rights';
+import { change, get, withQuery } from '../api';
+import { Confirmation } from '../components/dialog';
+import { Badge, Card, Facts, HealthBadge, PageHead, Time } from '../components/parts';
+import { PauseButton } from '../components/pause';
+import { Empty, Loaded, Notice, Warnings } from '../components/states';
+import { Table } from '../components/table';
+import { hasScope, useSession } from '../session';
+import { useAction, useData } from '../use-data';
+import { labelsOf, Mode } from './clusters';
+
+const MODE_EFFECTS = {
+  enforce:
+    "fleetmend may then write there, as far as the policy and the chart's own limits allow. Faults that it has only observed may be repaired at once.",
+  observe:
+    'Nothing more is written there. Repairs that are in place stay, and cannot be undone or renewed. Runs that are under way are not finished, and approvals are dropped.',
+};
+
+function ModeButton({
+  cluster: { name, mode },
+  onWarnings,
+}: {
+  cluster: ClusterView;
+  onWarnings(warnings?: string[]): void;
+}): JSX.Element {
+  const [wanted, setWanted] = useState<ClusterView['mode']>();
+  const other = mode === 'enforce' ? 'observe' : 'enforce';
+  return (
+    <>
+      <button type="button" onClick={() => setWanted(other)}>
+        Switch to {other}
+      </button>
+      {wanted && (
+        <Confirmation
+          title={`Switch ${name} to ${wanted}?`}
+          confirm="Switch it"
+          onConfirm={async () =>
+            onWarnings(
+              (await change<{ warnings?: string[] }>('PATCH', `/v1/clusters/${name}`, { mode: wanted })).warnings,
+            )
+          }
+          onClose={() => setWanted(undefined)}
+        >
+          <p>{MODE_EFFECTS[wanted]}</p>
+        </Confirmation>
+      )}
+    </>
+  );
+}
+
+const Status = ({ of }: { of: string }): JSX.Element => (
+  <Badge tone={of === 'ok' ? 'good' : ['off', 'absent', 'starting'].includes(of) ? 'quiet' : 'bad'}>{of}</Badge>
+);
+
+function Check({ name }: { name: string }): JSX.Element {
+  const [action, [result, setResult]] = [useAction(), useState<{ items: CheckResult[]; pending?: boolean }>()];
+  const button = (
+    <button
+      type="button"
+      disabled={action.isBusy}
+      onClick={() => action.run(async () => setResult(await get(`/v1/clusters/${name}/check`)))}
+    >
+      {action.isBusy ? 'Checking' : 'Check now'}
+    </button>
+  );
+  return (
+    <Card title="What fleetmend may do there" aside={button}>
+      {action.error && <Notice tone="bad">{action.error}</Notice>}
+      {result?.pending && <Notice tone="warn">The agent has not answered yet. Check again in a minute.</Notice>}
+      {result ? (
+        <Table
+          rows={result.items}
+          keyOf={(each) => each.name}
+          columns={{
+            Check: (each) => each.name,
+            Status: ({ status }) => <Status of={status} />,
+            Detail: ({ detail }) => detail,
+          }}
+        />
+      ) : (
+        <p class="muted">A check asks the cluster which repairs it permits. It writes nothing.</p>
+      )}
+    </Card>
+  );
+}
+
+function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
+  const { name, health, forwarder, agent, connection } = cluster;
+  const { me } = useSession();
+  const [warnings, setWarnings] = useState<string[]>();
+  return (
+    <>
+      <PageHead above={<a href="/clusters">Clusters</a>} title={name} about={labelsOf(cluster).join(', ')}>
+        {hasScope(me, 'register') && connection !== 'local' && (
+          <ModeButton cluster={cluster} onWarnings={setWarnings} />
+        )}
+        <PauseButton cluster={name} isPaused={cluster.hasOwnPause} />
+      </PageHead>
+      <Warnings of={[...health.problems, ...(warnings ?? [])]} />
+      <div class="columns">
+        <div>
+          <Card title="Sources">
+            {forwarder.sources.length > 0 ? (
+              <Table
+                rows={forwarder.sources}
+                keyOf={(each) => each.name}
+                columns={{
+                  Source: (each) => each.name,
+                  State: ({ state }) => <Status of={state} />,
+                  Problem: ({ problem }) => problem,
+                }}
+              />
+            ) : hasScope(me, 'read') ? (
+              <Empty title="Its forwarder has reported no sources.">
+                Check that the chart is installed, and that its url is this back end.
+              </Empty>
+            ) : (
+              <Empty title="Only the fleet's operators are shown a cluster's sources." />
+            )}
+          </Card>
+          {hasScope(me, 'read') && <Check name={name} />}
+        </div>
+        <div>
+          <Card title="Details" aside={<HealthBadge state={health.state} />}>
+            <Facts
+              of={{
+                Mode: <Mode cluster={cluster} />,
+                Connection: connection === 'agent' ? 'Through its agent' : cluster.server || 'Direct',
+                'Forwarder heard': forwarder.heardAt && <Time at={forwarder.heardAt} />,
+                'Agent heard': agent && <Time at={agent.heardAt} />,
+                "Agent's limits": agent?.limits,
+                'Findings lost':
+                  forwarder.dropped + forwarder.skipped > 0 &&
+                  `${forwarder.dropped} dropped, ${forwarder.skipped} skipped`,
+                'Token expires': cluster.tokenExpiresAt && <Time at={cluster.tokenExpiresAt} />,
+                Versions: Object.entries({
+                  'back end': cluster.backendVersion,
+                  forwarder: forwarder.version,
+                  agent: agent?.version,
+                })
+                  .flatMap(([part, version]) => (version ? `${part} ${version}` : []))
+                  .join(', '),
+                Registered: <Time at={cluster.createdAt} />,
+              }}
+            />
+            <p class="buttons">
+              {Object.entries({ faults: 'Its faults', patches: 'Its patches', audit: 'Its audit trail' }).map(
+                ([page, label]) => (
+                  <a key={page} class="button" href={withQuery(`/${page}`, { cluster: name })}>
+                    {label}
+                  </a>
+                ),
+              )}
+            </p>
+          </Card>
+        </div>
+      </div>
+    </>
+  );
+}
+
+export function Cluster({ name }: { name: string }): JSX.Element {
+  const data = useData(name, () => get<ClusterView>(`/v1/clusters/${name}`));
+  return (
+    <>
+      {!data.value && data.error && <PageHead above={<a href="/clusters">Clusters</a>} title={name} />}
+      <Loaded data={data}>{(cluster) => <Details cluster={cluster} />}</Loaded>
+    </>
+  );
+}

@@ -1,0 +1,159 @@
+import type { JSX } from 'preact';
+import { useRef, useState } from 'preact/hooks';
+import type { IncidentView } from '../../shared/domain/incidents/view';
+import { get, list } from '../api';
+import { Card, Facts, PageHead, StateBadge, Time } from '../components/parts';
+import { Empty, Loaded, Notice } from '../components/states';
+import { Decisions } from '../fault/decisions';
+import { Evidence, History, InPlace, LastingFix } from '../fault/details';
+import { Members } from '../fault/members';
+import { PlanCard } from '../fault/plan';
+import { Rollout } from '../fault/rollout';
+import { clusterUrl, queryNow } from '../location';
+import { useData } from '../use-data';
+import { BY_URGENCY, isAlert, repairWords, targetWords } from '../words';
+
+const POLL_MS = 3000;
+
+/** Whether the plan is another than the one that was first on screen, until the reader says that they have read it. */
+function usePlanChange({ id, plan }: IncidentView): [hasChanged: boolean, acknowledge: () => void] {
+  const [seen, setSeen] = useState({ id, hash: plan?.hash });
+  const now = { id, hash: plan?.hash };
+  if (seen.id !== id) setSeen(now);
+  return [seen.id === id && plan !== undefined && seen.hash !== plan.hash, () => setSeen(now)];
+}
+
+function Incident({ incident, group }: { incident: IncidentView; group: IncidentView[] }): JSX.Element {
+  const { cluster, state, reason, summary, advice, target, rule, recheckProblem, rejections } = incident;
+  const [hasChanged, acknowledge] = usePlanChange(incident);
+  const mustRead = hasChanged && incident.actions.includes('approve');
+  const isOver = state === 'repaired' || state === 'resolved';
+  return (
+    <>
+      <PageHead
+        above={
+          <>
+            <a href="/faults">Faults</a> /{' '}
+            {isAlert(incident.repair)
+              ? 'A problem with fleetmend itself'
+              : `${target.kind} · ${repairWords(incident.repair)}`}
+          </>
+        }
+        title={isAlert(incident.repair) ? repairWords(incident.repair) : targetWords(incident)}
+      />
+      {recheckProblem && <Notice tone="warn">{recheckProblem}</Notice>}
+      <div class="columns">
+        <div>
+          <Card
+            title={`What ${isOver ? 'was' : 'is'} wrong in ${cluster === '*' ? 'the fleet' : cluster}`}
+            aside={<StateBadge state={state} />}
+          >
+            <p class="lead">{summary}</p>
+            {advice && !isOver && (
+              <p>
+                <b>What to do:</b> {advice}
+              </p>
+            )}
+            <p class="muted" aria-live="polite">
+              {reason !== summary && reason}
+            </p>
+            {state !== 'rejected' &&
+              rejections.map(
+                (each) =>
+                  each.againstPlan &&
+                  !isOver && (
+                    <Notice key={each.at} tone="warn">
+                      {each.summary}
+                    </Notice>
+                  ),
+              )}
+            {mustRead && (
+              <Notice
+                tone="warn"
+                action={
+                  <button type="button" onClick={acknowledge}>
+                    I have read the new plan
+                  </button>
+                }
+              >
+                <b>The plan changed while this page was open.</b> Read it again, below, before you approve it.
+              </Notice>
+            )}
+            <Decisions key={incident.id} incident={incident} group={group} mayApprove={!mustRead} />
+          </Card>
+          <Rollout fingerprint={incident.fingerprint} />
+          <PlanCard incident={incident} />
+          <InPlace incident={incident} />
+          <LastingFix incident={incident} />
+          <Evidence incident={incident} />
+        </div>
+        <div>
+          <Members group={group} current={incident} />
+          <Card title="Details">
+            <Facts
+              of={{
+                Cluster: cluster !== '*' && <a href={clusterUrl(cluster)}>{cluster}</a>,
+                'Managed by': incident.owner,
+                'Decided by': rule
+                  ? `Policy rule ${rule.number}${rule.name ? ` (${rule.name})` : ''}`
+                  : incident.plan && 'The default policy',
+                'Reason code': incident.code && <code>{incident.code}</code>,
+                'First seen': <Time at={incident.firstSeen} />,
+                'Last seen': <Time at={incident.lastSeen} />,
+                Reports: incident.count.toLocaleString(),
+                'Next look': incident.recheckAt && <Time at={incident.recheckAt} />,
+                Incident: <code>{incident.id}</code>,
+              }}
+            />
+          </Card>
+          <History incident={incident} />
+        </div>
+      </div>
+    </>
+  );
+}
+
+const mostUrgentFirst = (a: IncidentView, b: IncidentView): number =>
+  BY_URGENCY.indexOf(a.state) - BY_URGENCY.indexOf(b.state) || a.cluster.localeCompare(b.cluster);
+
+export function Fault({ fingerprint }: { fingerprint: string }): JSX.Element {
+  // The page stays with the cluster that it first showed, though another may become more urgent.
+  const first = useRef<string>(undefined);
+  const named = queryNow().cluster;
+  const data = useData(
+    `${fingerprint} ${named}`,
+    async () => {
+      const group = /^[a-z0-9]{12}$/.test(fingerprint)
+        ? (await list<IncidentView>('/v1/incidents', { fingerprint, ignored: true })).items
+        : [];
+      first.current ??= group.toSorted(mostUrgentFirst)[0]?.cluster;
+      const id = group.find(({ cluster }) => cluster === (named ?? first.current))?.id;
+      return { group, incident: id ? await get<IncidentView>(`/v1/incidents/${id}`) : undefined };
+    },
+    POLL_MS,
+  );
+  return (
+    <Loaded data={data}>
+      {({ group, incident }) =>
+        incident ? (
+          <Incident incident={incident} group={group.map((each) => (each.id === incident.id ? incident : each))} />
+        ) : (
+          <>
+            <PageHead title="No such fault" />
+            <Empty
+              title={
+                group.length > 0 ? 'That cluster does not have this fault.' : "It has expired, or is not your team's."
+              }
+            >
+              {group.length > 0 ? (
+                <a href={location.pathname}>See the clusters that do.</a>
+              ) : (
+                <a href="/faults">See all faults.</a>
+              )}
+            </Empty>
+          </>
+        )
+      }
+    </Loaded>
+  );
+}

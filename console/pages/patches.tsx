@@ -1,0 +1,101 @@
+import type { JSX } from 'preact';
+import type { PatchView } from '../../shared/domain/fixes/inventory';
+import { DAY, SECOND } from '../../shared/util/time';
+import { list } from '../api';
+import { ChoiceFilter, Filters, filterOf, TextFilter } from '../components/filters';
+import { Badge, Card, PageHead, PullRequestLink, Time } from '../components/parts';
+import { Empty, Loaded, Warnings } from '../components/states';
+import { More, rowsWanted, Table } from '../components/table';
+import { clusterUrl, incidentUrl } from '../location';
+import { useData } from '../use-data';
+import { repairWords, targetWords } from '../words';
+
+const POLL_MS = 15_000;
+
+function Standing({ patch: { drift, problem, expiresAt, renewAt } }: { patch: PatchView }): JSX.Element {
+  return (
+    <>
+      <Badge tone={drift || problem ? 'warn' : 'good'}>
+        {drift ? `Someone ${drift} it` : problem ? 'Has a problem' : 'In place'}
+      </Badge>
+      {(problem || expiresAt) && (
+        <small>
+          {problem ?? (
+            <>
+              {renewAt ? 'Is renewed' : 'Expires'} <Time at={renewAt ?? expiresAt ?? ''} />
+            </>
+          )}
+        </small>
+      )}
+    </>
+  );
+}
+
+export function Patches(): JSX.Element {
+  const [owner, cluster, namespace, older] = ['owner', 'cluster', 'namespace', 'older'].map(filterOf);
+  const query = {
+    owner,
+    cluster,
+    namespace,
+    olderThanSeconds: older && (Number.parseInt(older, 10) * DAY) / SECOND,
+    live: false,
+  };
+  const patches = useData(location.search, () => list<PatchView>('/v1/patches', query, rowsWanted()), POLL_MS);
+  return (
+    <>
+      <PageHead
+        title="Patches"
+        about="What fleetmend has in place, oldest first. Each is waiting for its lasting fix."
+      />
+      <Filters>
+        <TextFilter name="owner" label="Managed by" hint="A Helm release or an Argo CD Application" />
+        <ChoiceFilter
+          name="older"
+          label="Older than"
+          options={{ '': 'Any age', '1d': 'A day', '7d': 'A week', '30d': '30 days', '90d': '90 days' }}
+        />
+        <TextFilter name="cluster" label="Cluster" />
+        <TextFilter name="namespace" label="Namespace" />
+      </Filters>
+      <Loaded data={patches}>
+        {({ items, next, warnings }) => (
+          <>
+            <Warnings of={warnings} />
+            <Card>
+              {items.length === 0 ? (
+                location.search ? (
+                  <Empty title="No patch matches these filters.">Clear them to see all.</Empty>
+                ) : (
+                  <Empty title="No patches are in place.">
+                    A repair is listed here until its lasting fix has taken over.
+                  </Empty>
+                )
+              ) : (
+                <Table
+                  rows={items}
+                  keyOf={({ id }) => id}
+                  columns={{
+                    Patch: (patch) => (
+                      <>
+                        <a class="row-link" href={incidentUrl(patch)}>
+                          {targetWords(patch)}
+                        </a>
+                        <small>{[repairWords(patch.repair), patch.owner].filter(Boolean).join(' · ')}</small>
+                      </>
+                    ),
+                    Cluster: (patch) => <a href={clusterUrl(patch.cluster)}>{patch.cluster}</a>,
+                    Made: ({ since }) => <Time at={since} />,
+                    By: ({ by }) => by,
+                    Standing: (patch) => <Standing patch={patch} />,
+                    'Lasting fix': ({ pullRequest }) => pullRequest && <PullRequestLink of={pullRequest} />,
+                  }}
+                />
+              )}
+              <More hasMore={next} />
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

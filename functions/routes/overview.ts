@@ -1,0 +1,83 @@
+import * as z from 'zod';
+import { authorize, seesEverything } from '../../shared/domain/access/authorize';
+import { FLEET } from '../../shared/domain/alerts/alert';
+import { clusters } from '../../shared/domain/fleet/clusters';
+import { HEALTH_STATES, healths } from '../../shared/domain/fleet/health';
+import { pauses } from '../../shared/domain/fleet/pauses';
+import { ACTIVITY_DAYS, activitySince, WHOLE_FLEET } from '../../shared/domain/incidents/activity';
+import { audiencesOf } from '../../shared/domain/incidents/audiences';
+import { collect } from '../../shared/engine/kube';
+import { DAY, iso } from '../../shared/util/time';
+import { healthView } from './clusters';
+import { type Route, route, time } from './route';
+
+const NAMED_CLUSTERS = 10;
+
+const fleetViewSchema = z.object({
+  clusters: z.int(),
+  enforcing: z.int(),
+  health: z.partialRecord(z.enum(HEALTH_STATES), z.int()),
+  unwell: z
+    .array(z.object({ name: z.string(), state: z.enum(HEALTH_STATES) }))
+    .describe('The first ten that are not ok'),
+  pause: z.object({ by: z.string(), at: time, reason: z.string().optional() }).optional().describe("The whole fleet's"),
+});
+
+export type FleetView = z.infer<typeof fleetViewSchema>;
+
+export const OVERVIEW_ROUTES: Route[] = [
+  route({
+    method: 'GET',
+    path: '/v1/fleet',
+    scope: 'read',
+    forTeams: true,
+    summary: 'Count clusters by health, and say whether the fleet is paused',
+    response: fleetViewSchema,
+    async handle({ ports, caller }) {
+      const visible = await collect(
+        clusters.all(ports),
+        (cluster) => authorize(caller, 'read', { cluster }) === 'allowed',
+      );
+      const [known, pause] = await Promise.all([
+        healths.getMany(
+          ports,
+          visible.map(({ name }) => name),
+        ),
+        pauses.get(ports, FLEET),
+      ]);
+      const states = visible.map((cluster) => ({
+        name: cluster.name,
+        state: healthView(ports, cluster, known.get(cluster.name)?.record).state,
+      }));
+      const health: FleetView['health'] = {};
+      for (const { state } of states) health[state] = (health[state] ?? 0) + 1;
+      return {
+        clusters: visible.length,
+        enforcing: visible.filter(({ mode }) => mode === 'enforce').length,
+        health,
+        unwell: states.filter(({ state }) => state !== 'ok').slice(0, NAMED_CLUSTERS),
+        pause: pause && { ...pause, at: iso(pause.at) },
+      };
+    },
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/activity',
+    scope: 'read',
+    forTeams: true,
+    summary: 'Count new faults, repairs and failed repairs, for each hour that had any',
+    query: z.strictObject({
+      days: z.coerce
+        .number()
+        .int()
+        .min(1)
+        .max(ACTIVITY_DAYS - 1)
+        .default(14),
+    }),
+    response: z.object({ items: z.array(z.object({ at: time, faults: z.int(), repaired: z.int(), failed: z.int() })) }),
+    async handle({ ports, caller, query }) {
+      const audiences = seesEverything(caller) ? [WHOLE_FLEET] : (await audiencesOf(ports, caller)).audiences;
+      return { items: await activitySince(ports, audiences, ports.now() - query.days * DAY) };
+    },
+  }),
+];

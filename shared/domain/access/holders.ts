@@ -1,0 +1,62 @@
+import { plain, sameSecret, sha256, some } from '../../util/text';
+import { Problem } from '../errors';
+import type { Person } from '../identity';
+import type { Policy } from '../policy/schema';
+import { currentPolicy } from '../policy/stored';
+import type { ApiPorts, CorePorts } from '../ports';
+import { callerOfApiToken, FIRST_ADMIN } from './api-tokens';
+import type { Caller, Mandate } from './authorize';
+import { teamsUnder } from './authorize';
+
+export const PERSON_PREFIX = 'user:';
+
+/** Whom a credential stands for. A session keeps this, and not what it may do, so that a revocation or a new policy holds at once. */
+export type Holder = { person: Person } | { token: { name: string; hash: string } };
+
+export const nameOf = (holder: Holder): string =>
+  'person' in holder ? PERSON_PREFIX + holder.person.name : holder.token.name;
+
+export const firstAdmin = async (ports: ApiPorts): Promise<Holder> => ({
+  token: { name: FIRST_ADMIN, hash: sha256(await ports.adminToken()) },
+});
+
+/** What a policy gives some groups. */
+export function accessOfGroups(
+  { teams = [], access = [] }: Policy,
+  groups: string[],
+): Pick<Caller, 'scopes' | 'teams'> {
+  const entries = [...access, ...teams.map((team) => ({ ...team, team: team.name }))];
+  const given = entries.filter((entry) => entry.groups.some((group) => groups.includes(group)));
+  const mandate: Mandate = teams.flatMap(({ name }) => {
+    const scopes = given.flatMap(({ team, scope }) => (team === name ? scope : []));
+    return scopes.length > 0 ? { name, scope: scopes.includes('approve') ? 'approve' : 'read' } : [];
+  });
+  return {
+    scopes: [...new Set(given.flatMap(({ team, scope }) => (team ? [] : scope)))],
+    teams: teamsUnder(mandate, teams),
+  };
+}
+
+async function callerOfPerson(ports: CorePorts, { id, name, groups }: Person): Promise<Caller> {
+  const { scopes, teams } = accessOfGroups(await currentPolicy(ports), groups);
+  if (scopes.length + teams.length > 0) return { by: PERSON_PREFIX + name, personId: id, scopes, teams };
+  const theirs =
+    groups.length > 0
+      ? `Their groups are: ${some(groups.map(plain), 20)}.`
+      : 'The identity provider named no groups for them.';
+  throw new Problem(
+    403,
+    `${name} has no access to fleetmend. ${theirs} An admin can add a group under "access" or "teams" in the policy.`,
+  );
+}
+
+export async function callerOfHolder(ports: ApiPorts, holder: Holder): Promise<Caller> {
+  if ('person' in holder) return callerOfPerson(ports, holder.person);
+  const { name, hash } = holder.token;
+  const isAdmin = name === FIRST_ADMIN && sameSecret(hash, sha256(await ports.adminToken()));
+  const caller = isAdmin
+    ? { by: name, scopes: ['admin' as const], teams: [] }
+    : await callerOfApiToken(ports, name, hash);
+  if (caller) return caller;
+  throw new Problem(401, 'The token is unknown or revoked. Check that it is whole, and was made by this back end.');
+}
