@@ -93,7 +93,9 @@ export function Shell({ first, onSignOut }: { first: CallerView; onSignOut(): vo
         <div class="account">
           <span class="who">
             <b>{me.name.replace(/^user:/, '')}</b>{' '}
-            {[...me.scopes, ...me.teams.map((team) => `team ${team.name}`)].join(', ')}
+            {[...me.scopes.filter((scope) => scope !== me.name), ...me.teams.map((team) => `team ${team.name}`)].join(
+              ', ',
+            )}
           </span>
           <ThemeButton />
           <button

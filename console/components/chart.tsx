@@ -28,7 +28,11 @@ function bucketsOf(hours: Activity[], days: number): Bucket[] {
 /** A round number that halves to a whole one. */
 function ceilingOf(most: number): number {
   const unit = 10 ** Math.floor(Math.log10(Math.max(1, most)));
-  return unit * ([2, 4, 6, 8].find((step) => step * unit >= most) ?? 10);
+  return (
+    [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10]
+      .map((step) => Math.round(step * unit))
+      .find((top) => top >= most && top % 2 === 0) ?? most
+  );
 }
 
 export function ActivityChart({ hours, days }: { hours: Activity[]; days: number }): JSX.Element {

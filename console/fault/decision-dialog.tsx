@@ -79,7 +79,7 @@ function ClusterChoice({
 }): JSX.Element {
   const isAll = chosen.length === members.length;
   return (
-    <fieldset>
+    <fieldset class="scrolling">
       <legend>
         Clusters{' '}
         <button type="button" class="plain" onClick={() => onChange(isAll ? [] : members.map(({ id }) => id))}>
@@ -182,6 +182,11 @@ export function DecisionDialog({
         ) : (
           <Bullets of={steps.map(({ description }) => description)} />
         ))}
+      {verb === 'approve' && shown.risks.length > 0 && (
+        <p>
+          <b>Risks:</b> {shown.risks.join(' ')}
+        </p>
+      )}
       {verb === 'undo' && !members && <Bullets of={shown.inPlace} />}
       {members && <ClusterChoice members={members} chosen={ids} onChange={setIds} />}
     </Confirmation>

@@ -51,50 +51,51 @@ export function Decisions({ incident, group, mayApprove }: Props): JSX.Element |
     });
   const recheckable = group.filter((each) => each.mayDecide && each.state !== 'resolved');
 
+  const labelOf = (verb: Verb): string =>
+    verb === 'reject' && isAlert(incident.repair) ? 'Silence' : VERB_WORDS[verb].label;
+  const reachesOthers = (those: IncidentView[]): boolean => those.some(({ id }) => id !== incident.id);
+  const verbs = (Object.keys(VERB_WORDS) as Verb[]).filter((verb) => verb !== 'approve' || mayApprove);
+  const forGroup = verbs.filter((verb) => reachesOthers(peersFor(verb)));
+  const here = group.length > 1 ? ' here' : '';
+
   return (
     <>
       <div class="buttons">
-        {(Object.keys(VERB_WORDS) as Verb[]).flatMap((verb) => {
-          const peers = verb === 'approve' && !mayApprove ? [] : peersFor(verb);
-          const label = verb === 'reject' && isAlert(incident.repair) ? 'Silence' : VERB_WORDS[verb].label;
-          const isForGroup = peers.some(({ id }) => id !== incident.id);
-          const isForOne = takes(verb, incident) && (verb !== 'approve' || mayApprove);
-          const ask = (members?: IncidentView[]) => () => setQuestion({ verb, shown: incident, members });
-          return [
-            isForGroup && (
-              <button
-                key={`${verb} all`}
-                type="button"
-                class={verb === 'approve' ? 'primary' : undefined}
-                onClick={ask(peers)}
-              >
-                {label} in {counted(peers.length, 'cluster')}
-              </button>
-            ),
-            isForOne && (
-              <button
-                key={verb}
-                type="button"
-                class={verb === 'approve' && !isForGroup && !incident.rollout ? 'primary' : undefined}
-                onClick={ask()}
-              >
-                {label}
-                {group.length > 1 && ' here'}
-              </button>
-            ),
-          ];
-        })}
+        {forGroup.map((verb) => (
+          <button
+            key={verb}
+            type="button"
+            class={verb === 'approve' ? 'primary' : undefined}
+            onClick={() => setQuestion({ verb, shown: incident, members: peersFor(verb) })}
+          >
+            {labelOf(verb)} in {counted(peersFor(verb).length, 'cluster')}
+          </button>
+        ))}
+        {reachesOthers(recheckable) && (
+          <button type="button" disabled={recheck.isBusy} onClick={() => askAgain(recheckable)}>
+            Recheck in {counted(recheckable.length, 'cluster')}
+          </button>
+        )}
+      </div>
+      <div class="buttons">
+        {verbs
+          .filter((verb) => takes(verb, incident))
+          .map((verb) => (
+            <button
+              key={verb}
+              type="button"
+              class={verb === 'approve' && !forGroup.includes(verb) && !incident.rollout ? 'primary' : undefined}
+              onClick={() => setQuestion({ verb, shown: incident })}
+            >
+              {labelOf(verb) + here}
+            </button>
+          ))}
+        <button type="button" disabled={recheck.isBusy} onClick={() => askAgain([incident])}>
+          Recheck{here}
+        </button>
         {incident.mayOpenPullRequest && (
           <button type="button" onClick={() => setQuestion({ verb: 'pull-request', revision: incident.revision })}>
             Open a pull request
-          </button>
-        )}
-        <button type="button" disabled={recheck.isBusy} onClick={() => askAgain([incident])}>
-          Recheck{group.length > 1 && ' here'}
-        </button>
-        {recheckable.some(({ id }) => id !== incident.id) && (
-          <button type="button" disabled={recheck.isBusy} onClick={() => askAgain(recheckable)}>
-            Recheck in {counted(recheckable.length, 'cluster')}
           </button>
         )}
       </div>

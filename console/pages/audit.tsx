@@ -34,7 +34,7 @@ export function Audit(): JSX.Element {
     <>
       <PageHead title="Audit trail" about="Every decision, write and sign-in, newest first." />
       <Filters>
-        <TextFilter name="by" label="Who" hint="Part of a person's or a token's name, or policy" />
+        <TextFilter name="by" label="Who" hint="A person, a token, or policy" />
         <TextFilter name="cluster" label="Cluster" />
         <TextFilter name="incident" label="Incident" />
       </Filters>

@@ -102,28 +102,6 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
       <Warnings of={[...health.problems, ...(warnings ?? [])]} />
       <div class="columns">
         <div>
-          <Card title="Sources">
-            {forwarder.sources.length > 0 ? (
-              <Table
-                rows={forwarder.sources}
-                keyOf={(each) => each.name}
-                columns={{
-                  Source: (each) => each.name,
-                  State: ({ state }) => <Status of={state} />,
-                  Problem: ({ problem }) => problem,
-                }}
-              />
-            ) : hasScope(me, 'read') ? (
-              <Empty title="Its forwarder has reported no sources.">
-                Check that the chart is installed, and that its url is this back end.
-              </Empty>
-            ) : (
-              <Empty title="Only the fleet's operators are shown a cluster's sources." />
-            )}
-          </Card>
-          {hasScope(me, 'read') && <Check name={name} />}
-        </div>
-        <div>
           <Card title="Details" aside={<HealthBadge state={health.state} />}>
             <Facts
               of={{
@@ -155,6 +133,30 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
                 ),
               )}
             </p>
+          </Card>
+          {hasScope(me, 'read') && <Check name={name} />}
+        </div>
+        <div>
+          <Card title="Sources">
+            {forwarder.sources.length > 0 ? (
+              <ul class="rows">
+                {forwarder.sources.map((each) => (
+                  <li key={each.name}>
+                    <div>
+                      {each.name}
+                      <small>{each.problem}</small>
+                    </div>
+                    <Status of={each.state} />
+                  </li>
+                ))}
+              </ul>
+            ) : hasScope(me, 'read') ? (
+              <Empty title="Its forwarder has reported no sources.">
+                Check that the chart is installed, and that its url is this back end.
+              </Empty>
+            ) : (
+              <Empty title="Only the fleet's operators are shown a cluster's sources." />
+            )}
           </Card>
         </div>
       </div>

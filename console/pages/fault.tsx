@@ -57,6 +57,11 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
             <p class="muted" aria-live="polite">
               {reason !== summary && reason}
             </p>
+            {group.length > 1 && (
+              <a class="when-narrow" href="#clusters">
+                See all {group.length} clusters that have it
+              </a>
+            )}
             {state !== 'rejected' &&
               rejections.map(
                 (each) =>
@@ -84,10 +89,10 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
           <Rollout fingerprint={incident.fingerprint} />
           <PlanCard incident={incident} />
           <InPlace incident={incident} />
-          <LastingFix incident={incident} />
           <Evidence incident={incident} />
+          <LastingFix incident={incident} />
         </div>
-        <div>
+        <div id="clusters">
           <Members group={group} current={incident} />
           <Card title="Details">
             <Facts

@@ -34,7 +34,7 @@ export function Faults(): JSX.Element {
   ];
   return (
     <>
-      <PageHead title="Faults" about="Each fault is listed once, however many clusters have it." />
+      <PageHead title="Faults" about="Each is listed once, whichever clusters have it." />
       <Filters>
         <TextFilter name="search" label="Search" hint="A name, a kind or a fingerprint" />
         <ChoiceFilter name="state" label="State" options={STATE_OPTIONS} />

@@ -87,7 +87,8 @@ export function Patches(): JSX.Element {
                     Made: ({ since }) => <Time at={since} />,
                     By: ({ by }) => by,
                     Standing: (patch) => <Standing patch={patch} />,
-                    'Lasting fix': ({ pullRequest }) => pullRequest && <PullRequestLink of={pullRequest} />,
+                    'Lasting fix': ({ pullRequest }) =>
+                      pullRequest ? <PullRequestLink of={pullRequest} /> : <span class="muted">No pull request</span>,
                   }}
                 />
               )}

@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import { parse, stringify } from 'yaml';
+import { Document, isScalar, parse, visit } from 'yaml';
 import type { VersionView } from '../../functions/routes/policy';
 import type { PolicyChange } from '../../shared/domain/upkeep/policy-preview';
 import { call, change, get, type Listing, withQuery } from '../api';
@@ -28,7 +28,12 @@ interface DryRun extends Listing<PolicyChange> {
   notes?: string[];
 }
 
-const asYaml = (policy: unknown): string => stringify(policy, { aliasDuplicateObjects: false });
+/** With lists of names on one line, as people write them. */
+function asYaml(policy: unknown): string {
+  const document = new Document(policy, { aliasDuplicateObjects: false });
+  visit(document, { Seq: (_, list) => void Object.assign(list, { flow: list.items.every(isScalar) }) });
+  return document.toString({ flowCollectionPadding: false });
+}
 
 async function readInForce(): Promise<{ versions: VersionView[]; draft: Draft; warnings: string[] }> {
   // The number first: if the policy changes in between, an apply is refused, and overwrites nothing.
@@ -135,7 +140,7 @@ export function Policy(): JSX.Element {
                   <textarea
                     aria-label="The policy, in YAML"
                     value={draft.text}
-                    rows={22}
+                    rows={26}
                     wrap="off"
                     spellcheck={false}
                     autocapitalize="off"

@@ -2,6 +2,7 @@ import { gzipSync } from 'node:zlib';
 import { agentNamespace } from '../lab/agent';
 import { auditedControlPlane } from '../lab/audit';
 import { packageService, provision, startMoto, TEMPLATE } from '../lab/aws';
+import { openTab, startBrowser } from '../lab/browser';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { apiAt, cli, policyFile, startAgent, startForwarder } from '../lab/fleetmend';
 import { startGitHub } from '../lab/forges/github';
@@ -387,6 +388,19 @@ describe('the packaged functions', () => {
     expect([(await restore(provider.issuer)).status, (await restore(lambdas.url)).status]).toEqual([403, 200]);
     expect((await api.cli('policy', 'history')).stdout).toContain('user:root@example.com');
     expect((await api.cli('logout', '--person', 'root@example.com')).code).toBe(0);
+  });
+
+  test('serve the console, which a real browser signs in to and draws', async () => {
+    const page = await openTab(await startBrowser(), (await api.cli('console')).stdout.trim());
+    await page.getByRole('img', { name: /Repairs [1-9]/ }).waitFor();
+    await page.getByRole('link', { name: 'Audit trail' }).click();
+    await page.getByText('In a browser, with a token').waitFor();
+    await page.goto(`${lambdas.url}/clusters/lab`);
+    await page.getByRole('button', { name: 'Pause repairs here' }).waitFor();
+    expect(page.complaints).toEqual([]);
+    await page.context().browser().close();
+    expect((await fetch(lambdas.url)).headers.get('content-security-policy')).toContain("frame-ancestors 'none'");
+    expect(JSON.stringify(slack.messages[0].blocks)).toContain('https://fleetmend.example/faults/');
   });
 
   test('serve the rest of the API, and notice silence', async () => {

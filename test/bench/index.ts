@@ -5,6 +5,7 @@ import { KUBERNETES_VERSION } from '../lab/tools';
 import { agent } from './agent';
 import { audit } from './audit';
 import { coldStart } from './cold-start';
+import { consolePage } from './console';
 import { fleet } from './fleet';
 import { forwarder } from './forwarder';
 import { group } from './group';
@@ -27,6 +28,7 @@ const BENCHMARKS = {
   outage,
   scale,
   teams: teamPages,
+  console: consolePage,
   'shared-reads': sharedReads,
   group,
   ingest,

@@ -5,6 +5,7 @@ import { sqliteStore } from '../../shared/adapters/sqlite';
 import { incidentId, incidents } from '../../shared/domain/incidents/incident';
 import { nextRecheck } from '../../shared/domain/incidents/schedule';
 import { startFleetmend } from '../lab/fleetmend';
+import { denial, stageOn } from '../lab/stage';
 import { workshop } from '../lab/workshop';
 import { inParallel } from './figures';
 
@@ -49,4 +50,23 @@ export function seedCopy({ ports }, incident, cluster, earliest) {
   // The real schedule, pressed into ten minutes.
   const recheckAt = earliest + Math.round((nextRecheck(copy, DAY * Math.ceil(ports.now() / DAY)) % DAY) / 144);
   return incidents.update(ports, copy.id, () => ({ ...copy, recheckAt }));
+}
+
+/** 1,000 clusters, and 100 real denials in as many namespaces. `fill` copies them to the first clusters, and says how many that makes. */
+export async function waitingFleet(plane) {
+  const [stage, { dataDir, shop, names }] = [stageOn(plane), await seededFleet(plane, 1000)];
+  for (let at = 0; at < 100; at++) {
+    const namespace = await stage.namespace(`apps-${at}`);
+    await stage.account(namespace, 'app');
+    await shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace }, names[0]);
+  }
+  await shop.settle();
+  const confirmed = await shop.all();
+  let filled = 0;
+  async function fill(clusters) {
+    for (; filled < clusters; filled++)
+      for (const incident of confirmed) await seedCopy(shop, incident, names[filled], Date.now() + DAY / 24);
+    return clusters * confirmed.length;
+  }
+  return { dataDir, shop, fill };
 }

@@ -2,11 +2,10 @@ import { areTeamsBeingIndexed } from '../../shared/domain/store/recheck-requests
 import { startControlPlane } from '../lab/control-plane';
 import { startFleetmend } from '../lab/fleetmend';
 import { sleep } from '../lab/processes';
-import { denial, stageOn } from '../lab/stage';
 import { median, report, timed } from './figures';
-import { seedCopy, seededFleet } from './seed';
+import { waitingFleet } from './seed';
 
-const [CLUSTERS, GROUPS, TEAMS, HOUR] = [1000, 100, 40, 3_600_000];
+const TEAMS = 40;
 
 /** Forty teams, and one that has so little that a search of the whole fleet would not fill its page. */
 const teams = [
@@ -47,22 +46,9 @@ async function measure(dataDir, shop, size) {
 }
 
 export async function teamPages() {
-  const plane = await startControlPlane();
-  const stage = stageOn(plane);
-  const { dataDir, shop, names } = await seededFleet(plane, CLUSTERS);
-  for (let at = 0; at < GROUPS; at++) {
-    const namespace = await stage.namespace(`apps-${at}`);
-    await stage.account(namespace, 'app');
-    await shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace }, names[0]);
-  }
-  await shop.settle();
-  const confirmed = await shop.all();
-  async function withClusters(from, to) {
-    for (const cluster of names.slice(from, to))
-      for (const incident of confirmed) await seedCopy(shop, incident, cluster, Date.now() + HOUR);
-    return measure(dataDir, shop, to);
-  }
-  const [small, large] = [await withClusters(0, CLUSTERS / 10), await withClusters(CLUSTERS / 10, CLUSTERS)];
+  const { dataDir, shop, fill } = await waitingFleet(await startControlPlane());
+  const withClusters = (count) => fill(count).then(() => measure(dataDir, shop, count));
+  const [small, large] = [await withClusters(100), await withClusters(1000)];
   report("Requests for a team's first page, among 100,000 incidents", {
     value: large.requests,
     baseline: 1,

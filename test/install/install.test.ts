@@ -40,6 +40,7 @@ test.each(Object.keys(SOURCES).flatMap((source) => Object.keys(NODES).map((node)
       env: { PATH: env.PATH },
       policy: { graceSeconds: 0 },
     });
+    expect(await (await fetch(fleetmend.url)).text()).toContain('/assets/console-');
     await mustRun(tool('kubectl'), [
       '--kubeconfig',
       plane.kubeconfig,
