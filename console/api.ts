@@ -15,6 +15,8 @@ export class ApiError extends Error {
   }
 }
 
+export const STALLED = new ApiError(0, 'The back end is slow to answer.');
+
 /** `changed` comes after each write, and `signed-out` when the session has ended. */
 export const apiEvents = new EventTarget();
 

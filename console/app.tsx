@@ -2,12 +2,14 @@ import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { CallerView } from '../functions/routes/sign-in';
 import { type ApiError, apiEvents, call, get } from './api';
+import { Confirmation } from './components/dialog';
 import { Loading } from './components/states';
 import { navigate, useLocation } from './location';
 import { SignIn } from './pages/sign-in';
 import { Shell } from './shell';
 
-type Visitor = { me: CallerView } | { problem?: string };
+/** `link` is one that came to someone who is signed in already, and has not been used. */
+type Visitor = { me?: CallerView; problem?: string; link?: string };
 
 /** A single sign-on that failed leaves its reason here. */
 function takeProblem(): string | undefined {
@@ -17,21 +19,25 @@ function takeProblem(): string | undefined {
   return (text && new URLSearchParams(`text=${text}`).get('text')) || undefined;
 }
 
+const whoIsSignedIn = (): Promise<Visitor> =>
+  get<CallerView>('/v1/me').then(
+    (me) => ({ me }),
+    ({ status, message }: ApiError) => ({ problem: status === 401 ? undefined : message }),
+  );
+
+const redeem = (link: string, before: Visitor): Promise<Visitor> =>
+  call<CallerView>('POST', '/v1/auth/session', {}, link).then(
+    (me) => ({ me }),
+    ({ message }: ApiError) => ({ me: before.me, problem: message }),
+  );
+
 async function identify(): Promise<Visitor> {
   const [link, problem] = [/^#link=([\w.-]+)$/.exec(location.hash)?.[1], takeProblem()];
   if (link) navigate(location.pathname + location.search, 'replaceState');
-  const linkProblem =
-    link &&
-    (await call('POST', '/v1/auth/session', {}, link).then(
-      () => undefined,
-      (error: ApiError) => error.message,
-    ));
-  try {
-    return { me: await get<CallerView>('/v1/me') };
-  } catch (error) {
-    const { status, message } = error as ApiError;
-    return { problem: linkProblem ?? problem ?? (status === 401 ? undefined : message) };
-  }
+  const visitor = await whoIsSignedIn();
+  if (!link) return { ...visitor, problem: problem ?? visitor.problem };
+  // Anyone can send a link, and what is done after it is done in its maker's name.
+  return visitor.me ? { ...visitor, link } : redeem(link, visitor);
 }
 
 export function App(): JSX.Element {
@@ -42,7 +48,7 @@ export function App(): JSX.Element {
     window.addEventListener('hashchange', () => location.hash.startsWith('#link=') && identify().then(setVisitor));
     apiEvents.addEventListener('signed-out', () =>
       setVisitor((last) =>
-        last && 'me' in last ? { problem: 'Your session has ended. Sign in again to go on where you were.' } : last,
+        last?.me ? { problem: 'Your session has ended. Sign in again to go on where you were.' } : last,
       ),
     );
   }, []);
@@ -52,6 +58,23 @@ export function App(): JSX.Element {
         <Loading />
       </main>
     );
-  if ('me' in visitor) return <Shell key={visitor.me.name} first={visitor.me} onSignOut={() => setVisitor({})} />;
-  return <SignIn problem={visitor.problem} onSignIn={(me) => setVisitor({ me })} />;
+  const { me, problem, link } = visitor;
+  if (!me) return <SignIn problem={problem} onSignIn={(signedIn) => setVisitor({ me: signedIn })} />;
+  return (
+    <>
+      <Shell key={me.name} first={me} problem={problem} onSignOut={() => setVisitor({})} />
+      {link && (
+        <Confirmation
+          title="Sign in with this link?"
+          confirm="Use the link"
+          onConfirm={() => redeem(link, visitor).then(setVisitor)}
+          onClose={() => setVisitor((last) => ({ ...last, link: undefined }))}
+        >
+          <p>
+            You are signed in as <b>{me.name}</b>. The link signs you out, and in as whoever made it.
+          </p>
+        </Confirmation>
+      )}
+    </>
+  );
 }

@@ -29,6 +29,9 @@ const SECTIONS = {
   policy: 'Policy',
 };
 
+/** On a fault's page the cluster says what is shown. Elsewhere it is only a filter. */
+const placeNow = (): string => location.pathname + (location.pathname.startsWith('/faults/') ? location.search : '');
+
 function pageAt(section: string, name: string | undefined, me: CallerView): JSX.Element {
   if (section === 'faults' && name) return <Fault key={name} fingerprint={name} />;
   if (section === 'clusters' && name) return <Cluster key={name} name={name} />;
@@ -53,16 +56,24 @@ function pageAt(section: string, name: string | undefined, me: CallerView): JSX.
   );
 }
 
-export function Shell({ first, onSignOut }: { first: CallerView; onSignOut(): void }): JSX.Element {
+export function Shell({
+  first,
+  problem,
+  onSignOut,
+}: {
+  first: CallerView;
+  problem?: string;
+  onSignOut(): void;
+}): JSX.Element {
   const me = useData('me', () => get<CallerView>('/v1/me'), SLOW_POLL_MS).value ?? first;
   const fleet = useData('fleet', () => get<FleetView>('/v1/fleet'), SLOW_POLL_MS);
-  const [signingOut, main, drawn] = [useAction(), useRef<HTMLElement>(null), useRef(location.pathname)];
+  const [signingOut, main, drawn] = [useAction(), useRef<HTMLElement>(null), useRef(placeNow())];
   const [, section = '', name] = location.pathname.split('/');
   const pause = fleet.value?.pause;
   // A screen reader, and the keyboard, start a new page at its top.
   useEffect(() => {
-    if (drawn.current === location.pathname) return;
-    drawn.current = location.pathname;
+    if (drawn.current === placeNow()) return;
+    drawn.current = placeNow();
     main.current?.focus({ preventScroll: true });
     window.scrollTo(0, 0);
   });
@@ -108,6 +119,11 @@ export function Shell({ first, onSignOut }: { first: CallerView; onSignOut(): vo
         </div>
       </header>
       <main id="main" ref={main} tabIndex={-1}>
+        {problem && (
+          <Notice tone="warn">
+            {problem} You are still signed in as {me.name}.
+          </Notice>
+        )}
         {signingOut.error && <Notice tone="bad">You are still signed in. {signingOut.error}</Notice>}
         {pause && (
           <Notice tone="warn" action={<PauseButton isPaused={true} />}>

@@ -1,13 +1,14 @@
 import { useEffect, useState } from 'preact/hooks';
-import { type ApiError, apiEvents } from './api';
+import { type ApiError, apiEvents, STALLED } from './api';
 
 const POLL_MS = 5000;
 /** A slow read is repeated less often, so that a console never keeps the back end busy. */
 const REST_FACTOR = 10;
 const LONGEST_REST_MS = 60_000;
+const STALL_MS = 8000;
 
 export interface Data<T> {
-  /** The last that was read. It stays while a later read fails. */
+  /** The last that was read. It stays while a later read fails, unless that says that it is gone or forbidden. */
   value?: T;
   error?: ApiError;
 }
@@ -20,12 +21,16 @@ export function useData<T>(key: string, read: () => Promise<T>, pollMs = POLL_MS
     async function refresh(): Promise<void> {
       const [own, began] = [++latest, Date.now()];
       clearTimeout(timer);
+      const show = (result: Data<T>): void =>
+        setState((last) => ({ value: last.key === key ? last.value : undefined, ...result, key }));
+      timer = window.setTimeout(() => show({ error: STALLED }), STALL_MS);
       const result = await read().then(
         (value) => ({ value, error: undefined }),
-        (error: ApiError) => ({ error }),
+        (error: ApiError) => ({ error, ...([403, 404].includes(error.status) && { value: undefined }) }),
       );
       if (own !== latest) return;
-      setState((last) => ({ value: last.key === key ? last.value : undefined, ...result, key }));
+      clearTimeout(timer);
+      show(result);
       const rest = result.error
         ? POLL_MS
         : Math.max(pollMs, Math.min(LONGEST_REST_MS, REST_FACTOR * (Date.now() - began)));
@@ -34,7 +39,7 @@ export function useData<T>(key: string, read: () => Promise<T>, pollMs = POLL_MS
     const refreshIfSeen = (): unknown => document.hidden || refresh();
     const ended = new AbortController();
     apiEvents.addEventListener('changed', refresh, { signal: ended.signal });
-    for (const event of ['online', 'visibilitychange'])
+    for (const event of ['online', 'focus', 'visibilitychange'])
       window.addEventListener(event, refreshIfSeen, { signal: ended.signal });
     void refresh();
     return () => {

@@ -82,3 +82,13 @@ export function relative(time: string): string {
         : `${Math.floor(size / DAY)} days`;
   return elapsed > 0 ? `${amount} ago` : `in ${amount}`;
 }
+
+/** The back end's sentences give times in UTC, for logs and terminals. */
+export const inLocalTime = (text: string): string =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) =>
+    new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' }),
+  );
+
+/** One by its name, and more by their number. */
+export const clusterWords = (those: { cluster: string }[]): string =>
+  those.length === 1 && those[0] ? those[0].cluster : counted(those.length, 'cluster');

@@ -4,6 +4,7 @@ import type { Request, Response } from './http';
 
 /** The console draws each of these itself, from one document. */
 const PAGES = /^\/(?:$|(?:faults|clusters|add-cluster|patches|audit|policy)(?:\/|$))/;
+const API = /^\/(?:v1\/|assets\/|metrics$)/;
 const ASSETS = /^\/assets\/([\w-]+\.(js|css|svg))$/;
 
 const TYPES: Record<string, string> = {
@@ -37,7 +38,6 @@ function file({ headers }: Request, text: string, extension: string): Response {
   const isZipped = /\bgzip\b(?!;\s*q=0(?:\.0*)?(?:,|$))/.test(headers['accept-encoding'] ?? '');
   if (isZipped && !zipped.has(text)) zipped.set(text, gzipSync(text).toString('base64'));
   return {
-    statusCode: 200,
     headers: {
       ...HEADERS,
       'content-type': `${TYPES[extension]}; charset=utf-8`,
@@ -53,8 +53,12 @@ function file({ headers }: Request, text: string, extension: string): Response {
 /** Nothing unless the request is for the console. Its files are public: all that it shows comes from the API. */
 export async function consoleResponse(ports: ApiPorts, request: Request): Promise<Response | undefined> {
   const { rawPath, requestContext } = request;
-  const [, name, extension = 'html'] = ASSETS.exec(rawPath) ?? (PAGES.test(rawPath) ? [rawPath, 'index.html'] : []);
+  // A person who mistypes an address gets the console's "no such page", and not the API's JSON.
+  const isLost = !PAGES.test(rawPath) && !API.test(rawPath) && Boolean(request.headers.accept?.includes('text/html'));
+  const [, name, extension = 'html'] =
+    ASSETS.exec(rawPath) ?? (PAGES.test(rawPath) || isLost ? [rawPath, 'index.html'] : []);
   const text =
     name && ['GET', 'HEAD'].includes(requestContext.http.method) ? (await ports.consoleFiles())[name] : undefined;
-  return text === undefined ? undefined : file(request, text, extension);
+  if (text === undefined) return undefined;
+  return { ...file(request, text, extension), statusCode: isLost ? 404 : 200 };
 }

@@ -28,17 +28,31 @@ export function Confirmation({
   children,
 }: Props): JSX.Element {
   const [dialog, reason] = [useRef<HTMLDialogElement>(null), useRef<HTMLInputElement>(null)];
-  const [action, id] = [useAction(), useId()];
-  useLayoutEffect(() => dialog.current?.showModal(), [dialog]);
+  const [action, id, isConfirmed] = [useAction(), useId(), useRef(false)];
+  useLayoutEffect(() => {
+    const opener = document.activeElement as HTMLElement | null;
+    dialog.current?.showModal();
+    // Not on a button or in a field, where a second Enter would confirm what nobody has read.
+    dialog.current?.querySelector('h2')?.focus();
+    // The button that opened it goes once the decision shows, so the keyboard goes on from its card.
+    const card = opener?.closest<HTMLElement>('.card, main');
+    return () => (isConfirmed.current ? card : opener)?.focus({ preventScroll: true });
+  }, [dialog, isConfirmed]);
   function submit(event: Event): void {
     event.preventDefault();
     if (objection || action.isBusy) return;
-    void action.run(() => onConfirm(reason.current?.value.trim() || undefined).then(() => dialog.current?.close()));
+    void action.run(async () => {
+      await onConfirm(reason.current?.value.trim() || undefined);
+      isConfirmed.current = true;
+      dialog.current?.close();
+    });
   }
   return (
     <dialog ref={dialog} onClose={onClose} aria-labelledby={id}>
       <form onSubmit={submit}>
-        <h2 id={id}>{title}</h2>
+        <h2 id={id} tabIndex={-1}>
+          {title}
+        </h2>
         {children}
         {takesReason && (
           <label>

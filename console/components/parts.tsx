@@ -42,7 +42,7 @@ export const Card = ({
   aside,
   children,
 }: { title?: string; aside?: ComponentChildren } & Children): JSX.Element => (
-  <section class="card" aria-label={title}>
+  <section class="card" aria-label={title} tabIndex={-1}>
     {title && (
       <div class="card-head">
         <h2>{title}</h2>

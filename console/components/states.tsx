@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from 'preact';
 import type { ApiError } from '../api';
-import { apiEvents } from '../api';
+import { apiEvents, STALLED } from '../api';
 import type { Data } from '../use-data';
 import type { Tone } from '../words';
 
@@ -41,9 +41,16 @@ function Failure({ error, isStale }: { error: ApiError; isStale: boolean }): JSX
       Try again
     </button>
   );
+  // Only a filter in the URL can make a read invalid.
+  if (error.status === 400 && location.search)
+    return (
+      <Notice tone="bad" action={<a href={location.pathname}>Clear the filters</a>}>
+        A filter in this page's address is not one that fleetmend knows. <small>{error.message}</small>
+      </Notice>
+    );
   return (
     <Notice tone={error.status === 0 ? 'warn' : 'bad'} action={(error.status === 0 || error.status >= 429) && retry}>
-      {error.status === 0 ? (
+      {error.status === 0 && error !== STALLED ? (
         <>
           <b>Offline.</b> Check your network, and that the back end is running. This page keeps trying.
         </>

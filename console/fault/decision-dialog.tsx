@@ -6,7 +6,7 @@ import { change } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Bullets, StateBadge } from '../components/parts';
 import { Notice } from '../components/states';
-import { counted, isAlert } from '../words';
+import { clusterWords, isAlert, repairWords, targetWords } from '../words';
 import { placeOf, RightKind, rightGroups } from './plan';
 
 export const VERB_WORDS: Record<Verb, { label: string; effect: string }> = {
@@ -130,12 +130,18 @@ export function DecisionDialog({
   const [without, setWithout] = useState<string[]>([]);
   const chosen = members?.filter(({ id }) => ids.includes(id));
   const subjects = chosen ?? [shown];
-  const plans = new Map(group.map(({ id, plan }) => [id, plan?.hash]));
-  const hasChanged = verb !== 'cancel' && subjects.some(({ id, plan }) => plans.get(id) !== plan?.hash);
+  const latest = new Map(group.map((each) => [each.id, each]));
+  const hasChanged = verb !== 'cancel' && subjects.some(({ id, plan }) => latest.get(id)?.plan?.hash !== plan?.hash);
+  const overtaken = verb === 'approve' && subjects.find(({ id, revision }) => latest.get(id)?.revision !== revision);
+  const refusals = group.flatMap((each) =>
+    members && !members.some(({ id }) => id === each.id) && each.rejections.some(({ againstPlan }) => againstPlan)
+      ? each.cluster
+      : [],
+  );
   const { rights = [], steps = [] } = shown.plan ?? {};
   const isSilencing = isAlert(shown.repair);
   const label = isSilencing ? 'Silence' : VERB_WORDS[verb].label;
-  const where = chosen ? counted(chosen.length, 'cluster') : shown.cluster === '*' ? 'the fleet' : shown.cluster;
+  const where = chosen ? clusterWords(chosen) : shown.cluster === '*' ? 'the fleet' : shown.cluster;
   const approvals = Math.max(...subjects.map(({ rule }) => rule?.approvals ?? 1));
 
   return (
@@ -146,6 +152,7 @@ export function DecisionDialog({
       takesReason
       objection={
         (hasChanged && 'The plan has changed since you opened this. Go back, and read the new one.') ||
+        (overtaken && `It has changed in ${overtaken.cluster} since you opened this. Go back, and look at it again.`) ||
         (subjects.length === 0 && 'Choose at least one cluster.') ||
         (without.length > 0 &&
           rights.every(({ denied, description }) => !denied || without.includes(description)) &&
@@ -155,12 +162,19 @@ export function DecisionDialog({
       onClose={onClose}
     >
       <p>
+        <b>
+          {isSilencing ? shown.summary : `${repairWords(shown.repair)}: ${shown.target.kind} ${targetWords(shown)}.`}
+        </b>{' '}
         {isSilencing ? 'Nobody hears of this again until it has cleared.' : VERB_WORDS[verb].effect}
         {verb === 'approve' &&
           members &&
           ' It goes in waves, and in each one cluster is repaired and checked before the rest.'}
         {verb === 'approve' && approvals > 1 && ` Policy asks for ${approvals} different approvers.`}
       </p>
+      {verb === 'approve' && refusals.length > 0 && (
+        <Notice tone="warn">Someone said No in {refusals.join(', ')}, so it is not tried there first.</Notice>
+      )}
+      {members && <ClusterChoice members={members} chosen={ids} onChange={setIds} />}
       {verb === 'approve' && !members && (
         <>
           {shown.rollout && (
@@ -188,7 +202,6 @@ export function DecisionDialog({
         </p>
       )}
       {verb === 'undo' && !members && <Bullets of={shown.inPlace} />}
-      {members && <ClusterChoice members={members} chosen={ids} onChange={setIds} />}
     </Confirmation>
   );
 }

@@ -7,13 +7,13 @@ import { Confirmation } from '../components/dialog';
 import { Notice } from '../components/states';
 import { useSession } from '../session';
 import { useAction } from '../use-data';
-import { counted, isAlert } from '../words';
+import { clusterWords, counted, isAlert } from '../words';
 import { DecisionDialog, type Question, VERB_WORDS } from './decision-dialog';
 
 interface Props {
   incident: IncidentView;
   group: IncidentView[];
-  /** False while the plan on screen has changed, and has not been read again. */
+  /** False while the plan on screen has changed and has not been read again, and where nothing may be written. */
   mayApprove: boolean;
 }
 
@@ -68,12 +68,12 @@ export function Decisions({ incident, group, mayApprove }: Props): JSX.Element |
             class={verb === 'approve' ? 'primary' : undefined}
             onClick={() => setQuestion({ verb, shown: incident, members: peersFor(verb) })}
           >
-            {labelOf(verb)} in {counted(peersFor(verb).length, 'cluster')}
+            {labelOf(verb)} in {clusterWords(peersFor(verb))}
           </button>
         ))}
         {reachesOthers(recheckable) && (
           <button type="button" disabled={recheck.isBusy} onClick={() => askAgain(recheckable)}>
-            Recheck in {counted(recheckable.length, 'cluster')}
+            Recheck in {clusterWords(recheckable)}
           </button>
         )}
       </div>

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { IncidentView } from '../../shared/domain/incidents/view';
 import { withQuery } from '../api';
 import { Badge, Bullets, Card, Copyable, PullRequestLink, Time } from '../components/parts';
-import { STATE_WORDS } from '../words';
+import { inLocalTime, STATE_WORDS } from '../words';
 
 type Props = { incident: IncidentView };
 
@@ -93,7 +93,7 @@ export const History = ({ incident: { id, history } }: Props): JSX.Element => (
           <small>
             {STATE_WORDS[state][0]} · <Time at={at} />
           </small>
-          {reason}
+          {inLocalTime(reason)}
         </li>
       ))}
     </ol>

@@ -6,7 +6,7 @@ import { Confirmation } from '../components/dialog';
 import { Badge, Card, StateBadges, Time } from '../components/parts';
 import { Notice } from '../components/states';
 import { useData } from '../use-data';
-import { counted, type Tone } from '../words';
+import { counted, inLocalTime, type Tone } from '../words';
 
 const POLL_MS = 3000;
 const NAMED_CLUSTERS = 6;
@@ -31,7 +31,7 @@ async function currentRollouts(fingerprint: string): Promise<RolloutView[]> {
 }
 
 function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
-  const { id, verb, by, at, phase, reason, soakEndsAt, waves = [], partial, mayStop } = rollout;
+  const { id, verb, by, at, phase, reason, soakEndsAt, waves = [], partial, leftOut, mayStop } = rollout;
   const [isAsking, setAsking] = useState(false);
   const [label, tone] = PHASE_WORDS[phase];
   return (
@@ -41,6 +41,9 @@ function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
         {partial.length > 0 &&
           ` For ${counted(partial.length, 'cluster')} it was one of several approvals, and started nothing.`}
       </p>
+      {leftOut.length > 0 && (
+        <Notice tone="warn">It left out {counted(leftOut.length, 'cluster')}, where someone had said No.</Notice>
+      )}
       {waves.length > 0 && (
         <ol class="waves">
           {waves.map(({ name, clusters, states }) => (
@@ -72,7 +75,7 @@ function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
               The next wave begins <Time at={soakEndsAt} />, if the earlier repairs hold.
             </>
           ) : (
-            (reason ?? 'It is under way.')
+            inLocalTime(reason ?? 'It is under way.')
           )}
         </Notice>
       )}

@@ -1,5 +1,6 @@
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
+import type { ClusterView } from '../../functions/routes/clusters';
 import type { IncidentView } from '../../shared/domain/incidents/view';
 import { get, list } from '../api';
 import { Card, Facts, PageHead, StateBadge, Time } from '../components/parts';
@@ -11,7 +12,7 @@ import { PlanCard } from '../fault/plan';
 import { Rollout } from '../fault/rollout';
 import { clusterUrl, queryNow } from '../location';
 import { useData } from '../use-data';
-import { BY_URGENCY, isAlert, repairWords, targetWords } from '../words';
+import { BY_URGENCY, inLocalTime, isAlert, repairWords, targetWords } from '../words';
 
 const POLL_MS = 3000;
 
@@ -28,6 +29,9 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
   const [hasChanged, acknowledge] = usePlanChange(incident);
   const mustRead = hasChanged && incident.actions.includes('approve');
   const isOver = state === 'repaired' || state === 'resolved';
+  const home =
+    useData(cluster, async () => cluster !== '*' && get<ClusterView>(`/v1${clusterUrl(cluster)}`)).value || undefined;
+  const isObserved = home?.mode === 'observe' && incident.actions.includes('approve');
   return (
     <>
       <PageHead
@@ -42,6 +46,13 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
         title={isAlert(incident.repair) ? repairWords(incident.repair) : targetWords(incident)}
       />
       {recheckProblem && <Notice tone="warn">{recheckProblem}</Notice>}
+      {home?.hasOwnPause && !isOver && (
+        <Notice tone="warn">
+          <b>Repairs are paused in {cluster}.</b> An approval waits until someone resumes them, on{' '}
+          <a href={clusterUrl(cluster)}>its page</a>.
+        </Notice>
+      )}
+      {isObserved && <Notice tone="warn">{cluster} is only observed, so nothing can be approved there.</Notice>}
       <div class="columns">
         <div>
           <Card
@@ -55,7 +66,7 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
               </p>
             )}
             <p class="muted" aria-live="polite">
-              {reason !== summary && reason}
+              {reason !== summary && inLocalTime(reason)}
             </p>
             {group.length > 1 && (
               <a class="when-narrow" href="#clusters">
@@ -65,10 +76,10 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
             {state !== 'rejected' &&
               rejections.map(
                 (each) =>
-                  each.againstPlan &&
+                  (each.againstPlan || incident.partialApprovals.length > 0) &&
                   !isOver && (
                     <Notice key={each.at} tone="warn">
-                      {each.summary}
+                      {each.againstPlan ? each.summary : `${each.by} left these rights out: ${each.rights.join(', ')}.`}
                     </Notice>
                   ),
               )}
@@ -84,7 +95,7 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
                 <b>The plan changed while this page was open.</b> Read it again, below, before you approve it.
               </Notice>
             )}
-            <Decisions key={incident.id} incident={incident} group={group} mayApprove={!mustRead} />
+            <Decisions key={incident.id} incident={incident} group={group} mayApprove={!mustRead && !isObserved} />
           </Card>
           <Rollout fingerprint={incident.fingerprint} />
           <PlanCard incident={incident} />
@@ -124,7 +135,7 @@ const mostUrgentFirst = (a: IncidentView, b: IncidentView): number =>
 export function Fault({ fingerprint }: { fingerprint: string }): JSX.Element {
   // The page stays with the cluster that it first showed, though another may become more urgent.
   const first = useRef<string>(undefined);
-  const named = queryNow().cluster;
+  const named = queryNow().cluster || undefined;
   const data = useData(
     `${fingerprint} ${named}`,
     async () => {

@@ -10,7 +10,7 @@ import { ChoiceFilter } from '../components/filters';
 import { byUrgency, GroupTable } from '../components/groups';
 import { Card, HealthBadge, PageHead } from '../components/parts';
 import { PauseButton } from '../components/pause';
-import { Empty, Loaded } from '../components/states';
+import { Empty, Loaded, Notice } from '../components/states';
 import { clusterUrl, queryNow } from '../location';
 import { hasScope, useSession } from '../session';
 import { useData } from '../use-data';
@@ -30,7 +30,7 @@ const Tiles = ({ states }: { states: Counts }): JSX.Element => (
   </nav>
 );
 
-function ClusterHealth({ fleet: { clusters, enforcing, health, unwell } }: { fleet: FleetView }): JSX.Element {
+function ClusterHealth({ fleet: { clusters, enforcing, health, unwell, paused } }: { fleet: FleetView }): JSX.Element {
   const { me } = useSession();
   const states = (Object.keys(HEALTH_WORDS) as Health[]).filter((state) => health[state]).reverse();
   if (clusters === 0)
@@ -48,6 +48,17 @@ function ClusterHealth({ fleet: { clusters, enforcing, health, unwell } }: { fle
       <p class="muted">
         {counted(clusters, 'cluster')}: {enforcing} enforcing, and {clusters - enforcing} only observed.
       </p>
+      {paused.length > 0 && (
+        <Notice tone="warn">
+          Repairs are paused in{' '}
+          {paused.length === 1 ? (
+            <a href={clusterUrl(paused.join())}>{paused}</a>
+          ) : (
+            <a href="/clusters">{paused.length} clusters</a>
+          )}
+          .
+        </Notice>
+      )}
       <div class="meter" aria-hidden="true">
         {states.map((state) => (
           <i key={state} class={HEALTH_WORDS[state][1]} style={{ flexGrow: health[state] }} />
@@ -68,6 +79,9 @@ function ClusterHealth({ fleet: { clusters, enforcing, health, unwell } }: { fle
                         {name}
                       </a>
                     ),
+                )}
+                {state !== 'ok' && unwell.filter((each) => each.state === state).length < (health[state] ?? 0) && (
+                  <a href={withQuery('/clusters', { health: state })}>See all</a>
                 )}
               </small>
             </div>

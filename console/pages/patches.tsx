@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import type { PatchView } from '../../shared/domain/fixes/inventory';
-import { DAY, SECOND } from '../../shared/util/time';
+import { DAY, HOUR, SECOND } from '../../shared/util/time';
 import { list } from '../api';
 import { ChoiceFilter, Filters, filterOf, TextFilter } from '../components/filters';
 import { Badge, Card, PageHead, PullRequestLink, Time } from '../components/parts';
@@ -11,6 +11,12 @@ import { useData } from '../use-data';
 import { repairWords, targetWords } from '../words';
 
 const POLL_MS = 15_000;
+
+/** Anything but days or hours is sent as it is, so that it is refused. */
+function secondsIn(age: string): number | string {
+  const [, count, unit] = /^(\d+)([dh])$/.exec(age) ?? [];
+  return count ? (Number(count) * (unit === 'd' ? DAY : HOUR)) / SECOND : `"${age}"`;
+}
 
 function Standing({ patch: { drift, problem, expiresAt, renewAt } }: { patch: PatchView }): JSX.Element {
   return (
@@ -37,7 +43,7 @@ export function Patches(): JSX.Element {
     owner,
     cluster,
     namespace,
-    olderThanSeconds: older && (Number.parseInt(older, 10) * DAY) / SECOND,
+    olderThanSeconds: older && secondsIn(older),
     live: false,
   };
   const patches = useData(location.search, () => list<PatchView>('/v1/patches', query, rowsWanted()), POLL_MS);

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { Document, isScalar, parse, visit } from 'yaml';
 import type { VersionView } from '../../functions/routes/policy';
 import type { PolicyChange } from '../../shared/domain/upkeep/policy-preview';
@@ -94,10 +94,16 @@ const Changes = ({ dryRun }: { dryRun: DryRun }): JSX.Element => (
   </>
 );
 
+/** By person. A draft outlasts a visit to another page, and the end of a session. */
+const drafts = new Map<string, Draft | undefined>();
+window.addEventListener('beforeunload', (event) => [...drafts.values()].some(Boolean) && event.preventDefault());
+
 export function Policy(): JSX.Element {
-  const mayApply = hasScope(useSession().me, 'admin');
+  const { me } = useSession();
+  const mayApply = hasScope(me, 'admin');
   const inForce = useData('policy', readInForce, POLL_MS);
-  const [edited, setEdited] = useState<Draft>();
+  const [edited, setEdited] = useState(drafts.get(me.name));
+  useEffect(() => void drafts.set(me.name, edited), [me.name, edited]);
   const [lastRun, setLastRun] = useState<DryRun>();
   const [step, setStep] = useState<'asking' | 'applied'>();
   const action = useAction();

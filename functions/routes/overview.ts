@@ -20,6 +20,7 @@ const fleetViewSchema = z.object({
   unwell: z
     .array(z.object({ name: z.string(), state: z.enum(HEALTH_STATES) }))
     .describe('The first ten that are not ok'),
+  paused: z.array(z.string()).describe('The clusters that have a pause of their own'),
   pause: z.object({ by: z.string(), at: time, reason: z.string().optional() }).optional().describe("The whole fleet's"),
 });
 
@@ -38,13 +39,9 @@ export const OVERVIEW_ROUTES: Route[] = [
         clusters.all(ports),
         (cluster) => authorize(caller, 'read', { cluster }) === 'allowed',
       );
-      const [known, pause] = await Promise.all([
-        healths.getMany(
-          ports,
-          visible.map(({ name }) => name),
-        ),
-        pauses.get(ports, FLEET),
-      ]);
+      const names = visible.map(({ name }) => name);
+      const [known, paused] = await Promise.all([healths.getMany(ports, names), collect(pauses.all(ports))]);
+      const pause = paused.find(({ cluster }) => cluster === FLEET);
       const states = visible.map((cluster) => ({
         name: cluster.name,
         state: healthView(ports, cluster, known.get(cluster.name)?.record).state,
@@ -56,6 +53,7 @@ export const OVERVIEW_ROUTES: Route[] = [
         enforcing: visible.filter(({ mode }) => mode === 'enforce').length,
         health,
         unwell: states.filter(({ state }) => state !== 'ok').slice(0, NAMED_CLUSTERS),
+        paused: paused.map(({ cluster }) => cluster).filter((name) => names.includes(name)),
         pause: pause && { ...pause, at: iso(pause.at) },
       };
     },

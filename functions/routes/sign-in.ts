@@ -11,6 +11,7 @@ import {
   redeemLink,
   SESSION_LIFETIME,
   SESSION_PREFIX,
+  sessionOf,
   startSession,
 } from '../../shared/domain/access/sessions';
 import { Problem } from '../../shared/domain/errors';
@@ -170,6 +171,9 @@ export const SIGN_IN_ROUTES: Route[] = [
         throw new Problem(400, 'This is for a browser, which sends an Origin header.');
       const credential = await (token.startsWith(LINK_PREFIX) ? redeemLink : credentialOfToken)(ports, token);
       const { cookie, caller } = await signInBrowser(ports, credential, origin);
+      // The cookie of the session before is overwritten, so nobody could sign that out later.
+      const earlier = await sessionOf(ports, cookieIn(request, 'session', isSecure(origin)) ?? '').catch(() => {});
+      if (earlier?.origin === origin) await endSession(ports, earlier);
       return { ...json(200, callerViewSchema.parse(callerView(caller))), cookies: [cookie] };
     },
   }),

@@ -161,6 +161,25 @@ describe('signing in', () => {
     await button('Sign in with the token').waitFor();
   });
 
+  test('by a link asks first if someone is signed in, and ends their session', async () => {
+    const { token } = await fleetmend.call('POST', '/v1/tokens', { name: 'other', scopes: ['read'] });
+    const { path } = await fleetmend.call('POST', '/v1/auth/links', {}, token);
+    await open('/no-such-page');
+    await see('There is no such page');
+    const [{ name, value }] = await page.context().cookies();
+    const statusOfFirst = async () =>
+      (await fetch(`${fleetmend.url}/v1/me`, { headers: { cookie: `${name}=${value}` } })).status;
+    await page.goto(fleetmend.url + path);
+    await see('You are signed in as admin', dialog());
+    expect(await statusOfFirst()).toBe(200);
+    await button('Use the link').click();
+    await see('other', page.locator('.who'));
+    expect(await statusOfFirst()).toBe(401);
+    await page.goto(fleetmend.url + path);
+    await button('Use the link').click();
+    await see(/That link has been used.*still signed in as other/);
+  });
+
   test('that is refused says why', async () => {
     await singleSignOn('guest', fleetmend.url);
     await see('guest@example.com has no access to fleetmend');
@@ -202,13 +221,15 @@ describe('one fault', () => {
         await page.keyboard.press('Tab');
     };
     await tabTo(button('Approve'));
-    await page.keyboard.press('Enter');
+    // A key that is held down must not confirm as well.
+    for (let presses = 0; presses < 4; presses++) await page.keyboard.press('Enter');
     await tabTo(dialog().getByLabel('get pods'));
     await page.keyboard.press('Space');
     await tabTo(dialog().getByLabel('Reason'));
     await page.keyboard.type('It only lists\n');
     await see('What changed');
     expect(await grantedIn(staging)).toEqual(['list pods', 'watch pods']);
+    expect(await page.evaluate('document.activeElement.className')).toBe('card');
 
     await page.getByRole('button', { name: 'Copy the lasting fix' }).click();
     expect(await page.evaluate('navigator.clipboard.readText()')).toBe(
@@ -219,7 +240,7 @@ describe('one fault', () => {
     await page.goto(`${fleetmend.url}/patches?namespace=${namespace}`);
     await page.getByRole('link', { name: `${namespace}/app` }).click();
     await decide('Undo', 'Undo in staging');
-    await see('Undone for admin');
+    await see(/^Undone for admin/);
     expect(await grantedIn(staging)).toEqual([]);
     await page.getByRole('main').getByRole('link', { name: 'Audit trail' }).click();
     await see('It only lists');
@@ -294,6 +315,24 @@ describe('one fault', () => {
   });
 });
 
+test("a group's approval stops at a No that came while it was open, and a pause and a stall both show", async () => {
+  const [{ id, fingerprint }] = await Promise.all([deny(staging), deny(prod)]);
+  await open(`/faults/${fingerprint}?cluster=staging`);
+  await button('Approve in 2 clusters').click();
+  await fleetmend.call('POST', `/v1/incidents/${id}/reject`, {});
+  await see('It has changed in staging since you opened this', dialog());
+  await page.keyboard.press('Escape');
+  await button('Approve in prod').click();
+  await see('Someone said No in staging', dialog());
+  await page.keyboard.press('Escape');
+  await fleetmend.call('POST', '/v1/pause', { cluster: 'staging' });
+  await see('Repairs are paused in staging');
+  await fleetmend.call('POST', '/v1/resume', { cluster: 'staging' });
+  await page.route('**/v1/incidents?*', () => {});
+  await see('The back end is slow to answer. What it shows may be out of date.');
+  expect(await grantedIn(prod)).toEqual([]);
+});
+
 test('a cluster is paused, set to observe, and added', async () => {
   await open('/clusters?search=env%3Dprod');
   await page.getByRole('link', { name: 'prod', exact: true }).click();
@@ -330,6 +369,8 @@ test('a policy is applied only after a dry run of that very text, and never over
   await button('Dry run').click();
   await see('rules.0.action');
   await withRule('auto');
+  for (const name of ['Patches', 'Policy']) await page.getByRole('link', { name }).click();
+  await see('Your draft');
   expect(await button('Apply').count()).toBe(0);
   await button('Dry run').click();
   await see('1 waiting incident would change, and 1 of them would be repaired with nobody asked');

@@ -174,6 +174,24 @@ describe('a rollout', () => {
     expect([...writesTo(staging), ...writesTo(prod)]).toEqual([]);
   });
 
+  test('keeps the approval of a later wave that is paused, however often it looks', async () => {
+    await begin();
+    await shop.call('POST', '/v1/pause', { cluster: prod.name });
+    const id = await approve([prod, staging]);
+    for (const wait of [2 * HOUR, MINUTE, MINUTE]) await after(wait, id);
+    await shop.call('POST', '/v1/resume', { cluster: prod.name });
+    expect([(await after(0, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
+  });
+
+  test('is refused when a No has emptied a wave that the approver meant to go first', async () => {
+    await begin();
+    await shop.decide('reject', await incidentIn(staging));
+    await expect(approve([prod, staging])).rejects.toThrow('would not be tried first in staging-us');
+    expect(writesTo(prod)).toEqual([]);
+    await approve([prod]);
+    expect(await isRepaired(prod)).toBe(true);
+  });
+
   test('that is decided wave by wave, with --label and --cluster, still soaks', async () => {
     await begin();
     for (const typo of [

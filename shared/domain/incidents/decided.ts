@@ -117,7 +117,7 @@ function refusalOf(incident: Incident, decision: Decision, now: number): string 
   // While it waited for its wave, a time window may have changed its state and changed it back.
   const isItsTurn = rollout !== undefined && queueOf(incident)?.rollout === rollout;
   if (revision !== incident.revision && !isItsTurn)
-    return `It has become ${incident.state} since it was shown: look at it again.`;
+    return `It has changed since it was shown: look at it again. ${incident.reason}`;
   const isPlanNamed = planHash === undefined ? verb !== 'approve' : planHash === incident.plan?.hash;
   return (
     whyNot(verb, incident) ??

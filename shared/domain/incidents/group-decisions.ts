@@ -64,6 +64,7 @@ async function approvalOf(
   caller: Caller,
   group: Incident[],
   chosen: Incident[],
+  rejected: Incident[],
   force?: boolean,
 ): Promise<Partial<Rollout>> {
   const now = ports.now();
@@ -88,6 +89,12 @@ async function approvalOf(
     .sort((a, b) => (a.wave ?? 0) - (b.wave ?? 0) || hashes.indexOf(a.planHash) - hashes.indexOf(b.planHash));
   const partial = taking.filter((incident) => !isRunnable(incident)).map(memberOf);
   const [ids, last] = [new Set(members.map(({ id }) => id)), members.at(-1)?.wave ?? 0];
+  const lost = rejected.find((each) => waveOf(each) < last && !members.some(({ wave = 0 }) => wave === waveOf(each)));
+  if (lost && !force)
+    throw new Problem(
+      409,
+      `Nothing was done, because the later waves would not be tried first in ${lost.cluster}. ${whyNotInGroup('approve', lost)} To go on without it, leave that cluster out.`,
+    );
   const others = force
     ? []
     : group.map((each) => ({ ...each, wave: waveOf(each) })).filter(({ id, wave }) => wave < last && !ids.has(id));
@@ -125,11 +132,11 @@ export async function decideGroup(
     "Nothing was done, because a group's approval never lifts a rejection or an undo.",
   );
   if (decision.without) for (const each of taking) rightsLeftOut(each.plan, decision.without, rejectedRightsOf(each));
-  const leftOut = chosen.filter(whyLeftOut).map(({ id }) => id);
+  const leftOut = chosen.filter(whyLeftOut);
   return startRollout(ports, caller, taking, {
     ...decision,
-    leftOut,
-    ...(verb === 'approve' && (await approvalOf(ports, caller, group, taking, decision.force))),
+    leftOut: leftOut.map(({ id }) => id),
+    ...(verb === 'approve' && (await approvalOf(ports, caller, group, taking, leftOut, decision.force))),
   });
 }
 

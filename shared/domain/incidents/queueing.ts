@@ -11,7 +11,9 @@ export interface Queued {
 export type QueueEvent =
   | { type: 'queued'; queued: Queued; revision: number }
   /** With the `revision` that the rollout named, a member that never had to queue is told too. */
-  | { type: 'dequeued'; rollout: string; reason: string; revision?: number };
+  | { type: 'dequeued'; rollout: string; reason: string; revision?: number }
+  /** Its turn came, and it refused the approval. So does one that has that approval already, and keeps it. */
+  | { type: 'turnRefused'; rollout: string; reason: string; revision?: never };
 
 export const queueOf = ({ queued, plan }: Incident): Queued | undefined =>
   queued?.planHash === plan?.hash ? queued : undefined;
@@ -24,6 +26,7 @@ export function onQueueEvent(incident: Incident, event: QueueEvent, now: number)
     return isNews ? move(next, state, event.queued.reason, now, { notifyLevel: 'edit' }) : incident;
   }
   const { rollout, reason, revision } = event;
+  if (approval?.rollout === rollout && event.type === 'turnRefused') return incident;
   if (approval?.rollout === rollout)
     return move({ ...incident, approval: undefined, paused: undefined }, 'awaiting-approval', reason, now);
   const isWaiting = queued

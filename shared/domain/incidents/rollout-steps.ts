@@ -65,7 +65,7 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
       );
     else if (member.wave)
       await tell(ports, member, {
-        type: 'dequeued',
+        type: 'turnRefused',
         rollout: rollout.id,
         reason: `Its turn in a rollout came, but the approval no longer held. ${error.message}`,
       });

@@ -157,6 +157,7 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
       return decided(incident, event, now);
     case 'queued':
     case 'dequeued':
+    case 'turnRefused':
       return onQueueEvent(incident, event, now);
     case 'claimed':
       return claimed(incident, event.owner, now);
