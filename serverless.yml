@@ -88,6 +88,7 @@ functions:
     environment:
       SLACK_SECRET: !Ref SlackSecret
       GIT_SECRET: !Ref GitSecret
+      SINK_SECRET: !Ref SinkSecret
       FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
     events:
       - sqs:
@@ -105,6 +106,7 @@ functions:
       KEY: !GetAtt Key.Arn
       ADMIN_TOKEN_SECRET: !Ref AdminTokenSecret
       OIDC_SECRET: !Ref OidcSecret
+      SINK_SECRET: !Ref SinkSecret
       FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
       SLACK_SECRET: !Ref SlackSecret
     events:
@@ -161,6 +163,7 @@ resources:
       SlackSecretArn: { Value: !Ref SlackSecret }
       GitSecretArn: { Value: !Ref GitSecret }
       OidcSecretArn: { Value: !Ref OidcSecret }
+      SinkSecretArn: { Value: !Ref SinkSecret }
       AlarmTopicArn: { Value: !Ref AlarmTopic }
       TableName: { Value: !Ref Table }
       KeyArn: { Value: !GetAtt Key.Arn }

@@ -9,7 +9,7 @@ import { digest } from '../shared/util/text';
 import { backoff, DAY, MINUTE, SECOND } from '../shared/util/time';
 import { describeLimits } from './limits';
 import type { Site } from './runs';
-import { doTask, type Send } from './tasks';
+import { doTask, type Send, type TaskOutcome } from './tasks';
 import { pruneJournals, restoreDeletedSecrets } from './upkeep';
 
 const TASKS_AT_ONCE = 8;
@@ -19,9 +19,16 @@ const LONGEST_RETRY = 10 * SECOND;
 /** Whatever the back end says. */
 const POLL_GAP = { least: 20, most: 5 * MINUTE };
 
+export interface Statistics {
+  tasks: Record<TaskOutcome | 'unanswered', number>;
+  busy: number;
+  failedPolls: number;
+}
+
 export interface RunningAgent {
   /** Why it is not ready, unless its last poll was answered and its cluster answers. */
   unready(): string | undefined;
+  statistics(): Statistics;
   /** Takes no more tasks, and waits for those under way. */
   stop(): Promise<void>;
 }
@@ -44,18 +51,21 @@ export function startAgent(site: Site, send: Send, log: (message: string) => voi
   const pause = (ms: number, signal = stopping.signal): Promise<void> =>
     sleep(ms, undefined, { signal }).catch(() => {});
   const busy = new Map<string, Promise<void>>();
+  const tally = { done: 0, error: 0, interrupted: 0, 'secret-absent': 0, unanswered: 0 };
+  let failedPolls = 0;
   let unready: string | undefined = 'The back end has not answered yet.';
   /** Ends the poll under way, which leaves out tasks that the agent is no longer busy with. */
   let polling = new AbortController();
 
   async function take(task: Task, receivedAt: number): Promise<void> {
-    const isAnswered = await doTask(site, send, task, receivedAt).catch((error) => {
+    const outcome = await doTask(site, send, task, receivedAt).catch((error) => {
       log(`Cannot answer the back end, which will ask again: ${messageOf(error)}`);
-      return false;
+      return undefined;
     });
-    if (!isAnswered) await pause(SECOND);
+    tally[outcome ?? 'unanswered']++;
+    if (!outcome) await pause(SECOND);
     busy.delete(task.id);
-    if (!isAnswered) polling.abort();
+    if (!outcome) polling.abort();
   }
 
   async function pollForEver(): Promise<void> {
@@ -84,6 +94,7 @@ export function startAgent(site: Site, send: Send, log: (message: string) => voi
         const problem = `Cannot get work from the back end, and will keep trying: ${messageOf(error)}`;
         if (problem !== unready) log(problem);
         unready = problem;
+        failedPolls++;
         await pause(backoff(++failures, LONGEST_RETRY) * (0.5 + Math.random() / 2));
       }
     }
@@ -104,6 +115,7 @@ export function startAgent(site: Site, send: Send, log: (message: string) => voi
   ];
   return {
     unready: () => unready,
+    statistics: () => ({ tasks: tally, busy: busy.size, failedPolls }),
     async stop() {
       stopping.abort();
       polling.abort();

@@ -1,6 +1,7 @@
 import { createServer } from 'node:http';
 import { parseArgs } from 'node:util';
 import { wholeNumber } from '../forwarder/config';
+import { probes } from '../forwarder/probes';
 import { drainOnSignal, listen, log } from '../forwarder/process';
 import { backendClient } from '../shared/adapters/backend-client';
 import { kubeClient } from '../shared/adapters/kube/client';
@@ -12,6 +13,7 @@ import { startAgent } from './agent';
 import { senderOf } from './backend';
 import { Journals } from './journals';
 import { describeLimits, type Limits, limitsSchema } from './limits';
+import { metricsOf } from './metrics';
 import { type TokenSettings, tokensOf } from './tokens';
 
 const HELP = `Usage: fleetmend agent [options]
@@ -23,7 +25,7 @@ Options:
   --namespace <name>   where it keeps its journals and tokens (default: fleetmend)
   --kubeconfig <file>  instead of the pod's own account, KUBECONFIG or ~/.kube/config
   --context <name>     instead of the current context
-  --port <number>      for /healthz and /readyz (default: 7483)
+  --port <number>      for /healthz, /readyz and /metrics (default: 7483)
   --host <address>     to listen on (default: 127.0.0.1)
   -h, --help           show this
 
@@ -84,15 +86,11 @@ export async function agent(args: string[]): Promise<void> {
   const kube = kubeClient(connection);
 
   const server = createServer();
-  const probes = await listen(server, host, wholeNumber(port, '--port', 0, 65_535));
-  log(`Working in ${connection.server}. Probes are on ${probes}`);
+  const address = await listen(server, host, wholeNumber(port, '--port', 0, 65_535));
+  log(`Working in ${connection.server}. Probes are on ${address}`);
   log(`Its limits: ${describeLimits(limits)}.`);
   const site = { kube, limits, now: Date.now, journals: new Journals(kube, namespace, Date.now) };
   const running = startAgent(site, senderOf(call, tokensOf(settings, kube, call, log)), log);
-  server.on('request', ({ url }, response) => {
-    const unready = url === '/readyz' ? running.unready() : undefined;
-    if (url === '/healthz' || url === '/readyz') response.writeHead(unready ? 503 : 200).end(`${unready ?? 'ok'}\n`);
-    else response.writeHead(404).end('This port serves /healthz and /readyz.\n');
-  });
+  server.on('request', probes({ unready: running.unready, metrics: () => metricsOf(running, limits) }));
   drainOnSignal(running.stop);
 }

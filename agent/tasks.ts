@@ -72,11 +72,13 @@ function failureOf(error: unknown, now: number): TaskFailure {
   return { kind: error instanceof SecretAbsent ? 'secret-absent' : 'error', message, waitMs };
 }
 
+export type TaskOutcome = 'done' | TaskFailure['kind'];
+
 /**
- * Does a task, and sends the answer. It returns false if another replica holds the task's run, and throws if the back end
+ * Does a task, and sends the answer. It returns nothing if another replica holds the task's run, and throws if the back end
  * is away. Either way the task is offered again. Tasks that came together share their reads, from `receivedAt`.
  */
-export async function doTask(site: Site, send: Send, task: Task, receivedAt: number): Promise<boolean> {
+export async function doTask(site: Site, send: Send, task: Task, receivedAt: number): Promise<TaskOutcome | undefined> {
   const uplink: Uplink = {
     entries: [],
     // With no answer the run waits. That is no failure of its own, for which it should be turned back.
@@ -96,9 +98,9 @@ export async function doTask(site: Site, send: Send, task: Task, receivedAt: num
     answer = { result: await resultOf(site, question, reads, uplink) };
     if (JSON.stringify(answer).length > MAX_RESULT_BYTES) throw new Error("The agent's answer is too large to send.");
   } catch (error) {
-    if (error instanceof LeaseLost) return false;
+    if (error instanceof LeaseLost) return undefined;
     answer = { failure: failureOf(error, site.now()) };
   }
   await send({ type: 'answer', task: task.id, entries: uplink.entries, ...answer });
-  return true;
+  return 'failure' in answer ? answer.failure.kind : 'done';
 }

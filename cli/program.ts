@@ -9,6 +9,7 @@ import { addPatchCommands } from './commands/patch';
 import { addPolicyCommands } from './commands/policy';
 import { addRolloutCommands } from './commands/rollout';
 import { addScanCommand } from './commands/scan';
+import { addSinkCommands } from './commands/sink';
 import { rootCommand } from './root';
 
 const FOOTER = `
@@ -31,6 +32,7 @@ export function program(): Command {
     addPatchCommands,
     addClusterCommands,
     addPolicyCommands,
+    addSinkCommands,
     addLoginCommands,
     addAdminCommands,
   ])

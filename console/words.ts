@@ -47,6 +47,7 @@ const ALERT_WORDS: Record<AlertName, string> = {
   slack: 'Slack refuses messages',
   renewal: 'A renewal is failing',
   git: 'A forge refuses pull requests',
+  sink: 'A sink takes no messages',
 };
 
 export const REPAIR_WORDS: Partial<Record<string, string>> = {

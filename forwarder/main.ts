@@ -4,6 +4,7 @@ import { ownCluster } from '../shared/adapters/kube/own-cluster';
 import { backendAt } from './backend';
 import { BUILT_IN_STATUS_KINDS, DEFAULT_LOG_SELECTORS, watchConfigOf, wholeNumber } from './config';
 import { startForwarder } from './forwarder';
+import { metricsOf } from './metrics';
 import { probes } from './probes';
 import { drainOnSignal, listen, log } from './process';
 
@@ -58,7 +59,11 @@ export async function forward(args: string[]): Promise<void> {
   const server = createServer();
   const url = await listen(server, values.host ?? '127.0.0.1', wholeNumber(values.port ?? '7481', '--port', 0, 65_535));
   const forwarder = startForwarder(connection, post, config, log);
-  server.on('request', probes(forwarder));
+  const troubles = (): string[] =>
+    forwarder.sourceHealth
+      .statuses()
+      .flatMap(({ name, state, problem }) => (problem ? `${name} is ${state}: ${problem}` : []));
+  server.on('request', probes({ unready: forwarder.unready, troubles, metrics: () => metricsOf(forwarder) }));
   drainOnSignal(forwarder.stop);
   log(`Watching ${connection.server}. Probes and metrics are on ${url}`);
 }

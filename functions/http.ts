@@ -19,9 +19,14 @@ export type HttpHandler = (request: Request, context: Context) => Promise<Respon
 const NO_SNIFFING = { 'x-content-type-options': 'nosniff' };
 
 export const json = (statusCode: number, body: unknown): Response => ({
+  ...text('application/json', JSON.stringify(body)),
   statusCode,
-  headers: { 'content-type': 'application/json', 'cache-control': 'no-store', ...NO_SNIFFING },
-  body: JSON.stringify(body),
+});
+
+export const text = (mediaType: string, body: string): Response => ({
+  statusCode: 200,
+  headers: { 'content-type': mediaType, 'cache-control': 'no-store', ...NO_SNIFFING },
+  body,
 });
 
 const EXTRA_HEADERS: Partial<Record<number, Record<string, string>>> = {

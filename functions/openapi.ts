@@ -28,12 +28,14 @@ function parametersOf(schema: z.ZodType | undefined, where: 'path' | 'query'): o
 }
 
 function operation(
-  route: Pick<Route, 'summary' | 'params' | 'query' | 'body' | 'response' | 'statuses'>,
+  route: Pick<Route, 'summary' | 'params' | 'query' | 'body' | 'response' | 'mediaType' | 'statuses'>,
   description: string,
 ): object {
   const success = {
     description: 'Success',
-    content: route.response && { 'application/json': { schema: schemaOf(route.response, 'output') } },
+    content: route.response && {
+      [route.mediaType ?? 'application/json']: { schema: schemaOf(route.response, 'output') },
+    },
   };
   return {
     summary: route.summary,

@@ -8,6 +8,7 @@ import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
 import { oidcSettingsOf, publicUrlOf } from '../../shared/adapters/oidc-settings';
+import { sinkPoster } from '../../shared/adapters/sinks';
 import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
@@ -84,6 +85,8 @@ export async function openHost({ dataDir, isExclusive, host, port, env, log, onE
     unready: problem,
     slack: async () => slack,
     forge: async (repository) => (await import('../../shared/adapters/forges/connect')).connectForge(repository, env),
+    sinkCredential: async (variable) => env[variable],
+    postToSink: sinkPoster(env),
     adminToken: async () => adminToken,
     publicUrl,
     consoleFiles: async () => (await import('virtual:console')).default,

@@ -9,8 +9,10 @@ import { type Cluster, clusters, isLocal } from '../../shared/domain/fleet/clust
 import { changeHealth } from '../../shared/domain/fleet/health';
 import { registerLocal } from '../../shared/domain/fleet/registration';
 import { allIncidents } from '../../shared/domain/incidents/queries';
+import { typeOf } from '../../shared/domain/notify/sinks/send';
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import type { Policy } from '../../shared/domain/policy/schema';
+import { variableOf } from '../../shared/domain/policy/sinks';
 import { CURRENT, currentPolicy, policies, warningsOnVersion } from '../../shared/domain/policy/stored';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import type { CorePorts, Log, StateChanged } from '../../shared/domain/ports';
@@ -92,6 +94,9 @@ async function open(
   await noteMode(host.ports, observeOnly);
   if ((await host.ports.slack()).chat && !inForce.slack.channel)
     say('A Slack token is set, but the policy has no slack.channel.');
+  for (const sink of inForce.sinks ?? [])
+    if (!process.env[variableOf(sink)] && !typeOf(sink).isCredentialOptional)
+      say(`The sink ${sink.name} can be sent nothing until ${variableOf(sink)} is set.`);
   const hasGroups = inForce.access?.length || inForce.teams?.some(({ groups }) => groups.length > 0);
   if ((await host.ports.identityProvider()) && !hasGroups)
     say('Single sign-on is set up, but nobody can sign in until the policy names a group under "access" or "teams".');

@@ -10,7 +10,14 @@ import { checkCluster } from '../../shared/domain/fleet/checkup';
 import { type Cluster, clusterNamed, clusters, hasAgent, noSuchCluster } from '../../shared/domain/fleet/clusters';
 import { enrol } from '../../shared/domain/fleet/enrolment';
 import { DEFAULT_OVERLAP, rotateForwarderToken } from '../../shared/domain/fleet/forwarder-tokens';
-import { failingSources, HEALTH_STATES, type Health, healths, problemsOf } from '../../shared/domain/fleet/health';
+import {
+  failingSources,
+  HEALTH_STATES,
+  type Health,
+  healths,
+  problemsOf,
+  stateOf,
+} from '../../shared/domain/fleet/health';
 import { warningsOnName } from '../../shared/domain/fleet/identity';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { whyOutOfReach } from '../../shared/domain/fleet/reach';
@@ -76,7 +83,7 @@ export function healthView(ports: ClusterPorts, cluster: Cluster, health: Health
   if (outOfReach) return { state: 'unreachable', problems: [outOfReach] };
   const problems = health ? problemsOf(health) : [];
   return {
-    state: problems[0]?.state ?? (health?.heardAt ? 'ok' : 'unheard'),
+    state: stateOf(health),
     problems: problems.map(({ summary, advice }) => `${summary} ${advice}`),
   };
 }

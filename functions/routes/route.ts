@@ -5,7 +5,7 @@ import type { Holder } from '../../shared/domain/access/holders';
 import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';
 import { callerWith, credentialOf } from '../callers';
-import { json, parsed, parseJson, type Request, type Response, rawBody } from '../http';
+import { json, parsed, parseJson, type Request, type Response, rawBody, text } from '../http';
 import { openCursor, sealCursor } from './cursors';
 
 interface Signature {
@@ -22,6 +22,8 @@ interface Signature {
   query?: z.ZodType;
   body?: z.ZodType;
   response?: z.ZodType;
+  /** Set for a response that is text, and not JSON. */
+  mediaType?: string;
   /** The statuses of success, if not just 200. */
   statuses?: number[];
 }
@@ -97,6 +99,7 @@ export function route<R, P = unknown, Q = unknown, B = unknown>({
         holder: credential.holder,
         ...inputOf(signature, request, params, query),
       });
+      if (signature.mediaType) return text(signature.mediaType, String(result));
       // Through the schema, so that nothing is returned that the document does not list.
       const answer = signature.response.parse(result) as { next?: string };
       if (isConfined && answer.next) answer.next = await sealCursor(ports, answer.next);

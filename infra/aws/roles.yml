@@ -155,7 +155,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [audit, audit-index, backfills]
+                    dynamodb:LeadingKeys: [audit, audit-index, backfills, health]
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: !GetAtt Table.Arn
@@ -167,7 +167,8 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [clusters, agents, health, allowances, rollouts, rejection-index]
+                    dynamodb:LeadingKeys:
+                      [clusters, agents, health, allowances, rollouts, rejection-index, deliveries, sink-lines]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
@@ -214,7 +215,8 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [incidents, alerts, threads, allowances, pull-requests]
+                    dynamodb:LeadingKeys:
+                      [incidents, alerts, threads, slack-lines, deliveries, sink-lines, allowances, pull-requests]
               - Effect: Allow
                 Action: [dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
@@ -226,7 +228,7 @@ Resources:
                 Resource: !GetAtt NotifyQueue.Arn
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [!Ref SlackSecret, !Ref GitSecret]
+                Resource: [!Ref SlackSecret, !Ref GitSecret, !Ref SinkSecret]
 
   ApiRole:
     Type: AWS::IAM::Role
@@ -269,16 +271,21 @@ Resources:
                         rollouts,
                         rechecks,
                         threads,
+                        sink-lines,
                         rejection-index,
                         removed-clusters,
                         cluster-names,
                         pull-requests,
                       ]
+              - &readDue
+                Effect: Allow
+                Action: dynamodb:Query
+                Resource: !Sub "${Table.Arn}/index/due"
               - *unseal
               - *assumeForEks
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [!Ref AdminTokenSecret, !Ref SlackSecret, !Ref OidcSecret]
+                Resource: [!Ref AdminTokenSecret, !Ref SlackSecret, !Ref OidcSecret, !Ref SinkSecret]
 
   SlackRole:
     Type: AWS::IAM::Role
@@ -329,6 +336,4 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [backfills]
-              - Effect: Allow
-                Action: dynamodb:Query
-                Resource: !Sub "${Table.Arn}/index/due"
+              - *readDue

@@ -61,3 +61,9 @@ Resources:
     Properties:
       Description: JSON with the FLEETMEND_OIDC_ variables of ${self:custom.name}, for single sign-on
       SecretString: "{}"
+
+  SinkSecret:
+    Type: AWS::SecretsManager::Secret
+    Properties:
+      Description: JSON with the FLEETMEND_SINK_ variables of ${self:custom.name}, for webhooks and pagers
+      SecretString: "{}"

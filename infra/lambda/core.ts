@@ -1,3 +1,5 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { awsSettings } from '../../shared/adapters/aws-settings';
 import { dynamoStore } from '../../shared/adapters/dynamodb';
 import type { CorePorts, Log } from '../../shared/domain/ports';
 import { once } from './once';
@@ -27,10 +29,11 @@ function cloudWatchLog(Namespace: string): Log {
   };
 }
 
-export function corePorts(): CorePorts {
+/** `attemptMs` is how long a call to the table may stall before it is made again. */
+export function corePorts(attemptMs?: number): CorePorts {
   const bus = once(async () => (await import('../../shared/adapters/eventbridge')).eventBridgeBus(setting('BUS')));
   return {
-    store: dynamoStore(setting('TABLE')),
+    store: dynamoStore(setting('TABLE'), Date.now, new DynamoDBClient(awsSettings(attemptMs))),
     bus: {
       wake: async (wakeUps) => (await bus()).wake(wakeUps),
       publish: async (events) => (await bus()).publish(events),

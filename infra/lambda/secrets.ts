@@ -1,9 +1,10 @@
 import * as z from 'zod';
 import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
 import type { IdentityProvider } from '../../shared/domain/identity';
-import type { ApiPorts, NotifyPorts } from '../../shared/domain/ports';
+import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
+import { once } from './once';
 
 const slackSecretSchema = z.object({ botToken: z.string().optional(), signingSecret: z.string().optional() });
 
@@ -65,4 +66,14 @@ export function forgePort(): NotifyPorts['forge'] {
       ...process.env,
       ...(await variables()),
     });
+}
+
+export function sinkPorts(): Omit<SinkPorts, keyof CorePorts> {
+  const variables = fromSecret('SINK_SECRET', (secret) => variablesIn(secret, 'sink', 'FLEETMEND_SINK_<NAME>'));
+  const poster = once(async () => (await import('../../shared/adapters/sinks')).sinkPoster(process.env));
+  return {
+    sinkCredential: async (variable) => (await variables())[variable],
+    postToSink: async (request) => (await poster())(request),
+    publicUrl: process.env.FLEETMEND_PUBLIC_URL,
+  };
 }

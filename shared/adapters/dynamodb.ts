@@ -13,7 +13,7 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import type { Effect, Store } from '../domain/ports';
 import { chunksOf } from '../util/lists';
-import { AWS_SETTINGS } from './aws-settings';
+import { awsSettings } from './aws-settings';
 import { duePartitionsOf, type Item, keyOf, number, toItem, toRow, toTransactItem } from './dynamodb-items';
 
 /** Sparse: it holds only records that are due at some time, so a sweep reads just those that are due now. */
@@ -46,7 +46,7 @@ async function held(write: () => Promise<unknown>): Promise<boolean> {
 export function dynamoStore(
   TableName: string,
   now: () => number = Date.now,
-  dynamo = new DynamoDBClient(AWS_SETTINGS),
+  dynamo = new DynamoDBClient(awsSettings()),
 ): Store {
   // DynamoDB may go on returning an item for days after its time to live.
   const isAlive = ({ expiresAt }: Item): boolean => !expiresAt || Number(expiresAt.N) > now();

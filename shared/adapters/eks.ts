@@ -4,7 +4,7 @@ import type { EksCredentials } from '../domain/ports';
 import { KubeError } from '../engine/kube';
 import { messageOf } from '../util/errors';
 import { MINUTE } from '../util/time';
-import { AWS_SETTINGS } from './aws-settings';
+import { awsSettings } from './aws-settings';
 
 /** EKS accepts a token for 15 minutes. */
 const REUSE = 10 * MINUTE;
@@ -43,7 +43,7 @@ async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }
 
 /** Bearer tokens for an EKS cluster: a presigned GetCallerIdentity call, made as the assumed role. */
 export function eksTokens(eks: EksCredentials): () => Promise<string> {
-  const sts = new STSClient({ ...AWS_SETTINGS, region: eks.region });
+  const sts = new STSClient({ ...awsSettings(), region: eks.region });
   let latest: { token: string; until: number } | undefined;
   return async () => {
     if (!latest || latest.until < Date.now()) latest = { token: await mint(sts, eks), until: Date.now() + REUSE };

@@ -3,14 +3,14 @@ import { EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from 
 import pMap from 'p-map';
 import type { Bus } from '../domain/ports';
 import { chunksOf } from '../util/lists';
-import { AWS_SETTINGS } from './aws-settings';
+import { awsSettings } from './aws-settings';
 
 /** PutEvents takes ten entries. Ours are a few kilobytes at most, so ten are far below its limit of size. */
 const ENTRIES_PER_CALL = 10;
 const CALLS_AT_ONCE = 10;
 const ATTEMPTS = 3;
 
-export function eventBridgeBus(EventBusName: string, client = new EventBridgeClient(AWS_SETTINGS)): Bus {
+export function eventBridgeBus(EventBusName: string, client = new EventBridgeClient(awsSettings())): Bus {
   /** Entries fail one by one, inside an answer of 200. */
   async function putAll(entries: PutEventsRequestEntry[], attempt = 1): Promise<void> {
     const { Entries: results = [] } = await client.send(new PutEventsCommand({ Entries: entries }));

@@ -2,6 +2,7 @@ import { Agent as HttpAgent, request as httpRequest, type IncomingHttpHeaders } 
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
+import { SECOND } from '../util/time';
 import { proxyFor } from './proxy';
 
 const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
@@ -95,4 +96,11 @@ export function jsonClient(base: string, { env, timeoutMs, caSetting, lookup }: 
       sending.end(isForm ? body.toString() : JSON.stringify(body));
     }).finally(() => clearTimeout(timer));
   };
+}
+
+/** The wait that an answer's Retry-After asks for, as seconds or as a date. */
+export function retryAfterOf({ headers }: JsonAnswer): number | undefined {
+  const after = String(headers['retry-after'] ?? '').trim();
+  if (!after) return undefined;
+  return (/^\d+(?:\.\d+)?$/.test(after) ? Math.ceil(Number(after) * SECOND) : Date.parse(after) - Date.now()) || SECOND;
 }

@@ -1,6 +1,6 @@
 import { DecryptCommand, GenerateDataKeyCommand, KMSClient } from '@aws-sdk/client-kms';
 import type { Sealer } from '../domain/ports';
-import { AWS_SETTINGS } from './aws-settings';
+import { awsSettings } from './aws-settings';
 import { envelopeSealer } from './envelope';
 
 function given(bytes: Uint8Array | undefined): Uint8Array {
@@ -9,7 +9,7 @@ function given(bytes: Uint8Array | undefined): Uint8Array {
 }
 
 /** An envelope, because KMS itself encrypts at most 4,096 bytes. CloudTrail shows the cluster of each use. */
-export function kmsSealer(KeyId: string, kms = new KMSClient(AWS_SETTINGS)): Sealer {
+export function kmsSealer(KeyId: string, kms = new KMSClient(awsSettings())): Sealer {
   return envelopeSealer({
     async create(cluster) {
       const made = await kms.send(

@@ -27,11 +27,14 @@ interface Listeners {
 
 const keyOf = ({ worker, collection, id }: WakeUp): string => `${worker}/${collection}/${id}`;
 
-/** One lane for each cluster and each channel. An incident's id ends in its cluster's hash, and a thread's in its channel. */
+/** One lane for each cluster and each receiver. An incident's id ends in its cluster's hash, and a message's in its receiver. */
 function laneOf({ worker, collection, id }: WakeUp): string {
   const owners: Partial<Record<string, string>> = {
     incidents: id.slice(id.indexOf('-')),
     threads: id.slice(id.indexOf(':')),
+    deliveries: id.slice(id.indexOf(':')),
+    'slack-lines': id,
+    'sink-lines': id,
     clusters: id,
     health: id,
   };
@@ -112,9 +115,12 @@ export function localBus({ onWakeUp, onEvent }: Listeners, log: Log): LocalBus {
     if (lane.queued.size + lane.running.size === 0) lanes.delete(name);
   }
 
-  return {
+  const bus: LocalBus = {
     async wake(wakeUps) {
-      // Wake-ups for later would only hold a place while they wait: here the sweep comes twice a second.
+      // Wake-ups for later would only hold a place while they wait. The sweep comes twice a second, which is soon
+      // enough for all but a receiver's pace.
+      for (const { at, ...wakeUp } of wakeUps)
+        if (at && wakeUp.worker === 'notify') setTimeout(() => bus.wake([wakeUp]), at - Date.now() + 2).unref();
       for (const wakeUp of wakeUps.filter(({ at }) => !at)) {
         const name = laneOf(wakeUp);
         const lane = wakeUp.worker === 'recheck' ? routine : (lanes.get(name) ?? newLane());
@@ -133,4 +139,5 @@ export function localBus({ onWakeUp, onEvent }: Listeners, log: Log): LocalBus {
       await Promise.all(work);
     },
   };
+  return bus;
 }

@@ -1,8 +1,8 @@
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import { AWS_SETTINGS } from './aws-settings';
+import { awsSettings } from './aws-settings';
 
 export async function readSecret(SecretId: string): Promise<string> {
-  const { SecretString } = await new SecretsManagerClient(AWS_SETTINGS).send(new GetSecretValueCommand({ SecretId }));
+  const { SecretString } = await new SecretsManagerClient(awsSettings()).send(new GetSecretValueCommand({ SecretId }));
   if (!SecretString) throw new Error(`The secret ${SecretId} is empty.`);
   return SecretString.trim();
 }

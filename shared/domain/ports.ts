@@ -197,10 +197,22 @@ export interface SlackPorts extends CorePorts {
   slack(): Promise<{ chat?: Chat; signingSecret?: string }>;
 }
 
-export interface NotifyPorts extends SlackPorts {
-  forge(repository: Repository): Promise<Forge>;
+export interface SinkRequest {
+  url: string;
+  headers?: Record<string, string>;
+  body: object;
+}
+
+export interface SinkPorts extends CorePorts {
+  sinkCredential(variable: string): Promise<string | undefined>;
+  /** It follows no redirect. It rejects if there is no answer, and says why without the URL, which may be a credential. */
+  postToSink(request: SinkRequest): Promise<{ status: number; retryAfterMs?: number }>;
   /** Where people reach the console, for links in messages. */
   publicUrl?: string;
+}
+
+export interface NotifyPorts extends SlackPorts, SinkPorts {
+  forge(repository: Repository): Promise<Forge>;
 }
 
 export interface AgentPorts extends CorePorts, Pick<ClusterPorts, 'observeOnly'> {
@@ -208,7 +220,7 @@ export interface AgentPorts extends CorePorts, Pick<ClusterPorts, 'observeOnly'>
   longPoll?: { ms: number; isEnding(): boolean };
 }
 
-export interface ApiPorts extends ClusterPorts, SlackPorts, AgentPorts {
+export interface ApiPorts extends ClusterPorts, SlackPorts, SinkPorts, AgentPorts {
   adminToken(): Promise<string>;
   /** The console's files, by name. */
   consoleFiles(): Promise<Partial<Record<string, string>>>;

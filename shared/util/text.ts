@@ -60,3 +60,8 @@ export const matchesLabels = (wanted: Record<string, string | string[]>, labels:
     ([label, globs]) =>
       Object.hasOwn(labels, label) && [globs].flat().some((glob) => matchesGlob(glob, labels[label] ?? '')),
   );
+
+export function cut(text: string, limit: number, ending = '...'): string {
+  // Half of a character that takes two code units is not valid text.
+  return text.length <= limit ? text : text.slice(0, limit - ending.length).replace(/[\ud800-\udbff]$/, '') + ending;
+}

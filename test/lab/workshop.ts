@@ -6,6 +6,7 @@ import { once } from '../../infra/lambda/once';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
 import { connector } from '../../shared/adapters/kube/registered';
+import { sinkPoster } from '../../shared/adapters/sinks';
 import { sqliteStore } from '../../shared/adapters/sqlite';
 import { decideIncident } from '../../shared/domain/incidents/decisions';
 import { allIncidents, findIncident } from '../../shared/domain/incidents/queries';
@@ -56,6 +57,8 @@ export function workshop({ env = {}, ...changes } = {}) {
     connect: connector(),
     slack: async () => ({}),
     forge: async (repository) => connectForge(repository, env),
+    sinkCredential: async (variable) => env[variable],
+    postToSink: sinkPoster({}),
     adminToken: async () => ADMIN_TOKEN,
     consoleFiles: once(async () => (await import('../../scripts/console')).buildConsole()),
     identityProvider: async () => undefined,

@@ -1,10 +1,10 @@
 import { notify } from '../../../functions/notify';
 import { corePorts } from '../core';
-import { forgePort, slackPort } from '../secrets';
+import { forgePort, sinkPorts, slackPort } from '../secrets';
 
 export const handler = notify({
   ...corePorts(),
   slack: slackPort(),
   forge: forgePort(),
-  publicUrl: process.env.FLEETMEND_PUBLIC_URL,
+  ...sinkPorts(),
 });

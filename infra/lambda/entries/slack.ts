@@ -2,4 +2,7 @@ import { slack } from '../../../functions/slack';
 import { corePorts } from '../core';
 import { slackPort } from '../secrets';
 
-export const handler = slack({ ...corePorts(), slack: slackPort() });
+/** Short enough for a call that stalls to be made again inside Slack's three seconds. */
+const ATTEMPT_MS = 700;
+
+export const handler = slack({ ...corePorts(ATTEMPT_MS), slack: slackPort() });

@@ -5,7 +5,7 @@ import { plain } from '../../util/text';
 import { MINUTE, SECOND } from '../../util/time';
 import { guarded } from '../guarded-lookup';
 import type { JsonAnswer } from '../json-http';
-import { jsonClient } from '../json-http';
+import { jsonClient, retryAfterOf } from '../json-http';
 
 const TIMEOUT_MS = 8000;
 const SETUP_ADVICE: Partial<Record<number, string>> = {
@@ -36,9 +36,9 @@ export function textIn(base64: string): string | undefined {
 }
 
 /** How long the forge wants to be left alone, if it limits the rate. GitHub says that with a 403 too. */
-function waitAskedBy({ status, headers }: JsonAnswer, message: string): number | undefined {
-  const after = String(headers['retry-after'] ?? '');
-  if (after) return (/^\d+$/.test(after) ? Number(after) * SECOND : Date.parse(after) - Date.now()) || SECOND;
+function waitAskedBy(answer: JsonAnswer, message: string): number | undefined {
+  const [{ status, headers }, asked] = [answer, retryAfterOf(answer)];
+  if (asked !== undefined) return asked;
   const reset = Number(headers['x-ratelimit-remaining'] === '0' && headers['x-ratelimit-reset']);
   if (reset > 0) return reset * SECOND - Date.now();
   return status === 429 || (status === 403 && /rate limit/i.test(message)) ? MINUTE : undefined;

@@ -30,6 +30,7 @@ export const ALERT_NAMES = [
   'slack',
   'renewal',
   'git',
+  'sink',
 ] as const;
 export type AlertName = (typeof ALERT_NAMES)[number];
 

@@ -5,6 +5,7 @@ import type { AlertName } from '../alerts/alert';
 import { clear, raise } from '../alerts/raise';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
+import { partOf } from '../store/counters';
 import type { Cluster } from './clusters';
 import { isLocal } from './clusters';
 import { requestScan } from './scans';
@@ -135,7 +136,13 @@ function alertOf(health: Health): HealthProblem | undefined {
 
 const digestOfAlert = (health: Health): string => digest(alertOf(health) ?? 'none', 12);
 
+export const stateOf = (health: Health | undefined): HealthProblem['state'] =>
+  (health && problemsOf(health)[0]?.state) ?? (health?.heardAt ? 'ok' : 'unheard');
+
+export const HEALTH_COUNTS = 'health/';
+
 export const healths = collection<Health>('health', {
+  tallies: (health, id) => [{ id: HEALTH_COUNTS + partOf(id, 8), buckets: [stateOf(health)] }],
   due(health) {
     const { silentAt, api: { probeAt, problem } = {}, alerted, changedAt } = health;
     const alertAt = alerted === digestOfAlert(health) ? undefined : changedAt;

@@ -1,7 +1,7 @@
-import { digest } from '../../util/text';
 import { DAY, iso } from '../../util/time';
 import type { CorePorts, Effect } from '../ports';
-import { audienceKeyOf, LISTING_COUNTERS } from '../store/listing';
+import { counterPart, partsUnder } from '../store/counters';
+import { audienceKeyOf } from '../store/listing';
 import type { Incident } from './incident';
 
 export const ACTIVITY_DAYS = 31;
@@ -25,31 +25,22 @@ export function activityOf(before: Incident | undefined, after: Incident): Effec
   const isNew = notified && !ignored && !(before?.notified && before.openedAt === openedAt);
   const hasEnded = before?.state === 'repairing' && (state === 'repaired' || state === 'failed');
   if (!isNew && !hasEnded) return [];
-  const [at, part] = [history.at(-1)?.at ?? openedAt, Number.parseInt(digest(id, 4), 36) % PARTS];
-  return [WHOLE_FLEET, ...(audience ? [audienceKeyOf(audience)] : [])].map((key) => ({
-    count: {
-      collection: LISTING_COUNTERS,
-      id: `${prefixOf(key)}${hourOf(at)}/${part}`,
-      expiresAt: at + ACTIVITY_DAYS * DAY,
-    },
-    amounts: { ...(isNew && { faults: 1 }), ...(hasEnded && { [state]: 1 }) },
-    value: { format: 1, record: {} },
-  }));
+  const at = history.at(-1)?.at ?? openedAt;
+  const amounts = { ...(isNew && { faults: 1 }), ...(hasEnded && { [state]: 1 }) };
+  return [WHOLE_FLEET, ...(audience ? [audienceKeyOf(audience)] : [])].flatMap((key) =>
+    counterPart(`${prefixOf(key)}${hourOf(at)}/`, id, PARTS, amounts, at + ACTIVITY_DAYS * DAY),
+  );
 }
 
 /** The hours in which anything happened, oldest first. */
 export async function activitySince(ports: CorePorts, audiences: string[], since: number): Promise<Activity[]> {
   const hours = new Map<string, Activity>();
   for (const prefix of audiences.map(prefixOf)) {
-    for (let after: string | undefined = prefix + hourOf(since); after; ) {
-      const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix, after, limit: 2000 });
-      for (const { id, counts = {} } of items) {
-        const at = `${id.slice(prefix.length).split('/')[0]}:00:00.000Z`;
-        const hour = hours.get(at) ?? { at, faults: 0, repaired: 0, failed: 0 };
-        for (const kind of ['faults', 'repaired', 'failed'] as const) hour[kind] += counts[kind] ?? 0;
-        hours.set(at, hour);
-      }
-      after = next;
+    for (const { id, counts = {} } of await partsUnder(ports, prefix, prefix + hourOf(since))) {
+      const at = `${id.slice(prefix.length).split('/')[0]}:00:00.000Z`;
+      const hour = hours.get(at) ?? { at, faults: 0, repaired: 0, failed: 0 };
+      for (const kind of ['faults', 'repaired', 'failed'] as const) hour[kind] += counts[kind] ?? 0;
+      hours.set(at, hour);
     }
   }
   return [...hours.values()].sort((a, b) => a.at.localeCompare(b.at));

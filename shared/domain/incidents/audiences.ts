@@ -2,8 +2,9 @@ import { canonical } from '../../util/text';
 import { seesEverything } from '../access/authorize';
 import type { CorePorts } from '../ports';
 import { isIndexed } from '../store/backfills';
+import { partsUnder } from '../store/counters';
 import type { Audience } from '../store/listing';
-import { audienceKeyOf, LISTING_COUNTERS, TEAM_TOTAL_PREFIX } from '../store/listing';
+import { audienceKeyOf, TEAM_TOTAL_PREFIX } from '../store/listing';
 import { areTeamsBeingIndexed } from '../store/recheck-requests';
 import type { Incident } from './incident';
 import type { Viewer } from './visibility';
@@ -30,15 +31,8 @@ export async function coverageFor(ports: CorePorts, viewer: Viewer | undefined):
 export async function audiencesOf(ports: CorePorts, viewer: Viewer): Promise<Audiences> {
   const isTheirs = (audience: Audience): boolean =>
     audience.every((owners) => viewer.teams.some(({ name }) => owners.includes(name)));
-  const totals = [];
-  let after: string | undefined;
-  do {
-    const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix: TEAM_TOTAL_PREFIX, after, limit: 1000 });
-    for (const { value, counts = {} } of items) {
-      const { audience } = (value as { record: { audience: Audience } }).record;
-      if (isTheirs(audience) && Object.values(counts).some(Boolean)) totals.push({ audience, counts });
-    }
-    after = next;
-  } while (after);
+  const totals = (await partsUnder(ports, TEAM_TOTAL_PREFIX))
+    .map(({ value, counts = {} }) => ({ ...(value as { record: { audience: Audience } }).record, counts }))
+    .filter(({ audience, counts }) => isTheirs(audience) && Object.values(counts).some(Boolean));
   return { audiences: [...new Set(totals.map(({ audience }) => audienceKeyOf(audience)))], totals };
 }

@@ -1,14 +1,15 @@
 import { namespacesOf } from '../../engine/inspect';
 import { describeRef } from '../../engine/kube';
-import type { CorePorts, Page, Range, Row } from '../ports';
+import type { CorePorts, Page, Range } from '../ports';
+import { type Buckets, COUNTERS, sumOf, sumUnder } from '../store/counters';
 import type { Listing } from '../store/listing';
 import {
   bucketOf,
   GROUP_PREFIX,
   groupsOfAudience,
   IGNORED_SUFFIX,
-  LISTING_COUNTERS,
   TOTAL_PREFIX,
+  totalBucketsOf,
 } from '../store/listing';
 import type { Source } from '../store/pages';
 import { merged } from '../store/pages';
@@ -46,8 +47,8 @@ function isWanted(part: Part, { repair = part.repair, namespace, search = '' }: 
   );
 }
 
-function sumOf(parts: Pick<Row, 'counts'>[], { state: states = [...STATES], ignored }: Wanted): Counts {
-  const countOf = (bucket: string): number => parts.reduce((sum, { counts }) => sum + (counts?.[bucket] ?? 0), 0);
+function byState(counts: Buckets, { state: states = [...STATES], ignored }: Wanted): Counts {
+  const countOf = (bucket: string): number => counts[bucket] ?? 0;
   const sums = states.map((state) => [state, countOf(state) + (ignored ? countOf(state + IGNORED_SUFFIX) : 0)]);
   return Object.fromEntries(sums.filter(([, count]) => count));
 }
@@ -57,7 +58,7 @@ const partOf = (incident: Incident): Part => ({ ...incident, counts: { [bucketOf
 const countersUnder =
   (ports: CorePorts, prefix: string): Source<Part> =>
   async (after, limit) => {
-    const { items, next } = await ports.store.list(LISTING_COUNTERS, { prefix, after: after && prefix + after, limit });
+    const { items, next } = await ports.store.list(COUNTERS, { prefix, after: after && prefix + after, limit });
     const parts = items.map(({ id, value, counts = {} }) => {
       const cursor = id.slice(prefix.length);
       return {
@@ -99,7 +100,7 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
   let read = 0;
   function endGroup(): void {
     const [newest] = parts.toSorted((a, b) => b.firstSeen - a.firstSeen);
-    const states = sumOf(parts, wanted);
+    const states = byState(sumOf(parts), wanted);
     parts = [];
     if (!newest || Object.keys(states).length === 0 || !isWanted(newest, wanted)) return;
     const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
@@ -118,16 +119,16 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
   return { items };
 }
 
-/** How many incidents and alerts are in each state. */
-export async function countsByState(ports: CorePorts, ignored: boolean, viewer?: Viewer): Promise<Counts> {
+/** How many incidents and alerts are in each bucket of the totals. */
+export async function totalsFor(ports: CorePorts, viewer?: Viewer): Promise<Buckets> {
   const coverage = await coverageFor(ports, viewer);
-  if (coverage === 'all') {
-    const { items } = await ports.store.list(LISTING_COUNTERS, { prefix: TOTAL_PREFIX, limit: STRIDE });
-    return sumOf(items, { ignored });
-  }
-  if (coverage !== 'none') return sumOf(coverage.totals, { ignored });
-  const counts: Record<string, number> = {};
+  if (coverage === 'all') return sumUnder(ports, TOTAL_PREFIX);
+  if (coverage !== 'none') return sumOf(coverage.totals);
+  const counts: Buckets = {};
   for await (const incident of allIncidents(ports, { viewer }))
-    counts[bucketOf(incident)] = (counts[bucketOf(incident)] ?? 0) + 1;
-  return sumOf([{ counts }], { ignored });
+    for (const bucket of totalBucketsOf(incident)) counts[bucket] = (counts[bucket] ?? 0) + 1;
+  return counts;
 }
+
+export const countsByState = async (ports: CorePorts, ignored: boolean, viewer?: Viewer): Promise<Counts> =>
+  byState(await totalsFor(ports, viewer), { ignored });

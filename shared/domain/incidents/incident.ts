@@ -27,9 +27,10 @@ import {
 } from '../store/timeline';
 import { activityOf } from './activity';
 import type { Patch } from './patch';
-import { patchKeysOf, renewAt } from './patch';
+import { patchKeysOf, patchTalliesOf, renewAt } from './patch';
 import type { Queued } from './queueing';
 import { type Rejection, rejectionsBeforeRights } from './rejections';
+import { repairTimeOf } from './repair-times';
 
 export const APPROVAL_LIFETIME = HOUR;
 const FRESH_FOR = 15 * MINUTE;
@@ -254,11 +255,11 @@ export const incidents = collection<Incident>('incidents', {
   isUnderstood,
   due: dueOf,
   expiresAt: expiryOf,
-  counters: listed.counters,
-  happenings: activityOf,
+  tallies: (incident) => [...listed.tallies(incident, incident.id), ...patchTalliesOf(incident)],
+  happenings: (before, after) => [...activityOf(before, after), ...repairTimeOf(before, after)],
   index: {
     name: LISTING_INDEX,
-    keysOf: (incident) => [...(listed.index?.keysOf(incident) ?? []), ...patchKeysOf(incident)],
+    keysOf: (incident) => [...listed.index.keysOf(incident), ...patchKeysOf(incident)],
   },
 });
 

@@ -2,6 +2,8 @@ import type { Review } from '../../engine/patches/review';
 import type { Run } from '../../engine/plans/run';
 import { isApplied, standingsIn } from '../../engine/plans/run';
 import { DAY, HOUR, iso, MINUTE, SECOND } from '../../util/time';
+import { partOf } from '../store/counters';
+import type { Tally } from '../store/definition';
 
 const SHORTEST_PAUSE = 10 * SECOND;
 const RENEW_AT_SHARE = 2 / 3;
@@ -31,6 +33,14 @@ export const patchesIn = (cluster?: string): string => `patch/${cluster ? `clust
 /** Where the index of incidents has it, oldest first. */
 export const patchKeysOf = ({ id, cluster, patch }: { id: string; cluster: string; patch?: Patch }): string[] =>
   patch ? [patchesIn(), patchesIn(cluster)].map((prefix) => `${prefix}${iso(patch.since)}/${id}`) : [];
+
+export const PATCH_COUNTS = 'patches/';
+
+/** Patches are counted by the day on which they were made, in one counter for each month. */
+export function patchTalliesOf({ id, patch }: { id: string; patch?: Patch }): Tally[] {
+  const day = patch && iso(patch.since).slice(0, 10);
+  return day ? [{ id: `${PATCH_COUNTS}${day.slice(0, 7)}/${partOf(id, 4)}`, buckets: [day] }] : [];
+}
 
 export function renewAt(patch: Patch | undefined): number | undefined {
   const { lifetime, upkeep } = patch?.secret ?? {};

@@ -7,9 +7,10 @@ import { auditChannel } from './audit-trail';
 import type { Channel } from './channel';
 import { eventsChannel } from './events';
 import { gitChannel } from './git';
+import { sinksChannel } from './sinks/channel';
 import { slackChannel } from './slack/channel';
 
-export const CHANNELS: Channel[] = [auditChannel, slackChannel, eventsChannel, gitChannel];
+export const CHANNELS: Channel[] = [auditChannel, slackChannel, sinksChannel, eventsChannel, gitChannel];
 
 /** Hands the new history of an incident or an alert to every channel. Each may get an entry twice, never not at all. */
 export async function announce(ports: CorePorts, id: string): Promise<void> {

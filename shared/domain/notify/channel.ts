@@ -9,6 +9,8 @@ export interface Channel {
   post(ports: CorePorts, incident: Incident, changes: Change[]): Promise<void>;
   /** Whether policy now sends an incident somewhere else than it was last announced. */
   isRerouted?(ports: CorePorts, policy: Policy, incident: Incident): Promise<boolean>;
+  /** Called for an incident that has not ended, when it may have begun or ceased to match the policy's sinks. */
+  reconsider?(ports: CorePorts, policy: Policy, incident: Incident): Promise<void>;
   /** The work for each collection in which it queues messages, by the collection's name. */
   deliveries?: Record<string, (ports: NotifyPorts, id: string) => Promise<void>>;
 }

@@ -32,6 +32,7 @@ export async function applyPolicy(ports: CorePorts, policy: Policy, by: string, 
   await recheckRequests.create(ports, randomId(), {
     withScans: ifChanged(({ scan }) => scan),
     withTeams: ifChanged(boundariesOf),
+    withSinks: ifChanged(({ sinks }) => sinks),
     dueAt: ports.now(),
   });
   await audit(ports, {

@@ -1,6 +1,6 @@
 import { canonical } from '../../util/text';
 import { isAboutGrants, matchesAny } from './match';
-import type { LabelSelector, Match } from './match-schema';
+import type { LabelSelector, RouteMatch } from './match-schema';
 import { describeRule } from './rules';
 import type { Policy, Rule } from './schema';
 
@@ -14,7 +14,7 @@ const includesLabels = (wide: LabelSelector = {}, narrow: LabelSelector = {}): b
   Object.entries(wide).every(([label, globs]) => Object.hasOwn(narrow, label) && includesGlobs(globs, narrow[label]));
 
 /** Whether one match holds wherever another does. Where that is not plain, it says no. */
-export function includesMatch(wide: Match, narrow: Match): boolean {
+export function includesMatch(wide: RouteMatch, narrow: RouteMatch): boolean {
   const isAlways = wide.during?.some(
     ({ days, from, to }) => new Set(days).size % 7 === 0 && from === '00:00' && to === '24:00',
   );

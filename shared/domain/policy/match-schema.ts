@@ -6,7 +6,7 @@ const listOf = <T extends z.ZodType>(item: T): z.ZodArray<T> =>
   z.array(item).min(1, 'must not be an empty list').max(200);
 
 /** A list holds if any of its entries does. */
-const oneOrMany = <T extends z.ZodType>(item: T, what: string): z.ZodUnion<[T, z.ZodArray<T>]> =>
+export const oneOrMany = <T extends z.ZodType>(item: T, what: string): z.ZodUnion<[T, z.ZodArray<T>]> =>
   z.union([item, listOf(item)], `must be ${what}, or a list of them`);
 
 const globs = oneOrMany(
@@ -62,5 +62,7 @@ export const ruleMatchSchema = matchSchema.extend({
 });
 
 export type Match = z.infer<typeof ruleMatchSchema>;
+/** A sink's may name an alert for a repair. */
+export type RouteMatch = Omit<Match, 'repair'> & { repair?: string | string[] };
 export type ClusterSelector = Pick<Match, 'cluster' | 'clusterLabels'>;
 export type LabelSelector = z.infer<typeof labels>;

@@ -4,7 +4,7 @@ import type { Right } from '../../engine/kube';
 import { repairNamed } from '../../engine/repairs/registry';
 import type { Subject } from '../../engine/repairs/repair';
 import { matchesGlob, matchesLabels } from '../../util/text';
-import type { ClusterSelector, Match } from './match-schema';
+import type { ClusterSelector, RouteMatch } from './match-schema';
 import { isOpenAt } from './windows';
 
 /** What policy sees of a cluster. */
@@ -48,7 +48,11 @@ export const namespacesReachedBy = (subject: Case): string[] => [
   ...new Set([...namespacesOf(subject), ...(subject.rights ?? []).flatMap(({ namespace }) => namespace ?? [])]),
 ];
 
-function matchesNamespaces({ namespace: globs, namespaceLabels: wanted }: Match, subject: Case, reach: Reach): Answer {
+function matchesNamespaces(
+  { namespace: globs, namespaceLabels: wanted }: RouteMatch,
+  subject: Case,
+  reach: Reach,
+): Answer {
   if (!globs && !wanted) return true;
   const isClusterWide = !subject.target.namespace || repairNamed(subject.repair)?.isClusterWide?.(subject);
   if (reach === 'every' && (isClusterWide || subject.rights?.some(({ namespace }) => !namespace))) return false;
@@ -60,7 +64,7 @@ function matchesNamespaces({ namespace: globs, namespaceLabels: wanted }: Match,
 }
 
 /** The conditions of a match on where a fault is, and what it is about. */
-export function matchesSubject(match: Match, cluster: NamedCluster, subject: Case, reach: Reach): Answer {
+export function matchesSubject(match: RouteMatch, cluster: NamedCluster, subject: Case, reach: Reach): Answer {
   return (
     matchesAny(match.repair, subject.repair) &&
     matchesCluster(match, cluster) &&
@@ -70,7 +74,7 @@ export function matchesSubject(match: Match, cluster: NamedCluster, subject: Cas
   );
 }
 
-export const isAboutGrants = ({ verbs, resources, scope }: Match): boolean => Boolean(verbs || resources || scope);
+export const isAboutGrants = ({ verbs, resources, scope }: RouteMatch): boolean => Boolean(verbs || resources || scope);
 
 /** As kubectl writes a resource: deployments, or deployments.apps, and then any subresource. */
 function namesOf({ resource, apiGroup, subresource, nonResourceURL = '' }: Right): string[] {
@@ -88,7 +92,7 @@ function matchesPart(globs: string | string[] | undefined, names: string[], reac
 }
 
 /** The conditions of a match on a grant, for one of its rights. */
-export function matchesRight(match: Match, subject: Case, right: Right | undefined, reach: Reach): Answer {
+export function matchesRight(match: RouteMatch, subject: Case, right: Right | undefined, reach: Reach): Answer {
   if (!isAboutGrants(match)) return true;
   if (!right) return subject.repair === 'rbac' && !subject.rights && 'unknown';
   return (
@@ -98,13 +102,13 @@ export function matchesRight(match: Match, subject: Case, right: Right | undefin
   );
 }
 
-export const isInWindow = ({ during }: Match, now: number): boolean =>
+export const isInWindow = ({ during }: RouteMatch, now: number): boolean =>
   during?.some((window) => isOpenAt(window, now)) ?? true;
 
 /** Each right of a case, or one gap if it has none. */
 export const rightsOrNone = ({ rights }: Case): (Right | undefined)[] => (rights?.length ? rights : [undefined]);
 
 /** For a Slack route or a repository: one namespace and one right are enough. */
-export const matches = (match: Match, cluster: NamedCluster, subject: Case): boolean =>
+export const matches = (match: RouteMatch, cluster: NamedCluster, subject: Case): boolean =>
   matchesSubject(match, cluster, subject, 'some') === true &&
   rightsOrNone(subject).some((right) => matchesRight(match, subject, right, 'some') === true);

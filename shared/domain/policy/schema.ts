@@ -4,6 +4,7 @@ import { secretSourceSchema } from '../../engine/secret-sources';
 import { accessSchema, shortName, slackApprovers, slackChannel, teamSchema } from './access-schema';
 import { checkDestination, destinationFields } from './git';
 import { clusterFields, matchSchema, namespaceGlob, ruleMatchSchema } from './match-schema';
+import { sinkSchema, variableOf } from './sinks';
 
 export const ACTIONS = ['auto', 'approve', 'pull-request', 'observe', 'ignore', 'never'] as const;
 
@@ -30,18 +31,22 @@ const rolloutSchema = z.strictObject({
 });
 
 /** What no one entry can tell of itself. */
-function checkNames({ rules, teams = [], access = [] }: Policy, context: z.RefinementCtx): void {
+function checkNames({ rules, teams = [], access = [], sinks = [] }: Policy, context: z.RefinementCtx): void {
+  const complain = (path: PropertyKey[], message: string): void => context.addIssue({ code: 'custom', path, message });
   for (const [section, entries] of Object.entries({ rules, teams }))
     for (const [at, { name }] of entries.entries())
       if (name && entries.findIndex((each) => each.name === name) < at)
-        context.addIssue({
-          code: 'custom',
-          path: [section, at, 'name'],
-          message: `an earlier entry is named ${name} too`,
-        });
-  for (const [at, { team }] of access.entries())
-    if (team && !teams.some(({ name }) => name === team))
-      context.addIssue({ code: 'custom', path: ['access', at, 'team'], message: `there is no ${team} under "teams"` });
+        complain([section, at, 'name'], `an earlier entry is named ${name} too`);
+  for (const [at, variable] of sinks.map(variableOf).entries())
+    if (sinks.findIndex((each) => variableOf(each) === variable) < at)
+      complain(['sinks', at, 'name'], `an earlier sink has its credential in ${variable} too`);
+  const named = [
+    ...access.map(({ team }, at) => ({ team, path: ['access', at, 'team'] })),
+    ...sinks.map(({ match: { team } }, at) => ({ team, path: ['sinks', at, 'match', 'team'] })),
+  ];
+  for (const { team = [], path } of named)
+    for (const each of [team].flat())
+      if (!teams.some(({ name }) => name === each)) complain(path, `there is no ${each} under "teams"`);
 }
 
 const perHour = z.int().min(0).max(1_000_000);
@@ -94,6 +99,7 @@ const fieldsSchema = z.strictObject({
         .default([]),
     })
     .prefault({}),
+  sinks: z.array(sinkSchema).max(50).optional().describe('Webhooks and pagers. Each that matches is told'),
   teams: z.array(teamSchema).max(200).optional(),
   access: z.array(accessSchema).max(500).optional().describe('What people may do once they have signed in'),
   rollout: rolloutSchema.optional().describe("The order in which a group's approval reaches clusters"),

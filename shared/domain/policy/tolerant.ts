@@ -33,7 +33,7 @@ function passOver(policy: Fields, issue: z.core.$ZodIssue, paths: Path[]): boole
   // Without one entry, a later one would match, and send its fixes to another repository.
   if (section === 'git') return delete policy.git;
   // Without one of its conditions, an entry could give away more than was meant.
-  if (['secretSources', 'teams', 'access'].includes(String(section)) || isOthersRepair) {
+  if (['secretSources', 'teams', 'access', 'sinks'].includes(String(section)) || isOthersRepair) {
     takeOut(policy, issue.path.slice(0, section === 'slack' ? 3 : 2));
     return true;
   }

@@ -2,12 +2,12 @@ import { repositoryOf } from './git';
 import { includesMatch, warningsOnHiddenRules } from './hidden-rules';
 import type { NamedCluster } from './match';
 import { isAboutGrants, matchesAny, matchesCluster } from './match';
-import type { ClusterSelector, Match } from './match-schema';
+import type { ClusterSelector, RouteMatch } from './match-schema';
 import { describeRule } from './rules';
 import type { Policy } from './schema';
 
 type Fleet = NamedCluster[];
-type Entry = { name?: string; match: Match };
+type Entry = { name?: string; match: RouteMatch };
 
 const asEntry = ({ name, cluster, clusterLabels }: ClusterSelector & { name?: string }): Entry => ({
   name,
@@ -30,7 +30,7 @@ const NOT_RESOURCES = [
 const firstUnlike = (form: RegExp, values: (string | string[] | undefined)[]): string | undefined =>
   values.flat().find((value) => value !== undefined && !form.test(value));
 
-function whyNeverMatches(match: Match, fleet: Fleet): string | undefined {
+function whyNeverMatches(match: RouteMatch, fleet: Fleet): string | undefined {
   const namespace = firstUnlike(/^(?!-)[a-z0-9*-]+(?<!-)$/, [match.namespace]);
   if (namespace) return `can never match, because no namespace can be named "${namespace}"`;
   const name = firstUnlike(/^[a-z0-9.*-]+$/, [match.name]);
@@ -80,11 +80,12 @@ function warningsOnGit({ rules, git = [] }: Policy): string[] {
 
 /** What is valid in a policy and still does nothing, or harm. With no fleet, only what needs none to tell. */
 export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
-  const { rules, slack, git = [], teams = [], rollout } = policy;
+  const { rules, slack, git = [], sinks = [], teams = [], rollout } = policy;
   const lists: Record<string, Entry[]> = {
     Rule: rules,
     'Slack route': slack.routes,
     'Git entry': git,
+    Sink: sinks,
     Team: teams.map(asEntry),
     Wave: rollout?.waves.map(asEntry) ?? [],
   };

@@ -43,12 +43,12 @@ export function collection<T extends object>(name: string, definition: Definitio
   /** The store would drop a record without telling its counters, so the expiry of a counted one is due work. */
   function scheduleOf(record: T): { due: Due; expiresAt?: number } {
     const [due = {}, expiresAt] = [definition.due?.(record), definition.expiresAt?.(record)];
-    return definition.counters ? { due: { ...due, recheck: earliest(due.recheck, expiresAt) } } : { due, expiresAt };
+    return definition.tallies ? { due: { ...due, recheck: earliest(due.recheck, expiresAt) } } : { due, expiresAt };
   }
 
   function open(ports: CorePorts, row: Row): T | undefined {
     const record = decode(definition, row);
-    const hasExpired = record && definition.counters && (definition.expiresAt?.(record) ?? Infinity) <= ports.now();
+    const hasExpired = record && definition.tallies && (definition.expiresAt?.(record) ?? Infinity) <= ports.now();
     return hasExpired ? undefined : record;
   }
 
@@ -62,7 +62,7 @@ export function collection<T extends object>(name: string, definition: Definitio
     const before = row && decode(definition, row);
     const { due = {}, expiresAt } = record ? scheduleOf(record) : {};
     const indexed = (row?.value as Envelope | undefined)?.indexed ? before : undefined;
-    const effects = effectsOf(definition, indexed, record, {
+    const effects = effectsOf(definition, id, indexed, record, {
       value: { format: 1, record: { collection: name } },
       expiresAt,
     });

@@ -1,12 +1,13 @@
 import { Problem } from '../errors';
 import type { Due, Effect, Row, Write } from '../ports';
+import { COUNTERS } from './counters';
 import type { StoredKeys } from './stored-keys';
 import { withKeys } from './stored-keys';
 
-/** One that a record adds to a counter. */
+/** A record counts as one in each of these buckets of a counter. */
 export interface Tally {
   id: string;
-  bucket: string;
+  buckets: string[];
   /** What the counter is about. It is stored when a record joins it. */
   about?: unknown;
 }
@@ -22,7 +23,7 @@ export interface Definition<T> {
   expiresAt?(record: T): number | undefined;
   /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */
   index?: { name: string; keysOf(record: T): string[] };
-  counters?: { name: string; talliesOf(record: T): Tally[] };
+  tallies?(record: T, id: string): Tally[];
   /** What a change adds to counters for good, in the same transaction, and so exactly once. */
   happenings?(before: T | undefined, after: T): Effect[];
 }
@@ -62,33 +63,42 @@ export function decode<T>(definition: Definition<T>, { value }: Row): T | undefi
 export const encode = <T extends object>(definition: Definition<T>, record: T): Envelope => ({
   format: formatOf(definition),
   record: withKeys(definition.storedKeys ?? {}, record, 'stored'),
-  indexed: definition.index && true,
+  indexed: (definition.index ?? definition.tallies) && true,
 });
 
-function counterEffects<T>({ counters }: Definition<T>, before: T | undefined, after: T | undefined): Effect[] {
-  if (!counters) return [];
-  const [left = [], joined = []] = [before, after].map((record) => record && counters.talliesOf(record));
-  return [...new Set([...left, ...joined].map(({ id }) => id))].flatMap((id) => {
-    const [was, is] = [left, joined].map((tallies) => tallies.find((each) => each.id === id));
-    if (was?.bucket === is?.bucket) return [];
-    const amounts = { ...(was && { [was.bucket]: -1 }), ...(is && { [is.bucket]: 1 }) };
-    return { count: { collection: counters.name, id }, amounts, value: was ? undefined : is?.about };
+function counterEffects<T>(
+  { tallies }: Definition<T>,
+  id: string,
+  before: T | undefined,
+  after: T | undefined,
+): Effect[] {
+  const [left = [], joined = []] = [before, after].map((record) => record && tallies?.(record, id));
+  return [...new Set([...left, ...joined].map(({ id }) => id))].flatMap((counter) => {
+    const [was, is] = [left, joined].map((each) => each.find((tally) => tally.id === counter));
+    const onlyIn = (one: Tally | undefined, other: Tally | undefined, amount: number): [string, number][] =>
+      (one?.buckets ?? []).filter((bucket) => !other?.buckets.includes(bucket)).map((bucket) => [bucket, amount]);
+    const amounts = [...onlyIn(was, is, -1), ...onlyIn(is, was, 1)];
+    if (amounts.length === 0) return [];
+    const value = was ? undefined : is?.about;
+    return { count: { collection: COUNTERS, id: counter }, amounts: Object.fromEntries(amounts), value };
   });
 }
 
 /** What brings the index and the counters from one state of a record to the next. `entry` is what each new key holds. */
 export function effectsOf<T>(
   definition: Definition<T>,
+  id: string,
   before: T | undefined,
   after: T | undefined,
   entry: Pick<Write, 'value' | 'expiresAt'>,
 ): Effect[] {
   const { index } = definition;
-  if (!index) return [];
+  const counted = counterEffects(definition, id, before, after);
+  if (!index) return counted;
   const [old = [], next = []] = [before, after].map((record) => record && index.keysOf(record));
   return [
     ...old.filter((id) => !next.includes(id)).map((id) => ({ remove: { collection: index.name, id } })),
     ...next.filter((id) => !old.includes(id)).map((id) => ({ put: { collection: index.name, id, ...entry } })),
-    ...counterEffects(definition, before, after),
+    ...counted,
   ];
 }

@@ -3,17 +3,16 @@ import type { Target } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
 import type { CorePorts, Row } from '../ports';
 import type { Collection } from './collection';
+import { COUNTERS, partOf } from './counters';
 import type { Definition, Tally } from './definition';
 import type { State } from './timeline';
 
 export const LISTING_INDEX = 'incident-index';
-export const LISTING_COUNTERS = 'incident-counts';
 export const GROUP_PREFIX = 'group/';
 export const TOTAL_PREFIX = 'total/';
 export const TEAM_TOTAL_PREFIX = 'team-total/';
 export const IGNORED_SUFFIX = '/ignored';
 
-/** Writers that add to one counter at the same moment must take turns, so each is kept in parts. */
 const GROUP_PARTS = 8;
 const TOTAL_PARTS = 32;
 const TEAM_TOTAL_PARTS = 8;
@@ -73,27 +72,40 @@ function keysOf(listing: Listing): string[] {
 
 export const bucketOf = ({ state, ignored }: Listing): string => (ignored ? state + IGNORED_SUFFIX : state);
 
+export const bucketOfRepair = (repair: string, bucket: string): string => `${repair}:${bucket}`;
+/** What a total counts a record under. */
+export const totalBucketsOf = (listing: Listing): string[] => [
+  bucketOf(listing),
+  bucketOfRepair(listing.repair, bucketOf(listing)),
+];
+
 function talliesOf(listing: Listing): Tally[] {
   const { id, fingerprint, repair, target, scope, firstSeen, audience } = listing;
-  const part = Number.parseInt(digest(id, 4), 36);
-  const about = { format: 1, record: { repair, target, scope, firstSeen } };
-  const bucket = bucketOf(listing);
+  const inGroup = { buckets: [bucketOf(listing)], about: { format: 1, record: { repair, target, scope, firstSeen } } };
+  const group = `${fingerprint}/${partOf(id, GROUP_PARTS)}`;
+  const buckets = totalBucketsOf(listing);
   const tallies = [
-    { id: `${GROUP_PREFIX}${fingerprint}/${part % GROUP_PARTS}`, bucket, about },
-    { id: `${TOTAL_PREFIX}${part % TOTAL_PARTS}`, bucket },
+    { id: GROUP_PREFIX + group, ...inGroup },
+    { id: TOTAL_PREFIX + partOf(id, TOTAL_PARTS), buckets },
   ];
   if (!audience) return tallies;
   const key = audienceKeyOf(audience);
   return [
     ...tallies,
     // The key comes again at the end, so that the parts of several audiences can be merged.
-    { id: `${groupsOfAudience(key)}${fingerprint}/${part % GROUP_PARTS}-${key}`, bucket, about },
-    { id: `${TEAM_TOTAL_PREFIX}${key}/${part % TEAM_TOTAL_PARTS}`, bucket, about: { format: 1, record: { audience } } },
+    { id: `${groupsOfAudience(key)}${group}-${key}`, ...inGroup },
+    {
+      id: `${TEAM_TOTAL_PREFIX}${key}/${partOf(id, TEAM_TOTAL_PARTS)}`,
+      buckets,
+      about: { format: 1, record: { audience } },
+    },
   ];
 }
 
 /** The index and counters of a kind of record. `listingOf` gives nothing for one that is never listed. */
-export function listedAs<T>(listingOf: (record: T) => Listing | undefined): Pick<Definition<T>, 'index' | 'counters'> {
+export function listedAs<T>(
+  listingOf: (record: T) => Listing | undefined,
+): Required<Pick<Definition<T>, 'index' | 'tallies'>> {
   const ifListed =
     <R>(derive: (listing: Listing) => R[]) =>
     (record: T): R[] => {
@@ -102,7 +114,7 @@ export function listedAs<T>(listingOf: (record: T) => Listing | undefined): Pick
     };
   return {
     index: { name: LISTING_INDEX, keysOf: ifListed(keysOf) },
-    counters: { name: LISTING_COUNTERS, talliesOf: ifListed(talliesOf) },
+    tallies: ifListed(talliesOf),
   };
 }
 
@@ -115,12 +127,12 @@ export async function removeExpired<T>(ports: CorePorts, records: Collection<T>,
   await records.refresh(ports, row);
   const audience = (row?.value as { record: Pick<Listing, 'audience'> } | undefined)?.record.audience;
   for (const groups of [GROUP_PREFIX, ...(audience ? [groupsOfAudience(audienceKeyOf(audience))] : [])]) {
-    const { items } = await store.list(LISTING_COUNTERS, {
+    const { items } = await store.list(COUNTERS, {
       prefix: `${groups}${id.split('-')[0]}/`,
       limit: GROUP_PARTS,
     });
     for (const { id: part, version, counts = {} } of items)
       if (Object.values(counts).every((count) => count === 0))
-        await store.remove({ collection: LISTING_COUNTERS, id: part }, version);
+        await store.remove({ collection: COUNTERS, id: part }, version);
   }
 }

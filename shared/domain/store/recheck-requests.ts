@@ -11,6 +11,8 @@ export interface RecheckRequest {
   withScans?: boolean;
   /** Also those that have ended, because teams own other namespaces now. */
   withTeams?: boolean;
+  /** Also those that have failed or are being repaired, because a page may now be due for them. */
+  withSinks?: boolean;
   after?: string;
   dueAt: number;
 }

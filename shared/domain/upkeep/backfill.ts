@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import { changeAlert, isAlertName } from '../alerts/alert';
+import { healths } from '../fleet/health';
 import type { Incident } from '../incidents/incident';
 import { incidents } from '../incidents/incident';
 import { indexRejection } from '../incidents/rejection-index';
@@ -30,6 +31,7 @@ async function backfillIncident(ports: CorePorts, row: Row): Promise<void> {
 const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Promise<void>][] = [
   [incidents.name, backfillIncident],
   [auditTrail.name, auditTrail.refresh],
+  [healths.name, healths.refresh],
 ];
 
 /** Indexes the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */

@@ -6,16 +6,18 @@ import { incidents, isFromNewerVersion, isUnderstood, isWaiting } from '../incid
 import { changeTimeline, incidentPage } from '../incidents/queries';
 import { transition } from '../incidents/transition';
 import { CHANNELS } from '../notify/announce';
+import { reopenSink } from '../notify/sinks/try-out';
 import { currentPolicy } from '../policy/stored';
 import { audienceOf } from '../policy/teams';
 import type { CorePorts } from '../ports';
 import { recheckRequests } from '../store/recheck-requests';
-import { STATES, timelineOf } from '../store/timeline';
+import { isClosed, STATES, timelineOf } from '../store/timeline';
 import { dueAgain } from '../store/wake-ups';
 
 const STRIDE = 100;
 const WRITES_AT_ONCE = 10;
 const WAITING = STATES.filter((state) => isWaiting({ state }));
+const UNENDED = STATES.filter((state) => !isClosed({ state }));
 
 /** Passes a request for rechecks on to the next stride of the incidents that it is about. */
 export async function advanceRecheckRequest(ports: CorePorts, id: string): Promise<void> {
@@ -28,7 +30,9 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   const withTeams = request.withTeams || (cluster !== undefined && policy.teams !== undefined);
   if (request.withScans && !after)
     await pMap(clusters.all(ports), ({ name }) => requestScan(ports, name), { concurrency: WRITES_AT_ONCE });
-  const filter = { cluster, state: withRuns || withTeams ? undefined : WAITING, ignored: true };
+  if (request.withSinks && !after) for (const sink of policy.sinks ?? []) await reopenSink(ports, sink);
+  const withSinks = policy.sinks && (request.withSinks || withTeams || cluster !== undefined);
+  const filter = { cluster, state: withRuns || withTeams ? undefined : withSinks ? UNENDED : WAITING, ignored: true };
   const { items, next } = await incidentPage(ports, filter, { after, limit: STRIDE });
 
   const registered = await clusters.getMany(ports, withTeams ? items.map((each) => each.cluster) : []);
@@ -42,6 +46,8 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
 
   async function passOn(incident: Incident): Promise<void> {
     if (withTeams && isUnderstood(incident)) await assign(incident);
+    if (withSinks && !isClosed(incident))
+      await pMap(CHANNELS, (channel) => channel.reconsider?.(ports, policy, incident));
     const moves = isWaiting(incident)
       ? await pMap(CHANNELS, (channel) => channel.isRerouted?.(ports, policy, incident))
       : [];

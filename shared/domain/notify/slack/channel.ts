@@ -1,6 +1,7 @@
 import type { Channel } from '../channel';
+import { pacedWork } from '../paced-work';
 import { deliver } from './deliver';
-import { channelFor, queueForSlack, threads } from './threads';
+import { channelFor, queueForSlack, slackLines, threads } from './threads';
 
 export const slackChannel: Channel = {
   async post(ports, incident, changes) {
@@ -9,5 +10,5 @@ export const slackChannel: Channel = {
   },
   isRerouted: async (ports, policy, incident) =>
     !incident.ignored && incident.channel !== (await channelFor(ports, policy, incident)),
-  deliveries: { [threads.name]: deliver },
+  deliveries: pacedWork({ records: threads, lines: slackLines, lineOf: ({ channel }) => channel, attempt: deliver }),
 };

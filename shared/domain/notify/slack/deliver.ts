@@ -7,12 +7,14 @@ import { currentPolicy } from '../../policy/stored';
 import { type Chat, ChatError, type CorePorts, type NotifyPorts } from '../../ports';
 import { spend } from '../../store/allowances';
 import { isClosed } from '../../store/timeline';
+import { withOutcome } from '../outcomes';
+import type { Attempt } from '../paced-work';
 import { render, textMessage } from './message';
 import { accessInChannel } from './teams';
-import { membersOf, type Thread, threads } from './threads';
+import { membersOf, type Thread } from './threads';
 
-/** Longer than the three calls of a delivery can take. */
-const CLAIM = 25 * SECOND;
+/** Slack takes about one message a second in a channel. */
+const CHANNEL_SPACING = SECOND;
 /** Changes within this time share one edit and one reply. */
 const SPACING = 2 * SECOND;
 /** After this many refusals that need a person, a message is tried only once an hour. */
@@ -21,20 +23,26 @@ const SETUP_ATTEMPTS = 3;
 const QUIET_FAILURES = 6;
 export const NEW_MESSAGES_PER_NAMESPACE = 10;
 
-type Save = (change: (thread: Thread) => Partial<Thread>) => Promise<unknown>;
+const hasAlarm = ({ lines }: Thread): boolean => lines.some(({ alarm }) => alarm);
 
 /** Holds a first post back while its namespace has had its share of the hour. An alarm never waits. */
-async function mayPost(
-  ports: CorePorts,
-  { origin: { cluster, namespace }, failures, lines }: Thread,
-): Promise<boolean> {
-  if (!namespace || failures > 0 || lines.some(({ alarm }) => alarm)) return true;
+async function mayPost(ports: CorePorts, thread: Thread, { save }: Attempt<Thread>): Promise<boolean> {
+  const { cluster, namespace } = thread.origin;
+  if (!namespace || thread.isAdmitted || thread.failures > 0 || hasAlarm(thread)) return true;
   const spent = await spend(ports, [{ id: `messages/${cluster}/${namespace}`, perHour: NEW_MESSAGES_PER_NAMESPACE }]);
   if (spent) await raiseFlood(ports, cluster, namespace);
+  await save(() => (spent ? { notBefore: ports.now() + 5 * MINUTE } : { isAdmitted: true }));
   return !spent;
 }
 
-async function send(ports: NotifyPorts, chat: Chat, thread: Thread, members: Incident[], save: Save): Promise<void> {
+/** False if it has to wait for its turn. */
+async function send(
+  ports: NotifyPorts,
+  chat: Chat,
+  thread: Thread,
+  members: Incident[],
+  { save, takeTurn }: Attempt<Thread>,
+): Promise<boolean> {
   const moved = textMessage(
     `This fault is now ignored, or reported in another channel: fleetmend incident show ${thread.fingerprint}`,
   );
@@ -44,6 +52,8 @@ async function send(ports: NotifyPorts, chat: Chat, thread: Thread, members: Inc
   const message = members.length > 0 ? render(access ? members.map(access.shown) : members, thread, offers) : moved;
   const shown = digest(message, 20);
   const settled = members.every(isClosed);
+  const hasNews = !thread.posted || shown !== thread.shown || thread.lines.length > 0;
+  if (hasNews && !(await takeTurn(CHANNEL_SPACING, hasAlarm(thread)))) return false;
   let { posted } = thread;
   if (!posted) posted = await chat.post(thread.channel, message);
   else if (shown !== thread.shown) await chat.update(posted, message);
@@ -56,7 +66,7 @@ async function send(ports: NotifyPorts, chat: Chat, thread: Thread, members: Inc
     const text = [...ordered.map((line) => line.text), ...(overflow > 0 ? [`and ${overflow} more changes`] : [])].join(
       '\n',
     );
-    const needsAttention = lines.some(({ alarm }) => alarm) || (thread.settled === true && !settled);
+    const needsAttention = hasAlarm(thread) || (thread.settled === true && !settled);
     await chat.post(posted.channel, textMessage(text), {
       ts: posted.ts,
       broadcast: thread.posted !== undefined && needsAttention,
@@ -66,10 +76,23 @@ async function send(ports: NotifyPorts, chat: Chat, thread: Thread, members: Inc
     settled,
     lines: current.lines.slice(lines.length),
     overflow: current.overflow - overflow,
+    outcomes: withOutcome(current.outcomes, 'delivered', Number(hasNews)),
   }));
+  return true;
 }
 
-async function afterFailure(ports: CorePorts, thread: Thread, error: ChatError, save: Save): Promise<void> {
+async function afterFailure(
+  ports: CorePorts,
+  thread: Thread,
+  error: ChatError,
+  attempt: Attempt<Thread>,
+): Promise<void> {
+  const { save, holdLine } = attempt;
+  const { retryAfterMs } = error;
+  if (retryAfterMs !== undefined) {
+    await save(({ outcomes }) => ({ outcomes: withOutcome(outcomes, 'limited') }));
+    return void (await holdLine(() => retryAfterMs, 'first'));
+  }
   const now = ports.now();
   const failures = thread.failures + 1;
   if (error.kind === 'deleted')
@@ -82,9 +105,14 @@ async function afterFailure(ports: CorePorts, thread: Thread, error: ChatError, 
   });
   const isSetup = error.kind === 'setup';
   const refusals = isSetup ? (thread.refusals ?? 0) + 1 : 0;
-  const pause = refusals >= SETUP_ATTEMPTS ? HOUR : (error.retryAfterMs ?? backoff(failures, 5 * MINUTE));
-  await save(() => ({ failures, refusals, notBefore: now + pause }));
-  if (!isSetup && (failures < QUIET_FAILURES || error.retryAfterMs !== undefined)) return;
+  const pause = refusals >= SETUP_ATTEMPTS ? HOUR : backoff(failures, 5 * MINUTE);
+  await save(({ outcomes }) => ({
+    failures,
+    refusals,
+    notBefore: now + pause,
+    outcomes: withOutcome(outcomes, 'failed'),
+  }));
+  if (!isSetup && failures < QUIET_FAILURES) return;
   const next = isSetup
     ? 'Put that right and run "fleetmend slack test", which also sends what was held back.'
     : 'Messages are kept, and are sent when Slack takes them again.';
@@ -96,24 +124,14 @@ async function afterFailure(ports: CorePorts, thread: Thread, error: ChatError, 
 }
 
 /** Brings one Slack message up to date, and adds what happened to its thread. */
-export async function deliver(ports: NotifyPorts, id: string): Promise<void> {
-  let isClaimed = false;
-  const thread = await threads.update(ports, id, (current) => {
-    isClaimed = current?.dueAt !== undefined && Math.max(current.dueAt, current.notBefore) <= ports.now();
-    return current && isClaimed ? { ...current, notBefore: ports.now() + CLAIM } : current;
-  });
-  if (!thread || !isClaimed) return;
-  const save: Save = (change) => threads.update(ports, id, (current) => current && { ...current, ...change(current) });
-
+export async function deliver(ports: NotifyPorts, thread: Thread, attempt: Attempt<Thread>): Promise<void> {
   try {
     const members = await membersOf(ports, thread);
     const { chat } = await ports.slack();
     if (!chat) throw new ChatError('setup', 'Policy names a channel, but no Slack bot token is set.');
-    if (!thread.posted && members.length > 0 && !(await mayPost(ports, thread))) {
-      return void (await save(() => ({ notBefore: ports.now() + 5 * MINUTE })));
-    }
-    if (thread.posted || members.length > 0) await send(ports, chat, thread, members, save);
-    await save(({ edition, dueAt }) => ({
+    if (!thread.posted && members.length > 0 && !(await mayPost(ports, thread, attempt))) return;
+    if ((thread.posted || members.length > 0) && !(await send(ports, chat, thread, members, attempt))) return;
+    await attempt.save(({ edition, dueAt }) => ({
       failures: 0,
       refusals: undefined,
       notBefore: ports.now() + SPACING,
@@ -123,6 +141,6 @@ export async function deliver(ports: NotifyPorts, id: string): Promise<void> {
       await clear(ports, { name: 'slack', cluster: FLEET, variant: thread.channel }, 'Slack takes messages again.');
   } catch (error) {
     if (!(error instanceof ChatError)) throw error;
-    await afterFailure(ports, thread, error, save);
+    await afterFailure(ports, thread, error, attempt);
   }
 }

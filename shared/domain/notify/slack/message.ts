@@ -1,7 +1,7 @@
 import { yamlOf } from '../../../engine/fix-yaml';
 import { describeStep } from '../../../engine/plans/plan';
 import { describeGrants, shownRightsOf } from '../../../engine/repairs/rbac/describe';
-import { counted, digest, distinct, some } from '../../../util/text';
+import { counted, cut, digest, distinct, some } from '../../../util/text';
 import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incidents/decided';
 import { descriptionOf } from '../../incidents/description';
 import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incidents/git-fix';
@@ -9,34 +9,20 @@ import type { Incident } from '../../incidents/incident';
 import { queueOf } from '../../incidents/queueing';
 import { MAX_GROUP } from '../../incidents/rollouts';
 import type { ChatMessage } from '../../ports';
-import { isClosed, type State } from '../../store/timeline';
+import { isClosed } from '../../store/timeline';
+import { faultIn, HEADINGS, linkTo } from '../headings';
 import type { Scope } from './threads';
 
 const SECTION_LIMIT = 3000;
 const HEADER_LIMIT = 150;
+/** In bytes of JSON. Slack documents no such limit, but is reported to refuse messages from about 11,000 characters. */
+const MESSAGE_LIMIT = 10_000;
+const SHORTEST_SECTION = 100;
 /** Distinct plans that one message shows. Only those shown can be approved from it. */
 const MAX_PLANS = 5;
 
-/** Most urgent first. */
-const HEADINGS: [State, string][] = [
-  ['failed', 'Repair failed'],
-  ['needs-human', 'Needs a person'],
-  ['awaiting-approval', 'Approval needed'],
-  ['repairing', 'Repairing'],
-  ['open', 'Waiting'],
-  ['observed', 'Observed'],
-  ['undone', 'Undone'],
-  ['rejected', 'Rejected'],
-  ['repaired', 'Repaired'],
-  ['resolved', 'Cleared'],
-];
-
 /** Every block is plain text, in which nothing can mention, link or format. */
 const plainText = (text: string): object => ({ type: 'plain_text', text, emoji: false });
-
-function cut(text: string, limit: number, ending = '...'): string {
-  return text.length <= limit ? text : text.slice(0, limit - ending.length) + ending;
-}
 
 /** For `text`, which notifications show and Slack always reads for mentions and links. */
 const escaped = (text: string): string => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
@@ -156,17 +142,17 @@ function rightsNote({ id, plan, state }: Incident): string | undefined {
   return [...describeGrants(rights), ...how].join('\n');
 }
 
-/** One message for all the incidents of one fingerprint. `members` is never empty. */
-export function render(members: Incident[], scope: Scope, offers: Offers): ChatMessage {
+function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, offers: Offers): ChatMessage {
   const ordered = byUrgency(members);
   const lead = ordered[0] as Incident;
   const { summary, owner, advice, fix } = descriptionOf(lead);
   const command = (incident: Incident): string => `fleetmend incident show ${incident.id}`;
   const section = (text: string, about = lead): object => ({
     type: 'section',
-    text: plainText(cut(text, SECTION_LIMIT, `...\nThe rest: ${command(about)}`)),
+    text: plainText(cut(text, sectionLimit, `...\nThe rest: ${command(about)}`)),
   });
-  const heading = `${HEADINGS.find(([state]) => state === lead.state)?.[1]}: ${lead.repair} in ${members.length > 1 ? `${members.length} clusters` : lead.cluster === '*' ? 'the fleet' : lead.cluster}`;
+  const heading = `${HEADINGS.find(([state]) => state === lead.state)?.[1]}: ${faultIn(lead, members.length)}`;
+  const link = linkTo(offers.publicUrl, lead.fingerprint);
 
   const where = HEADINGS.flatMap(([state]) => {
     const those = ordered.filter((member) => member.state === state);
@@ -197,7 +183,12 @@ export function render(members: Incident[], scope: Scope, offers: Offers): ChatM
         elements: [
           {
             type: 'rich_text_preformatted',
-            elements: [{ type: 'text', text: cut(yamlOf(fix), 1500, `...\n# The rest: ${command(lead)}`) }],
+            elements: [
+              {
+                type: 'text',
+                text: cut(yamlOf(fix), Math.min(sectionLimit, 1500), `...\n# The rest: ${command(lead)}`),
+              },
+            ],
           },
         ],
       },
@@ -222,9 +213,17 @@ export function render(members: Incident[], scope: Scope, offers: Offers): ChatM
       ...plans,
       ...(lasting || []),
       ...pullRequestLinks(members),
-      ...(offers.publicUrl ? [consoleLink(`${offers.publicUrl}/faults/${lead.fingerprint}`)] : []),
+      ...(link ? [consoleLink(link)] : []),
       ...(actions.length > 0 ? [{ type: 'actions', elements: actions }] : []),
       { type: 'context', elements: [plainText(footer)] },
     ],
   };
+}
+
+/** One message for all the incidents of one fingerprint. `members` is never empty. The longest sections are cut until it fits. */
+export function render(members: Incident[], scope: Scope, offers: Offers): ChatMessage {
+  for (let limit = SECTION_LIMIT; ; limit = Math.max(Math.floor(limit * 0.7), SHORTEST_SECTION)) {
+    const message = renderWithin(limit, members, scope, offers);
+    if (limit === SHORTEST_SECTION || Buffer.byteLength(JSON.stringify(message)) <= MESSAGE_LIMIT) return message;
+  }
 }

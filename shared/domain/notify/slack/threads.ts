@@ -9,6 +9,9 @@ import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, Posted } from '../../ports';
 import { collection } from '../../store/collection';
 import { type Change, isClosed } from '../../store/timeline';
+import { lineCollection } from '../lines';
+import { countedDeliveries } from '../outcomes';
+import { dueOfOutgoing, type Outgoing } from '../paced-work';
 import { accessInChannel, teamChannelFor } from './teams';
 
 const MAX_REPLY_LINES = 40;
@@ -23,9 +26,11 @@ export interface Scope {
 }
 
 /** One fingerprint's message in one channel, and what is still to be said in it. */
-export interface Thread extends Scope {
+export interface Thread extends Scope, Outgoing {
   /** Whose allowance of new messages the first post is charged to. */
   origin: { cluster: string; namespace?: string };
+  /** Set once that allowance has been charged. */
+  isAdmitted?: boolean;
   posted?: Posted;
   /** A digest of what the message shows, to save an edit that would change nothing. */
   shown?: string;
@@ -38,17 +43,18 @@ export interface Thread extends Scope {
   queued: string[];
   /** Rises with each change, so that one that arrives during a delivery gets another. */
   edition: number;
-  dueAt?: number;
-  /** No delivery starts before this: one is under way, or Slack has asked for a wait. */
-  notBefore: number;
-  failures: number;
   /** The failures in a row that only a person can end. */
   refusals?: number;
   updatedAt: number;
 }
 
+export const SLACK = { type: 'slack', name: 'slack' };
+
+export const slackLines = lineCollection('slack-lines');
+
 export const threads = collection<Thread>('threads', {
-  due: ({ dueAt, notBefore }) => ({ notify: dueAt && Math.max(dueAt, notBefore) }),
+  due: dueOfOutgoing,
+  happenings: (before, after) => countedDeliveries(SLACK, after.fingerprint, before?.outcomes, after.outcomes),
   // A fault that returns a day after it ended gets a new message: nobody would see the old one change.
   expiresAt: ({ dueAt, settled, updatedAt }) => (dueAt ? undefined : updatedAt + (settled ? DAY : 90 * DAY)),
 });

@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import type { SinkView } from '../../functions/routes/sinks';
+import { collect } from '../../shared/engine/kube';
+import { type ClientOptions, clientOf, remote } from '../client';
+import { age, show, table } from '../output';
+
+function describeSinks(sinks: SinkView[]): string {
+  if (sinks.length === 0) return 'The policy has no sinks.';
+  const rows = sinks.map(({ name, type, heldSince, problem, pending, delivered, dropped, variable }) => {
+    const state = heldSince ? `held for ${age(heldSince)}` : problem ? 'failing' : 'ok';
+    return [name, type, state, pending, delivered, dropped, variable];
+  });
+  return [
+    table(['NAME', 'TYPE', 'STATE', 'PENDING', 'DELIVERED', 'DROPPED', 'CREDENTIAL IN'], rows),
+    ...sinks.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : [])),
+  ].join('\n\n');
+}
+
+export function addSinkCommands(root: Command): void {
+  const sink = root.command('sink').description("look at and try the policy's webhooks and pagers");
+  remote(sink, 'list', 'list the sinks, with what each has been sent').action(async (options: ClientOptions) =>
+    show(options, await collect(clientOf(options).each<SinkView>('/v1/sinks')), describeSinks),
+  );
+  remote(sink, 'test <name>', 'send a test to one sink; a page is resolved again at once').action(
+    async (name: string, options: ClientOptions) => {
+      const sent = await clientOf(options).call('POST', `/v1/sinks/${encodeURIComponent(name)}/test`, {});
+      show(options, sent, () => `The sink ${name} took the test.`);
+    },
+  );
+}

@@ -1,0 +1,26 @@
+import { FLEET } from '../alerts/alert';
+import type { Incident } from '../incidents/incident';
+import type { State } from '../store/timeline';
+
+/** How messages name each state, most urgent first. */
+export const HEADINGS: [State, string][] = [
+  ['failed', 'Repair failed'],
+  ['needs-human', 'Needs a person'],
+  ['awaiting-approval', 'Approval needed'],
+  ['repairing', 'Repairing'],
+  ['open', 'Waiting'],
+  ['observed', 'Observed'],
+  ['undone', 'Undone'],
+  ['rejected', 'Rejected'],
+  ['repaired', 'Repaired'],
+  ['resolved', 'Cleared'],
+];
+
+/** Such as "rbac in 3 clusters". */
+export function faultIn({ repair, cluster }: Incident, clusters: number): string {
+  if (clusters > 1) return `${repair} in ${clusters} clusters`;
+  return `${repair} in ${cluster === FLEET ? 'the fleet' : cluster}`;
+}
+
+export const linkTo = (publicUrl: string | undefined, fingerprint: string): string | undefined =>
+  publicUrl && `${publicUrl}/faults/${fingerprint}`;

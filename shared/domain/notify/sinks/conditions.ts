@@ -1,0 +1,86 @@
+import { cut, some } from '../../../util/text';
+import { DAY, HOUR } from '../../../util/time';
+import { FLEET } from '../../alerts/alert';
+import { descriptionOf } from '../../incidents/description';
+import type { Incident } from '../../incidents/incident';
+import { queueOf } from '../../incidents/queueing';
+import type { Sink } from '../../policy/sinks';
+import { type Change, isClosed, type State } from '../../store/timeline';
+import { faultIn, HEADINGS } from '../headings';
+import { typeOf } from './send';
+import type { Page } from './sink-type';
+
+/** An alarm that nothing will call off, such as a retirement that failed, stands for this long. */
+const ALARM_LASTS = DAY;
+/** A sink that is told of repairs hears of one fault's only once in this time. */
+const ENDING_LASTS = HOUR;
+const MAX_TEXT = 2000;
+
+/** Most urgent first. */
+const TITLES: [condition: string, title: string][] = [
+  ['secret-absent', 'A Secret is absent'],
+  ...HEADINGS.slice(0, 2),
+  ['stalled', 'Repair held up'],
+  ['alarm', 'Needs attention'],
+  ...HEADINGS.slice(2),
+];
+
+/** Why a sink should have a page for an incident. */
+export interface Cause {
+  incident: Incident;
+  /** A state, or a kind of alarm. */
+  condition: string;
+  reason: string;
+}
+
+const statesOf = (sink: Sink): State[] => sink.states ?? typeOf(sink).paging?.states ?? [];
+const isAlarm = ({ from, to, notifyLevel }: Change): boolean => from === to && notifyLevel === 'alarm';
+/** Nobody can do anything about these. */
+const isQuiet = (incident: Incident): boolean =>
+  Boolean(incident.ignored || (incident.abandoned && incident.state !== 'failed'));
+
+/** What holds now. */
+export function causeOf(sink: Sink, incident: Incident, now: number): Cause | undefined {
+  const { state, since, alarmed, reason, history, notified } = incident;
+  if (isQuiet(incident)) return undefined;
+  if (alarmed) return { incident, condition: alarmed, reason };
+  const alarm = history.findLast((change) => isAlarm(change) && change.at >= Math.max(since, now - ALARM_LASTS));
+  if (alarm && alarm.to === state && state !== 'repairing')
+    return { incident, condition: 'alarm', reason: alarm.reason };
+  const isCurrent = isClosed(incident) ? notified && since > now - ENDING_LASTS : !queueOf(incident);
+  return statesOf(sink).includes(state) && isCurrent ? { incident, condition: state, reason } : undefined;
+}
+
+/** What held after a change, and may have passed since. */
+export function causeIn(sink: Sink, incident: Incident, change: Change): Cause | undefined {
+  const { from, to, reason } = change;
+  if (isQuiet(incident)) return undefined;
+  if (isAlarm(change))
+    return { incident, condition: to === 'repairing' ? (incident.alarmed ?? 'stalled') : 'alarm', reason };
+  const isNews = from !== to && statesOf(sink).includes(to) && (to !== 'resolved' || incident.notified);
+  return isNews ? { incident, condition: to, reason } : undefined;
+}
+
+/** One page for all the causes of one fault. `causes` is never empty. */
+export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
+  const rank = ({ condition }: Cause): number => TITLES.findIndex(([each]) => each === condition);
+  const ordered = causes.toSorted((a, b) => rank(a) - rank(b));
+  const lead = ordered[0] as Cause;
+  const { id, fingerprint, repair, target } = lead.incident;
+  const { summary, advice } = descriptionOf(lead.incident);
+  const alike = ordered.filter(({ condition }) => condition === lead.condition);
+  return {
+    action: 'trigger',
+    key: `fleetmend/${sink.name}/${fingerprint}`,
+    ...{ fingerprint, repair, namespace: target.namespace, since },
+    title: `${TITLES[rank(lead)]?.[1]}: ${faultIn(lead.incident, alike.length)}`,
+    summary: cut(summary, MAX_TEXT),
+    reason: cut(lead.reason, MAX_TEXT),
+    advice: advice && !isClosed(lead.incident) ? cut(advice, MAX_TEXT) : undefined,
+    clusters: some(
+      ordered.map(({ incident: { cluster } }) => (cluster === FLEET ? 'the fleet' : cluster)),
+      12,
+    ),
+    command: `fleetmend incident show ${causes.length > 1 ? fingerprint : id}`,
+  };
+}

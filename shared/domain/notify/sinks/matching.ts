@@ -1,0 +1,23 @@
+import { clusters } from '../../fleet/clusters';
+import { caseOf } from '../../incidents/case';
+import { type Incident, isFromNewerVersion } from '../../incidents/incident';
+import { accessTo } from '../../incidents/visibility';
+import { matches, matchesAny } from '../../policy/match';
+import type { Policy } from '../../policy/schema';
+import type { Sink } from '../../policy/sinks';
+import type { CorePorts } from '../../ports';
+
+/** The incidents that a sink's match takes. A team's sink gets them as the team may read them. */
+export async function matchedBy(ports: CorePorts, policy: Policy, sink: Sink, all: Incident[]): Promise<Incident[]> {
+  const { match, name } = sink;
+  const known = await clusters.getMany(ports, match.clusterLabels ? all.map(({ cluster }) => cluster) : []);
+  const matched = all.filter((incident) => {
+    const cluster = known.get(incident.cluster)?.record ?? { name: incident.cluster, labels: {} };
+    const isAboutItself = incident.repair === 'sink' && incident.variant === name;
+    return !isFromNewerVersion(incident) && !isAboutItself && matches(match, cluster, caseOf(incident));
+  });
+  if (!match.team || matched.length === 0) return matched;
+  const teams = (policy.teams ?? []).filter((team) => matchesAny(match.team, team.name));
+  const access = await accessTo(ports, { scopes: [], teams }, matched);
+  return matched.filter((incident) => access.verdict(incident, 'read') === 'allowed').map(access.shown);
+}

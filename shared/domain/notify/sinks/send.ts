@@ -1,0 +1,67 @@
+import { messageOf } from '../../../util/errors';
+import { HOUR } from '../../../util/time';
+import { type Sink, variableOf } from '../../policy/sinks';
+import type { SinkPorts, SinkRequest } from '../../ports';
+import { linkTo } from '../headings';
+import { alertmanager } from './alertmanager';
+import { pagerduty } from './pagerduty';
+import { BadCredential, type Message, type SinkType } from './sink-type';
+import { teams } from './teams';
+import { webhook } from './webhook';
+
+const TYPES: Record<Sink['type'], SinkType<Message['content']>> = { webhook, pagerduty, alertmanager, teams };
+
+export const typeOf = ({ type }: Pick<Sink, 'type'>): SinkType<Message['content']> => TYPES[type];
+
+export class SinkError extends Error {
+  constructor(
+    /** `setup` and `gone` need a person. `refused` may be about this one message. */
+    readonly kind: 'passing' | 'limited' | 'setup' | 'gone' | 'refused',
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+  }
+}
+
+async function requestFor(ports: SinkPorts, sink: Sink, message: Message): Promise<SinkRequest> {
+  const [type, variable] = [typeOf(sink), variableOf(sink)];
+  const stored = await ports.sinkCredential(variable).catch((error) => {
+    throw new SinkError('passing', `Its credential cannot be read. ${messageOf(error)}`);
+  });
+  const credential = stored?.trim() ?? '';
+  const wrong = (what: string): SinkError =>
+    new SinkError('setup', `${variable} ${what}. Set it to ${type.credential}.`);
+  if (!credential && !type.isCredentialOptional) throw wrong('is not set for the back end');
+  const { fingerprint } = message.content;
+  const link = fingerprint === TEST ? ports.publicUrl : linkTo(ports.publicUrl, fingerprint);
+  try {
+    return type.request(message, { sink, credential, now: ports.now(), link });
+  } catch (error) {
+    throw error instanceof BadCredential ? wrong('does not have the right form') : error;
+  }
+}
+
+/** What a test has for a fingerprint. */
+export const TEST = 'test';
+
+/** Only the status is told, because an answer's body may quote the credential. */
+function errorOf(sink: Sink, status: number, retryAfterMs: number | undefined): SinkError {
+  const answered = `It answered ${status}.`;
+  const wait = retryAfterMs && Math.min(retryAfterMs, HOUR);
+  if (status === 429) return new SinkError('limited', `${answered} It asks fleetmend to slow down.`, wait);
+  if (status >= 500 || status === 408) return new SinkError('passing', answered, wait);
+  if (status < 400) return new SinkError('setup', `${answered} Redirects are not followed, so give the new address.`);
+  if (status === typeOf(sink).goneStatus) return new SinkError('gone', `${answered} That ends its subscription.`);
+  const kind = [401, 403, 404, 405, 410].includes(status) ? 'setup' : 'refused';
+  return new SinkError(kind, `${answered} Check its address, and the credential in ${variableOf(sink)}.`, wait);
+}
+
+/** Tries once, and rejects with a `SinkError`. */
+export async function send(ports: SinkPorts, sink: Sink, message: Message): Promise<void> {
+  const request = await requestFor(ports, sink, message);
+  const { status, retryAfterMs } = await ports.postToSink(request).catch((error) => {
+    throw new SinkError('passing', `It cannot be reached: ${messageOf(error).replace(/\.?$/, '.')}`);
+  });
+  if (status < 200 || status >= 300) throw errorOf(sink, status, retryAfterMs);
+}

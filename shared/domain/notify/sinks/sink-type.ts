@@ -1,0 +1,62 @@
+import type { Sink } from '../../policy/sinks';
+import type { SinkRequest } from '../../ports';
+import type { State } from '../../store/timeline';
+import type { StateEvent } from './events';
+
+/** One fault, in all the clusters that a sink is told of. */
+export interface Page {
+  action: 'trigger' | 'resolve';
+  /** The same from a trigger to its resolution. */
+  key: string;
+  fingerprint: string;
+  repair: string;
+  namespace?: string;
+  /** Such as "Repair failed: rbac in 3 clusters". */
+  title: string;
+  summary: string;
+  reason: string;
+  advice?: string;
+  /** The first few, and how many more. */
+  clusters: string;
+  /** What to run to learn more. */
+  command: string;
+  /** When the page began. */
+  since: number;
+}
+
+export interface Message<T = StateEvent | Page> {
+  /** The same for each attempt. */
+  id: string;
+  at: number;
+  content: T;
+}
+
+export interface Context {
+  sink: Sink;
+  credential: string;
+  now: number;
+  /** To the fault, in the console. */
+  link?: string;
+}
+
+/** A sink's credential is not of the form that its type takes. The message never quotes it. */
+export class BadCredential extends Error {}
+
+/** How one kind of receiver is spoken to. A new one is such a file, a name in `SINK_TYPES` and a line in `send.ts`. */
+export interface SinkType<T> {
+  /** What its variable holds, to follow "Set it to". */
+  credential: string;
+  isCredentialOptional?: boolean;
+  /** The least time between two calls. */
+  spacingMs: number;
+  /** Set if it is told of faults, each as one page. Otherwise it is told of each change of each incident. */
+  paging?: {
+    /** For a sink that names none. */
+    states: State[];
+    /** How often a page that stands is sent again, if at all. */
+    repeatMs?: number;
+  };
+  /** The status with which it ends its subscription, if it has one. */
+  goneStatus?: number;
+  request(message: Message<T>, context: Context): SinkRequest;
+}

@@ -1,0 +1,48 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { randomId } from '../../../util/text';
+import { FLEET } from '../../alerts/alert';
+import { clear } from '../../alerts/raise';
+import type { Sink } from '../../policy/sinks';
+import type { CorePorts, SinkPorts } from '../../ports';
+import { LineAt } from '../lines';
+import { alertOf, lineOf, sinkLines } from './deliveries';
+import type { StateEvent } from './events';
+import { send, TEST, typeOf } from './send';
+import type { Page } from './sink-type';
+
+export const reopenSink = (ports: CorePorts, sink: Sink): Promise<void> =>
+  new LineAt(ports, sinkLines, lineOf(sink)).reopen();
+
+function contentsFor(sink: Sink, by: string, now: number): (StateEvent | Page)[] {
+  const about = {
+    fingerprint: TEST,
+    repair: TEST,
+    summary: `This is a test of the sink ${sink.name}. Nothing is wrong.`,
+    reason: `${by} asked for it.`,
+  };
+  if (!typeOf(sink).paging) {
+    const incident = { id: TEST, cluster: FLEET, target: { kind: 'Cluster', name: FLEET }, ignored: false };
+    return [{ type: 'sink.test', version: 1, ...incident, state: 'resolved', sequence: 1, ...about, by }];
+  }
+  const page = {
+    ...about,
+    key: `fleetmend/${sink.name}/${TEST}`,
+    title: 'Test from fleetmend',
+    clusters: 'the fleet',
+    command: `fleetmend sink test ${sink.name}`,
+    since: now,
+  };
+  // A card leaves nothing open.
+  const actions = sink.type === 'teams' ? (['trigger'] as const) : (['trigger', 'resolve'] as const);
+  return actions.map((action) => ({ ...page, action }));
+}
+
+/** Sends a test, and resolves it again. If that gets through, what the sink has missed follows at once. */
+export async function testSink(ports: SinkPorts, sink: Sink, by: string): Promise<void> {
+  for (const [at, content] of contentsFor(sink, by, ports.now()).entries()) {
+    if (at > 0) await sleep(typeOf(sink).spacingMs);
+    await send(ports, sink, { id: `msg_${randomId()}`, at: ports.now(), content });
+  }
+  await reopenSink(ports, sink);
+  await clear(ports, alertOf(sink), 'A test message got through.');
+}
