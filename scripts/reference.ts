@@ -1,7 +1,11 @@
+import { AGENT_METRICS } from '../agent/metrics';
+import { FORWARDER_METRICS } from '../forwarder/metrics';
+import { BACKEND_METRICS } from '../functions/routes/metrics';
 import { COMMON_CODES, REPAIRS } from '../shared/engine/repairs/registry';
 import { SCAN_CODES } from '../shared/engine/scan/scan';
 import { recognise } from '../shared/findings/recognise';
 import { RECOGNISERS } from '../shared/findings/recognisers';
+import type { Families } from '../shared/util/metrics';
 import { distinct } from '../shared/util/text';
 
 // Prints docs/reference.md.
@@ -28,6 +32,21 @@ const wordings = distinct(REPAIRS.flatMap(({ facts }) => facts)).flatMap((kind) 
   return its.length > 0 ? `### ${kind}\n\n\`\`\`text\n${distinct(its).join('\n')}\n\`\`\`` : [];
 });
 
+const served: Record<string, Families> = {
+  'Back end': BACKEND_METRICS,
+  Agent: AGENT_METRICS,
+  Forwarder: FORWARDER_METRICS,
+};
+const metrics = Object.entries(served).flatMap(([program, families]) =>
+  Object.entries(families).map(([name, { type, labels = [], help }]) => [
+    code(`fleetmend_${name}`),
+    program,
+    type,
+    labels.map(code).join(', '),
+    help,
+  ]),
+);
+
 console.log(`# Reference
 
 \`npm run reference\` makes this page from the code.
@@ -43,6 +62,12 @@ ${table(['Repair', 'Facts that it takes', 'Chart values that let it write'], rep
 The \`code\` of an incident, or of a [scan's](scan.md) problem, says what is wrong, for programs.
 
 ${table(['Code', 'Repair', 'Meaning'], codes)}
+
+## Metrics
+
+[On call](on-call.md#metrics) says how to scrape them.
+
+${table(['Metric', 'From', 'Type', 'Labels', 'Meaning'], metrics)}
 
 ## Wordings
 

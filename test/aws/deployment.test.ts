@@ -11,11 +11,12 @@ import { startLogNode } from '../lab/log-node';
 import { browser, logIn, startProvider } from '../lab/oidc';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
 import { cleanUp, eventually, runProgram, scratchFolder, sleep } from '../lab/processes';
+import { ROUTING_KEY, samplesIn, startPagerDuty } from '../lab/sinks';
 import { BOT_TOKEN, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
 import { denial, rule, stageOn, TLS, tlsData } from '../lab/stage';
 import { tool } from '../lab/tools';
 
-let provider, template, moto, resolve, lambdas, plane, slack, github, api, clusterToken;
+let pager, provider, template, moto, resolve, lambdas, plane, slack, github, api, clusterToken;
 let losesRings = false;
 const calls = [];
 
@@ -68,6 +69,10 @@ beforeAll(async () => {
     SecretString: JSON.stringify({ botToken: BOT_TOKEN, signingSecret: SIGNING_SECRET }),
   });
   await secrets('PutSecretValue', 'GitSecret', { SecretString: JSON.stringify({ FLEETMEND_GIT_TOKEN: github.token }) });
+  pager = await startPagerDuty();
+  await secrets('PutSecretValue', 'SinkSecret', {
+    SecretString: JSON.stringify({ FLEETMEND_SINK_PAGER: ROUTING_KEY }),
+  });
   lambdas = await startLambdas(moto, template, resolve, { SLACK_API_URL: slack.url });
   provider = await startProvider(lambdas.url, { root: { groups: ['sre'] }, dev: { groups: ['shop-devs'] } });
   await secrets('PutSecretValue', 'OidcSecret', { SecretString: JSON.stringify(provider.env) });
@@ -403,7 +408,9 @@ describe('the packaged functions', () => {
     expect(JSON.stringify(slack.messages[0].blocks)).toContain('https://fleetmend.example/faults/');
   });
 
-  test('serve the rest of the API, and notice silence', async () => {
+  test('serve the rest of the API, and page for silence', async () => {
+    const sink = { name: 'pager', type: 'pagerduty', url: pager.url, match: { cluster: 'other' } };
+    await api.call('PUT', '/v1/policy', { ...(await api.call('GET', '/v1/policy')), sinks: [sink] });
     const other = await api.register(plane, {}, 'other');
     await api.call(
       'POST',
@@ -412,7 +419,13 @@ describe('the packaged functions', () => {
       other.clusterToken,
     );
     await sweeping(api.incident({ repair: 'silent-cluster', cluster: 'other' }, 'needs-human'));
+    await sweeping(eventually(() => pager.taken.some(({ payload }) => payload?.class === 'silent-cluster')));
+    const { token } = await api.call('POST', '/v1/tokens', { name: 'prometheus', scopes: ['read'] });
+    const scrape = await fetch(`${lambdas.url}/metrics`, { headers: { authorization: `Bearer ${token}` } });
+    expect(samplesIn(await scrape.text())).toMatchObject({ 'clusters{health="silent"}': 1 });
     const commands = [
+      'sink test pager',
+      'sink list',
       'token create ci --scope read',
       'token list',
       'token revoke ci',

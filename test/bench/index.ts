@@ -11,6 +11,7 @@ import { forwarder } from './forwarder';
 import { group } from './group';
 import { ingest } from './ingest';
 import { logs } from './logs';
+import { onCall } from './on-call';
 import { outage } from './outage';
 import { repair } from './repair';
 import { scale } from './scale';
@@ -31,6 +32,7 @@ const BENCHMARKS = {
   console: consolePage,
   'shared-reads': sharedReads,
   group,
+  'on-call': onCall,
   ingest,
   agent,
   scan,

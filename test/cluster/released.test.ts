@@ -47,7 +47,10 @@ describe.each([
       actions: [buttons.find(({ action_id }) => action_id === verb)],
     };
     const { body, headers } = signed(payload, { at: shop.ports.now() });
-    const answer = await slackHandler(shop.ports)(gatewayEvent('POST', '/v1/slack/interactions', body, headers), {});
+    const answer = await slackHandler(shop.ports, 60_000)(
+      gatewayEvent('POST', '/v1/slack/interactions', body, headers),
+      {},
+    );
     await shop.settle();
     return JSON.parse(answer.body).text;
   }

@@ -31,12 +31,10 @@ afterAll(cleanUp);
 const denied = (resource = 'pods') => denial(`${namespace}/app`, 'list', resource, { namespace });
 const shown = (message = slack.messages[0]) => JSON.stringify(message.blocks);
 const ask = () => shop.handle(denied(), { namespace });
-const quieten = async () => {
-  for (let round = 0; round < 3; round++) await shop.settle(3000);
-};
+const quieten = () => shop.quieten();
 
-async function send({ body, headers }) {
-  const { statusCode, body: answer } = await slackHandler(shop.ports)(
+async function send({ body, headers }, decideWithinMs = 60_000) {
+  const { statusCode, body: answer } = await slackHandler(shop.ports, decideWithinMs)(
     gatewayEvent('POST', '/v1/slack/interactions', body, headers),
     {},
   );
@@ -177,7 +175,7 @@ test('a silent cluster, a spent budget and a latch each alert once', async () =>
 test('one namespace gets ten new messages an hour, and the rest come later', async () => {
   await shop.report(Array.from({ length: 14 }, (_, at) => `secret "s-${at}" not found`).join('\n'), { namespace });
   const missing = () => slack.messages.filter(({ text }) => text.includes('does not exist')).length;
-  for (let round = 0; round < 8; round++) await shop.settle(5000);
+  for (let round = 0; round < 2; round++) await quieten();
   expect([missing(), slack.messages.length]).toEqual([10, 11]);
   await shop.settle(3_700_000);
   await quieten();
@@ -209,6 +207,42 @@ test('text from a cluster cannot mention, link or format, and a long plan is cut
   expect(slack.calls.map(({ text, parse }) => [/[<>]/.test(text), parse])).toEqual(
     slack.calls.map(() => [false, 'none']),
   );
+});
+
+test('five long plans fit in one message', async () => {
+  const wide = (cluster, at) =>
+    denied(`${'r'.repeat(60)}${at}${cluster}`).replace('API group ""', `API group "${'g'.repeat(100)}"`);
+  for (const cluster of ['a', 'b', 'c', 'd', 'e']) {
+    await shop.register(plane, cluster);
+    await shop.report(Array.from({ length: 24 }, (_, at) => wide(cluster, at)).join('\n'), { namespace }, cluster);
+  }
+  await quieten();
+  expect([slack.messages.length, shown().match(/Plan in \w/g).length]).toEqual([1, 5]);
+  expect(shown().length).toBeLessThan(10_000);
+});
+
+test.each([
+  ['is recorded, and the person told, when the store answers', 0, 'repaired', 'is recorded'],
+  ['is given up if the store answers minutes later', 120_000, 'awaiting-approval', 'not known yet'],
+])('a press that the store holds up is answered without it, and %s', async (_, stallMs, state, lastWords) => {
+  await ask();
+  const { store } = shop.ports;
+  const { get } = store;
+  const stall = new Promise((thaw) => {
+    store.thaw = thaw;
+  });
+  store.get = (key) => stall.then(() => get(key));
+  const { text } = await send(sign(pressOf(slack.messages[0], 'approve', 'U0ONCALL')), 50);
+  expect(text).toContain('not known yet');
+  await eventually(() => slack.ephemerals.length === 1);
+  shop.skip(stallMs);
+  store.thaw();
+  await eventually(() => slack.ephemerals.length === 2 || JSON.stringify(shop.logged).includes('given up'));
+  await shop.settle();
+  expect([(await shop.only()).state, slack.ephemerals.at(-1).text]).toEqual([
+    state,
+    expect.stringContaining(lastWords),
+  ]);
 });
 
 describe('a press changes nothing, and says why, when it is', () => {
@@ -327,6 +361,21 @@ describe('when Slack fails', () => {
     slack.mode = 'up';
     await shop.settle(300_000);
     expect(shown()).toContain('Repaired: secret-type');
+  });
+
+  test('by limiting, one Retry-After holds the whole channel, and is no error', async () => {
+    const counted = [];
+    shop.ports.log.count = (metric) => counted.push(metric);
+    slack.mode = 'limiting';
+    await shop.report(Array.from({ length: 8 }, (_, at) => `secret "s-${at}" not found`).join('\n'), { namespace });
+    shop.stopClock();
+    for (let round = 0; round < 10; round++) await shop.settle(2900);
+    expect(slack.calls).toHaveLength(1);
+    slack.mode = 'strict';
+    await shop.settle(5000);
+    await quieten();
+    expect([slack.messages.length, slack.calls.length]).toEqual([8, 9]);
+    expect([counted.includes('SlackErrors'), JSON.stringify(shop.logged).includes('Slack')]).toEqual([false, false]);
   });
 
   test('by hanging, a press is still answered and carried out', async () => {

@@ -1,35 +1,13 @@
-import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { chromium } from 'playwright-core';
+import { systemTool } from './debian';
 import { onCleanup, ROOT } from './processes';
-
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
-const ON_MACOS = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
-
-function installedBrowser() {
-  const folders = [process.env.FLEETMEND_LAB_BIN, ...process.env.PATH.split(delimiter)].filter(Boolean);
-  return [...folders.flatMap((folder) => NAMES.map((name) => join(folder, name))), ON_MACOS].find(existsSync);
-}
-
-/** conda-forge has no Chromium, so it is the machine's own, or else Debian's, which only root can install. */
-export function browserPath() {
-  if (!installedBrowser() && process.getuid?.() === 0)
-    for (const args of [['update'], ['install', '--yes', '--no-install-recommends', 'chromium', 'fonts-dejavu-core']])
-      spawnSync('apt-get', args, {
-        stdio: ['ignore', 2, 2],
-        env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' },
-      });
-  if (installedBrowser()) return installedBrowser();
-  throw new Error(
-    'The console\'s tests need Chromium or Chrome on the PATH. On Debian, run "sudo apt-get install chromium".',
-  );
-}
 
 export async function startBrowser() {
   // No name resolves, so nothing leaves the machine.
   const args = ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
-  const browser = await chromium.launch({ executablePath: browserPath(), args });
+  const browser = await chromium.launch({ executablePath: systemTool('chromium'), args });
   onCleanup(() => browser.close());
   return browser;
 }

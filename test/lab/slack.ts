@@ -68,9 +68,10 @@ export async function startSlack(now = Date.now) {
   };
   const recent = new Map();
 
-  /** About a post a second in a channel, with short bursts, and 50 updates a minute. */
+  /** About a post a second in a channel, with short bursts unless it is `strict`, and 50 updates a minute. */
   function wait(method, channel) {
-    const [key, most, window] = method === 'chat.postMessage' ? [channel, 3, 3000] : [method, 50, 60_000];
+    const burst = slack.mode === 'strict' ? 1 : 3;
+    const [key, most, window] = method === 'chat.postMessage' ? [channel, burst, burst * 1000] : [method, 50, 60_000];
     const times = (recent.get(key) ?? []).filter((time) => time > now() - window);
     recent.set(key, times.length < most ? [...times, now()] : times);
     return times.length < most ? 0 : Math.ceil((times[0] + window - now()) / 1000);
@@ -79,7 +80,9 @@ export async function startSlack(now = Date.now) {
   function answer(method, message) {
     const { channel, ts, thread_ts, blocks, text } = message;
     if (!CHANNELS.includes(channel)) return { error: 'channel_not_found' };
-    if (blocks.length > 50 || text.length > 4000 || !blocks.every((block) => BLOCK_RULES[block.type]?.(block))) {
+    // The limit on the whole is reported, and not documented.
+    const isTooLong = blocks.length > 50 || text.length > 4000 || JSON.stringify(blocks).length > 11_000;
+    if (isTooLong || !blocks.every((block) => BLOCK_RULES[block.type]?.(block))) {
       slack.invalid++;
       return { error: 'invalid_blocks' };
     }

@@ -79,7 +79,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     if (['GET', 'DELETE'].includes(method))
       while (!(await Promise.race([answering, sleep(10)]))) await shop.stepAgents();
     const { statusCode: status, headers, body: answer } = await answering;
-    return { status, headers, body: JSON.parse(answer) };
+    return { status, headers, body: headers['content-type'].includes('json') ? JSON.parse(answer) : answer };
   }
   async function call(...args) {
     const { status, body } = await request(...args);
@@ -180,6 +180,14 @@ export function workshop({ env = {}, ...changes } = {}) {
         await shop.deliver();
       }
       throw new Error('the work never ends');
+    },
+    /** Settles, and then moves the clock on for as long as messages wait only for their receiver's pace. */
+    async quieten() {
+      for (let round = 0, isBusy = true; round < 3 || isBusy; round++) {
+        await shop.settle(round < 3 ? 3000 : 1000);
+        const soon = await ports.store.due('urgent', now() + 1000, 100);
+        isBusy = round < 500 && soon.some(({ collection }) => collection.endsWith('-lines'));
+      }
     },
     /** Stored records, but for those that handed their reports on, and alerts about silence: no forwarder beats here. */
     all: () =>

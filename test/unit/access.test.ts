@@ -112,7 +112,7 @@ describe('every route of the OpenAPI document', () => {
       STRANGERS,
     ),
     ...each(
-      ['policy', 'policy/warnings', 'policy/versions', 'policy/versions/{number}', 'clusters/{name}/check']
+      ['policy', 'policy/warnings', 'policy/versions', 'policy/versions/{number}', 'clusters/{name}/check', 'sinks']
         .map((path) => `GET /v1/${path}`)
         .concat('POST /v1/policy/dry-run'),
       FLEET_READERS,
@@ -128,10 +128,11 @@ describe('every route of the OpenAPI document', () => {
         'DELETE /v1/tokens/{name}',
         'DELETE /v1/sessions/{person}',
         'POST /v1/slack/test',
+        'POST /v1/sinks/{name}/test',
       ],
       ADMINS,
     ),
-    ...each(['POST /v1/auth/links'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
+    ...each(['POST /v1/auth/links', 'GET /metrics'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
     ...each(['POST /v1/auth/session'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
     // These know only their own kind of credential.
     ['POST /v1/findings', { only: ['forwarder'] }],

@@ -1,0 +1,42 @@
+import { spawnSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+
+/** What conda-forge does not have: the names that each program goes by, and Debian's packages for it. */
+const PROGRAMS = {
+  chromium: {
+    names: ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'Google Chrome'],
+    packages: ['chromium', 'fonts-dejavu-core'],
+  },
+  alertmanager: { names: ['prometheus-alertmanager', 'alertmanager'], packages: ['prometheus-alertmanager'] },
+  promtool: { names: ['promtool'], packages: ['prometheus'] },
+};
+const ON_MACOS = '/Applications/Google Chrome.app/Contents/MacOS';
+
+function installed(program) {
+  const folders = [process.env.FLEETMEND_LAB_BIN, ...process.env.PATH.split(delimiter), ON_MACOS].filter(Boolean);
+  return folders.flatMap((folder) => PROGRAMS[program].names.map((name) => join(folder, name))).find(existsSync);
+}
+
+/** Only root can install what is missing. */
+export function installFromDebian(programs = Object.keys(PROGRAMS)) {
+  const missing = () => programs.filter((program) => !installed(program));
+  const packages = missing().flatMap((program) => PROGRAMS[program].packages);
+  if (packages.length > 0 && process.getuid?.() === 0)
+    for (const args of [['update'], ['install', '--yes', '--no-install-recommends', ...packages]])
+      spawnSync('apt-get', args, {
+        stdio: ['ignore', 2, 2],
+        // At this runlevel, no service is started.
+        env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive', RUNLEVEL: '1' },
+      });
+  if (missing().length > 0)
+    throw new Error(
+      `The tests need ${missing().join(' and ')} on the PATH. On Debian, run "sudo apt-get install ${packages.join(' ')}".`,
+    );
+}
+
+/** The path of a program that is the machine's own, or else Debian's. */
+export function systemTool(program) {
+  installFromDebian([program]);
+  return installed(program);
+}
