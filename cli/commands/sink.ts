@@ -7,7 +7,13 @@ import { age, show, table } from '../output';
 function describeSinks(sinks: SinkView[]): string {
   if (sinks.length === 0) return 'The policy has no sinks.';
   const rows = sinks.map(({ name, type, heldSince, problem, pending, delivered, dropped, variable }) => {
-    const state = heldSince ? `held for ${age(heldSince)}` : problem ? 'failing' : 'ok';
+    const state = heldSince
+      ? `held for ${age(heldSince)}`
+      : problem
+        ? 'failing'
+        : delivered > 0
+          ? 'ok'
+          : 'nothing sent yet';
     return [name, type, state, pending, delivered, dropped, variable];
   });
   return [

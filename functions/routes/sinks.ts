@@ -36,7 +36,7 @@ async function viewOf(ports: CorePorts, sink: Sink): Promise<SinkView> {
     ...sink,
     ...counts,
     variable: variableOf(sink),
-    heldSince: line?.hold && iso(line.hold.since),
+    heldSince: line?.hold && counts.pending > 0 ? iso(line.hold.since) : undefined,
     problem: alert && !isClosed(alert) ? alert.description.advice : undefined,
   };
 }
@@ -66,7 +66,9 @@ export const SINK_ROUTES: Route[] = [
       const known = sinks.length > 0 ? `It has ${some(sinks.map((each) => each.name))}.` : 'Add it under "sinks".';
       if (!sink) throw new Problem(404, `The policy has no sink named ${plain(name)}. ${known}`);
       await testSink(ports, sink, by).catch((error) => {
-        throw error instanceof SinkError ? new Problem(502, `The sink ${name} took no test. ${error.message}`) : error;
+        throw error instanceof SinkError
+          ? new Problem(502, `The test of the sink ${name} failed. ${error.message}`)
+          : error;
       });
       return sink;
     },

@@ -32,7 +32,8 @@ const dotted = (path: PropertyKey[]): string =>
 function complaintsOf(issue: z.core.$ZodIssue, what: string): [path: PropertyKey[], message: string][] {
   const where = dotted(issue.path);
   if (issue.code !== 'unrecognized_keys') return [[issue.path, `${where || `the ${what}`}: ${issue.message}`]];
-  return issue.keys.map((key) => [[...issue.path, key], `unknown key "${key}"${where && ` in ${where}`}`]);
+  const own = issue.message.startsWith('Unrecognized') ? '' : `, which ${issue.message}`;
+  return issue.keys.map((key) => [[...issue.path, key], `unknown key "${key}"${where && ` in ${where}`}${own}`]);
 }
 
 /** Reads settings that a person wrote. Every complaint names the file and line. `blanks` are for keys with no value. */

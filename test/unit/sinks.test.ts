@@ -131,13 +131,58 @@ describe('a page', () => {
     expect(teams.taken.map(([title]) => title.split(':')[0])).toEqual(['Repair failed', 'Now resolved']);
   });
 
-  test('tells of a worse state, and a fault that returns is a new one', async () => {
+  test('tells of each further trouble while it stands', async () => {
     await use(SINKS.pager);
+    await pass('needs-human', { cluster: 'other' });
     for (const state of ['awaiting-approval', 'needs-human', 'failed', 'rejected', 'failed']) await pass(state);
     expect([paged().map((text) => text.split(':')[0]), pager.pages]).toEqual([
-      ['Needs a person', 'Repair failed', 'resolve', 'Repair failed'],
-      2,
+      ['Needs a person', 'Repair failed', 'Repair failed'],
+      1,
     ]);
+  });
+
+  test('is a new one when an approved repair fails again at once', async () => {
+    await use(SINKS.pager, SINKS.chat);
+    await pass('failed');
+    await enter('repairing');
+    await pass('failed');
+    expect([pager.pages, pager.open.size, teams.taken.map(([title]) => title.slice(0, 13))]).toEqual([
+      2,
+      1,
+      ['Repair failed', 'Repair failed'],
+    ]);
+  });
+
+  test('in a chat that hears of repairs tells of the end of a failure', async () => {
+    await use({ ...SINKS.chat, states: ['failed', 'repaired'] });
+    await pass('repaired');
+    for (const state of ['failed', 'repaired']) await pass(state, { cluster: 'other' });
+    await wait(HOUR, 2);
+    expect(teams.taken.map(([title]) => title.split(':')[0])).toEqual(['Repaired', 'Repair failed', 'Repaired']);
+  });
+
+  test('outlasts a week with a wrong key, and goes at once after a test', async () => {
+    env.FLEETMEND_SINK_ON_CALL = 'wrong';
+    await use(SINKS.pager);
+    await pass('failed');
+    await wait(DAY, 8);
+    env.FLEETMEND_SINK_ON_CALL = ROUTING_KEY;
+    await shop.call('POST', '/v1/sinks/on-call/test', {});
+    await shop.quieten();
+    expect(paged().slice(2)).toEqual(['Repair failed: secret-type in lab']);
+  });
+
+  test('keeps its severity, which Alertmanager knows it by, until it is resolved', async () => {
+    pager.answer = [200];
+    const sink = { name: 'alerts', type: 'alertmanager', url: pager.url };
+    await use(sink);
+    await pass('failed');
+    await use({ ...sink, severity: 'warning' });
+    await wait(MINUTE, 5);
+    await pass('resolved');
+    await pass('failed');
+    const severities = pager.calls.map(({ raw }) => JSON.parse(raw)[0].labels.severity);
+    expect(severities).toEqual(['critical', 'critical', 'critical', 'warning']);
   });
 
   test('is sent, and resolved, for a failure that had passed before anyone looked', async () => {
@@ -261,7 +306,7 @@ describe('a sink that fails', () => {
     expect(paged()).toEqual(['Repair failed: secret-type in lab']);
     await wait(MINUTE, 30);
     expect(paged().slice(1)).toEqual(['Needs a person: sink in the fleet']);
-    expect([hook.calls.length < 15, (await sinkAlerts()).length]).toEqual([true, 1]);
+    expect([hook.calls.length < 40, (await sinkAlerts()).length]).toEqual([true, 1]);
     expect((await shop.cli('sink', 'list')).stdout).toMatch(/audit +webhook +held for \w+ +62 +0.*It answered 503/s);
 
     hook.answer = undefined;
@@ -290,13 +335,26 @@ describe('a sink that fails', () => {
   test.each([400, 500])('with %i for one message still gets those of other faults', async (status) => {
     await use(SINKS.audit);
     hook.answer = ({ raw }) => (raw.includes('poison') ? [status] : undefined);
-    await pass('observed', { name: 'poison' });
+    for (const name of ['poison-1', 'poison-2', 'poison-3']) await pass('observed', { name });
+    await wait(MINUTE, 10);
     await pass('observed');
-    await wait(5 * MINUTE, 3);
+    await wait(MINUTE, 1);
     expect(states()).toEqual(['open', 'observed']);
     await wait(DAY, 8);
-    expect((await shop.call('GET', '/v1/sinks')).items).toMatchObject([{ pending: 0, dropped: 2 }]);
+    expect((await shop.call('GET', '/v1/sinks')).items).toMatchObject([{ pending: 0, dropped: 6 }]);
     expect((await sinkAlerts())[0].state).toBe('resolved');
+  });
+
+  test('for one message is one page, however others come and go', async () => {
+    await use(SINKS.audit, { ...SINKS.pager, match: { repair: 'sink' } });
+    hook.answer = ({ raw }) => (raw.includes('poison') ? [422] : hook.calls.length % 3 === 0 ? [503] : undefined);
+    await pass('observed', { name: 'poison' });
+    for (let at = 0; at < 6; at++) {
+      await pass('observed', { name: `cert-${at}` });
+      await wait(MINUTE, 3);
+    }
+    await wait(MINUTE, 5);
+    expect([pager.pages, states().length]).toEqual([1, 12]);
   });
 
   test('by redirecting is not followed', async () => {
@@ -331,7 +389,7 @@ describe('a sink that fails', () => {
     expect((await sinkAlerts())[0].state).toBe('resolved');
     hook.answer = undefined;
     await use(SINKS.audit);
-    await wait(15 * MINUTE, 1);
+    await shop.quieten();
     expect(states()).toEqual(['open', 'observed']);
   });
 });

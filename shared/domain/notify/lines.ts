@@ -25,7 +25,11 @@ export interface Line {
   nextAt: number;
   hold?: Hold;
   waiting: string[];
+  /** How many at the end of those have failed before. They let the others go first, in case they are the cause. */
+  retries?: number;
 }
+
+export type Place = 'first' | 'next' | 'last';
 
 export const lineCollection = (name: string): Collection<Line> =>
   collection<Line>(name, {
@@ -63,10 +67,18 @@ export class LineAt {
     return isTaken;
   }
 
-  async join(record: string, isFirst: boolean): Promise<void> {
-    await this.change(({ waiting }) => {
-      if (isFirst) return { waiting: [record, ...waiting.filter((each) => each !== record)].slice(0, MAX_WAITING) };
-      return waiting.includes(record) || waiting.length >= MAX_WAITING ? undefined : { waiting: [...waiting, record] };
+  async join(record: string, place: Place): Promise<void> {
+    await this.change(({ waiting, retries = 0 }) => {
+      if (waiting.includes(record) && place !== 'first') return undefined;
+      const others = waiting.filter((each) => each !== record);
+      const at = { first: 0, next: Math.max(others.length - retries, 0), last: others.length }[place];
+      if (at >= MAX_WAITING) return undefined;
+      const joined = others.toSpliced(at, 0, record);
+      const crowdedOut = Math.max(joined.length - MAX_WAITING, 0);
+      return {
+        waiting: joined.slice(0, MAX_WAITING),
+        retries: Math.max(retries + Number(place === 'last') - crowdedOut, 0),
+      };
     });
   }
 
@@ -76,7 +88,8 @@ export class LineAt {
     await this.change((line, now) => {
       called = line.nextAt <= now ? line.waiting.slice(0, goesOneByOne(line) ? 1 : UNPACED_BATCH) : [];
       const nextAt = goesOneByOne(line) ? now + TURN : dueAgain(line.nextAt, now);
-      return called.length > 0 ? { waiting: line.waiting.slice(called.length), nextAt } : undefined;
+      const waiting = line.waiting.slice(called.length);
+      return called.length > 0 ? { waiting, retries: Math.min(line.retries ?? 0, waiting.length), nextAt } : undefined;
     });
     return called;
   }

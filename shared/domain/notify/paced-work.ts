@@ -3,7 +3,7 @@ import { HOUR, MINUTE, SECOND } from '../../util/time';
 import type { Due, NotifyPorts } from '../ports';
 import type { Collection } from '../store/collection';
 import type { Channel } from './channel';
-import { type Hold, type Line, LineAt } from './lines';
+import { type Hold, type Line, LineAt, type Place } from './lines';
 import type { Outcomes } from './outcomes';
 
 /** Longer than the calls of one attempt can take. */
@@ -28,7 +28,7 @@ export interface Attempt<T> {
   /** False if the record has been put in line instead. */
   takeTurn(spacingMs: number, isUrgent: boolean): Promise<boolean>;
   /** Holds the whole line, and puts the record back in it. */
-  holdLine(pauseAfter: (count: number) => number, place: 'first' | 'last'): Promise<Hold>;
+  holdLine(pauseAfter: (count: number) => number, place: Place): Promise<Hold>;
 }
 
 interface Work<T> {
@@ -53,24 +53,24 @@ export function pacedWork<T extends Outgoing>({ records, lines, lineOf, attempt 
     let turn: 'none' | 'given' | 'used' = calledBy ? 'given' : 'none';
     const save: Attempt<T>['save'] = (change) =>
       records.update(ports, id, (current) => current && { ...current, ...change(current) });
-    async function wait(isFirst: boolean): Promise<void> {
+    async function wait(place: Place): Promise<void> {
       // It also asks again by itself, ever less often, in case the line is full or its call is lost.
       const pause = Math.min(Math.max(ports.now() - (record?.dueAt ?? 0), MINUTE), HOUR);
       await save(() => ({ isInLine: true, notBefore: ports.now() + pause }) as Partial<T>);
-      await line.join(id, isFirst);
+      await line.join(id, place);
     }
     try {
       await attempt(ports, record, {
         save,
         async takeTurn(spacingMs, isUrgent) {
           if (turn === 'given' || (await line.takeTurn(spacingMs, isUrgent))) turn = 'used';
-          else await wait(isUrgent);
+          else await wait(isUrgent ? 'first' : record.failures > 0 ? 'last' : 'next');
           return turn === 'used';
         },
         async holdLine(pauseAfter, place) {
           const hold = await line.hold(pauseAfter);
           turn = 'none';
-          await wait(place === 'first');
+          await wait(place);
           return hold;
         },
       });

@@ -5,6 +5,7 @@ import { isAboutGrants, matchesAny, matchesCluster } from './match';
 import type { ClusterSelector, RouteMatch } from './match-schema';
 import { describeRule } from './rules';
 import type { Policy } from './schema';
+import type { Sink } from './sinks';
 
 type Fleet = NamedCluster[];
 type Entry = { name?: string; match: RouteMatch };
@@ -78,6 +79,16 @@ function warningsOnGit({ rules, git = [] }: Policy): string[] {
   ].filter((warning) => typeof warning === 'string');
 }
 
+function warningsOnSinks({ sinks = [], slack }: Policy): string[] {
+  const hearsOfSinks = ({ match: { repair, ...others } }: Sink): boolean =>
+    matchesAny(repair, 'sink') && Object.keys(others).length === 0;
+  return sinks.length > 1 && !slack.channel && !sinks.some(hearsOfSinks)
+    ? [
+        'If a sink fails, no other is told, because that alert is in no cluster or namespace. Add a sink with match: { repair: sink }.',
+      ]
+    : [];
+}
+
 /** What is valid in a policy and still does nothing, or harm. With no fleet, only what needs none to tell. */
 export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
   const { rules, slack, git = [], sinks = [], teams = [], rollout } = policy;
@@ -106,5 +117,6 @@ export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
     ...warningsOnHiddenRules(policy),
     ...warningsOnWaves(policy),
     ...warningsOnGit(policy),
+    ...warningsOnSinks(policy),
   ];
 }

@@ -1,3 +1,4 @@
+import { isUnfinished } from '../../../engine/plans/run';
 import { cut, some } from '../../../util/text';
 import { DAY, HOUR } from '../../../util/time';
 import { FLEET } from '../../alerts/alert';
@@ -31,34 +32,35 @@ export interface Cause {
   /** A state, or a kind of alarm. */
   condition: string;
   reason: string;
+  since: number;
 }
 
 const statesOf = (sink: Sink): State[] => sink.states ?? typeOf(sink).paging?.states ?? [];
 const isAlarm = ({ from, to, notifyLevel }: Change): boolean => from === to && notifyLevel === 'alarm';
-/** Nobody can do anything about these. */
+/** Nothing is asked of anyone for these. A cluster that was removed in the middle of a run may lack a Secret, though. */
 const isQuiet = (incident: Incident): boolean =>
-  Boolean(incident.ignored || (incident.abandoned && incident.state !== 'failed'));
+  Boolean(incident.ignored || (incident.abandoned && !incident.runs.some(isUnfinished)));
 
 /** What holds now. */
 export function causeOf(sink: Sink, incident: Incident, now: number): Cause | undefined {
   const { state, since, alarmed, reason, history, notified } = incident;
   if (isQuiet(incident)) return undefined;
-  if (alarmed) return { incident, condition: alarmed, reason };
+  if (alarmed) return { incident, condition: alarmed, reason, since };
   const alarm = history.findLast((change) => isAlarm(change) && change.at >= Math.max(since, now - ALARM_LASTS));
   if (alarm && alarm.to === state && state !== 'repairing')
-    return { incident, condition: 'alarm', reason: alarm.reason };
+    return { incident, condition: 'alarm', reason: alarm.reason, since: alarm.at };
   const isCurrent = isClosed(incident) ? notified && since > now - ENDING_LASTS : !queueOf(incident);
-  return statesOf(sink).includes(state) && isCurrent ? { incident, condition: state, reason } : undefined;
+  return statesOf(sink).includes(state) && isCurrent ? { incident, condition: state, reason, since } : undefined;
 }
 
 /** What held after a change, and may have passed since. */
 export function causeIn(sink: Sink, incident: Incident, change: Change): Cause | undefined {
-  const { from, to, reason } = change;
+  const { from, to, reason, at: since } = change;
   if (isQuiet(incident)) return undefined;
   if (isAlarm(change))
-    return { incident, condition: to === 'repairing' ? (incident.alarmed ?? 'stalled') : 'alarm', reason };
+    return { incident, condition: to === 'repairing' ? (incident.alarmed ?? 'stalled') : 'alarm', reason, since };
   const isNews = from !== to && statesOf(sink).includes(to) && (to !== 'resolved' || incident.notified);
-  return isNews ? { incident, condition: to, reason } : undefined;
+  return isNews ? { incident, condition: to, reason, since } : undefined;
 }
 
 /** One page for all the causes of one fault. `causes` is never empty. */
@@ -66,13 +68,13 @@ export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
   const rank = ({ condition }: Cause): number => TITLES.findIndex(([each]) => each === condition);
   const ordered = causes.toSorted((a, b) => rank(a) - rank(b));
   const lead = ordered[0] as Cause;
-  const { id, fingerprint, repair, target } = lead.incident;
+  const { fingerprint, repair, target } = lead.incident;
   const { summary, advice } = descriptionOf(lead.incident);
   const alike = ordered.filter(({ condition }) => condition === lead.condition);
   return {
     action: 'trigger',
     key: `fleetmend/${sink.name}/${fingerprint}`,
-    ...{ fingerprint, repair, namespace: target.namespace, since },
+    ...{ fingerprint, repair, namespace: target.namespace, severity: sink.severity ?? 'critical', since },
     title: `${TITLES[rank(lead)]?.[1]}: ${faultIn(lead.incident, alike.length)}`,
     summary: cut(summary, MAX_TEXT),
     reason: cut(lead.reason, MAX_TEXT),
@@ -81,6 +83,6 @@ export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
       ordered.map(({ incident: { cluster } }) => (cluster === FLEET ? 'the fleet' : cluster)),
       12,
     ),
-    command: `fleetmend incident show ${causes.length > 1 ? fingerprint : id}`,
+    command: `fleetmend incident show ${fingerprint}`,
   };
 }

@@ -1,25 +1,28 @@
 import { backoff, HOUR, MINUTE } from '../../../util/time';
+import { alertId, alerts } from '../../alerts/alert';
 import { clear, raise } from '../../alerts/raise';
 import type { Sink } from '../../policy/sinks';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, NotifyPorts } from '../../ports';
+import { isClosed } from '../../store/timeline';
 import { withOutcome } from '../outcomes';
 import type { Attempt } from '../paced-work';
 import { alertOf, changed, type Delivery, KEPT_FOR, lineOf } from './deliveries';
 import { reviewPage } from './pages';
 import { SinkError, send, typeOf } from './send';
 
-const LONGEST_PAUSE = 5 * MINUTE;
+const LONGEST_PAUSE = MINUTE;
 /** How long each kind of failure may go on before it is an alert. */
 const QUIET_FOR: Record<SinkError['kind'], number> = {
   passing: MINUTE,
   limited: 15 * MINUTE,
-  refused: 0,
   setup: 0,
   gone: 0,
 };
 
-function raiseFor(ports: CorePorts, sink: Sink, { kind, message }: SinkError): Promise<void> {
+/** Returns whether the alert is new. */
+async function raiseFor(ports: CorePorts, sink: Sink, { kind, message }: SinkError): Promise<boolean> {
+  const before = await alerts.get(ports, alertId(alertOf(sink)));
   const test = `"fleetmend sink test ${sink.name}"`;
   const next =
     kind === 'gone'
@@ -28,7 +31,8 @@ function raiseFor(ports: CorePorts, sink: Sink, { kind, message }: SinkError): P
   const advice = `${message} Its messages are kept for 7 days. ${next}`;
   // It clears by itself if the messages that failed are given up.
   const lasts = kind === 'gone' ? undefined : 3 * HOUR;
-  return raise(ports, alertOf(sink), { summary: `The sink ${sink.name} does not take messages.`, advice }, lasts);
+  await raise(ports, alertOf(sink), { summary: `The sink ${sink.name} does not take messages.`, advice }, lasts);
+  return !before || isClosed(before);
 }
 
 async function afterFailure(ports: CorePorts, sink: Sink, error: SinkError, attempt: Attempt<Delivery>): Promise<void> {
@@ -38,26 +42,31 @@ async function afterFailure(ports: CorePorts, sink: Sink, error: SinkError, atte
       ? KEPT_FOR
       : Math.max(retryAfterMs, kind === 'limited' && retryAfterMs ? 0 : backoff(count, LONGEST_PAUSE));
   if (kind !== 'limited') ports.log.error('A sink did not take a message', { sink: sink.name, error: error.message });
-  await attempt.save(({ failures, outcomes, notBefore }) => ({
+  await attempt.save(({ failures, outcomes }) => ({
     failures: failures + 1,
     outcomes: withOutcome(outcomes, kind === 'limited' ? 'limited' : 'failed'),
-    notBefore: kind === 'refused' ? ports.now() + pauseAfter(failures + 1) : notBefore,
   }));
-  // A message that the sink may be choking on lets the others go first.
-  const hold =
-    kind === 'refused' ? undefined : await attempt.holdLine(pauseAfter, kind === 'limited' ? 'first' : 'last');
-  if (!hold || ports.now() - hold.since >= QUIET_FOR[kind]) await raiseFor(ports, sink, error);
+  const { since } = await attempt.holdLine(pauseAfter, kind === 'limited' ? 'first' : 'last');
+  if (ports.now() + retryAfterMs - since < QUIET_FOR[kind]) return;
+  // Another record's alert may stand for a cause that outlasts this one's.
+  if (await raiseFor(ports, sink, error)) await attempt.save(() => ({ hasAlerted: true }));
 }
 
-/** Its messages wait, in case the sink was taken out by mistake. A page that stands is kept as long. */
-async function withoutSink(ports: CorePorts, { sink, failures }: Delivery, { save }: Attempt<Delivery>): Promise<void> {
-  if (failures > 0) await clear(ports, alertOf(sink), 'The policy no longer has this sink.');
-  await save((current) => {
-    const now = ports.now();
-    const isGivenUp = (current.standing?.sentAt ?? current.sighting?.page.since ?? 0) < now - KEPT_FOR;
-    const forgotten = isGivenUp && { standing: undefined, sighting: undefined, reviewAt: undefined };
-    return changed(current, { ...forgotten, failures: 0, notBefore: now + 15 * MINUTE }, now);
-  });
+/** Its messages and its page wait for a week, in case the sink was taken out by mistake. */
+async function withoutSink(ports: CorePorts, delivery: Delivery, { save, holdLine }: Attempt<Delivery>): Promise<void> {
+  const { sink, hasAlerted, pending, standing, sighting } = delivery;
+  const now = ports.now();
+  if (hasAlerted) await clear(ports, alertOf(sink), 'The policy no longer has this sink.');
+  const isGivenUp = (pending.at(-1)?.at ?? sighting?.page.since ?? standing?.sentAt ?? 0) < now - KEPT_FOR;
+  await save(({ outcomes, pending }) => ({
+    hasAlerted: undefined,
+    ...(isGivenUp && {
+      ...{ pending: [], standing: undefined, sighting: undefined, reviewAt: undefined, dueAt: undefined },
+      outcomes: withOutcome(outcomes, 'dropped', pending.length),
+    }),
+  }));
+  // A change of the policy's sinks ends the hold.
+  if (!isGivenUp) await holdLine(() => 15 * MINUTE, 'next');
 }
 
 /** Sends the oldest message that one sink has not had about one subject. */
@@ -79,11 +88,15 @@ export async function deliver(ports: NotifyPorts, claimed: Delivery, attempt: At
       if (!(error instanceof SinkError)) throw error;
       return afterFailure(ports, sink, error, attempt);
     }
-    if (claimed.failures > 0) await clear(ports, alertOf(sink), 'It takes messages again.');
+    if (claimed.hasAlerted) await clear(ports, alertOf(sink), 'It takes messages again.');
   }
   await attempt.save((current) => {
     const pending = current.pending.filter(({ id }) => id !== message?.id);
     const outcomes = message ? withOutcome(current.outcomes, 'delivered') : current.outcomes;
-    return changed(current, { pending, outcomes, failures: 0, notBefore: ports.now() }, ports.now());
+    return changed(
+      current,
+      { pending, outcomes, failures: 0, hasAlerted: undefined, notBefore: ports.now() },
+      ports.now(),
+    );
   });
 }

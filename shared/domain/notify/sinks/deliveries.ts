@@ -7,12 +7,20 @@ import { countedDeliveries, withOutcome } from '../outcomes';
 import { dueOfOutgoing, type Outgoing } from '../paced-work';
 import type { Message, Page } from './sink-type';
 
-/** A message that no attempt has got through in this time is given up. */
+/** A message that no attempt has got through in this time is given up, unless it is a page's last. */
 export const KEPT_FOR = 7 * DAY;
 /** In bytes of JSON, for one record. DynamoDB takes 400 KB. */
 const MAX_PENDING = 300_000;
 
 export type SinkRef = Pick<Sink, 'type' | 'name'>;
+
+/** A page that has been triggered, and not resolved. */
+export interface Standing {
+  page: Page;
+  /** The conditions that it has told of and that still hold, each with the time at which its latest cause began. */
+  told: Record<string, number>;
+  sentAt: number;
+}
 
 /** What one sink is still to be sent about one subject, in order. */
 export interface Delivery extends Outgoing {
@@ -24,8 +32,9 @@ export interface Delivery extends Outgoing {
   taken?: { incident: string; firstSeen: number; sequence: number };
   /** When to compare the page with the fault's incidents next. */
   reviewAt?: number;
-  /** The page that stands, and the conditions that it has told of. */
-  standing?: { page: Page; conditions: string[]; sentAt: number };
+  standing?: Standing;
+  /** Set if its failure raised the sink's alert, which no other record's success then clears. */
+  hasAlerted?: boolean;
   /** A condition that was announced, kept in case it has passed by the time of the review. */
   sighting?: { condition: string; page: Page };
   updatedAt: number;
@@ -60,7 +69,9 @@ export const newDelivery = ({ type, name }: SinkRef, subject: string, now: numbe
 /** Every change to what a record has to do goes through here, which keeps its size and its due time right. */
 export function changed(delivery: Delivery, changes: Partial<Delivery>, now: number): Delivery {
   const next = { ...delivery, ...changes };
-  let pending = next.pending.filter(({ at }) => at > now - KEPT_FOR);
+  // A page's last message says whether it should be open, which is as true a week later.
+  const last = next.pending.findLast(({ content }) => 'action' in content);
+  let pending = next.pending.filter((message) => message.at > now - KEPT_FOR || message === last);
   while (Buffer.byteLength(JSON.stringify(pending)) > MAX_PENDING) pending = pending.slice(1);
   const dropped = next.pending.length - pending.length;
   return {

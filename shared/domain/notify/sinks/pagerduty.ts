@@ -19,7 +19,7 @@ export const pagerduty: SinkType<Page> = {
       payload: {
         summary: cut(`${title}. ${summary}`, SUMMARY_LIMIT),
         source: cut(clusters, 255),
-        severity: sink.severity ?? 'critical',
+        severity: page.severity,
         timestamp: iso(at),
         group: page.namespace,
         class: page.repair,

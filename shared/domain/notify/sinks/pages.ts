@@ -8,7 +8,7 @@ import type { CorePorts } from '../../ports';
 import type { Change } from '../../store/timeline';
 import { type Attempt, CLAIM } from '../paced-work';
 import { type Cause, causeIn, causeOf, pageOf } from './conditions';
-import { changed, type Delivery, deliveries, deliveryId, newDelivery } from './deliveries';
+import { changed, type Delivery, deliveries, deliveryId, newDelivery, type Standing } from './deliveries';
 import { matchedBy } from './matching';
 import { typeOf } from './send';
 import type { Page } from './sink-type';
@@ -39,7 +39,7 @@ export async function requestReview(
     const sighted = seen &&
       !sighting &&
       !isRepeat &&
-      !standing?.conditions.includes(seen.condition) && {
+      !standing?.told[seen.condition] && {
         sighting: { condition: seen.condition, page: pageOf(sink, [seen], now) },
         taken: { incident: seen.incident.id, firstSeen: seen.incident.firstSeen, sequence },
       };
@@ -61,30 +61,53 @@ function resolutionOf(page: Page, matched: Incident[]): Page {
   };
 }
 
+const isEnding = (condition: string): boolean => condition === 'repaired' || condition === 'resolved';
+
+/** For each condition, the time at which its latest cause began. */
+function latestOf(causes: Cause[]): Standing['told'] {
+  const latest: Standing['told'] = {};
+  for (const { condition, since } of causes) latest[condition] = Math.max(latest[condition] ?? 0, since);
+  return latest;
+}
+
+/** The conditions that a page has told of, and that have held without a break since. */
+function unbroken({ told }: Standing, causes: Cause[]): string[] {
+  const hasEnded = causes.every(({ condition }) => isEnding(condition)) && !Object.keys(told).every(isEnding);
+  return hasEnded ? [] : causes.flatMap(({ condition, since }) => (since <= (told[condition] ?? 0) ? condition : []));
+}
+
 /** What brings a sink from the page that stands to the one that should. */
-function compare(sink: Sink, delivery: Delivery, matched: Incident[], now: number): [Page[], Delivery['standing']] {
+function compare(sink: Sink, delivery: Delivery, matched: Incident[], now: number): [Page[], Standing | undefined] {
+  const { repeatMs = Infinity, isChat } = typeOf(sink).paging ?? {};
   const causes = matched.flatMap((incident): Cause | [] => causeOf(sink, incident, now) ?? []);
-  const conditions = causes.map(({ condition }) => condition);
+  const told = latestOf(causes);
   const pages: Page[] = [];
   let { standing } = delivery;
-  function trigger(page: Page, told: string[]): void {
-    const its = { ...page, since: standing?.page.since ?? now };
-    standing = { page: its, conditions: [...new Set([...(standing?.conditions ?? []), ...told])], sentAt: now };
-    pages.push(its);
+  const known = new Set(standing && unbroken(standing, causes));
+  const news = causes.filter(({ condition }) => !known.has(condition));
+  function trigger(page: Page): void {
+    const { since = now, severity = page.severity } = standing?.page ?? {};
+    standing = { page: { ...page, since, severity }, told, sentAt: now };
+    pages.push(standing.page);
   }
-  const isUntold = (condition: string): boolean => !standing?.conditions.includes(condition);
-  const { sighting, pending } = delivery;
-  const hasPassed = sighting && !conditions.includes(sighting.condition) && isUntold(sighting.condition);
-  // An alarm that became a failure, or a failure that became an alarm, is one piece of news.
-  if (hasPassed && !conditions.some(isUntold)) trigger(sighting.page, [sighting.condition]);
+  function resolve(conditions: string[]): void {
+    // In a chat, the next card or one that told of the repair has said it.
+    const isSaid = isChat && (news.length > 0 || conditions.every(isEnding));
+    if (standing && !isSaid) pages.push(resolutionOf(standing.page, matched));
+    standing = undefined;
+  }
 
-  const { repeatMs = Infinity } = typeOf(sink).paging ?? {};
+  // A fault that left the sink's states and came back, as a repair that fails again does, wakes someone again.
+  if (standing && known.size === 0) resolve(Object.keys(standing.told));
+  const { sighting, pending } = delivery;
+  // If there is other news, such as the failure that an alarm ended in, that tells of it too.
+  if (sighting && !told[sighting.condition] && news.length === 0) {
+    trigger(sighting.page);
+    if (causes.length === 0) resolve([sighting.condition]);
+  }
   const isRepeatDue = standing && pending.length === 0 && standing.sentAt + repeatMs <= now;
-  const news = repeatMs === Infinity ? causes.filter(({ condition }) => isUntold(condition)) : causes;
-  if (causes.length > 0 && (conditions.some(isUntold) || isRepeatDue)) trigger(pageOf(sink, news, now), conditions);
-  if (causes.length > 0 || !standing) return [pages, standing];
-  const hasToldOfEnd = standing.conditions.some((each) => each === 'repaired' || each === 'resolved');
-  return [hasToldOfEnd ? pages : [...pages, resolutionOf(standing.page, matched)], undefined];
+  if (news.length > 0 || isRepeatDue) trigger(pageOf(sink, repeatMs === Infinity ? news : causes, now));
+  return [pages, standing && { ...standing, told }];
 }
 
 /** Queues a trigger for a condition that is new, and a resolution once no incident of the fault has one. */
@@ -103,7 +126,8 @@ export async function reviewPage(
   const now = ports.now();
   const [pages, standing] = compare(sink, before, matched, now);
   const messages = pages.map((content) => ({ id: randomId(), at: now, content }));
-  const nextAt = standing && now + Math.min(REVIEW_EVERY, typeOf(sink).paging?.repeatMs ?? Infinity);
+  const repeatAt = (standing?.sentAt ?? 0) + (typeOf(sink).paging?.repeatMs ?? Infinity);
+  const nextAt = standing && Math.min(now + REVIEW_EVERY, repeatAt > now ? repeatAt : now + MINUTE);
   return save((current) =>
     changed(
       current,

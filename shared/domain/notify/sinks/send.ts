@@ -15,8 +15,8 @@ export const typeOf = ({ type }: Pick<Sink, 'type'>): SinkType<Message['content'
 
 export class SinkError extends Error {
   constructor(
-    /** `setup` and `gone` need a person. `refused` may be about this one message. */
-    readonly kind: 'passing' | 'limited' | 'setup' | 'gone' | 'refused',
+    /** `setup` and `gone` need a person. */
+    readonly kind: 'passing' | 'limited' | 'setup' | 'gone',
     message: string,
     readonly retryAfterMs?: number,
   ) {
@@ -53,8 +53,11 @@ function errorOf(sink: Sink, status: number, retryAfterMs: number | undefined): 
   if (status >= 500 || status === 408) return new SinkError('passing', answered, wait);
   if (status < 400) return new SinkError('setup', `${answered} Redirects are not followed, so give the new address.`);
   if (status === typeOf(sink).goneStatus) return new SinkError('gone', `${answered} That ends its subscription.`);
-  const kind = [401, 403, 404, 405, 410].includes(status) ? 'setup' : 'refused';
-  return new SinkError(kind, `${answered} Check its address, and the credential in ${variableOf(sink)}.`, wait);
+  const advice =
+    status === 413
+      ? 'Raise its limit on the size of a body.'
+      : `Check its address, and the credential in ${variableOf(sink)}.`;
+  return new SinkError('setup', `${answered} ${advice}`, wait);
 }
 
 /** Tries once, and rejects with a `SinkError`. */

@@ -20,7 +20,8 @@ export interface Page {
   clusters: string;
   /** What to run to learn more. */
   command: string;
-  /** When the page began. */
+  /** This and the time when the page began stay the same until its resolution. */
+  severity: NonNullable<Sink['severity']>;
   since: number;
 }
 
@@ -55,6 +56,8 @@ export interface SinkType<T> {
     states: State[];
     /** How often a page that stands is sent again, if at all. */
     repeatMs?: number;
+    /** Set if a trigger leaves nothing open there, as in a chat. */
+    isChat?: boolean;
   };
   /** The status with which it ends its subscription, if it has one. */
   goneStatus?: number;

@@ -12,7 +12,7 @@ const paragraph = (text: string, style: object = {}): object => ({
 export const teams: SinkType<Page> = {
   credential: "the https URL of a Workflow's webhook",
   spacingMs: SECOND,
-  paging: { states: ['failed', 'needs-human', 'awaiting-approval'] },
+  paging: { states: ['failed', 'needs-human', 'awaiting-approval'], isChat: true },
   request({ content: { action, title, summary, reason, advice, clusters, command } }, { credential: url, link }) {
     // Its signature is in the query.
     if (whyForbidden(url.replace(/\?.*/, ''), 'service')) throw new BadCredential();

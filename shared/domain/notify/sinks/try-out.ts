@@ -7,8 +7,10 @@ import type { CorePorts, SinkPorts } from '../../ports';
 import { LineAt } from '../lines';
 import { alertOf, lineOf, sinkLines } from './deliveries';
 import type { StateEvent } from './events';
-import { send, TEST, typeOf } from './send';
+import { SinkError, send, TEST, typeOf } from './send';
 import type { Page } from './sink-type';
+
+const RETRY_MS = 2000;
 
 export const reopenSink = (ports: CorePorts, sink: Sink): Promise<void> =>
   new LineAt(ports, sinkLines, lineOf(sink)).reopen();
@@ -30,19 +32,30 @@ function contentsFor(sink: Sink, by: string, now: number): (StateEvent | Page)[]
     title: 'Test from fleetmend',
     clusters: 'the fleet',
     command: `fleetmend sink test ${sink.name}`,
+    severity: sink.severity ?? 'critical',
     since: now,
   };
-  // A card leaves nothing open.
-  const actions = sink.type === 'teams' ? (['trigger'] as const) : (['trigger', 'resolve'] as const);
+  const actions = typeOf(sink).paging?.isChat ? (['trigger'] as const) : (['trigger', 'resolve'] as const);
   return actions.map((action) => ({ ...page, action }));
 }
 
 /** Sends a test, and resolves it again. If that gets through, what the sink has missed follows at once. */
 export async function testSink(ports: SinkPorts, sink: Sink, by: string): Promise<void> {
-  for (const [at, content] of contentsFor(sink, by, ports.now()).entries()) {
-    if (at > 0) await sleep(typeOf(sink).spacingMs);
-    await send(ports, sink, { id: `msg_${randomId()}`, at: ports.now(), content });
-  }
+  const [first, resolution] = contentsFor(sink, by, ports.now()).map((content) => ({
+    id: `msg_${randomId()}`,
+    at: ports.now(),
+    content,
+  }));
+  if (first) await send(ports, sink, first);
+  const resolveAfter = (ms: number): Promise<void> => sleep(ms).then(() => resolution && send(ports, sink, resolution));
+  await resolveAfter(resolution ? typeOf(sink).spacingMs : 0)
+    .catch(() => resolveAfter(RETRY_MS))
+    .catch(({ kind, message }: SinkError) => {
+      throw new SinkError(
+        kind,
+        `Its test page is open, and could not be resolved. ${message} Test again, or resolve it there.`,
+      );
+    });
   await reopenSink(ports, sink);
   await clear(ports, alertOf(sink), 'A test message got through.');
 }
