@@ -16,7 +16,7 @@ import { describeLimits, type Limits, limitsSchema } from './limits';
 import { metricsOf } from './metrics';
 import { type TokenSettings, tokensOf } from './tokens';
 
-const HELP = `Usage: fleetmend agent [options]
+export const HELP = `Usage: fleetmend agent [options]
 
 Do a back end's inspections and repairs from inside one cluster. It only dials out.
 
@@ -36,7 +36,7 @@ Variables:
   FLEETMEND_CLUSTER_NAME      under this name
   FLEETMEND_AGENT_SECRET      default: fleetmend-agent
   FLEETMEND_FORWARDER_SECRET  default: fleetmend-forwarder
-  HTTPS_PROXY, NO_PROXY       for the back end alone
+  HTTPS_PROXY, NO_PROXY       for the back end, and a kubeconfig's cluster
   NODE_EXTRA_CA_CERTS         a file of further CAs to trust for it`;
 
 const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;

@@ -1,9 +1,12 @@
 import type { Command } from 'commander';
+import { jsonClient } from '../shared/adapters/json-http';
 import type { Page } from '../shared/domain/ports';
+import { messageOf } from '../shared/util/errors';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';
 import { readLogins } from './logins';
 
 const TIMEOUT_MS = 35_000;
+const MAX_ANSWER_BYTES = 64 * 1024 * 1024;
 
 export interface ClientOptions {
   dataDir: string;
@@ -65,25 +68,29 @@ export function clientOf(options: ClientOptions, given?: string): Client {
 }
 
 export function clientAt(url: string, token?: string): Client {
+  const send = jsonClient(url, {
+    env: process.env,
+    timeoutMs: TIMEOUT_MS,
+    caSetting: 'NODE_EXTRA_CA_CERTS',
+    maxAnswerBytes: MAX_ANSWER_BYTES,
+  });
+
   async function call<T>(method: string, path: string, body?: unknown, query: Query = {}): Promise<T> {
     const given = Object.entries(query).flatMap(([name, value]) =>
       value === undefined ? [] : [[name, String(value)] as [string, string]],
     );
-    const response = await fetch(`${url}${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`, {
+    const { status, body: answer } = await send({
       method,
-      headers: { ...(token && { authorization: `Bearer ${token}` }), 'content-type': 'application/json' },
-      body: body === undefined ? undefined : JSON.stringify(body),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      path: `${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`,
+      headers: token ? { authorization: `Bearer ${token}` } : {},
+      body,
     }).catch((error) => {
-      throw new Error(
-        `Cannot reach the back end at ${url} (${error.cause?.code ?? error.cause?.message ?? error.name}). Is it running?`,
-      );
+      throw new Error(`Cannot reach the back end at ${url}: ${messageOf(error).replace(/\.$/, '')}. Is it running?`);
     });
-    const answer = (await response.json().catch(() => undefined)) as { detail?: string } | undefined;
-    if (!response.ok || !answer)
+    if (status >= 300 || !answer)
       throw new ApiError(
-        response.status,
-        answer?.detail ?? `${url} answered ${response.status}, and not as fleetmend does.`,
+        status,
+        (answer as { detail?: string } | undefined)?.detail ?? `${url} answered ${status}, and not as fleetmend does.`,
       );
     return answer as T;
   }

@@ -65,9 +65,9 @@ async function directly(
   return {
     fields: {
       server: options.server ?? context.connection.server,
-      caCertificate: await context.caCertificate(),
+      ...context.access,
       credentials: { token },
-      proxyUrl: options.proxyUrl ?? context.proxyUrl,
+      proxyUrl: options.proxyUrl ?? context.access.proxyUrl,
     },
     finish: known?.connection === 'agent' ? () => deleteJournals(context.kube, repairer.namespace) : undefined,
   };

@@ -8,7 +8,7 @@ import { metricsOf } from './metrics';
 import { probes } from './probes';
 import { drainOnSignal, listen, log } from './process';
 
-const HELP = `Usage: fleetmend forward [options]
+export const HELP = `Usage: fleetmend forward [options]
 
 Watch one cluster, read-only, and report its faults to a back end.
 
@@ -22,7 +22,7 @@ Options:
 Variables:
   FLEETMEND_URL                 the back end
   FLEETMEND_CLUSTER_TOKEN       this cluster's forwarder token
-  HTTPS_PROXY, NO_PROXY         for the back end alone
+  HTTPS_PROXY, NO_PROXY         for the back end, and a kubeconfig's cluster
   NODE_EXTRA_CA_CERTS           a file of further CAs to trust for it
   FLEETMEND_LOG_SELECTORS       pods whose logs are followed, as label selectors with ";" between them. Default:
 ${DEFAULT_LOG_SELECTORS.map((selector) => `${' '.repeat(34)}${selector}`).join('\n')}

@@ -5,9 +5,19 @@ import { KubeError } from '../engine/kube';
 import { messageOf } from '../util/errors';
 import { MINUTE } from '../util/time';
 import { awsSettings } from './aws-settings';
+import { agentThrough, proxyFor } from './proxy';
 
 /** EKS accepts a token for 15 minutes. */
 const REUSE = 10 * MINUTE;
+
+/** Roles are assumed at home. The cluster's region may be one that this account has not opted in to. */
+async function stsAtHome(otherwise: string): Promise<STSClient> {
+  const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || otherwise;
+  const settings = awsSettings();
+  const proxy = proxyFor(new URL(process.env.AWS_ENDPOINT_URL ?? `https://sts.${region}.amazonaws.com`), process.env);
+  const httpsAgent = proxy && (await agentThrough(proxy, {}));
+  return new STSClient({ ...settings, region, requestHandler: { ...settings.requestHandler, httpsAgent } });
+}
 
 async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }: EksCredentials): Promise<string> {
   const assume = new AssumeRoleCommand({
@@ -24,7 +34,7 @@ async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }
     secretAccessKey: role?.SecretAccessKey ?? '',
     sessionToken: role?.SessionToken,
   };
-  const hostname = `sts.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`;
+  const { hostname } = sts.config.endpointProvider({ Region: region, UseFIPS: false, UseDualStack: false }).url;
   const signer = new SignatureV4({ service: 'sts', region, credentials, sha256: sts.config.sha256 });
   const { query } = await signer.presign(
     {
@@ -43,9 +53,10 @@ async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }
 
 /** Bearer tokens for an EKS cluster: a presigned GetCallerIdentity call, made as the assumed role. */
 export function eksTokens(eks: EksCredentials): () => Promise<string> {
-  const sts = new STSClient({ ...awsSettings(), region: eks.region });
+  let sts: STSClient | undefined;
   let latest: { token: string; until: number } | undefined;
   return async () => {
+    sts ??= await stsAtHome(eks.region);
     if (!latest || latest.until < Date.now()) latest = { token: await mint(sts, eks), until: Date.now() + REUSE };
     return latest.token;
   };

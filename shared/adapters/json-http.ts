@@ -3,7 +3,7 @@ import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { SECOND } from '../util/time';
-import { proxyFor } from './proxy';
+import { agentThrough, proxyFor } from './proxy';
 
 const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
 const KEEP_ALIVE = { keepAlive: true, timeout: 4000 };
@@ -34,6 +34,7 @@ interface Settings {
   /** Where a private CA is given. */
   caSetting: string;
   lookup?: LookupFunction;
+  maxAnswerBytes?: number;
 }
 
 function causeOf({ code = '', message }: NodeJS.ErrnoException, caSetting: string, proxy: URL | undefined): string {
@@ -51,13 +52,12 @@ function jsonIn(text: string): unknown {
 }
 
 /** It heeds HTTPS_PROXY, and follows no redirect. It uses node:http, because `fetch` would load a second HTTP stack. */
-export function jsonClient(base: string, { env, timeoutMs, caSetting, lookup }: Settings): JsonClient {
+export function jsonClient(base: string, settings: Settings): JsonClient {
+  const { env, timeoutMs, caSetting, lookup, maxAnswerBytes = MAX_ANSWER_BYTES } = settings;
   const url = new URL(base);
   const [request, Agent] = url.protocol === 'https:' ? [httpsRequest, HttpsAgent] : [httpRequest, HttpAgent];
   const proxy = proxyFor(url, env);
-  const pool = proxy
-    ? import('./tunnel').then(({ HttpsProxyAgent }) => new HttpsProxyAgent(proxy, KEEP_ALIVE))
-    : new Agent({ ...KEEP_ALIVE, lookup });
+  const pool = proxy ? agentThrough(proxy, KEEP_ALIVE) : new Agent({ ...KEEP_ALIVE, lookup });
   const host = url.hostname.replace(/^\[|\]$/g, '');
 
   return async ({ method, path, headers, body, signal }) => {
@@ -82,7 +82,7 @@ export function jsonClient(base: string, { env, timeoutMs, caSetting, lookup }: 
         response.setEncoding('utf8').on('error', fail);
         response.on('data', (chunk) => {
           text += chunk;
-          if (text.length > MAX_ANSWER_BYTES) fail(new Error('its answer is too large'));
+          if (text.length > maxAnswerBytes) fail(new Error('its answer is too large'));
         });
         response.on('end', () =>
           resolve({

@@ -1,6 +1,8 @@
-import { ErrorCode, type KnownBlock, LogLevel, WebClient } from '@slack/web-api';
-import { type Chat, ChatError, type ChatMessage } from '../domain/ports';
+import * as z from 'zod';
+import { type Chat, ChatError } from '../domain/ports';
+import { messageOf } from '../util/errors';
 import { SECOND } from '../util/time';
+import { type JsonAnswer, jsonClient, retryAfterOf } from './json-http';
 
 const DELETED = ['message_not_found', 'thread_not_found', 'cant_update_message', 'edit_window_closed'];
 /** What only a person can put right. Any other error may pass. */
@@ -19,57 +21,54 @@ const CAUSES: [RegExp, string][] = [
   ],
 ];
 
-function chatError(error: unknown): ChatError {
-  const { code, retryAfter, data, message } = error as {
-    code?: string;
-    retryAfter?: number;
-    data?: { error?: string };
-    message: string;
-  };
-  if (code === ErrorCode.RateLimitedError)
-    return new ChatError('passing', 'Slack asked for a wait.', (retryAfter ?? 1) * SECOND);
-  if (code !== ErrorCode.PlatformError) return new ChatError('passing', `Slack did not answer well: ${message}`);
-  // The SDK gives a page of HTML from a proxy as if it were one of Slack's codes.
-  const reason = /^\w{1,60}$/.test(data?.error ?? '') ? (data?.error ?? '') : 'not one of its answers';
-  const cause = CAUSES.find(([pattern]) => pattern.test(reason))?.[1];
-  if (cause) return new ChatError('setup', `${cause} (${reason}).`);
-  return new ChatError(DELETED.includes(reason) ? 'deleted' : 'passing', `Slack did not take it (${reason}).`);
-}
-
-async function tried<T>(request: Promise<T>): Promise<T> {
-  try {
-    return await request;
-  } catch (error) {
-    throw chatError(error);
-  }
-}
-
-const content = ({ text, blocks }: ChatMessage): { text: string; blocks: KnownBlock[]; parse: 'none' } => ({
-  text,
-  blocks: blocks as KnownBlock[],
-  parse: 'none',
+const answerSchema = z.object({
+  ok: z.boolean(),
+  error: z
+    .string()
+    .regex(/^\w{1,60}$/)
+    .optional(),
+  channel: z.string().optional(),
+  ts: z.string().optional(),
 });
 
-export function slackChat(token: string, slackApiUrl?: string): Chat {
-  // Left alone, the SDK has no timeout and retries for half an hour. The store's due times do the retrying.
-  const { chat } = new WebClient(token, {
-    slackApiUrl,
-    timeout: 6 * SECOND,
-    retryConfig: { retries: 0 },
-    rejectRateLimitedCalls: true,
-    logLevel: LogLevel.ERROR,
-  });
+function resultOf(answer: JsonAnswer): z.infer<typeof answerSchema> {
+  const { status, body } = answer;
+  if (status === 429) throw new ChatError('passing', 'Slack asked for a wait.', retryAfterOf(answer) ?? SECOND);
+  const { data } = answerSchema.safeParse(body);
+  if (status !== 200 || !data) throw new ChatError('passing', `Slack answered ${status}, and not as its API does.`);
+  if (data.ok) return data;
+  const { error: reason = 'no reason given' } = data;
+  const cause = CAUSES.find(([pattern]) => pattern.test(reason))?.[1];
+  if (cause) throw new ChatError('setup', `${cause} (${reason}).`);
+  throw new ChatError(DELETED.includes(reason) ? 'deleted' : 'passing', `Slack did not take it (${reason}).`);
+}
+
+/** Not Slack's SDK, which heeds no proxy, and would have its retries and its lack of a timeout switched off. */
+export function slackChat(token: string, apiUrl?: string): Chat {
+  const settings = { env: process.env, timeoutMs: 6 * SECOND, caSetting: 'NODE_EXTRA_CA_CERTS' };
+  const send = jsonClient(apiUrl || 'https://slack.com/api', settings);
+
+  async function call(method: string, fields: object): Promise<z.infer<typeof answerSchema>> {
+    const given = Object.entries({ ...fields, parse: 'none' }).filter(([, value]) => value !== undefined);
+    const body = new URLSearchParams(
+      given.map(([name, value]): [string, string] => [name, typeof value === 'string' ? value : JSON.stringify(value)]),
+    );
+    const headers = { authorization: `Bearer ${token}` };
+    const answer = await send({ method: 'POST', path: `/chat.${method}`, headers, body }).catch((error) => {
+      throw new ChatError('passing', `Slack cannot be reached: ${messageOf(error).replace(/\.?$/, '.')}`);
+    });
+    return resultOf(answer);
+  }
+
   return {
     async post(channel, message, thread) {
-      const base = { channel, ...content(message), mrkdwn: false, unfurl_links: false, unfurl_media: false };
-      const reply = thread?.broadcast
-        ? { ...base, thread_ts: thread.ts, reply_broadcast: true as const }
-        : { ...base, thread_ts: thread?.ts };
-      const posted = await tried(chat.postMessage(reply));
+      const posted = await call('postMessage', {
+        ...{ channel, ...message, mrkdwn: false, unfurl_links: false, unfurl_media: false },
+        ...{ thread_ts: thread?.ts, reply_broadcast: thread?.broadcast || undefined },
+      });
       return { channel: posted.channel ?? channel, ts: posted.ts ?? '' };
     },
-    update: async (posted, message) => void (await tried(chat.update({ ...posted, ...content(message) }))),
-    postEphemeral: async (channel, user, message) =>
-      void (await tried(chat.postEphemeral({ channel, user, ...content(message) }))),
+    update: async (posted, message) => void (await call('update', { ...posted, ...message })),
+    postEphemeral: async (channel, user, message) => void (await call('postEphemeral', { channel, user, ...message })),
   };
 }

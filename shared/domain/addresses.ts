@@ -11,7 +11,7 @@ const METADATA_HOSTS = [
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
 const SCHEME_RULES = {
   server: 'must be an https URL',
-  proxy: 'must be an http or https URL',
+  proxy: 'must be an http, https or socks5 URL',
   service: 'must be an https URL. Plain HTTP is for loopback only',
 };
 
@@ -33,7 +33,8 @@ export function whyForbidden(text: string, role: 'server' | 'proxy' | 'service')
   if (!URL.canParse(text)) return 'must be a URL';
   const { protocol, hostname, username, password, search, hash } = new URL(text);
   const mayBePlain = { server: false, proxy: true, service: LOOPBACK.test(hostname) }[role];
-  if (protocol !== 'https:' && !(mayBePlain && protocol === 'http:')) return SCHEME_RULES[role];
+  const schemes = ['https:', ...(mayBePlain ? ['http:'] : []), ...(role === 'proxy' ? ['socks5:'] : [])];
+  if (!schemes.includes(protocol)) return SCHEME_RULES[role];
   if (search || hash || (role !== 'proxy' && (username || password))) return 'must have no user, query or fragment';
   const host = hostname.replace(/^\[|[\].]$/g, '');
   return isForbiddenAddress(host) || METADATA_HOSTS.includes(host)

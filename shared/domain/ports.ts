@@ -141,6 +141,8 @@ export interface ClusterAccess {
   server: string;
   caCertificate?: string;
   proxyUrl?: string;
+  /** The name in its certificate, if that is not the server's. */
+  tlsServerName?: string;
   credentials: { token: string } | { eks: EksCredentials };
 }
 

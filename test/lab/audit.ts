@@ -4,9 +4,10 @@ import { startControlPlane } from './control-plane';
 import { ROOT, scratchFolder } from './processes';
 
 /** A control plane that writes an audit log, by the policy that the manual gives. */
-export async function auditedControlPlane(flags = []) {
+export async function auditedControlPlane(flags = [], more = {}) {
   const auditLog = join(scratchFolder(), 'audit.log');
   const plane = await startControlPlane({
+    ...more,
     flags: [
       `--audit-policy-file=${join(ROOT, 'examples/audit-policy.yaml')}`,
       `--audit-log-path=${auditLog}`,

@@ -1,7 +1,8 @@
+import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer as createHttpServer } from 'node:http';
 import { createServer } from 'node:https';
-import { connect } from 'node:net';
+import { connect, createServer as createTcpServer } from 'node:net';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { listening, onCleanup, scratchFolder } from './processes';
@@ -48,4 +49,24 @@ export async function startTunnel() {
     onCleanup(() => client.destroy());
   });
   return Object.assign(tunnel, { url: `http://lab:open-sesame@127.0.0.1:${await listening(server)}` });
+}
+
+/** The same as a SOCKS5 proxy with no password, for targets that are given by name. */
+export async function startSocks() {
+  const socks = { targets: [] };
+  const server = createTcpServer(async (client) => {
+    client.on('error', () => {});
+    onCleanup(() => client.destroy());
+    await once(client, 'data');
+    client.write(Buffer.from([5, 0]));
+    const [request] = await once(client, 'data');
+    const port = request.readUInt16BE(request.length - 2);
+    socks.targets.push(`${request.subarray(5, -2)}:${port}`);
+    const upstream = connect(port, '127.0.0.1', () => {
+      client.write(Buffer.from([5, 0, 0, 1, 0, 0, 0, 0, 0, 0]));
+      client.pipe(upstream).pipe(client);
+    });
+    upstream.on('error', () => client.destroy());
+  });
+  return Object.assign(socks, { url: `socks5://127.0.0.1:${await listening(server)}` });
 }

@@ -7,6 +7,7 @@ test.each([
   ['https://api.example.com', 'localhost, .Example.com', false],
   ['https://api.example.com', 'example.com:443', false],
   ['https://api.example.com', 'example.com:8443', true],
+  ['https://example.com', '.example.com', true],
   ['https://badexample.com', 'example.com', true],
   ['https://192.0.2.7', '192.0.2.0/24', false],
   ['https://192.0.2.7', '198.51.100.0/24,192.0.2.0/99', true],
@@ -19,7 +20,7 @@ test.each([
 });
 
 test('a proxy that cannot be used is refused, without its password', () => {
-  expect(() => proxyFor(new URL('https://a.example'), { HTTPS_PROXY: 'socks5://a:hunter2@b' })).toThrow(
-    /^HTTPS_PROXY must be an http or https URL\.$/,
+  expect(() => proxyFor(new URL('https://a.example'), { HTTPS_PROXY: 'ftp://a:hunter2@b' })).toThrow(
+    /^HTTPS_PROXY must be an http, https or socks5 URL\.$/,
   );
 });

@@ -1,5 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
+import { isIP } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 
 const CALL_TIMEOUT_MS = 8000;
@@ -15,6 +17,17 @@ export interface Connection {
   server: string;
   /** Asked before each request, because credentials expire. */
   options(): Promise<RequestOptions>;
+  /** Called after a 401. */
+  onRefusal?(): void;
+}
+
+/** Whose certificate is expected. Through a tunnel to an IP address, Node would check it against "localhost". */
+export function identifiedAs(server: string, tlsServerName: string | undefined): RequestOptions {
+  const name = tlsServerName ?? new URL(server).hostname.replace(/^\[|\]$/g, '');
+  return {
+    ...(!isIP(name) && { servername: name }),
+    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
+  };
 }
 
 export interface Call {
@@ -108,6 +121,7 @@ export async function open(connection: Connection, call: Call): Promise<Incoming
     while (!response) response = await sendOnce(connection.server, options, call);
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
+    if (status === 401) connection.onRefusal?.();
     const what = `${call.method ?? 'GET'} ${call.path}`;
     throw errorOfStatus(status, await textOf(response, MAX_ERROR_BYTES), what, response.headers['retry-after']);
   } catch (error) {

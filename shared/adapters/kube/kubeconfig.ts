@@ -1,103 +1,99 @@
-import { existsSync } from 'node:fs';
 import { Agent, type RequestOptions } from 'node:https';
-import { homedir } from 'node:os';
-import { delimiter, dirname, join, resolve } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { readTextFile } from '../text-file';
+import { messageOf } from '../../util/errors';
+import { agentThrough, proxyForCluster } from '../proxy';
 import { KubeError } from './errors';
-import { type Connection, KEEP_ALIVE } from './http';
+import { type Connection, identifiedAs, KEEP_ALIVE } from './http';
+import { clusterSchema, contextSchema, readKubeconfig, userSchema } from './kubeconfig-files';
+import { type Credentials, contentOf, credentialsOf } from './kubeconfig-user';
 
-const MAX_BYTES = 4 * 1024 * 1024;
-/** Credential plugins and token files are asked again after this long. */
-const CREDENTIALS_MS = 30_000;
+/** Credentials that could not be had, or were refused, are not asked for again sooner than this. */
+const RETRY_MS = 5000;
+const PLUGIN_EXTENSION = 'client.authentication.k8s.io/exec';
 
 export interface Context {
   name: string;
   connection: Connection;
   namespace?: string;
   /** What a registration needs to reach the same cluster. */
-  caCertificate(): Promise<string | undefined>;
-  proxyUrl?: string;
+  access: { caCertificate?: string; proxyUrl?: string; tlsServerName?: string };
 }
 
-function loadFile(file: string): KubeConfig {
-  const text = readTextFile(file, 'kubeconfig', MAX_BYTES);
-  const config = new KubeConfig();
-  try {
-    config.loadFromString(text);
-    config.makePathsAbsolute(dirname(resolve(file)));
-  } catch (error) {
-    // A YAML error's message quotes the lines around it, which may hold a key.
-    const { mark, reason, message } = error as { mark?: { line: number }; reason?: string; message: string };
-    const why = mark
-      ? `${reason} on line ${mark.line + 1}`
-      : /is missing$/.test(message)
-        ? message
-        : 'it should hold lists of clusters, users and contexts';
-    throw new Error(`${file} is not a valid kubeconfig: ${why}.`);
-  }
-  return config;
-}
+export const contextNames = (file?: string, path?: string): string[] => readKubeconfig(file, path).contextNames;
 
-/** As kubectl merges: the first file to give a name, or a current context, wins. */
-function load(file: string | undefined, path: string | undefined): [KubeConfig, where: string] {
-  const named = file ? [file] : (path?.split(delimiter).filter(Boolean) ?? []);
-  const files = named.length > 0 ? named : [join(homedir(), '.kube', 'config')];
-  const present = files.filter((each) => existsSync(each));
-  const configs = (present.length > 0 ? present : files).map(loadFile);
-  const merged = new KubeConfig();
-  merged.loadFromOptions({
-    clusters: configs.flatMap((config) => config.clusters),
-    users: configs.flatMap((config) => config.users),
-    contexts: configs.flatMap((config) => config.contexts),
-    currentContext: configs.find((config) => config.currentContext)?.currentContext ?? '',
-  });
-  return [merged, files.join(', ')];
+/** Calls that come together share one attempt, so that a plugin asks a person once. */
+function kept(obtain: () => Promise<Credentials>): { get(): Promise<Credentials>; forget(): void } {
+  let latest: { credentials: Promise<Credentials>; until: number; retryAt: number } | undefined;
+  return {
+    get() {
+      if (latest && latest.until > Date.now()) return latest.credentials;
+      const attempt = { credentials: obtain(), until: Infinity, retryAt: Infinity };
+      const ended = (until?: number): unknown =>
+        Object.assign(attempt, { retryAt: Date.now() + RETRY_MS, until: until ?? Date.now() + RETRY_MS });
+      attempt.credentials.then(
+        ({ until }) => ended(until),
+        () => ended(),
+      );
+      latest = attempt;
+      return attempt.credentials;
+    },
+    forget() {
+      if (latest) latest.until = Math.min(latest.until, latest.retryAt);
+    },
+  };
 }
-
-export const contextNames = (file?: string, path?: string): string[] => [
-  ...new Set(load(file, path)[0].contexts.map(({ name }) => name)),
-];
 
 /** `path` is the value of KUBECONFIG. */
 export function fromKubeconfig(choice: { file?: string; path?: string; context?: string }): Context {
-  const [config, where] = load(choice.file, choice.path);
-  const name = choice.context ?? config.currentContext;
-  const known = `Its contexts are: ${config.contexts.map((each) => each.name).join(', ') || 'none'}.`;
-  if (!config.getContextObject(name))
-    throw new Error(`${where} has no ${name ? `context "${name}"` : 'current context'}. ${known}`);
-  config.setCurrentContext(name);
-  const cluster = config.getCurrentCluster();
-  if (!cluster || !/^https?:\/\//.test(cluster.server) || !URL.canParse(cluster.server)) {
+  const { where, currentContext, contextNames: known, entry } = readKubeconfig(choice.file, choice.path);
+  const name = choice.context ?? currentContext ?? '';
+  const context = entry('context', name, contextSchema);
+  if (!context)
+    throw new Error(
+      `${where} has no ${name ? `context "${name}"` : 'current context'}. Its contexts are: ${known.join(', ') || 'none'}.`,
+    );
+  const unusable = (error: unknown): string => `The context "${name}" cannot be used: ${messageOf(error)}`;
+  const cluster = entry('cluster', context.cluster ?? '', clusterSchema);
+  const user = entry('user', context.user ?? '', userSchema) ?? { ...userSchema.parse({}), folder: '' };
+  let ca: string | undefined;
+  try {
+    ca = cluster && contentOf(cluster.folder, cluster['certificate-authority'], cluster['certificate-authority-data']);
+  } catch (error) {
+    throw new Error(unusable(error));
+  }
+  const server = cluster?.server ?? '';
+  if (!cluster || !/^https?:\/\//.test(server) || !URL.canParse(server))
     throw new Error(`The context "${name}" in ${where} names no cluster with a server URL.`);
-  }
+  const { 'proxy-url': proxyUrl, 'tls-server-name': tlsServerName, 'insecure-skip-tls-verify': isInsecure } = cluster;
+  if (proxyUrl && !(/^(?:https?|socks5):/.test(proxyUrl) && URL.canParse(proxyUrl)))
+    throw new Error(unusable('its proxy-url is no http, https or socks5 URL.'));
 
-  const direct = cluster.server.startsWith('https:') ? new Agent(KEEP_ALIVE) : undefined;
-  async function authenticate(): Promise<RequestOptions> {
-    const options: RequestOptions = {};
-    try {
-      await config.applyToHTTPSOptions(options);
-    } catch (error) {
-      const { message } = error as Error;
-      throw new KubeError(
-        401,
-        `The context "${name}" gives no usable credentials: ${error instanceof SyntaxError ? 'its plugin did not print JSON' : message.split('\n')[0]}`,
-      );
-    }
-    // The library's own agent would open a connection for each request.
-    return cluster?.proxyUrl ? options : { ...options, agent: direct };
-  }
-  let cached: { options: Promise<RequestOptions>; until: number } | undefined;
-  function options(): Promise<RequestOptions> {
-    if (!cached || cached.until < Date.now()) cached = { options: authenticate(), until: Date.now() + CREDENTIALS_MS };
-    return cached.options;
+  const forPlugin = {
+    ...{ server, 'tls-server-name': tlsServerName, 'insecure-skip-tls-verify': isInsecure, 'proxy-url': proxyUrl },
+    'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
+    config: cluster.extensions?.find((each) => each.name === PLUGIN_EXTENSION)?.extension,
+  };
+  const credentials = kept(() => credentialsOf(user, forPlugin));
+  const isTls = server.startsWith('https:');
+  const proxy = proxyUrl ? new URL(proxyUrl) : proxyForCluster(new URL(server), process.env);
+  const agent = proxy ? agentThrough(proxy, KEEP_ALIVE) : isTls ? new Agent(KEEP_ALIVE) : undefined;
+  async function options(): Promise<RequestOptions> {
+    // Nor does kubectl send credentials in the clear.
+    if (!isTls) return { agent: await agent };
+    const { headers, cert, key } = await credentials.get().catch((error) => {
+      throw new KubeError(401, unusable(error));
+    });
+    const trust = {
+      ca,
+      ...identifiedAs(server, tlsServerName),
+      ...(isInsecure && { rejectUnauthorized: false }),
+    };
+    return { agent: await agent, headers, cert, key, ...trust };
   }
 
   return {
     name,
-    namespace: config.getContextObject(name)?.namespace,
-    connection: { server: cluster.server, options },
-    caCertificate: async () => (await options()).ca?.toString(),
-    proxyUrl: cluster.proxyUrl,
+    namespace: context.namespace,
+    connection: { server, options, onRefusal: credentials.forget },
+    access: { caCertificate: ca, proxyUrl, tlsServerName },
   };
 }

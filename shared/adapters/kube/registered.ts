@@ -1,21 +1,19 @@
 import { Agent, type RequestOptions } from 'node:https';
-import { checkServerIdentity as checkIdentity } from 'node:tls';
 import type { ClusterAccess } from '../../domain/ports';
 import type { Kube } from '../../engine/kube';
 import { canonical, sha256 } from '../../util/text';
 import { guarded } from '../guarded-lookup';
+import { agentThrough, proxyForCluster } from '../proxy';
 import { kubeClient } from './client';
-import { KEEP_ALIVE } from './http';
+import { identifiedAs, KEEP_ALIVE } from './http';
 
 /** More than a fleet has, so that work on a group finds each client again. An idle one holds no connection. */
 const MAX_CLIENTS = 20_000;
 
-function clientFor({ server, caCertificate: ca, proxyUrl, credentials }: ClusterAccess): Kube {
+function clientFor({ server, caCertificate: ca, proxyUrl, tlsServerName, credentials }: ClusterAccess): Kube {
   const settings = { ...KEEP_ALIVE, lookup: guarded() };
-  // Through a tunnel to an IP address, Node would check the certificate against "localhost".
-  const host = new URL(server).hostname.replace(/^\[|\]$/g, '');
-  const checkServerIdentity: RequestOptions['checkServerIdentity'] = (_, certificate) =>
-    checkIdentity(host, certificate);
+  const proxy = proxyUrl ? new URL(proxyUrl) : proxyForCluster(new URL(server), process.env);
+  const trust = { ca, ...identifiedAs(server, tlsServerName) };
   let agent: Promise<RequestOptions['agent']> | undefined;
   let eksToken: Promise<() => Promise<string>> | undefined;
   async function token(): Promise<string> {
@@ -26,10 +24,8 @@ function clientFor({ server, caCertificate: ca, proxyUrl, credentials }: Cluster
   return kubeClient({
     server,
     async options() {
-      agent ??= proxyUrl
-        ? import('../tunnel').then(({ HttpsProxyAgent }) => new HttpsProxyAgent(proxyUrl, settings))
-        : Promise.resolve(new Agent(settings));
-      return { agent: await agent, ca, checkServerIdentity, headers: { authorization: `Bearer ${await token()}` } };
+      agent ??= proxy ? agentThrough(proxy, settings) : Promise.resolve(new Agent(settings));
+      return { agent: await agent, ...trust, headers: { authorization: `Bearer ${await token()}` } };
     },
   });
 }

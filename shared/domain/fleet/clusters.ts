@@ -88,8 +88,10 @@ export async function clusterOfToken(ports: CorePorts, token: string): Promise<C
 
 export async function accessOf(ports: ClusterPorts, { name, server, access }: Cluster): Promise<ClusterAccess> {
   if (!access) throw new Error(`The cluster ${name} is reached only while "fleetmend run" has its kubeconfig.`);
-  const { credentials, proxyUrl } = JSON.parse(await ports.sealer.open(name, access.sealed)) as ClusterAccess;
-  return { server, caCertificate: access.caCertificate, credentials, proxyUrl };
+  const { credentials, proxyUrl, tlsServerName } = JSON.parse(
+    await ports.sealer.open(name, access.sealed),
+  ) as ClusterAccess;
+  return { server, caCertificate: access.caCertificate, credentials, proxyUrl, tlsServerName };
 }
 
 interface Client {

@@ -34,13 +34,13 @@ export async function sealAccess(
   access: ClusterAccess,
   digest: string,
 ): Promise<NonNullable<Cluster['access']>> {
-  const { credentials, proxyUrl, caCertificate } = access;
+  const { credentials, proxyUrl, tlsServerName, caCertificate } = access;
   const expiresAt = claimsOf(access)?.expiresAt;
   const now = ports.now();
   return {
     kind: 'token' in credentials ? 'token' : 'eks',
     caCertificate,
-    sealed: await ports.sealer.seal(name, JSON.stringify({ credentials, proxyUrl })),
+    sealed: await ports.sealer.seal(name, JSON.stringify({ credentials, proxyUrl, tlsServerName })),
     digest,
     expiresAt,
     // Early, so that most of its life is left to ride out an outage. It seems expired if the cluster's clock is behind.

@@ -76,6 +76,11 @@ const directSchema = z.strictObject({
     })
     .refine(({ token, eks }) => !token !== !eks, 'needs either token or eks'),
   proxyUrl: url('proxy').optional(),
+  tlsServerName: z
+    .string()
+    .regex(/^[\w.:-]{1,253}$/, 'must be a host name')
+    .optional()
+    .describe("The name in its certificate, if that is not the server's"),
   ...settings,
 });
 

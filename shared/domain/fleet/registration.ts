@@ -24,6 +24,9 @@ export interface Registered {
   agentToken?: string;
 }
 
+const THROUGH_RANCHER =
+  "Rancher's proxy takes a ServiceAccount's token only if JWT authentication is on for that cluster. Switch that on, give the API server's own address, or use the agent.";
+
 /** Returns the cluster's UID, if these credentials may read it. */
 async function probe(ports: ClusterPorts, access: ClusterAccess): Promise<string | undefined> {
   try {
@@ -35,7 +38,8 @@ async function probe(ports: ClusterPorts, access: ClusterAccess): Promise<string
     const cause = hasStatus(error, 403)
       ? 'The API server treated the request as anonymous. Check the token.'
       : messageOf(error);
-    throw new Problem(422, `The cluster could not be reached with these settings. ${cause}`);
+    const hint = access.server.includes('/k8s/clusters/') ? ` ${THROUGH_RANCHER}` : '';
+    throw new Problem(422, `The cluster could not be reached with these settings. ${cause}${hint}`);
   }
 }
 
@@ -88,10 +92,10 @@ interface Connection {
 async function directConnection(
   ports: ClusterPorts,
   name: string,
-  { server, caCertificate, proxyUrl, credentials }: DirectRegistration,
+  { server, caCertificate, proxyUrl, tlsServerName, credentials }: DirectRegistration,
   existing: Cluster | undefined,
 ): Promise<Connection> {
-  const access = { server, caCertificate, proxyUrl, credentials } as ClusterAccess;
+  const access = { server, caCertificate, proxyUrl, tlsServerName, credentials } as ClusterAccess;
   const digest = sha256(canonical(access));
   const isNew = existing?.access?.digest !== digest || (await isBroken(ports, existing));
   const uid = isNew ? await probe(ports, access) : undefined;

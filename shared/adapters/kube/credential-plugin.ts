@@ -1,0 +1,63 @@
+import { spawn } from 'node:child_process';
+import { resolve } from 'node:path';
+import * as z from 'zod';
+import type { execSchema } from './kubeconfig-files';
+
+type Exec = z.infer<typeof execSchema>;
+
+const credentialSchema = z.object({
+  status: z
+    .object({
+      token: z.string().nullish(),
+      clientCertificateData: z.string().nullish(),
+      clientKeyData: z.string().nullish(),
+      expirationTimestamp: z.string().nullish(),
+    })
+    .refine(({ token, clientCertificateData }) => token || clientCertificateData),
+});
+
+export type PluginCredential = z.infer<typeof credentialSchema>['status'];
+
+function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> {
+  const { apiVersion, command, args = [], env = [], installHint = '', interactiveMode, provideClusterInfo } = exec;
+  const interactive = interactiveMode !== 'Never' && process.stdin.isTTY === true;
+  if (interactiveMode === 'Always' && !interactive)
+    throw new Error(`its plugin ${command} needs a terminal to ask at.`);
+  const info = {
+    apiVersion,
+    kind: 'ExecCredential',
+    spec: { interactive, cluster: provideClusterInfo ? cluster : undefined },
+  };
+  const own = Object.fromEntries(env.map(({ name, value = '' }) => [name, value]));
+  return new Promise((done, fail) => {
+    let output = '';
+    // What it says to a person, such as where to sign in, must reach them while it waits.
+    spawn(/[/\\]/.test(command) ? resolve(folder, command) : command, args, {
+      env: { ...process.env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(info) },
+      stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
+    })
+      .on('error', ({ code }: NodeJS.ErrnoException) => {
+        const why =
+          code === 'ENOENT' ? `is not installed. ${installHint.replace(/\s+/g, ' ')}` : `cannot be run (${code}).`;
+        fail(new Error(`its plugin ${command} ${why}`.trim()));
+      })
+      .on('close', (code) =>
+        code === 0 ? done(output) : fail(new Error(`its plugin ${command} failed with ${code}.`)),
+      )
+      .stdout.setEncoding('utf8')
+      .on('data', (chunk) => {
+        output += chunk;
+      });
+  });
+}
+
+/** Runs a kubeconfig's `exec` as kubectl does. `cluster` is what the plugin is told, if it asks for that. */
+export async function runPlugin(exec: Exec, folder: string, cluster: object): Promise<PluginCredential> {
+  const output = await outputOf(exec, folder, cluster);
+  try {
+    return credentialSchema.parse(JSON.parse(output)).status;
+  } catch {
+    // The parser's message would quote the token.
+    throw new Error(`its plugin ${exec.command} printed no ExecCredential with a token or a certificate.`);
+  }
+}
