@@ -22,7 +22,12 @@ provider:
   versionFunctions: false
   logRetentionInDays: 30
   logs:
-    httpApi: true
+    httpApi:
+      # With no query, which may hold a sign-in code.
+      format: >-
+        {"requestId":"$context.requestId","ip":"$context.identity.sourceIp","requestTime":"$context.requestTime",
+        "httpMethod":"$context.httpMethod","path":"$context.path","routeKey":"$context.routeKey","status":"$context.status",
+        "protocol":"$context.protocol","responseLength":"$context.responseLength","latency":"$context.responseLatency"}
   environment:
     TABLE: !Ref Table
     BUS: ${self:custom.name}
@@ -66,6 +71,8 @@ functions:
     role: RemediateRole
     # A replacement is eight writes, and an admission webhook may hold each for 30 seconds.
     timeout: 300
+    # Long work goes on by waking itself, for more than the 16 rounds at which Lambda suspects a loop.
+    recursiveLoop: allow
     environment:
       KEY: !GetAtt Key.Arn
     events:
@@ -79,12 +86,15 @@ functions:
           batchSize: 10
           maximumConcurrency: 10
           functionResponseType: ReportBatchItemFailures
+      # In a VPC, a function that is idle for two weeks becomes inactive, and fails its next calls.
+      - schedule: { rate: rate(1 day), input: { Records: [] } }
 
   notify:
     handler: build/notify/index.handler
     package: { patterns: [build/notify/**] }
     role: NotifyRole
     timeout: 30
+    recursiveLoop: allow
     environment:
       SLACK_SECRET: !Ref SlackSecret
       GIT_SECRET: !Ref GitSecret
@@ -106,11 +116,29 @@ functions:
       KEY: !GetAtt Key.Arn
       ADMIN_TOKEN_SECRET: !Ref AdminTokenSecret
       OIDC_SECRET: !Ref OidcSecret
-      SINK_SECRET: !Ref SinkSecret
       FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
-      SLACK_SECRET: !Ref SlackSecret
     events:
       - httpApi: "*"
+      # Keeps it active, as for remediate.
+      - schedule:
+          rate: rate(1 day)
+          input: { rawPath: /healthz, headers: {}, requestContext: { http: { method: GET, sourceIp: schedule } } }
+
+  # The API's two routes that call Slack or a sink. They need no NAT gateway here, and "api" needs none of those credentials.
+  tryout:
+    handler: build/tryout/index.handler
+    package: { patterns: [build/tryout/**] }
+    role: TryoutRole
+    timeout: 28
+    environment:
+      ADMIN_TOKEN_SECRET: !Ref AdminTokenSecret
+      OIDC_SECRET: !Ref OidcSecret
+      SINK_SECRET: !Ref SinkSecret
+      SLACK_SECRET: !Ref SlackSecret
+      FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
+    events:
+      - httpApi: POST /v1/slack/test
+      - httpApi: POST /v1/sinks/{name}/test
 
   slack:
     handler: build/slack/index.handler

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Problem } from '../shared/domain/errors';
 import { textMessage } from '../shared/domain/notify/slack/message';
 import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/notify/slack/press';
-import type { SlackPorts } from '../shared/domain/ports';
+import { ChatError, type SlackPorts } from '../shared/domain/ports';
 import { messageOf } from '../shared/util/errors';
 import { MINUTE, SECOND } from '../shared/util/time';
 import { type HttpHandler, httpHandler, json, parsed, parseJson, type Request, rawBody } from './http';
@@ -25,11 +25,14 @@ function writingUntil(ports: SlackPorts, end: number): SlackPorts {
 }
 
 async function answer(ports: SlackPorts, request: Request, timeLeft: () => number): Promise<string> {
-  const settings = await Promise.race([ports.slack(), after(timeLeft())]);
+  const { 'x-slack-request-timestamp': timestamp = '', 'x-slack-signature': signature = '' } = request.headers;
+  if (!timestamp || !signature) throw new Problem(401, "The request has no signature of Slack's.");
+  const settings = await Promise.race([ports.slack(), after(timeLeft())]).catch((error) => {
+    throw error instanceof ChatError ? new Problem(503, error.message) : error;
+  });
   if (!settings) throw new Problem(503, "Slack's signing secret could not be read in time.");
   const { chat, signingSecret } = settings;
   const body = rawBody(request);
-  const { 'x-slack-request-timestamp': timestamp = '', 'x-slack-signature': signature = '' } = request.headers;
   if (!signingSecret) throw new Problem(401, 'No Slack signing secret is set, so no request can be checked.');
   if (!isSignedBySlack(signingSecret, body, timestamp, signature, ports.now()))
     throw new Problem(401, "The request is not signed with the app's signing secret, or is over five minutes off.");

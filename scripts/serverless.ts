@@ -5,7 +5,18 @@ import { bundle } from './bundle';
 
 const ENTRIES = 'infra/lambda/entries';
 
+/** CloudFormation would find this out only halfway through a deployment. */
+function checkParameters(): void {
+  const [hasSubnets, hasGroups] = ['subnetIds', 'securityGroupIds'].map((name) =>
+    process.argv.some((arg) => new RegExp(`^(?:--param=)?${name}=.`).test(arg)),
+  );
+  if (hasSubnets === hasGroups) return;
+  console.error('A VPC needs both --param subnetIds=... and --param securityGroupIds=...');
+  process.exit(2);
+}
+
 export async function bundleFunctions(): Promise<void> {
+  checkParameters();
   for (const file of readdirSync(ENTRIES)) {
     await bundle({ index: `${ENTRIES}/${file}` }, `build/${basename(file, '.ts')}`, {
       target: 'node24',

@@ -74,7 +74,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       <<: *alarm
-      AlarmDescription: The HTTP API answers with errors, from ingest, api or slack.
+      AlarmDescription: The HTTP API answers with errors. Its access log has their paths.
       Namespace: AWS/ApiGateway
       MetricName: 5xx
       Dimensions: [{ Name: ApiId, Value: !Ref HttpApi }]

@@ -187,6 +187,12 @@ Resources:
                 Action: sts:AssumeRole
                 Resource:
                   !Join ["", ["arn:", !Ref AWS::Partition, ":iam::*:role/", "${param:eksRoleNames, 'fleetmend-*'}"]]
+              # Lambda needs this in a VPC, and the managed policy lacks it. The action takes no narrower resource.
+              - &describeSubnets
+                Fn::If:
+                  - InVpc
+                  - { Effect: Allow, Action: ec2:DescribeSubnets, Resource: "*" }
+                  - !Ref AWS::NoValue
 
   NotifyRole:
     Type: AWS::IAM::Role
@@ -270,7 +276,6 @@ Resources:
                         audit-index,
                         rollouts,
                         rechecks,
-                        threads,
                         sink-lines,
                         rejection-index,
                         removed-clusters,
@@ -283,9 +288,43 @@ Resources:
                 Resource: !Sub "${Table.Arn}/index/due"
               - *unseal
               - *assumeForEks
+              - *describeSubnets
               - Effect: Allow
                 Action: secretsmanager:GetSecretValue
-                Resource: [!Ref AdminTokenSecret, !Ref SlackSecret, !Ref OidcSecret, !Ref SinkSecret]
+                Resource: [!Ref AdminTokenSecret, !Ref OidcSecret]
+
+  TryoutRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument: *forLambda
+      Policies:
+        - PolicyName: tryout
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt TryoutLogGroup.Arn
+              - *wake
+              - *writeListing
+              - *readListing
+              - *readClusters
+              - Effect: Allow
+                Action: [dynamodb:GetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [policy, clusters, api-tokens, sessions]
+              # A test that gets through sends what was held back, to wherever policy routes it now.
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [incidents, alerts, threads, sink-lines]
+              - Effect: Allow
+                Action: secretsmanager:GetSecretValue
+                Resource: [!Ref AdminTokenSecret, !Ref OidcSecret, !Ref SlackSecret, !Ref SinkSecret]
 
   SlackRole:
     Type: AWS::IAM::Role

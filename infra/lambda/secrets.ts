@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
+import { ChatError } from '../../shared/domain/ports';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
 import { once } from './once';
@@ -20,12 +21,12 @@ function fromSecret<T>(variable: string, use: (secret: string) => T | Promise<T>
   };
 }
 
-function parsedSecret<T>(schema: z.ZodType<T>, secret: string, complaint: string): T {
+function parsedSecret<T>(schema: z.ZodType<T>, secret: string, complaint: Error): T {
   try {
     return schema.parse(JSON.parse(secret));
   } catch {
     // The parser's message would quote the secret.
-    throw new Error(complaint);
+    throw complaint;
   }
 }
 
@@ -36,7 +37,7 @@ export const slackPort = (): ApiPorts['slack'] =>
     const { botToken, signingSecret } = parsedSecret(
       slackSecretSchema,
       secret,
-      'The Slack secret must be JSON with the keys botToken and signingSecret.',
+      new ChatError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.'),
     );
     const chat = botToken
       ? (await import('../../shared/adapters/slack')).slackChat(botToken, process.env.SLACK_API_URL)
@@ -45,7 +46,11 @@ export const slackPort = (): ApiPorts['slack'] =>
   });
 
 const variablesIn = (secret: string, what: string, example: string): Record<string, string> =>
-  parsedSecret(z.record(z.string(), z.string()), secret, `The ${what} secret must be JSON with the key ${example}.`);
+  parsedSecret(
+    z.record(z.string(), z.string()),
+    secret,
+    new Error(`The ${what} secret must be JSON with the key ${example}.`),
+  );
 
 export function identityPort(): ApiPorts['identityProvider'] {
   // Kept while the secret is the same, so that the provider's keys are not fetched again each minute.

@@ -10,7 +10,7 @@ import { functionsOf, isAllowed, startLambdas } from '../lab/lambda';
 import { startLogNode } from '../lab/log-node';
 import { browser, logIn, startProvider } from '../lab/oidc';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
-import { cleanUp, eventually, runProgram, scratchFolder, sleep } from '../lab/processes';
+import { cleanUp, eventually, ROOT, runProgram, scratchFolder, sleep } from '../lab/processes';
 import { ROUTING_KEY, samplesIn, startPagerDuty } from '../lab/sinks';
 import { BOT_TOKEN, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
 import { denial, rule, stageOn, TLS, tlsData } from '../lab/stage';
@@ -89,14 +89,16 @@ describe('the template', () => {
     expect(await runProgram(tool('python'), args)).toMatchObject({ code: 0, stdout: '' });
   });
 
-  test('has eight functions on Node 24 and arm64, each with its own bundle and role', () => {
+  test('has nine functions on Node 24 and arm64, each with its own bundle and role', () => {
     const functions = functionsOf(template);
     expect(functions.map(({ Runtime, Architectures }) => `${Runtime} ${Architectures}`)).toEqual(
-      Array(8).fill('nodejs24.x arm64'),
+      Array(9).fill('nodejs24.x arm64'),
     );
     for (const part of ['Role', 'Code'])
-      expect(new Set(functions.map((each) => JSON.stringify(each[part]))).size).toBe(8);
-    expect(JSON.stringify(resources('AWS::IAM::Role'))).not.toMatch(/:\*"|"\*"|Scan/);
+      expect(new Set(functions.map((each) => JSON.stringify(each[part]))).size).toBe(9);
+    const roles = JSON.stringify(resources('AWS::IAM::Role')).split('"Action":"ec2:DescribeSubnets","Resource":"*"');
+    expect(roles).toHaveLength(3);
+    expect(roles.join()).not.toMatch(/:\*"|"\*"|Scan/);
   });
 
   test("keeps to SQS's and API Gateway's limits", () => {
@@ -116,8 +118,30 @@ describe('the template', () => {
     for (const name of ['Ingest', 'Agent', 'Api', 'Slack'])
       expect(template.Resources[`${name}LambdaFunction`].Properties.Timeout).toBeLessThan(30);
     expect(resources('AWS::ApiGatewayV2::Stage')).toMatchObject([
-      { AccessLogSettings: {}, DefaultRouteSettings: { ThrottlingRateLimit: 500 } },
+      {
+        AccessLogSettings: { Format: expect.stringContaining('$context.path') },
+        DefaultRouteSettings: { ThrottlingRateLimit: 500 },
+      },
     ]);
+  });
+
+  test('lets its workers wake themselves, and calls Slack and sinks from outside any VPC', () => {
+    const named = (has) =>
+      functionsOf(template)
+        .filter(has)
+        .map(({ id }) => id.replace('LambdaFunction', ''))
+        .sort();
+    expect(named(({ RecursiveLoop }) => RecursiveLoop === 'Allow')).toEqual(['Notify', 'Remediate']);
+    expect(named(({ VpcConfig }) => VpcConfig)).toEqual(['Api', 'Remediate']);
+    expect(named(({ Environment }) => Environment.Variables.SLACK_SECRET)).toEqual(['Notify', 'Slack', 'Tryout']);
+  });
+
+  test('is not made for subnets without security groups', async () => {
+    const args = ['run', '--silent', 'package', '--', '--param', 'subnetIds=subnet-1'];
+    expect(await runProgram('npm', args, { cwd: ROOT })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('securityGroupIds'),
+    });
   });
 
   test('lets each rule write to its queue and to its dead-letter queue', () => {
@@ -134,11 +158,11 @@ describe('the template', () => {
 
   test('keeps the table and the key, expires logs, and alarms without Slack', () => {
     expect([template.Resources.Table.DeletionPolicy, template.Resources.Key.DeletionPolicy]).toEqual([
-      'Retain',
-      'Retain',
+      'RetainExceptOnCreate',
+      'RetainExceptOnCreate',
     ]);
     expect(template.Resources.Table.Properties.PointInTimeRecoverySpecification.PointInTimeRecoveryEnabled).toBe(true);
-    expect(resources('AWS::Logs::LogGroup').map(({ RetentionInDays }) => RetentionInDays)).toEqual(Array(9).fill(30));
+    expect(resources('AWS::Logs::LogGroup').map(({ RetentionInDays }) => RetentionInDays)).toEqual(Array(10).fill(30));
     expect(resources('AWS::CloudWatch::Alarm').map(({ AlarmActions }) => AlarmActions)).toEqual(
       Array(10).fill([{ Ref: 'AlarmTopic' }]),
     );
@@ -147,6 +171,17 @@ describe('the template', () => {
 });
 
 describe('the packaged functions', () => {
+  test('take the daily calls that keep them active in a VPC, and refuse an unsigned press with no 5xx', async () => {
+    const daily = resources('AWS::Events::Rule').filter(
+      ({ ScheduleExpression }) => ScheduleExpression === 'rate(1 day)',
+    );
+    const answers = daily.map(({ Targets: [{ Arn, Input }] }) =>
+      lambdas.functions[Arn['Fn::GetAtt'][0]].invoke(JSON.parse(Input)),
+    );
+    expect(await Promise.all(answers)).toMatchObject([{ batchItemFailures: [] }, { statusCode: 200 }]);
+    expect((await fetch(`${lambdas.url}/v1/slack/interactions`, { method: 'POST' })).status).toBe(401);
+  });
+
   test('make good a lost wake-up by the sweep', async () => {
     await stageOn(plane).secret('default', 'unrung', await tlsData());
     losesRings = true;
@@ -246,10 +281,13 @@ describe('the packaged functions', () => {
       'X-Amz-Credential': expect.stringMatching(/^ASIA.*\/eu-west-1\/sts\//),
       'X-Amz-Security-Token': expect.any(String),
     });
-    expect(calls.find(({ action }) => action === 'sts:AssumeRole').input).toMatchObject({
-      RoleArn: eks.roleArn,
-      ExternalId: 'lab-id',
+    expect(calls.find(({ action }) => action === 'sts:AssumeRole')).toMatchObject({
+      region: 'us-east-1',
+      input: { RoleArn: eks.roleArn, ExternalId: 'lab-id' },
     });
+    await api.register(proxy, { credentials: { eks: { ...eks, region: 'eusc-de-east-1' } } }, 'eks');
+    const signedUrls = tokens.map((token) => Buffer.from(token.split('.')[1], 'base64url').toString());
+    expect(signedUrls.join()).toContain('https://sts.eusc-de-east-1.amazonaws.eu/');
   });
 
   test("take a real API server's denial from an EKS log subscription, once, and refuse a bad batch", async () => {
@@ -447,7 +485,7 @@ describe('the packaged functions', () => {
         .filter((call) => !call.isAllowed)
         .map(({ caller, action, input }) => `${caller} ${action} ${JSON.stringify(input).slice(0, 200)}`),
     ).toEqual([]);
-    expect(new Set(calls.map(({ caller }) => caller)).size).toBe(8);
+    expect(new Set(calls.map(({ caller }) => caller)).size).toBe(9);
     expect(calls.map(({ action }) => action)).not.toContain('dynamodb:Scan');
     const forged = {
       action: 'dynamodb:PutItem',

@@ -31,12 +31,12 @@ export const clientSettings = (endpoint) => ({
 });
 
 /** Runs `npm run package` with nowhere to call, and returns its template. */
-export async function packageService() {
+export async function packageService(root = ROOT) {
   await mustRun('npm', ['run', '--silent', 'package'], {
-    cwd: ROOT,
+    cwd: root,
     env: cleanEnv({ HOME: scratchFolder(), ...awsEnv('http://127.0.0.1:1') }),
   });
-  return JSON.parse(readFileSync(TEMPLATE, 'utf8'));
+  return JSON.parse(readFileSync(TEMPLATE.replace(ROOT, `${root}/`), 'utf8'));
 }
 
 /**
@@ -80,9 +80,15 @@ export async function startMoto() {
   const server = createServer(async (request, response) => {
     const body = await text(request);
     const { host, connection, expect, 'content-length': length, ...headers } = request.headers;
-    const [, caller, service] = /Credential=([^/]+)\/\d+\/[^/]+\/([^/]+)/.exec(headers.authorization ?? '') ?? [];
+    const [, caller, region, service] =
+      /Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)/.exec(headers.authorization ?? '') ?? [];
     const input = body.startsWith('{') ? JSON.parse(body) : Object.fromEntries(new URLSearchParams(body));
-    const call = { caller, action: `${service}:${headers['x-amz-target']?.split('.')[1] ?? input.Action}`, input };
+    const call = {
+      caller,
+      region,
+      action: `${service}:${headers['x-amz-target']?.split('.')[1] ?? input.Action}`,
+      input,
+    };
     const pass = async () => {
       const answer = await fetch(`http://127.0.0.1:${port}${request.url}`, {
         method: request.method,
@@ -147,6 +153,7 @@ export async function provision(moto, template) {
     if (value.Ref) return ids[value.Ref];
     if (value['Fn::GetAtt']) return arnOf(value['Fn::GetAtt'][0]);
     if (value['Fn::If']?.[0] === 'HasPublicUrl') return 'https://fleetmend.example';
+    if (value['Fn::If']) return {};
     if (value['Fn::Join']) return resolve(value['Fn::Join'][1]).join(value['Fn::Join'][0]);
     if (value['Fn::Sub']) return value['Fn::Sub'].replace(/\$\{(\w+)\.Arn\}/g, (_, name) => arnOf(name));
     return Object.fromEntries(Object.entries(value).map(([key, part]) => [key, resolve(part)]));

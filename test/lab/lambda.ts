@@ -17,10 +17,10 @@ const propertiesOf = (template, type) =>
 export const functionsOf = (template) => propertiesOf(template, 'AWS::Lambda::Function');
 
 /** Unzips a packaged function, and returns its handler's file and export. */
-export function unzipped({ Code, Handler }) {
+export function unzipped({ Code, Handler }, root = ROOT) {
   const folder = scratchFolder();
   for (const [path, bytes] of Object.entries(
-    unzipSync(readFileSync(join(ROOT, '.serverless', basename(Code.S3Key)))),
+    unzipSync(readFileSync(join(root, '.serverless', basename(Code.S3Key)))),
   )) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), bytes);
@@ -62,10 +62,10 @@ export function isAllowed(template, resolve, { caller, action, input }) {
 }
 
 /** Plays Lambda, API Gateway and the SQS pollers for the packaged functions, wired as the template says. */
-export async function startLambdas(moto, template, resolve, env = {}) {
+export async function startLambdas(moto, template, resolve, env = {}, root = ROOT) {
   const functions = {};
   for (const definition of functionsOf(template)) {
-    const args = [join(ROOT, 'test/lab/lambda-runtime.mjs'), ...unzipped(definition), String(definition.Timeout)];
+    const args = [join(ROOT, 'test/lab/lambda-runtime.mjs'), ...unzipped(definition, root), String(definition.Timeout)];
     // The access key tells the gate which function is calling.
     const runtime = await start(tool('node'), args, {
       env: cleanEnv({ ...awsEnv(moto.url, definition.id), ...resolve(definition.Environment.Variables), ...env }),
@@ -83,7 +83,9 @@ export async function startLambdas(moto, template, resolve, env = {}) {
     }),
   );
   const gateway = createServer(async (request, response) => {
-    const { invoke } = routes[`${request.method} ${request.url.split('?')[0]}`] ?? routes.$default;
+    const asked = `${request.method} ${request.url.split('?')[0]}`;
+    const key = Object.keys(routes).find((each) => new RegExp(`^${each.replace(/\{\w+\}/g, '[^/]+')}$`).test(asked));
+    const { invoke } = routes[key ?? '$default'];
     const {
       statusCode = 502,
       headers,
