@@ -8,6 +8,8 @@ import { iso } from '../shared/util/time';
 export interface TokenSlot {
   secret: Ref<'Secret'>;
   key: string;
+  /** An object of the chart's, with which a Secret that is made here is deleted again. */
+  owner?: Live<'ServiceAccount'>;
   /** The Deployment to restart, if its pod reads the token only when it starts. */
   reader?: Live<'Deployment'>;
 }
@@ -19,6 +21,7 @@ const component = (name: string): string => `app.kubernetes.io/name=fleetmend,ap
 
 export async function findInstallation(kube: Kube, namespace: string): Promise<Installation> {
   const [repairer] = await kube.list('ServiceAccount', { namespace, labelSelector: component('repairer') });
+  const [owner] = await kube.list('ServiceAccount', { namespace, labelSelector: component('forwarder') });
   const [reader] = await kube.list('Deployment', { namespace, labelSelector: component('forwarder') });
   const [agent] = await kube.list('Deployment', { namespace, labelSelector: component('agent') });
   const variableOf = (deployment: Live<'Deployment'> | undefined, variable: string): V1EnvVar | undefined =>
@@ -26,8 +29,8 @@ export async function findInstallation(kube: Kube, namespace: string): Promise<I
   const source = variableOf(reader, 'FLEETMEND_CLUSTER_TOKEN')?.valueFrom?.secretKeyRef;
   const agentSecret = variableOf(agent, 'FLEETMEND_AGENT_SECRET')?.value;
   if (source?.name) {
-    const forwarder = { secret: secretRef(namespace, source.name), key: source.key, reader };
-    if (agentSecret) return { forwarder, agent: { secret: secretRef(namespace, agentSecret), key: 'token' } };
+    const forwarder = { secret: secretRef(namespace, source.name), key: source.key, reader, owner };
+    if (agentSecret) return { forwarder, agent: { secret: secretRef(namespace, agentSecret), key: 'token', owner } };
     if (repairer) return { forwarder, repairer: { kind: 'ServiceAccount', namespace, name: repairer.metadata.name } };
   }
   throw new Error(
@@ -39,11 +42,17 @@ export async function findInstallation(kube: Kube, namespace: string): Promise<I
 export const readToken = async (kube: Kube, { secret, key }: TokenSlot): Promise<string> =>
   decodedValue(await kube.get(secret), key).trim();
 
-export async function writeToken(kube: Kube, { secret, key, reader }: TokenSlot, token: string): Promise<void> {
+export async function writeToken(kube: Kube, { secret, key, reader, owner }: TokenSlot, token: string): Promise<void> {
   const { name, namespace } = secret;
   const live = await kube.get(secret);
   const data = { ...live?.data, [key]: encoded(token) };
-  if (!live) return void (await kube.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace }, data }));
+  if (!live) {
+    const ownerReferences = owner && [
+      { apiVersion: 'v1', kind: 'ServiceAccount', name: owner.metadata.name, uid: owner.metadata.uid },
+    ];
+    await kube.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace, ownerReferences }, data });
+    return;
+  }
   await kube.patch(secret, [{ op: 'add', path: '/data', value: data }]);
   if (!reader) return;
   const annotations = {

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { addAdminCommands } from './commands/admin';
 import { addClusterCommands } from './commands/cluster';
+import { addCompletionCommands } from './commands/completion';
 import { addExplainCommand } from './commands/explain';
 import { addHostCommands } from './commands/host';
 import { addIncidentCommands } from './commands/incident';
@@ -35,6 +36,7 @@ export function program(): Command {
     addSinkCommands,
     addLoginCommands,
     addAdminCommands,
+    addCompletionCommands,
   ])
     add(root);
   return root;

@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { counted } from '../../shared/util/text';
 import { dataDirOption } from '../data-folder';
 import type { RunOptions, ServeOptions } from '../host/start';
+import { show } from '../output';
 import { kubeconfigOptions, labelOption } from './options';
 
 const VARIABLES = `
@@ -9,10 +11,13 @@ Variables:
   FLEETMEND_GIT_TOKEN   to open pull requests
   FLEETMEND_OIDC_ISSUER, FLEETMEND_OIDC_CLIENT_ID, FLEETMEND_OIDC_CLIENT_SECRET
                         for single sign-on
+  FLEETMEND_SINK_<NAME> a sink's credential
   FLEETMEND_PUBLIC_URL  where browsers reach this back end
   SLACK_BOT_TOKEN       to post to Slack
   SLACK_SIGNING_SECRET  to take Slack's button presses
-  SLACK_API_URL         instead of Slack's own`;
+  SLACK_API_URL         instead of Slack's own
+  HTTPS_PROXY, NO_PROXY for every call out
+  NODE_EXTRA_CA_CERTS   a file of further CAs to trust`;
 
 function port(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65_535)
@@ -37,7 +42,22 @@ export function addHostCommands(root: Command): void {
     .addOption(labelOption())
     .action(async (options: RunOptions) => (await import('../host/start')).run(options));
 
-  hostOptions(root.command('serve').description('run the back end for a fleet, in this process')).action(
-    async (options: ServeOptions) => (await import('../host/start')).serve(options),
-  );
+  hostOptions(root.command('serve').description('run the back end for a fleet, in this process'))
+    .option('--tls-cert <file>', 'to serve HTTPS; a renewed one is taken up with no restart')
+    .option('--tls-key <file>', "that certificate's key")
+    .action(async (options: ServeOptions) => (await import('../host/start')).serve(options));
+
+  root
+    .command('backup <folder>')
+    .description("copy the data of this machine's back end, even while it runs, to a new folder")
+    .addOption(dataDirOption())
+    .option('--json', 'print JSON, for scripts')
+    .action(async (folder: string, options: { dataDir: string; json?: boolean }) =>
+      show(
+        options,
+        (await import('../host/backup')).backUp(options.dataDir, folder),
+        ({ records }) =>
+          `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.\nTo restore, stop the back end and start it with --data-dir ${folder}, or a copy of that.`,
+      ),
+    );
 }

@@ -1,5 +1,4 @@
 import { writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import { join } from 'node:path';
 import type { SQSEvent } from 'aws-lambda';
 import { listen } from '../../forwarder/process';
@@ -16,10 +15,11 @@ import { FILES } from '../data-folder';
 import { watchedStore } from './disk';
 import { openFolder } from './folder';
 import { gateway, NO_CONTEXT } from './gateway';
+import { apiServer, type TlsFiles } from './server';
 
 const SWEEP_MS = 500;
 
-export interface HostSettings {
+export interface HostSettings extends TlsFiles {
   dataDir: string;
   /** Whether no other back end may use the folder at the same time. */
   isExclusive: boolean;
@@ -53,19 +53,16 @@ async function slackOf({
 }
 
 /** The same handlers as on AWS, in one process over SQLite. */
-export async function openHost({ dataDir, isExclusive, host, port, env, log, onEvent }: HostSettings): Promise<Host> {
-  const server = createServer({
-    requestTimeout: 30 * SECOND,
-    headersTimeout: 10 * SECOND,
-    connectionsCheckingInterval: 5 * SECOND,
-  });
+export async function openHost(settings: HostSettings): Promise<Host> {
+  const { dataDir, isExclusive, host, port, env, log, onEvent } = settings;
+  const server = apiServer(settings, log);
   const slack = await slackOf(env);
   const oidc = oidcSettingsOf(env);
   const givenUrl = publicUrlOf(env);
   const folder = openFolder(dataDir, isExclusive, env.FLEETMEND_TOKEN);
   const { key, isKeyNew, adminToken } = folder;
   const { store, problem } = watchedStore(folder.store, dataDir);
-  const url = await listen(server, host, port);
+  const url = (await listen(server, host, port)).replace(/^http/, settings.tlsCert ? 'https' : 'http');
   const publicUrl = givenUrl ?? (host === '127.0.0.1' ? url : undefined);
   const provider = oidc && (await import('../../shared/adapters/oidc')).oidcProvider({ ...oidc, publicUrl }, env);
 

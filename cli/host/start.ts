@@ -28,8 +28,9 @@ import { FILES } from '../data-folder';
 import { print } from '../output';
 import { readPolicy } from '../policy-file';
 import { type Host, openHost } from './embedded';
+import type { TlsFiles } from './server';
 
-export interface ServeOptions {
+export interface ServeOptions extends TlsFiles {
   policy?: string;
   dataDir: string;
   host: string;

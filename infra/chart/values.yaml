@@ -6,6 +6,8 @@ url: ""
 proxy:
   url: ""
   existingSecret: ""
+  # As NO_PROXY. The API server is always called directly.
+  noProxy: ""
 # PEM certificates to trust for the back end and the proxy, besides the public CAs.
 privateCa: ""
 
@@ -22,6 +24,19 @@ image:
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
+global:
+  # Takes the place of any registry that image.repository names.
+  imageRegistry: ""
+
+# On every object, pods included.
+commonLabels: {}
+
+# For the Prometheus Operator: a Service and a ServiceMonitor for each pod.
+serviceMonitor:
+  enabled: false
+  # Those that your Prometheus selects ServiceMonitors by.
+  labels: {}
+  interval: 60s
 
 forwarder:
   # Logs are followed for pods that match any of these, and for pods and namespaces labelled fleetmend.io/logs=true.
@@ -51,7 +66,11 @@ forwarder:
   # null where the platform chooses the user, as OpenShift does. The agent runs as the same.
   runAsUser: 65532
   extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podLabels: {}
   podAnnotations: {}
+  affinity: {}
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
@@ -81,7 +100,11 @@ agent:
     requests: { cpu: 10m, memory: 96Mi }
     limits: { cpu: "1", memory: 256Mi }
   extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+  podLabels: {}
   podAnnotations: {}
+  affinity: {}
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""

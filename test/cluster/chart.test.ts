@@ -2,15 +2,16 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { BUILT_IN_STATUS_KINDS, DEFAULT_LOG_SELECTORS } from '../../forwarder/config';
-import { ALL_REPAIRS, CHART, helm, installChart } from '../lab/chart';
+import { ALL_REPAIRS, BACKEND_CHART, CHART, helm, installChart } from '../lab/chart';
 import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { startFleetmend, startForwarder } from '../lab/fleetmend';
 import { base64, decoded, pathOf } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { NEVER, NEVER_CLUSTER_WIDE } from '../lab/never';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
-import { cleanUp, eventually, ROOT, scratchFolder } from '../lab/processes';
+import { cleanUp, eventually, ROOT, runProgram, scratchFolder } from '../lab/processes';
 import { denial, rule, stageOn, TOKEN, tlsData, typeErrorIn } from '../lab/stage';
+import { tool } from '../lab/tools';
 import { startWebhook } from '../lab/webhook';
 import { AUTO, workshopOn } from '../lab/workshop';
 
@@ -100,6 +101,65 @@ describe('rendering', () => {
       await admin.create({ kind: 'Pod', metadata: { namespace, name: spec.serviceAccountName }, spec });
     }
   });
+
+  test('takes labels, placement, volumes, a registry and a ServiceMonitor, and no label changes a selector', async () => {
+    const pod = {
+      podLabels: { tier: 'ops', 'app.kubernetes.io/component': 'other' },
+      affinity: { nodeAffinity: {} },
+      extraVolumes: [{ name: 'more', emptyDir: {} }],
+      extraVolumeMounts: [{ name: 'more', mountPath: '/more' }],
+    };
+    const objects = await objectsOf({
+      ...{ forwarder: pod, agent: { ...pod, enabled: true }, repairer: { repairs: ALL_REPAIRS } },
+      ...{ commonLabels: { owner: 'platform', 'app.kubernetes.io/name': 'other' }, serviceMonitor: { enabled: true } },
+      ...{ global: { imageRegistry: 'mirror.example' }, image: { repository: 'registry.example:5000/ops/fleetmend' } },
+    });
+    expect(objects.filter(({ metadata }) => metadata.labels.owner !== 'platform')).toEqual([]);
+    const ofKind = (wanted) => objects.filter(({ kind }) => kind === wanted);
+    expect([ofKind('Deployment').length, ofKind('ServiceMonitor').length]).toEqual([2, 2]);
+    for (const {
+      spec: { selector, template },
+    } of ofKind('Deployment')) {
+      expect(template.metadata.labels).toMatchObject({ ...selector.matchLabels, tier: 'ops', owner: 'platform' });
+      const [{ image, volumeMounts, ports }] = template.spec.containers;
+      expect([image, template.spec.affinity, template.spec.volumes.at(-1), volumeMounts.at(-1), ports[0].name]).toEqual(
+        [
+          'mirror.example/ops/fleetmend:0.1.0',
+          ...[pod.affinity, pod.extraVolumes[0], pod.extraVolumeMounts[0], 'metrics'],
+        ],
+      );
+      for (const [kind, selectorOf] of [
+        ['Service', (spec) => spec.selector],
+        ['ServiceMonitor', (spec) => spec.selector.matchLabels],
+      ])
+        expect(ofKind(kind).map(({ spec }) => selectorOf(spec))).toContainEqual(selector.matchLabels);
+    }
+  });
+
+  test.each([
+    ['its defaults', {}],
+    [
+      'everything on',
+      {
+        ...{ existingSecret: 'settings', policy: { graceSeconds: 5 }, tls: { existingSecret: 'tls' }, runAsUser: null },
+        ...{ ingress: { enabled: true, host: 'a.example', tlsSecret: 'tls' }, proxy: { url: 'http://proxy.example' } },
+        ...{ privateCa: '-----BEGIN CERTIFICATE-----', serviceMonitor: { enabled: true, tokenSecret: 'read' } },
+      },
+    ],
+  ])(
+    "of the back end's chart with %s gives objects that the API server takes, within the restricted standard",
+    async (_, values) => {
+      await stage.namespace('restricted', { 'pod-security.kubernetes.io/warn': 'restricted' }).catch(() => {});
+      const { stdout, stderr } = await helm(['template', 'backend', BACKEND_CHART, '--kube-version', '1.34.0'], values);
+      const input = stdout
+        .replaceAll('namespace: "fleetmend"', 'namespace: restricted')
+        .split(/^(?=---)/m)
+        .filter((object) => !object.includes('kind: ServiceMonitor'));
+      const args = ['create', '--dry-run=server', '-f', '-', '--kubeconfig', plane.kubeconfig];
+      const result = await runProgram(tool('kubectl'), args, { input: input.join(''), env: { HOME: plane.folder } });
+      expect([stderr, result.stderr, input.length]).toEqual(['', '', values.ingress ? 5 : 3]);
+    },
+  );
 
   test("agrees with the forwarder's own lists, and lets it only read", async () => {
     const objects = await objectsOf({});
@@ -387,5 +447,11 @@ describe('with every repair switched on', () => {
     expect(
       (await fleetmend.request('POST', '/v1/findings', { version: 1, findings: [] }, decoded(await tokenOf()))).status,
     ).toBe(401);
+  });
+
+  test('the token that cluster add made goes with the chart', async () => {
+    const uninstall = ['uninstall', 'fleetmend', '--namespace', 'fleetmend', '--kubeconfig', plane.kubeconfig];
+    expect(await runProgram(tool('helm'), uninstall, { env: { HOME: plane.folder } })).toMatchObject({ code: 0 });
+    await eventually(async () => (await stage.secretNames('fleetmend')).length === 0, 'the Secret to be collected');
   });
 });

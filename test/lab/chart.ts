@@ -9,6 +9,8 @@ import { tool } from './tools';
 
 export const CHART = join(ROOT, 'infra', 'chart');
 
+export const BACKEND_CHART = join(ROOT, 'infra', 'backend-chart');
+
 export const ALL_REPAIRS = {
   rbac: { enabled: true, escalate: true },
   ...Object.fromEntries(
@@ -27,8 +29,8 @@ export function helm(args, values = {}) {
   });
 }
 
-export async function installChart(plane, values) {
-  const args = ['upgrade', '--install', 'fleetmend', CHART, '--create-namespace', '--kubeconfig', plane.kubeconfig];
+export async function installChart(plane, values, chart = CHART) {
+  const args = ['upgrade', '--install', 'fleetmend', chart, '--create-namespace', '--kubeconfig', plane.kubeconfig];
   const { code, stderr } = await helm(args, { admissionPolicy: { enabled: plane.minor >= 30 }, ...values });
   if (code !== 0) throw new Error(stderr);
 }

@@ -89,7 +89,7 @@ async function startListening(args, env, command = [process.execPath, BIN], isRe
     env: cleanEnv(env),
   });
   const url = await started.until(
-    () => /are on (http:\S+)|is on (http:\S+),/.exec(started.output)?.slice(1).join(''),
+    () => /are on (http:\S+)|is on (https?:\S+),/.exec(started.output)?.slice(1).join(''),
     'it listened',
   );
   if (isReady)
@@ -101,9 +101,9 @@ async function startListening(args, env, command = [process.execPath, BIN], isRe
 }
 
 /** Starts `fleetmend run` or `fleetmend serve`, and waits until it is ready. */
-export async function startFleetmend(args, { policy, env, dataDir = scratchFolder(), command } = {}) {
+export async function startFleetmend(args, { policy, env, dataDir = scratchFolder(), command, isReady } = {}) {
   const all = [...args, '--data-dir', dataDir, ...(policy ? ['--policy', policyFile(policy)] : [])];
-  const started = await startListening(all, { FLEETMEND_TOKEN: ADMIN_TOKEN, ...env }, command);
+  const started = await startListening(all, { FLEETMEND_TOKEN: ADMIN_TOKEN, ...env }, command, isReady);
   return { ...started, ...apiAt(started.url), dataDir };
 }
 

@@ -1,4 +1,4 @@
-import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { eventually, mustRun, scratchFolder, start } from './processes';
 import { tool } from './tools';
@@ -39,20 +39,24 @@ containerd = { snapshotter = "native" }
   await containerd.until(() => ctr('version'), 'containerd answered');
 
   /** `files` maps paths in the image to paths here. */
-  async function buildImage(name, files, entrypoint) {
+  async function buildImage(name, files, settings) {
     const work = scratchFolder();
     const image = ['--image', `${work}/layout:1`];
     for (const [to, from] of Object.entries(files))
       cpSync(from, join(work, 'root', to), { recursive: true, dereference: true });
-    await mustRun('chmod', ['-R', 'a+rX', join(work, 'root')]);
+    await mustRun('chmod', ['a+rx', join(work, 'root')]);
     await mustRun('umoci', ['init', '--layout', `${work}/layout`]);
     await mustRun('umoci', ['new', ...image]);
     await mustRun('umoci', ['insert', ...image, join(work, 'root'), '/']);
-    await mustRun('umoci', ['config', ...image, ...entrypoint.map((word) => `--config.entrypoint=${word}`)]);
+    await mustRun('umoci', ['config', ...image, ...settings.map((setting) => `--config.${setting}`)]);
     await mustRun('tar', ['-C', `${work}/layout`, '-cf', `${work}/image.tar`, '.']);
     await ctr('images', 'import', '--snapshotter', 'native', '--base-name', name, `${work}/image.tar`);
   }
-  await buildImage('lab.example/pause', { '/busybox': '/bin/busybox' }, ['/busybox', 'sleep', '86400']);
+  await buildImage(
+    'lab.example/pause',
+    { '/busybox': '/bin/busybox' },
+    ['/busybox', 'sleep', '86400'].map((word) => `entrypoint=${word}`),
+  );
 
   const kubelet = await start(tool('kubelet'), [
     `--kubeconfig=${kubeconfig}`,
@@ -80,5 +84,28 @@ containerd = { snapshotter = "native" }
   await kubelet.until(isReady, 'the node was ready');
   // No node controller runs here to take the not-ready taint off.
   await eventually(() => admin.patch('Node', undefined, 'lab-node', { spec: { taints: null } }));
-  return { buildImage };
+
+  /** No Docker engine runs here. This takes a target's folder and settings as they are, on this machine's Node 24 for a base. */
+  async function buildTarget(name, dockerfile, target, context) {
+    const stages = readFileSync(dockerfile, 'utf8').split(/^(?=FROM )/m);
+    const lines = ['base', target].flatMap((each) =>
+      stages.find((stage) => stage.includes(` AS ${each}\n`)).split('\n'),
+    );
+    const files = await filesOf(tool('node'));
+    const settings = [`env=PATH=${dirname(tool('node'))}`];
+    const instructions = {
+      COPY: (words) => Object.assign(files, { [words.split(' ')[1]]: join(context, words.split(' ')[0]) }),
+      USER: (user) => settings.push(`user=${user}`),
+      ENV: (variable) => settings.push(`env=${variable}`),
+      ENTRYPOINT: (list) => settings.push(...JSON.parse(list).map((word) => `entrypoint=${word}`)),
+      CMD: (list) => settings.push(...JSON.parse(list).map((word) => `cmd=${word}`)),
+    };
+    // The one RUN makes the folder that a volume is mounted over.
+    for (const [, instruction, rest] of lines
+      .map((line) => /^(?!FROM|EXPOSE|VOLUME|RUN install -d)([A-Z]+) (.*)/.exec(line))
+      .filter(Boolean))
+      instructions[instruction](rest);
+    await buildImage(name, files, settings);
+  }
+  return { buildTarget };
 }

@@ -1,15 +1,21 @@
+import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import manifest from '../../package.json' with { type: 'json' };
 import { auditedControlPlane } from '../lab/audit';
-import { ALL_REPAIRS, installChart } from '../lab/chart';
-import { BIN, startFleetmend } from '../lab/fleetmend';
+import { certificate } from '../lab/certificates';
+import { ALL_REPAIRS, helm, installChart } from '../lab/chart';
+import { CONTROLLERS } from '../lab/control-plane';
+import { BIN, cli, startFleetmend } from '../lab/fleetmend';
 import { base64 } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
-import { cleanUp, eventually, mustRun, ROOT, runProgram } from '../lab/processes';
-import { filesOf, startRealNode } from '../lab/real-node';
+import { cleanUp, eventually, mustRun, ROOT, runProgram, scratchFolder } from '../lab/processes';
+import { startRealNode } from '../lab/real-node';
 import { stageOn } from '../lab/stage';
 import { tool } from '../lab/tools';
 
+const RELEASE = join(ROOT, 'release');
+const chartNamed = (name) => join(RELEASE, 'charts', `${name}-${manifest.version}.tgz`);
 const IMAGE = 'lab.example/forwarder';
 let plane, admin, stage, fleetmend, apiAddress;
 
@@ -26,13 +32,16 @@ const pod = (name, container, more) => ({
 });
 
 beforeAll(async () => {
-  plane = await auditedControlPlane();
+  plane = await auditedControlPlane([], { controllers: `${CONTROLLERS},persistentvolume-binder` });
   [admin, stage] = [plane.admin, stageOn(plane)];
   const node = await startRealNode(plane);
-  await node.buildImage(IMAGE, { ...(await filesOf(tool('node'))), '/app': join(ROOT, 'dist/forwarder') }, [
-    tool('node'),
-    '/app/index.mjs',
-  ]);
+  for (const [target, folder] of Object.entries({ forwarder: 'forwarder', agent: 'forwarder', backend: 'backend' }))
+    await node.buildTarget(
+      `lab.example/${target}`,
+      join(RELEASE, 'Dockerfile'),
+      target,
+      join(RELEASE, 'images', folder),
+    );
 
   fleetmend = await startFleetmend(['serve'], {
     policy: {
@@ -46,12 +55,16 @@ beforeAll(async () => {
     { name: 'KUBERNETES_SERVICE_HOST', value: hostname },
     { name: 'KUBERNETES_SERVICE_PORT', value: port },
   ];
-  await installChart(plane, {
-    url: fleetmend.url,
-    image: { repository: IMAGE, tag: '1', pullPolicy: 'Never' },
-    forwarder: { hostNetwork: true, extraEnv: apiAddress },
-    repairer: { repairs: ALL_REPAIRS },
-  });
+  await installChart(
+    plane,
+    {
+      url: fleetmend.url,
+      image: { repository: IMAGE, tag: '1', pullPolicy: 'Never' },
+      forwarder: { hostNetwork: true, extraEnv: apiAddress },
+      repairer: { repairs: ALL_REPAIRS },
+    },
+    chartNamed('fleetmend'),
+  );
   expect(await fleetmend.cli('cluster', 'add', '--kubeconfig', plane.kubeconfig, '--mode', 'enforce')).toMatchObject({
     code: 0,
   });
@@ -114,6 +127,70 @@ test('a real FailedMount is repaired', async () => {
   expect(evidence[0].origin).toMatchObject({ source: 'events', kind: 'Pod', name: 'reader' });
   await eventually(async () => (await logOf('reader')).includes('mounted'));
 });
+
+test("the back end's chart serves HTTPS from a volume, to the agent's image, and outlasts its pod", async () => {
+  const [issuer, volume] = [await certificate(), scratchFolder()];
+  const { data } = await certificate({ host: 'localhost', issuer });
+  chmodSync(volume, 0o777);
+  await stage.secret('fleetmend', 'tls', data);
+  await stage.secret('fleetmend', 'backend', { FLEETMEND_TOKEN: base64('in-a-secret') });
+  await admin.call('POST', '/api/v1/persistentvolumes', {
+    metadata: { name: 'disk' },
+    spec: { capacity: { storage: '10Gi' }, accessModes: ['ReadWriteOnce'], hostPath: { path: volume } },
+  });
+  const values = {
+    image: { repository: 'lab.example/backend', tag: '1', pullPolicy: 'Never' },
+    ...{ hostNetwork: true, existingSecret: 'backend', tls: { existingSecret: 'tls' }, policy: { graceSeconds: 9 } },
+  };
+  const install = (more) =>
+    helm(
+      [
+        'upgrade',
+        '--install',
+        'backend',
+        chartNamed('fleetmend-backend'),
+        '--wait',
+        '--timeout=2m',
+        '--kubeconfig',
+        plane.kubeconfig,
+      ],
+      { ...values, ...more },
+    );
+  expect(await install()).toMatchObject({ code: 0, stderr: '' });
+  writeFileSync(join(volume, 'ca.crt'), issuer.cert);
+  const env = { FLEETMEND_URL: 'https://localhost:7480', NODE_EXTRA_CA_CERTS: join(volume, 'ca.crt') };
+  const ask = async (...args) =>
+    JSON.parse((await cli([...args, '--json'], { env: { ...env, FLEETMEND_TOKEN: 'in-a-secret' } })).stdout);
+  expect((await ask('policy', 'show')).graceSeconds).toBe(9);
+
+  await stage.grant('shop/app', undefined, [{ apiGroups: ['*'], resources: ['*'], verbs: ['get', 'list', 'create'] }]);
+  const { token } = await ask('token', 'create', 'edge', '--scope', 'enrol');
+  const variables = {
+    ...env,
+    FLEETMEND_ENROLMENT_TOKEN: token,
+    FLEETMEND_CLUSTER_NAME: 'own',
+    FLEETMEND_FORWARDER_SECRET: 'unused',
+  };
+  const container = {
+    image: 'lab.example/agent:1',
+    env: [...apiAddress, ...Object.entries(variables).map(([name, value]) => ({ name, value }))],
+    volumeMounts: [{ name: 'ca', mountPath: env.NODE_EXTRA_CA_CERTS }],
+  };
+  await admin.create(
+    pod('agent', container, { volumes: [{ name: 'ca', hostPath: { path: env.NODE_EXTRA_CA_CERTS } }] }),
+  );
+  await eventually(async () => (await logOf('agent')).includes('Connected to the back end'));
+  await admin.delete('Pod', 'shop', 'agent');
+  await admin.delete('Secret', 'fleetmend', 'fleetmend-agent');
+
+  expect(await install({ podAnnotations: { round: '2' } })).toMatchObject({ code: 0 });
+  expect((await ask('cluster', 'show', 'own')).connection).toBe('agent');
+  const exec = ['--kubeconfig', plane.kubeconfig, '-n', 'fleetmend', 'exec', 'deploy/backend', '--'];
+  const backup = ['node', '/app/fleetmend.js', 'backup', '/tmp/backup'];
+  expect(await mustRun(tool('kubectl'), [...exec, ...backup], { env: { HOME: plane.folder } })).toMatch(
+    /^Copied \d+ records/,
+  );
+}, 400_000);
 
 describe('with an agent, and a back end in another network', () => {
   const FAR = ['netns', 'exec', 'far'];

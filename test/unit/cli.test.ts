@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { parse, parseAllDocuments } from 'yaml';
 import { readPolicy } from '../../cli/policy-file';
+import { program } from '../../cli/program';
 import { policySchema } from '../../shared/domain/policy/schema';
 import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
 import { writeKubeconfig } from '../lab/control-plane';
@@ -161,7 +162,7 @@ describe('one clear message, and no stack trace, for', () => {
       1,
       'not a valid kubeconfig',
     ],
-    ['an empty kubeconfig', () => run(fileOf('')), 1, 'not a valid kubeconfig'],
+    ['an empty kubeconfig', () => run(fileOf('')), 1, 'has no current context'],
     ['an unknown context', async () => run(await unreachable(), '--context', 'other'), 1, 'Its contexts are: lab'],
     ['an unreachable cluster', async () => run(await unreachable()), 1, 'connection was refused'],
     [
@@ -205,11 +206,18 @@ test('a back end that can store nothing more is not ready, and says why', async 
   expect((await fleetmend.request('GET', '/healthz')).status).toBe(200);
 });
 
-test('the package, the chart and --version agree', async () => {
+test('every command that prints anything of a back end takes --json', () => {
+  const leavesOf = (command) => (command.commands.length > 0 ? command.commands.flatMap(leavesOf) : command);
+  const without = leavesOf(program()).filter(({ options }) => !options.some(({ long }) => long === '--json'));
+  expect(without.map((each) => each.name())).toEqual(['run', 'serve', 'forward', 'agent', 'completion', '__complete']);
+});
+
+test('the package, the charts and --version agree', async () => {
   const { version } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  expect(parse(readFileSync(join(ROOT, 'infra/chart/Chart.yaml'), 'utf8'))).toMatchObject({
-    version,
-    appVersion: version,
-  });
+  for (const chart of ['chart', 'backend-chart'])
+    expect(parse(readFileSync(join(ROOT, 'infra', chart, 'Chart.yaml'), 'utf8'))).toMatchObject({
+      version,
+      appVersion: version,
+    });
   expect((await cli(['--version'])).stdout).toBe(`${version}\n`);
 });

@@ -15,11 +15,15 @@
 {{ .Values.existingSecret | default (print (include "fleetmend.name" .) "-forwarder") }}
 {{- end -}}
 
+{{/* global.imageRegistry takes the place of any registry that the repository names. */}}
 {{- define "fleetmend.image" -}}
-{{- with .Values.image -}}
-image: {{ ternary (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (printf "%s@%s" .repository .digest) (empty .digest) | quote }}
-imagePullPolicy: {{ .pullPolicy }}
+{{- $image := .Values.image -}}
+{{- $repository := $image.repository -}}
+{{- with (.Values.global).imageRegistry -}}
+{{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" $repository "") -}}
 {{- end -}}
+image: {{ ternary (printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion)) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
 {{- end -}}
 
 {{/* The variables with which a pod reaches the back end. */}}
@@ -31,6 +35,9 @@ imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
 {{- with (.Values.proxy).existingSecret }}
 - { name: HTTPS_PROXY, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: url } } }
+{{- end }}
+{{- with (.Values.proxy).noProxy }}
+- { name: NO_PROXY, value: {{ quote . }} }
 {{- end }}
 {{- if .Values.privateCa }}
 - { name: NODE_EXTRA_CA_CERTS, value: /private-ca/ca.crt }
@@ -45,9 +52,15 @@ app.kubernetes.io/component: {{ last . }}
 {{- end -}}
 
 {{- define "fleetmend.labels" -}}
-{{ include "fleetmend.selector" . }}
-app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
-app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
+{{- $root := first . -}}
+{{- $own := dict "app.kubernetes.io/version" $root.Chart.AppVersion "app.kubernetes.io/managed-by" $root.Release.Service -}}
+{{ merge $own (include "fleetmend.selector" . | fromYaml) ($root.Values.commonLabels | default dict) | toYaml }}
+{{- end -}}
+
+{{/* Takes the root, a component and its values. No label of the user's changes what a selector matches. */}}
+{{- define "fleetmend.podLabels" -}}
+{{- $component := initial . -}}
+{{ merge (include "fleetmend.selector" $component | fromYaml) ((last .).podLabels | default dict) (include "fleetmend.labels" $component | fromYaml) | toYaml }}
 {{- end -}}
 
 {{/* Rules for kinds that are written as plural.group. Takes the kinds and the verbs. */}}

@@ -81,7 +81,7 @@ spec:
     matchLabels: {{- include "fleetmend.selector" (list . "agent") | nindent 6 }}
   template:
     metadata:
-      labels: {{- $labels | nindent 8 }}
+      labels: {{- include "fleetmend.podLabels" (list . "agent" $agent) | nindent 8 }}
       annotations:
         checksum/settings: {{ print $limits $enrolment.token .Values.privateCa | sha256sum | trunc 12 | quote }}
         {{- with $agent.podAnnotations }}
@@ -98,6 +98,9 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ $agent.nodeSelector | default dict | toJson }}
       tolerations: {{ $agent.tolerations | default list | toJson }}
+      {{- with $agent.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       priorityClassName: {{ $agent.priorityClassName | default "" | quote }}
       securityContext:
         runAsNonRoot: true
@@ -110,6 +113,9 @@ spec:
         - { name: limits, configMap: { name: {{ $name }}-limits } }
         {{- if .Values.privateCa }}
         - { name: private-ca, configMap: { name: {{ include "fleetmend.name" . }}-ca } }
+        {{- end }}
+        {{- with $agent.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
       containers:
         - name: agent
@@ -137,7 +143,11 @@ spec:
             {{- if .Values.privateCa }}
             - { name: private-ca, mountPath: /private-ca, readOnly: true }
             {{- end }}
-          # Only the kubelet needs this port.
+            {{- with $agent.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - { name: metrics, containerPort: 7483 }
           livenessProbe:
             httpGet: { path: /healthz, port: 7483 }
             timeoutSeconds: 5

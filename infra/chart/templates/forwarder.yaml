@@ -51,7 +51,7 @@ spec:
     matchLabels: {{- include "fleetmend.selector" (list . "forwarder") | nindent 6 }}
   template:
     metadata:
-      labels: {{- $labels | nindent 8 }}
+      labels: {{- include "fleetmend.podLabels" (list . "forwarder" .Values.forwarder) | nindent 8 }}
       annotations:
         checksum/token: {{ sha256sum (printf "chart:%s" .Values.clusterToken) | trunc 12 | quote }}
         {{- with .Values.forwarder.wordings }}
@@ -71,6 +71,9 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson $nodeSelector }}
       tolerations: {{ toJson $tolerations }}
+      {{- with .Values.forwarder.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       priorityClassName: {{ quote .Values.forwarder.priorityClassName }}
       securityContext:
         {{- if $auditFile }}
@@ -97,6 +100,9 @@ spec:
         {{- end }}
         {{- with $webhook }}
         - { name: audit-webhook, secret: { secretName: {{ quote . }} } }
+        {{- end }}
+        {{- with .Values.forwarder.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
       containers:
         - name: forwarder
@@ -147,6 +153,9 @@ spec:
             {{- end }}
             {{- if $webhook }}
             - { name: audit-webhook, mountPath: /audit-webhook, readOnly: true }
+            {{- end }}
+            {{- with .Values.forwarder.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
             {{- end }}
           livenessProbe:
             httpGet: { path: /healthz, port: metrics }

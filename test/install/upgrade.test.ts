@@ -1,0 +1,128 @@
+import { join } from 'node:path';
+import { packageService, provision, startMoto } from '../lab/aws';
+import { ALL_REPAIRS, CHART, helm, installChart, startChartsAgent } from '../lab/chart';
+import { startControlPlane } from '../lab/control-plane';
+import { ADMIN_TOKEN, apiAt, cleanEnv, cli, startFleetmend, startForwarder } from '../lab/fleetmend';
+import { decoded } from '../lab/kube-api';
+import { isAllowed, startLambdas } from '../lab/lambda';
+import { cleanUp, eventually, mustRun, ROOT, scratchFolder, sleep } from '../lab/processes';
+import { samplesIn } from '../lab/sinks';
+import { denial, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
+
+// The first release itself, built from its commit, is upgraded by the steps of docs/upgrade.md.
+
+const RELEASE = 'fb9cf29';
+let old, plane, stage;
+
+beforeAll(async () => {
+  old = scratchFolder();
+  await mustRun('sh', ['-c', `git -C "$0" archive ${RELEASE} | tar -x && npm ci`, ROOT], { cwd: old });
+  await mustRun('npm', ['run', 'build'], { cwd: ROOT });
+  plane = await startControlPlane();
+  stage = stageOn(plane);
+}, 600_000);
+afterAll(cleanUp);
+
+const oldCommand = (...args) => [process.execPath, join(old, 'dist/fleetmend.js'), ...args];
+const oldForwarder = (url, token) => startForwarder(plane.kubeconfig, url, token, {}, oldCommand('forward'));
+const typeOf = async (namespace) => (await plane.admin.get('Secret', namespace, 'cert')).type;
+
+/** Leaves one repair in place, and one that waits. */
+async function stageFaults(api) {
+  const namespace = await stage.namespace();
+  await Promise.all([stage.secret(namespace, 'cert', await tlsData()), stage.account(namespace, 'app')]);
+  await stage.warn(namespace, typeErrorIn(namespace, 'cert'));
+  await stage.warn(namespace, denial(`${namespace}/app`, 'get', 'pods', { namespace }));
+  const repaired = await api.incident({ namespace, repair: 'secret-type' }, 'repaired');
+  const { id } = await api.incident({ namespace, repair: 'rbac' }, 'awaiting-approval');
+  return async (upgraded) => {
+    await upgraded.call('POST', `/v1/incidents/${id}/recheck`, {});
+    await eventually(async () => !(await upgraded.call('GET', `/v1/incidents/${id}`)).busy);
+    await upgraded.approve(await upgraded.incident({ id }, 'awaiting-approval'));
+    expect(await typeOf(namespace)).toBe(TLS);
+    await upgraded.undo(repaired);
+    expect(await typeOf(namespace)).toBe('Opaque');
+    await plane.admin.delete('Namespace', undefined, namespace);
+  };
+}
+
+test('its stack is updated with nothing replaced or taken away, and the new functions go on with its table', async () => {
+  const [before, after, moto] = [await packageService(old), await packageService(), await startMoto()];
+  for (const section of ['Parameters', 'Outputs', 'Resources'])
+    expect(Object.keys(after[section])).toEqual(expect.arrayContaining(Object.keys(before[section])));
+  for (const [id, { Type, Properties }] of Object.entries(before.Resources)) {
+    const holdsState = /DynamoDB::Table|KMS::Key|SecretsManager|EventBus|S3::Bucket$|ApiGatewayV2::Api|SNS::Topic/.test(
+      Type,
+    );
+    const names = Object.fromEntries(Object.entries(Properties ?? {}).filter(([key]) => /(?<!Metric)Name$/.test(key)));
+    const now = after.Resources[id];
+    expect([id, now.Type, now.Properties ?? {}]).toEqual([
+      id,
+      Type,
+      holdsState ? (Properties ?? {}) : expect.objectContaining(names),
+    ]);
+  }
+
+  const resolve = await provision(moto, after);
+  const secret = { SecretId: resolve({ Ref: 'AdminTokenSecret' }) };
+  const { SecretString: token } = await moto.call('secretsmanager', 'secretsmanager.GetSecretValue', secret);
+  const first = await startLambdas(moto, before, resolve, {}, old);
+  const { clusterToken } = await apiAt(first.url, token).register(plane);
+  const forwarder = await oldForwarder(first.url, clusterToken);
+  const goOn = await stageFaults(apiAt(first.url, token));
+  await forwarder.process.stop();
+  await eventually(first.isIdle);
+  first.isPolling = false;
+
+  const refused = [];
+  moto.inspect = (call) => void (call.caller === 'lab' || isAllowed(after, resolve, call) || refused.push(call));
+  const current = await startLambdas(moto, after, resolve);
+  let isDone = false;
+  const sweeping = (async () => {
+    for (; !isDone; await sleep(1000)) await current.functions.SweepLambdaFunction.invoke({});
+  })();
+  try {
+    const api = apiAt(current.url, token);
+    await eventually(() => api.call('GET', '/v1/incidents?order=newest'), 'the records to be indexed');
+    await goOn(api);
+    const scrape = await fetch(`${current.url}/metrics`, { headers: { authorization: `Bearer ${token}` } });
+    expect(samplesIn(await scrape.text())).toMatchObject({
+      'clusters{health="ok"}': 1,
+      'incidents{state="undone"}': 1,
+    });
+  } finally {
+    isDone = true;
+    await sweeping;
+    current.isPolling = false;
+  }
+  expect(refused).toEqual([]);
+}, 600_000);
+
+test('its data is backed up and restored, its chart is upgraded, and its cluster moves to an agent', async () => {
+  const first = await startFleetmend(['serve'], { command: oldCommand() });
+  await installChart(
+    plane,
+    { url: first.url, repairer: { repairs: { rbac: ALL_REPAIRS.rbac, secretType: { enabled: true } } } },
+    join(old, 'infra/chart'),
+  );
+  const add = ['cluster', 'add', '--kubeconfig', plane.kubeconfig, '--mode', 'enforce'];
+  const [node, ...args] = oldCommand(...add);
+  await mustRun(node, args, { env: cleanEnv({ FLEETMEND_URL: first.url, FLEETMEND_TOKEN: ADMIN_TOKEN }) });
+  const { data } = await plane.admin.get('Secret', 'fleetmend', 'fleetmend-forwarder');
+  await oldForwarder(first.url, decoded(data.token));
+  const goOn = await stageFaults(first);
+
+  const dataDir = join(scratchFolder(), 'backup');
+  expect(await cli(['backup', dataDir, '--data-dir', first.dataDir])).toMatchObject({ code: 0 });
+  await first.process.stop('SIGTERM');
+  const second = await startFleetmend(['serve', '--port', new URL(first.url).port], { dataDir });
+  const upgrade = ['upgrade', 'fleetmend', CHART, '--reuse-values', '--kubeconfig', plane.kubeconfig];
+  expect(await helm(upgrade)).toMatchObject({ code: 0, stderr: '' });
+  await goOn(second);
+
+  const goOnAgain = await stageFaults(second);
+  expect(await helm(upgrade, { agent: { enabled: true, mode: 'enforce' } })).toMatchObject({ code: 0, stderr: '' });
+  expect(await second.cli(...add)).toMatchObject({ code: 0 });
+  await startChartsAgent(plane);
+  await goOnAgain(second);
+}, 600_000);
