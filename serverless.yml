@@ -72,7 +72,7 @@ functions:
     # A replacement is eight writes, and an admission webhook may hold each for 30 seconds.
     timeout: 300
     # Long work goes on by waking itself, for more than the 16 rounds at which Lambda suspects a loop.
-    recursiveLoop: allow
+    recursiveLoop: Allow
     environment:
       KEY: !GetAtt Key.Arn
     events:
@@ -94,7 +94,7 @@ functions:
     package: { patterns: [build/notify/**] }
     role: NotifyRole
     timeout: 30
-    recursiveLoop: allow
+    recursiveLoop: Allow
     environment:
       SLACK_SECRET: !Ref SlackSecret
       GIT_SECRET: !Ref GitSecret

@@ -1,5 +1,8 @@
+import type { Command } from 'commander';
 import { AGENT_METRICS } from '../agent/metrics';
+import { program } from '../cli/program';
 import { FORWARDER_METRICS } from '../forwarder/metrics';
+import { ROUTES } from '../functions/routes/index';
 import { BACKEND_METRICS } from '../functions/routes/metrics';
 import { COMMON_CODES, REPAIRS } from '../shared/engine/repairs/registry';
 import { SCAN_CODES } from '../shared/engine/scan/scan';
@@ -32,6 +35,24 @@ const wordings = distinct(REPAIRS.flatMap(({ facts }) => facts)).flatMap((kind) 
   return its.length > 0 ? `### ${kind}\n\n\`\`\`text\n${distinct(its).join('\n')}\n\`\`\`` : [];
 });
 
+function commandsUnder(parent: Command, path: string[] = []): string[][] {
+  const visible = parent
+    .createHelp()
+    .visibleCommands(parent)
+    .filter((each) => each.name() !== 'help');
+  if (visible.length > 0) return visible.flatMap((each) => commandsUnder(each, [...path, each.name()]));
+  const operands = parent.registeredArguments.map((each) =>
+    each.required ? each.name().toUpperCase() : `[${each.name().toUpperCase()}]`,
+  );
+  return [[code([...path, ...operands].join(' ')), parent.description().replace(/^./, (first) => first.toUpperCase())]];
+}
+
+const routes = ROUTES.map(({ method, path, scope, forTeams, summary }) => [
+  code(`${method} ${path}`),
+  scope ? `${code(scope)}${forTeams ? ', or in a team' : ''}` : 'None',
+  summary,
+]);
+
 const served: Record<string, Families> = {
   'Back end': BACKEND_METRICS,
   Agent: AGENT_METRICS,
@@ -50,6 +71,16 @@ const metrics = Object.entries(served).flatMap(([program, families]) =>
 console.log(`# Reference
 
 \`npm run reference\` makes this page from the code.
+
+## Commands
+
+\`fleetmend COMMAND --help\` gives the flags and variables.
+
+${table(['Command', 'What it does'], commandsUnder(program()))}
+
+## Routes
+
+${table(['Route', 'Scope', 'What it does'], routes)}
 
 ## Repairs
 

@@ -7,7 +7,7 @@ import { tool } from './tools';
 const NODE_IP = '192.0.2.1';
 
 /** A program and the libraries that it loads, at the paths that it looks for them. */
-export async function filesOf(program) {
+async function filesOf(program) {
   const libraries = (await mustRun('ldd', [program])).match(/\/\S+/g) ?? [];
   return Object.fromEntries([program, ...libraries].map((path) => [path, path]));
 }
