@@ -19,7 +19,7 @@ const LONGEST_RETRY = 10 * SECOND;
 /** Whatever the back end says. */
 const POLL_GAP = { least: 20, most: 5 * MINUTE };
 
-export interface Statistics {
+interface Statistics {
   tasks: Record<TaskOutcome | 'unanswered', number>;
   busy: number;
   failedPolls: number;

@@ -3,11 +3,11 @@ import { namespacesOf } from '../shared/engine/inspect';
 import { refOfStep, type Step } from '../shared/engine/plans/plan';
 import { REPAIR_NAMES, REPAIRS, repairNamed } from '../shared/engine/repairs/registry';
 import type { Subject } from '../shared/engine/repairs/repair';
-import { secretSourceSchema } from '../shared/engine/secret-sources';
+import { namespaceGlob, secretSourceSchema } from '../shared/engine/secret-sources';
 import { PROTECTED_NAMESPACES, TOKEN_TYPE } from '../shared/findings/names';
 import { counted, matchesGlob, some } from '../shared/util/text';
 
-const namespaces = z.array(z.string().regex(/^[a-z0-9*-]{1,63}$/, 'must be a namespace, in which * matches anything'));
+const namespaces = z.array(namespaceGlob);
 
 /** What the agent may do, whatever its back end says. */
 export const limitsSchema = z.strictObject({

@@ -26,7 +26,7 @@ const isSent = ({ finding, sent }: Entry): boolean => sent >= finding.total;
 
 /** Coalesces sightings into running totals, in bounded memory. No namespace or pod can crowd out another. */
 export class Outbox {
-  /** Sightings that were dropped because the outbox was full. */
+  /** Sightings that were dropped because the outbox was full, and follow-ups that were given up. */
   dropped = 0;
   sightings = 0;
   size = 0;

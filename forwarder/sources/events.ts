@@ -6,10 +6,9 @@ import { scan } from '../../shared/findings/scanner';
 import type { Fact, Origin } from '../../shared/findings/schema';
 import { secretUsesOf } from '../../shared/findings/secret-uses';
 import { checkPullSecrets } from './secret-rows';
-import { originOf, type SourceContext, watch } from './source';
+import { MAX_MESSAGE, originOf, type SourceContext, watch } from './source';
 
 const MAX_COUNTED = 20_000;
-const MAX_MESSAGE = 64 * 1024;
 
 const podOf = ({ connection }: SourceContext, { namespace, name }: Origin): Promise<V1Pod | undefined> =>
   call<V1Pod>(connection, { path: apiPath('v1', 'pods', namespace, name) }).catch(absent);

@@ -8,6 +8,9 @@ import type { FollowUps } from '../follow-ups';
 import type { Outbox } from '../outbox';
 import type { SourceHealth } from '../source-health';
 
+/** How much is scanned of a message in an Event or a status. */
+export const MAX_MESSAGE = 64 * 1024;
+
 export type Metadata = V1ObjectMeta & { name: string; uid: string };
 
 /** What every source is given. */

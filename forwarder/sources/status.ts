@@ -6,11 +6,10 @@ import { FIELD_FORMS } from '../../shared/findings/names';
 import { failureOf, PRODUCERS, type Producer } from '../../shared/findings/producers';
 import { scan } from '../../shared/findings/scanner';
 import type { Origin } from '../../shared/findings/schema';
-import { type Metadata, originOf, type SourceContext, watch, watchEach } from './source';
+import { MAX_MESSAGE, type Metadata, originOf, type SourceContext, watch, watchEach } from './source';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const MESSAGE_FIELD = /^(?:\w*message|\w*error|currentState)$/i;
-const MAX_MESSAGE = 64 * 1024;
 const MAX_DEPTH = 4;
 
 function* messagesIn(value: unknown, depth = 0): Generator<string> {

@@ -24,7 +24,7 @@ export interface Reliability {
   namespaceGuessed: boolean;
 }
 
-export interface ConfirmedPlan extends Proposal, Reliability {
+interface ConfirmedPlan extends Proposal, Reliability {
   /** See `Run.instance`. */
   instance: string;
 }
@@ -39,7 +39,7 @@ export type Inspected = (Healthy | Confirmed) & {
   mentions?: string[];
 };
 
-export interface InspectOptions
+interface InspectOptions
   extends Partial<
     Pick<Inspection, 'secretSources' | 'rejectedRights' | 'rejectedElsewhere' | 'leftOut' | 'shown' | 'granted'>
   > {

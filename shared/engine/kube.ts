@@ -158,7 +158,7 @@ export interface WriteOptions {
 
 export type JsonPatch = { op: 'add' | 'remove' | 'replace' | 'test'; path: string; value?: unknown }[];
 
-export interface TokenSpec {
+interface TokenSpec {
   audiences?: string[];
   expirationSeconds: number;
   boundObjectRef?: { apiVersion: string; kind: string; name: string; uid?: string };
@@ -207,6 +207,13 @@ export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promis
     if (hasStatus(error, 403)) return otherwise;
     throw error;
   }
+}
+
+/** Deletes an object only as it was read. If it has changed since, the error is not final, so the caller reads it again. */
+export async function removeUnchanged(kube: Kube, ref: Ref, { uid = '', resourceVersion }: Metadata): Promise<void> {
+  await kube.delete(ref, { uid, resourceVersion }).catch((error) => {
+    throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
+  });
 }
 
 export async function collect<T>(items: AsyncIterable<T>, keep: (item: T) => boolean = () => true): Promise<T[]> {

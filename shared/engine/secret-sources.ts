@@ -4,6 +4,7 @@ import { matchesGlob } from '../util/text';
 import { DAY, SECOND } from '../util/time';
 
 const VARIABLE = /\{(\w+)\}/g;
+export const namespaceGlob = z.string().regex(/^[a-z0-9*-]{1,63}$/, 'must be a namespace, in which * matches anything');
 const template = z.string().regex(/^[!-~]{1,300}$/, 'must be 1 to 300 characters with no spaces');
 const key = z.string().regex(FIELD_FORMS.key, 'must be a Secret key');
 const renew = z.boolean().optional().describe('Unless it is false, the value is renewed at two thirds of its lifetime');
@@ -17,10 +18,7 @@ export const secretSourceSchema = z
         .string()
         .regex(/^(?:[a-z0-9.*-]|\{\w{1,30}\}){1,253}$/, 'must be a Secret name, with * or {variables} for any part')
         .refine((name) => name.split(/[*{]/).length <= 4, 'may hold at most three wildcards and variables'),
-      namespace: z
-        .string()
-        .regex(/^[a-z0-9*-]{1,63}$/, 'must be a namespace, in which * matches anything')
-        .default('*'),
+      namespace: namespaceGlob.default('*'),
       collectedFrom: z
         .strictObject({
           apiVersion: z.string().regex(FIELD_FORMS.apiVersion),

@@ -4,7 +4,7 @@ import type { Kube, Live, Metadata } from './kube';
 import { hasStatus, unlessForbidden } from './kube';
 
 /** How long a read is kept for other inspections in its cluster. */
-export const SHARE_FOR = 10 * SECOND;
+const SHARE_FOR = 10 * SECOND;
 /** From this many questions about one kind, a single list answers the rest. */
 const LIST_FROM = 3;
 /** What many faults have in common. Never Secrets: their values are held no longer than an inspection needs them. */

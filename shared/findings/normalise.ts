@@ -35,7 +35,7 @@ export function unwrapped(text: string): string {
   return lines.map((line) => (isFull(line) ? line : `${line}\n`)).join('');
 }
 
-export const withoutColour = (text: string): string => text.replace(COLOUR, '');
+const withoutColour = (text: string): string => text.replace(COLOUR, '');
 
 /**
  * Undoes the quoting, escaping and wrapping that loggers add, to any depth, so that a recogniser knows one form.

@@ -1,5 +1,5 @@
 import { scanWithAuditEntries } from './audit-log';
-import { LABEL } from './names';
+import { FIELD_FORMS, LABEL } from './names';
 import { isNamespaceKnown } from './namespaces';
 import { unwrapped } from './normalise';
 import type { Recognised } from './recognise';
@@ -56,7 +56,7 @@ function inEventObjects(text: string): Recognised[] {
         .split(/\}|\bmessage"?:/)[0] ?? '';
     const field = (name: string): string | undefined => new RegExp(`\\b${name}"?: ?"?([\\w-]{1,63})`).exec(object)?.[1];
     const namespace = field('namespace');
-    return inEvent(event, field('kind'), namespace && new RegExp(`^${LABEL}$`).test(namespace) ? namespace : undefined);
+    return inEvent(event, field('kind'), namespace && FIELD_FORMS.namespace.test(namespace) ? namespace : undefined);
   });
 }
 

@@ -180,7 +180,7 @@ export const sourceStatusSchema = z.object({
 export const knownSources = (sources: unknown[]): SourceStatus[] =>
   sources.flatMap((source) => sourceStatusSchema.safeParse(source).data ?? []);
 
-export const heartbeatSchema = z.object({
+const heartbeatSchema = z.object({
   intervalSeconds: z.int().min(1).max(3600),
   version: printable(60).optional(),
   /** A source in a state that only a newer version knows is passed over. */

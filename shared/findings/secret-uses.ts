@@ -4,7 +4,7 @@ import type { V1Container, V1PodSpec, V1SecretProjection, V1Volume } from '@kube
 export type Path = (string | number)[];
 
 /** One place where a pod reads a Secret. */
-export interface SecretUse {
+interface SecretUse {
   name: string;
   /** Absent if it reads them all. */
   keys?: string[];

@@ -81,12 +81,12 @@ function whyNeverAdded({ manifests }: Fix, cause?: Cause): string | undefined {
 
 export function additionOf(subject: Subject, { code, fix, advice, cause }: Description): Addition {
   if (!fix?.manifests.length) return { refusal: `It has no lasting fix in YAML. ${fix?.note ?? advice ?? ''}`.trim() };
-  const { addable = [] } = repairNamed(subject.repair) ?? {};
-  // The first release gave no codes.
-  if (!addable.includes(code ?? addable[0] ?? '') && !fix.manifests.some((each) => 'stringData' in each))
-    return { refusal: `Its lasting fix is an edit to existing manifests, which fleetmend cannot make. ${fix.note}` };
   if (fix.manifests.some((each) => 'stringData' in each))
     return { refusal: `Its lasting fix needs a Secret's value, which never goes in a pull request. ${fix.note}` };
+  const { addable = [] } = repairNamed(subject.repair) ?? {};
+  // The first release gave no codes.
+  if (!addable.includes(code ?? addable[0] ?? ''))
+    return { refusal: `Its lasting fix is an edit to existing manifests, which fleetmend cannot make. ${fix.note}` };
   const { data } = z.array(manifestSchema).safeParse(JSON.parse(JSON.stringify(fix.manifests)));
   if (!data?.every((each) => isAbout(subject, each)))
     return {

@@ -12,8 +12,9 @@ import { describeRights } from '../repairs/rbac/describe';
 import { boundRulesOf } from '../repairs/rbac/misbinding';
 import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
 import type { Target } from '../repairs/repair';
+
 /** The roles and bindings of some runs that are still fleetmend's, and the rights that they were made to give. */
-export interface OwnGrant {
+interface OwnGrant {
   /** As `namespace/name`. */
   account: string;
   objects: { ref: Ref; standing: Standing }[];

@@ -21,7 +21,7 @@ import { BUILT_IN_SOURCES, fill, matchSource } from '../secret-sources';
 /** The NATS server keeps the first token as its password, so a new one would be refused. */
 const NEVER_RENEWED = 'nats://';
 
-export type Lifetime = Pick<Expiry, 'from' | 'until'>;
+type Lifetime = Pick<Expiry, 'from' | 'until'>;
 
 /** A Secret whose values fleetmend supplied. */
 export interface SuppliedSecret {

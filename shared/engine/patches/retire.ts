@@ -3,8 +3,8 @@ import { messageOf } from '../../util/errors';
 import { chunksOf } from '../../util/lists';
 import { plain, some } from '../../util/text';
 import { Refusal } from '../errors';
-import type { Kube, Metadata, Ref, Right } from '../kube';
-import { deniedAmong, describeRef, hasStatus, isFinal } from '../kube';
+import type { Kube, Ref, Right } from '../kube';
+import { deniedAmong, describeRef, isFinal, removeUnchanged } from '../kube';
 import { refOfStep } from '../plans/plan';
 import type { Run } from '../plans/run';
 import { isApplied, isRetiring } from '../plans/run';
@@ -34,12 +34,6 @@ const roleOf = ({ namespace, name }: Ref): Binding['role'] => ({
   namespace,
   name,
 });
-
-async function remove(kube: Kube, ref: Ref, { uid = '', resourceVersion }: Metadata): Promise<void> {
-  await kube.delete(ref, { uid, resourceVersion }).catch((error) => {
-    throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
-  });
-}
 
 async function check(kube: Kube, account: string, rights: Right[]): Promise<void> {
   for (const pause of CHECK_PAUSES_MS) {
@@ -90,11 +84,11 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
       const at = run.plan.steps.findIndex((step) => describeRef(refOfStep(step)) === describeRef(ref));
       run = { ...run, stepStates: run.stepStates.with(at, { retiredFrom: grant.account }) };
       await journal(run.id, { stepStates: run.stepStates });
-      await remove(kube, ref, metadata);
+      await removeUnchanged(kube, ref, metadata);
     }
     await check(kube, grant.account, rightsGivenBy(grant, rbac));
     for (const role of rbac.roles.filter((each) => isOurs(refOfRole(each))))
-      await remove(kube, refOfRole(role), role.metadata);
+      await removeUnchanged(kube, refOfRole(role), role.metadata);
   } catch (error) {
     if (!isFinal(error)) throw error;
     await restore(run, context);

@@ -21,7 +21,7 @@ export interface Review {
   refusal?: string;
 }
 
-export interface ReviewOptions {
+interface ReviewOptions {
   kube: KubeReader;
   /** For the lists of roles and bindings, which may be shared, as retirement reads them again. */
   lists?: KubeReader;

@@ -1,6 +1,7 @@
 import { plain, some } from '../../util/text';
 import { Refusal } from '../errors';
 import { describeRef, hasStatus, type JsonPatch, type KubeReader, type Live } from '../kube';
+import { othersEntries } from './adopted';
 import type { AttachStep } from './plan';
 import type { StepContext, StepKind } from './step';
 
@@ -9,10 +10,8 @@ export const pullSecretsOf = (holder: { imagePullSecrets?: { name?: string }[] }
 
 /** The list has one owner as a whole, so whatever applies it would be refused, or would take the addition out again. */
 export const appliersOfPullSecrets = ({ metadata }: Live<'ServiceAccount'>): string[] =>
-  (metadata.managedFields ?? [])
-    .filter(
-      ({ manager = '', fieldsV1 }) => fieldsV1?.['f:imagePullSecrets'] && !/^(?:fleetmend|openshift)/.test(manager),
-    )
+  othersEntries(metadata)
+    .filter(({ fieldsV1 }) => fieldsV1?.['f:imagePullSecrets'])
     .filter(({ operation, manager = '' }) => operation === 'Apply' || /helm|argocd|apply|terraform/i.test(manager))
     .map(({ manager }) => plain(manager));
 

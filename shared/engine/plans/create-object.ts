@@ -1,7 +1,16 @@
 import { TOKEN_TYPE } from '../../findings/names';
 import { canonical, plain, some } from '../../util/text';
 import { Refusal } from '../errors';
-import { describeRef, hasStatus, type Kind, type Live, type Manifest, refOf, resourceOf } from '../kube';
+import {
+  describeRef,
+  hasStatus,
+  type Kind,
+  type Live,
+  type Manifest,
+  refOf,
+  removeUnchanged,
+  resourceOf,
+} from '../kube';
 import { Adopted, isAdopted } from './adopted';
 import { BACKUP_LABEL } from './backup';
 import type { CreateStep } from './plan';
@@ -117,9 +126,6 @@ export const createObject: StepKind<CreateStep> = {
     if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
     const dependents = ref.kind === 'Secret' ? await dependentsOf(context.kube, live as Live<'Secret'>) : [];
     if (dependents.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: it owns ${some(dependents)}.`);
-    const { uid, resourceVersion } = live.metadata;
-    await context.kube.delete(ref, { uid, resourceVersion }).catch((error) => {
-      throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
-    });
+    await removeUnchanged(context.kube, ref, live.metadata);
   },
 };

@@ -3,8 +3,8 @@ import { collect, type KubeReader, type Metadata, type Ref, secretRef, unlessFor
 import type { Contents } from './helm-contents';
 import { ADOPTABLE_LABEL, MANAGED_BY } from './step';
 
-const NAME_ANNOTATION = 'meta.helm.sh/release-name';
-const NAMESPACE_ANNOTATION = 'meta.helm.sh/release-namespace';
+export const RELEASE_NAME_ANNOTATION = 'meta.helm.sh/release-name';
+export const RELEASE_NAMESPACE_ANNOTATION = 'meta.helm.sh/release-namespace';
 
 export interface Release {
   name: string;
@@ -12,21 +12,21 @@ export interface Release {
 }
 
 /** One install, upgrade or rollback, as Helm keeps it in a Secret. */
-export interface Revision extends Release {
+interface Revision extends Release {
   status: string;
   createdAt: number;
   secret: string;
 }
 
 export function releaseOf({ annotations = {}, namespace }: Metadata): Release | undefined {
-  const name = annotations[NAME_ANNOTATION];
-  return name ? { name, namespace: annotations[NAMESPACE_ANNOTATION] ?? namespace } : undefined;
+  const name = annotations[RELEASE_NAME_ANNOTATION];
+  return name ? { name, namespace: annotations[RELEASE_NAMESPACE_ANNOTATION] ?? namespace } : undefined;
 }
 
 /** With these, Helm takes an object over when the release's chart comes to hold it. Without them, the upgrade fails. */
 export const adoptionMarks = ({ name, namespace = '' }: Release): Pick<Metadata, 'labels' | 'annotations'> => ({
   labels: { [MANAGED_BY]: 'Helm', [ADOPTABLE_LABEL]: 'true' },
-  annotations: { [NAME_ANNOTATION]: name, [NAMESPACE_ANNOTATION]: namespace },
+  annotations: { [RELEASE_NAME_ANNOTATION]: name, [RELEASE_NAMESPACE_ANNOTATION]: namespace },
 });
 
 /** Of one release, or of all in the namespace. Newest first. */

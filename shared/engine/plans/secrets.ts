@@ -56,5 +56,5 @@ export async function secretHeadroom(kube: KubeReader, namespace: string | undef
       spec?.hard?.[resource] === undefined ? Infinity : count(spec.hard[resource]) - count(status?.used?.[resource]),
     ),
   );
-  return Math.min(Infinity, ...left);
+  return Math.min(...left);
 }

@@ -10,7 +10,7 @@ const MAX_RELEASES = 20;
 const HOOK_ADVICE = 'If a hook needs it, make it a hook too, with a lower helm.sh/hook-weight. Then run Helm again.';
 
 /** How to make an object so that Helm still works if a chart comes to hold it, or why that cannot be done. */
-export type Adoption =
+type Adoption =
   { marks: Pick<Metadata, 'labels' | 'annotations'>; risks: string[] } | { advice: string; owner: string };
 
 export const UNMARKED = { marks: { labels: OWN_LABELS }, risks: [] };

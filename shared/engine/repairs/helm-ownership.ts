@@ -2,7 +2,7 @@ import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
 import { DAY } from '../../util/time';
 import { collect, describeRef, isKnownKind, type Metadata, pathOf, unlessForbidden } from '../kube';
-import { releaseOf } from '../plans/helm';
+import { RELEASE_NAMESPACE_ANNOTATION, releaseOf } from '../plans/helm';
 import { MANAGED_BY } from '../plans/step';
 import { ownerOf } from './ownership';
 import { type Description, healthy, type Repair } from './repair';
@@ -26,7 +26,7 @@ export function describeConflict(
 function isAdoptable(metadata: Metadata, { release, releaseNamespace }: Conflict): boolean {
   const its = releaseOf(metadata);
   const isMarked =
-    metadata.labels?.[MANAGED_BY] === 'Helm' && metadata.annotations?.['meta.helm.sh/release-namespace'] !== undefined;
+    metadata.labels?.[MANAGED_BY] === 'Helm' && metadata.annotations?.[RELEASE_NAMESPACE_ANNOTATION] !== undefined;
   return (
     isMarked &&
     its !== undefined &&

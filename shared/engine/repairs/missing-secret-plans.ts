@@ -7,7 +7,7 @@ import { OWN_LABELS } from '../plans/step';
 import { fill, type SecretSource, type Variables } from '../secret-sources';
 import { withoutTrackingLabels } from './ownership';
 
-export interface SecretRequest {
+interface SecretRequest {
   ref: Ref<'Secret'>;
   variables: Variables;
   doomedOwners?: string[];
@@ -16,7 +16,7 @@ export interface SecretRequest {
   kube: KubeReader;
 }
 
-export type SecretPlan = { plan: Plan; type: string; keys: string[]; risk: string } | { problem: string };
+type SecretPlan = { plan: Plan; type: string; keys: string[]; risk: string } | { problem: string };
 
 function emptySecret(
   { name, namespace }: Ref,

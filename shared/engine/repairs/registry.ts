@@ -47,7 +47,7 @@ export const REPAIR_NAMES = REPAIRS.map(({ name }) => name);
 
 export const repairNamed = (name: string): Repair | undefined => REPAIRS.find((repair) => repair.name === name);
 
-export const repairsFor = ({ kind }: Fact): Repair[] => REPAIRS.filter(({ facts }) => facts.includes(kind));
+const repairsFor = ({ kind }: Fact): Repair[] => REPAIRS.filter(({ facts }) => facts.includes(kind));
 
 export const explainFact = (fact: Fact): Description | undefined =>
   repairsFor(fact)

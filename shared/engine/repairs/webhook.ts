@@ -66,16 +66,15 @@ const isFrom = (certificate: X509Certificate, issuer: X509Certificate): boolean 
   (certificate.issuer === issuer.subject && certificate.verify(issuer.publicKey));
 
 /** Whether some certificate of the chain leads, link by link from the first, to one of the roots. */
-export function isChainFrom([first, ...rest]: X509Certificate[], roots: X509Certificate[]): boolean {
+function isChainFrom([first, ...rest]: X509Certificate[], roots: X509Certificate[]): boolean {
   if (!first || roots.some((root) => isFrom(first, root))) return first !== undefined;
   return rest[0] !== undefined && isFrom(first, rest[0]) && isChainFrom(rest, roots);
 }
 
+const hostOf = ({ service }: ClientConfig): string => `${service?.name}.${service?.namespace}.svc`;
+
 function flawOf({ secret, chain }: Served, client: ClientConfig, configuration: string, now: number): Flaw | undefined {
-  const [host, where] = [
-    `${client.service?.name}.${client.service?.namespace}.svc`,
-    `the certificate in ${describeRef(secret)}`,
-  ];
+  const [host, where] = [hostOf(client), `the certificate in ${describeRef(secret)}`];
   const until = Date.parse(chain[0]?.validTo ?? '');
   const restart = "Then restart the webhook's pods.";
   if (until <= now)
@@ -124,9 +123,7 @@ export const webhook: Repair<FactOf<'webhook-untrusted'>, Code> = {
     const { client, configuration } = found;
     const mounted = client.service ? await unlessForbidden(mountedBy(kube, client.service), []) : [];
     // A pod may mount other certificates too. Those for the Service's name are the ones that it could be serving.
-    const named = mounted.filter(({ chain }) =>
-      chain[0]?.checkHost(`${client.service?.name}.${client.service?.namespace}.svc`),
-    );
+    const named = mounted.filter(({ chain }) => chain[0]?.checkHost(hostOf(client)));
     const flaws = (named.length > 0 || complaints.length === 0 ? named : mounted).map((each) =>
       flawOf(each, client, configuration, now),
     );

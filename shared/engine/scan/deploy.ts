@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { digest } from '../../util/text';
 import { describeRef, hasStatus, type KubeReader, type Metadata } from '../kube';
-import { releaseOf } from '../plans/helm';
+import { RELEASE_NAME_ANNOTATION, releaseOf } from '../plans/helm';
 import { MANAGED_BY } from '../plans/step';
 import { describeConflict } from '../repairs/helm-ownership';
 import { deployerOf } from '../repairs/ownership';
@@ -35,7 +35,7 @@ function conflictOf(seenIn: Outline, live: Metadata, release: string | undefined
   const [holder, isLabelled] = [releaseOf(live), live.labels?.[MANAGED_BY] === 'Helm'];
   const { labels = {}, annotations = {} } = seenIn.manifest?.object.metadata ?? {};
   const [wanted, liveInstance] = [
-    release ?? annotations['meta.helm.sh/release-name'],
+    release ?? annotations[RELEASE_NAME_ANNOTATION],
     live.labels?.['app.kubernetes.io/instance'],
   ];
   // A chart's instance label is its release's name only by custom, and "helm template" has a default for it.

@@ -4,6 +4,7 @@ import type { Path } from '../../findings/secret-uses';
 import { digest } from '../../util/text';
 import { dueExpiriesOf, type Expiry } from '../expiry';
 import type { Metadata, Ref } from '../kube';
+import { RELEASE_NAME_ANNOTATION } from '../plans/helm';
 import { isBuiltIn } from '../repairs/bindings';
 import { type AnyObject, as, isFields, podSpecsIn, type Reference, referencesOf } from './references';
 import { type Activity, activityOf } from './workloads';
@@ -15,7 +16,7 @@ export const KEEP_ANNOTATION = 'helm.sh/resource-policy';
 const KEPT_ANNOTATIONS = [
   IGNORE_ANNOTATION,
   KEEP_ANNOTATION,
-  'meta.helm.sh/release-name',
+  RELEASE_NAME_ANNOTATION,
   ACCOUNT_ANNOTATION,
   WANTS_TOKEN_ANNOTATION,
   ROTATED_ANNOTATION,

@@ -50,7 +50,7 @@ export function podSpecsIn(value: unknown, path: Path = ['spec']): { spec: V1Pod
   );
 }
 
-export const accountNameOf = (spec: V1PodSpec): string => spec.serviceAccountName || spec.serviceAccount || 'default';
+const accountNameOf = (spec: V1PodSpec): string => spec.serviceAccountName || spec.serviceAccount || 'default';
 
 export function referencesOf(object: AnyObject): Reference[] {
   const { namespace, name: ownName, annotations } = object.metadata;

@@ -49,7 +49,7 @@ export interface Problem {
   finding?: Pick<Finding, 'fact' | 'origin'>;
 }
 
-export interface ScanOptions extends ReadOptions {
+interface ScanOptions extends ReadOptions {
   manifests?: Manifested[];
   kube?: KubeReader;
   /** A minor version. */

@@ -8,9 +8,7 @@ export const webhooks: Check = ({ checked, cluster, manifests }) =>
       const { webhooks = [], metadata } = seenIn.whole
         ? as('ValidatingWebhookConfiguration', seenIn.whole)
         : { metadata: undefined };
-      const isInjected = Object.keys(metadata?.annotations ?? {}).some((key) =>
-        /\/inject-ca|\/inject-cabundle$/.test(key),
-      );
+      const isInjected = Object.keys(metadata?.annotations ?? {}).some((key) => key.includes('/inject-ca'));
       return webhooks.flatMap(({ name, clientConfig: { service, caBundle } }, at): Suspicion[] => {
         const isInScope = manifests ? caBundle && !isInjected : cluster?.knows('Secret', service?.namespace);
         if (!service || !isInScope) return [];

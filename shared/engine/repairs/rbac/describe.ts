@@ -24,7 +24,7 @@ export const neverAdvice = (right: Right): string =>
   `fleetmend never grants this, because ${whyNever(right)}. If the account is meant to have it, grant it by hand.`;
 
 /** One right of a plan, as it is shown. */
-export interface ShownRight {
+interface ShownRight {
   description: string;
   namespace?: string;
   denied: boolean;

@@ -6,7 +6,7 @@ import { type Denial, unitOfWork } from './companions';
 import { whyNever } from './dangers';
 import { isWithinAnother } from './rules';
 
-export type Rejections = Pick<Inspection, 'rejectedRights' | 'rejectedElsewhere' | 'leftOut' | 'shown'>;
+type Rejections = Pick<Inspection, 'rejectedRights' | 'rejectedElsewhere' | 'leftOut' | 'shown'>;
 
 export const rejectionsAmong = ({ rejectedElsewhere }: Rejections, applies: (rejected: Right) => boolean): string[] =>
   rejectedElsewhere

@@ -18,8 +18,7 @@ import type { Cause } from '../repair';
 import { dangerOf, whyNever } from './dangers';
 import { type BoundRules, bindingOf, rightsIn, roleAndBinding, rulesAllow, subjectFor } from './rules';
 
-export const CAUSE_CODES = ['binding-subject-missing', 'binding-misplaced', 'role-unbound'] as const;
-export type Misbinding = Cause & { code: (typeof CAUSE_CODES)[number] };
+export type Misbinding = Cause & { code: 'binding-subject-missing' | 'binding-misplaced' | 'role-unbound' };
 
 /** Subjects that are asked about, one request each. */
 const MAX_SUSPECTS = 10;

@@ -71,7 +71,7 @@ function holding({ own, rbac, granted }: Confirmation): (right: Right) => boolea
     rulesAllow(lasting, right) || (granted.some((each) => includesRight(each, right)) && rulesAllow(patched, right));
 }
 
-export type GrantCode = 'rbac-denied' | 'binding-role-missing' | Misbinding['code'];
+type GrantCode = 'rbac-denied' | 'binding-role-missing' | Misbinding['code'];
 
 export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<GrantCode>> {
   const { target, scope, variant, denials, rbac, own, cause } = confirmation;
@@ -83,11 +83,11 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
     summary: summaryOf(account, denied, cause),
     fix: fixFor(account, [], cause),
   });
-  // Judged here, and not by the variant: an incident may be older than an entry in the Never column.
   const isOneOfSeveral = (right: Right): boolean =>
     [...denied, ...confirmation.granted].some(
       (each) => each.name !== right.name && includesRight({ ...each, name: undefined }, right),
     );
+  // Judged here, and not by the variant: an incident may be older than an entry in the Never column.
   const grantable = denials.flatMap((denial) =>
     whyNever(denial.right) ? [] : { ...denial, isOneOfSeveral: isOneOfSeveral(denial.right) },
   );
