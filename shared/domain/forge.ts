@@ -7,7 +7,7 @@ export interface Repository {
   appId?: number;
 }
 
-export interface RepositoryFile {
+interface RepositoryFile {
   /** Unset for a folder, a link, or a file that is not UTF-8. */
   text?: string;
   /** What the forge wants to be told when the file is changed, so that it can refuse if someone else came first. */
@@ -21,7 +21,7 @@ export interface FileChange {
   version?: string;
 }
 
-export interface Commit {
+interface Commit {
   branch: string;
   parent: string;
   /** Set if the branch is new: the one that it starts from. */

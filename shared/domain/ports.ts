@@ -113,7 +113,7 @@ export interface Sealer {
   open(cluster: string, sealed: string): Promise<string>;
 }
 
-export type Metric =
+type Metric =
   | 'FindingsAccepted'
   | 'FindingsSkipped'
   | 'FindingsDeferred'

@@ -4,6 +4,8 @@ export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
 
 export const iso = (time: number): string => new Date(time).toISOString();
+/** In UTC, such as 2026-01-31. */
+export const dateOf = (time: number): string => iso(time).slice(0, 10);
 
 /** Doubles from one second with each failure, up to `cap`. */
 export const backoff = (failures: number, cap: number): number => Math.min(cap, SECOND * 2 ** (failures - 1));

@@ -3,7 +3,7 @@ import { Problem } from '../errors';
 import type { ApiPorts } from '../ports';
 import { nameInApiToken } from './api-tokens';
 import type { Holder } from './holders';
-import { firstAdmin } from './holders';
+import { firstAdmin, UNKNOWN_TOKEN } from './holders';
 import type { Session } from './sessions';
 import { SESSION_PREFIX, sessionOf } from './sessions';
 
@@ -47,6 +47,6 @@ export async function credentialOfToken(ports: ApiPorts, token: string): Promise
     401,
     whose
       ? `That is ${whose} token, which this route does not take. Use an API token, or "fleetmend login".`
-      : 'The token is unknown or revoked. Check that it is whole, and was made by this back end.',
+      : UNKNOWN_TOKEN,
   );
 }

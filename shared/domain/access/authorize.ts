@@ -40,7 +40,7 @@ export interface Territory {
 }
 
 /** `fleet` is what no team has, such as policy. `own` is a route that goes on to ask about each thing that it touches. */
-export type Resource = 'fleet' | 'own' | Pick<Territory, 'cluster'> | Territory;
+type Resource = 'fleet' | 'own' | Pick<Territory, 'cluster'> | Territory;
 
 /** What is hidden is answered as if it did not exist. */
 export type Verdict = 'allowed' | 'forbidden' | 'hidden';

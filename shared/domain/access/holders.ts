@@ -9,6 +9,7 @@ import type { Caller, Mandate } from './authorize';
 import { teamsUnder } from './authorize';
 
 export const PERSON_PREFIX = 'user:';
+export const UNKNOWN_TOKEN = 'The token is unknown or revoked. Check that it is whole, and was made by this back end.';
 
 /** Whom a credential stands for. A session keeps this, and not what it may do, so that a revocation or a new policy holds at once. */
 export type Holder = { person: Person } | { token: { name: string; hash: string } };
@@ -58,5 +59,5 @@ export async function callerOfHolder(ports: ApiPorts, holder: Holder): Promise<C
     ? { by: name, scopes: ['admin' as const], teams: [] }
     : await callerOfApiToken(ports, name, hash);
   if (caller) return caller;
-  throw new Problem(401, 'The token is unknown or revoked. Check that it is whole, and was made by this back end.');
+  throw new Problem(401, UNKNOWN_TOKEN);
 }

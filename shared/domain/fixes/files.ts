@@ -13,7 +13,7 @@ const MAX_FILES = 30;
 const HEADER = /^# Added by fleetmend\. It leaves this file alone once anyone has changed it\. \((\w+)\)\n/;
 
 /** What one folder of a pull request should hold. */
-export interface FolderWish {
+interface FolderWish {
   folder: string;
   /** The file's name, without its ending. */
   stem: string;

@@ -8,12 +8,12 @@ import { isApplied } from '../../engine/plans/run';
 import type { Subject } from '../../engine/repairs/repair';
 import { TOKEN_TYPE } from '../../findings/names';
 import { distinct } from '../../util/text';
-import { iso } from '../../util/time';
+import { dateOf } from '../../util/time';
 import type { Cluster } from '../fleet/clusters';
-import { MAX_RUNS } from '../incidents/assessed';
 import type { Incident } from '../incidents/incident';
 import { fingerprintOf, incidentId, incidents, newIncident } from '../incidents/incident';
 import { patchSettled } from '../incidents/patch-events';
+import { MAX_RUNS } from '../incidents/waits';
 import type { CorePorts } from '../ports';
 import { move } from '../store/timeline';
 
@@ -61,7 +61,7 @@ function withRun(current: Incident | undefined, cluster: Cluster, subject: Subje
     current?.runs.some(({ id }) => id === run.id) ||
     run.plan.steps.every((step) => written.has(describeRef(refOfStep(step))));
   if (current && (isKnown || current.state === 'repairing' || current.runs.length >= MAX_RUNS)) return current;
-  const summary = `${describeRef(subject.target)} was repaired on ${iso(run.startedAt).slice(0, 10)}, and that incident has expired.`;
+  const summary = `${describeRef(subject.target)} was repaired on ${dateOf(run.startedAt)}, and that incident has expired.`;
   const reason = 'Its patch was found by its labels.';
   const incident = current ?? {
     ...move(newIncident(cluster.name, subject, summary, now), 'repaired', reason, now, { notifyLevel: 'silent' }),

@@ -52,7 +52,7 @@ export const patchViewSchema = incidentViewSchema
 
 export type PatchView = z.infer<typeof patchViewSchema>;
 
-export interface PatchFilter {
+interface PatchFilter {
   cluster?: string;
   namespace?: string;
   /** Part of the owner's description. */
@@ -62,7 +62,7 @@ export interface PatchFilter {
 }
 
 /** Nothing unless it has a patch. */
-export function patchViewOf(incident: Incident): PatchView | undefined {
+function patchViewOf(incident: Incident): PatchView | undefined {
   const { patch, pullRequest } = incident;
   const runs = patchRunsOf(incident);
   if (!patch || !runs[0] || !isUnderstood(incident)) return undefined;

@@ -6,10 +6,10 @@ import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
 import type { FileChange, Forge, Pull } from '../forge';
 import { ForgeError } from '../forge';
+import { applyEvent } from '../incidents/apply-event';
 import { isAheadOfGit, isInGit, wantedInGit } from '../incidents/git-fix';
 import type { Incident, PullRequestLink } from '../incidents/incident';
 import { incidents, isUnderstood } from '../incidents/incident';
-import { transition } from '../incidents/transition';
 import type { Destination } from '../policy/git';
 import { keyOfDestination } from '../policy/git';
 import type { CorePorts } from '../ports';
@@ -26,7 +26,7 @@ const CALLS_AT_ONCE = 5;
 const OPENED_BY_POLICY_PER_HOUR = 20;
 
 /** One worker's turn at one pull request. */
-export interface Turn {
+interface Turn {
   ports: CorePorts;
   forge: Forge;
   destination: Destination;
@@ -68,7 +68,7 @@ export async function tell(
       id: member.pullRequest?.id ?? '',
       changes: changesFor(member),
     } as const;
-    return incidents.update(ports, member.id, (current) => current && transition(current, event, ports.now()));
+    return applyEvent(ports, member.id, event);
   };
   await pMap(members.slice(0, STRIDE.incidents), tellOne, { concurrency: CALLS_AT_ONCE });
 }

@@ -1,7 +1,7 @@
 import type { Kube } from '../../engine/kube';
 import { sha256 } from '../../util/text';
 import { Problem } from '../errors';
-import type { ClusterFacts } from '../policy/match';
+import type { ClusterFacts, NamedCluster } from '../policy/match';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
 
@@ -67,6 +67,12 @@ export async function clusterNamed(ports: CorePorts, name: string): Promise<Clus
   const cluster = await clusters.get(ports, name);
   if (!cluster) throw noSuchCluster(name);
   return cluster;
+}
+
+/** Reads some clusters, and gives each by its name. One that was removed, or was not asked for, has no labels. */
+export async function clusterLookup(ports: CorePorts, names: string[]): Promise<(name: string) => NamedCluster> {
+  const known = await clusters.getMany(ports, names);
+  return (name) => known.get(name)?.record ?? { name, labels: {} };
 }
 
 /** A cluster in the mode that this process may treat it in. */

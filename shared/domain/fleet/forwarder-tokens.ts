@@ -14,7 +14,7 @@ export async function reserveToken(ports: CorePorts, cluster: string, hash: stri
   if (owner.cluster !== cluster) throw new Problem(409, 'Another cluster has that forwarder token. Give each its own.');
 }
 
-/** Makes `hash` the current forwarder token, and lets earlier ones run until `overlapEnds` at the latest. */
+/** Makes `hash` a forwarder's or an agent's current token, and lets earlier ones run until `overlapEnds` at the latest. */
 export function rotated(
   tokens: Cluster['forwarderTokens'],
   hash: string,

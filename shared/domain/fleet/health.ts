@@ -58,7 +58,7 @@ export const HEALTH_STATES = [
   'blind',
 ] as const;
 
-export interface HealthProblem {
+interface HealthProblem {
   state: (typeof HEALTH_STATES)[number];
   alert: AlertName;
   summary: string;

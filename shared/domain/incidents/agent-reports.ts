@@ -2,9 +2,9 @@ import type { MessageOf } from '../../engine/protocol/messages';
 import { type AgentTask, openTask, touchTask } from '../fleet/agent-tasks';
 import type { AgentPorts } from '../ports';
 import type { PassContext } from './agent-executor';
+import { applyEvent } from './apply-event';
 import { conditionsOf, mayWrite, whyNoUpkeep } from './conditions';
-import { type Incident, incidents } from './incident';
-import { type IncidentEvent, transition } from './transition';
+import type { Incident } from './incident';
 
 async function mayProceed(ports: AgentPorts, { question, context }: AgentTask, incident: Incident): Promise<boolean> {
   const run = 'run' in question ? incident.runs.find(({ id }) => id === question.run.id) : undefined;
@@ -25,12 +25,11 @@ export async function takeReport(
   const task = await openTask(ports, cluster, message.task);
   if (!task) return false;
   const { question, context, topic } = task;
-  const change = (event: IncidentEvent): Promise<Incident | undefined> =>
-    incidents.update(ports, topic, (current) => current && transition(current, event, ports.now()));
   const { entries } = message;
-  const incident = 'run' in question ? await change({ type: 'mirrored', run: question.run.id, entries }) : undefined;
+  const incident =
+    'run' in question ? await applyEvent(ports, topic, { type: 'mirrored', run: question.run.id, entries }) : undefined;
   await touchTask(ports, task, message);
   if (message.type === 'progress') return incident !== undefined && mayProceed(ports, task, incident);
-  if (context) await change({ type: 'agentAnswered', task: message.task });
+  if (context) await applyEvent(ports, topic, { type: 'agentAnswered', task: message.task });
   return false;
 }

@@ -28,6 +28,11 @@ export const approversOf = ({ earlier = [], ...last }: Approval): Approval[] => 
 
 export const namesOf = (approvers: Actor[]): string => [...new Set(approvers.map(({ by }) => by))].join(' and ');
 
+export const approvedBy = (approval: Approval): string => `Approved by ${namesOf(approversOf(approval))}.`;
+
+export const pausedReason = (pause: string, approval: Approval): string =>
+  `${approvedBy(approval)} ${pause} It will run on resume, if that comes before the approval expires at ${iso(approval.expiresAt)}.`;
+
 /** The approvals of its plan that waited for others at some time. */
 export const partialApprovalsAt = ({ partialApprovals = [], plan }: Incident, at: number): Approval[] =>
   partialApprovals.filter(({ planHash, expiresAt }) => planHash === plan?.hash && expiresAt > at);

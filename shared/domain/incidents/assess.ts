@@ -6,7 +6,7 @@ import { SECOND } from '../../util/time';
 import { decide, groundsOf, mayBeWritten } from '../policy/decide';
 import { nextWindowEdge } from '../policy/rules';
 import { isClosed } from '../store/timeline';
-import type { Assessment, Fault } from './assessed';
+import type { Assessment, Fault } from './assessment';
 import type { Conditions } from './conditions';
 import { grantedBy } from './description';
 import { currentEvidence } from './evidence';
@@ -14,7 +14,7 @@ import { placeOf } from './git-fix';
 import type { Incident } from './incident';
 import { rejectedRightsOf } from './rejections';
 
-export interface Situation extends Conditions {
+interface Situation extends Conditions {
   incident: Incident;
   now: number;
 }

@@ -1,175 +1,23 @@
 import { includesRight, type Right } from '../../engine/kube';
 import type { Plan } from '../../engine/plans/plan';
 import { rightsOf } from '../../engine/plans/plan';
-import { forUndoOnly, isUnfinished, type Run } from '../../engine/plans/run';
+import { isUnfinished, type Run } from '../../engine/plans/run';
 import { backupsOf } from '../../engine/plans/step-kinds';
-import type { Description, Healthy } from '../../engine/repairs/repair';
-import { canonical } from '../../util/text';
-import { DAY, earliest, HOUR, iso } from '../../util/time';
-import type { Grounds } from '../policy/decide';
+import { DAY, earliest, HOUR } from '../../util/time';
 import { LEAVING_ALONE } from '../policy/decide';
-import type { RuleRef } from '../policy/rules';
-import type { Action } from '../policy/schema';
-import { type Change, isClosed, move, noted, type State } from '../store/timeline';
-import { approvalsNeeded, approversOf, describePartial, headcountOf, namesOf, partialApprovalsAt } from './approvals';
+import { isClosed, move, noted } from '../store/timeline';
+import { approvalsNeeded, approvedBy, approversOf, headcountOf, pausedReason } from './approvals';
+import type { Assessment, Clearance, Fault } from './assessment';
 import { grantedBy } from './description';
-import type { Place } from './git-fix';
 import { isAheadOfGit, isAtPlace, isInGit, rejectionsOfFix } from './git-fix';
 import { type Approval, type Incident, isHeld } from './incident';
 import { approvalFor } from './partial-approval';
 import { pullRequestAsked } from './pull-request-events';
-import { queueOf } from './queueing';
-import { describeRejection, rejectionsOfRights } from './rejections';
+import { rejectionsOfRights } from './rejections';
 import { nextRecheck } from './schedule';
+import { GUARDS, LATCH_RETURNS, runsToKeep, type Wait } from './waits';
 
-const LATCH_RETURNS = 3;
 const MAX_MENTIONS = 200;
-/** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
-export const MAX_RUNS = 100;
-/** How long a merged fix may take to reach its cluster. */
-const SYNC_TIME = HOUR;
-/** DynamoDB stores 400 KB, and a run's history needs some. */
-const MAX_BYTES = 340 * 1024;
-
-export interface Fault {
-  verdict: 'fault';
-  description: Description;
-  /** Absent for a diagnosis. */
-  plan?: Plan;
-  action: Action;
-  reason: string;
-  rule?: RuleRef;
-  grounds: Grounds;
-  /** When a time window opens or closes that bears on it. */
-  rulingLastsUntil?: number;
-  /** How long from its opening it may still clear by itself. */
-  grace: number;
-  namespaceGuessed?: boolean;
-  clusterUid?: string;
-  /** See `Run.instance`. */
-  instance?: string;
-  /** Where its pull request goes, if policy asks for one. */
-  place?: Place;
-}
-
-/** What live state and policy say of an incident. */
-export type Assessment = ((Healthy & { movedTo?: string }) | Fault) & { mentions?: string[] };
-
-/** The answer of the pause and the budgets, which are asked only when a run would otherwise start. */
-export type Clearance =
-  { granted: true; run: string; approved: boolean } | { granted: false; reason: string; paused?: boolean };
-
-/** Why a confirmed fault is not being repaired now. */
-interface Wait {
-  state: State;
-  reason: string;
-  until?: number;
-  notifyLevel?: Change['notifyLevel'];
-}
-
-interface Situation {
-  /** Its approval is set only if that is still good for this plan. */
-  incident: Incident;
-  before: Incident;
-  fault: Fault;
-  now: number;
-}
-
-export const approvedBy = (approval: Approval): string => `Approved by ${namesOf(approversOf(approval))}.`;
-
-export const pausedReason = (pause: string, approval: Approval): string =>
-  `${approvedBy(approval)} ${pause} It will run on resume, if that comes before the approval expires at ${iso(approval.expiresAt)}.`;
-
-function runsToKeep({ runs }: Incident): Run[] {
-  const matter = runs.filter((run) => run.phase === 'applied' || isUnfinished(run) || run.backupsExpireAt);
-  const isRepeated = (run: Run, at: number): boolean =>
-    !run.backupsExpireAt &&
-    run.phase === 'applied' &&
-    matter
-      .slice(at + 1)
-      .some(
-        ({ plan, phase, clusterUid }) =>
-          plan.hash === run.plan.hash && phase === 'applied' && clusterUid === run.clusterUid,
-      );
-  // The undo of a later run of the same plan takes back an earlier one's work too.
-  return (matter.length < MAX_RUNS / 2 ? matter : matter.filter((run, at) => !isRepeated(run, at))).map(forUndoOnly);
-}
-
-function isRejected({ incident, fault }: Situation): Wait | undefined {
-  const rejection = incident.approval ? undefined : rejectionsOfRights(incident, fault.plan).at(-1);
-  return (
-    rejection && { state: rejection.verb === 'undo' ? 'undone' : 'rejected', reason: describeRejection(rejection) }
-  );
-}
-
-function mayStillClear({ incident, fault, now }: Situation): Wait | undefined {
-  const until = incident.openedAt + fault.grace;
-  if (until <= now || incident.approval) return undefined;
-  return { state: 'open', reason: 'Waiting to see whether it clears by itself.', until };
-}
-
-const hasNoPlan = ({ fault: { plan, reason } }: Situation): Wait | undefined =>
-  plan ? undefined : { state: 'needs-human', reason };
-
-const isOnlyObserved = ({ fault: { action, reason } }: Situation): Wait | undefined =>
-  action === 'observe' || action === 'ignore' ? { state: 'observed', reason } : undefined;
-
-function whyStuckInGit({ incident, fault, now }: Situation): string | undefined {
-  const { id, pullRequest: link, overruled, fixMergedAt = now } = incident;
-  const ask = `"fleetmend incident pull-request ${id}"`;
-  if (overruled && !isInGit(incident)) return `After an earlier No, a person must ask: ${ask}.`;
-  if (!link || !isAtPlace(link, fault.place)) return undefined;
-  if (link.state === 'refused') return `No pull request was opened. ${link.problem} Then run ${ask}.`;
-  return link.state === 'merged' && now - fixMergedAt > SYNC_TIME && !isAheadOfGit(incident)
-    ? `Its fix was merged on ${iso(fixMergedAt).slice(0, 10)}, but the fault is still there. Check that ${link.folder || 'the repository'} still holds it, and is applied to the cluster.`
-    : undefined;
-}
-
-function goesToGit(situation: Situation): Wait | undefined {
-  const { action, reason } = situation.fault;
-  if (action !== 'pull-request') return undefined;
-  const stuck = whyStuckInGit(situation);
-  return stuck
-    ? { state: 'needs-human', reason: `${reason} ${stuck}` }
-    : { state: 'observed', reason: `${reason} The lasting fix goes to Git, and nothing is written in the cluster.` };
-}
-
-function isFull({ incident, fault }: Situation): Wait | undefined {
-  const runs = runsToKeep(incident);
-  if (runs.length < MAX_RUNS && JSON.stringify([{ ...incident, runs }, fault.plan]).length < MAX_BYTES)
-    return undefined;
-  const reason = `It has ${runs.length} repairs in place, and no room to record another. Put their rights in the workload's chart, and then undo this incident.`;
-  return { state: 'needs-human', reason };
-}
-
-function isLatched({ incident }: Situation): Wait | undefined {
-  if (!incident.latched || incident.approval) return undefined;
-  const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something keeps undoing the repair. Find out what, then approve to repair again.`;
-  return { state: 'needs-human', reason, notifyLevel: incident.state === 'needs-human' ? undefined : 'alarm' };
-}
-
-function needsApproval({ incident, before, fault, now }: Situation): Wait | undefined {
-  if (incident.approval || (fault.action !== 'approve' && !incident.overruled)) return undefined;
-  const queued = queueOf(incident);
-  if (queued) return { state: 'awaiting-approval', reason: queued.reason };
-  const partial = partialApprovalsAt(incident, now);
-  if (partial.length > 0) {
-    const until = Math.min(...partial.map(({ expiresAt }) => expiresAt));
-    return { state: 'awaiting-approval', reason: describePartial(partial, approvalsNeeded(fault)), until };
-  }
-  const isSamePlan = (hash?: string): boolean => hash === fault.plan?.hash;
-  const lapsed =
-    before.approval &&
-    (isSamePlan(before.approval.planHash) ? 'The approval expired.' : 'The plan changed after it was approved.');
-  const isAsBefore =
-    isSamePlan(before.plan?.hash) && canonical(before.rule) === canonical(fault.rule) && !before.partialApprovals;
-  const standing = before.state === 'awaiting-approval' && isAsBefore ? before.reason : undefined;
-  const asked = fault.action === 'approve' ? fault.reason : 'An earlier repair was rejected or undone.';
-  return { state: 'awaiting-approval', reason: lapsed ?? standing ?? asked };
-}
-
-/** In order. The first that gives a reason to wait decides the state. */
-const GUARDS = [isRejected, mayStillClear, hasNoPlan, isOnlyObserved, goesToGit, isFull, isLatched, needsApproval];
 
 function waiting(incident: Incident, { state, reason, until, notifyLevel }: Wait, now: number): Incident {
   const next = isHeld({ state })

@@ -6,7 +6,7 @@ import type { Policy } from '../policy/schema';
 import type { CorePorts } from '../ports';
 import type { Allowance } from '../store/allowances';
 import { spend } from '../store/allowances';
-import type { Clearance } from './assessed';
+import type { Clearance } from './assessment';
 import type { Incident } from './incident';
 
 const LEAST_SHARE = 3;

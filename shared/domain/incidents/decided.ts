@@ -7,15 +7,16 @@ import { Problem } from '../errors';
 import { isClosed, move, noted, type State } from '../store/timeline';
 import {
   approvalsNeeded,
+  approvedBy,
   describePartial,
   isSamePerson,
   PARTIAL_APPROVAL_LIFETIME,
   partialApprovalsAt,
+  pausedReason,
   whyNotAgain,
   wouldComplete,
 } from './approvals';
-import { approvedBy, pausedReason } from './assessed';
-import { APPROVAL_LIFETIME, type Incident, isFromNewerVersion, isHeld } from './incident';
+import { APPROVAL_LIFETIME, type Incident, isFromNewerVersion, isHeld, UPGRADE_TO_DECIDE } from './incident';
 import { rightsLeftOut } from './partial-approval';
 import { queueOf } from './queueing';
 import { describeRejection, refuseToLift, rejectedRightsOf, rejectionsAgainst, withRejection } from './rejections';
@@ -64,7 +65,7 @@ function whyNotCancel(incident: Incident): string | undefined {
 /** Why a person may not do this to the incident now, if they may not. */
 export function whyNot(verb: Verb, incident: Incident): string | undefined {
   const { state, plan, runs, cancelBy, undoBy } = incident;
-  if (isFromNewerVersion(incident)) return 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
+  if (isFromNewerVersion(incident)) return UPGRADE_TO_DECIDE;
   if (verb === 'cancel') return whyNotCancel(incident);
   if (state === 'repairing') return `A run is under way.${cancelBy || undoBy ? '' : ' To stop it, cancel it.'}`;
   if (verb === 'undo') {

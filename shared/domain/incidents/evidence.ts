@@ -15,7 +15,7 @@ const MAX_EVIDENCE_BYTES = 40 * 1024;
 const LONGEST_SETTLE = 10 * SECOND;
 const MAX_PAST_EVIDENCE = 8;
 const MAX_TALLIES = 100;
-export const EVIDENCE_LIFETIME = 7 * DAY;
+const EVIDENCE_LIFETIME = 7 * DAY;
 const HELD_RECHECK = 5 * MINUTE;
 
 export const currentEvidence = (incident: Incident, now: number): Evidence[] =>

@@ -14,7 +14,7 @@ import type { Policy } from '../policy/schema';
 import { caseOf } from './case';
 import { descriptionOf } from './description';
 import type { Incident, PullRequestLink } from './incident';
-import { isFromNewerVersion } from './incident';
+import { isFromNewerVersion, UPGRADE_TO_DECIDE } from './incident';
 import type { Rejection } from './rejections';
 import { rejectedRightsOf } from './rejections';
 
@@ -36,7 +36,7 @@ export const isInGit = ({ pullRequest }: Incident): boolean =>
 
 /** Why an incident's lasting fix cannot be a pull request in any repository, if it cannot. */
 export function whyNoPullRequest(incident: Incident): string | undefined {
-  if (isFromNewerVersion(incident)) return 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
+  if (isFromNewerVersion(incident)) return UPGRADE_TO_DECIDE;
   if (isAlertName(incident.repair)) return 'It is an alert, and has no lasting fix.';
   if (incident.rule?.action === 'never') return ruleSays(incident.rule);
   if (incident.state === 'resolved' && !incident.patch) return 'It is resolved already.';

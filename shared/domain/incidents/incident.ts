@@ -220,6 +220,8 @@ export const isUnderstood = ({ repair, state, plan, runs }: Incident): boolean =
 /** The same question, for what may also be an alert that is shown as an incident. */
 export const isFromNewerVersion = (shown: Incident): boolean => !isUnderstood(shown) && !isAlertName(shown.repair);
 
+export const UPGRADE_TO_DECIDE = 'It was written by a newer fleetmend. Upgrade this one to decide on it.';
+
 function expiryOf(incident: Incident): number | undefined {
   const isDone = (!isWaiting(incident) || incident.abandoned) && isUnderstood(incident);
   const isAtRest = isDone && earliest(...Object.values(dueOf(incident))) === undefined;

@@ -18,8 +18,8 @@ import { incidentId, incidents, newIncident } from './incident';
 import { transition } from './transition';
 
 /** New incidents in any hour, by where their evidence came from. */
-export const NEW_PER_NAMESPACE = 100;
-export const NEW_PER_POD = 25;
+const NEW_PER_NAMESPACE = 100;
+const NEW_PER_POD = 25;
 const CALLS_AT_ONCE = 12;
 /** How long the writes that are under way at the deadline are waited for. */
 const LAST_WRITES = SECOND / 2;

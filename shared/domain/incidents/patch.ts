@@ -1,7 +1,7 @@
 import type { Review } from '../../engine/patches/review';
 import type { Run } from '../../engine/plans/run';
 import { isApplied, standingsIn } from '../../engine/plans/run';
-import { DAY, HOUR, iso, MINUTE, SECOND } from '../../util/time';
+import { DAY, dateOf, HOUR, iso, MINUTE, SECOND } from '../../util/time';
 import { partOf } from '../store/counters';
 import type { Tally } from '../store/definition';
 
@@ -38,7 +38,7 @@ export const PATCH_COUNTS = 'patches/';
 
 /** Patches are counted by the day on which they were made, in one counter for each month. */
 export function patchTalliesOf({ id, patch }: { id: string; patch?: Patch }): Tally[] {
-  const day = patch && iso(patch.since).slice(0, 10);
+  const day = patch && dateOf(patch.since);
   return day ? [{ id: `${PATCH_COUNTS}${day.slice(0, 7)}/${partOf(id, 4)}`, buckets: [day] }] : [];
 }
 

@@ -34,7 +34,7 @@ export interface Filter {
 }
 
 /** An alert as the API, the command line and the channels show it. */
-export function asIncident(alert: Alert): Incident {
+function asIncident(alert: Alert): Incident {
   const { cluster, repair, target, ...listing } = listingOf(alert);
   const { variant, description, count, lastSeen, firstSeen } = alert;
   return {
@@ -127,7 +127,7 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
 }
 
 export const ORDERS = ['id', 'newest'] as const;
-export type Order = (typeof ORDERS)[number];
+type Order = (typeof ORDERS)[number];
 
 const isWanted = (filter: Filter, incident: Incident): boolean =>
   (['cluster', 'repair', 'fingerprint'] as const).every(

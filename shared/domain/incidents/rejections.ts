@@ -1,14 +1,14 @@
 import { includesRight, overlaps, type Right } from '../../engine/kube';
 import { type Plan, rightsOf } from '../../engine/plans/plan';
 import { distinct, quoted } from '../../util/text';
-import { iso } from '../../util/time';
+import { dateOf } from '../../util/time';
 import { Problem } from '../errors';
 import type { Incident } from './incident';
 
 /** Past this, the oldest rights are dropped, and their No stands against every plan instead. */
 const MAX_BYTES = 32 * 1024;
 
-/** A person's No. Only an approval that names the incident lifts it. */
+/** A person's No. It is lifted by an approval, or a request for a pull request, that names the incident. */
 export interface Rejection {
   verb: 'reject' | 'undo' | 'cancel';
   by: string;
@@ -26,8 +26,8 @@ type Rejected = Pick<Incident, 'rejections'>;
 
 export const describeRejection = ({ verb, by, at, comment, pullRequest }: Rejection): string =>
   pullRequest
-    ? `Its pull request was closed unmerged on ${iso(at).slice(0, 10)} (${pullRequest}).`
-    : `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${iso(at).slice(0, 10)}.${quoted(comment)}`;
+    ? `Its pull request was closed unmerged on ${dateOf(at)} (${pullRequest}).`
+    : `${{ reject: 'Rejected by', undo: 'Undone for', cancel: 'Cancelled by' }[verb]} ${by} on ${dateOf(at)}.${quoted(comment)}`;
 
 export const rejectedRightsOf = ({ rejections = [] }: Rejected): Right[] =>
   rejections.flatMap(({ rights }) => rights ?? []);

@@ -8,7 +8,7 @@ const PARTS = 8;
 /** In seconds. They are stored, so they can be added to but not changed. */
 const BOUNDS = [1, 5, 15, 60, 120, 300, 900, 3600, 14_400, 86_400, 604_800, Infinity];
 
-export interface RepairTimes {
+interface RepairTimes {
   repaired: number;
   failed: number;
   seconds: number;

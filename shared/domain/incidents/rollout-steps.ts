@@ -6,12 +6,11 @@ import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts, CorePorts } from '../ports';
 import { noted } from '../store/timeline';
 import { dueAgain } from '../store/wake-ups';
+import { applyEvent } from './apply-event';
 import { askForPullRequest, decideIncident } from './decisions';
 import { type Incident, incidents, isBusy } from './incident';
 import type { Member, Rollout } from './rollouts';
 import { halting, isUnderWay, rollouts } from './rollouts';
-import type { IncidentEvent } from './transition';
-import { transition } from './transition';
 import { accessTo, demand } from './visibility';
 import { haltedBecause, nameOfWave, POLL, recordsOf, setbackOf, soak } from './waves';
 
@@ -21,9 +20,6 @@ const STRIDE_POLL = SECOND / 5;
 const LONGEST_STRIDE = 5 * SECOND;
 
 type Changes = Promise<Partial<Rollout>>;
-
-const tell = (ports: CorePorts, { id }: Member, event: IncidentEvent): Promise<Incident | undefined> =>
-  incidents.update(ports, id, (current) => current && transition(current, event, ports.now()));
 
 /** For a team's rollout, what throws unless the team may still decide on a member. */
 async function guardOf(
@@ -64,7 +60,7 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
         (current) => current && noted(current, error.message, ports.now(), { notifyLevel: 'reply' }),
       );
     else if (member.wave)
-      await tell(ports, member, {
+      await applyEvent(ports, member.id, {
         type: 'turnRefused',
         rollout: rollout.id,
         reason: `Its turn in a rollout came, but the approval no longer held. ${error.message}`,
@@ -79,7 +75,7 @@ async function start(ports: ClusterPorts, rollout: Rollout): Changes {
     const reason = `Approved by ${by} for the wave ${nameOfWave(rollout, member)}, which waits for the earlier ones. To follow or stop that: fleetmend rollout show ${id}`;
     if (partial.includes(member)) await pass(ports, rollout, member);
     else
-      await tell(ports, member, {
+      await applyEvent(ports, member.id, {
         type: 'queued',
         revision: member.revision,
         queued: { rollout: id, planHash: member.planHash, reason },
@@ -101,7 +97,7 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
     (canary.errors > 0 || canary.postponed || (await pauses.get(ports, canary.cluster)))
   ) {
     const reason = 'Its cluster was paused or not answering, so the group went on without it. Approve it again.';
-    const passed = await tell(ports, member, { type: 'withdrawn', reason });
+    const passed = await applyEvent(ports, member.id, { type: 'withdrawn', reason });
     return passed?.state === 'awaiting-approval' ? { cursor } : { dueAt: ports.now() + POLL };
   }
   if (canary?.state === 'repairing' || canary?.approval) {
@@ -149,7 +145,7 @@ async function halt(ports: ClusterPorts, { id, verb, by, members, cursor, stoppe
   const stride = members.slice(cursor, cursor + STRIDE);
   if (verb === 'approve')
     for (const member of stride)
-      await tell(ports, member, { type: 'dequeued', rollout: id, reason, revision: member.revision });
+      await applyEvent(ports, member.id, { type: 'dequeued', rollout: id, reason, revision: member.revision });
   return { cursor: cursor + stride.length };
 }
 

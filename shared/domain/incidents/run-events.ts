@@ -18,7 +18,7 @@ const NO_RUN = {
   recheckAt: undefined,
 };
 
-export const withRun = (incident: Incident, id: string, change: (run: Run) => Run): Incident => ({
+const withRun = (incident: Incident, id: string, change: (run: Run) => Run): Incident => ({
   ...incident,
   runs: incident.runs.map((run) => (run.id === id ? change(run) : run)),
 });

@@ -6,7 +6,8 @@ import { backoff, DAY, MINUTE, SECOND } from '../../util/time';
 import type { ClusterIdentity } from '../fleet/clusters';
 import type { Audience } from '../store/listing';
 import { move } from '../store/timeline';
-import { type Assessment, assessed, type Clearance } from './assessed';
+import { assessed } from './assessed';
+import type { Assessment, Clearance } from './assessment';
 import { withAudience } from './audiences';
 import { type Decision, decided } from './decided';
 import { withFinding } from './evidence';
@@ -23,7 +24,7 @@ import { finished, journalled, mirrored, runWithdrawn } from './run-events';
 /** Passes in a row that may fail before people are told. */
 const QUIET_ERRORS = 5;
 
-export interface Failure {
+interface Failure {
   message: string;
   /** A Secret is deleted, or may be, so people are told at once. */
   isSecretAbsent?: boolean;
@@ -136,7 +137,7 @@ function released(incident: Incident, now: number): Incident {
   };
 }
 
-/** The only place where an incident changes. It returns its argument when an event changes nothing. */
+/** What an event makes of an incident. It is pure, and returns its argument when an event changes nothing. */
 export function transition(incident: Incident, event: IncidentEvent, now: number): Incident {
   switch (event.type) {
     case 'reported':

@@ -20,7 +20,7 @@ const time = z.iso.datetime();
 const state = z.enum(STATES);
 const text = z.string();
 
-export const pullRequestViewSchema = z.object({
+const pullRequestViewSchema = z.object({
   state: z
     .enum(PULL_REQUEST_STATES)
     .describe('It is pending until the forge has the fix, and refused if none could be opened'),

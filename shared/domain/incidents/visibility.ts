@@ -5,7 +5,7 @@ import { repairNamed } from '../../engine/repairs/registry';
 import type { Caller, Scope, Territory, Verdict } from '../access/authorize';
 import { authorize, seesEverything } from '../access/authorize';
 import { Problem } from '../errors';
-import { clusters } from '../fleet/clusters';
+import { clusterLookup } from '../fleet/clusters';
 import type { NamedCluster } from '../policy/match';
 import { matchesAny } from '../policy/match';
 import type { Team } from '../policy/schema';
@@ -69,13 +69,11 @@ function boundaryOf({ teams }: Viewer, allTeams: Team[], cluster: NamedCluster, 
 }
 
 export async function accessTo(ports: CorePorts, viewer: Viewer, about: { cluster: string }[]): Promise<Access> {
-  const [known, policy] = await Promise.all([
-    clusters.getMany(ports, viewer.teams.length > 0 ? about.map(({ cluster }) => cluster) : []),
+  const [lookUp, policy] = await Promise.all([
+    clusterLookup(ports, viewer.teams.length > 0 ? about.map(({ cluster }) => cluster) : []),
     seesEverything(viewer) ? undefined : currentPolicy(ports),
   ]);
-  // One that was removed has no labels.
-  const clusterOf = ({ cluster }: Incident): NamedCluster =>
-    known.get(cluster)?.record ?? { name: cluster, labels: {} };
+  const clusterOf = ({ cluster }: Incident): NamedCluster => lookUp(cluster);
   const boundary = (incident: Incident): Boundary =>
     boundaryOf(viewer, policy?.teams ?? [], clusterOf(incident), incident);
   return {

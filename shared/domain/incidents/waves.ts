@@ -1,7 +1,7 @@
 import { isApplied } from '../../engine/plans/run';
 import { distinct, some } from '../../util/text';
 import { iso, MINUTE, SECOND } from '../../util/time';
-import { clusters } from '../fleet/clusters';
+import { clusterLookup } from '../fleet/clusters';
 import { matchesCluster } from '../policy/match';
 import type { ClusterSelector } from '../policy/match-schema';
 import { currentPolicy } from '../policy/stored';
@@ -28,7 +28,7 @@ export async function inWaves(
 ): Promise<{ waves?: Wave[]; waveOf(incident: Incident): number }> {
   const { rollout } = await currentPolicy(ports);
   if (!rollout?.waves.length) return { waveOf: () => 0 };
-  const registered = await clusters.getMany(
+  const lookUp = await clusterLookup(
     ports,
     group.map(({ cluster }) => cluster),
   );
@@ -38,8 +38,7 @@ export async function inWaves(
       name: wave.name ?? describeSelector(wave),
       soakMs: (wave.soakSeconds ?? rollout.soakSeconds) * SECOND,
     })),
-    waveOf: ({ cluster: name }) =>
-      waves.findIndex((wave) => matchesCluster(wave, registered.get(name)?.record ?? { name, labels: {} })),
+    waveOf: ({ cluster }) => waves.findIndex((wave) => matchesCluster(wave, lookUp(cluster))),
   };
 }
 

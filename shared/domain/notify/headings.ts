@@ -16,10 +16,12 @@ export const HEADINGS: [State, string][] = [
   ['resolved', 'Cleared'],
 ];
 
+export const describeCluster = (cluster: string): string => (cluster === FLEET ? 'the fleet' : cluster);
+
 /** Such as "rbac in 3 clusters". */
 export function faultIn({ repair, cluster }: Incident, clusters: number): string {
   if (clusters > 1) return `${repair} in ${clusters} clusters`;
-  return `${repair} in ${cluster === FLEET ? 'the fleet' : cluster}`;
+  return `${repair} in ${describeCluster(cluster)}`;
 }
 
 export const linkTo = (publicUrl: string | undefined, fingerprint: string): string | undefined =>

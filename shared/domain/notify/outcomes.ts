@@ -5,7 +5,7 @@ import { counterPart, sumUnder } from '../store/counters';
 export const OUTCOMES = ['delivered', 'limited', 'failed', 'dropped'] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 export type Outcomes = Partial<Record<Outcome, number>>;
-export type DeliveryCounts = Record<Outcome | 'pending', number>;
+type DeliveryCounts = Record<Outcome | 'pending', number>;
 
 interface Receiver {
   type: string;

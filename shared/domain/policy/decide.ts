@@ -20,7 +20,7 @@ export interface Grounds extends Reliability, Pick<Proposal, 'askBecause' | 'aut
   namespaceLabels?: NamespaceLabels;
 }
 
-export interface Ruling {
+interface Ruling {
   action: Action;
   reason: string;
   /** Unset if no rule had a say. */

@@ -61,7 +61,7 @@ export const ruleMatchSchema = matchSchema.extend({
     .describe('Time windows, of which one must be open'),
 });
 
-export type Match = z.infer<typeof ruleMatchSchema>;
+type Match = z.infer<typeof ruleMatchSchema>;
 /** A sink's may name an alert for a repair. */
 export type RouteMatch = Omit<Match, 'repair'> & { repair?: string | string[] };
 export type ClusterSelector = Pick<Match, 'cluster' | 'clusterLabels'>;

@@ -28,7 +28,7 @@ export interface Case extends Subject {
 }
 
 /** `unknown` if it depends on something that has not been read. */
-export type Answer = boolean | 'unknown';
+type Answer = boolean | 'unknown';
 /** Whether a condition on namespaces must hold for all that a fault concerns, or for any. */
 export type Reach = 'some' | 'every';
 
@@ -108,7 +108,7 @@ export const isInWindow = ({ during }: RouteMatch, now: number): boolean =>
 /** Each right of a case, or one gap if it has none. */
 export const rightsOrNone = ({ rights }: Case): (Right | undefined)[] => (rights?.length ? rights : [undefined]);
 
-/** For a Slack route or a repository: one namespace and one right are enough. */
+/** For a Slack route, a sink or a repository: one namespace and one right are enough. */
 export const matches = (match: RouteMatch, cluster: NamedCluster, subject: Case): boolean =>
   matchesSubject(match, cluster, subject, 'some') === true &&
   rightsOrNone(subject).some((right) => matchesRight(match, subject, right, 'some') === true);

@@ -51,7 +51,7 @@ export const windowSchema = z
   })
   .refine(({ from, to }) => from !== to, 'begins when it ends. For whole days, leave out "from" and "to"');
 
-export type TimeWindow = z.infer<typeof windowSchema>;
+type TimeWindow = z.infer<typeof windowSchema>;
 
 const minutesOf = (time: string): number => Number(time.slice(0, 2)) * 60 + Number(time.slice(3));
 const withinWeek = (minutes: number): number => ((minutes % MINUTES_A_WEEK) + MINUTES_A_WEEK) % MINUTES_A_WEEK;

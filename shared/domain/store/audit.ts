@@ -7,7 +7,7 @@ import { collection } from './collection';
 import type { Source } from './pages';
 import { filteredPage, inOrderOfId, inOrderOfIndex } from './pages';
 
-export const AUDIT_RETENTION = 400 * DAY;
+const AUDIT_RETENTION = 400 * DAY;
 
 const INDEX = 'audit-index';
 const FACETS = ['incident', 'cluster'] as const;
@@ -34,7 +34,7 @@ export const auditTrail = collection<AuditEntry>('audit', {
   },
 });
 
-export interface AuditFilter extends Pick<AuditEntry, 'cluster' | 'incident'> {
+interface AuditFilter extends Pick<AuditEntry, 'cluster' | 'incident'> {
   /** In UTC, as entries have it. */
   since?: string;
   /** Part of the name of whoever did it. */

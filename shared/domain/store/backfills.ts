@@ -2,7 +2,7 @@ import type { CorePorts, Store } from '../ports';
 import { collection } from './collection';
 
 /** How far the indexing of what an earlier release stored has got. */
-export interface Backfill {
+interface Backfill {
   /** How many collections are done. */
   stage: number;
   after?: string;

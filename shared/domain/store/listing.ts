@@ -41,7 +41,7 @@ export interface Listing {
   firstSeen: number;
 }
 
-export type Facet = 'cluster' | 'namespace' | 'state' | 'repair' | 'fingerprint' | 'team' | 'team-state';
+type Facet = 'cluster' | 'namespace' | 'state' | 'repair' | 'fingerprint' | 'team' | 'team-state';
 
 /** Where the index has those with one value of a facet, in order of id. */
 export const byId = (facet: Facet, value: string): string => `${facet}/${value}/`;

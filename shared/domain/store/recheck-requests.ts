@@ -3,7 +3,7 @@ import type { CorePorts } from '../ports';
 import { collection } from './collection';
 
 /** A request to look again at every waiting incident, because policy, a mode or a pause has changed. */
-export interface RecheckRequest {
+interface RecheckRequest {
   cluster?: string;
   /** Also those with a run, because the name has been removed or given to another cluster. */
   withRuns?: boolean;

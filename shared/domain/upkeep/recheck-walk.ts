@@ -1,6 +1,7 @@
 import pMap from 'p-map';
-import { clusters } from '../fleet/clusters';
+import { clusterLookup, clusters } from '../fleet/clusters';
 import { requestScan } from '../fleet/scans';
+import { applyEvent } from '../incidents/apply-event';
 import type { Incident } from '../incidents/incident';
 import { incidents, isFromNewerVersion, isUnderstood, isWaiting } from '../incidents/incident';
 import { changeTimeline, incidentPage } from '../incidents/queries';
@@ -35,11 +36,14 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   const filter = { cluster, state: withRuns || withTeams ? undefined : withSinks ? UNENDED : WAITING, ignored: true };
   const { items, next } = await incidentPage(ports, filter, { after, limit: STRIDE });
 
-  const registered = await clusters.getMany(ports, withTeams ? items.map((each) => each.cluster) : []);
+  const lookUp = await clusterLookup(ports, withTeams ? items.map((each) => each.cluster) : []);
 
   async function assign(incident: Incident): Promise<void> {
-    const its = registered.get(incident.cluster)?.record ?? { name: incident.cluster, labels: {} };
-    const event = { type: 'assigned', audience: audienceOf(policy, its, incident), readAt } as const;
+    const event = {
+      type: 'assigned',
+      audience: audienceOf(policy, lookUp(incident.cluster), incident),
+      readAt,
+    } as const;
     if (transition(incident, event, readAt) !== incident)
       await incidents.update(ports, incident.id, (current) => current && transition(current, event, readAt));
   }
@@ -58,7 +62,7 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
     if (!isUnderstood(incident) || !(isWaiting(incident) || (withRuns && incident.runs.length > 0))) return;
     // A whole fleet's rechecks must not hold up fresh faults.
     const event = { type: 'recheckRequested', isRoutine: !cluster && !incident.approval } as const;
-    await incidents.update(ports, incident.id, (current) => current && transition(current, event, ports.now()));
+    await applyEvent(ports, incident.id, event);
   }
   const known = items.filter((incident) => !isFromNewerVersion(incident));
   await pMap(known, passOn, { concurrency: WRITES_AT_ONCE });

@@ -1,13 +1,12 @@
 import { isUnfinished } from '../../../engine/plans/run';
 import { cut, some } from '../../../util/text';
 import { DAY, HOUR } from '../../../util/time';
-import { FLEET } from '../../alerts/alert';
 import { descriptionOf } from '../../incidents/description';
 import type { Incident } from '../../incidents/incident';
 import { queueOf } from '../../incidents/queueing';
 import type { Sink } from '../../policy/sinks';
 import { type Change, isClosed, type State } from '../../store/timeline';
-import { faultIn, HEADINGS } from '../headings';
+import { describeCluster, faultIn, HEADINGS } from '../headings';
 import { typeOf } from './send';
 import type { Page } from './sink-type';
 
@@ -80,7 +79,7 @@ export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
     reason: cut(lead.reason, MAX_TEXT),
     advice: advice && !isClosed(lead.incident) ? cut(advice, MAX_TEXT) : undefined,
     clusters: some(
-      ordered.map(({ incident: { cluster } }) => (cluster === FLEET ? 'the fleet' : cluster)),
+      ordered.map(({ incident: { cluster } }) => describeCluster(cluster)),
       12,
     ),
     command: `fleetmend incident show ${fingerprint}`,

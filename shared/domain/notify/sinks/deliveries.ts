@@ -12,7 +12,7 @@ export const KEPT_FOR = 7 * DAY;
 /** In bytes of JSON, for one record. DynamoDB takes 400 KB. */
 const MAX_PENDING = 300_000;
 
-export type SinkRef = Pick<Sink, 'type' | 'name'>;
+type SinkRef = Pick<Sink, 'type' | 'name'>;
 
 /** A page that has been triggered, and not resolved. */
 export interface Standing {
@@ -66,7 +66,7 @@ export const newDelivery = ({ type, name }: SinkRef, subject: string, now: numbe
   updatedAt: now,
 });
 
-/** Every change to what a record has to do goes through here, which keeps its size and its due time right. */
+/** Changes what a record has to do, and keeps its size and its due time right. */
 export function changed(delivery: Delivery, changes: Partial<Delivery>, now: number): Delivery {
   const next = { ...delivery, ...changes };
   // A page's last message says whether it should be open, which is as true a week later.

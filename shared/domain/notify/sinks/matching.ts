@@ -1,4 +1,4 @@
-import { clusters } from '../../fleet/clusters';
+import { clusterLookup } from '../../fleet/clusters';
 import { caseOf } from '../../incidents/case';
 import { type Incident, isFromNewerVersion } from '../../incidents/incident';
 import { accessTo } from '../../incidents/visibility';
@@ -10,9 +10,9 @@ import type { CorePorts } from '../../ports';
 /** The incidents that a sink's match takes. A team's sink gets them as the team may read them. */
 export async function matchedBy(ports: CorePorts, policy: Policy, sink: Sink, all: Incident[]): Promise<Incident[]> {
   const { match, name } = sink;
-  const known = await clusters.getMany(ports, match.clusterLabels ? all.map(({ cluster }) => cluster) : []);
+  const lookUp = await clusterLookup(ports, match.clusterLabels ? all.map(({ cluster }) => cluster) : []);
   const matched = all.filter((incident) => {
-    const cluster = known.get(incident.cluster)?.record ?? { name: incident.cluster, labels: {} };
+    const cluster = lookUp(incident.cluster);
     const isAboutItself = incident.repair === 'sink' && incident.variant === name;
     return !isFromNewerVersion(incident) && !isAboutItself && matches(match, cluster, caseOf(incident));
   });

@@ -1,6 +1,5 @@
 import { digest } from '../../../util/text';
 import { backoff, HOUR, MINUTE, SECOND } from '../../../util/time';
-import { FLEET } from '../../alerts/alert';
 import { clear, raise, raiseFlood } from '../../alerts/raise';
 import type { Incident } from '../../incidents/incident';
 import { currentPolicy } from '../../policy/stored';
@@ -11,7 +10,7 @@ import { withOutcome } from '../outcomes';
 import type { Attempt } from '../paced-work';
 import { render, textMessage } from './message';
 import { accessInChannel } from './teams';
-import { membersOf, type Thread } from './threads';
+import { alertOf, membersOf, type Thread } from './threads';
 
 /** Slack takes about one message a second in a channel. */
 const CHANNEL_SPACING = SECOND;
@@ -21,7 +20,7 @@ const SPACING = 2 * SECOND;
 const SETUP_ATTEMPTS = 3;
 /** Failures in a row, about a minute's worth, after which an outage of Slack is an alert. */
 const QUIET_FAILURES = 6;
-export const NEW_MESSAGES_PER_NAMESPACE = 10;
+const NEW_MESSAGES_PER_NAMESPACE = 10;
 
 const hasAlarm = ({ lines }: Thread): boolean => lines.some(({ alarm }) => alarm);
 
@@ -116,11 +115,10 @@ async function afterFailure(
   const next = isSetup
     ? 'Put that right and run "fleetmend slack test", which also sends what was held back.'
     : 'Messages are kept, and are sent when Slack takes them again.';
-  await raise(
-    ports,
-    { name: 'slack', cluster: FLEET, variant: thread.channel },
-    { summary: `Slack refuses messages for ${thread.channel}.`, advice: `${error.message} ${next}` },
-  );
+  await raise(ports, alertOf(thread.channel), {
+    summary: `Slack refuses messages for ${thread.channel}.`,
+    advice: `${error.message} ${next}`,
+  });
 }
 
 /** Brings one Slack message up to date, and adds what happened to its thread. */
@@ -137,8 +135,7 @@ export async function deliver(ports: NotifyPorts, thread: Thread, attempt: Attem
       notBefore: ports.now() + SPACING,
       dueAt: edition === thread.edition ? undefined : dueAt,
     }));
-    if (thread.failures > 0)
-      await clear(ports, { name: 'slack', cluster: FLEET, variant: thread.channel }, 'Slack takes messages again.');
+    if (thread.failures > 0) await clear(ports, alertOf(thread.channel), 'Slack takes messages again.');
   } catch (error) {
     if (!(error instanceof ChatError)) throw error;
     await afterFailure(ports, thread, error, attempt);

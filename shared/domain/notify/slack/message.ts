@@ -85,7 +85,7 @@ const consoleLink = (url: string): object => ({
 });
 
 /** The buttons and links that not every message has. */
-export interface Offers {
+interface Offers {
   pullRequest: boolean;
   pause: boolean;
   publicUrl?: string;

@@ -46,7 +46,7 @@ export const pressSchema = z.object({
   ]),
 });
 
-export type Press = z.infer<typeof pressSchema>;
+type Press = z.infer<typeof pressSchema>;
 
 export function isSignedBySlack(
   secret: string,

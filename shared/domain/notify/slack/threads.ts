@@ -1,4 +1,5 @@
 import { DAY } from '../../../util/time';
+import { type AlertKey, FLEET } from '../../alerts/alert';
 import { clusters } from '../../fleet/clusters';
 import { caseOf } from '../../incidents/case';
 import { type Incident, isFromNewerVersion } from '../../incidents/incident';
@@ -60,6 +61,8 @@ export const threads = collection<Thread>('threads', {
 });
 
 export const threadId = (fingerprint: string, channel: string): string => `${fingerprint}:${channel}`;
+
+export const alertOf = (channel: string): AlertKey => ({ name: 'slack', cluster: FLEET, variant: channel });
 
 export const membersAmong = (group: Incident[], { channel, from }: Scope): Incident[] =>
   group.filter(

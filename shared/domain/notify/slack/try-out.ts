@@ -1,8 +1,7 @@
-import { FLEET } from '../../alerts/alert';
 import { clear } from '../../alerts/raise';
 import { ChatError, type SlackPorts } from '../../ports';
 import { textMessage } from './message';
-import { membersOf, queueForSlack, threadId, threads } from './threads';
+import { alertOf, membersOf, queueForSlack, threadId, threads } from './threads';
 
 export async function testChannel(ports: SlackPorts, channel: string): Promise<void> {
   const { chat } = await ports.slack();
@@ -17,7 +16,7 @@ export async function retryHeldBack(ports: SlackPorts): Promise<void> {
     if (failures === 0) continue;
     for (const incident of await membersOf(ports, thread))
       await queueForSlack(ports, incident, incident.history.slice(-1));
-    await clear(ports, { name: 'slack', cluster: FLEET, variant: channel }, 'A test message got through.');
+    await clear(ports, alertOf(channel), 'A test message got through.');
     await threads.update(
       ports,
       threadId(fingerprint, channel),
