@@ -49,6 +49,10 @@ export async function until<T>(read: () => Promise<T>, isDone: (value: T) => boo
   }
 }
 
+/** Reads incidents until none is busy, or with `wait` off, once. */
+export const settled = (read: () => Promise<IncidentView[]>, { wait }: { wait: boolean }): Promise<IncidentView[]> =>
+  until(read, (items) => !wait || !items.some(({ busy }) => busy));
+
 /** With no --plan, the approval is for the plan as it is now, so that is shown, and at a terminal, confirmed. */
 async function confirmPlan(chosen: IncidentView[], { plan: named, without, json }: DecideOptions): Promise<void> {
   const { plan, fingerprint, risks = [] } = chosen[0] ?? {};
@@ -171,7 +175,7 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
     : await decideOne(client, verb, before[0] as IncidentView, options);
   const members = async (): Promise<IncidentView[]> =>
     (await lookUp(client, id)).filter((each) => rollout?.incidents.includes(each.id) ?? true);
-  const after = await until(members, (items) => !options.wait || !items.some(({ busy }) => busy));
+  const after = await settled(members, options);
   const isHalfApproved = ({ partialApprovals = [] }: IncidentView): boolean => partialApprovals.length > 0;
   const lines = after.map((each) =>
     isHalfApproved(each) && each.state !== 'awaiting-approval'
@@ -200,10 +204,7 @@ export async function recheck(id: string, options: DecideOptions): Promise<void>
   const client = clientOf(options);
   for (const each of await lookUp(client, id))
     await Promise.all([client.call('POST', `/v1/incidents/${each.id}/recheck`, {}), sleep(REQUEST_SPACING_MS)]);
-  const after = await until(
-    () => lookUp(client, id),
-    (items) => !options.wait || !items.some(({ busy }) => busy),
-  );
+  const after = await settled(() => lookUp(client, id), options);
   show(options, isFingerprint(id) ? { items: after } : after[0], () => after.map(stateLine).join('\n'));
   const unseen = after.filter(({ recheckProblem }) => options.wait && recheckProblem);
   for (const each of unseen) warn(`${each.id} could not be confirmed. ${each.recheckProblem}`);

@@ -15,7 +15,7 @@ export interface TokenSlot {
 }
 
 /** The chart, as it is installed: with an agent, or with an account for the back end to use. */
-export type Installation = { forwarder: TokenSlot } & ({ agent: TokenSlot } | { repairer: Ref<'ServiceAccount'> });
+type Installation = { forwarder: TokenSlot } & ({ agent: TokenSlot } | { repairer: Ref<'ServiceAccount'> });
 
 const component = (name: string): string => `app.kubernetes.io/name=fleetmend,app.kubernetes.io/component=${name}`;
 

@@ -8,7 +8,7 @@ const fileSchema = z.object({
   logins: z.array(z.object({ url: z.string(), token: z.string() })),
 });
 
-export type Login = z.infer<typeof fileSchema>['logins'][number];
+type Login = z.infer<typeof fileSchema>['logins'][number];
 
 /** The sessions that "fleetmend login" has made, the latest last. */
 export function readLogins(dataDir: string): Login[] {

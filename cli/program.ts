@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addAdminCommands } from './commands/admin';
+import { addAuditCommand } from './commands/audit';
 import { addClusterCommands } from './commands/cluster';
 import { addCompletionCommands } from './commands/completion';
 import { addExplainCommand } from './commands/explain';
@@ -7,10 +7,13 @@ import { addHostCommands } from './commands/host';
 import { addIncidentCommands } from './commands/incident';
 import { addLoginCommands } from './commands/login';
 import { addPatchCommands } from './commands/patch';
+import { addPauseCommands } from './commands/pause';
 import { addPolicyCommands } from './commands/policy';
 import { addRolloutCommands } from './commands/rollout';
 import { addScanCommand } from './commands/scan';
 import { addSinkCommands } from './commands/sink';
+import { addSlackCommands } from './commands/slack';
+import { addTokenCommands } from './commands/token';
 import { rootCommand } from './root';
 
 const FOOTER = `
@@ -35,7 +38,10 @@ export function program(): Command {
     addPolicyCommands,
     addSinkCommands,
     addLoginCommands,
-    addAdminCommands,
+    addTokenCommands,
+    addPauseCommands,
+    addAuditCommand,
+    addSlackCommands,
     addCompletionCommands,
   ])
     add(root);

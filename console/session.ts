@@ -5,7 +5,7 @@ import type { CallerView } from '../functions/routes/sign-in';
 import type { Scope } from '../shared/domain/access/authorize';
 import type { Data } from './use-data';
 
-export interface Session {
+interface Session {
   me: CallerView;
   fleet: Data<FleetView>;
 }

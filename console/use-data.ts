@@ -51,7 +51,7 @@ export function useData<T>(key: string, read: () => Promise<T>, pollMs = POLL_MS
   return state.key === key ? state : {};
 }
 
-export interface Action {
+interface Action {
   isBusy: boolean;
   error?: string;
   run(work: () => Promise<unknown>): Promise<void>;

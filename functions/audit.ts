@@ -25,7 +25,7 @@ const deliverySchema = z.object({
 });
 
 type Delivery = z.infer<typeof deliverySchema>;
-export type AuditHandler = (event: CloudWatchLogsEvent, context: Context) => Promise<{ accepted: number }>;
+type AuditHandler = (event: CloudWatchLogsEvent, context: Context) => Promise<{ accepted: number }>;
 
 function deliveryOf(event: CloudWatchLogsEvent): Delivery {
   try {

@@ -1,6 +1,6 @@
 import type { Request } from './http';
 
-export type CookieName = 'session' | 'login';
+type CookieName = 'session' | 'login';
 
 /** With this prefix, a browser takes the cookie from no sibling host. It needs HTTPS. */
 const fullName = (name: CookieName, isSecure: boolean): string => `${isSecure ? '__Host-' : ''}fleetmend_${name}`;

@@ -5,7 +5,7 @@ import { collect } from '../../shared/engine/kube';
 import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import type { ClientOptions } from '../client';
 import { clientOf, remote } from '../client';
-import { lookUp, stateLine, until } from '../decide';
+import { lookUp, settled, stateLine } from '../decide';
 import { age, show, table, warn } from '../output';
 import { targetOf } from './incident';
 
@@ -48,10 +48,7 @@ async function list(options: ListOptions): Promise<void> {
 async function retire(id: string, options: ClientOptions & { wait: boolean }): Promise<void> {
   const client = clientOf(options);
   await client.call('POST', `/v1/patches/${encodeURIComponent(id)}/retire`, {});
-  const [after] = (await until(
-    () => lookUp(client, id),
-    (items) => !options.wait || !items.some(({ busy }) => busy),
-  )) as [IncidentView];
+  const [after] = (await settled(() => lookUp(client, id), options)) as [IncidentView];
   const isLeft = after.inPlace.length + after.noLongerInPlace.length > 0;
   const why = after.recheckProblem ?? after.patchNote ?? 'fleetmend is still looking at it.';
   show(options, after, () => (isLeft ? `${id} in ${after.cluster} was not retired. ${why}` : stateLine(after)));

@@ -16,7 +16,7 @@ import Database from 'libsql';
 import { messageOf } from '../../shared/util/errors';
 import { FILES } from '../data-folder';
 
-export interface Backup {
+interface Backup {
   folder: string;
   files: string[];
   records: number;

@@ -8,7 +8,7 @@ import { MINUTE } from '../../shared/util/time';
 const LEAST_FREE_BYTES = 1024 * 1024;
 const TRIAL = { collection: 'disk-trials', id: 'latest' };
 
-export interface WatchedStore {
+interface WatchedStore {
   store: Store;
   /** Why nothing can be stored, if that is so. */
   problem(): Promise<string | undefined>;

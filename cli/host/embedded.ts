@@ -19,7 +19,7 @@ import { apiServer, type TlsFiles } from './server';
 
 const SWEEP_MS = 500;
 
-export interface HostSettings extends TlsFiles {
+interface HostSettings extends TlsFiles {
   dataDir: string;
   /** Whether no other back end may use the folder at the same time. */
   isExclusive: boolean;

@@ -7,7 +7,7 @@ import { FILES, keptSecret, readIfPresent } from '../data-folder';
 
 const KEY_BYTES = 32;
 
-export interface Folder {
+interface Folder {
   store: SqliteStore;
   key: Buffer;
   /** Whether the key had to be made just now. */

@@ -11,7 +11,7 @@ export const MAX_NOTICES = 10;
 
 export type ClusterResult = (ScanResult & { cluster?: string }) | { cluster: string; failure: string };
 
-export interface Reported extends Omit<Problem, 'fix' | 'finding'> {
+interface Reported extends Omit<Problem, 'fix' | 'finding'> {
   fix?: { note: string; yaml: string };
   /** The contexts that have it, if there are several. */
   clusters?: string[];

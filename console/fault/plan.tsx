@@ -3,8 +3,8 @@ import type { IncidentView } from '../../shared/domain/incidents/view';
 import { Badge, Bullets, Card } from '../components/parts';
 import { Table } from '../components/table';
 
-export type Plan = NonNullable<IncidentView['plan']>;
-export type Right = Plan['rights'][number];
+type Plan = NonNullable<IncidentView['plan']>;
+type Right = Plan['rights'][number];
 
 interface Difference {
   object: string;

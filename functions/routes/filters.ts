@@ -4,6 +4,7 @@ import { authorize } from '../../shared/domain/access/authorize';
 import { ALERT_NAMES, FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { removedClusters } from '../../shared/domain/fleet/identity';
+import type { Verb } from '../../shared/domain/incidents/decided';
 import type { CorePorts } from '../../shared/domain/ports';
 import { STATES } from '../../shared/domain/store/timeline';
 import { REPAIR_NAMES } from '../../shared/engine/repairs/registry';
@@ -41,7 +42,7 @@ export const filters = {
   ignored: flag.describe('Also those that policy ignores'),
 };
 
-export const without = z
+const without = z
   .array(z.string().max(900))
   .min(1)
   .max(300)
@@ -49,6 +50,9 @@ export const without = z
   .describe(
     'Rights to leave out of the plan, such as "delete secrets", or "secrets" for every verb. Each is remembered as a No',
   );
+
+export const withoutFor = (verb: Verb): typeof without | z.ZodOptional<z.ZodNever> =>
+  verb === 'approve' ? without : z.never('only an approval leaves rights out').optional();
 
 export const counts = z.partialRecord(z.enum(STATES), z.int());
 

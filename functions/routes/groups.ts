@@ -7,7 +7,7 @@ import { groupOf } from '../../shared/domain/incidents/queries';
 import { MAX_GROUP } from '../../shared/domain/incidents/rollouts';
 import { incidentViewSchema } from '../../shared/domain/incidents/view';
 import { iso } from '../../shared/util/time';
-import { clusterWarnings, comment, counts, filters, fingerprint, without } from './filters';
+import { clusterWarnings, comment, counts, filters, fingerprint, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
 import type { Route } from './route';
 import { pageOf, paging, route, time, word } from './route';
@@ -78,7 +78,7 @@ export const GROUP_ROUTES: Route[] = [
           .describe("Each incident's id, with the hash of the plan that was shown, or null if it has none"),
         reason: comment,
         force: z.boolean().optional().describe('For an approval: heed no earlier wave that is not part of it'),
-        without: verb === 'approve' ? without : z.never('only an approval leaves rights out').optional(),
+        without: withoutFor(verb),
       }),
       response: rolloutViewSchema,
       statuses: [202],

@@ -12,7 +12,7 @@ import { incidentViewSchema } from '../../shared/domain/incidents/view';
 import { accessTo } from '../../shared/domain/incidents/visibility';
 import { TooNew } from '../../shared/domain/store/definition';
 import { STATES } from '../../shared/domain/store/timeline';
-import { clusterWarnings, comment, filters, fingerprint, moment, without } from './filters';
+import { clusterWarnings, comment, filters, fingerprint, moment, withoutFor } from './filters';
 import { onIncident, viewFor } from './own-incidents';
 import { pageOf, paging, type Route, route, word } from './route';
 
@@ -103,7 +103,7 @@ export const INCIDENT_ROUTES: Route[] = [
       params,
       body: z.strictObject({
         planHash: verb === 'approve' ? word : word.optional(),
-        without: verb === 'approve' ? without : z.never('only an approval leaves rights out').optional(),
+        without: withoutFor(verb),
         reason: comment,
         revision: z.int().optional().describe('If given, it holds only while the incident is as it was shown'),
       }),

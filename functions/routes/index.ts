@@ -1,15 +1,18 @@
-import { ADMIN_ROUTES } from './admin';
+import { AUDIT_ROUTE } from './audit';
 import { CLUSTER_ROUTES } from './clusters';
 import { GROUP_ROUTES } from './groups';
 import { INCIDENT_ROUTES } from './incidents';
 import { METRICS_ROUTE } from './metrics';
 import { OVERVIEW_ROUTES } from './overview';
 import { PATCH_ROUTES } from './patches';
+import { PAUSE_ROUTES } from './pauses';
 import { POLICY_ROUTES } from './policy';
 import { ROLLOUT_ROUTES } from './rollouts';
 import type { Route } from './route';
 import { SIGN_IN_ROUTES } from './sign-in';
 import { SINK_ROUTES } from './sinks';
+import { SLACK_TEST_ROUTE } from './slack';
+import { TOKEN_ROUTES } from './tokens';
 
 export const ROUTES: Route[] = [
   ...CLUSTER_ROUTES,
@@ -21,6 +24,9 @@ export const ROUTES: Route[] = [
   ...POLICY_ROUTES,
   ...SIGN_IN_ROUTES,
   ...SINK_ROUTES,
-  ...ADMIN_ROUTES,
+  ...PAUSE_ROUTES,
+  ...TOKEN_ROUTES,
+  AUDIT_ROUTE,
+  SLACK_TEST_ROUTE,
   METRICS_ROUTE,
 ];

@@ -2,7 +2,7 @@ import { jsonClient } from './json-http';
 
 const TIMEOUT_MS = 30_000;
 
-export interface BackendCall {
+interface BackendCall {
   method?: string;
   path: string;
   token: string;
@@ -24,11 +24,11 @@ export class BackendError extends Error {
 export type BackendClient = (call: BackendCall) => Promise<unknown>;
 
 /** For the forwarder and the agent. */
-export function backendClient(base: string, env: Record<string, string | undefined> = process.env): BackendClient {
+export function backendClient(base: string): BackendClient {
   if (!/^https?:\/\//.test(base) || !URL.canParse(base))
     throw new Error(`FLEETMEND_URL must be an http or https URL, not "${base}".`);
   const caSetting = 'the chart value privateCa, or in NODE_EXTRA_CA_CERTS';
-  const send = jsonClient(base, { env, timeoutMs: TIMEOUT_MS, caSetting });
+  const send = jsonClient(base, { env: process.env, timeoutMs: TIMEOUT_MS, caSetting });
 
   return async ({ method = 'POST', token, ...call }) => {
     const { status, body, proxy } = await send({ ...call, method, headers: { authorization: `Bearer ${token}` } });

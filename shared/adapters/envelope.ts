@@ -5,7 +5,7 @@ const VERSION = 'v1';
 const CIPHER = 'aes-256-gcm';
 
 /** Where the 256-bit keys come from. `wrapped` is stored beside the ciphertext. */
-export interface Keys {
+interface Keys {
   create(cluster: string): Promise<{ key: Uint8Array; wrapped: Uint8Array }>;
   unwrap(cluster: string, wrapped: Uint8Array): Promise<Uint8Array>;
 }

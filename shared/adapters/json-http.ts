@@ -3,12 +3,13 @@ import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { checkServerIdentity } from 'node:tls';
 import { SECOND } from '../util/time';
+import type { Env } from './env';
 import { agentThrough, proxyFor } from './proxy';
 
 const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
 const KEEP_ALIVE = { keepAlive: true, timeout: 4000 };
 
-export interface JsonCall {
+interface JsonCall {
   method: string;
   path: string;
   headers: Record<string, string>;
@@ -29,7 +30,7 @@ export interface JsonAnswer {
 export type JsonClient = (call: JsonCall) => Promise<JsonAnswer>;
 
 interface Settings {
-  env: Record<string, string | undefined>;
+  env: Env;
   timeoutMs: number;
   /** Where a private CA is given. */
   caSetting: string;

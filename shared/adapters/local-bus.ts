@@ -15,7 +15,7 @@ const MAX_ROUTINE = 6;
 const MAX_SLOW_ROUTINE = 64;
 const FRESH_MS = 300;
 
-export interface LocalBus extends Bus {
+interface LocalBus extends Bus {
   /** Starts no more work, and waits for what is running. What was queued is still due in the store. */
   drain(): Promise<void>;
 }

@@ -1,6 +1,5 @@
 import { whyForbidden } from '../domain/addresses';
-
-export type Env = Record<string, string | undefined>;
+import type { Env } from './env';
 
 export interface OidcSettings {
   issuer: string;

@@ -6,11 +6,10 @@ import type { IdentityProvider, Person } from '../domain/identity';
 import { messageOf } from '../util/errors';
 import { plain, sha256 } from '../util/text';
 import { iso, SECOND } from '../util/time';
-import { guarded } from './guarded-lookup';
-import { jsonClient } from './json-http';
-import type { Env, OidcSettings } from './oidc-settings';
+import type { Env } from './env';
+import type { OidcSettings } from './oidc-settings';
+import { serviceClient } from './service-client';
 
-const TIMEOUT_MS = 8 * SECOND;
 const CLOCK_SKEW_SECONDS = 30;
 const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
 
@@ -27,12 +26,7 @@ const guardedFetch =
     const { origin, pathname, search } = new URL(url);
     const why = whyForbidden(origin, 'service');
     if (why) throw new Error(`its address ${origin} ${why}`);
-    const send = jsonClient(origin, {
-      env,
-      timeoutMs: TIMEOUT_MS,
-      caSetting: 'NODE_EXTRA_CA_CERTS',
-      lookup: guarded(),
-    });
+    const send = serviceClient(origin, env);
     const answer = await send({
       method,
       path: pathname + search,
@@ -129,7 +123,7 @@ async function discover(
 }
 
 /** It calls the provider only when someone signs in, or shows one of its tokens. */
-export function oidcProvider(settings: OidcSettings, env: Env, now: () => number = Date.now): IdentityProvider {
+export function oidcProvider(settings: OidcSettings, env: Env): IdentityProvider {
   const { clientId, groupsClaim, publicUrl } = settings;
   let known: Awaited<ReturnType<typeof discover>> | undefined;
   const asking =
@@ -153,11 +147,7 @@ export function oidcProvider(settings: OidcSettings, env: Env, now: () => number
         throw refused(
           `is addressed to ${plain(String(azp === clientId ? aud : azp))}, and not to this back end's client, ${clientId}`,
         );
-      const checks = {
-        requiredClaims: ['sub', 'exp'],
-        clockTolerance: CLOCK_SKEW_SECONDS,
-        currentDate: new Date(now()),
-      };
+      const checks = { requiredClaims: ['sub', 'exp'], clockTolerance: CLOCK_SKEW_SECONDS };
       return (await jose.jwtVerify(token, keys, checks)).payload;
     } catch (error) {
       const why = whyRefused(error);

@@ -1,8 +1,7 @@
 import type { Agent } from 'node:http';
 import type { AgentOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
-
-type Env = Record<string, string | undefined>;
+import type { Env } from './env';
 
 /** Whether an entry of NO_PROXY covers a host: `*`, a range, or a domain and perhaps a port. With a dot in front, only its subdomains. */
 function covers(entry: string, host: string, port: string): boolean {

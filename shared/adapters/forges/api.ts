@@ -3,18 +3,15 @@ import { ForgeError } from '../../domain/forge';
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import { MINUTE, SECOND } from '../../util/time';
-import { guarded } from '../guarded-lookup';
-import type { JsonAnswer } from '../json-http';
-import { jsonClient, retryAfterOf } from '../json-http';
+import type { Env } from '../env';
+import { type JsonAnswer, retryAfterOf } from '../json-http';
+import { serviceClient } from '../service-client';
 
-const TIMEOUT_MS = 8000;
 const SETUP_ADVICE: Partial<Record<number, string>> = {
   401: 'The token is wrong or has expired.',
   403: 'The token must be allowed to push branches and open pull requests there.',
   404: 'Check the url and the repository, and that the token may see it.',
 };
-
-export type Variables = Record<string, string | undefined>;
 
 /** A forge's API. Each answer is checked against a schema. */
 export interface Api {
@@ -59,8 +56,8 @@ function errorOf(answer: JsonAnswer, token: string): ForgeError {
   return new ForgeError(advice ? 'setup' : 'passing', `${said} ${advice ?? hint}`.trim());
 }
 
-export function apiAt(base: string, env: Variables, token: () => Promise<string>): Api {
-  const send = jsonClient(base, { env, timeoutMs: TIMEOUT_MS, caSetting: 'NODE_EXTRA_CA_CERTS', lookup: guarded() });
+export function apiAt(base: string, env: Env, token: () => Promise<string>): Api {
+  const send = serviceClient(base, env);
 
   async function exchange<T>(
     method: string,

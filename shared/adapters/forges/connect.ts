@@ -1,7 +1,7 @@
 import type { Forge, Repository } from '../../domain/forge';
 import { ForgeError } from '../../domain/forge';
 import { canonical } from '../../util/text';
-import type { Variables } from './api';
+import type { Env } from '../env';
 import { gitea } from './gitea';
 import { github } from './github';
 import { gitlab } from './gitlab';
@@ -11,7 +11,7 @@ const PROVIDERS = { github, gitlab, gitea, forgejo: gitea };
 /** Kept for their connections, and for an App's token. */
 const connected = new Map<string, { secret: string; forge: Forge }>();
 
-export function connectForge(repository: Repository, env: Variables): Forge {
+export function connectForge(repository: Repository, env: Env): Forge {
   const { provider, variable, appId } = repository;
   const secret = env[variable]?.trim();
   if (!secret) throw new ForgeError('setup', `The back end has no token for it. Set ${variable}.`);

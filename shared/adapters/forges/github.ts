@@ -3,7 +3,8 @@ import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
 import { ForgeError } from '../../domain/forge';
 import { MINUTE, SECOND } from '../../util/time';
-import { apiAt, encodePath, type Variables } from './api';
+import type { Env } from '../env';
+import { apiAt, encodePath } from './api';
 import { githubLike, numberSchema, shaSchema } from './github-like';
 
 const refSchema = z.object({ object: shaSchema });
@@ -31,7 +32,7 @@ function appJwt({ appId, variable }: Repository, key: string): string {
 }
 
 /** An App trades its key for an hour's token, which is asked for with only what a pull request needs. */
-function installationTokens(repository: Repository, key: string, env: Variables): () => Promise<string> {
+function installationTokens(repository: Repository, key: string, env: Env): () => Promise<string> {
   const api = apiAt(apiUrlOf(repository.url), env, async () => appJwt(repository, key));
   let current = { token: '', until: 0 };
   return async () => {
@@ -56,7 +57,7 @@ function installationTokens(repository: Repository, key: string, env: Variables)
   };
 }
 
-export function github(repository: Repository, secret: string, env: Variables): Forge {
+export function github(repository: Repository, secret: string, env: Env): Forge {
   const { url, name, appId } = repository;
   const api = apiAt(apiUrlOf(url), env, appId ? installationTokens(repository, secret, env) : async () => secret);
   const repo = `/repos/${encodePath(name)}`;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
-import { apiAt, linkSchema, textIn, type Variables } from './api';
+import type { Env } from '../env';
+import { apiAt, linkSchema, textIn } from './api';
 
 const commitSchema = z.object({ id: z.string(), parent_ids: z.array(z.string()) });
 const fileSchema = z.object({ content: z.string(), last_commit_id: z.string() });
@@ -13,7 +14,7 @@ const mergeRequestSchema = z.object({
   has_conflicts: z.boolean().nullish(),
 });
 
-export function gitlab({ url, name }: Repository, token: string, env: Variables): Forge {
+export function gitlab({ url, name }: Repository, token: string, env: Env): Forge {
   const api = apiAt(`${url.replace(/\/api\/v4$/, '')}/api/v4`, env, async () => token);
   const project = `/projects/${encodeURIComponent(name)}`;
   const requests = `${project}/merge_requests`;

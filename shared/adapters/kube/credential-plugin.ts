@@ -16,7 +16,7 @@ const credentialSchema = z.object({
     .refine(({ token, clientCertificateData }) => token || clientCertificateData),
 });
 
-export type PluginCredential = z.infer<typeof credentialSchema>['status'];
+type PluginCredential = z.infer<typeof credentialSchema>['status'];
 
 function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> {
   const { apiVersion, command, args = [], env = [], installHint = '', interactiveMode, provideClusterInfo } = exec;

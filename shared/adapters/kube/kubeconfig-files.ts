@@ -58,7 +58,7 @@ const fileSchema = z.object({ 'current-context': text, clusters: entries, users:
 
 type Kind = 'cluster' | 'user' | 'context';
 
-export interface Kubeconfig {
+interface Kubeconfig {
   /** Its files, for messages. */
   where: string;
   currentContext?: string;

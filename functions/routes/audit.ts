@@ -1,0 +1,42 @@
+import * as z from 'zod';
+import { seesEverything } from '../../shared/domain/access/authorize';
+import { ownEntries } from '../../shared/domain/incidents/own-audit';
+import { findIncident } from '../../shared/domain/incidents/queries';
+import { visibleAmong } from '../../shared/domain/incidents/visibility';
+import { auditEntrySchema, auditPage } from '../../shared/domain/store/audit';
+import { plain } from '../../shared/util/text';
+import { iso } from '../../shared/util/time';
+import { clusterWarnings, moment } from './filters';
+import { pageOf, paging, type Route, route, word } from './route';
+
+export const AUDIT_ROUTE: Route = route({
+  method: 'GET',
+  path: '/v1/audit',
+  scope: 'read',
+  forTeams: true,
+  summary: 'List decisions and writes',
+  query: z.strictObject({
+    ...paging,
+    since: moment.optional(),
+    cluster: word.optional(),
+    incident: word.optional(),
+    by: word.optional().describe('Part of the name of whoever did it'),
+    order: z.enum(['oldest', 'newest']).default('oldest'),
+  }),
+  response: pageOf(auditEntrySchema),
+  async handle({ ports, caller, query: { limit, after, since, cluster, incident, by, order } }) {
+    const page = await auditPage(
+      ports,
+      { cluster, incident, by, since: since && iso(Date.parse(since)) },
+      { limit, after, isReversed: order === 'newest' },
+      seesEverything(caller) ? undefined : (source) => ownEntries(ports, caller, source),
+    );
+    if (after) return page;
+    const found = incident && (await findIncident(ports, incident));
+    const isUnknown = incident && (await visibleAmong(ports, caller, found ? [found] : [])).length === 0;
+    const unknown = isUnknown
+      ? [`There is no incident ${plain(incident)}, or it has expired. This needs a whole id, and not a fingerprint.`]
+      : undefined;
+    return { ...page, warnings: unknown ?? (await clusterWarnings(ports, caller, cluster)) };
+  },
+});

@@ -1,0 +1,34 @@
+import * as z from 'zod';
+import { Problem } from '../../shared/domain/errors';
+import { retryHeldBack, testChannel } from '../../shared/domain/notify/slack/try-out';
+import { currentPolicy } from '../../shared/domain/policy/stored';
+import { ChatError } from '../../shared/domain/ports';
+import { type Route, route, word } from './route';
+
+export const SLACK_TEST_ROUTE: Route = route({
+  method: 'POST',
+  path: '/v1/slack/test',
+  scope: 'admin',
+  summary: "Post a test message to one channel, or to each of the policy's",
+  body: z.strictObject({ channel: word.optional() }),
+  response: z.object({ channels: z.array(z.string()) }),
+  async handle({ ports, body }) {
+    const { slack, teams = [] } = await currentPolicy(ports);
+    const channels = body.channel
+      ? [body.channel]
+      : [
+          ...new Set(
+            [slack, ...slack.routes, ...teams.map((team) => team.slack)].flatMap((each) => each?.channel ?? []),
+          ),
+        ];
+    if (channels.length === 0)
+      throw new Problem(409, 'The policy names no channel. Set slack.channel, or name one here.');
+    for (const channel of channels) {
+      await testChannel(ports, channel).catch((error) => {
+        throw error instanceof ChatError ? new Problem(502, `${channel}: ${error.message}`) : error;
+      });
+    }
+    await retryHeldBack(ports);
+    return { channels };
+  },
+});
