@@ -3,7 +3,10 @@ import type { Forwarder } from './forwarder';
 
 export const FORWARDER_METRICS = {
   sightings_total: { type: 'counter', help: 'Faults seen, repeats included.' },
-  dropped_total: { type: 'counter', help: 'Sightings that were dropped because the outbox was full.' },
+  dropped_total: {
+    type: 'counter',
+    help: 'Sightings that were dropped, for a full outbox or a pod that could not be read.',
+  },
   outbox_entries: { type: 'gauge', help: 'Distinct faults being tracked.' },
   requests_total: { type: 'counter', help: 'Requests to the back end.' },
   request_failures_total: { type: 'counter', help: 'Requests to the back end that failed.' },

@@ -9,6 +9,7 @@ import {
   readdirSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
@@ -57,6 +58,8 @@ export function backUp(dataDir: string, destination: string): Backup {
   let draft: string | undefined;
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0) throw new Error('it is not empty. Name a new folder');
+    if (existsSync(folder) && statSync(folder).dev !== statSync(dirname(folder)).dev)
+      throw new Error('it is a mount point. Name a new folder inside it');
     mkdirSync(dirname(folder), { recursive: true });
     draft = mkdtempSync(`${folder}.partial-`);
     const records = copyDatabase(join(dataDir, FILES.database), join(draft, FILES.database));

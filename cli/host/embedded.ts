@@ -47,7 +47,7 @@ async function slackOf({
   SLACK_API_URL: url,
 }: HostSettings['env']): ReturnType<ApiPorts['slack']> {
   return {
-    signingSecret,
+    signingSecret: signingSecret?.trim(),
     chat: token ? (await import('../../shared/adapters/slack')).slackChat(token.trim(), url) : undefined,
   };
 }

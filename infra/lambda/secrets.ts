@@ -7,7 +7,10 @@ import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
 import { once } from './once';
 
-const slackSecretSchema = z.object({ botToken: z.string().optional(), signingSecret: z.string().optional() });
+const slackSecretSchema = z.object({
+  botToken: z.string().trim().optional(),
+  signingSecret: z.string().trim().optional(),
+});
 
 /** A secret is read again after a minute, so that a new value needs no deployment. */
 function fromSecret<T>(variable: string, use: (secret: string) => T | Promise<T>): () => Promise<T> {

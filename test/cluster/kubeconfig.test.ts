@@ -104,6 +104,7 @@ const ACCEPTED = {
     before: ['other/first'],
     user: { token: 'stale' },
   }),
+  'a merge key': () => ({ text: (config) => stringify(config).replace(/token: (.*)/, '<<: { token: $1 }') }),
   'a key that is written twice': () => ({ text: (config) => `current-context: other\n${stringify(config)}` }),
   'as, as-groups, as-uid and as-user-extra': () => ({
     user: {
@@ -131,6 +132,11 @@ const ACCEPTED = {
 
 const REFUSED = [
   ['a tokenFile that is missing', () => ({ user: { tokenFile: 'none' } }), 'cannot be read (ENOENT)'],
+  [
+    'a token that reads as an alias',
+    () => ({ text: (config) => stringify(config).replace(token, '*hunter2') }),
+    'not a valid kubeconfig',
+  ],
   ['a wrong tls-server-name', () => ({ cluster: { 'tls-server-name': 'other.example' } }), 'is for another name'],
   [
     'a plugin that is missing',

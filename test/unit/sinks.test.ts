@@ -214,6 +214,19 @@ describe('a page', () => {
     expect(pager.open.size).toBe(0);
   });
 
+  test('that is weeks old is still resolved after its sink was taken out for a day', async () => {
+    await use(SINKS.pager);
+    await pass('failed');
+    await wait(DAY, 14);
+    await use();
+    await wait(HOUR, 2);
+    await pass('resolved');
+    await wait(DAY, 1);
+    await use(SINKS.pager);
+    await shop.quieten();
+    expect([pager.pages, pager.open.size]).toEqual([1, 0]);
+  });
+
   test('is sent for a problem of fleetmend itself', async () => {
     await use({ ...SINKS.pager, match: { repair: 'silent-cluster', clusterLabels: { env: 'dev' } } });
     const key = { name: 'silent-cluster', cluster: 'lab' };

@@ -41,8 +41,8 @@ function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> 
           code === 'ENOENT' ? `is not installed. ${installHint.replace(/\s+/g, ' ')}` : `cannot be run (${code}).`;
         fail(new Error(`its plugin ${command} ${why}`.trim()));
       })
-      .on('close', (code) =>
-        code === 0 ? done(output) : fail(new Error(`its plugin ${command} failed with ${code}.`)),
+      .on('close', (code, signal) =>
+        code === 0 ? done(output) : fail(new Error(`its plugin ${command} failed with ${code ?? signal}.`)),
       )
       .stdout.setEncoding('utf8')
       .on('data', (chunk) => {

@@ -3,6 +3,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { load } from 'js-yaml';
 import * as z from 'zod';
+import { SCHEMA, withoutQuotation } from '../manifests/lenient';
 import { readTextFile } from '../text-file';
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -72,12 +73,12 @@ function readFile(file: string): z.infer<typeof fileSchema> {
   let why = 'it should hold lists of clusters, users and contexts';
   try {
     const isBlank = content.split('\n').every((line) => /^\s*(?:#.*|---\s*)?$/.test(line));
-    const { data } = fileSchema.safeParse((isBlank ? undefined : load(content, { json: true })) ?? {});
+    const { data } = fileSchema.safeParse((isBlank ? undefined : load(content, { json: true, schema: SCHEMA })) ?? {});
     if (data) return data;
   } catch (error) {
     // A YAML error's message quotes the lines around it, which may hold a key.
-    const { mark, reason } = error as { mark?: { line: number }; reason?: string };
-    if (mark) why = `${reason} on line ${mark.line + 1}`;
+    const { mark, reason = '' } = error as { mark?: { line: number }; reason?: string };
+    if (mark) why = `${withoutQuotation(reason)} on line ${mark.line + 1}`;
   }
   throw new Error(`${file} is not a valid kubeconfig: ${why}.`);
 }

@@ -1,7 +1,7 @@
 import { constructFromEvents, EVENT_ID, type Event, getScalarValue, parseEvents, YAMLException } from 'js-yaml';
 import { isFields } from '../../engine/scan/references';
 import type { Path } from '../../findings/secret-uses';
-import { MAX_DEPTH, parseLeniently, SCHEMA } from './lenient';
+import { MAX_DEPTH, parseLeniently, SCHEMA, withoutQuotation } from './lenient';
 
 // js-yaml and not yaml, which reads settings: it is five times as fast, and gives offsets without building a tree.
 
@@ -90,7 +90,7 @@ function sizeOf(value: unknown, sizes = new Map<object, number>(), depth = 0): n
 function causeOf({ reason }: YAMLException, text: string): string {
   if (/maxDepth/.test(reason)) return `it is nested more than ${MAX_DEPTH} levels deep`;
   if (/^\s*\{\{|: \{\{/m.test(text)) return 'it looks like a template. Scan what "helm template" makes of it';
-  return `it is not valid YAML: ${reason.replace(/\s*(?:["'`]|!<|:\s).*/s, '')}`;
+  return `it is not valid YAML: ${withoutQuotation(reason)}`;
 }
 
 function parse(written: string, firstLine: number, file: string): Document[] {

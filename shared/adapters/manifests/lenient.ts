@@ -28,6 +28,9 @@ export const SCHEMA = CORE_SCHEMA.withTags(
   defineMappingTag('!', { ...mapTag, ...ANY_TAG }),
 );
 
+/** The reason of a parser's error, up to where it may quote a value. */
+export const withoutQuotation = (reason: string): string => reason.replace(/\s*(?:["'`]|!<|:\s).*/s, '');
+
 /** With spaces put where the parser stopped, if that is all that it lacks. They change no value and no line number. */
 function repaired(text: string, error: unknown): string | undefined {
   const { reason = '', mark } = error instanceof YAMLException ? error : {};

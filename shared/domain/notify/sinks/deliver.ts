@@ -54,11 +54,11 @@ async function afterFailure(ports: CorePorts, sink: Sink, error: SinkError, atte
 
 /** Its messages and its page wait for a week, in case the sink was taken out by mistake. */
 async function withoutSink(ports: CorePorts, delivery: Delivery, { save, holdLine }: Attempt<Delivery>): Promise<void> {
-  const { sink, hasAlerted, pending, standing, sighting } = delivery;
-  const now = ports.now();
+  const { sink, hasAlerted, orphanedAt = ports.now() } = delivery;
   if (hasAlerted) await clear(ports, alertOf(sink), 'The policy no longer has this sink.');
-  const isGivenUp = (pending.at(-1)?.at ?? sighting?.page.since ?? standing?.sentAt ?? 0) < now - KEPT_FOR;
+  const isGivenUp = orphanedAt < ports.now() - KEPT_FOR;
   await save(({ outcomes, pending }) => ({
+    orphanedAt: isGivenUp ? undefined : orphanedAt,
     hasAlerted: undefined,
     ...(isGivenUp && {
       ...{ pending: [], standing: undefined, sighting: undefined, reviewAt: undefined, dueAt: undefined },
@@ -74,6 +74,7 @@ export async function deliver(ports: NotifyPorts, claimed: Delivery, attempt: At
   const policy = await currentPolicy(ports);
   const sink = policy.sinks?.find((each) => lineOf(each) === lineOf(claimed.sink));
   if (!sink) return withoutSink(ports, claimed, attempt);
+  if (claimed.orphanedAt) await attempt.save(() => ({ orphanedAt: undefined }));
   let delivery: Delivery | undefined = claimed;
   if ((claimed.reviewAt ?? Infinity) <= ports.now()) delivery = await reviewPage(ports, policy, sink, claimed, attempt);
   else if ((claimed.pending[0]?.at ?? 0) <= ports.now() - KEPT_FOR)

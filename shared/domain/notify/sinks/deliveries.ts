@@ -37,6 +37,8 @@ export interface Delivery extends Outgoing {
   hasAlerted?: boolean;
   /** A condition that was announced, kept in case it has passed by the time of the review. */
   sighting?: { condition: string; page: Page };
+  /** When its sink was first found to be gone from the policy. */
+  orphanedAt?: number;
   updatedAt: number;
 }
 

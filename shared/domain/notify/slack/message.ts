@@ -10,7 +10,7 @@ import { queueOf } from '../../incidents/queueing';
 import { MAX_GROUP } from '../../incidents/rollouts';
 import type { ChatMessage } from '../../ports';
 import { isClosed } from '../../store/timeline';
-import { faultIn, HEADINGS, linkTo } from '../headings';
+import { describeCluster, faultIn, HEADINGS, linkTo } from '../headings';
 import type { Scope } from './threads';
 
 const SECTION_LIMIT = 3000;
@@ -159,7 +159,7 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
     const reason = those[0]?.reason === summary ? '' : cut(those[0]?.reason ?? '', 400);
     return those.length > 0
       ? `${state} in ${some(
-          those.map(({ cluster }) => cluster),
+          those.map(({ cluster }) => describeCluster(cluster)),
           12,
         )}. ${reason}`.trim()
       : [];
