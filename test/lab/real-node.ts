@@ -91,7 +91,9 @@ containerd = { snapshotter = "native" }
     const lines = ['base', target].flatMap((each) =>
       stages.find((stage) => stage.includes(` AS ${each}\n`)).split('\n'),
     );
-    const files = await filesOf(tool('node'));
+    // The base image has the whole of the C library, and SQLite needs this part of it too.
+    const librt = (await mustRun('/sbin/ldconfig', ['-p'])).match(/\/\S+\/librt\.so\.1/)[0];
+    const files = { ...(await filesOf(tool('node'))), [librt]: librt };
     const settings = [`env=PATH=${dirname(tool('node'))}`];
     const instructions = {
       COPY: (words) => Object.assign(files, { [words.split(' ')[1]]: join(context, words.split(' ')[0]) }),

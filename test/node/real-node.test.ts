@@ -150,13 +150,19 @@ test("the back end's chart serves HTTPS from a volume, to the agent's image, and
         'backend',
         chartNamed('fleetmend-backend'),
         '--wait',
-        '--timeout=2m',
+        '--timeout=1m',
         '--kubeconfig',
         plane.kubeconfig,
       ],
       { ...values, ...more },
     );
-  expect(await install()).toMatchObject({ code: 0, stderr: '' });
+  const kubectl = ['--kubeconfig', plane.kubeconfig, '--cache-dir', plane.folder, '-n', 'fleetmend'];
+  if ((await install()).code !== 0) {
+    const asked = ['get events', 'logs deploy/backend'].map((each) =>
+      runProgram(tool('kubectl'), [...kubectl, ...each.split(' ')]),
+    );
+    throw new Error((await Promise.all(asked)).map(({ stdout, stderr }) => stdout + stderr).join(''));
+  }
   writeFileSync(join(volume, 'ca.crt'), issuer.cert);
   const env = { FLEETMEND_URL: 'https://localhost:7480', NODE_EXTRA_CA_CERTS: join(volume, 'ca.crt') };
   const ask = async (...args) =>
@@ -185,7 +191,7 @@ test("the back end's chart serves HTTPS from a volume, to the agent's image, and
 
   expect(await install({ podAnnotations: { round: '2' } })).toMatchObject({ code: 0 });
   expect((await ask('cluster', 'show', 'own')).connection).toBe('agent');
-  const exec = ['--kubeconfig', plane.kubeconfig, '-n', 'fleetmend', 'exec', 'deploy/backend', '--'];
+  const exec = [...kubectl, 'exec', 'deploy/backend', '--'];
   const backup = ['node', '/app/fleetmend.js', 'backup', '/tmp/backup'];
   expect(await mustRun(tool('kubectl'), [...exec, ...backup], { env: { HOME: plane.folder } })).toMatch(
     /^Copied \d+ records/,

@@ -13,9 +13,10 @@ if [ "${1:-}" != inside ]; then
   done
   npx tsx test/lab/install.ts
   mkdir -p /var/lib/kubelet
-  exec unshare --net --mount --pid --fork --kill-child --mount-proc sh "$0" inside
+  exec unshare --net --mount --pid --fork --kill-child --mount-proc sh "$0" inside "$@"
 fi
 
+shift
 for folder in /run /var/log /opt /var/lib/kubelet; do mount -t tmpfs tmpfs "$folder"; done
 ip link set lo up
 ip address add 192.0.2.1/32 dev lo
@@ -27,4 +28,4 @@ for setting in kernel/panic=10 kernel/panic_on_oops=1 vm/overcommit_memory=1; do
   echo "${setting#*=}" >"$file"
   mount --bind "$file" "/proc/sys/${setting%=*}"
 done
-TMPDIR=/run FLEETMEND_LAB_SUITES=node npm run --silent jest -- --verbose
+TMPDIR=/run FLEETMEND_LAB_SUITES=node npm run --silent jest -- --verbose "$@"
