@@ -7,6 +7,7 @@ import { review } from '../shared/engine/patches/review';
 import { survey } from '../shared/engine/patches/survey';
 import type { Message, ResultOf, TaskFailure } from '../shared/engine/protocol/messages';
 import { type Op, type Question, questionSchema, type Reply, type Task } from '../shared/engine/protocol/questions';
+import { REPAIRS } from '../shared/engine/repairs/registry';
 import { sharedReads } from '../shared/engine/shared-reads';
 import { messageOf } from '../shared/util/errors';
 import { runInOutline } from './earlier-runs';
@@ -31,7 +32,14 @@ async function check(site: Site, namespace: string | undefined): Promise<ResultO
       detail: describeLimits(limits) + (limits.mode === 'enforce' ? '' : '; see the chart value agent.mode'),
     },
     { name: "agent's journal", status: journalProblem ? 'failed' : 'ok', detail: journalProblem ?? 'can be written' },
-    ...(await checkRights(kube, namespace)),
+    // Two repairs may need the same right, so RBAC alone does not show that one is off.
+    ...(await checkRights(kube, namespace)).map((result) => {
+      const repair = REPAIRS.find(({ needs }) => needs.some(({ name }) => name === result.name));
+      const isLimited = result.status === 'ok' && repair && !limits.repairs.includes(repair.name);
+      return isLimited
+        ? { ...result, status: 'off' as const, detail: "not among the repairs of the agent's limits" }
+        : result;
+    }),
   ];
 }
 

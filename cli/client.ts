@@ -85,7 +85,9 @@ export function clientAt(url: string, token?: string): Client {
       headers: token ? { authorization: `Bearer ${token}` } : {},
       body,
     }).catch((error) => {
-      throw new Error(`Cannot reach the back end at ${url}: ${messageOf(error).replace(/\.$/, '')}. Is it running?`);
+      throw new Error(
+        `Cannot reach the back end at ${url}: ${messageOf(error).replace(/\.$/, '')}. Is it running${url.startsWith('http:') && /hang up|ECONNRESET/.test(messageOf(error)) ? ', and does it need https' : ''}?`,
+      );
     });
     if (status >= 300 || !answer)
       throw new ApiError(

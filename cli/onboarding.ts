@@ -92,7 +92,7 @@ export async function onboard(
   const [, otherName] = /^fmc\.(.+)\.[^.]+$/.exec(installed) ?? [];
   if (otherName && otherName !== name && (await registeredAs(client, otherName)))
     throw new Error(
-      `This cluster is registered already, as ${otherName}. Use that name, or remove ${otherName} first.`,
+      `The cluster of the context ${context.name} is registered already, as ${otherName}. If you meant another cluster, choose it with --context. To rename this one, remove ${otherName} first.`,
     );
   const isConfirmed = options.server || options.replace || installed.startsWith(`fmc.${name}.`);
   if ('repairer' in installation && known && known.server !== context.connection.server && !isConfirmed) {

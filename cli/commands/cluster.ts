@@ -146,7 +146,8 @@ export function addClusterCommands(root: Command): void {
       const check = (): Promise<{ items: CheckResult[]; pending?: boolean }> =>
         clientOf(options).call('GET', `${pathTo(name)}/check`, undefined, { namespace: options.namespace });
       let result = await check();
-      if (result.pending) warn('The agent has not answered yet. Waiting a minute more, which it may need on AWS.');
+      if (result.pending)
+        warn('The agent has not answered yet. Waiting a minute more. Meanwhile, check that its pod runs.');
       for (let tries = 1; result.pending && tries < CHECK_TRIES; tries++) result = await check();
       show(options, result, ({ items }) =>
         table(

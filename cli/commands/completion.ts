@@ -9,6 +9,7 @@ _fleetmend() {
   local -a found=($(fleetmend __complete -- "\${(@)words[2,CURRENT]}" 2>/dev/null))
   if (( $#found )); then compadd -a found; else _files; fi
 }
+(( $+functions[compdef] )) || { autoload -Uz compinit && compinit; }
 compdef _fleetmend fleetmend`,
   fish: `function __fleetmend
   set -l current (commandline -ct)

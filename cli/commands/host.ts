@@ -57,7 +57,7 @@ export function addHostCommands(root: Command): void {
         options,
         (await import('../host/backup')).backUp(options.dataDir, folder),
         ({ records }) =>
-          `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.\nTo restore, stop the back end and start it with --data-dir ${folder}, or a copy of that.`,
+          `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.\nTo restore, stop the back end and start it with --data-dir ${folder}, or a copy of that. It starts paused.`,
       ),
     );
 }

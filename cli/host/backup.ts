@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import {
   closeSync,
   copyFileSync,
@@ -14,8 +15,14 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import Database from 'libsql';
+import { FLEET } from '../../shared/domain/alerts/alert';
+import { pauses } from '../../shared/domain/fleet/pauses';
 import { messageOf } from '../../shared/util/errors';
 import { FILES } from '../data-folder';
+
+/** Who the pause in a backup is by. A restored back end must not act on what people have since said no to. */
+export const BACKUP = 'fleetmend backup';
+const PAUSE_REASON = 'This data was restored, and knows of no later decision. Repeat those, and then resume';
 
 interface Backup {
   folder: string;
@@ -46,6 +53,10 @@ function copyDatabase(from: string, to: string): number {
   return using(to, (copy) => {
     const { quick_check: verdict } = copy.prepare('PRAGMA quick_check').get() as { quick_check: string };
     if (verdict !== 'ok') throw new Error(`the copy is damaged (${verdict})`);
+    const pause = { cluster: FLEET, by: BACKUP, at: Date.now(), reason: PAUSE_REASON };
+    copy
+      .prepare("INSERT OR REPLACE INTO records (collection, id, version, value, due) VALUES (?, ?, ?, ?, '{}')")
+      .run(pauses.name, FLEET, randomUUID(), JSON.stringify({ format: 1, record: pause }));
     return (copy.prepare('SELECT count(*) AS count FROM records').get() as { count: number }).count;
   });
 }

@@ -5,9 +5,12 @@ import { drainOnSignal } from '../../forwarder/process';
 import { loadWordings } from '../../shared/adapters/wordings-file';
 import { firstAdmin } from '../../shared/domain/access/holders';
 import { createLink } from '../../shared/domain/access/sessions';
+import { FLEET } from '../../shared/domain/alerts/alert';
 import { type Cluster, clusters, isLocal } from '../../shared/domain/fleet/clusters';
 import { changeHealth } from '../../shared/domain/fleet/health';
+import { pauseIn, pauses } from '../../shared/domain/fleet/pauses';
 import { registerLocal } from '../../shared/domain/fleet/registration';
+import { requestScan } from '../../shared/domain/fleet/scans';
 import { allIncidents } from '../../shared/domain/incidents/queries';
 import { typeOf } from '../../shared/domain/notify/sinks/send';
 import { applyPolicy } from '../../shared/domain/policy/apply';
@@ -27,6 +30,7 @@ import { policySummary } from '../commands/policy';
 import { FILES } from '../data-folder';
 import { print } from '../output';
 import { readPolicy } from '../policy-file';
+import { BACKUP } from './backup';
 import { type Host, openHost } from './embedded';
 import type { TlsFiles } from './server';
 
@@ -92,6 +96,11 @@ async function open(
   const fleet = await collect(clusters.all(host.ports));
   for (const warning of [...(await warningsOnVersion(host.ports)), ...warningsOn(inForce)]) say(warning);
   if (host.isKeyNew) await reportLostKey(host.ports, fleet, options.dataDir);
+  if (host.isKeyNew && !stored && fleet.length === 0) say('That folder is new, so no cluster is registered yet.');
+  const pause = await pauses.get(host.ports, FLEET);
+  if (pause) say(`${await pauseIn(host.ports, FLEET)} To end that, run "fleetmend resume".`);
+  // A scan finds the patches that were made after the backup.
+  if (pause?.by === BACKUP) for (const { name } of fleet) await requestScan(host.ports, name);
   await noteMode(host.ports, observeOnly);
   if ((await host.ports.slack()).chat && !inForce.slack.channel)
     say('A Slack token is set, but the policy has no slack.channel.');

@@ -18,7 +18,8 @@ publicUrl: ""
 existingSecret: ""
 
 # Applied at every start, in place of whatever was applied since. Leave it empty to manage policy through the API.
-policy: {}
+# Give its keys, or its text with --set-file policy=policy.yaml.
+policy: null
 
 # SQLite needs a block device or a local disk, and not NFS. The claim outlasts "helm uninstall".
 persistence:

@@ -36,7 +36,7 @@ export function checkRights(kube: KubeReader, namespace: string | undefined): Pr
       const asked = essential ? rights : rights.map((right) => ({ ...right, namespace }));
       const lacking = (await deniedAmong(kube, asked)).map(describeRight);
       const where = namespace && !essential ? `in ${namespace}` : 'in every namespace';
-      if (lacking.length === 0) return { name, status: 'ok', detail: `permitted ${where}` };
+      if (lacking.length === 0) return { name, status: 'ok', detail: `permitted by RBAC ${where}` };
       const moved = essential ? '. If the chart has an agent now, run "fleetmend cluster add" again' : '';
       return {
         name,

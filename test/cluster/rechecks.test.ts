@@ -46,6 +46,20 @@ testDirect('a recheck that finds nothing new writes once, and they back off to a
   expect([pauses[0] <= 15_000, pauses.at(-1) > 12 * HOUR]).toEqual([true, true]);
 });
 
+test('an approval does not pass to an account that was deleted and made again', async () => {
+  const asked = await ask();
+  await shop.call('POST', '/v1/pause', {});
+  await shop.decide('approve', asked);
+  await plane.admin.delete('ServiceAccount', namespace, 'app');
+  await stage.account(namespace, 'app');
+  shop.skip(11_000);
+  await shop.call('POST', '/v1/resume', {});
+  await shop.settle();
+  const again = await shop.only();
+  expect(again).toMatchObject({ state: 'awaiting-approval', reason: expect.stringContaining('made again'), runs: [] });
+  expect((await shop.decide('approve', again)).state).toBe('repaired');
+});
+
 test('a recheck notices a fix by hand', async () => {
   await ask();
   await fixByHand();

@@ -118,6 +118,7 @@ test('its data is backed up and restored, its chart is upgraded, and its cluster
   const second = await startFleetmend(['serve', '--port', new URL(first.url).port], { dataDir });
   const upgrade = ['upgrade', 'fleetmend', CHART, '--reuse-values', '--kubeconfig', plane.kubeconfig];
   expect(await helm(upgrade)).toMatchObject({ code: 0, stderr: '' });
+  await second.call('POST', '/v1/resume', {});
   await goOn(second);
 
   const goOnAgain = await stageFaults(second);

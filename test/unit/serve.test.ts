@@ -68,7 +68,7 @@ test("a key that is not the certificate's is refused at the start", async () => 
 });
 
 describe('a backup', () => {
-  test('that is made while the back end writes is one moment of it, and is private', async () => {
+  test('that is made while the back end writes is one moment of it, is private, and starts paused', async () => {
     const first = await startFleetmend(['serve'], { env: { FLEETMEND_TOKEN: '' } });
     const token = (await mustRun('cat', [join(first.dataDir, 'admin-token')])).trim();
     let [made, isBackedUp] = [0, false];
@@ -98,6 +98,8 @@ describe('a backup', () => {
       await restored.call('GET', '/v1/policy/versions'),
     ];
     expect([graceSeconds >= before - 1, items[0].number]).toEqual([true, graceSeconds + 1]);
+    expect((await restored.call('GET', '/v1/fleet')).pause.reason).toContain('restored');
+    expect((await apiAt(first.url, token).call('GET', '/v1/fleet')).pause).toBeUndefined();
   });
 
   test('overwrites nothing, and leaves nothing when it fails', async () => {

@@ -32,5 +32,5 @@ labels: {{- include "backend.labels" . | nindent 2 }}
 {{- with (.Values.global).imageRegistry -}}
 {{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" $repository "") -}}
 {{- end -}}
-{{ $repository }}{{ with $image.digest }}@{{ . }}{{ else }}:{{ $image.tag | default .Chart.AppVersion }}{{ end }}
+{{ $repository }}{{ with $image.digest }}@{{ . }}{{ else }}:{{ $image.tag | default .Chart.AppVersion | toJson | trimAll "\"" }}{{ end }}
 {{- end -}}

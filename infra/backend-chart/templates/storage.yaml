@@ -22,7 +22,7 @@ kind: ConfigMap
 metadata: {{- include "backend.metadata" . | nindent 2 }}
 data:
   {{- with .Values.policy }}
-  policy.yaml: {{ toYaml . | quote }}
+  policy.yaml: {{ ternary . (toYaml .) (kindIs "string" .) | quote }}
   {{- end }}
   {{- with .Values.privateCa }}
   ca.crt: {{ quote . }}

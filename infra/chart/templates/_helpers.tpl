@@ -22,7 +22,7 @@
 {{- with (.Values.global).imageRegistry -}}
 {{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" $repository "") -}}
 {{- end -}}
-image: {{ ternary (printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion)) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
+image: {{ ternary (printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion | toJson | trimAll "\"")) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
 imagePullPolicy: {{ $image.pullPolicy }}
 {{- end -}}
 

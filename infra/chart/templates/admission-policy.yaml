@@ -60,7 +60,7 @@ spec:
         variables.kind == 'Secret'
         && variables.it.type in ['kubernetes.io/service-account-token', 'bootstrap.kubernetes.io/token']
   validations:
-    - message: The namespace is protected.
+    - message: The namespace is protected. See the chart value protectedNamespaces.
       expression: variables.isRenewal || !variables.place.matches(variables.protected)
 
     - message: Only roles and bindings of fleetmend's own may be created or deleted, and none may be changed.

@@ -32,7 +32,8 @@ async function checkApiServer(
     }
     return [...results, ...(await checkRights(kube, namespace))];
   } catch (error) {
-    return [{ name: 'API server', status: 'failed', detail: messageOf(error) }];
+    const next = /\b401\b/.test(messageOf(error)) ? ` Run "fleetmend cluster add ${cluster.name}" again.` : '';
+    return [{ name: 'API server', status: 'failed', detail: messageOf(error) + next }];
   }
 }
 

@@ -7,7 +7,7 @@ import { DAY, earliest, HOUR } from '../../util/time';
 import { LEAVING_ALONE } from '../policy/decide';
 import { isClosed, move, noted } from '../store/timeline';
 import { approvalsNeeded, approvedBy, approversOf, headcountOf, pausedReason } from './approvals';
-import type { Assessment, Clearance, Fault } from './assessment';
+import { type Assessment, type Clearance, type Fault, isAnotherInstance } from './assessment';
 import { grantedBy } from './description';
 import { isAheadOfGit, isAtPlace, isInGit, rejectionsOfFix } from './git-fix';
 import { type Approval, type Incident, isHeld } from './incident';
@@ -87,6 +87,7 @@ function started(
 
 /** The approvals that hold for the plan as it is now. One waits for more, if its rule has come to ask for them. */
 function approvalsFor(before: Incident, fault: Fault, now: number): Pick<Incident, 'approval' | 'partialApprovals'> {
+  if (isAnotherInstance(before, fault)) return { approval: undefined, partialApprovals: undefined };
   if (fault.action !== 'auto' && fault.action !== 'approve')
     return { approval: undefined, partialApprovals: before.partialApprovals };
   const forPlan = (each: Approval | undefined): Approval | undefined => approvalFor(fault.plan, each, before.plan);
@@ -99,9 +100,9 @@ function approvalsFor(before: Incident, fault: Fault, now: number): Pick<Inciden
 
 /** The incident with what has just been learnt of its fault, in the state that it had. */
 function described(before: Incident, fault: Fault, now: number): Incident {
-  const { plan, action, description, namespaceGuessed, clusterUid, rule, grounds } = fault;
+  const { plan, instance, action, description, namespaceGuessed, clusterUid, rule, grounds } = fault;
   let incident: Incident = {
-    ...{ ...before, description, plan, namespaceGuessed, clusterUid, rule, grounds },
+    ...{ ...before, description, plan, instance, namespaceGuessed, clusterUid, rule, grounds },
     ignored: action === 'ignore',
     ...approvalsFor(before, fault, now),
   };
@@ -193,10 +194,10 @@ function stillHeld(incident: Incident, assessment: Assessment, now: number): Inc
       : { ...retired(incident, assessment.lasting), recheckAt: undefined };
   // A failure is watched, so that a fix by hand is noticed.
   const resting = { ...incident, recheckAt: isFailed ? nextRecheck(incident, now) : undefined };
-  const { plan, description, clusterUid, rule, grounds } = assessment;
+  const { plan, instance, description, clusterUid, rule, grounds } = assessment;
   if (!plan) return { ...resting, rule };
   if (!isHeldPlan(incident, plan)) return undefined;
-  const held = { ...resting, plan, description, clusterUid, rule, grounds, heldPlan: plan.hash };
+  const held = { ...resting, plan, instance, description, clusterUid, rule, grounds, heldPlan: plan.hash };
   return plan.hash === incident.plan?.hash ? held : move(held, held.state, held.reason, now, { planHash: plan.hash });
 }
 

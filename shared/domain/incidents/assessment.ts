@@ -26,6 +26,10 @@ export interface Fault {
   place?: Place;
 }
 
+/** Whether its namespace or its account has been deleted and made again since its plan was shown. */
+export const isAnotherInstance = (shown: { instance?: string }, { instance }: Fault): boolean =>
+  shown.instance !== undefined && instance !== undefined && shown.instance !== instance;
+
 /** What live state and policy say of an incident. */
 export type Assessment = ((Healthy & { movedTo?: string }) | Fault) & { mentions?: string[] };
 

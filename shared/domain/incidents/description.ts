@@ -1,7 +1,7 @@
 import type { Right } from '../../engine/kube';
 import { includesRight } from '../../engine/kube';
 import { grantsOf, rightsOf } from '../../engine/plans/plan';
-import { isApplied } from '../../engine/plans/run';
+import { isApplied, standingsIn } from '../../engine/plans/run';
 import { repairNamed } from '../../engine/repairs/registry';
 import type { Description } from '../../engine/repairs/repair';
 import { isClosed } from '../store/timeline';
@@ -24,6 +24,7 @@ export function descriptionOf(incident: Incident): Description {
   // A summary names what its own plan was denied, which may be all there is.
   const named = grantsOf(plan).flatMap(({ right, isCompanion, reason }) => (isCompanion || reason ? [] : right));
   const isPlain = inPlace.every((right) => named.some((each) => includesRight(each, right)));
-  const rights = { inPlace: isPlain ? [] : inPlace, wanted, rejected };
+  const standing = runs.filter((run) => !standingsIn(run).includes('deleted'));
+  const rights = { inPlace: isPlain ? [] : grantedBy({ ...incident, runs: standing }), wanted, rejected };
   return { ...description, ...repairNamed(incident.repair)?.recap?.(incident, description, rights) };
 }

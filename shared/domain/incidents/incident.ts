@@ -85,6 +85,8 @@ export interface Incident extends Subject, Timeline {
   openedAt: number;
   description: Description;
   plan?: Plan;
+  /** Which namespaces and account that plan was made for. See `Run.instance`. */
+  instance?: string;
   /** The rule that had a say when it was last confirmed. */
   rule?: RuleRef;
   /** What that ruling rested on. While there is a plan, the rights are left to that. */

@@ -3,7 +3,7 @@ import { canonical } from '../../util/text';
 import { dateOf, HOUR } from '../../util/time';
 import type { Change, State } from '../store/timeline';
 import { approvalsNeeded, describePartial, partialApprovalsAt } from './approvals';
-import type { Fault } from './assessment';
+import { type Fault, isAnotherInstance } from './assessment';
 import { isAheadOfGit, isAtPlace, isInGit } from './git-fix';
 import type { Incident } from './incident';
 import { queueOf } from './queueing';
@@ -111,9 +111,11 @@ function needsApproval({ incident, before, fault, now }: Situation): Wait | unde
     return { state: 'awaiting-approval', reason: describePartial(partial, approvalsNeeded(fault)), until };
   }
   const isSamePlan = (hash?: string): boolean => hash === fault.plan?.hash;
+  const ended = isAnotherInstance(before, fault)
+    ? 'Its namespace or account was deleted and made again after the plan was approved.'
+    : 'The approval expired.';
   const lapsed =
-    before.approval &&
-    (isSamePlan(before.approval.planHash) ? 'The approval expired.' : 'The plan changed after it was approved.');
+    before.approval && (isSamePlan(before.approval.planHash) ? ended : 'The plan changed after it was approved.');
   const isAsBefore =
     isSamePlan(before.plan?.hash) && canonical(before.rule) === canonical(fault.rule) && !before.partialApprovals;
   const standing = before.state === 'awaiting-approval' && isAsBefore ? before.reason : undefined;
