@@ -240,7 +240,7 @@ describe('one fault', () => {
     await page.goto(`${fleetmend.url}/patches?namespace=${namespace}`);
     await page.getByRole('link', { name: `${namespace}/app` }).click();
     await decide('Undo', 'Undo in staging');
-    await see(/^Undone for admin/);
+    await see(/^Undone for admin\./);
     expect(await grantedIn(staging)).toEqual([]);
     await page.getByRole('main').getByRole('link', { name: 'Audit trail' }).click();
     await see('It only lists');
