@@ -97,7 +97,7 @@ describe.each([
 
   test('is indexed by itself, and then gives the same pages from its old cursors', async () => {
     expect((await shop.ports.store.get({ collection: 'backfills', id: 'indexes-1' })).value.record).toEqual({
-      stage: 2,
+      stage: 3,
     });
     const all = (await shop.call('GET', INCIDENTS)).items;
     expect(all.map(({ id }) => id)).toEqual(expect.arrayContaining(answers[INCIDENTS].items.map(({ id }) => id)));

@@ -170,10 +170,11 @@ export function workshop({ env = {}, ...changes } = {}) {
       skipped += ms;
       for (let round = 0; round < 200; round++) {
         const hasAnswered = await shop.stepAgents();
+        const sweptAt = now();
         await handlers.sweep({}, {});
         if (wakeUps.length === 0 && !hasAnswered) {
           // Denials are given a moment to settle.
-          const waits = (await shop.all()).map(({ recheckRequestedAt = 0 }) => recheckRequestedAt - now());
+          const waits = (await shop.all()).map(({ recheckRequestedAt = 0 }) => recheckRequestedAt - sweptAt);
           if (!waits.some((wait) => wait > 0)) return;
           skipped += Math.max(...waits);
         }
