@@ -8,13 +8,16 @@ import { inParallel, report, timed } from './figures';
 import { seededFleet } from './seed';
 
 const missing = (name, namespace) => ({
-  series: `${namespace}/${name}`,
+  series: crypto.randomUUID(),
   total: 1,
   fact: { kind: 'secret-missing', name, namespace },
   origin: { source: 'events', namespace },
 });
-const reportTo = (fleetmend, token, findings) =>
-  fleetmend.call('POST', '/v1/findings', { version: 1, findings }, token);
+
+async function reportTo(fleetmend, token, findings) {
+  const { accepted } = await fleetmend.call('POST', '/v1/findings', { version: 1, findings }, token);
+  if (accepted !== findings.length) throw new Error(`Only ${accepted} of ${findings.length} findings were taken.`);
+}
 
 /** Each cluster reports the fault, and has it confirmed on one control plane that stands for all. */
 async function onePage(plane, { dataDir, shop, names }) {
@@ -26,7 +29,7 @@ async function onePage(plane, { dataDir, shop, names }) {
     reportTo(fleetmend, shop.tokens.get(names[at]), [missing('key', namespace)]),
   );
   const isEverywhere = async () => (await fleetmend.call('GET', '/v1/counts')).states['needs-human'] === names.length;
-  await eventually(isEverywhere, 'every cluster to have the fault', 300_000);
+  await eventually(isEverywhere, 'every cluster to have the fault', 180_000);
   await sleep(10_000);
   await fleetmend.process.stop();
   report('Pages for one fault in 1,000 clusters', {
@@ -52,7 +55,7 @@ async function manyFaults(plane) {
   }
   const ms = await timed(async () => {
     await reportTo(fleetmend, clusterToken, findings);
-    await eventually(() => slack.messages.length === 60, 'every message', 300_000);
+    await eventually(() => slack.messages.length === 60, 'every message', 180_000);
   });
   await sleep(3000);
   const what = '60 faults to a Slack that takes one a second';
