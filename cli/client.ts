@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { jsonClient } from '../shared/adapters/json-http';
 import type { Page } from '../shared/domain/ports';
-import { messageOf } from '../shared/util/errors';
+import { messageOf, sentenceOf } from '../shared/util/errors';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';
 import { readLogins } from './logins';
 
@@ -86,7 +86,7 @@ export function clientAt(url: string, token?: string): Client {
       body,
     }).catch((error) => {
       throw new Error(
-        `Cannot reach the back end at ${url}: ${messageOf(error).replace(/\.$/, '')}. Is it running${url.startsWith('http:') && /hang up|ECONNRESET/.test(messageOf(error)) ? ', and does it need https' : ''}?`,
+        `Cannot reach the back end at ${url}: ${sentenceOf(error)} Is it running${url.startsWith('http:') && /hang up|ECONNRESET/.test(messageOf(error)) ? ', and does it need https' : ''}?`,
       );
     });
     if (status >= 300 || !answer)

@@ -1,10 +1,10 @@
 import { Agent as HttpAgent, request as httpRequest, type IncomingHttpHeaders } from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
-import { checkServerIdentity } from 'node:tls';
 import { SECOND } from '../util/time';
 import type { Env } from './env';
 import { agentThrough, proxyFor } from './proxy';
+import { identifiedAs } from './tls-identity';
 
 const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
 const KEEP_ALIVE = { keepAlive: true, timeout: 4000 };
@@ -59,7 +59,7 @@ export function jsonClient(base: string, settings: Settings): JsonClient {
   const [request, Agent] = url.protocol === 'https:' ? [httpsRequest, HttpsAgent] : [httpRequest, HttpAgent];
   const proxy = proxyFor(url, env);
   const pool = proxy ? agentThrough(proxy, KEEP_ALIVE) : new Agent({ ...KEEP_ALIVE, lookup });
-  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const identity = identifiedAs(base);
 
   return async ({ method, path, headers, body, signal }) => {
     const agent = await pool;
@@ -69,8 +69,7 @@ export function jsonClient(base: string, settings: Settings): JsonClient {
       const sending = request(base.replace(/\/+$/, '') + path, {
         ...{ method, agent, signal },
         headers: { ...headers, 'content-type': isForm ? 'application/x-www-form-urlencoded' : 'application/json' },
-        // Through a tunnel to an IP address, Node would check the certificate against "localhost".
-        checkServerIdentity: (_, certificate) => checkServerIdentity(host, certificate),
+        ...identity,
       });
       function fail(error: Error): void {
         reject(new Error(causeOf(error, caSetting, proxy)));

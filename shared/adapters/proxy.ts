@@ -1,6 +1,7 @@
 import type { Agent } from 'node:http';
 import type { AgentOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
+import { isLoopback } from '../util/hosts';
 import type { Env } from './env';
 
 /** Whether an entry of NO_PROXY covers a host: `*`, a range, or a domain and perhaps a port. With a dot in front, only its subdomains. */
@@ -38,7 +39,7 @@ export function proxyFor(url: URL, env: Env): URL | undefined {
 
 /** The same for an API server. kubectl reaches one on loopback directly, whatever the variables say. */
 export const proxyForCluster = (server: URL, env: Env): URL | undefined =>
-  /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/.test(server.hostname) ? undefined : proxyFor(server, env);
+  isLoopback(server.hostname) ? undefined : proxyFor(server, env);
 
 /** A pool of connections through a proxy. Its code is loaded only now, since most processes have none. */
 export async function agentThrough(proxy: URL, options: AgentOptions): Promise<Agent> {

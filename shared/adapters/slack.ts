@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { type Chat, ChatError } from '../domain/ports';
-import { messageOf } from '../util/errors';
+import { sentenceOf } from '../util/errors';
 import { SECOND } from '../util/time';
 import { type JsonAnswer, jsonClient, retryAfterOf } from './json-http';
 
@@ -55,7 +55,7 @@ export function slackChat(token: string, apiUrl?: string): Chat {
     );
     const headers = { authorization: `Bearer ${token}` };
     const answer = await send({ method: 'POST', path: `/chat.${method}`, headers, body }).catch((error) => {
-      throw new ChatError('passing', `Slack cannot be reached: ${messageOf(error).replace(/\.?$/, '.')}`);
+      throw new ChatError('passing', `Slack cannot be reached: ${sentenceOf(error)}`);
     });
     return resultOf(answer);
   }

@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import { isLoopback } from '../util/hosts';
 
 const METADATA_HOSTS = [
   'metadata',
@@ -8,7 +9,6 @@ const METADATA_HOSTS = [
   'instance-data.ec2.internal',
 ];
 
-const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1\])$/;
 const SCHEME_RULES = {
   server: 'must be an https URL',
   proxy: 'must be an http, https or socks5 URL',
@@ -32,7 +32,7 @@ export function isForbiddenAddress(address: string): boolean {
 export function whyForbidden(text: string, role: 'server' | 'proxy' | 'service'): string | undefined {
   if (!URL.canParse(text)) return 'must be a URL';
   const { protocol, hostname, username, password, search, hash } = new URL(text);
-  const mayBePlain = { server: false, proxy: true, service: LOOPBACK.test(hostname) }[role];
+  const mayBePlain = { server: false, proxy: true, service: isLoopback(hostname) }[role];
   const schemes = ['https:', ...(mayBePlain ? ['http:'] : []), ...(role === 'proxy' ? ['socks5:'] : [])];
   if (!schemes.includes(protocol)) return SCHEME_RULES[role];
   if (search || hash || (role !== 'proxy' && (username || password))) return 'must have no user, query or fragment';

@@ -1,7 +1,5 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { isIP } from 'node:net';
-import { checkServerIdentity } from 'node:tls';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 
 const CALL_TIMEOUT_MS = 8000;
@@ -19,15 +17,6 @@ export interface Connection {
   options(): Promise<RequestOptions>;
   /** Called after a 401. */
   onRefusal?(): void;
-}
-
-/** Whose certificate is expected. Through a tunnel to an IP address, Node would check it against "localhost". */
-export function identifiedAs(server: string, tlsServerName: string | undefined): RequestOptions {
-  const name = tlsServerName ?? new URL(server).hostname.replace(/^\[|\]$/g, '');
-  return {
-    ...(!isIP(name) && { servername: name }),
-    checkServerIdentity: (_, certificate) => checkServerIdentity(name, certificate),
-  };
 }
 
 export interface Call {

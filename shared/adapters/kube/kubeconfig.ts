@@ -1,8 +1,9 @@
 import { Agent, type RequestOptions } from 'node:https';
 import { messageOf } from '../../util/errors';
 import { agentThrough, proxyForCluster } from '../proxy';
+import { identifiedAs } from '../tls-identity';
 import { KubeError } from './errors';
-import { type Connection, identifiedAs, KEEP_ALIVE } from './http';
+import { type Connection, KEEP_ALIVE } from './http';
 import { clusterSchema, contextSchema, readKubeconfig, userSchema } from './kubeconfig-files';
 import { type Credentials, contentOf, credentialsOf } from './kubeconfig-user';
 

@@ -4,8 +4,9 @@ import type { Kube } from '../../engine/kube';
 import { canonical, sha256 } from '../../util/text';
 import { guarded } from '../guarded-lookup';
 import { agentThrough, proxyForCluster } from '../proxy';
+import { identifiedAs } from '../tls-identity';
 import { kubeClient } from './client';
-import { identifiedAs, KEEP_ALIVE } from './http';
+import { KEEP_ALIVE } from './http';
 
 /** More than a fleet has, so that work on a group finds each client again. An idle one holds no connection. */
 const MAX_CLIENTS = 20_000;

@@ -1,5 +1,5 @@
 import { LeaseLost } from '../../engine/errors';
-import { messageOf } from '../../util/errors';
+import { messageOf, sentenceOf } from '../../util/errors';
 import { backoff, HOUR, MINUTE, SECOND } from '../../util/time';
 import type { AlertKey } from '../alerts/alert';
 import { FLEET } from '../alerts/alert';
@@ -45,7 +45,7 @@ async function recordFailure(
   ports.log.error('A pull request failed, and will be tried again', { pullRequest: id, error: messageOf(error) });
   if (kind === 'setup' || failures + 1 >= QUIET_FAILURES || retryAfterMs > LONGEST_RETRY) {
     const summary = `Pull requests cannot be opened or followed in ${name} at ${url}.`;
-    const advice = `${messageOf(error).replace(/\.?$/, '.')} fleetmend keeps trying, and repairs are not held up.`;
+    const advice = `${sentenceOf(error)} fleetmend keeps trying, and repairs are not held up.`;
     await raise(ports, alertOf(id), { summary, advice }, 2 * HOUR);
   }
   return ports.now() + Math.max(Math.min(retryAfterMs, HOUR), backoff(failures + 2, LONGEST_RETRY));

@@ -1,4 +1,4 @@
-import { messageOf } from '../../../util/errors';
+import { messageOf, sentenceOf } from '../../../util/errors';
 import { HOUR } from '../../../util/time';
 import { type Sink, variableOf } from '../../policy/sinks';
 import type { SinkPorts, SinkRequest } from '../../ports';
@@ -64,7 +64,7 @@ function errorOf(sink: Sink, status: number, retryAfterMs: number | undefined): 
 export async function send(ports: SinkPorts, sink: Sink, message: Message): Promise<void> {
   const request = await requestFor(ports, sink, message);
   const { status, retryAfterMs } = await ports.postToSink(request).catch((error) => {
-    throw new SinkError('passing', `It cannot be reached: ${messageOf(error).replace(/\.?$/, '.')}`);
+    throw new SinkError('passing', `It cannot be reached: ${sentenceOf(error)}`);
   });
   if (status < 200 || status >= 300) throw errorOf(sink, status, retryAfterMs);
 }
