@@ -2,6 +2,7 @@ const project = (connection, testMatch) => ({
   displayName: connection,
   globals: { LAB_CONNECTION: connection },
   testMatch,
+  testEnvironment: '<rootDir>/test/lab/environment.cjs',
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023', experimental: { keepImportAttributes: true } } }] },
   extensionsToTreatAsEsm: ['.ts'],
   modulePathIgnorePatterns: ['<rootDir>/build', '<rootDir>/release'],
@@ -30,4 +31,6 @@ export default {
   // Each cluster suite boots a control plane of its own, at about 700 MB.
   // They spend much of their time waiting, so three keep two cores busy.
   maxWorkers: 3,
+  // Jest never frees a suite's ES modules, and a large process is slow to start programs.
+  workerIdleMemoryLimit: '500MB',
 };

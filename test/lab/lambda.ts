@@ -113,7 +113,7 @@ export async function startLambdas(moto, template, resolve, env = {}, root = ROO
   const pollers = propertiesOf(template, 'AWS::Lambda::EventSourceMapping').map(async (mapping) => {
     const QueueUrl = resolve({ Ref: mapping.EventSourceArn['Fn::GetAtt'][0] });
     while (!isStopped) {
-      const polls = Number(lambdas.isPolling);
+      const [polls, { queueWrites }] = [Number(lambdas.isPolling), moto];
       lambdas.polls += polls;
       const { Messages = [] } = lambdas.isPolling
         ? await sqs('ReceiveMessage', { QueueUrl, MaxNumberOfMessages: mapping.BatchSize })
@@ -121,7 +121,8 @@ export async function startLambdas(moto, template, resolve, env = {}, root = ROO
       lambdas.polls -= polls;
       busy[Messages.length > 0 ? 'add' : 'delete'](QueueUrl);
       if (Messages.length === 0) {
-        await sleep(100);
+        // An empty poll costs moto as much as a full one.
+        for (let waits = 0; waits < 50 && moto.queueWrites === queueWrites; waits++) await sleep(20);
         continue;
       }
       const Records = Messages.map(({ MessageId, Body }) => ({

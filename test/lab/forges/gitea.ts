@@ -45,7 +45,9 @@ export async function startGitea() {
   copyFileSync(tool('gitea'), program);
   writeFileSync(config, settings(folder, port, user));
   if (account) for (const path of [folder, config]) chownSync(path, account.uid, account.gid);
-  const env = { PATH: `${dirname(tool('git'))}:${process.env.PATH}`, HOME: folder, USER: user };
+  // Each push starts Gitea three more times, as Git's hooks, and collecting garbage is much of a start.
+  const memory = { GOGC: 'off', GOMEMLIMIT: '400MiB' };
+  const env = { PATH: `${dirname(tool('git'))}:${process.env.PATH}`, HOME: folder, USER: user, ...memory };
   const options = { ...account, cwd: folder, env };
   const gitea = (...args) => mustRun(program, ['-c', config, ...args], options);
   const tokenWith = async (name, scopes) =>
