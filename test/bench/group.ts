@@ -3,7 +3,7 @@ import { startFleetmend } from '../lab/fleetmend';
 import { sleep } from '../lab/processes';
 import { denial, stageOn } from '../lab/stage';
 import { report, timed } from './figures';
-import { seedCopy, seededFleet } from './seed';
+import { seedCopies, seededFleet } from './seed';
 
 /** From the approval until every member has ended. One control plane stands for all, so the rest find the canary's repair made. */
 async function timeGroup(plane, size) {
@@ -14,9 +14,8 @@ async function timeGroup(plane, size) {
   await shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace }, names[0]);
   await shop.settle();
   const incident = await shop.only();
-  const plans = {};
-  for (const cluster of names)
-    plans[(await seedCopy(shop, incident, cluster, Date.now() + 3_600_000)).id] = incident.plan.hash;
+  const ids = await seedCopies(shop, [incident], names, Date.now() + 3_600_000);
+  const plans = Object.fromEntries(ids.map((id) => [id, incident.plan.hash]));
 
   const fleetmend = await startFleetmend(['serve'], { dataDir });
   let states = {};

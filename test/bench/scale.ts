@@ -6,7 +6,7 @@ import { startFleetmend } from '../lab/fleetmend';
 import { eventually, scratchFolder, sleep } from '../lab/processes';
 import { denial, stageOn, TLS, tlsData } from '../lab/stage';
 import { median, report, timed } from './figures';
-import { seedCopy, seededFleet } from './seed';
+import { seedCopies, seededFleet } from './seed';
 
 const [CLUSTERS, GROUPS, HOUR] = [1000, 100, 3_600_000];
 /** How many rechecks their cost is measured over. */
@@ -82,9 +82,7 @@ export async function scale() {
   }
   await shop.settle();
   const [confirmed, dueFrom] = [await shop.all(), Date.now() + HOUR];
-  const seed = async (clusters) => {
-    for (const cluster of clusters) for (const incident of confirmed) await seedCopy(shop, incident, cluster, dueFrom);
-  };
+  const seed = (clusters) => seedCopies(shop, confirmed, clusters, dueFrom);
 
   await seed(names.slice(0, CLUSTERS / 10));
   const small = await measureQueries(copyOf(dataDir));

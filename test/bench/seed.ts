@@ -44,12 +44,25 @@ export async function seededFleet(plane, size) {
   return { dataDir, shop, names };
 }
 
-/** Stores a copy of a confirmed incident in a cluster, as if it had waited there for days. */
-export function seedCopy({ ports }, incident, cluster, earliest) {
-  const copy = { ...incident, cluster, id: incidentId(cluster, incident), openedAt: ports.now() - 3 * DAY };
-  // The real schedule, pressed into ten minutes.
-  const recheckAt = earliest + Math.round((nextRecheck(copy, DAY * Math.ceil(ports.now() / DAY)) % DAY) / 144);
-  return incidents.update(ports, copy.id, () => ({ ...copy, recheckAt }));
+/** Stores confirmed incidents in each of some clusters, as if they had waited there for days, and returns the copies' ids. */
+export async function seedCopies({ ports }, confirmed, clusters, earliest) {
+  const [ids, effects] = [[], []];
+  // One transaction for many, as a commit for each takes most of the time.
+  const store = { ...ports.store, put: async (write, _, more) => effects.push({ put: write }, ...more) };
+  for (const cluster of clusters) {
+    for (const incident of confirmed) {
+      const copy = { ...incident, cluster, id: incidentId(cluster, incident), openedAt: ports.now() - 3 * DAY };
+      // The real schedule, pressed into ten minutes.
+      const recheckAt = earliest + Math.round((nextRecheck(copy, DAY * Math.ceil(ports.now() / DAY)) % DAY) / 144);
+      await incidents.update({ ...ports, store }, copy.id, () => ({ ...copy, recheckAt }));
+      ids.push(copy.id);
+    }
+    if (effects.length < 10_000 && cluster !== clusters.at(-1)) continue;
+    const [{ put: first }, ...rest] = effects.splice(0);
+    if (!(await ports.store.put(first, (await ports.store.get(first))?.version, rest)))
+      throw new Error('Something else is writing to the folder.');
+  }
+  return ids;
 }
 
 /** 1,000 clusters, and 100 real denials in as many namespaces. `fill` copies them to the first clusters, and says how many that makes. */
@@ -64,8 +77,8 @@ export async function waitingFleet(plane) {
   const confirmed = await shop.all();
   let filled = 0;
   async function fill(clusters) {
-    for (; filled < clusters; filled++)
-      for (const incident of confirmed) await seedCopy(shop, incident, names[filled], Date.now() + DAY / 24);
+    await seedCopies(shop, confirmed, names.slice(filled, clusters), Date.now() + DAY / 24);
+    filled = clusters;
     return clusters * confirmed.length;
   }
   return { dataDir, shop, fill };
