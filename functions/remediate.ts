@@ -14,8 +14,6 @@ import type { ClusterPorts } from '../shared/domain/ports';
 import { backfills } from '../shared/domain/store/backfills';
 import { recheckRequests } from '../shared/domain/store/recheck-requests';
 import { advanceBackfill } from '../shared/domain/upkeep/backfill';
-import { advanceRecheckRequest } from '../shared/domain/upkeep/recheck-walk';
-import { makeScan } from '../shared/domain/upkeep/scheduled-scan';
 import type { QueueHandler } from './queue';
 import { queueHandler } from './queue';
 
@@ -25,9 +23,11 @@ export const remediate = (ports: ClusterPorts): QueueHandler =>
     [incidents.name]: (_, id, worker) => (worker === 'recheck' ? recheck : reconcile)(ports, id),
     [alerts.name]: expireAlert,
     [rollouts.name]: advanceRollout,
-    [recheckRequests.name]: advanceRecheckRequest,
     [backfills.name]: advanceBackfill,
     [clusters.name]: renewCredentials,
     [healths.name]: checkHealth,
-    [scans.name]: makeScan,
+    // These are rare, and bring in much that a repair does not need.
+    [recheckRequests.name]: async (_, id) =>
+      (await import('../shared/domain/upkeep/recheck-walk')).advanceRecheckRequest(ports, id),
+    [scans.name]: async (_, id) => (await import('../shared/domain/upkeep/scheduled-scan')).makeScan(ports, id),
   });

@@ -1,8 +1,8 @@
 import { EventEmitter, once } from 'node:events';
 import { collect } from '../../engine/kube';
-import { type MessageOf, RESULTS, type ResultOf, type TaskFailure } from '../../engine/protocol/messages';
+import type { MessageOf, ResultOf, TaskFailure } from '../../engine/protocol/messages';
 import type { Op, Question, QuestionOf, Reply, Task } from '../../engine/protocol/questions';
-import { plain, randomId } from '../../util/text';
+import { randomId } from '../../util/text';
 import { DAY, MINUTE, SECOND } from '../../util/time';
 import type { AgentPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
@@ -139,24 +139,9 @@ export async function openTask(ports: CorePorts, cluster: string, id: string): P
   return task && taskId(task) === id && !task.answer ? task : undefined;
 }
 
-function checked({ op }: Question, { result, failure }: MessageOf<'answer'>): AgentTask['answer'] {
-  if (failure) return { failure };
-  const { data, error } = RESULTS[op].safeParse(result);
-  if (!error) return { result: data };
-  const [{ path = [], message = '' } = {}] = error.issues;
-  const flaw = plain(`${path.join('.')}: ${message}`);
-  const advice = 'If the agent is newer than the back end, upgrade the back end.';
-  return { failure: { kind: 'error', message: `The agent's answer was refused (${flaw}). ${advice}` } };
-}
-
 /** Notes that the agent has spoken of a task, and keeps its answer if it gave one. */
-export async function touchTask(
-  ports: CorePorts,
-  task: AgentTask,
-  message: MessageOf<'progress' | 'answer'>,
-): Promise<void> {
+export async function touchTask(ports: CorePorts, task: AgentTask, answer: AgentTask['answer']): Promise<void> {
   const key = taskKey(task.cluster, task.topic);
-  const answer = message.type === 'answer' ? checked(task.question, message) : undefined;
   await agentTasks.update(ports, key, (current) =>
     current?.nonce === task.nonce && !current.answer ? { ...current, answer, touchedAt: ports.now() } : current,
   );

@@ -1,4 +1,6 @@
-import type { MessageOf } from '../../engine/protocol/messages';
+import { type MessageOf, RESULTS } from '../../engine/protocol/messages';
+import type { Question } from '../../engine/protocol/questions';
+import { plain } from '../../util/text';
 import { type AgentTask, openTask, touchTask } from '../fleet/agent-tasks';
 import type { AgentPorts } from '../ports';
 import type { PassContext } from './agent-executor';
@@ -16,6 +18,16 @@ async function mayProceed(ports: AgentPorts, { question, context }: AgentTask, i
   return run.phase === 'applying' && mayWrite(incident, conditions, startedOn, ports.now());
 }
 
+function checked({ op }: Question, { result, failure }: MessageOf<'answer'>): AgentTask['answer'] {
+  if (failure) return { failure };
+  const { data, error } = RESULTS[op].safeParse(result);
+  if (!error) return { result: data };
+  const [{ path = [], message = '' } = {}] = error.issues;
+  const flaw = plain(`${path.join('.')}: ${message}`);
+  const advice = 'If the agent is newer than the back end, upgrade the back end.';
+  return { failure: { kind: 'error', message: `The agent's answer was refused (${flaw}). ${advice}` } };
+}
+
 /** Takes in what an agent says of a task, and returns whether it may go on with it. */
 export async function takeReport(
   ports: AgentPorts,
@@ -28,7 +40,7 @@ export async function takeReport(
   const { entries } = message;
   const incident =
     'run' in question ? await applyEvent(ports, topic, { type: 'mirrored', run: question.run.id, entries }) : undefined;
-  await touchTask(ports, task, message);
+  await touchTask(ports, task, message.type === 'answer' ? checked(question, message) : undefined);
   if (message.type === 'progress') return incident !== undefined && mayProceed(ports, task, incident);
   if (context) await applyEvent(ports, topic, { type: 'agentAnswered', task: message.task });
   return false;
