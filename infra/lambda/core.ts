@@ -1,8 +1,7 @@
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { awsSettings } from '../../shared/adapters/aws-settings';
+import { awsClient } from '../../shared/adapters/aws-json';
 import { dynamoStore } from '../../shared/adapters/dynamodb';
+import { eventBridgeBus } from '../../shared/adapters/eventbridge';
 import type { CorePorts, Log } from '../../shared/domain/ports';
-import { once } from './once';
 
 export function setting(name: string): string {
   const value = process.env[name];
@@ -31,13 +30,9 @@ function cloudWatchLog(Namespace: string): Log {
 
 /** `attemptMs` is how long a call to the table may stall before it is made again. */
 export function corePorts(attemptMs?: number): CorePorts {
-  const bus = once(async () => (await import('../../shared/adapters/eventbridge')).eventBridgeBus(setting('BUS')));
   return {
-    store: dynamoStore(setting('TABLE'), Date.now, new DynamoDBClient(awsSettings(attemptMs))),
-    bus: {
-      wake: async (wakeUps) => (await bus()).wake(wakeUps),
-      publish: async (events) => (await bus()).publish(events),
-    },
+    store: dynamoStore(setting('TABLE'), Date.now, awsClient('dynamodb', process.env, attemptMs)),
+    bus: eventBridgeBus(setting('BUS')),
     log: cloudWatchLog(setting('METRICS')),
     now: Date.now,
   };

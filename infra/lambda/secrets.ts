@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
+import { readSecret } from '../../shared/adapters/secrets-manager';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
 import { ChatError } from '../../shared/domain/ports';
@@ -17,7 +18,6 @@ function fromSecret<T>(variable: string, use: (secret: string) => T | Promise<T>
   let cached: { value: T; until: number } | undefined;
   return async () => {
     if (!cached || cached.until < Date.now()) {
-      const { readSecret } = await import('../../shared/adapters/secrets-manager');
       cached = { value: await use(await readSecret(setting(variable))), until: Date.now() + MINUTE };
     }
     return cached.value;

@@ -1,17 +1,10 @@
-/** For a stand-in such as moto, which on a busy machine takes seconds over what AWS answers at once. */
-const standInMs = process.env.AWS_ENDPOINT_URL ? Number(process.env.FLEETMEND_LAB_AWS_TIMEOUT_MS) : undefined;
+import type { Env } from './env';
 
-interface AwsSettings {
-  maxAttempts: number;
-  requestHandler: { connectionTimeout: number; requestTimeout: number; throwOnRequestTimeout: boolean };
-}
+export const AWS_ATTEMPTS = 3;
 
-/** The SDK has no timeouts of its own, and a hung call must not outlast an incident's lease. */
-export const awsSettings = (attemptMs = 3000): AwsSettings => ({
-  maxAttempts: 3,
-  requestHandler: {
-    connectionTimeout: standInMs || Math.min(attemptMs, 1500),
-    requestTimeout: standInMs || attemptMs,
-    throwOnRequestTimeout: true,
-  },
-});
+/**
+ * How long one attempt at a call may take, as a hung one must not outlast an incident's lease. A stand-in such as moto may be
+ * given longer: on a busy machine it takes seconds over what AWS answers at once.
+ */
+export const attemptLimit = (env: Env, ms = 3000): number =>
+  (env.AWS_ENDPOINT_URL && Number(env.FLEETMEND_LAB_AWS_TIMEOUT_MS)) || ms;

@@ -4,7 +4,7 @@ import type { EksCredentials } from '../domain/ports';
 import { KubeError } from '../engine/kube';
 import { messageOf } from '../util/errors';
 import { MINUTE } from '../util/time';
-import { awsSettings } from './aws-settings';
+import { AWS_ATTEMPTS, attemptLimit } from './aws-settings';
 import { agentThrough, proxyFor } from './proxy';
 
 /** EKS accepts a token for 15 minutes. */
@@ -13,10 +13,16 @@ const REUSE = 10 * MINUTE;
 /** Roles are assumed at home. The cluster's region may be one that this account has not opted in to. */
 async function stsAtHome(otherwise: string): Promise<STSClient> {
   const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || otherwise;
-  const settings = awsSettings();
   const proxy = proxyFor(new URL(process.env.AWS_ENDPOINT_URL ?? `https://sts.${region}.amazonaws.com`), process.env);
   const httpsAgent = proxy && (await agentThrough(proxy, {}));
-  return new STSClient({ ...settings, region, requestHandler: { ...settings.requestHandler, httpsAgent } });
+  const limit = attemptLimit(process.env);
+  const requestHandler = {
+    httpsAgent,
+    connectionTimeout: limit / 2,
+    requestTimeout: limit,
+    throwOnRequestTimeout: true,
+  };
+  return new STSClient({ region, maxAttempts: AWS_ATTEMPTS, requestHandler });
 }
 
 async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }: EksCredentials): Promise<string> {

@@ -59,7 +59,6 @@ export function jsonClient(base: string, settings: Settings): JsonClient {
   const [request, Agent] = url.protocol === 'https:' ? [httpsRequest, HttpsAgent] : [httpRequest, HttpAgent];
   const proxy = proxyFor(url, env);
   const pool = proxy ? agentThrough(proxy, KEEP_ALIVE) : new Agent({ ...KEEP_ALIVE, lookup });
-  const identity = identifiedAs(base);
 
   return async ({ method, path, headers, body, signal }) => {
     const agent = await pool;
@@ -68,8 +67,8 @@ export function jsonClient(base: string, settings: Settings): JsonClient {
     return new Promise<JsonAnswer>((resolve, reject) => {
       const sending = request(base.replace(/\/+$/, '') + path, {
         ...{ method, agent, signal },
-        headers: { ...headers, 'content-type': isForm ? 'application/x-www-form-urlencoded' : 'application/json' },
-        ...identity,
+        headers: { 'content-type': isForm ? 'application/x-www-form-urlencoded' : 'application/json', ...headers },
+        ...identifiedAs(base),
       });
       function fail(error: Error): void {
         reject(new Error(causeOf(error, caSetting, proxy)));

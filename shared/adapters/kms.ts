@@ -1,25 +1,25 @@
-import { DecryptCommand, GenerateDataKeyCommand, KMSClient } from '@aws-sdk/client-kms';
 import type { Sealer } from '../domain/ports';
-import { awsSettings } from './aws-settings';
+import { awsClient } from './aws-json';
 import { envelopeSealer } from './envelope';
 
-function given(bytes: Uint8Array | undefined): Uint8Array {
-  if (!bytes) throw new Error('KMS answered without a key');
-  return bytes;
+type DataKey = Partial<Record<'Plaintext' | 'CiphertextBlob', string>>;
+
+function bytesOf(base64: string | undefined): Uint8Array {
+  if (!base64) throw new Error('KMS answered without a key');
+  return Buffer.from(base64, 'base64');
 }
 
 /** An envelope, because KMS itself encrypts at most 4,096 bytes. CloudTrail shows the cluster of each use. */
-export function kmsSealer(KeyId: string, kms = new KMSClient(awsSettings())): Sealer {
+export function kmsSealer(KeyId: string, kms = awsClient('kms')): Sealer {
   return envelopeSealer({
     async create(cluster) {
-      const made = await kms.send(
-        new GenerateDataKeyCommand({ KeyId, KeySpec: 'AES_256', EncryptionContext: { cluster } }),
-      );
-      return { key: given(made.Plaintext), wrapped: given(made.CiphertextBlob) };
+      const made = await kms<DataKey>('GenerateDataKey', { KeyId, KeySpec: 'AES_256', EncryptionContext: { cluster } });
+      return { key: bytesOf(made.Plaintext), wrapped: bytesOf(made.CiphertextBlob) };
     },
-    async unwrap(cluster, CiphertextBlob) {
-      return given(
-        (await kms.send(new DecryptCommand({ KeyId, CiphertextBlob, EncryptionContext: { cluster } }))).Plaintext,
+    async unwrap(cluster, wrapped) {
+      const CiphertextBlob = Buffer.from(wrapped).toString('base64');
+      return bytesOf(
+        (await kms<DataKey>('Decrypt', { KeyId, CiphertextBlob, EncryptionContext: { cluster } })).Plaintext,
       );
     },
   });

@@ -1,8 +1,7 @@
-import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import { awsSettings } from './aws-settings';
+import { awsClient } from './aws-json';
 
 export async function readSecret(SecretId: string): Promise<string> {
-  const { SecretString } = await new SecretsManagerClient(awsSettings()).send(new GetSecretValueCommand({ SecretId }));
+  const { SecretString } = await awsClient('secretsmanager')<{ SecretString?: string }>('GetSecretValue', { SecretId });
   if (!SecretString) throw new Error(`The secret ${SecretId} is empty.`);
   return SecretString.trim();
 }

@@ -1,12 +1,10 @@
 import { join } from 'node:path';
-import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
-import { KMSClient } from '@aws-sdk/client-kms';
 import { localSealer } from '../../shared/adapters/envelope';
 import { eventBridgeBus } from '../../shared/adapters/eventbridge';
 import { kmsSealer } from '../../shared/adapters/kms';
 import { localBus } from '../../shared/adapters/local-bus';
 import { sqliteStore } from '../../shared/adapters/sqlite';
-import { ACCOUNT, clientSettings, newTable, REGION, startMoto } from '../lab/aws';
+import { ACCOUNT, newTable, REGION, startMoto } from '../lab/aws';
 import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
 
 let moto,
@@ -45,7 +43,7 @@ async function eventBridge() {
     seen.push(...Messages.map(({ Body }) => JSON.parse(Body).detail));
     return seen;
   }
-  return [eventBridgeBus(Name, new EventBridgeClient(clientSettings(moto.url))), received];
+  return [eventBridgeBus(Name, moto.client('events')), received];
 }
 
 function inProcess() {
@@ -188,6 +186,15 @@ describe('DynamoDB alone', () => {
     expect(await store.put({ ...key, value: 1 })).toBe(true);
   });
 
+  test('a transaction whose answer is lost is sent again with the same token, and the next has another', async () => {
+    const store = await dynamo();
+    const tokens = [];
+    moto.inspect = ({ input }) => (tokens.push(input.ClientRequestToken) === 1 ? 'drop' : undefined);
+    for (const id of ['a', 'b'])
+      await store.put({ ...key, id, value: 1 }, undefined, [{ remove: { ...key, id: 'c' } }]);
+    expect(tokens).toEqual([expect.any(String), tokens[0], expect.not.stringMatching(tokens[0])]);
+  });
+
   test('spreads due work over several partition keys', async () => {
     const store = await dynamo();
     const partitions = new Set();
@@ -285,11 +292,7 @@ test.each([
   ['local', () => localSealer(Buffer.alloc(32, 1))],
   [
     'KMS',
-    async () =>
-      kmsSealer(
-        (await moto.call('kms', 'TrentService.CreateKey', {})).KeyMetadata.Arn,
-        new KMSClient(clientSettings(moto.url)),
-      ),
+    async () => kmsSealer((await moto.call('kms', 'TrentService.CreateKey', {})).KeyMetadata.Arn, moto.client('kms')),
   ],
 ])('the %s sealer takes more than 4 KiB, and opens only unaltered and for the same cluster', async (_, open) => {
   const sealer = await open();

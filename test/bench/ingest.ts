@@ -1,6 +1,5 @@
-import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { eventBridgeBus } from '../../shared/adapters/eventbridge';
-import { clientSettings, newTable, startMoto } from '../lab/aws';
+import { newTable, startMoto } from '../lab/aws';
 import { offlineWorkshop } from '../lab/records';
 import { report } from './figures';
 
@@ -10,16 +9,14 @@ export async function ingest() {
   // Moto copies the whole table for each transaction, which would run into the deadline.
   moto.inspect = ({ action }) => (action === 'dynamodb:TransactWriteItems' ? { status: 200, body: '{}' } : undefined);
   let longestChain = 0;
-  const chained = (client) => ({
-    async send(command) {
-      const place = longestChain + 1;
-      return client.send(command).finally(() => {
-        longestChain = Math.max(longestChain, place);
-      });
-    },
-  });
+  const chained = (client) => (action, input) => {
+    const place = longestChain + 1;
+    return client(action, input).finally(() => {
+      longestChain = Math.max(longestChain, place);
+    });
+  };
   await moto.call('events', 'AWSEvents.CreateEventBus', { Name: 'bench' });
-  const bus = eventBridgeBus('bench', chained(new EventBridgeClient(clientSettings(moto.url))));
+  const bus = eventBridgeBus('bench', chained(moto.client('events')));
   for (const [what, originOf] of [
     ['one namespace', () => ({ source: 'events', namespace: 'web' })],
     ['the logs of 100 pods in as many namespaces', (at) => ({ source: 'logs', namespace: `web-${at}`, name: 'pod' })],

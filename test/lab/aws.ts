@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { parse } from 'yaml';
+import { awsClient } from '../../shared/adapters/aws-json';
 import { dynamoStore } from '../../shared/adapters/dynamodb';
 import { cleanEnv } from './fleetmend';
 import { freePort, listening, mustRun, ROOT, scratchFolder, start } from './processes';
@@ -22,12 +22,6 @@ export const awsEnv = (endpoint, key = 'lab') => ({
   AWS_SECRET_ACCESS_KEY: 'lab',
   AWS_EC2_METADATA_DISABLED: 'true',
   FLEETMEND_LAB_AWS_TIMEOUT_MS: '60000',
-});
-
-export const clientSettings = (endpoint) => ({
-  endpoint,
-  region: REGION,
-  credentials: { accessKeyId: 'lab', secretAccessKey: 'lab' },
 });
 
 /** Runs `npm run package` with nowhere to call, and returns its template. */
@@ -75,7 +69,7 @@ export async function startMoto() {
     env: cleanEnv(awsEnv('')),
   });
   await moto.until(async () => (await fetch(`http://127.0.0.1:${port}/moto-api/data.json`)).ok, 'moto answered');
-  const gate = { inspect: () => undefined };
+  const gate = { inspect: () => undefined, queueWrites: 0 };
   let queue = Promise.resolve();
   const server = createServer(async (request, response) => {
     const body = await text(request);
@@ -95,6 +89,7 @@ export async function startMoto() {
         headers,
         body: body || undefined,
       });
+      if (/^(?:events:PutEvents|sqs:(?:Send|Change))/.test(call.action)) gate.queueWrites++;
       return { status: answer.status, body: await answer.text() };
     };
     const handle = async () => (await gate.inspect(call, pass)) ?? pass();
@@ -108,6 +103,7 @@ export async function startMoto() {
     if (service === 'dynamodb') queue = answered;
   });
   gate.url = `http://127.0.0.1:${await listening(server)}`;
+  gate.client = (service) => awsClient(service, awsEnv(gate.url));
   gate.call = async (service, target, input) => {
     const isQuery = !target.includes('.');
     const headers = {
@@ -181,5 +177,5 @@ export async function newTable(moto, now, wrap = (client) => client) {
   const { Resources } = parse(readFileSync(join(ROOT, 'infra/aws/storage.yml'), 'utf8'), { logLevel: 'error' });
   const TableName = `table-${crypto.randomUUID()}`;
   await moto.call('dynamodb', 'DynamoDB_20120810.CreateTable', { TableName, ...Resources.Table.Properties });
-  return dynamoStore(TableName, now, wrap(new DynamoDBClient(clientSettings(moto.url))));
+  return dynamoStore(TableName, now, wrap(moto.client('dynamodb')));
 }

@@ -3,14 +3,13 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import Database from 'libsql';
 import { parse, stringify } from 'yaml';
 import { dynamoStore } from '../../shared/adapters/dynamodb';
 import { localSealer } from '../../shared/adapters/envelope';
 import { slackChat } from '../../shared/adapters/slack';
 import { sqliteStore } from '../../shared/adapters/sqlite';
-import { clientSettings, startMoto } from '../lab/aws';
+import { startMoto } from '../lab/aws';
 import { ALL_REPAIRS, CHART, helm } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
@@ -151,7 +150,7 @@ async function dynamoItems(database, now) {
   const { Resources } = parse(readFileSync(join(ROOT, 'infra/aws/storage.yml'), 'utf8'), { logLevel: 'error' });
   const TableName = 'frozen';
   await moto.call('dynamodb', 'DynamoDB_20120810.CreateTable', { TableName, ...Resources.Table.Properties });
-  const store = dynamoStore(TableName, () => now, new DynamoDBClient(clientSettings(moto.url)));
+  const store = dynamoStore(TableName, () => now, moto.client('dynamodb'));
   for (const { collection, id, value, due, expires_at } of database.prepare('SELECT * FROM records').all())
     await store.put({
       collection,

@@ -1,10 +1,8 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import Database from 'libsql';
 import { dynamoStore } from '../../shared/adapters/dynamodb';
-import { clientSettings } from '../lab/aws';
 import { pathOf } from '../lab/kube-api';
 import { ROOT, scratchFolder } from '../lab/processes';
 
@@ -62,5 +60,5 @@ export async function restoreTable(moto, adapt, now) {
       TableName,
       Item: { ...item, body: { S: adapt(item.body.S) } },
     });
-  return dynamoStore(TableName, now, new DynamoDBClient(clientSettings(moto.url)));
+  return dynamoStore(TableName, now, moto.client('dynamodb'));
 }
