@@ -44,7 +44,8 @@ export function watchEvents(context: SourceContext): void {
     path: '/api/v1/events',
     form: 'object',
     fieldSelector: 'type=Warning',
-    onItem({ metadata: { uid = '', namespace }, involvedObject: about, message = '', count, series }, type) {
+    onItem({ metadata, involvedObject: about, message = '', count, series }, type) {
+      const { uid = '', namespace, resourceVersion } = metadata;
       if (type === 'DELETED') return void counted.delete(uid);
       // The Events of a cluster-scoped object are stored in "default", which has nothing to do with it.
       const isClusterScoped = namespace === 'default' && !about.namespace;
@@ -62,7 +63,9 @@ export function watchEvents(context: SourceContext): void {
       if (counted.size > MAX_COUNTED) counted.delete(counted.keys().next().value ?? '');
       for (const [at, each] of times > 0 ? found.entries() : []) {
         if (origin.kind === 'Pod' && needsPod(each.fact))
-          context.followUps.add(`event/${uid}/${at}`, 0, () => reportWithPod(context, each, origin, times));
+          context.followUps.add(`event/${uid}/${resourceVersion}/${at}`, 0, () =>
+            reportWithPod(context, each, origin, times),
+          );
         else context.outbox.add(each.fact, origin, each.phrase, times);
       }
     },

@@ -53,6 +53,22 @@ afterAll(cleanUp);
 
 const missing = (name) => `secret "${name}" not found`;
 
+test("an Event's repeats are all counted while its pod is being read", async () => {
+  await node.pod(namespace, 'web', { labels: {} });
+  let release;
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
+  proxy.intercept = ({ path }) => (path.endsWith('/pods/web') ? held : undefined);
+  const message = 'Failed to pull image "registry.example/web": pull access denied: no basic auth credentials';
+  const { metadata } = await stage.warn(namespace, message, { involvedObject: { kind: 'Pod', name: 'web' } });
+  for (const count of [2, 5]) await admin.patch('Event', namespace, metadata.name, { count });
+  await stage.warn(namespace, missing('after'));
+  await backend.gets('after');
+  release();
+  expect(await backend.gets(undefined, 5)).toMatchObject({ fact: { kind: 'pull-refused' }, total: 5 });
+});
+
 describe('from state alone', () => {
   test('a pull Secret of an ignored type, at the start past the first page, and whichever object comes last', async () => {
     expect((await backend.gets('early', 1, 'default')).fact).toMatchObject({ wantedType: PULL, usage: 'pull' });
