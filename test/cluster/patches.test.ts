@@ -149,6 +149,16 @@ describe('the inventory', () => {
     expect(await patches()).toEqual([]);
   });
 
+  test('lets go of a retyped Secret that its owner has made again', async () => {
+    const data = await tlsData();
+    await stage.secret(namespace, 'cert', data);
+    const incident = await repaired(typeErrorIn(namespace, 'cert'), 'cert');
+    await admin.delete('Secret', namespace, 'cert');
+    await stage.secret(namespace, 'cert', data, {}, { type: TLS });
+    await later(incident, DAY);
+    expect(await patches()).toEqual([]);
+  });
+
   test('finds patches that it has no record of by their labels, and can undo them', async () => {
     await stage.account(namespace, 'legacy', WANTS_TOKEN);
     const made = [await granted(), await repaired({ kind: 'token-missing', name: 'legacy', namespace }, 'legacy')];

@@ -5,7 +5,7 @@ import { otherWritersOf } from '../plans/create-object';
 import type { AttachStep, LinkStep, RetypeStep, Step } from '../plans/plan';
 import { refOfStep } from '../plans/plan';
 import type { Run } from '../plans/run';
-import type { Standing } from '../plans/step';
+import type { Standing, StepState } from '../plans/step';
 import { kindOf } from '../plans/step-kinds';
 
 /** A write with the old type would be refused, so whoever has written the Secret since works with the new one. */
@@ -24,7 +24,7 @@ function isListedByOwner({ op, secret }: LinkStep | AttachStep, metadata: Metada
   );
 }
 
-async function standingOf(step: Step, kube: KubeReader): Promise<Standing> {
+async function standingOf(step: Step, { applyUid }: StepState, kube: KubeReader): Promise<Standing> {
   const ref = refOfStep(step);
   const live = await kube.get(ref);
   if (!live || live.metadata.deletionTimestamp) return 'deleted';
@@ -32,14 +32,16 @@ async function standingOf(step: Step, kube: KubeReader): Promise<Standing> {
   if (step.op === 'create' && (await isAdopted(kube, ref, metadata))) return 'adopted';
   const isInPlace = await kindOf(step).isInPlace(step, { ...kube, get: async () => live as never });
   if (step.op === 'create') return isInPlace && otherWritersOf(live, step.object).length === 0 ? 'in-place' : 'changed';
-  if (step.op === 'retypeSecret')
-    return !isInPlace ? 'changed' : isWrittenSinceRetype(step, metadata) ? 'adopted' : 'in-place';
+  if (step.op === 'retypeSecret') {
+    const isMadeAnew = applyUid !== undefined && applyUid !== metadata.uid;
+    return !isInPlace ? 'changed' : isMadeAnew || isWrittenSinceRetype(step, metadata) ? 'adopted' : 'in-place';
+  }
   return !isInPlace ? 'deleted' : isListedByOwner(step, metadata) ? 'adopted' : 'in-place';
 }
 
 /** What has become of each step of a run. */
-export async function standingsOf({ plan: { steps } }: Run, kube: KubeReader): Promise<Standing[]> {
-  const standings = await Promise.all(steps.map((step) => standingOf(step, kube)));
+export async function standingsOf({ plan: { steps }, stepStates }: Run, kube: KubeReader): Promise<Standing[]> {
+  const standings = await Promise.all(steps.map((step, at) => standingOf(step, stepStates[at] ?? {}, kube)));
   // A token's anchor, and its place on its account, go where the token goes.
   const secret = steps.findLastIndex((step) => refOfStep(step).kind === 'Secret');
   return standings[secret] === 'adopted' ? standings.map(() => 'adopted') : standings;
