@@ -43,7 +43,7 @@ interface InspectOptions
   extends Partial<
     Pick<Inspection, 'secretSources' | 'rejectedRights' | 'rejectedElsewhere' | 'leftOut' | 'shown' | 'granted'>
   > {
-  /** Only a rehearsal needs `create`. */
+  /** Only a rehearsal needs `create` and `patch`. */
   kube: KubeReader | Rehearser;
   now: number;
   /** Where earlier reports like these were dealt with. */

@@ -178,8 +178,8 @@ export class KubeError extends Error {
     /** The HTTP status, or 0 when there was no answer. */
     readonly status: number,
     message: string,
-    /** What said no, where that is known: the caller's rights, or an admission webhook or policy. */
-    readonly refusedBy?: 'rbac' | 'admission',
+    /** What said no, where that is known: the caller's rights, the chart's admission policy, or any other webhook or policy. */
+    readonly refusedBy?: 'rbac' | 'chart' | 'admission',
     /** How long the server asked to be left alone. */
     readonly retryAfterMs?: number,
   ) {

@@ -1,17 +1,49 @@
+import { TOKEN_TYPE } from '../findings/names';
 import { distinct } from '../util/text';
-import type { Kube, KubeReader } from './kube';
+import type { Kube, KubeReader, Manifest, Ref } from './kube';
 import { deniedAmong, describeScope, KubeError } from './kube';
-import type { Plan } from './plans/plan';
+import type { CreateStep, Plan, Step } from './plans/plan';
 import { describeRight } from './plans/plan';
 import { isAdoptable } from './plans/step';
 import { kindOf } from './plans/step-kinds';
 
-/** A client whose only write is a dry run. */
-export type Rehearser = KubeReader & Pick<Kube, 'create'>;
+/** A client whose only writes are dry runs. */
+export type Rehearser = KubeReader & Pick<Kube, 'create' | 'patch'>;
+
+const DRY = { dryRun: true };
+
+/** Whether a role grants more than its writer holds, or the chart allows Helm's marks, shows only in a write. */
+const isRehearsedWhole = (step: Step): step is CreateStep =>
+  step.op === 'create' && Boolean(step.object.rules || (isAdoptable(step.object.metadata) && !step.data));
+
+/** A write that the chart's admission policy judges as it would the step's. It holds no values. */
+async function tryLikeness(step: Step, kube: Rehearser): Promise<unknown> {
+  if (step.op === 'linkToken') return;
+  if (step.op === 'attachPullSecret')
+    return kube.patch(step.account, [{ op: 'add', path: '/imagePullSecrets', value: [{ name: step.secret }] }], DRY);
+  if (step.op === 'retypeSecret') {
+    const { name, namespace } = step.ref;
+    return kube.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } }, DRY);
+  }
+  const { object } = step;
+  const { subjects } = object as Manifest & { subjects?: Ref[] };
+  // Its role has been rehearsed in that namespace.
+  if (subjects?.every(({ namespace }) => namespace === object.metadata.namespace)) return;
+  // The other types are not valid without their values.
+  return kube.create(object.type === TOKEN_TYPE ? object : { ...object, type: undefined }, DRY);
+}
+
+async function rehearse(step: Step, kube: Rehearser): Promise<unknown> {
+  if (isRehearsedWhole(step)) return kube.create(step.object, DRY);
+  return tryLikeness(step, kube).catch((error) => {
+    // Anyone but the chart may object to what the likeness lacks.
+    if (!(error instanceof KubeError) || error.refusedBy === 'chart') throw error;
+  });
+}
 
 /** Why the cluster would not let the plan through, found without changing anything. */
-export async function preflight(plan: Plan, kube: Rehearser): Promise<KubeError | undefined> {
-  const [lacking] = await deniedAmong(kube, distinct(plan.steps.flatMap((step) => kindOf(step).rights(step))));
+export async function preflight({ steps }: Plan, kube: Rehearser): Promise<KubeError | undefined> {
+  const [lacking] = await deniedAmong(kube, distinct(steps.flatMap((step) => kindOf(step).rights(step))));
   if (lacking)
     return new KubeError(
       403,
@@ -19,11 +51,7 @@ export async function preflight(plan: Plan, kube: Rehearser): Promise<KubeError 
       'rbac',
     );
   try {
-    for (const step of plan.steps) {
-      // Whether a role grants more than its writer holds, or the chart allows Helm's marks, shows only in a write.
-      if (step.op === 'create' && (step.object.rules || (isAdoptable(step.object.metadata) && !step.data)))
-        await kube.create(step.object, { dryRun: true });
-    }
+    for (const step of steps) await rehearse(step, kube);
   } catch (error) {
     if (!(error instanceof KubeError && error.isFinal)) throw error;
     if (error.status !== 409) return error;

@@ -10,7 +10,7 @@ import { startLogNode } from '../lab/log-node';
 import { NEVER, NEVER_CLUSTER_WIDE } from '../lab/never';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
 import { cleanUp, eventually, ROOT, runProgram, scratchFolder } from '../lab/processes';
-import { denial, rule, stageOn, TOKEN, tlsData, typeErrorIn } from '../lab/stage';
+import { denial, PULL, PULL_DATA, rule, stageOn, TOKEN, tlsData, typeErrorIn } from '../lab/stage';
 import { tool } from '../lab/tools';
 import { startWebhook } from '../lab/webhook';
 import { AUTO, workshopOn } from '../lab/workshop';
@@ -396,6 +396,29 @@ describe('with every repair switched on', () => {
       }),
     ).toBe(false);
     expect(await verdictOn(repairer.token('fleetmend', 'fleetmend-repairer'))).toBe('allowed');
+  });
+
+  test.each([
+    ['a retype', (namespace) => typeErrorIn(namespace, 'cert')],
+    ['a token', () => 'serviceaccount app does not have a token'],
+    ['a new account', () => 'serviceaccount "other" not found'],
+    ['a self-signed pair', () => 'secret "signed" not found'],
+    ['a cluster-wide grant', (namespace) => denial(`${namespace}/app`, 'list', 'nodes')],
+    ['a pull Secret', () => ({ kind: 'pull-refused', registry: 'registry.example' })],
+  ])('%s is not offered in a namespace that only the chart protects', async (name, fault) => {
+    const namespace = await stage.namespace(`strip-${name.replaceAll(' ', '-').toLowerCase()}`);
+    await stage.account(namespace, 'app');
+    await stage.secret(namespace, 'cert', await tlsData());
+    await stage.secret(namespace, 'login', PULL_DATA, {}, { type: PULL });
+    const spec = { serviceAccountName: 'app', containers: [{ name: 'main', image: 'registry.example/web' }] };
+    await admin.create({ kind: 'Pod', metadata: { namespace, name: 'web' }, spec });
+    const secretSources = [{ match: { name: 'signed' }, selfSigned: { dnsNames: ['web'] } }];
+    const shop = await workshopOn(await asRepairer(), { rules: [{ action: 'approve' }], secretSources });
+    const report = fault(namespace);
+    const { state, description } = await shop.handle(report, { namespace, serviceAccount: report.registry && 'app' });
+    expect([state, description.advice]).toEqual(
+      plane.minor < 30 ? ['awaiting-approval', undefined] : ['needs-human', expect.stringContaining('protected')],
+    );
   });
 
   test.each([

@@ -18,7 +18,7 @@ const SAFE_PARTS: [RegExp, (match: RegExpExecArray) => string, KubeError['refuse
   [
     /ValidatingAdmissionPolicy '([\w.-]{0,60}fleetmend[\w.-]{0,60}-repairer[\w-]{0,20})'.{0,200} denied request: ([A-Z][A-Za-z ,.']{1,200})$/,
     ([, name, reason]) => `The admission policy ${name} denied it: ${reason}`,
-    'admission',
+    'chart',
   ],
   [
     /ValidatingAdmissionPolicy '([\w.-]{1,253})'/,
