@@ -41,15 +41,7 @@ async function rehearse(step: Step, kube: Rehearser): Promise<unknown> {
   });
 }
 
-/** Why the cluster would not let the plan through, found without changing anything. */
-export async function preflight({ steps }: Plan, kube: Rehearser): Promise<KubeError | undefined> {
-  const [lacking] = await deniedAmong(kube, distinct(steps.flatMap((step) => kindOf(step).rights(step))));
-  if (lacking)
-    return new KubeError(
-      403,
-      `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
-      'rbac',
-    );
+async function refusalOf(steps: Step[], kube: Rehearser): Promise<KubeError | undefined> {
   try {
     for (const step of steps) await rehearse(step, kube);
   } catch (error) {
@@ -57,4 +49,17 @@ export async function preflight({ steps }: Plan, kube: Rehearser): Promise<KubeE
     if (error.status !== 409) return error;
   }
   return undefined;
+}
+
+/** Why the cluster would not let the plan through, found without changing anything. */
+export async function preflight({ steps }: Plan, kube: Rehearser): Promise<KubeError | undefined> {
+  const rights = distinct(steps.flatMap((step) => kindOf(step).rights(step)));
+  const [refusal, [lacking]] = await Promise.all([refusalOf(steps, kube), deniedAmong(kube, rights)]);
+  if (lacking)
+    return new KubeError(
+      403,
+      `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
+      'rbac',
+    );
+  return refusal;
 }
