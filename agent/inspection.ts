@@ -59,7 +59,7 @@ export async function inspectWithin(limits: Limits, request: Request, kube: Kube
   if (!request.rehearse) return outcome;
   const advice = whyBeyond(limits, subject, plan.steps);
   if (advice) return { ...described, verdict: 'diagnosis', advice };
-  if (!(await preflight(plan, kube))) return outcome;
+  if (!(await preflight(plan, kube, true))) return outcome;
   // The engine knows what to make of the refusal: advice, or the same plan without Helm's marks.
   const refused = await look(sources, true);
   if (refused.verdict !== 'plan') return refused;

@@ -3,7 +3,7 @@ import { digest, some } from '../util/text';
 import type { KubeError, KubeReader } from './kube';
 import { describeRef, hasStatus, overlaps } from './kube';
 import { notingNamespaces, possibleNamespacesIn } from './mentions';
-import { rightsOf } from './plans/plan';
+import { type Plan, rightsOf } from './plans/plan';
 import { isAdoptable } from './plans/step';
 import type { Rehearser } from './preflight';
 import { preflight } from './preflight';
@@ -54,12 +54,14 @@ interface InspectOptions
   rehearse?: boolean;
   /** A plan that the cluster has been found to allow already. */
   rehearsedPlan?: string;
+  /** False for a person's own kubeconfig, which the chart's admission policy does not judge. */
+  asksChart?: boolean;
   /** Set by a scan, which has only now seen that something names the target. */
   isJustScanned?: boolean;
 }
 
 /** All that an inspection is told, as plain data, so that it can be made elsewhere. */
-export interface InspectRequest extends Omit<InspectOptions, 'kube' | 'now' | 'isJustScanned'> {
+export interface InspectRequest extends Omit<InspectOptions, 'kube' | 'now' | 'asksChart' | 'isJustScanned'> {
   subject: Subject;
   evidence: Evidence[];
 }
@@ -68,6 +70,8 @@ interface Inquiry extends InspectOptions {
   repair: Repair;
   claim: Claim;
   reports: Evidence[];
+  /** Why the cluster would not let a plan through, if that is to be asked. */
+  refusalOf(plan: Plan): Promise<KubeError | undefined>;
 }
 
 /** The namespaces that a fault concerns: its target's, and the one that a grant would go in. */
@@ -107,7 +111,8 @@ async function askRepair(
   const { repair, claim, kube, now, secretSources = [], rejectedRights = [], rejectedElsewhere = [] } = inquiry;
   const { leftOut = [], granted = [], shown } = inquiry;
   const rights = { rejectedRights, rejectedElsewhere, leftOut, shown, granted };
-  const inspection = { ...claim, ...rights, kube, now, canMarkForHelm, secretSources };
+  const rehearseEarly = (plan: Plan): void => void inquiry.refusalOf(plan).catch(() => {});
+  const inspection = { ...claim, ...rights, kube, now, canMarkForHelm, secretSources, rehearseEarly };
   const complaints = resolution.evidence.filter((each) => !isForeseen(each));
   const tiers = [true, false]
     .flatMap((trusted) =>
@@ -182,11 +187,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
     namespaceLabels,
     instance: digest([namespaceUids, outcome.targetUid], 12),
   };
-  const refused =
-    inquiry.rehearse &&
-    'create' in kube &&
-    outcome.plan.hash !== inquiry.rehearsedPlan &&
-    (await preflight(outcome.plan, kube));
+  const refused = await inquiry.refusalOf(outcome.plan);
   if (refused) {
     if (outcome.plan.steps.some((step) => step.op === 'create' && isAdoptable(step.object.metadata)))
       return confirm(inquiry, resolution, false);
@@ -196,13 +197,22 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
   return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
 }
 
+function rehearsalsFor({ kube, rehearse, rehearsedPlan, asksChart = true }: InspectOptions): Inquiry['refusalOf'] {
+  const begun = new WeakMap<Plan, Promise<KubeError | undefined>>();
+  return async (plan) => {
+    if (!rehearse || !('create' in kube) || plan.hash === rehearsedPlan) return undefined;
+    if (!begun.has(plan)) begun.set(plan, preflight(plan, kube, asksChart));
+    return begun.get(plan);
+  };
+}
+
 async function lookInto(
   repair: Repair,
   { target, scope, variant }: Claim,
   reports: Evidence[],
   options: InspectOptions,
 ): Promise<Inspected> {
-  const inquiry = { ...options, repair, reports, claim: { target, scope, variant } };
+  const inquiry = { ...options, repair, reports, claim: { target, scope, variant }, refusalOf: rehearsalsFor(options) };
   try {
     const standing = options.isJustScanned ? reports : await stillWanted(options.kube, target, reports);
     if (standing.length === 0 && reports.length > 0)

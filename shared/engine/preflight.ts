@@ -33,17 +33,18 @@ async function tryLikeness(step: Step, kube: Rehearser): Promise<unknown> {
   return kube.create(object.type === TOKEN_TYPE ? object : { ...object, type: undefined }, DRY);
 }
 
-async function rehearse(step: Step, kube: Rehearser): Promise<unknown> {
+async function rehearse(step: Step, kube: Rehearser, asksChart: boolean): Promise<unknown> {
   if (isRehearsedWhole(step)) return kube.create(step.object, DRY);
+  if (!asksChart) return;
   return tryLikeness(step, kube).catch((error) => {
     // Anyone but the chart may object to what the likeness lacks.
     if (!(error instanceof KubeError) || error.refusedBy === 'chart') throw error;
   });
 }
 
-async function refusalOf(steps: Step[], kube: Rehearser): Promise<KubeError | undefined> {
+async function refusalOf(steps: Step[], kube: Rehearser, asksChart: boolean): Promise<KubeError | undefined> {
   try {
-    for (const step of steps) await rehearse(step, kube);
+    for (const step of steps) await rehearse(step, kube, asksChart);
   } catch (error) {
     if (!(error instanceof KubeError && error.isFinal)) throw error;
     if (error.status !== 409) return error;
@@ -52,9 +53,9 @@ async function refusalOf(steps: Step[], kube: Rehearser): Promise<KubeError | un
 }
 
 /** Why the cluster would not let the plan through, found without changing anything. */
-export async function preflight({ steps }: Plan, kube: Rehearser): Promise<KubeError | undefined> {
+export async function preflight({ steps }: Plan, kube: Rehearser, asksChart: boolean): Promise<KubeError | undefined> {
   const rights = distinct(steps.flatMap((step) => kindOf(step).rights(step)));
-  const [refusal, [lacking]] = await Promise.all([refusalOf(steps, kube), deniedAmong(kube, rights)]);
+  const [refusal, [lacking]] = await Promise.all([refusalOf(steps, kube, asksChart), deniedAmong(kube, rights)]);
   if (lacking)
     return new KubeError(
       403,

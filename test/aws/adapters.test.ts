@@ -85,6 +85,11 @@ describe.each([
     expect(await store.put({ ...key, value: 6 }, version)).toBe(false);
   });
 
+  test('a write that may lag is seen at once, and is conditional like any other', async () => {
+    const put = (value) => store.put({ ...key, value, mayLag: true });
+    expect([await put(1), await put(2), (await store.get(key)).value]).toEqual([true, false, 1]);
+  });
+
   test('lets one of many racing writers win', async () => {
     for (let round = 0; round < 2; round++) {
       const version = (await store.get(key))?.version;
@@ -251,6 +256,15 @@ test.each([
   await Promise.all([bus.wake([]), bus.wake(sent.slice(0, 25)), bus.publish(sent.slice(25))]);
   await eventually(async () => (await received()).length === sent.length);
   expect(new Set(await received())).toEqual(new Set(sent));
+});
+
+test('the in-process bus tells of a record after the work on it has begun, even if that never ends', async () => {
+  const started = [];
+  const bus = localBus({ onWakeUp: ({ worker, id }) => new Promise(() => started.push(`${worker} ${id}`)) }, console);
+  const [first, second] = wakeUpsOf(2);
+  await bus.wake([first, second, { ...first, worker: 'remediate' }]);
+  await eventually(() => started.length === 3);
+  expect(started).toEqual(['notify id-1', 'remediate id-0', 'notify id-0']);
 });
 
 test('the in-process bus starts fresh work at once, however much routine work is queued', async () => {

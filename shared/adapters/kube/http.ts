@@ -52,13 +52,19 @@ export function apiPath(
   return `${groupPath(apiVersion)}/${steps.map(encodeURIComponent).join('/')}`;
 }
 
-async function textOf(response: IncomingMessage, limit: number): Promise<string> {
-  let text = '';
-  for await (const chunk of response.setEncoding('utf8')) {
-    text += chunk;
-    if (text.length > limit) break;
-  }
-  return text;
+/** By events, which cost a small answer much less than an iterator does. */
+function textOf(response: IncomingMessage, limit: number): Promise<string> {
+  return new Promise((resolve, reject) => {
+    let text = '';
+    response.setEncoding('utf8').on('error', reject);
+    response.on('end', () => resolve(text));
+    response.on('data', (chunk) => {
+      text += chunk;
+      if (text.length <= limit) return;
+      resolve(text);
+      response.destroy();
+    });
+  });
 }
 
 /** Nothing if the server closed an idle connection just as it was used again, and the call may be repeated. */

@@ -1,4 +1,5 @@
-import { type Kube, KubeError, readClusterUid } from '../../engine/kube';
+import { type Kube, KubeError, type Ref, readClusterUid } from '../../engine/kube';
+import { readingAhead } from '../../engine/read-ahead';
 import type { SharedReads } from '../../engine/shared-reads';
 import { sharedReads } from '../../engine/shared-reads';
 import { messageOf } from '../../util/errors';
@@ -31,6 +32,12 @@ export interface Reached {
   uid?: string;
 }
 
+interface Reading {
+  sharedSince?: number;
+  /** What the caller will read first. It is asked for beside the probe, and given only if the probe succeeds. */
+  ahead?: Ref[];
+}
+
 export const nextProbe = (ports: ClusterPorts): number => ports.now() + (ports.probeIntervalMs ?? HOUR);
 
 /** Why this process has no way to the cluster at all, if it has none. */
@@ -42,13 +49,15 @@ export const whyOutOfReach = (ports: ClusterPorts, cluster: Cluster): string | u
 async function probe(
   ports: ClusterPorts,
   cluster: Cluster,
-  sharedSince?: number,
+  { sharedSince, ahead = [] }: Reading,
 ): Promise<Reached | Pick<ApiProblem, 'state' | 'message'>> {
   try {
     const kube = await kubeOf(ports, cluster);
     const reads =
       sharedSince === undefined ? { kube, hasBorrowed: () => false } : sharedReads(kube, sharedSince, ports.now);
-    const uid = (await readClusterUid(reads.kube)) ?? cluster.uid;
+    const probing = readClusterUid(reads.kube);
+    reads.kube = readingAhead(reads.kube, ahead);
+    const uid = (await probing) ?? cluster.uid;
     if (uid === (cluster.uid ?? uid)) return { kube, reads, uid };
     return {
       state: 'replaced',
@@ -92,7 +101,7 @@ async function recordFailure(
 export async function reach(
   ports: ClusterPorts,
   cluster: Cluster,
-  { isUrgent, sharedSince }: { isUrgent?: boolean; sharedSince?: number } = {},
+  { isUrgent, ...reading }: Reading & { isUrgent?: boolean } = {},
 ): Promise<Reached> {
   const { name } = cluster;
   const outOfReach = whyOutOfReach(ports, cluster);
@@ -101,7 +110,7 @@ export async function reach(
   if (wasDown && !isUrgent) await claimProbe(ports, name);
 
   const began = ports.now();
-  const result = await probe(ports, cluster, wasDown ? undefined : sharedSince);
+  const result = await probe(ports, cluster, wasDown ? {} : reading);
   if ('state' in result) throw await recordFailure(ports, name, result, began);
   if (wasDown) await changeHealth(ports, name, () => ({ api: { probeAt: nextProbe(ports) } }));
   if (result.uid && !cluster.uid) {

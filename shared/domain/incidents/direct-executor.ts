@@ -6,6 +6,7 @@ import { review } from '../../engine/patches/review';
 import type { Repair } from '../../engine/repairs/repair';
 import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPlan } from '../../engine/run';
 import { sharedReads } from '../../engine/shared-reads';
+import { isLocal } from '../fleet/clusters';
 import { type Reached, reach } from '../fleet/reach';
 import type { ClusterPorts } from '../ports';
 import { type Conditions, conditionsOf, digestOfConditions, mayWrite, whyNoUpkeep } from './conditions';
@@ -47,7 +48,12 @@ export function directExecutor(
 
   return {
     inspect: (request) =>
-      inspect(repair, request.subject, request.evidence, { ...request, kube: reads.kube, now: ports.now() }),
+      inspect(repair, request.subject, request.evidence, {
+        ...request,
+        kube: reads.kube,
+        now: ports.now(),
+        asksChart: !isLocal(conditions.cluster),
+      }),
     async stopSharing() {
       if (!reads.hasBorrowed()) return false;
       ({ reads } = await reach(ports, conditions.cluster));

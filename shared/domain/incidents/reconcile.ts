@@ -1,5 +1,5 @@
 import { Interrupted, LeaseLost, SecretAbsent } from '../../engine/errors';
-import { KubeError } from '../../engine/kube';
+import { KubeError, type Ref, secretRef } from '../../engine/kube';
 import { mayHaveDeleted } from '../../engine/plans/step-kinds';
 import { repairNamed } from '../../engine/repairs/registry';
 import { messageOf } from '../../util/errors';
@@ -33,6 +33,12 @@ async function passThroughAgent(ports: ClusterPorts, lease: Lease, conditions: C
     await changeAgent(ports, cluster, ({ eagerUntil = 0 }) => eagerUntil < until && { eagerUntil: until });
 }
 
+/** What the inspection of a new fault in a Secret begins with. */
+const firstReads = ({ state, runs, target: { kind, namespace, name } }: Incident): Ref[] =>
+  state === 'open' && runs.length === 0 && kind === 'Secret' && namespace
+    ? [{ kind: 'Namespace', name: namespace }, secretRef(namespace, name)]
+    : [];
+
 async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | undefined): Promise<void> {
   const repair = repairNamed(lease.incident.repair);
   if (!repair) throw new TooNew(incidents.name, lease.incident.id);
@@ -52,7 +58,7 @@ async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | 
   // A Secret that may be deleted does not wait for its cluster's next probe.
   const isUrgent = runs.some(mayHaveDeleted);
   const sharedSince = runs.length > 0 || lease.incident.approval ? undefined : lease.newsAt;
-  const reached = await reach(ports, conditions.cluster, { isUrgent, sharedSince });
+  const reached = await reach(ports, conditions.cluster, { isUrgent, sharedSince, ahead: firstReads(lease.incident) });
   const known = { ...conditions, cluster: { ...conditions.cluster, uid: reached.uid } };
   await makePass({ ports, lease, conditions: known, executor: directExecutor(ports, lease, repair, known, reached) });
 }

@@ -19,6 +19,8 @@ export interface Definition<T> {
   storedKeys?: StoredKeys;
   /** False for a record that holds something which only a newer version knows. It is read, and never changed. */
   isUnderstood?(record: T): boolean;
+  /** See `Write.mayLag`. */
+  mayLag?: boolean;
   due?(record: T): Due;
   expiresAt?(record: T): number | undefined;
   /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */

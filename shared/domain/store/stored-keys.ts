@@ -4,15 +4,17 @@ export interface StoredKeys {
 }
 
 export function withKeys(keys: StoredKeys, record: object, form: 'stored' | 'code'): object {
-  const fields: Record<string, unknown> = { ...record };
+  let fields: Record<string, unknown> = { ...record };
   for (const [field, stored] of Object.entries(keys)) {
     if (typeof stored !== 'string') {
       fields[field] = (fields[field] as object[] | undefined)?.map((item) => withKeys(stored[0], item, form));
       continue;
     }
     const [from, to] = form === 'stored' ? [field, stored] : [stored, field];
-    if (from in fields) fields[to] = fields[from];
-    delete fields[from];
+    if (!(from in fields)) continue;
+    // After a `delete`, every later copy of the record would be slow.
+    const { [from]: value, ...rest } = fields;
+    fields = { ...rest, [to]: value };
   }
   return fields;
 }

@@ -1,4 +1,5 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { isPullType, LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
@@ -126,7 +127,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
 
   fits: (fact, secret) => wantedType(fact, secret) !== typeOf(secret),
 
-  async inspect({ target, evidence, kube }) {
+  async inspect({ target, evidence, kube, rehearseEarly }) {
     const ref = { ...target, kind: 'Secret' } as const;
     const secret = await kube.get(ref);
     if (!secret) return healthy(`There is no ${describeRef(ref)}.`);
@@ -166,7 +167,17 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
     }
     const never = whyNever(secret, to);
     if (never) return { ...diagnosis, advice: never };
-    const [dependents, headroom] = await Promise.all([dependentsOf(kube, secret), secretHeadroom(kube, ref.namespace)]);
+    const plan = makePlan(
+      [{ op: 'retypeSecret', ref, uid: secret.metadata.uid, from, to }],
+      [{ test: 'acceptsType', ref, type: to }],
+    );
+    rehearseEarly?.(plan);
+    const [dependents, headroom, askBecause] = await Promise.all([
+      dependentsOf(kube, secret),
+      secretHeadroom(kube, ref.namespace),
+      // Parsing a key takes as long as a request, so it is done once those have been sent.
+      setImmediate().then(() => whyAsk(secret, to, silentOwner)),
+    ]);
     if (dependents.length > 0) {
       return {
         ...diagnosis,
@@ -182,11 +193,8 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
     return {
       ...diagnosis,
       verdict: 'plan',
-      plan: makePlan(
-        [{ op: 'retypeSecret', ref, uid: secret.metadata.uid, from, to }],
-        [{ test: 'acceptsType', ref, type: to }],
-      ),
-      askBecause: whyAsk(secret, to, silentOwner),
+      plan,
+      askBecause,
       autoBecause: `A change from Opaque is automatic by default when ${owner ? 'the owner asks for it' : 'the Secret has no owner'}.`,
       risks: [
         'The Secret is absent between two back-to-back calls, and gets a new UID.',
