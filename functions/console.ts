@@ -1,4 +1,3 @@
-import { gzipSync } from 'node:zlib';
 import type { ApiPorts } from '../shared/domain/ports';
 import type { Request, Response } from './http';
 
@@ -34,9 +33,12 @@ const HEADERS = {
 
 const zipped = new Map<string, string>();
 
-function file({ headers }: Request, text: string, extension: string): Response {
+async function file({ headers }: Request, text: string, extension: string): Promise<Response> {
   const isZipped = /\bgzip\b(?!;\s*q=0(?:\.0*)?(?:,|$))/.test(headers['accept-encoding'] ?? '');
-  if (isZipped && !zipped.has(text)) zipped.set(text, gzipSync(text).toString('base64'));
+  if (isZipped && !zipped.has(text)) {
+    const { gzipSync } = await import('node:zlib');
+    zipped.set(text, gzipSync(text).toString('base64'));
+  }
   return {
     headers: {
       ...HEADERS,
@@ -60,5 +62,5 @@ export async function consoleResponse(ports: ApiPorts, request: Request): Promis
   const text =
     name && ['GET', 'HEAD'].includes(requestContext.http.method) ? (await ports.consoleFiles())[name] : undefined;
   if (text === undefined) return undefined;
-  return { ...file(request, text, extension), statusCode: isLost ? 404 : 200 };
+  return { ...(await file(request, text, extension)), statusCode: isLost ? 404 : 200 };
 }
