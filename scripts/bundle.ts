@@ -15,15 +15,21 @@ const requiredBuiltins: Plugin = {
   },
 };
 
-/** KubeConfig imports every generated API class, and node-fetch, for two methods that are never called here. */
-const kubeconfigAlone: Plugin = {
-  name: 'kubeconfig-alone',
+/**
+ * KubeConfig imports every generated API class, and node-fetch, for two methods that are never called here.
+ * Middy imports Node's streams for streamed responses, which no function makes.
+ */
+const unusedImports: Plugin = {
+  name: 'unused-imports',
   setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^node:stream/ }, ({ path, importer }) =>
+      /@middy.core.index\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
+    );
     onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ path, importer }) =>
       /client-node.dist.config\.js$/.test(importer) ? { path, namespace: 'unused' } : undefined,
     );
     onLoad({ filter: /./, namespace: 'unused' }, () => ({
-      contents: 'export let createConfiguration, ServerConfiguration, Headers;',
+      contents: 'export let createConfiguration, ServerConfiguration, Headers, Readable, ReadableStream, pipeline;',
     }));
   },
 };
@@ -65,7 +71,7 @@ export async function bundle(
     banner: {
       js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
     },
-    plugins: [requiredBuiltins, kubeconfigAlone, yamlWriterAlone, embeddedConsole],
+    plugins: [unusedImports, requiredBuiltins, yamlWriterAlone, embeddedConsole],
     logLevel: 'warning',
     ...options,
   });

@@ -55,7 +55,7 @@ function errorOf({ status, headers, body }: JsonAnswer, what: string): AwsError 
 
 /**
  * A client for the AWS services that speak JSON, with a function's own credentials. It stands where the SDK's would,
- * as loading those takes a quarter of a cold start. A call that stalls for `attemptMs` is made again.
+ * as loading those slows every cold start. A call that stalls for `attemptMs` is made again.
  */
 export function awsClient(service: Service, env: Env = process.env, attemptMs?: number): AwsClient {
   const { target, version } = SERVICES[service];

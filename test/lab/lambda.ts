@@ -26,7 +26,7 @@ export function unzipped({ Code, Handler }, root = ROOT) {
     writeFileSync(join(folder, path), bytes);
   }
   const [module, name] = Handler.split('.');
-  return [join(folder, `${module}.mjs`), name];
+  return [join(folder, `${module}.cjs`), name];
 }
 
 /** Whether a function's role in the template allows a call. It knows the actions and conditions that are in use. */
