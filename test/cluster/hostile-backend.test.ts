@@ -95,7 +95,7 @@ describe('writes nothing for', () => {
     proxy.requests.length = 0;
   });
   afterEach(() => {
-    expect(proxy.writes()).toEqual([]);
+    expect(proxy.changes()).toEqual([]);
     expect(heard.join()).not.toMatch(/unseal-key|Y29ycmVjdC1ob3Jz|correct-horse/);
   });
   const sourced = (source) =>
@@ -129,6 +129,8 @@ describe('writes nothing for', () => {
     ['a token from a source of its own', sourced({ token: { serviceAccount: 'app' } })],
   ])('consent to %s', async (_, request) => {
     expect((await push(request)).answer).toMatchObject({ kind: 'interrupted' });
+    // Not even a dry run.
+    expect(proxy.writes()).toEqual([]);
   });
 
   test.each([

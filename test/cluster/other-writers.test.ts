@@ -235,7 +235,7 @@ test('a terminating namespace is left alone', async () => {
   await admin.create({ kind: 'ConfigMap', metadata: { namespace, name: 'slow', finalizers: ['lab.example/keep'] } });
   await admin.delete('Namespace', undefined, namespace);
   expect(await repair()).toMatchObject({ state: 'resolved', reason: expect.stringContaining('being deleted') });
-  expect(proxy.writes()).toEqual([]);
+  expect(proxy.changes()).toEqual([]);
 });
 
 test('a namespace that is deleted in the gap ends the run', async () => {

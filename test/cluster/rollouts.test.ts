@@ -27,7 +27,6 @@ afterAll(cleanUp);
 
 const labelsOf = ({ name }) => ({ labels: { env: name.split('-')[0] } });
 const denied = (resource = 'pods') => denial(`${namespace}/app`, 'list', resource, { namespace });
-const writesTo = (plane) => plane.writes().filter(({ isDryRun }) => !isDryRun);
 const isRepaired = async ({ admin }) => (await admin.list('RoleBinding', namespace)).length > 0;
 
 test('with real forwarders and a real clock, staging is repaired and soaked before prod is touched', async () => {
@@ -102,7 +101,7 @@ describe('a rollout', () => {
       soakEndsAt: new Date(Date.parse((await incidentIn(staging)).since) + 2 * HOUR).toISOString(),
       waves: [{ states: { repaired: 1 } }, { states: { 'awaiting-approval': 1 } }],
     });
-    expect([writesTo(prod), (await incidentIn(prod)).reason.includes('waits for the earlier')]).toEqual([[], true]);
+    expect([prod.changes(), (await incidentIn(prod)).reason.includes('waits for the earlier')]).toEqual([[], true]);
     await expect(approve([prod])).rejects.toThrow('approved already, and waits its turn');
     expect([(await after(10 * MINUTE, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
@@ -143,7 +142,7 @@ describe('a rollout', () => {
     // The end of the soak and the news come together.
     expect(await after(3 * HOUR, id)).toMatchObject({ phase: 'halted', reason: expect.stringContaining(why) });
     const left = await incidentIn(prod);
-    expect([writesTo(prod), left.state, left.rollout, left.reason.includes('before it reached')]).toEqual([
+    expect([prod.changes(), left.state, left.rollout, left.reason.includes('before it reached')]).toEqual([
       [],
       'awaiting-approval',
       undefined,
@@ -171,7 +170,7 @@ describe('a rollout', () => {
     await shop.cli('rollout', 'stop', id);
     await shop.call('POST', '/v1/resume', { cluster: staging.name });
     await after(0, id);
-    expect([...writesTo(staging), ...writesTo(prod)]).toEqual([]);
+    expect([...staging.changes(), ...prod.changes()]).toEqual([]);
   });
 
   test('keeps the approval of a later wave that is paused, however often it looks', async () => {
@@ -187,7 +186,7 @@ describe('a rollout', () => {
     await begin();
     await shop.decide('reject', await incidentIn(staging));
     await expect(approve([prod, staging])).rejects.toThrow('would not be tried first in staging-us');
-    expect(writesTo(prod)).toEqual([]);
+    expect(prod.changes()).toEqual([]);
     await approve([prod]);
     expect(await isRepaired(prod)).toBe(true);
   });
@@ -206,7 +205,7 @@ describe('a rollout', () => {
     const { id, incidents } = JSON.parse(
       (await shop.cli('incident', 'approve', fingerprint, '--cluster', 'prod-*', '--json')).stdout,
     );
-    expect([incidents.length, (await after(HOUR, id)).phase, writesTo(prod)]).toEqual([1, 'soaking', []]);
+    expect([incidents.length, (await after(HOUR, id)).phase, prod.changes()]).toEqual([1, 'soaking', []]);
     expect([(await after(HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
 
@@ -218,7 +217,7 @@ describe('a rollout', () => {
     await shop.call('POST', '/v1/pause', { cluster: staging.name });
     const [first, second] = [await approve([staging]), await approve([prod])];
     await end(first);
-    expect([(await after(2 * HOUR, second)).phase, writesTo(prod)]).toEqual(['halted', []]);
+    expect([(await after(2 * HOUR, second)).phase, prod.changes()]).toEqual(['halted', []]);
   });
 
   test('is refused after an earlier wave has gone wrong, unless it is forced', async () => {
@@ -227,7 +226,7 @@ describe('a rollout', () => {
     await shop.decide('undo', await incidentIn(staging));
     await shop.settle(3 * HOUR);
     const refused = await shop.cli('incident', 'approve', fingerprint);
-    expect([refused.code, refused.stderr, writesTo(prod)]).toEqual([
+    expect([refused.code, refused.stderr, prod.changes()]).toEqual([
       1,
       expect.stringContaining('taken back in staging-us'),
       [],
@@ -241,9 +240,9 @@ describe('a rollout', () => {
   test('waits for an earlier wave that lacks its second approval', async () => {
     await begin({ rules: [{ match: WAVES[0], action: 'approve', approvals: 2 }] });
     const id = await approve([prod, staging]);
-    expect([(await after(3 * HOUR, id)).needsPerson, writesTo(prod)]).toEqual([true, []]);
+    expect([(await after(3 * HOUR, id)).needsPerson, prod.changes()]).toEqual([true, []]);
     await approve([staging], await tokenOf('ben'));
-    expect([(await after(HOUR, id)).phase, writesTo(prod)]).toEqual(['soaking', []]);
+    expect([(await after(HOUR, id)).phase, prod.changes()]).toEqual(['soaking', []]);
     expect([(await after(HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
 
@@ -262,7 +261,7 @@ describe('a rollout', () => {
     await approve([prod, staging]);
     const id = await approve([prod], await tokenOf('ben'));
     await shop.call('DELETE', '/v1/tokens/ben');
-    expect([(await after(3 * HOUR, id)).phase, (await incidentIn(prod)).partialApprovals, writesTo(prod)]).toEqual([
+    expect([(await after(3 * HOUR, id)).phase, (await incidentIn(prod)).partialApprovals, prod.changes()]).toEqual([
       'halted',
       [],
       [],
@@ -272,7 +271,7 @@ describe('a rollout', () => {
   test('takes a cluster that no wave matches last', async () => {
     await begin({ rollout: { waves: [{ name: 'first', cluster: 'staging-*', soakSeconds: 60 }] } });
     const id = await approve([prod, staging]);
-    expect([(await after(0, id)).waves.map(({ name }) => name), writesTo(prod)]).toEqual([
+    expect([(await after(0, id)).waves.map(({ name }) => name), prod.changes()]).toEqual([
       ['first', 'every other cluster'],
       [],
     ]);
@@ -288,7 +287,7 @@ describe('a rollout', () => {
     });
     await expect(approve([prod], ann)).rejects.toThrow('ann has approved it already');
     const id = await approve([prod], ben);
-    expect([await isRepaired(staging), (await after(HOUR, id)).phase, writesTo(prod)]).toEqual([true, 'soaking', []]);
+    expect([await isRepaired(staging), (await after(HOUR, id)).phase, prod.changes()]).toEqual([true, 'soaking', []]);
     await after(HOUR, id);
     expect((await incidentIn(prod)).history.map(({ reason }) => reason)).toContain('Approved by ann and ben.');
     expect(await isRepaired(prod)).toBe(true);
@@ -302,6 +301,6 @@ describe('a rollout', () => {
     await shop.policy({ teams: [{ ...team, ...WAVES[0] }] });
     expect(JSON.stringify(await shop.call('GET', `/v1/rollouts/${id}`, undefined, token))).not.toMatch(/prod/);
     expect((await shop.request('POST', `/v1/rollouts/${id}/stop`, {}, token)).status).toBe(403);
-    expect([(await after(3 * HOUR, id)).phase, writesTo(prod)]).toEqual(['halted', []]);
+    expect([(await after(3 * HOUR, id)).phase, prod.changes()]).toEqual(['halted', []]);
   });
 });

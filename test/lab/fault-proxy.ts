@@ -23,6 +23,8 @@ export async function startFaultProxy(plane) {
     bytes: 0,
     intercept: async () => undefined,
     writes: () => proxy.requests.filter(({ method, path }) => method !== 'GET' && !REVIEWS.test(path)),
+    /** The writes that were not dry runs. */
+    changes: () => proxy.writes().filter(({ isDryRun }) => !isDryRun),
     /** Leaves every open watch connected, and for ever silent. */
     silenceWatches() {
       for (const upstream of streams) upstream.unpipe().resume();
