@@ -1,8 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { Interrupted } from '../../engine/errors';
 import { inspect } from '../../engine/inspect';
 import { renew } from '../../engine/patches/renew';
 import { retire } from '../../engine/patches/retire';
 import { review } from '../../engine/patches/review';
+import { readingAhead } from '../../engine/read-ahead';
 import type { Repair } from '../../engine/repairs/repair';
 import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPlan } from '../../engine/run';
 import { sharedReads } from '../../engine/shared-reads';
@@ -21,7 +23,7 @@ export function directExecutor(
   conditions: Conditions,
   reached: Reached,
 ): Executor {
-  const kube = lease.guard(reached.kube);
+  let kube = lease.guard(reached.kube);
   const { secretSources } = conditions.policy;
   let { reads } = reached;
 
@@ -58,6 +60,13 @@ export function directExecutor(
       if (!reads.hasBorrowed()) return false;
       ({ reads } = await reach(ports, conditions.cluster));
       return true;
+    },
+    async readAhead({ steps: [first] }) {
+      // The delete is conditional on this read, so a change that comes after it is still noticed.
+      if (first?.op !== 'retypeSecret') return;
+      kube = readingAhead(kube, [first.ref]);
+      // SQLite blocks while it writes, so the request is sent first.
+      await setImmediate();
     },
     hasWritten: async (run) => ({
       hasWritten: await hasWritten(run, contextOf()),

@@ -2,6 +2,7 @@ import type { Inspected, InspectRequest } from '../../engine/inspect';
 import type { Renewal } from '../../engine/patches/renew';
 import type { Retirement } from '../../engine/patches/retire';
 import type { Review } from '../../engine/patches/review';
+import type { Plan } from '../../engine/plans/plan';
 import type { Run } from '../../engine/plans/run';
 import type { ClusterPorts } from '../ports';
 import type { Conditions } from './conditions';
@@ -12,6 +13,8 @@ export interface Executor {
   inspect(request: InspectRequest): Promise<Inspected>;
   /** Whether the inspections so far may have used reads that others made. If so, later ones will not. */
   stopSharing(): Promise<boolean>;
+  /** Begins the first read of a plan that is about to run, so that it is made while the run is being stored. */
+  readAhead?(plan: Plan): Promise<void>;
   /** Until `writesSettleAt`, a write may still land that was sent by a worker which has died. */
   hasWritten(run: Run): Promise<{ hasWritten: boolean; writesSettleAt?: number }>;
   /** Carries a run on to its end, and journals it in the incident. */

@@ -87,7 +87,12 @@ export async function makePass(pass: Pass): Promise<void> {
   const { state, runs } = lease.incident;
   const resumed = state === 'repairing';
   const cutOff = runs.find((run) => isActive(run) && run.phase === 'applying');
-  if (!resumed) await lease.commit({ type: 'assessed', ...(await judged(pass, lease.incident)) });
+  if (!resumed) {
+    const { assessment, clearance } = await judged(pass, lease.incident);
+    if (clearance?.granted && assessment.verdict === 'fault' && assessment.plan)
+      await executor.readAhead?.(assessment.plan);
+    await lease.commit({ type: 'assessed', assessment, clearance });
+  }
   const wasWritten = cutOff !== undefined && (await resume(pass, cutOff));
 
   const active = lease.incident.runs.filter(isActive).reverse();
