@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { Agent } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { type Connection, KEEP_ALIVE } from './http';
+import { Pool } from './pool';
 
 const MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The pod's own account. Its token is read for each request, because the kubelet rotates it. */
 export function inCluster(host: string, port: string): Connection {
-  const agent = new Agent({ ...KEEP_ALIVE, ca: readFileSync(`${MOUNT}/ca.crt`) });
+  const agent = new Pool({ ...KEEP_ALIVE, ca: readFileSync(`${MOUNT}/ca.crt`) });
   return {
     server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
     options: async () => ({

@@ -1,4 +1,4 @@
-import { Agent, type RequestOptions } from 'node:https';
+import type { RequestOptions } from 'node:https';
 import { messageOf } from '../../util/errors';
 import { agentThrough, proxyForCluster } from '../proxy';
 import { identifiedAs } from '../tls-identity';
@@ -6,6 +6,7 @@ import { KubeError } from './errors';
 import { type Connection, KEEP_ALIVE } from './http';
 import { clusterSchema, contextSchema, readKubeconfig, userSchema } from './kubeconfig-files';
 import { type Credentials, contentOf, credentialsOf } from './kubeconfig-user';
+import { Pool } from './pool';
 
 /** Credentials that could not be had, or were refused, are not asked for again sooner than this. */
 const RETRY_MS = 5000;
@@ -76,7 +77,7 @@ export function fromKubeconfig(choice: { file?: string; path?: string; context?:
   const credentials = kept(() => credentialsOf(user, forPlugin));
   const isTls = server.startsWith('https:');
   const proxy = proxyUrl ? new URL(proxyUrl) : proxyForCluster(new URL(server), process.env);
-  const agent = proxy ? agentThrough(proxy, KEEP_ALIVE) : isTls ? new Agent(KEEP_ALIVE) : undefined;
+  const agent = proxy ? agentThrough(proxy, KEEP_ALIVE) : isTls ? new Pool(KEEP_ALIVE) : undefined;
   async function options(): Promise<RequestOptions> {
     // Nor does kubectl send credentials in the clear.
     if (!isTls) return { agent: await agent };

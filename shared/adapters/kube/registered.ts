@@ -1,4 +1,4 @@
-import { Agent, type RequestOptions } from 'node:https';
+import type { RequestOptions } from 'node:https';
 import type { ClusterAccess } from '../../domain/ports';
 import type { Kube } from '../../engine/kube';
 import { canonical, sha256 } from '../../util/text';
@@ -7,6 +7,7 @@ import { agentThrough, proxyForCluster } from '../proxy';
 import { identifiedAs } from '../tls-identity';
 import { kubeClient } from './client';
 import { KEEP_ALIVE } from './http';
+import { Pool } from './pool';
 
 /** More than a fleet has, so that work on a group finds each client again. An idle one holds no connection. */
 const MAX_CLIENTS = 20_000;
@@ -25,7 +26,7 @@ function clientFor({ server, caCertificate: ca, proxyUrl, tlsServerName, credent
   return kubeClient({
     server,
     async options() {
-      agent ??= proxy ? agentThrough(proxy, settings) : Promise.resolve(new Agent(settings));
+      agent ??= proxy ? agentThrough(proxy, settings) : Promise.resolve(new Pool(settings));
       return { agent: await agent, ...trust, headers: { authorization: `Bearer ${await token()}` } };
     },
   });

@@ -1,5 +1,5 @@
 import { some } from '../../util/text';
-import type { CorePorts } from '../ports';
+import type { CorePorts, Store } from '../ports';
 import { collection } from '../store/collection';
 import type { Policy } from './schema';
 import type { ReadPolicy } from './tolerant';
@@ -16,8 +16,17 @@ export interface AppliedPolicy {
 export const policies = collection<AppliedPolicy>('policy');
 export const CURRENT = 'current';
 
-const readStored = async (ports: CorePorts): Promise<ReadPolicy> =>
-  readTolerantly((await policies.get(ports, CURRENT))?.policy);
+const lastParsed = new WeakMap<Store, { version?: string; read: ReadPolicy }>();
+
+/** It is read before every write to a cluster, and parsed only when it has changed. */
+async function readStored(ports: CorePorts): Promise<ReadPolicy> {
+  const { record, row } = await policies.load(ports, CURRENT);
+  const last = lastParsed.get(ports.store);
+  if (last && last.version === row?.version) return last.read;
+  const read = readTolerantly(record?.policy);
+  lastParsed.set(ports.store, { version: row?.version, read });
+  return read;
+}
 
 /** Parsed again on the way out, so that a stored policy gains the defaults of keys that are added later. */
 export const currentPolicy = async (ports: CorePorts): Promise<Policy> => (await readStored(ports)).policy;
