@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { SQSEvent } from 'aws-lambda';
 import { listen } from '../../forwarder/process';
 import { createHandlers } from '../../functions/handlers';
+import type { HttpHandler } from '../../functions/http';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connector } from '../../shared/adapters/kube/registered';
 import { localBus } from '../../shared/adapters/local-bus';
@@ -33,6 +34,7 @@ interface HostSettings extends TlsFiles {
 export interface Host {
   url: string;
   ports: ApiPorts;
+  ingest: HttpHandler;
   /** Whether the sealing key had to be made at this start. */
   isKeyNew: boolean;
   /** Starts the work. Until then the caller may set the mode and policy, with no repair racing it. */
@@ -102,6 +104,7 @@ export async function openHost(settings: HostSettings): Promise<Host> {
   return {
     url,
     ports,
+    ingest: handlers.ingest,
     isKeyNew,
     start() {
       isStarted = true;

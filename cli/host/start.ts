@@ -1,4 +1,3 @@
-import { backendAt } from '../../forwarder/backend';
 import { watchConfigOf } from '../../forwarder/config';
 import { startForwarder } from '../../forwarder/forwarder';
 import { drainOnSignal } from '../../forwarder/process';
@@ -32,6 +31,7 @@ import { print } from '../output';
 import { readPolicy } from '../policy-file';
 import { BACKUP } from './backup';
 import { type Host, openHost } from './embedded';
+import { postingTo } from './own-forwarder';
 import type { TlsFiles } from './server';
 
 export interface ServeOptions extends TlsFiles {
@@ -142,7 +142,7 @@ export async function run(options: RunOptions): Promise<void> {
     mode: options.enforce ? 'enforce' : 'observe',
     labels: options.label ?? {},
   });
-  const forwarder = startForwarder(connection, backendAt(host.url, token), config, say);
+  const forwarder = startForwarder(connection, postingTo(host.ingest, token), config, say);
   const { unready } = host.ports;
   Object.assign(host.ports, {
     local: { name, kube },
