@@ -257,6 +257,9 @@ export const incidents = collection<Incident>('incidents', {
   migrations: [(incident) => withPatchOfFormat1(fromFormat1(incident))],
   storedKeys: { ...TIMELINE_KEYS, recheckRequestedAt: 'stirredAt', runs: [{ stepStates: 'memos' }] },
   isUnderstood,
+  // Only the taking of a lease. A power cut ends its worker too, which has no run to write for until a later commit.
+  mayLag: (before, { lease, runs }) =>
+    before !== undefined && !before.lease && lease !== undefined && runs.length === 0,
   due: dueOf,
   expiresAt: expiryOf,
   tallies: (incident) => [...listed.tallies(incident, incident.id), ...patchTalliesOf(incident)],

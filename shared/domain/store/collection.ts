@@ -68,7 +68,13 @@ export function collection<T extends object>(name: string, definition: Definitio
     });
     if (record) effects.push(...(definition.happenings?.(before, record) ?? []));
     if (!record) return !row || ports.store.remove(key, row.version, effects);
-    const stored = { ...key, value: encode(definition, record), due, expiresAt, mayLag: definition.mayLag };
+    const stored = {
+      ...key,
+      value: encode(definition, record),
+      due,
+      expiresAt,
+      mayLag: definition.mayLag?.(before, record),
+    };
     if (!(await ports.store.put(stored, row?.version, effects))) return false;
     await sendWakeUps(ports, wakeUpsFor(key, before && scheduleOf(before).due, due, ports.now()));
     return true;

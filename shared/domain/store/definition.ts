@@ -20,7 +20,7 @@ export interface Definition<T> {
   /** False for a record that holds something which only a newer version knows. It is read, and never changed. */
   isUnderstood?(record: T): boolean;
   /** See `Write.mayLag`. */
-  mayLag?: boolean;
+  mayLag?(before: T | undefined, after: T): boolean;
   due?(record: T): Due;
   expiresAt?(record: T): number | undefined;
   /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */
