@@ -67,6 +67,22 @@ function textOf(response: IncomingMessage, limit: number): Promise<string> {
   });
 }
 
+/** Given a URL, Node would make slow options of it, and copy those several times for each request. */
+function addressOf(server: string, call: Call): RequestOptions {
+  const { protocol, username, password, hostname, port, pathname, searchParams } = new URL(
+    server.replace(/\/+$/, '') + call.path,
+  );
+  const query = new URLSearchParams(searchParams);
+  for (const [name, value] of Object.entries(call.query ?? {})) if (value !== undefined) query.set(name, String(value));
+  return {
+    protocol,
+    auth: username ? decodeURIComponent(`${username}:${password}`) : undefined,
+    hostname: hostname.replace(/^\[|\]$/g, ''),
+    port,
+    path: query.size > 0 ? `${pathname}?${query}` : pathname,
+  };
+}
+
 /** Nothing if the server closed an idle connection just as it was used again, and the call may be repeated. */
 function sendOnce(server: string, options: RequestOptions, call: Call): Promise<IncomingMessage | undefined> {
   const {
@@ -76,15 +92,14 @@ function sendOnce(server: string, options: RequestOptions, call: Call): Promise<
     contentType = 'application/json',
     timeoutMs = CALL_TIMEOUT_MS,
   } = call;
-  const url = new URL(server.replace(/\/+$/, '') + call.path);
-  for (const [name, value] of Object.entries(call.query ?? {}))
-    if (value !== undefined) url.searchParams.set(name, String(value));
   const body = call.body === undefined ? undefined : JSON.stringify(call.body);
   const content = body && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) };
   const headers = { ...options.headers, accept, 'user-agent': 'fleetmend', ...content };
   return new Promise((resolve, reject) => {
-    const request = (url.protocol === 'https:' ? httpsRequest : httpRequest)(url, {
+    const address = addressOf(server, call);
+    const request = (address.protocol === 'https:' ? httpsRequest : httpRequest)({
       ...options,
+      ...address,
       method,
       headers,
       signal: call.signal,

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import pMap from 'p-map';
 import { describeRef } from '../../engine/kube';
 import { explainFact, subjectOf } from '../../engine/repairs/registry';
@@ -177,12 +176,13 @@ export async function recordFindings(
         pMap(flooding, (namespace) => raiseFlood(batching, cluster, namespace), { concurrency: CALLS_AT_ONCE }),
       )
       .catch((error) => ports.log.error('Findings could not be stored', { cluster, error: messageOf(error) }));
-    const ended = new AbortController();
-    await Promise.race([
-      storing,
-      sleep(Math.max(0, deadline - ports.now()) + LAST_WRITES, undefined, { signal: ended.signal }),
-    ]);
-    ended.abort();
+    await new Promise<void>((resolve) => {
+      const overdue = setTimeout(resolve, Math.max(0, deadline - ports.now()) + LAST_WRITES);
+      void storing.then(() => {
+        clearTimeout(overdue);
+        resolve();
+      });
+    });
   });
 
   const deferred = [...left].flatMap(({ reports }) => reports.map(({ finding }) => finding.series));
