@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -26,7 +26,10 @@ export function unzipped({ Code, Handler }, root = ROOT) {
     writeFileSync(join(folder, path), bytes);
   }
   const [module, name] = Handler.split('.');
-  return [join(folder, `${module}.cjs`), name];
+  // Lambda takes any of these, and the first release's functions are ES modules.
+  const file = ['js', 'mjs', 'cjs'].map((ending) => join(folder, `${module}.${ending}`)).find(existsSync);
+  if (!file) throw new Error(`${Code.S3Key} holds no file for the handler ${Handler}.`);
+  return [file, name];
 }
 
 /** Whether a function's role in the template allows a call. It knows the actions and conditions that are in use. */
