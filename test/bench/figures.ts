@@ -12,6 +12,16 @@ export async function timed(work) {
   return performance.now() - began;
 }
 
+/** The median times of some work on two sides. They take turns, as a machine's speed drifts from minute to minute. */
+export async function timedInTurn(rounds, sides, work) {
+  const times = { value: [], baseline: [] };
+  const warmUps = 2;
+  for (let round = 0; round < warmUps + rounds; round++) {
+    for (const side of ['baseline', 'value']) times[side].push(await timed(() => work(sides[side], round)));
+  }
+  return { value: median(times.value.slice(warmUps)), baseline: median(times.baseline.slice(warmUps)), unit: 'ms' };
+}
+
 export async function inParallel(from, to, work, width = 16) {
   let next = from;
   await Promise.all(

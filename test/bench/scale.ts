@@ -1,12 +1,12 @@
-import { cpSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Database from 'libsql';
 import { startControlPlane } from '../lab/control-plane';
 import { startFleetmend } from '../lab/fleetmend';
-import { eventually, scratchFolder, sleep } from '../lab/processes';
+import { eventually, sleep } from '../lab/processes';
 import { denial, stageOn, TLS, tlsData } from '../lab/stage';
-import { median, report, timed } from './figures';
-import { seedCopies, seededFleet } from './seed';
+import { report, timed, timedInTurn } from './figures';
+import { copyOf, seedCopies, seededFleet } from './seed';
 
 const [CLUSTERS, GROUPS, HOUR] = [1000, 100, 3_600_000];
 /** How many rechecks their cost is measured over. */
@@ -18,31 +18,35 @@ const cpuMs = (pid) =>
     .slice(13, 15)
     .reduce((sum, ticks) => sum + 10 * ticks, 0);
 
-async function medianOf(rounds, work) {
-  const times = [];
-  for (let round = -2; round < rounds; round++) times.push(await timed(() => work(round)));
-  return median(times.slice(2));
-}
-
-async function measureQueries(dataDir) {
-  const fleetmend = await startFleetmend(['serve'], { dataDir });
-  const cli = async (...args) => {
+async function compareQueries(large, small) {
+  const sides = {
+    value: await startFleetmend(['serve'], { dataDir: large }),
+    baseline: await startFleetmend(['serve'], { dataDir: small }),
+  };
+  const page = (query) => (fleetmend) => fleetmend.call('GET', `/v1/incidents?${query}`);
+  async function cli(fleetmend, ...args) {
     const { code, stderr } = await fleetmend.cli(...args);
     if (code !== 0) throw new Error(stderr);
-  };
-  const page = (query) => medianOf(31, () => fleetmend.call('GET', `/v1/incidents?${query}`));
-  const { items, next } = await fleetmend.call('GET', '/v1/incidents?cluster=cluster-0');
-  const figures = {
-    requests: items.length === GROUPS && !next ? 1 : Infinity,
-    byCluster: await page('cluster=cluster-0'),
-    byState: await page('state=failed,awaiting-approval'),
-    groups: await medianOf(5, () => cli('incident', 'list', '--group')),
-    set: await medianOf(5, (round) =>
-      cli('cluster', 'set', 'cluster-0', '--mode', round % 2 ? 'observe' : 'enforce', '--yes'),
-    ),
-  };
-  await fleetmend.process.stop();
-  return figures;
+  }
+  const listGroups = (fleetmend) => cli(fleetmend, 'incident', 'list', '--group');
+  const setMode = (fleetmend, round) =>
+    cli(fleetmend, 'cluster', 'set', 'cluster-0', '--mode', round % 2 ? 'observe' : 'enforce', '--yes');
+
+  const { items, next } = await page('cluster=cluster-0')(sides.value);
+  report("Requests for one cluster's 100 incidents", {
+    value: items.length === GROUPS && !next ? 1 : Infinity,
+    baseline: 1,
+    unit: 'requests',
+    atMost: 1,
+  });
+  for (const [what, rounds, work, atMost] of [
+    ["A page of one cluster's incidents", 31, page('cluster=cluster-0'), 1.5],
+    ['A page of two states', 31, page('state=failed,awaiting-approval'), 1.5],
+    ['incident list --group', 5, listGroups, 2],
+    ['cluster set', 5, setMode, 1.5],
+  ])
+    report(`${what}, 100,000 incidents against 10,000`, { ...(await timedInTurn(rounds, sides, work)), atMost });
+  for (const { process } of Object.values(sides)) await process.stop();
 }
 
 /** Starts a back end whose clock is ahead, so that every incident is overdue. */
@@ -65,12 +69,6 @@ async function startOverdue(dataDir) {
   return { fleetmend, overdue, until, before, cpuEach: (cpuMs(fleetmend.process.pid) - cpu) / (left - overdue()) };
 }
 
-function copyOf(dataDir) {
-  const copy = scratchFolder();
-  cpSync(dataDir, copy, { recursive: true });
-  return copy;
-}
-
 export async function scale() {
   const plane = await startControlPlane();
   const [stage, data] = [stageOn(plane), await tlsData()];
@@ -85,29 +83,11 @@ export async function scale() {
   const seed = (clusters) => seedCopies(shop, confirmed, clusters, dueFrom);
 
   await seed(names.slice(0, CLUSTERS / 10));
-  const small = await measureQueries(copyOf(dataDir));
+  const small = copyOf(dataDir);
   const smallBacklog = await startOverdue(copyOf(dataDir));
   await smallBacklog.fleetmend.process.stop();
   await seed(names.slice(CLUSTERS / 10));
-  const large = await measureQueries(dataDir);
-  for (const [what, part, atMost] of [
-    ["A page of one cluster's incidents", 'byCluster', 1.5],
-    ['A page of two states', 'byState', 1.5],
-    ['cluster set', 'set', 1.5],
-    ['incident list --group', 'groups', 2],
-  ])
-    report(`${what}, 100,000 incidents against 10,000`, {
-      value: large[part],
-      baseline: small[part],
-      unit: 'ms',
-      atMost,
-    });
-  report("Requests for one cluster's 100 incidents", {
-    value: large.requests,
-    baseline: 1,
-    unit: 'requests',
-    atMost: 1,
-  });
+  await compareQueries(dataDir, small);
 
   const began = Date.now();
   const { fleetmend, overdue, until, before, cpuEach } = await startOverdue(dataDir);

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { localSealer } from '../../shared/adapters/envelope';
@@ -5,18 +6,30 @@ import { sqliteStore } from '../../shared/adapters/sqlite';
 import { incidentId, incidents } from '../../shared/domain/incidents/incident';
 import { nextRecheck } from '../../shared/domain/incidents/schedule';
 import { startFleetmend } from '../lab/fleetmend';
+import { scratchFolder } from '../lab/processes';
 import { denial, stageOn } from '../lab/stage';
 import { workshop } from '../lab/workshop';
 import { inParallel } from './figures';
 
 const DAY = 86_400_000;
 
+export function workshopOver(dataDir) {
+  const key = Buffer.from(readFileSync(join(dataDir, 'sealing-key'), 'utf8').trim(), 'base64url');
+  return workshop({ store: sqliteStore(join(dataDir, 'fleetmend.db')), sealer: localSealer(key) });
+}
+
+export function copyOf(dataDir) {
+  const copy = scratchFolder();
+  // By another process: closing a file here would drop the locks that this one's SQLite holds on it.
+  execFileSync('cp', ['-a', `${dataDir}/.`, copy]);
+  return copy;
+}
+
 /** A data folder with registered clusters, and a workshop over it for filling it while no back end runs. */
 export async function seededFleet(plane, size) {
   const { dataDir, process } = await startFleetmend(['serve'], { policy: { budgets: { perClusterPerHour: 1000 } } });
   await process.stop();
-  const key = Buffer.from(readFileSync(join(dataDir, 'sealing-key'), 'utf8').trim(), 'base64url');
-  const shop = workshop({ store: sqliteStore(join(dataDir, 'fleetmend.db')), sealer: localSealer(key) });
+  const shop = workshopOver(dataDir);
   const account = `repairer-${crypto.randomUUID()}`;
   await plane.admin.create({ kind: 'ServiceAccount', metadata: { namespace: 'kube-public', name: account } });
   await plane.admin.create({

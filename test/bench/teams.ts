@@ -2,8 +2,8 @@ import { areTeamsBeingIndexed } from '../../shared/domain/store/recheck-requests
 import { startControlPlane } from '../lab/control-plane';
 import { startFleetmend } from '../lab/fleetmend';
 import { sleep } from '../lab/processes';
-import { median, report, timed } from './figures';
-import { waitingFleet } from './seed';
+import { report, timed, timedInTurn } from './figures';
+import { copyOf, waitingFleet, workshopOver } from './seed';
 
 const TEAMS = 40;
 
@@ -16,7 +16,7 @@ const teams = [
   })),
 ];
 
-async function measure(dataDir, shop, size) {
+async function indexTeams(dataDir, shop, size) {
   const fleetmend = await startFleetmend(['serve'], { dataDir });
   await fleetmend.call('PUT', '/v1/policy', {});
   const indexing = await timed(async () => {
@@ -26,28 +26,20 @@ async function measure(dataDir, shop, size) {
   // The rechecks that a new policy starts would be timed too.
   await fleetmend.process.stop();
   const { token } = await shop.call('POST', '/v1/tokens', { name: `small-${size}`, scopes: ['read'], team: 'small' });
-  const get = (path) => shop.call('GET', path, undefined, token);
-  async function medianFor(path) {
-    const times = [];
-    for (let round = 0; round < 31; round++) times.push(await timed(() => get(path)));
-    return median(times);
-  }
+  // A copy keeps this size to be timed, while the folder itself is filled further.
+  const copy = workshopOver(copyOf(dataDir));
+  const get = (path) => copy.call('GET', path, undefined, token);
   const [{ items }, { states }] = [await get('/v1/incidents'), await get('/v1/counts')];
   const isRight =
     items.length === 100 &&
     items.every(({ target }) => target.namespace === 'apps-0') &&
     states['awaiting-approval'] === size;
-  return {
-    requests: isRight ? 1 : Infinity,
-    indexing,
-    page: await medianFor('/v1/incidents'),
-    counts: await medianFor('/v1/counts'),
-  };
+  return { requests: isRight ? 1 : Infinity, indexing, get };
 }
 
 export async function teamPages() {
   const { dataDir, shop, fill } = await waitingFleet(await startControlPlane());
-  const withClusters = (count) => fill(count).then(() => measure(dataDir, shop, count));
+  const withClusters = (count) => fill(count).then(() => indexTeams(dataDir, shop, count));
   const [small, large] = [await withClusters(100), await withClusters(1000)];
   report("Requests for a team's first page, among 100,000 incidents", {
     value: large.requests,
@@ -55,15 +47,11 @@ export async function teamPages() {
     unit: 'requests',
     atMost: 1,
   });
-  for (const [what, part, atMost] of [
-    ["A team's first page", 'page', 1.5],
-    ["A team's counts", 'counts', 1.5],
-    ['Indexing every incident for new teams', 'indexing'],
+  const timeOf = (path) => timedInTurn(31, { value: large, baseline: small }, ({ get }) => get(path));
+  for (const [what, figure] of [
+    ["A team's first page", { ...(await timeOf('/v1/incidents')), atMost: 1.5 }],
+    ["A team's counts", { ...(await timeOf('/v1/counts')), atMost: 1.5 }],
+    ['Indexing every incident for new teams', { value: large.indexing, baseline: small.indexing, unit: 'ms' }],
   ])
-    report(`${what}, 100,000 incidents against 10,000`, {
-      value: large[part],
-      baseline: small[part],
-      unit: 'ms',
-      atMost,
-    });
+    report(`${what}, 100,000 incidents against 10,000`, figure);
 }
