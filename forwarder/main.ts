@@ -2,6 +2,7 @@ import { createServer } from 'node:http';
 import { parseArgs } from 'node:util';
 import { ownCluster } from '../shared/adapters/kube/own-cluster';
 import { backendAt } from './backend';
+import { withClusterUid } from './cluster-uid';
 import { BUILT_IN_STATUS_KINDS, DEFAULT_LOG_SELECTORS, watchConfigOf, wholeNumber } from './config';
 import { startForwarder } from './forwarder';
 import { metricsOf } from './metrics';
@@ -58,7 +59,7 @@ export async function forward(args: string[]): Promise<void> {
   const connection = await ownCluster(values.kubeconfig, values.context);
   const server = createServer();
   const url = await listen(server, values.host ?? '127.0.0.1', wholeNumber(values.port ?? '7481', '--port', 0, 65_535));
-  const forwarder = startForwarder(connection, post, config, log);
+  const forwarder = startForwarder(connection, withClusterUid(post, connection), config, log);
   const troubles = (): string[] =>
     forwarder.sourceHealth
       .statuses()

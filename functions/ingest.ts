@@ -11,14 +11,19 @@ import { bearerToken, type HttpHandler, httpHandler, json, parsed, parseJson, ra
 const LONGEST = 25 * SECOND;
 const TIME_TO_ANSWER = 4 * SECOND;
 
-/** Takes a forwarder's batch. The token alone says which cluster it speaks for. */
+/** Takes a forwarder's batch. The token says which cluster it speaks for, and the UID whether it is in that one. */
 export const ingest = (ports: CorePorts): HttpHandler =>
   httpHandler(ports, async (request, context) => {
     const timeLeft = Math.min(LONGEST, context.getRemainingTimeInMillis?.() ?? Infinity);
     const deadline = ports.now() + timeLeft - Math.min(TIME_TO_ANSWER, timeLeft / 2);
     const cluster = await clusterOfToken(ports, bearerToken(request));
     if (!cluster) throw new Problem(401, 'This is not the forwarder token of a registered cluster.');
-    const { findings, heartbeat } = parsed(batchSchema, parseJson(rawBody(request).toString()), 'batch');
+    const { findings, heartbeat, clusterUid } = parsed(batchSchema, parseJson(rawBody(request).toString()), 'batch');
+    if (clusterUid && cluster.uid && clusterUid !== cluster.uid)
+      throw new Problem(
+        409,
+        `This forwarder is not in the cluster ${cluster.name}, whose token it has: its kube-system has the UID ${clusterUid}. Give it its own cluster's token. If ${cluster.name} was rebuilt, run "fleetmend cluster add ${cluster.name} --replace".`,
+      );
     if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
     const { overLimit, ...receipt } = await recordFindings(ports, cluster.name, findings, deadline);
     if (receipt.skipped > 0) await recordSkipped(ports, cluster.name, receipt.skipped);

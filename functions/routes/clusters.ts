@@ -149,11 +149,12 @@ export const CLUSTER_ROUTES: Route[] = [
     statuses: [200, 201],
     statusOf: ({ created }) => (created ? 201 : 200),
     async handle({ ports, by, caller: { enrolment }, params: { name }, body }) {
-      const { cluster, ...rest } = await (enrolment
+      const { cluster, warning, ...rest } = await (enrolment
         ? enrol(ports, name, body, enrolment, by)
         : register(ports, name, body, by));
       // They name other clusters.
-      const warnings = enrolment ? undefined : await warningsOnName(ports, cluster);
+      const onName = enrolment ? undefined : await warningsOnName(ports, cluster);
+      const warnings = warning ? [warning, ...(onName ?? [])] : onName;
       return { ...(await viewOf(ports, cluster)), ...rest, warnings };
     },
   }),

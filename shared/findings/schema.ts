@@ -198,6 +198,8 @@ export const batchSchema = z.object({
   version: z.literal(1),
   findings: z.array(z.unknown()).max(MAX_FINDINGS_PER_BATCH),
   heartbeat: heartbeatSchema.optional(),
+  /** Of the kube-system namespace in the forwarder's cluster. An older forwarder does not say. */
+  clusterUid: z.string().regex(FIELD_FORMS.uid).optional(),
 });
 
 export const receiptSchema = z.object({

@@ -22,6 +22,7 @@ export interface Registered {
   /** Only when one was made. It is never shown again. */
   clusterToken?: string;
   agentToken?: string;
+  warning?: string;
 }
 
 const THROUGH_RANCHER =
@@ -179,8 +180,13 @@ export async function register(
     const hasMoved = !before || earlier === 'other' || hasAgent(before) !== hasAgent(cluster);
     if (earlier) await requestRecheck(ports, name, hasMoved);
   }
-  return { cluster, created: !before, clusterToken: before ? undefined : made, agentToken };
+  const keepsToken = earlier === 'other' && before?.forwarderTokens[0]?.hash === cluster.forwarderTokens[0]?.hash;
+  const warning = keepsToken ? tokenKept(name) : undefined;
+  return { cluster, created: !before, clusterToken: before ? undefined : made, agentToken, warning };
 }
+
+const tokenKept = (name: string): string =>
+  `The name ${name} now means another cluster, and keeps its forwarder token. An older forwarder that still runs in the earlier cluster would get repairs made in this one. Stop it, or run "fleetmend cluster rotate ${name} --overlap 0".`;
 
 export const nameTaken = (name: string): Problem =>
   new Problem(
