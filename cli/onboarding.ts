@@ -31,7 +31,7 @@ interface Way {
 async function throughAgent(
   kube: Kube,
   slot: TokenSlot,
-  name: string,
+  { name, uid }: Pick<ClusterView, 'name' | 'uid'>,
   known: ClusterView | undefined,
   options: Onboarding,
 ): Promise<Way> {
@@ -39,7 +39,6 @@ async function throughAgent(
     throw new Error(
       'This cluster has an agent, which dials out, so --server and --proxy-url do not apply. For a proxy, set the chart value proxy.url.',
     );
-  const uid = await readClusterUid(kube);
   if (known && (known.uid ?? uid) !== uid && !options.replace)
     throw new Error(
       `The name ${name} belongs to another cluster. Choose another name, or if that one was rebuilt, confirm with --replace.`,
@@ -76,6 +75,21 @@ async function directly(
 const registeredAs = async (client: Client, name: string): Promise<ClusterView | undefined> =>
   (await collect(client.each<ClusterView>('/v1/clusters'), (cluster) => cluster.name === name))[0];
 
+/**
+ * The names that a cluster has already. Its installed token tells, unless the UIDs show that the token or the chosen name
+ * is another cluster's.
+ */
+function recognise(
+  fleet: ClusterView[],
+  { name, uid, tokenName }: { name: string; uid?: string; tokenName?: string },
+): { names: string[]; isStray: boolean } {
+  const elsewhere = fleet.filter((each) => uid && each.uid && each.uid !== uid).map((each) => each.name);
+  const isStray = tokenName !== undefined && elsewhere.includes(tokenName);
+  const goesByUid = isStray || elsewhere.includes(name);
+  const itself = fleet.filter((each) => (each.name === tokenName ? !isStray : goesByUid && each.uid === uid));
+  return { names: itself.map((each) => each.name), isStray };
+}
+
 export async function onboard(
   client: Client,
   chosenName: string | undefined,
@@ -85,16 +99,18 @@ export async function onboard(
   const context = await openContext(options);
   const { kube } = context;
   const name = chosenName ?? clusterNameOf(context.name);
-  const known = await registeredAs(client, name);
+  const fleet = await collect(client.each<ClusterView>('/v1/clusters'));
+  const known = fleet.find((cluster) => cluster.name === name);
   const namespace = options.namespace ?? known?.namespace ?? DEFAULT_NAMESPACE;
   const installation = await findInstallation(kube, namespace);
-  const installed = await readToken(kube, installation.forwarder);
-  const [, otherName] = /^fmc\.(.+)\.[^.]+$/.exec(installed) ?? [];
-  if (otherName && otherName !== name && (await registeredAs(client, otherName)))
+  const [installed, uid] = await Promise.all([readToken(kube, installation.forwarder), readClusterUid(kube)]);
+  const [, tokenName] = /^fmc\.(.+)\.[^.]+$/.exec(installed) ?? [];
+  const { names, isStray } = recognise(fleet, { name, uid, tokenName });
+  if (names.length > 0 && !names.includes(name))
     throw new Error(
-      `The cluster of the context ${context.name} is registered already, as ${otherName}. If you meant another cluster, choose it with --context. To rename this one, remove ${otherName} first.`,
+      `The cluster of the context ${context.name} is registered already, as ${names[0]}. If you meant another cluster, choose it with --context. To rename this one, remove ${names[0]} first.`,
     );
-  const isConfirmed = options.server || options.replace || installed.startsWith(`fmc.${name}.`);
+  const isConfirmed = options.server || options.replace || (tokenName === name && !isStray);
   if ('repairer' in installation && known && known.server !== context.connection.server && !isConfirmed) {
     throw new Error(
       `The name ${name} belongs to the cluster ${known.server ? `at ${known.server}` : 'of an agent'}. Choose another name, or confirm a move with --server.`,
@@ -102,9 +118,10 @@ export async function onboard(
   }
   if (known?.mode === 'enforce' && options.mode === 'observe') await beforeObserving(name);
   const way = await ('agent' in installation
-    ? throughAgent(kube, installation.agent, name, known, options)
+    ? throughAgent(kube, installation.agent, { name, uid }, known, options)
     : directly(context, installation.repairer, known, options));
-  const forwarderToken = installed || newForwarderToken(name);
+  const holdsOthersToken = isStray && tokenName !== name;
+  const forwarderToken = installed && !holdsOthersToken ? installed : newForwarderToken(name);
   const registered = await client.call<Registered>('PUT', `/v1/clusters/${encodeURIComponent(name)}`, {
     ...way.fields,
     mode: options.mode ?? known?.mode,
@@ -112,7 +129,11 @@ export async function onboard(
     namespace,
     clusterTokenHash: sha256(forwarderToken),
   });
-  if (!installed) await writeToken(kube, installation.forwarder, forwarderToken);
+  if (forwarderToken !== installed) await writeToken(kube, installation.forwarder, forwarderToken);
+  if (holdsOthersToken)
+    warn(
+      `The forwarder held the token of ${tokenName}, and now has its own. If the chart value clusterToken put that there, correct it too.`,
+    );
   await way.finish?.();
   for (const warning of registered.warnings ?? []) warn(warning);
   return registered;
