@@ -216,9 +216,9 @@ test('an undo that is refused leaves no backup of its own, and can be tried agai
 });
 
 test.each([
-  ['before the delete', isBackup, []],
-  ['in the gap', isCreate, ['POST', 'PATCH']],
-])('in observe mode, a run that stalled %s only puts back what is missing', async (_, when, writes) => {
+  ['before the delete', isBackup, [], ['observed', undefined]],
+  ['in the gap', isCreate, ['POST', 'PATCH'], ['repairing', expect.stringContaining('Its run is held up')]],
+])('in observe mode, a run that stalled %s only puts back what is missing', async (_, when, writes, shown) => {
   proxy.intercept = (request) => when(request) && { status: 503 };
   await repair();
   proxy.intercept = () => undefined;
@@ -226,6 +226,8 @@ test.each([
   proxy.requests.length = 0;
   for (let pass = 0; pass < 3; pass++) await shop.settle(16_000);
   expect([proxy.writes().map(({ method }) => method), (await secret()).data]).toEqual([writes, tls]);
+  const { state, recheckProblem } = await shop.call('GET', `/v1/incidents/${(await shop.only()).id}`);
+  expect([state, recheckProblem]).toEqual(shown);
   await shop.call('PATCH', '/v1/clusters/lab', { mode: 'enforce' });
   await shop.settle(16_000);
   expect((await shop.only()).state).toBe('repaired');

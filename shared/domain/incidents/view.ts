@@ -146,6 +146,8 @@ function recheckProblemOf(incident: Incident): string | undefined {
   if (isFromNewerVersion(incident))
     return 'It was written by a newer fleetmend, so this one does not work on it, or show its plan.';
   if (incident.errors === 0 && !incident.postponed) return undefined;
+  if (incident.state === 'repairing')
+    return `Its run is held up, and will be tried again. "fleetmend cluster show ${incident.cluster}" says whether the cluster is reachable and enforced.`;
   return `The last look at it failed, and will be tried again. Run "fleetmend cluster check ${incident.cluster}".`;
 }
 
