@@ -65,6 +65,7 @@ export class Sender {
   async run(signal: AbortSignal): Promise<void> {
     signal.addEventListener('abort', () => this.wake());
     let failed = 0;
+    let lastCause = '';
     while (!signal.aborted) {
       try {
         await this.#send(false);
@@ -72,8 +73,10 @@ export class Sender {
         failed = 0;
         await this.#idle(signal);
       } catch (error) {
-        if (failed++ % 20 === 0)
-          this.log(`Cannot report to the back end, and will keep trying: ${(error as Error).message}`);
+        const { message } = error as Error;
+        if (failed++ % 20 === 0 || message !== lastCause)
+          this.log(`Cannot report to the back end, and will keep trying: ${message}`);
+        lastCause = message;
         await backOff(failed, signal);
       }
     }

@@ -1,5 +1,6 @@
 import { Problem } from '../shared/domain/errors';
 import { clusterOfToken } from '../shared/domain/fleet/clusters';
+import { refuseStrayForwarder, refuseUntilIdentified } from '../shared/domain/fleet/forwarder-identity';
 import { recordHeartbeat, recordSkipped } from '../shared/domain/fleet/health';
 import { recordFindings } from '../shared/domain/incidents/intake';
 import type { CorePorts } from '../shared/domain/ports';
@@ -19,12 +20,9 @@ export const ingest = (ports: CorePorts): HttpHandler =>
     const cluster = await clusterOfToken(ports, bearerToken(request));
     if (!cluster) throw new Problem(401, 'This is not the forwarder token of a registered cluster.');
     const { findings, heartbeat, clusterUid } = parsed(batchSchema, parseJson(rawBody(request).toString()), 'batch');
-    if (clusterUid && cluster.uid && clusterUid !== cluster.uid)
-      throw new Problem(
-        409,
-        `This forwarder is not in the cluster ${cluster.name}, whose token it has: its kube-system has the UID ${clusterUid}. Give it its own cluster's token. If ${cluster.name} was rebuilt, run "fleetmend cluster add ${cluster.name} --replace".`,
-      );
+    if (clusterUid) await refuseStrayForwarder(ports, cluster, clusterUid);
     if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
+    if (clusterUid && findings.length > 0) await refuseUntilIdentified(ports, cluster);
     const { overLimit, ...receipt } = await recordFindings(ports, cluster.name, findings, deadline);
     if (receipt.skipped > 0) await recordSkipped(ports, cluster.name, receipt.skipped);
     return json(200, receipt);

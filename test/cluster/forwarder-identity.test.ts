@@ -1,13 +1,18 @@
-import { startControlPlane } from '../lab/control-plane';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { agentNamespace } from '../lab/agent';
+import { installChart } from '../lab/chart';
+import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
-import { enforcingDirectly, startFleetmend, startForwarder } from '../lab/fleetmend';
-import { cleanUp, eventually } from '../lab/processes';
+import { enforcingDirectly, startAgent, startFleetmend, startForwarder } from '../lab/fleetmend';
+import { decoded } from '../lab/kube-api';
+import { cleanUp, eventually, listening, scratchFolder } from '../lab/processes';
 import { stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 
 let old, fresh, fleetmend;
 
 beforeAll(async () => {
-  [old, fresh] = await Promise.all([startControlPlane(), startControlPlane()]);
+  [old, fresh] = await Promise.all([startControlPlane({ token: 'both' }), startControlPlane({ token: 'both' })]);
   fleetmend = await startFleetmend(['serve']);
 });
 afterAll(cleanUp);
@@ -30,7 +35,7 @@ test("a forwarder's findings are refused while its name means another cluster, a
     (await fleetmend.register(old, {}, 'prod')).clusterToken,
   );
   const { warnings } = await fleetmend.register(fresh, {}, 'prod');
-  expect(warnings).toContainEqual(expect.stringContaining('fleetmend cluster rotate prod --overlap 0'));
+  expect(warnings).toContainEqual(expect.stringContaining('fleetmend cluster rotate prod --overlap 0 --install'));
   await complainInOld('moved');
   await eventually(async () => (await forwarder.metric('sightings_total')) > 0, 'the finding');
   await says(forwarder, 'This forwarder is not in the cluster prod');
@@ -70,6 +75,85 @@ test('a forwarder that may not read the UID is believed on its token', async () 
   await fleetmend.incident({ namespace: 'narrow', cluster: 'narrow' }, 'repaired');
   expect(proxy.requests.filter(asksForUid)).not.toEqual([]);
   await forwarder.process.stop();
+});
+
+test('a stray forwarder does not make its cluster look healthy, and the check names it until the right one reports', async () => {
+  const { clusterToken } = await fleetmend.register(fresh, {}, 'green');
+  const check = async () => (await fleetmend.cli('cluster', 'check', 'green')).stdout;
+  const stray = await startForwarder(old.kubeconfig, fleetmend.url, clusterToken);
+  await says(stray, 'This forwarder is not in the cluster green');
+  await stray.process.stop();
+  expect((await fleetmend.call('GET', '/v1/clusters/green')).health.state).toBe('unheard');
+  expect(await check()).toContain('was used in another cluster');
+
+  const own = await startForwarder(fresh.kubeconfig, fleetmend.url, clusterToken);
+  await eventually(async () => (await check()).includes('last reported at'));
+  await own.process.stop();
+});
+
+test('findings wait for the first poll of an agent whose cluster was registered with no UID', async () => {
+  const { clusterToken, agentToken: token } = await fleetmend.call('PUT', '/v1/clusters/late', {
+    connection: 'agent',
+    mode: 'enforce',
+  });
+  await complainInOld('late');
+  const forwarder = await startForwarder(old.kubeconfig, fleetmend.url, clusterToken);
+  await says(forwarder, 'Findings wait until the agent of late has connected');
+  const namespace = await agentNamespace(fresh);
+  const agent = await startAgent(fresh.kubeconfig, fleetmend.url, { token, namespace, limits: { mode: 'enforce' } });
+  await says(forwarder, 'This forwarder is not in the cluster late');
+  await forwarder.process.stop();
+  expect(await fleetmend.incidents('cluster=late&namespace=late')).toEqual([]);
+  await agent.process.stop();
+});
+
+test('a forwarder stops when another cluster takes over its address', async () => {
+  let behind = old;
+  const sockets = [];
+  const balancer = createServer((client) => {
+    const upstream = connect(Number(new URL(behind.server).port), '127.0.0.1');
+    sockets.push(client, upstream);
+    for (const socket of [client, upstream]) socket.on('error', () => {});
+    client.pipe(upstream).pipe(client);
+  });
+  const server = `https://127.0.0.1:${await listening(balancer)}`;
+  const kubeconfig = writeKubeconfig(join(scratchFolder(), 'kubeconfig'), { ...old, server, ca: old.ca + fresh.ca });
+  const { clusterToken } = await fleetmend.register(old, { mode: 'observe' }, 'blue');
+  const forwarder = await startForwarder(kubeconfig, fleetmend.url, clusterToken, { FLEETMEND_HEARTBEAT_SECONDS: '1' });
+  await eventually(async () => (await fleetmend.call('GET', '/v1/clusters/blue')).health.state === 'ok');
+  behind = fresh;
+  for (const socket of sockets) socket.destroy();
+  await says(forwarder, `Another cluster now answers at ${server}`);
+  await eventually(
+    () =>
+      fetch(`${forwarder.url}/healthz`).then(
+        () => false,
+        () => true,
+      ),
+    'it to exit',
+  );
+});
+
+test('cluster add goes by the UID when a cluster holds the token of another', async () => {
+  const backend = await startFleetmend(['serve']);
+  const add = (name, { kubeconfig }, ...more) =>
+    backend.cli('cluster', 'add', name, '--kubeconfig', kubeconfig, ...more);
+  const dataIn = async ({ admin }) => (await admin.get('Secret', 'fleetmend', 'fleetmend-forwarder')).data;
+  for (const [name, plane] of Object.entries({ a: old, b: fresh })) {
+    await installChart(plane, { url: backend.url });
+    expect((await add(name, plane)).code).toBe(0);
+  }
+  await old.admin.patch('Secret', 'fleetmend', 'fleetmend-forwarder', { data: await dataIn(fresh) });
+  for (const more of [[], ['--replace']])
+    expect(await add('b', old, ...more)).toMatchObject({ code: 1, stderr: expect.stringContaining('already, as a.') });
+
+  expect(await add('a', old)).toMatchObject({ code: 0, stderr: expect.stringContaining('held the token of b') });
+  expect(decoded((await dataIn(old)).token)).toMatch(/^fmc\.a\./);
+
+  await backend.call('DELETE', '/v1/clusters/a');
+  await old.admin.patch('Secret', 'fleetmend', 'fleetmend-forwarder', { data: await dataIn(fresh) });
+  expect(await add('b', old)).toMatchObject({ code: 1, stderr: expect.stringContaining('The name b belongs to') });
+  expect((await backend.call('GET', '/v1/clusters/b')).server).toBe(fresh.server);
 });
 
 test("the token of run's own forwarder cannot be rotated away from under it", async () => {

@@ -5,7 +5,7 @@ import type { ClusterPorts } from '../ports';
 import { askAndWait } from './agent-tasks';
 import { accessOf, type Cluster, hasAgent } from './clusters';
 import { claimsOf } from './credentials';
-import { failingSources, healths } from './health';
+import { describeStray, failingSources, healths } from './health';
 import { reach, reachAgent } from './reach';
 
 async function checkApiServer(
@@ -55,6 +55,7 @@ async function checkAgent(
 
 async function checkForwarder(ports: ClusterPorts, name: string): Promise<CheckResult[]> {
   const health = await healths.get(ports, name);
+  if (health?.strayUid) return [{ name: 'forwarder', status: 'failed', detail: describeStray(health.strayUid) }];
   if (!health?.heardAt)
     return [{ name: 'forwarder', status: 'failed', detail: 'has never reported; check its URL and token' }];
   const isSilent = health.silentAt === undefined || health.silentAt < ports.now();

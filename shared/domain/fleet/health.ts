@@ -35,6 +35,8 @@ export interface Health {
   dropped: number;
   /** From the last heartbeat, or 0. A scan is due whenever it changes. */
   certificatesChangedAt?: number;
+  /** Of another cluster, whose forwarder has used this one's token since the last heartbeat. */
+  strayUid?: string;
   /** Findings that this back end could not read. */
   skipped: number;
   /** Whether its API server answers, and when that is asked next. */
@@ -93,8 +95,11 @@ const API_PROBLEMS: Record<ApiProblem['state'], Omit<HealthProblem, 'state'>> = 
 export const failingSources = (sources: SourceStatus[] = []): SourceStatus[] =>
   sources.filter(({ state }) => state === 'blind' || state === 'capped');
 
+export const describeStray = (uid: string): string =>
+  `Its forwarder token was used in another cluster, whose kube-system has the UID ${uid}, and was turned away. Run "fleetmend cluster add" for each of the two, with its own name and context.`;
+
 /** All that is wrong with a cluster. The first is its state. */
-export function problemsOf({ api, renewalProblem, alerts, silentAt, sources }: Health): HealthProblem[] {
+export function problemsOf({ api, renewalProblem, alerts, silentAt, sources, strayUid }: Health): HealthProblem[] {
   const problems: HealthProblem[] = [];
   if (api?.problem && api.problem.state in API_PROBLEMS) {
     const { state, message } = api.problem;
@@ -112,7 +117,9 @@ export function problemsOf({ api, renewalProblem, alerts, silentAt, sources }: H
       state: 'silent',
       alert: 'silent-cluster',
       summary: 'The forwarder is not reporting, so faults in this cluster go unseen.',
-      advice: 'Check that its pod runs, that it can reach FLEETMEND_URL, and that its token is current.',
+      advice: strayUid
+        ? describeStray(strayUid)
+        : 'Check that its pod runs, that it can reach FLEETMEND_URL, and that its token is current.',
     });
   }
   const trouble = failingSources(sources);
@@ -201,6 +208,7 @@ export async function recordHeartbeat(ports: CorePorts, cluster: Cluster, beat: 
       heardAt: ports.now(),
       silentAt: isLocal(cluster) ? undefined : ports.now() + MISSED_BEATS * beat.intervalSeconds * SECOND,
       alerts: !isLocal(cluster),
+      strayUid: undefined,
       version: beat.version,
       sources: beat.sources,
       dropped: beat.dropped,
