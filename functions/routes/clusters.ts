@@ -259,16 +259,16 @@ export const CLUSTER_ROUTES: Route[] = [
     }),
     response: z.object({ clusterToken: z.string().optional(), agentToken: z.string().optional(), overlapEndsAt: time }),
     async handle({ ports, by, params, body: { overlapSeconds, clusterTokenHash, agent, agentTokenHash: hash } }) {
-      const { name } = await clusterNamed(ports, params.name);
+      const cluster = await clusterNamed(ports, params.name);
       if (agent || hash) {
         if (clusterTokenHash) throw new Problem(400, "Replace the forwarder's token and the agent's in two requests.");
         const overlap = overlapSeconds * SECOND;
         return {
-          agentToken: await rotateAgentToken(ports, name, { hash, overlap, by }),
+          agentToken: await rotateAgentToken(ports, cluster.name, { hash, overlap, by }),
           overlapEndsAt: iso(ports.now() + overlap),
         };
       }
-      const { clusterToken, overlapEnds } = await rotateForwarderToken(ports, name, {
+      const { clusterToken, overlapEnds } = await rotateForwarderToken(ports, cluster, {
         overlap: overlapSeconds * SECOND,
         clusterTokenHash,
         by,

@@ -4,7 +4,7 @@ import { newForwarderToken } from '../../util/tokens';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
 import { audit } from '../store/audit';
-import { type Cluster, clusterNamed, clusters, isLocal, tokenOwners } from './clusters';
+import { type Cluster, clusters, isLocal, tokenOwners } from './clusters';
 
 export const DEFAULT_OVERLAP = DAY;
 const MAX_OVERLAPPING = 4;
@@ -29,10 +29,11 @@ export function rotated(
 
 export async function rotateForwarderToken(
   ports: CorePorts,
-  name: string,
+  cluster: Cluster,
   { overlap, clusterTokenHash, by }: { overlap: number; clusterTokenHash?: string; by: string },
 ): Promise<{ clusterToken?: string; overlapEnds: number }> {
-  if (isLocal(await clusterNamed(ports, name)))
+  const { name } = cluster;
+  if (isLocal(cluster))
     throw new Problem(409, `The forwarder token of ${name} never leaves "fleetmend run". Restart it to get a new one.`);
   const clusterToken = clusterTokenHash ? undefined : newForwarderToken(name);
   const hash = clusterTokenHash ?? sha256(clusterToken ?? '');
