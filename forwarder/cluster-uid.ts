@@ -1,6 +1,7 @@
 import type { KubeError } from '../shared/adapters/kube/errors';
 import { apiPath, type Connection, call, type ListPage } from '../shared/adapters/kube/http';
 import type { Post } from './backend';
+import { exitWith } from './process';
 
 const HEARTBEAT_WAIT_MS = 2000;
 
@@ -21,7 +22,7 @@ async function readUid(connection: Connection, timeoutMs?: number): Promise<stri
  * Has each batch say which cluster it is from, so that a token in the wrong cluster gets nothing repaired. The UID is
  * read each time, because another cluster can take over the address.
  */
-export function withClusterUid(post: Post, connection: Connection, onReplaced: (why: string) => never): Post {
+export function withClusterUid(post: Post, connection: Connection): Post {
   let clusterUid: string | undefined;
   return async (batch) => {
     const hasFindings = batch.findings.length > 0;
@@ -36,7 +37,7 @@ export function withClusterUid(post: Post, connection: Connection, onReplaced: (
     }
     clusterUid ??= uid;
     if (uid && uid !== clusterUid)
-      onReplaced(
+      exitWith(
         `Another cluster now answers at ${connection.server}: its kube-system has the UID ${uid}, and not ${clusterUid}. The forwarder stops, so that it does not mix their findings. Start it again to watch the new one.`,
       );
     return post({ ...batch, clusterUid });

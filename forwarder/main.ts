@@ -45,11 +45,6 @@ function required(name: string): string {
   return value;
 }
 
-function stopAtOnce(why: string): never {
-  console.error(`fleetmend: ${why}`);
-  process.exit(1);
-}
-
 export async function forward(args: string[]): Promise<void> {
   const text = { type: 'string' } as const;
   const { values } = parseArgs({
@@ -64,7 +59,7 @@ export async function forward(args: string[]): Promise<void> {
   const connection = await ownCluster(values.kubeconfig, values.context);
   const server = createServer();
   const url = await listen(server, values.host ?? '127.0.0.1', wholeNumber(values.port ?? '7481', '--port', 0, 65_535));
-  const forwarder = startForwarder(connection, withClusterUid(post, connection, stopAtOnce), config, log);
+  const forwarder = startForwarder(connection, withClusterUid(post, connection), config, log);
   const troubles = (): string[] =>
     forwarder.sourceHealth
       .statuses()

@@ -18,6 +18,11 @@ export function listen(server: Server, host: string, port: number, setting = '--
   });
 }
 
+export function exitWith(why: string): never {
+  console.error(`fleetmend: ${why}`);
+  process.exit(1);
+}
+
 /** On SIGTERM or SIGINT, drains and exits. A second signal, or a drain that takes too long, exits at once. */
 export function drainOnSignal(drain: () => Promise<void>): void {
   let isDraining = false;
@@ -28,10 +33,7 @@ export function drainOnSignal(drain: () => Promise<void>): void {
       setTimeout(() => process.exit(1), DRAIN_MS);
       drain().then(
         () => process.exit(0),
-        ({ message }: Error) => {
-          console.error(`fleetmend: Could not stop cleanly: ${message}`);
-          process.exit(1);
-        },
+        ({ message }: Error) => exitWith(`Could not stop cleanly: ${message}`),
       );
     });
   }
