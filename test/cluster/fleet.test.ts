@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { connect } from 'node:net';
 import { selfSignedPair } from '../../shared/engine/plans/self-signed';
 import { startControlPlane } from '../lab/control-plane';
-import { startFaultProxy } from '../lab/fault-proxy';
+import { asksForUid, startFaultProxy } from '../lab/fault-proxy';
 import { startFleetmend, startForwarder } from '../lab/fleetmend';
 import { cleanUp, eventually, freePort, listening } from '../lab/processes';
 import { denial, rule, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
@@ -107,7 +107,7 @@ describe('one fault in three clusters', () => {
 
 test('a cluster that does not answer holds up no other', async () => {
   // The forwarder is inside the cluster, and still gets its answers.
-  const isFromOutside = ({ isWatch, query }) => !isWatch && query.get('fieldSelector') !== 'metadata.name=kube-system';
+  const isFromOutside = (request) => !request.isWatch && !asksForUid(request);
   planes[0].intercept = (request) => isFromOutside(request) && 'hang';
   const asked = planes[0].requests.length;
   const [dead, live] = [stageOn(planes[0]), stageOn(plane)];

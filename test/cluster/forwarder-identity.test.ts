@@ -1,13 +1,13 @@
-import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { agentNamespace } from '../lab/agent';
 import { installChart } from '../lab/chart';
 import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
-import { startFaultProxy } from '../lab/fault-proxy';
+import { asksForUid, startFaultProxy } from '../lab/fault-proxy';
 import { enforcingDirectly, startAgent, startFleetmend, startForwarder } from '../lab/fleetmend';
 import { decoded } from '../lab/kube-api';
-import { cleanUp, eventually, listening, scratchFolder } from '../lab/processes';
+import { cleanUp, eventually, scratchFolder } from '../lab/processes';
 import { stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
+import { startTcpProxy } from '../lab/tcp-proxy';
 
 let old, fresh, fleetmend;
 
@@ -25,7 +25,6 @@ async function complainInOld(namespace) {
 }
 const typesIn = (namespace) =>
   Promise.all([old, fresh].map(async ({ admin }) => (await admin.get('Secret', namespace, 'tls')).type));
-const asksForUid = ({ query }) => query.get('fieldSelector') === 'metadata.name=kube-system';
 const says = ({ process }, words) => eventually(() => process.output.includes(words), words);
 
 test("a forwarder's findings are refused while its name means another cluster, and are kept until it is its own again", async () => {
@@ -108,30 +107,14 @@ test('findings wait for the first poll of an agent whose cluster was registered 
 });
 
 test('a forwarder stops when another cluster takes over its address', async () => {
-  let behind = old;
-  const sockets = [];
-  const balancer = createServer((client) => {
-    const upstream = connect(Number(new URL(behind.server).port), '127.0.0.1');
-    sockets.push(client, upstream);
-    for (const socket of [client, upstream]) socket.on('error', () => {});
-    client.pipe(upstream).pipe(client);
-  });
-  const server = `https://127.0.0.1:${await listening(balancer)}`;
+  const { url: server, moveTo } = await startTcpProxy(old.server);
   const kubeconfig = writeKubeconfig(join(scratchFolder(), 'kubeconfig'), { ...old, server, ca: old.ca + fresh.ca });
   const { clusterToken } = await fleetmend.register(old, { mode: 'observe' }, 'blue');
   const forwarder = await startForwarder(kubeconfig, fleetmend.url, clusterToken, { FLEETMEND_HEARTBEAT_SECONDS: '1' });
   await eventually(async () => (await fleetmend.call('GET', '/v1/clusters/blue')).health.state === 'ok');
-  behind = fresh;
-  for (const socket of sockets) socket.destroy();
+  moveTo(fresh.server);
   await says(forwarder, `Another cluster now answers at ${server}`);
-  await eventually(
-    () =>
-      fetch(`${forwarder.url}/healthz`).then(
-        () => false,
-        () => true,
-      ),
-    'it to exit',
-  );
+  expect(await forwarder.process.exited).toBe(1);
 });
 
 test('cluster add goes by the UID when a cluster holds the token of another', async () => {

@@ -8,6 +8,9 @@ const REVIEWS = /accessreviews|tokenreviews/;
 /** An agent's journals stand where the back end's store does, so they are neither recorded nor spoilt. */
 const JOURNALS = /\/namespaces\/fleetmend[\w-]*\/configmaps/;
 
+/** Whether a request is a forwarder's look at which cluster it is in. */
+export const asksForUid = ({ query }) => query.get('fieldSelector') === 'metadata.name=kube-system';
+
 /**
  * Stands between a client and the real API server. `intercept` sees each request first. It may wait, and may return
  * `{ status, message or body, headers }` to refuse it, `{ stream }` to answer a watch itself, `'hang'` to leave it unanswered,

@@ -3,7 +3,7 @@ import { listening, onCleanup } from './processes';
 
 /** Stands in for the network before a server on loopback, and spoils the connections that are open. */
 export async function startTcpProxy(url) {
-  const { protocol, port } = new URL(url);
+  let behind = new URL(url);
   const links = new Set();
   const proxy = {
     /** While this is set, new connections are accepted, and never answered. */
@@ -18,9 +18,14 @@ export async function startTcpProxy(url) {
     reset() {
       for (const link of links) link.fate = 'reset';
     },
+    /** Closes them, and leads new ones to another server. */
+    moveTo(other) {
+      behind = new URL(other);
+      for (const { client } of links) client.destroy();
+    },
   };
   const server = createServer((client) => {
-    const link = { client, upstream: connect(Number(port), '127.0.0.1'), fate: proxy.isHanging && 'silent' };
+    const link = { client, upstream: connect(Number(behind.port), '127.0.0.1'), fate: proxy.isHanging && 'silent' };
     links.add(link);
     client.on('data', (chunk) => {
       if (!link.fate) return void link.upstream.write(chunk);
@@ -31,7 +36,7 @@ export async function startTcpProxy(url) {
     link.upstream.on('data', (chunk) => link.fate || client.write(chunk));
     link.upstream.on('error', () => {}).on('close', () => link.fate || client.end());
   });
-  proxy.url = `${protocol}//127.0.0.1:${await listening(server)}`;
+  proxy.url = `${behind.protocol}//127.0.0.1:${await listening(server)}`;
   onCleanup(() => {
     for (const { client } of links) client.destroy();
   });
