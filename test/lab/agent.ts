@@ -26,6 +26,7 @@ export function steppedAgent({ connect, namespace, token, request, now }) {
     agent.beforeSending?.(body);
     const { status, body: answer } = await request('POST', path, body, token);
     if (status >= 300) throw new BackendError(status, answer.detail);
+    agent.afterReply?.(body, answer);
     return answer;
   }
   const send = senderOf(call, { current: async () => token, renew: async () => false });

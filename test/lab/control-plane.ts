@@ -112,7 +112,7 @@ export async function startControlPlane({
   await manager.until(() => admin.get('ServiceAccount', 'default', 'default'), 'the controllers ran');
 
   return {
-    ...{ name, server, ca, token, admin, kubeconfig, folder, manager },
+    ...{ name, server, ca, token, admin, kubeconfig, folder, manager, etcd },
     /** The API server's own pair, which the lab's other servers borrow. */
     tls: { cert: ca, key: readFileSync(file('apiserver.key'), 'utf8') },
     minor: Number.parseInt((await admin.call('GET', '/version')).minor, 10),

@@ -44,7 +44,7 @@ export async function startStandIn({ provider, token, owner, routes, authorise }
     await checkout.push({ 'README.md': '', ...files }, 'main', { isFirst: true });
     const stored = ({ number }) => bare.pulls[number - 1];
     return {
-      ...{ name, ...checkout },
+      ...{ name, bare, ...checkout },
       pulls: async () => structuredClone(bare.pulls),
       merge: async (pull) => bare.merge(stored(pull)),
       close: async (pull) => Object.assign(stored(pull), { state: 'closed' }),
