@@ -1,64 +1,136 @@
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import Database from 'libsql';
 import { dynamoStore } from '../../shared/adapters/dynamodb';
-import { pathOf } from '../lab/kube-api';
+import { sqliteStore } from '../../shared/adapters/sqlite';
+import { chunksOf } from '../../shared/util/lists';
+import { steppedAgent } from '../lab/agent';
+import { startMoto } from '../lab/aws';
 import { ROOT, scratchFolder } from '../lab/processes';
+import { startBackEnd } from './back-end';
 
-export const frozenPath = (file) => join(ROOT, 'test/released/format-1', file);
-export const frozenText = (file) => readFileSync(frozenPath(file), 'utf8');
-export const frozen = (file) => JSON.parse(frozenText(file));
+/** The most items that DynamoDB takes in one write. */
+const BATCH = 25;
+
+/** Reads the files of one released format. */
+export function release(format) {
+  const path = (file) => join(ROOT, `test/released/format-${format}`, file);
+  const text = (file) => readFileSync(path(file), 'utf8');
+  const json = (file) => JSON.parse(text(file));
+  return { format, path, text, json, context: json('context.json'), answers: json('answers.json') };
+}
+
+/** A JSON file of the first release. */
+export const frozen = (file) => release(1).json(file);
+
+/** Every row of a SQLite file, read without the product's adapter. */
+export function rowsIn(file) {
+  const database = new Database(file);
+  const rows = database.prepare('SELECT * FROM records').all();
+  database.close();
+  return rows.map(({ collection, id, value, due, expires_at, counts }) => ({
+    ...{ collection, id, value: JSON.parse(value), due: JSON.parse(due) },
+    expiresAt: expires_at ?? undefined,
+    counts: counts ? JSON.parse(counts) : undefined,
+  }));
+}
 
 /**
- * Puts the frozen objects in a new cluster. That cluster has its own address, CA and UIDs, so this returns a function
- * that puts those in a stored record. Nothing else in a record is changed.
+ * The lab's servers have other addresses than the frozen ones had, and its cluster has another CA.
+ * This returns a function that puts the new ones in a frozen text. Nothing else in a record is changed.
  */
-export async function restoreCluster(plane) {
-  const { server, ca } = frozen('context.json');
+export function adapterFor({ context }, plane, forgeUrl) {
   const replacements = [
-    [server, plane.server],
-    [JSON.stringify(ca), JSON.stringify(plane.ca)],
+    [context.server, plane.server],
+    [JSON.stringify(context.ca), JSON.stringify(plane.ca)],
+    ...(context.forgeUrl && forgeUrl ? [[context.forgeUrl, forgeUrl]] : []),
   ];
-  for (const { metadata, data, secrets, ...rest } of frozen('cluster-objects.json')) {
-    const { name, namespace, labels, annotations, uid } = metadata;
-    const isToken = rest.type === 'kubernetes.io/service-account-token';
-    if (isToken) delete annotations['kubernetes.io/service-account.uid'];
-    const made = await plane.admin.call(
-      'POST',
-      `${pathOf(rest.kind, namespace)}?fieldManager=${labels?.['app.kubernetes.io/managed-by'] ?? 'lab'}`,
-      {
-        ...rest,
-        metadata: { name, namespace, labels, annotations },
-        data: isToken ? undefined : data,
-        secrets,
-      },
-    );
-    replacements.push([uid, made.metadata.uid]);
-  }
   return (text) => replacements.reduce((result, [from, to]) => result.replaceAll(from, to), text);
 }
 
-export function restoreDataFolder(adapt = (text) => text) {
+export function restoreDataFolder({ path }, adapt = (text) => text) {
   const folder = scratchFolder();
-  for (const file of ['sealing-key', 'admin-token'])
-    copyFileSync(frozenPath(`data-folder/${file}`), join(folder, file));
-  writeFileSync(join(folder, 'fleetmend.db'), gunzipSync(readFileSync(frozenPath('data-folder/fleetmend.db.gz'))));
+  for (const file of readdirSync(path('data-folder'))) {
+    const bytes = readFileSync(path(`data-folder/${file}`));
+    writeFileSync(join(folder, file.replace(/\.gz$/, '')), file.endsWith('.gz') ? gunzipSync(bytes) : bytes);
+  }
   const database = new Database(join(folder, 'fleetmend.db'));
+  const update = database.prepare('UPDATE records SET value = ? WHERE rowid = ?');
   for (const { rowid, value } of database.prepare('SELECT rowid, value FROM records').all())
-    database.prepare('UPDATE records SET value = ? WHERE rowid = ?').run(adapt(value), rowid);
+    if (adapt(value) !== value) update.run(adapt(value), rowid);
   database.close();
   return folder;
 }
 
-export async function restoreTable(moto, adapt, now) {
-  const { table, items } = frozen('dynamodb.json');
-  const TableName = 'released';
+const openDataFolder = (released, adapt, now) =>
+  sqliteStore(join(restoreDataFolder(released, adapt), 'fleetmend.db'), now);
+
+async function openTable({ json }, adapt, now) {
+  const [moto, { table, items }, TableName] = [await startMoto(), json('dynamodb.json'), 'released'];
   await moto.call('dynamodb', 'DynamoDB_20120810.CreateTable', { TableName, ...table });
-  for (const item of items)
-    await moto.call('dynamodb', 'DynamoDB_20120810.PutItem', {
-      TableName,
-      Item: { ...item, body: { S: adapt(item.body.S) } },
-    });
+  const puts = items.map((item) => ({
+    PutRequest: { Item: { ...item, ...(item.body && { body: { S: adapt(item.body.S) } }) } },
+  }));
+  for (const batch of chunksOf(puts, BATCH))
+    await moto.call('dynamodb', 'DynamoDB_20120810.BatchWriteItem', { RequestItems: { [TableName]: batch } });
   return dynamoStore(TableName, now, moto.client('dynamodb'));
+}
+
+/** The two stores that a release is opened from, for `describe.each`. */
+export const STORES = [
+  ['data folder', openDataFolder],
+  ['DynamoDB table', openTable],
+];
+
+/** The workshop's own `settle` and `decide` sweep many times over, and on moto each sweep of a large table is slow. */
+const waysToWork = (shop) => ({
+  /** Moves the clock, sweeps once, and does the work that follows. With `only`, just those records get a worker. */
+  async after(ms, only) {
+    shop.skip(ms);
+    await shop.stepAgents();
+    await shop.handlers.sweep({}, {});
+    const woken = shop.wakeUps.splice(0);
+    shop.wakeUps.push(...woken.filter(({ id }) => !only || only.some((record) => record.id === id)));
+    await shop.work();
+  },
+  /** Returns the incident's state once the decision has been carried out. */
+  async decide(verb, { id, plan }) {
+    await shop.call('POST', `/v1/incidents/${id}/${verb}`, { planHash: plan?.hash });
+    await shop.work();
+    return (await shop.show({ id })).state;
+  },
+});
+
+/** Starts this checkout's back end on what a release stored, at the moment when that was frozen. */
+export async function openBackEnd(released, openStore, plane) {
+  const { context, text, json } = released;
+  let adapt;
+  const backEnd = await startBackEnd({
+    at: context.at,
+    sealingKey: text('data-folder/sealing-key'),
+    openStore(now, github) {
+      adapt = adapterFor(released, plane, github.url);
+      return openStore(released, adapt, now);
+    },
+  });
+  backEnd.shop.tokens.set('lab', context.forwarderToken);
+  backEnd.slack.messages.push(...json('slack.json').map((message) => ({ ...message, edits: 0 })));
+  return { ...backEnd, adapt, ...waysToWork(backEnd.shop) };
+}
+
+/** Starts this checkout's agent with the frozen token, beside the frozen journals. */
+export function restoreAgent({ context: { agent } }, shop, { server, ca, token }) {
+  const connect = () => shop.ports.connect({ server, caCertificate: ca, credentials: { token } });
+  const restored = steppedAgent({ ...agent, connect, request: shop.request, now: shop.ports.now });
+  shop.agents.set('edge', Object.assign(restored, { limits: agent.limits }));
+}
+
+/** Puts the frozen commits and pull requests in the lab's GitHub. */
+export async function restoreRepository({ json }, github) {
+  const [{ history, pulls }, repository] = [json('forge.json'), await github.repository({})];
+  if (repository.bare.git(['fast-import', '--force'], `${history}\n`) === undefined)
+    throw new Error('Git could not import the frozen commits');
+  repository.bare.pulls.push(...pulls);
+  return repository;
 }

@@ -1,0 +1,48 @@
+import { incidents, PULL_REQUEST_STATES } from '../../../shared/domain/incidents/incident';
+import { STATES } from '../../../shared/domain/store/timeline';
+import { collect } from '../../../shared/engine/kube';
+import { RESULTS } from '../../../shared/engine/protocol/messages';
+import { collectionNames, optionalFieldsOf } from '../source';
+
+const INCIDENT = 'shared/domain/incidents/incident.ts';
+
+/** The interfaces that an incident is made of: their file, their name, and where an incident holds them. */
+const PARTS = [
+  [INCIDENT, 'Incident', (incident) => incident],
+  ['shared/domain/store/timeline.ts', 'Timeline', (incident) => incident],
+  ['shared/domain/store/timeline.ts', 'Change', ({ history }) => history],
+  [INCIDENT, 'Approval', ({ approval }) => approval],
+  [INCIDENT, 'PullRequestLink', ({ pullRequest }) => pullRequest],
+  ['shared/domain/incidents/patch.ts', 'Patch', ({ patch }) => patch],
+  ['shared/domain/incidents/rejections.ts', 'Rejection', ({ rejections }) => rejections],
+  ['shared/engine/plans/run.ts', 'Run', ({ runs }) => runs],
+];
+
+/** Throws if the product can store or send something of which the snapshot has no example. */
+export async function checkCoverage({ ports, rows, answers, exchanges }) {
+  const missing = [];
+  const need = (what, wanted, found) =>
+    missing.push(...wanted.filter((each) => !found.includes(each)).map((each) => `${what} ${each}`));
+  const all = await collect(incidents.all(ports));
+  const valuesOf = (items, field) => items.map((item) => item?.[field]);
+
+  need('the collection', collectionNames(), valuesOf(rows, 'collection'));
+  need('an incident that is', STATES, valuesOf(all, 'state'));
+  need('a pull request that is', PULL_REQUEST_STATES, valuesOf(valuesOf(all, 'pullRequest'), 'state'));
+  need(
+    'a rollout that is',
+    ['soaking', 'canary', 'done', 'halted'],
+    valuesOf(answers['/v1/rollouts?limit=200'].items, 'phase'),
+  );
+  need('a patch that was', ['deleted', 'changed'], valuesOf(answers['/v1/patches?limit=200'].items, 'drift'));
+  const answered = exchanges.filter(({ message }) => message.type === 'answer');
+  need("an agent's answer to", Object.keys(RESULTS), valuesOf(answered, 'op'));
+  for (const [file, name, partsOf] of PARTS) {
+    const fields = all
+      .flatMap((incident) => partsOf(incident) ?? [])
+      .flatMap((part) => Object.keys(part).filter((field) => part[field]));
+    const named = (field) => `${name}.${field}`;
+    need('the field', optionalFieldsOf(file, name).map(named), fields.map(named));
+  }
+  if (missing.length > 0) throw new Error(`Nothing was frozen, because there is no example of:\n${missing.join('\n')}`);
+}

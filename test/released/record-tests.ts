@@ -1,0 +1,66 @@
+import { join } from 'node:path';
+import { valuesIn } from './facts';
+import { restoreDataFolder, rowsIn } from './open';
+import { collectionNames, exportedCollections } from './source';
+
+/** Declares tests of the stored rows themselves. They must come before any test that writes to the store. */
+export function testRecords(released, opened) {
+  /** The frozen rows that had not expired. The data folder and the table hold the same ones. */
+  let rows, collections;
+  const rowsOf = (name) => rows.filter(({ collection }) => collection === name);
+
+  beforeAll(async () => {
+    const all = rowsIn(join(restoreDataFolder(released, opened.adapt), 'fleetmend.db'));
+    rows = all.filter(({ expiresAt = Infinity }) => expiresAt > released.context.at);
+    collections = await exportedCollections();
+  });
+
+  test('has no collection that the product has forgotten', () => {
+    expect(collectionNames()).toEqual(expect.arrayContaining([...new Set(rows.map(({ collection }) => collection))]));
+  });
+
+  test('gives every row of every collection, with its counts and its due times', async () => {
+    const byId = (some) => Object.fromEntries(some.map(({ id, value, due, counts }) => [id, { value, due, counts }]));
+    for (const name of new Set(rows.map(({ collection }) => collection))) {
+      const { items } = await opened.shop.ports.store.list(name, { limit: 2000 });
+      expect({ [name]: byId(items) }).toEqual({ [name]: byId(rowsOf(name)) });
+    }
+  });
+
+  // A migration may move or rename a field. It may not lose a name, a time or an id.
+  test('reads every record without losing a value', async () => {
+    expect([...collections.keys()]).toEqual(expect.arrayContaining(['incidents', 'alerts', 'rollouts', 'clusters']));
+    for (const [name, collection] of collections) {
+      const ids = rowsOf(name).map(({ id }) => id);
+      const read = await collection.getMany(opened.shop.ports, ids);
+      for (const { id, value } of rowsOf(name)) {
+        const kept = new Set(valuesIn(read.get(id)?.record));
+        const lost = valuesIn(value.record).filter((each) => !kept.has(each));
+        expect({ name, id, lost }).toEqual({ name, id, lost: [] });
+      }
+    }
+  });
+
+  // Leases, pauses, errors and turns of the agent show here, because the due times are worked out from them.
+  test('would store every record again with the same due times, and with no change to a counter', async () => {
+    const { ports } = opened.shop;
+    let written;
+    const store = {
+      ...ports.store,
+      async put({ due, expiresAt }, _, effects) {
+        written = { due, expiresAt, counted: effects.filter((effect) => 'count' in effect) };
+        return true;
+      },
+    };
+    const dryRun = { ...ports, store, bus: { wake: async () => {} } };
+    for (const [name, collection] of collections) {
+      const ids = rowsOf(name).map(({ id }) => id);
+      const read = await collection.getMany(ports, ids);
+      for (const { id, due, expiresAt } of rowsOf(name)) {
+        written = undefined;
+        await collection.update(dryRun, id, (record) => ({ ...record }), read.get(id));
+        expect({ name, id, ...written }).toEqual({ name, id, due, expiresAt, counted: [] });
+      }
+    }
+  });
+}
