@@ -96,7 +96,7 @@ export class Journals {
   async delete({ journal, resourceVersion }: Stored): Promise<void> {
     const ref = this.#refOf(journal.run.id);
     const uid = (await this.kube.get(ref))?.metadata.uid;
-    if (uid) await this.kube.delete(ref, { uid, resourceVersion });
+    if (uid) await this.kube.delete(ref, { preconditions: { uid, resourceVersion } });
   }
 
   async #write({ journal, resourceVersion, isVoid }: Stored): Promise<Stored> {

@@ -156,6 +156,12 @@ export interface WriteOptions {
   fieldManager?: string;
 }
 
+interface DeleteOptions {
+  preconditions?: { uid: string; resourceVersion?: string };
+  /** With `Orphan`, the objects that it owns are kept. */
+  propagationPolicy?: 'Orphan';
+}
+
 export type JsonPatch = { op: 'add' | 'remove' | 'replace' | 'test'; path: string; value?: unknown }[];
 
 interface TokenSpec {
@@ -168,7 +174,7 @@ export interface Kube extends KubeReader {
   create<K extends Kind>(object: Manifest<K>, options?: WriteOptions): Promise<Live<K>>;
   patch(ref: Ref, patch: JsonPatch, options?: WriteOptions): Promise<Metadata>;
   /** Does nothing if the object is gone. */
-  delete(ref: Ref, preconditions?: { uid: string; resourceVersion?: string }): Promise<void>;
+  delete(ref: Ref, options?: DeleteOptions): Promise<void>;
   requestToken(account: Ref<'ServiceAccount'>, spec: TokenSpec): Promise<{ token: string; expiresAt: number }>;
 }
 
@@ -211,7 +217,7 @@ export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promis
 
 /** Deletes an object only as it was read. If it has changed since, the error is not final, so the caller reads it again. */
 export async function removeUnchanged(kube: Kube, ref: Ref, { uid = '', resourceVersion }: Metadata): Promise<void> {
-  await kube.delete(ref, { uid, resourceVersion }).catch((error) => {
+  await kube.delete(ref, { preconditions: { uid, resourceVersion } }).catch((error) => {
     throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
   });
 }

@@ -115,8 +115,8 @@ export function kubeClient(connection: Connection): Kube {
       return metadata;
     },
 
-    async delete(ref, preconditions) {
-      const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions };
+    async delete(ref, options) {
+      const body = { apiVersion: 'v1', kind: 'DeleteOptions', ...options };
       await write({ method: 'DELETE', path: pathTo(ref), body }).catch(absent);
     },
 

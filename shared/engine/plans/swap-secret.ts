@@ -174,7 +174,7 @@ export async function swapSecret(swap: Swap, context: StepContext): Promise<void
     await Promise.all([swap.to, typeOf(live)].map((type) => rehearse(context, copyOf(live, type))));
     await context.checkConsent();
     try {
-      await kube.delete(ref, { uid, resourceVersion });
+      await kube.delete(ref, { preconditions: { uid, resourceVersion } });
     } catch (error) {
       if (hasStatus(error, 409)) continue;
       if (!(error instanceof KubeError) || error.isFinal) throw error;
