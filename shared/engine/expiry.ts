@@ -41,7 +41,7 @@ export function ownCertificatesOf(secret: Live<'Secret'>): [key: string, chain: 
 interface Claims {
   exp?: number;
   iat?: number;
-  'kubernetes.io'?: { serviceaccount?: { uid?: string } };
+  'kubernetes.io'?: { serviceaccount?: { uid?: string }; secret?: { uid?: string } };
 }
 
 /** Unverified, and empty for what is no JSON Web Token. */

@@ -137,6 +137,7 @@ async function askRepair(
 
 /** What to do about a refusal by the cluster, in terms of the chart. */
 function adviceOn(error: KubeError, { repair, claim: { variant = '' } }: Inquiry): string {
+  if (error.refusedBy === 'chart') return `${error.message} If the chart is older than the back end, upgrade it.`;
   if (error.refusedBy !== 'rbac') return error.message;
   const values = repair.needs
     .filter(({ exceptFor }) => !exceptFor?.includes(variant))

@@ -215,13 +215,6 @@ export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promis
   }
 }
 
-/** Deletes an object only as it was read. If it has changed since, the error is not final, so the caller reads it again. */
-export async function removeUnchanged(kube: Kube, ref: Ref, { uid = '', resourceVersion }: Metadata): Promise<void> {
-  await kube.delete(ref, { preconditions: { uid, resourceVersion } }).catch((error) => {
-    throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
-  });
-}
-
 export async function collect<T>(items: AsyncIterable<T>, keep: (item: T) => boolean = () => true): Promise<T[]> {
   const kept: T[] = [];
   for await (const item of items) if (keep(item)) kept.push(item);

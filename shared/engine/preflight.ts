@@ -2,6 +2,7 @@ import { TOKEN_TYPE } from '../findings/names';
 import { distinct } from '../util/text';
 import type { Kube, KubeReader, Manifest, Ref } from './kube';
 import { deniedAmong, describeScope, KubeError } from './kube';
+import { HOLD_FINALIZER, settingFinalizers } from './plans/hold';
 import type { CreateStep, Plan, Step } from './plans/plan';
 import { describeRight } from './plans/plan';
 import { isAdoptable } from './plans/step';
@@ -21,10 +22,7 @@ async function tryLikeness(step: Step, kube: Rehearser): Promise<unknown> {
   if (step.op === 'linkToken') return;
   if (step.op === 'attachPullSecret')
     return kube.patch(step.account, [{ op: 'add', path: '/imagePullSecrets', value: [{ name: step.secret }] }], DRY);
-  if (step.op === 'retypeSecret') {
-    const { name, namespace } = step.ref;
-    return kube.create({ apiVersion: 'v1', kind: 'Secret', metadata: { name, namespace } }, DRY);
-  }
+  if (step.op === 'retypeSecret') return kube.patch(step.ref, settingFinalizers([HOLD_FINALIZER]), DRY);
   const { object } = step;
   const { subjects } = object as Manifest & { subjects?: Ref[] };
   // Its role has been rehearsed in that namespace.

@@ -51,6 +51,7 @@ function journalOf(stored: Run, context: RunContext): Journal {
       run: stored.id,
       resumed: context.resumed || journal.run.phase === 'reverting',
       isUndo: context.isUndo,
+      now: context.now,
       checkConsent: async () => (journal.run.phase === 'applying' ? context.checkConsent(journal.run) : undefined),
       get state() {
         return journal.run.stepStates[at] ?? {};

@@ -148,8 +148,9 @@ testDirect('after SIGKILL between delete and create, a restart brings the Secret
   await stage.secret(namespace, 'cert', tls, { annotations: { c: 'd' } });
   const proxy = await startFaultProxy(plane);
   const first = await enforcingDirectly(proxy);
-  proxy.intercept = ({ method, path }) =>
-    method === 'DELETE' && path.endsWith('/cert') && { after: () => first.process.stop('SIGKILL') };
+  // The Secret vanishes when its finalizer is removed.
+  proxy.intercept = ({ method, body }) =>
+    method === 'PATCH' && body.includes('finalizers","value":[]') && { after: () => first.process.stop('SIGKILL') };
   await stage.warn(namespace, typeErrorIn(namespace, 'cert'));
   await first.process.exited;
   expect(await admin.get('Secret', namespace, 'cert')).toBeUndefined();

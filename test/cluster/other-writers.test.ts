@@ -42,6 +42,12 @@ afterAll(cleanUp);
 const secret = () => admin.get('Secret', namespace, 'cert');
 const repair = () => shop.handle(typeErrorIn(namespace, 'cert'), { namespace });
 const isDelete = ({ method, path }) => method === 'DELETE' && path.endsWith('/cert');
+const setsFinalizers = (count) => (request) =>
+  request.method === 'PATCH' &&
+  !request.isDryRun &&
+  JSON.parse(request.body)[1].path === '/metadata/finalizers' &&
+  JSON.parse(request.body)[1].value.length === count;
+const [isHold, isRelease] = [setsFinalizers(1), setsFinalizers(0)];
 const isBackup = ({ body }) => body.includes('fleetmend-backup');
 const isCreate = ({ method, path, body, isDryRun }) =>
   method === 'POST' && path.endsWith('/secrets') && body.includes('"name":"cert"') && !isDryRun;
@@ -59,16 +65,19 @@ function once(when, act) {
 
 test('the gap is two back-to-back calls, after a backup and both rehearsals', async () => {
   await repair();
-  const at = proxy.requests.findIndex(isDelete);
-  expect(isCreate(proxy.requests[at + 1])).toBe(true);
+  expect(isCreate(proxy.requests[proxy.requests.findIndex(isRelease) + 1])).toBe(true);
+  const at = proxy.requests.findIndex(isHold);
   expect(
     proxy.requests
       .slice(at - 4, at)
       .map((each) => (each.isDryRun ? JSON.parse(each.body).type : isBackup(each)))
       .sort(),
   ).toEqual(['Opaque', TLS, true, true]);
-  const { uid, resourceVersion } = original.metadata;
-  expect(JSON.parse(proxy.requests[at].body).preconditions).toEqual({ uid, resourceVersion });
+  expect(JSON.parse(proxy.requests[at].body)[0].value).toBe(original.metadata.resourceVersion);
+  expect(JSON.parse(proxy.requests[at + 1].body)).toMatchObject({
+    preconditions: { uid: original.metadata.uid },
+    propagationPolicy: 'Orphan',
+  });
 });
 
 test('if the owner fills the gap, theirs is kept, and so is the backup, for good', async () => {
@@ -102,9 +111,13 @@ test('the commands in the manual restore a Secret from its backup', async () => 
   });
 });
 
-test('an edit between plan and delete is carried over, in the copy and in the backup', async () => {
+test.each([
+  ['the finalizer', isHold],
+  ['the delete', isDelete],
+  ['the Secret vanishes', isRelease],
+])('an edit just before %s is carried over, in the copy and in the backup', async (_, when) => {
   const data = await tlsData();
-  once(isDelete, () => admin.patch('Secret', namespace, 'cert', { data }));
+  once(when, () => admin.patch('Secret', namespace, 'cert', { data }));
   expect((await repair()).state).toBe('repaired');
   expect(await secret()).toMatchObject({ type: TLS, data });
   const [backup, ...others] = await backups();
@@ -116,6 +129,18 @@ test('a finalizer that comes between plan and delete stops the repair', async ()
   expect((await repair()).state).toBe('failed');
   const { metadata } = await secret();
   expect([metadata.uid, metadata.deletionTimestamp, await backups()]).toEqual([original.metadata.uid, undefined, []]);
+});
+
+test('a delete that is refused leaves the Secret as it was, with no finalizer', async () => {
+  once(isDelete, () => ({ status: 403 }));
+  expect((await repair()).state).toBe('failed');
+  const { data, metadata } = await secret();
+  expect([data, metadata.finalizers, metadata.managedFields, await backups()]).toEqual([
+    tls,
+    undefined,
+    original.metadata.managedFields,
+    [],
+  ]);
 });
 
 test('a Secret that is replaced between plan and apply is not touched', async () => {
@@ -176,7 +201,9 @@ test('while both ways are refused it never gives up, raises an alarm, and keeps 
 });
 
 test.each([
+  ['finalizer', isHold],
   ['delete', isDelete],
+  ['release of the finalizer', isRelease],
   ['create', isCreate],
 ])('a %s whose answer is lost is found to have happened', async (_, when) => {
   once(when, () => ({ after: () => 'drop' }));
@@ -195,7 +222,7 @@ test.each(['repair', 'undo'])(
   'rights that are lost in the gap of a %s do not end the run, or expire the backup',
   async (what) => {
     const repaired = what === 'undo' && (await repair());
-    once(isDelete, () => {
+    once(isRelease, () => {
       proxy.intercept = ({ path }) => path.includes('/secrets') && { status: 403 };
     });
     await (repaired ? shop.decide('undo', repaired) : repair());
@@ -261,7 +288,9 @@ test('eight workers on one incident make one repair', async () => {
 
 test.each([
   ['backup', isBackup],
+  ['finalizer', isHold],
   ['delete', isDelete],
+  ['release of the finalizer', isRelease],
   ['create', isCreate],
 ])('a worker that outlives its lease at the %s does no harm', async (_, when) => {
   once(when, () => shop.settle(21_000));

@@ -55,6 +55,9 @@ spec:
         variables.rules.filter(rule, has(rule.resources)).map(rule,
           (rule.verbs.all(verb, verb in ['get', 'list', 'watch']) ? 'read ' : 'write ')
           + string(rule.apiGroups[0]) + ' ' + string(rule.resources[0]))
+    # While it replaces a Secret, fleetmend keeps it in place with a finalizer of its own.
+    - name: hold
+      expression: "variables.kind == 'Secret' && ({{ include "fleetmend.isOn" $repairs.secretType }}) ? 'fleetmend.io/being-replaced' : ''"
     - name: isCredential
       expression: >-
         variables.kind == 'Secret'
@@ -119,9 +122,11 @@ spec:
           && (request.operation == 'DELETE' || !has(variables.it.data)))
     - message: Replacing someone else's Secret needs the chart value repairer.repairs.secretType.enabled.
       expression: variables.kind != 'Secret' || variables.isOwn || ({{ include "fleetmend.isOn" $repairs.secretType }})
-    - message: A Secret with finalizers is never deleted.
-      expression: variables.kind != 'Secret' || request.operation != 'DELETE' || !has(variables.it.metadata.finalizers)
-    - message: Of a Secret, only managedFields and values that fleetmend supplied may be changed, and of a ServiceAccount, only its lists of secrets.
+    - message: A Secret with someone else's finalizers is never deleted.
+      expression: >-
+        variables.kind != 'Secret' || request.operation != 'DELETE'
+        || variables.it.metadata.?finalizers.orValue([]).all(name, name == variables.hold)
+    - message: Of a Secret, only managedFields, fleetmend's finalizer and values that fleetmend supplied may be changed, and of a ServiceAccount, only its lists of secrets.
       expression: >-
         request.operation != 'UPDATE' || !(variables.kind in ['Secret', 'ServiceAccount'])
         || ((variables.it.?data == variables.was.?data
@@ -132,7 +137,8 @@ spec:
           && variables.it.metadata.?labels == variables.was.metadata.?labels
           && variables.it.metadata.?annotations == variables.was.metadata.?annotations
           && variables.it.metadata.?ownerReferences == variables.was.metadata.?ownerReferences
-          && variables.it.metadata.?finalizers == variables.was.metadata.?finalizers)
+          && variables.it.metadata.?finalizers.orValue([]).filter(name, name != variables.hold)
+            == variables.was.metadata.?finalizers.orValue([]).filter(name, name != variables.hold))
 
     - message: Changing an account's pull Secrets needs the chart value repairer.repairs.imagePull.enabled.
       expression: >-

@@ -10,6 +10,8 @@
 - { apiGroups: [cert-manager.io], resources: [certificates, issuers, clusterissuers], verbs: [get, list] }
 - { apiGroups: [bitnami.com], resources: [sealedsecrets], verbs: [list] }
 - { apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list] }
+# To put a delete off while the garbage collector may not know a new kind yet.
+- { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list] }
 # Reviews are questions. Nothing is stored.
 - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }
 - { apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create] }

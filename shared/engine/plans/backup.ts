@@ -2,6 +2,7 @@ import { allEnded } from '../../util/promises';
 import { digest } from '../../util/text';
 import { Refusal } from '../errors';
 import { hasStatus, type KubeReader, type Live, type Manifest, type Ref, secretRef } from '../kube';
+import { withoutHold } from './hold';
 import { decodedValue, encoded } from './secrets';
 import { INCIDENT_ANNOTATION, OWN_LABELS, RUN_ANNOTATION, type StepContext } from './step';
 
@@ -29,7 +30,7 @@ export async function saveBackup(
   name: string,
   secret: Live<'Secret'>,
 ): Promise<void> {
-  const { data, ...rest } = secret;
+  const { data, ...rest } = { ...secret, metadata: withoutHold(secret.metadata) };
   const [dataRef, restRef] = backupRefs(secret.metadata.namespace, name);
   const parts = [
     { ref: dataRef, data },

@@ -7,15 +7,18 @@ import {
   type Kind,
   type Live,
   type Manifest,
+  type Metadata,
+  type Ref,
   refOf,
-  removeUnchanged,
   resourceOf,
 } from '../kube';
 import { Adopted, isAdopted } from './adopted';
 import { BACKUP_LABEL } from './backup';
+import { removeUnchanged } from './deletion';
+import { dependentsOf, tokenSecretsOf, waitForNewKinds } from './dependents';
 import type { CreateStep } from './plan';
 import { disownData, produce } from './secret-data';
-import { dependentsOf, isBeingCollected, secretHeadroom } from './secrets';
+import { isBeingCollected, secretHeadroom } from './secrets';
 import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
 
 const RACE_ATTEMPTS = 200;
@@ -80,6 +83,15 @@ async function create(step: CreateStep, context: StepContext): Promise<void> {
   throw new Error(`Another writer keeps creating ${describeRef(ref)} first.`);
 }
 
+async function checkDependents(context: StepContext, ref: Ref, metadata: Metadata): Promise<void> {
+  const owned = await dependentsOf(context.kube, metadata);
+  if (owned.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: it owns ${some(owned)}.`);
+  const tokens = ref.kind === 'ServiceAccount' ? await tokenSecretsOf(context.kube, metadata) : [];
+  if (tokens.length > 0)
+    throw new Refusal(`${describeRef(ref)} is left in place: Kubernetes would delete ${some(tokens)} with it.`);
+  await waitForNewKinds(context, metadata);
+}
+
 export const createObject: StepKind<CreateStep> = {
   rights({ object: { kind, apiVersion, metadata }, data }) {
     const apiGroup = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
@@ -124,8 +136,7 @@ export const createObject: StepKind<CreateStep> = {
       throw new Adopted(`${describeRef(ref)} is left in place: ${owner} has taken it over.`);
     }
     if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
-    const dependents = ref.kind === 'Secret' ? await dependentsOf(context.kube, live as Live<'Secret'>) : [];
-    if (dependents.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: it owns ${some(dependents)}.`);
+    if (ref.kind === 'Secret' || ref.kind === 'ServiceAccount') await checkDependents(context, ref, live.metadata);
     await removeUnchanged(context.kube, ref, live.metadata);
   },
 };

@@ -1,8 +1,10 @@
 import { isFinal } from '../kube';
+import { isHeld } from './hold';
 import type { RetypeStep } from './plan';
+import type { Swap } from './recreate-secret';
 import { typeOf } from './secrets';
 import type { StepKind, StepState } from './step';
-import { abandonSwap, restoreIfDeleted, type Swap, swapSecret } from './swap-secret';
+import { abandonSwap, restoreIfDeleted, swapSecret } from './swap-secret';
 
 const forward = ({ ref, uid, to }: RetypeStep): Swap => ({ leg: 'apply', ref, uid, to });
 const back = ({ ref, from }: RetypeStep, { applyUid = '' }: StepState): Swap => ({
@@ -36,7 +38,7 @@ export const retypeSecret: StepKind<RetypeStep> = {
   async hasWritten({ ref, uid }, { kube, state }) {
     if (!state.applyBackup) return false;
     const live = await kube.get(ref);
-    return live?.metadata.uid !== uid || live.metadata.deletionTimestamp !== undefined;
+    return live?.metadata.uid !== uid || live.metadata.deletionTimestamp !== undefined || isHeld(live.metadata);
   },
 
   async isInPlace({ ref, to }, kube) {

@@ -1,17 +1,4 @@
-import { plain } from '../../util/text';
-import { collect, type Kind, type KubeReader, type Live } from '../kube';
-
-/** Kubernetes has no index from an owner to its dependents, so these are the kinds that are searched. */
-const DEPENDENT_KINDS: Kind[] = [
-  'Secret',
-  'ConfigMap',
-  'ServiceAccount',
-  'Pod',
-  'Service',
-  'PersistentVolumeClaim',
-  'Deployment',
-  'StatefulSet',
-];
+import type { Kind, KubeReader, Live } from '../kube';
 
 export const typeOf = (secret: Live<'Secret'>): string => secret.type || 'Opaque';
 
@@ -24,18 +11,6 @@ export const encoded = (value: string): string => Buffer.from(value).toString('b
 export function isBeingCollected({ metadata }: Live<Kind>, doomedOwners: string[] = []): boolean {
   const owners = metadata.ownerReferences ?? [];
   return owners.length > 0 && owners.every(({ uid }) => doomedOwners.includes(uid));
-}
-
-/** What would be collected along with the Secret. */
-export async function dependentsOf(kube: KubeReader, { metadata }: Live<'Secret'>): Promise<string[]> {
-  const byKind = DEPENDENT_KINDS.map(async (kind) => {
-    const owned = await collect(
-      kube.listMetadata(kind, { namespace: metadata.namespace }),
-      ({ ownerReferences = [] }) => ownerReferences.some(({ uid }) => uid === metadata.uid),
-    );
-    return owned.map(({ name }) => `${kind} ${plain(name)}`);
-  });
-  return (await Promise.all(byKind)).flat();
 }
 
 /** How many more Secrets the namespace's quotas admit. */

@@ -22,10 +22,12 @@ export const backupsOf = ({ plan, stepStates, withdrawn = false }: Run): Backup[
 /** Whether the journal leaves open that a Secret is deleted at this moment. */
 export const mayHaveDeleted = (run: Run): boolean => isActive(run) && backupsOf(run).some(({ isSpent }) => !isSpent);
 
-/** The Secret that a run has left deleted, if there is one. */
+/** The Secret that a run has left deleted or marked for deletion, if there is one. */
 export async function deletedBy(run: Run, kube: KubeReader): Promise<Ref | undefined> {
   const ref = run.plan.steps.find((step) => step.op === 'retypeSecret')?.ref;
-  return ref && mayHaveDeleted(run) && !(await kube.get(ref)) ? ref : undefined;
+  if (!ref || !mayHaveDeleted(run)) return undefined;
+  const live = await kube.get(ref);
+  return !live || live.metadata.deletionTimestamp ? ref : undefined;
 }
 
 /** A run that was stopped before it wrote. Any backup that it made is due to go. */

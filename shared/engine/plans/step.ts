@@ -36,6 +36,7 @@ export interface StepContext {
   /** Set while a person's undo takes back all of the incident's repairs. */
   isUndo: boolean;
   readonly state: StepState;
+  now(): number;
   /** Call before a write that takes the run forward. It throws `Interrupted` if the run may not make it. */
   checkConsent(): Promise<void>;
   /** Stores these entries before it returns. */

@@ -5,9 +5,12 @@ import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { plain, some } from '../../util/text';
 import { HOUR } from '../../util/time';
+import { jwtClaims } from '../expiry';
 import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
+import { dependentsOf } from '../plans/dependents';
+import { isHeld } from '../plans/hold';
 import { makePlan } from '../plans/plan';
-import { decodedValue, dependentsOf, secretHeadroom, typeOf } from '../plans/secrets';
+import { decodedValue, secretHeadroom, typeOf } from '../plans/secrets';
 import { isFromOwner, type Owner, ownerOf } from './ownership';
 import { type Evidence, type Fix, healthy, type Repair } from './repair';
 
@@ -52,13 +55,22 @@ function parsesAs(secret: Secret, type: string): boolean {
   });
 }
 
+const holdsTokenBoundToItself = (secret: Secret): boolean =>
+  Object.keys(secret.data ?? {}).some(
+    (key) => jwtClaims(decodedValue(secret, key))['kubernetes.io']?.secret?.uid === secret.metadata.uid,
+  );
+
 function whyNever(secret: Secret, to: string): string | undefined {
   if (CREDENTIAL_TYPES.includes(typeOf(secret)) || CREDENTIAL_TYPES.includes(to)) {
     return 'A Secret is never turned into, or out of, a ServiceAccount or bootstrap token. Give the new one another name.';
   }
   const [met, what] = REQUIREMENTS[to] ?? [];
   if (met && !met(secret))
-    return `The type ${to} needs ${what}, which this Secret lacks. Recreate it with the right data.`;
+    return `The type ${to} needs ${what}, which this Secret lacks. Add that to it, and fleetmend can change its type.`;
+  if (holdsTokenBoundToItself(secret))
+    return 'It holds a token that is bound to this very Secret, and replacing it would revoke the token. Put a new token in a new Secret of the right type.';
+  if (isHeld(secret.metadata))
+    return 'An earlier replacement of it was cut off, and fleetmend has no record of that run. "Restoring a Secret from its backup" in docs/guarantees.md says how to finish it.';
   const finalizers = secret.metadata.finalizers?.map(plain) ?? [];
   if (finalizers.length > 0)
     return `Its finalizers (${some(finalizers)}) would hold up the replacement. Ask their controller to release it.`;
@@ -173,7 +185,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
     );
     rehearseEarly?.(plan);
     const [dependents, headroom, askBecause] = await Promise.all([
-      dependentsOf(kube, secret),
+      dependentsOf(kube, secret.metadata),
       secretHeadroom(kube, ref.namespace),
       // Parsing a key takes as long as a request, so it is done once those have been sent.
       setImmediate().then(() => whyAsk(secret, to, silentOwner)),
@@ -181,7 +193,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
     if (dependents.length > 0) {
       return {
         ...diagnosis,
-        advice: `It owns ${some(dependents)}, which would be deleted with it. Recreate it by hand, with --cascade=orphan.`,
+        advice: `It owns ${some(dependents)}, which would lose their owner if it were replaced. To replace it by hand, save a copy first, and delete it with --cascade=orphan so that they are kept.`,
       };
     }
     if (headroom < SLOTS_NEEDED) {
@@ -198,6 +210,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
       autoBecause: `A change from Opaque is automatic by default when ${owner ? 'the owner asks for it' : 'the Secret has no owner'}.`,
       risks: [
         'The Secret is absent between two back-to-back calls, and gets a new UID.',
+        'If it owns an object of a kind that fleetmend does not search, that object is kept, and no longer has it as its owner.',
         ...(silentOwner
           ? [
               `Unless the ${silentOwner.description} gives the type ${to} too, its next write is refused, and the Secret is no longer updated.`,
@@ -213,7 +226,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
   explain: (fact) => ({
     summary: `Secret ${pathOf(fact)} is not of the type ${fact.wantedType ? `${fact.wantedType} ` : ''}that its client needs.`,
     advice:
-      "A Secret's type cannot change. Check that the client is right, save the Secret, and recreate it with the same data, labels, annotations and owners.",
+      "A Secret's type cannot change. Check that the client is right, save a copy of the Secret, delete it with --cascade=orphan so that what it owns is kept, and create it again with the same data, labels, annotations and owners.",
     fix: fact.wantedType ? fixFor(fact, fact.wantedType) : undefined,
   }),
 };
