@@ -28,3 +28,8 @@ export function descriptionOf(incident: Incident): Description {
   const rights = { inPlace: isPlain ? [] : grantedBy({ ...incident, runs: standing }), wanted, rejected };
   return { ...description, ...repairNamed(incident.repair)?.recap?.(incident, description, rights) };
 }
+
+/** Whether someone else has written the objects that its lasting fix is about. */
+export const isFixedByOthers = ({ state, runs }: Incident): boolean =>
+  state === 'resolved' ||
+  (state === 'repaired' && runs.filter(isApplied).every((run) => standingsIn(run).includes('adopted')));

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { yamlOf } from '../../engine/fix-yaml';
+import { outdatedYamlOf, yamlOf } from '../../engine/fix-yaml';
 import { describeCheck } from '../../engine/plans/checks';
 import { describeRight, describeStep } from '../../engine/plans/plan';
 import { isActive, isApplied, type Run, standingsIn } from '../../engine/plans/run';
@@ -10,7 +10,7 @@ import { originSchema } from '../../findings/schema';
 import { iso } from '../../util/time';
 import { STATES } from '../store/timeline';
 import { isOffered, VERBS } from './decided';
-import { descriptionOf } from './description';
+import { descriptionOf, isFixedByOthers } from './description';
 import { rejectionsOfFix, whyNoPullRequest } from './git-fix';
 import { type Incident, isBusy, isFromNewerVersion, isUnderstood, PULL_REQUEST_STATES } from './incident';
 import { queueOf } from './queueing';
@@ -167,7 +167,7 @@ export function viewOf(stored: Incident): IncidentView {
     recheckAt: incident.recheckAt ? iso(incident.recheckAt) : undefined,
     firstSeen: iso(incident.firstSeen),
     lastSeen: iso(incident.lastSeen),
-    fix: fix && { note: fix.note, yaml: yamlOf(fix) },
+    fix: fix && { note: fix.note, yaml: isFixedByOthers(incident) ? outdatedYamlOf(fix) : yamlOf(fix) },
     plan: plan && {
       hash: plan.hash,
       rights: shownRightsOf(plan),

@@ -1,4 +1,5 @@
 import { plain, some } from '../../util/text';
+import { SAVE_BARE_PODS } from '../advice';
 import { Refusal } from '../errors';
 import { describeRef, hasStatus, type JsonPatch, type KubeReader, type Live } from '../kube';
 import { othersEntries } from './adopted';
@@ -42,7 +43,7 @@ export const attachPullSecret: StepKind<AttachStep> = {
     if (pullSecretsOf(live).includes(step.secret)) return;
     await context.saveState({
       attached: 'true',
-      note: 'Delete the pods that cannot pull, so that new ones get the Secret.',
+      note: `Delete the pods that cannot pull, so that new ones get the Secret. ${SAVE_BARE_PODS}`,
     });
     await context.checkConsent();
     await setList(context, step, live, [...pullSecretsOf(live), step.secret]);

@@ -1,5 +1,6 @@
 import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
+import { howToReplace } from '../advice';
 import { describeRef, type Live, type Ref } from '../kube';
 import type { Repair } from './repair';
 import {
@@ -66,7 +67,9 @@ function requestOf(
   if (!wanted) return `The account has no annotation ${annotation}.`;
   const given = spec?.containers.flatMap(({ env = [] }) => env).find(({ name }) => name === variable)?.value;
   const outdated =
-    given && given !== wanted ? ` The pod's ${variable} differs, so delete the pod to bring it up to date.` : '';
+    given && given !== wanted
+      ? ` The pod's ${variable} differs, and only a new pod gets the new value. ${howToReplace(metadata)}`
+      : '';
   return `The account's ${annotation} is ${plain(wanted)}.${outdated}`;
 }
 

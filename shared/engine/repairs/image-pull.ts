@@ -2,6 +2,7 @@ import { FIELD_FORMS, isPullType, LEGACY_PULL_TYPE, PULL_TYPE, registryOf } from
 import type { FactOf } from '../../findings/schema';
 import { matchesGlob, plain, some } from '../../util/text';
 import { timeOf } from '../../util/time';
+import { blank, SAVE_BARE_PODS } from '../advice';
 import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
 import { appliersOfPullSecrets, pullSecretsOf } from '../plans/attach-pull-secret';
 import { makePlan } from '../plans/plan';
@@ -22,10 +23,15 @@ type Code = keyof typeof CODES;
 type Secret = Live<'Secret'>;
 
 const DOCKER_HUB = ['index.docker.io', 'registry-1.docker.io', 'docker.io'];
-const RECREATE = 'A pod gets its pull Secrets when it is created, so delete the pods that cannot pull.';
+const RECREATE = `A pod gets its pull Secrets when it is created, so delete the pods that cannot pull. ${SAVE_BARE_PODS}`;
 
-export const howToCreateLogin = ({ namespace, name }: Omit<Ref, 'kind'>, registry = 'REGISTRY'): string =>
-  `The command is "kubectl create secret docker-registry ${name} -n ${namespace} --docker-server=${registry} --docker-username=USER --docker-password=PASSWORD".`;
+/** It ends with the command. The shell refuses to run that until each of its variables is set. */
+export const howToCreateLogin = (
+  namespace: string | undefined,
+  name = blank('NAME'),
+  registry = blank('REGISTRY'),
+): string =>
+  `Set the variables in this command, and run it: kubectl create secret docker-registry ${name} -n ${namespace} --docker-server=${registry} --docker-username=${blank('REGISTRY_USER')} --docker-password=${blank('REGISTRY_PASSWORD')}`;
 
 /** The registries that a pull Secret has a login for. Nothing if it is malformed. */
 function registriesIn(secret: Secret): string[] | undefined {
@@ -100,7 +106,7 @@ function causeOf(
     /\.ecr\.|\.azurecr\.|gcr\.io$|\.pkg\.dev$/.test(registry) &&
       "If the nodes' own cloud identity is meant to pull it, check that identity's rights.",
     'To give the pods a login, create a pull Secret, and name it in imagePullSecrets.',
-    howToCreateLogin({ namespace, name: 'NAME' }, registry),
+    howToCreateLogin(namespace, undefined, FIELD_FORMS.registry.test(registry) ? registry : undefined),
   ]
     .filter(Boolean)
     .join(' ');
@@ -108,7 +114,7 @@ function causeOf(
     return {
       code: 'pull-pods-outdated',
       why: `they have not tried again since ${names(covering)} changed`,
-      advice: 'The kubelet tries again within five minutes. To have it try now, delete the pods.',
+      advice: `The kubelet tries again within five minutes. To have it try now, delete the pods. ${SAVE_BARE_PODS}`,
     };
   if (covering.length > 0)
     return {
@@ -122,7 +128,7 @@ function causeOf(
       code: 'pull-secret-malformed',
       why: `${names(malformed)} holds no usable login`,
       advice:
-        'It needs JSON with "auths", and for each registry a username and password, or "auth" as base64 of user:password. Create it again with "kubectl create secret docker-registry".',
+        'It needs JSON with "auths", and for each registry a username and password, or "auth" as base64 of user:password. Correct that value where the Secret comes from.',
     };
   const isForOtherPath = secrets.some((each) =>
     registriesIn(each)?.some((entry) => coversImage(entry.split('/')[0] ?? '', image)),

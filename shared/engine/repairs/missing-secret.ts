@@ -230,7 +230,9 @@ export const missingSecret: Repair<Fault, Code> = {
       fix: isPull ? fixFor(ref, ['.dockerconfigjson'], PULL_TYPE) : fixFor(ref, []),
     });
     if (backups.length > 0)
-      return diagnosis(`fleetmend holds a backup of it in ${some(backups)}. Restore that, or delete it.`);
+      return diagnosis(
+        `fleetmend holds a backup of it in ${some(backups)}. Restore it from there, as docs/guarantees.md shows. fleetmend makes no new Secret while that backup exists.`,
+      );
 
     const [source, variables] =
       sourceFor(secretSources, ref, owning && owning.namespace !== ref.namespace ? collector : undefined) ?? [];
@@ -244,7 +246,12 @@ export const missingSecret: Repair<Fault, Code> = {
           origin.kind === 'ClusterIssuer' || (origin.kind === 'Challenge' && origin.namespace !== ref.namespace),
       );
       return diagnosis(
-        [isForIssuer && CLUSTER_ISSUER_RULE, namesakeCause(ref, namesakes), NO_SOURCE, isPull && howToCreateLogin(ref)]
+        [
+          isForIssuer && CLUSTER_ISSUER_RULE,
+          namesakeCause(ref, namesakes),
+          NO_SOURCE,
+          isPull && howToCreateLogin(ref.namespace, ref.name),
+        ]
           .filter(Boolean)
           .join(' '),
       );

@@ -2,6 +2,7 @@ import { INVALIDATED_LABEL } from '../../findings/names';
 import type { FactOf } from '../../findings/schema';
 import { secretUsesOf } from '../../findings/secret-uses';
 import { iso, timeOf } from '../../util/time';
+import { howToReplace } from '../advice';
 import { expiriesOf } from '../expiry';
 import { describeRef, type Live, secretRef } from '../kube';
 import { type Description, healthy, type Inspection, type Outcome, type Repair } from './repair';
@@ -42,7 +43,7 @@ function notMounted(pod: Live<'Pod'>, account: Live<'ServiceAccount'> | undefine
     };
   return {
     summary: summary('its account did not mount one when the pod was created'),
-    advice: 'Delete the pod, and its successor gets one.',
+    advice: `A new pod gets one. ${howToReplace(pod.metadata)}`,
   };
 }
 
@@ -56,12 +57,12 @@ async function rejected(
   if (!account)
     return {
       summary: summary('its account has been deleted'),
-      advice: 'Create the account again, and then delete the pod.',
+      advice: `Create the account again. The pod must then be replaced. ${howToReplace(pod.metadata)}`,
     };
   if (timeOf(account.metadata.creationTimestamp) > timeOf(pod.metadata.creationTimestamp))
     return {
       summary: summary('its account was deleted and made again after the pod was'),
-      advice: 'Delete the pod, and its successor gets a token of the new account.',
+      advice: `A new pod gets a token of the new account. ${howToReplace(pod.metadata)}`,
     };
   for (const { name } of secretUsesOf(pod.spec)) {
     const ref = secretRef(pod.metadata.namespace, name);

@@ -1,6 +1,7 @@
 import type { V1PodTemplateSpec } from '@kubernetes/client-node';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
+import { blank } from '../advice';
 import { describeRef, type Metadata } from '../kube';
 import { healthy, type Repair } from './repair';
 import { workloadOwnerOf } from './workload-owner';
@@ -46,7 +47,7 @@ function demandsOf({ spec }: V1PodTemplateSpec = {}): string[] {
 }
 
 const adviceFor = (account: string, namespace: string): string =>
-  `Best, leave the user and group for OpenShift to choose, and drop what the pods do not need. Otherwise an administrator can run "oc adm policy add-scc-to-user SCC -z ${account} -n ${namespace}". fleetmend never grants that.`;
+  `Best, leave the user and group for OpenShift to choose, and drop what the pods do not need. fleetmend never grants an SCC. An administrator can set the variables in this command, and run it: oc adm policy add-scc-to-user ${blank('SCC')} -z ${account} -n ${namespace}`;
 
 export const scc: Repair<FactOf<'scc-denied'>, 'scc-denied'> = {
   name: 'scc',
@@ -74,6 +75,6 @@ export const scc: Repair<FactOf<'scc-denied'>, 'scc-denied'> = {
 
   explain: () => ({
     summary: 'No OpenShift security context constraint admits a pod.',
-    advice: adviceFor('ACCOUNT', 'NAMESPACE'),
+    advice: adviceFor(blank('ACCOUNT'), blank('NAMESPACE')),
   }),
 };

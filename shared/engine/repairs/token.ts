@@ -182,7 +182,7 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
           ? []
           : ['The client may mean an account of this name in another cluster.']),
       ],
-      fix: fixFor(account, fixedName),
+      fix: fixFor(account, fixedName ?? (await freeName(kube, account, [], `${account.name}-token`))),
     };
   },
 

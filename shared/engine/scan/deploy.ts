@@ -109,6 +109,7 @@ export const changedImmutables: Check = ({ manifests, cluster }) =>
         path: [isRebound ? 'roleRef' : 'data'],
       },
       summary: `${describeRef(wanted.ref)} ${what}.`,
-      advice: 'Give the new one another name, or delete the old one first.',
+      advice:
+        'Give the new one another name. Or save a copy of the old one, and delete it first with --cascade=orphan.',
     };
   });

@@ -111,7 +111,7 @@ function cleanedTokens(world: World): Suspicion[] {
         severity: lastUsed > now - RECENTLY ? 'note' : 'warning',
         summary: `From 1.29, Kubernetes invalidates the token in ${describeRef(ref)} after a year without use, because its account lists it and no pod mounts it.`,
         because: `${use} That could happen from ${from} on.`,
-        advice: `If something outside the cluster needs it, take it off the list of the account ${account.ref.name}. Otherwise delete it.`,
+        advice: `If something outside the cluster needs it, take it off the list of the account ${account.ref.name}. Otherwise it can go, once you have checked that it holds nothing else.`,
       },
     ];
   });

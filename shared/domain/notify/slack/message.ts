@@ -3,7 +3,7 @@ import { describeStep } from '../../../engine/plans/plan';
 import { describeGrants, shownRightsOf } from '../../../engine/repairs/rbac/describe';
 import { counted, cut, digest, distinct, some } from '../../../util/text';
 import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incidents/decided';
-import { descriptionOf } from '../../incidents/description';
+import { descriptionOf, isFixedByOthers } from '../../incidents/description';
 import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incidents/git-fix';
 import type { Incident } from '../../incidents/incident';
 import { queueOf } from '../../incidents/queueing';
@@ -147,6 +147,10 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
   const lead = ordered[0] as Incident;
   const { summary, owner, advice, fix } = descriptionOf(lead);
   const command = (incident: Incident): string => `fleetmend incident show ${incident.id}`;
+
+  /** YAML that was cut short could still be applied, and would then mean something else. */
+  const wholeOrNothing = (yaml: string, limit: number, { id }: Incident): string =>
+    yaml.length <= limit ? yaml : `# This fix is too long to show here. To print it, run: fleetmend incident fix ${id}`;
   const section = (text: string, about = lead): object => ({
     type: 'section',
     text: plainText(cut(text, sectionLimit, `...\nThe rest: ${command(about)}`)),
@@ -176,7 +180,7 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
     return [steps, ...notes.flatMap((note) => (note ? section(note, first) : []))];
   });
   const lasting = fix &&
-    lead.state !== 'resolved' && [
+    !isFixedByOthers(lead) && [
       section(`Lasting fix${owner ? `, in the ${owner}` : ''}: ${fix.note}`),
       {
         type: 'rich_text',
@@ -186,7 +190,7 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
             elements: [
               {
                 type: 'text',
-                text: cut(yamlOf(fix), Math.min(sectionLimit, 1500), `...\n# The rest: ${command(lead)}`),
+                text: wholeOrNothing(yamlOf(fix), Math.min(sectionLimit, 1500), lead),
               },
             ],
           },

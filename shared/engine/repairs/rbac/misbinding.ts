@@ -2,6 +2,7 @@ import type { RbacV1Subject } from '@kubernetes/client-node';
 import { FIELD_FORMS } from '../../../findings/names';
 import { plain, some } from '../../../util/text';
 import { describeRef, describeScope, type KubeReader, type Live, type Metadata, pathOf, type Right } from '../../kube';
+import { LAST_APPLIED } from '../../plans/adopted';
 import { releaseOf } from '../../plans/helm';
 import { isOwn } from '../../plans/step';
 import {
@@ -94,6 +95,16 @@ async function isNobody(kube: KubeReader, subject: string): Promise<boolean> {
   return !(await kube.get({ kind: 'ServiceAccount', namespace, name }));
 }
 
+/**
+ * Whether a corrected binding of the same name would lose nothing when it is applied. Its other subjects are not
+ * copied, because that copy would go out of date, and give back access that has been taken away since.
+ */
+const canBeReplaced = ({ subjects, metadata: { annotations = {}, ownerReferences, finalizers } }: Binding): boolean =>
+  subjects.length === 1 &&
+  !ownerReferences &&
+  !finalizers &&
+  Object.keys(annotations).every((key) => key === LAST_APPLIED || key.startsWith('meta.helm.sh/'));
+
 /** Bindings with the right rules, whose subject is an account that does not exist. */
 async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
   const { rbac, kube } = search;
@@ -132,11 +143,10 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
       ref: { name, namespace },
       metadata: { labels },
       role,
-      subjects,
     } = binding;
-    // A copy of its other subjects would go out of date, and give back access that has been taken away since.
-    const metadata =
-      subjects.length === 1 ? { name, namespace, labels } : { name: `${name}-${account.replace('/', '-')}`, namespace };
+    const metadata = canBeReplaced(binding)
+      ? { name, namespace, labels }
+      : { name: `${name}-${account.replace('/', '-')}`, namespace };
     return bindingOf(metadata, role, [subjectFor(account)]);
   };
   const whom = wrong.startsWith('User ')
@@ -147,8 +157,8 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
     summary: `${some(naming.map(describeBinding))} ${naming.length > 1 ? 'name' : 'names'} ${whom}.`,
     note: [
       `Correct the subject wherever ${some(naming.map(({ ref }) => plain(describeRef(ref))))} comes from.`,
-      naming.some(({ subjects }) => subjects.length > 1) &&
-        'For a binding with other subjects too, this YAML adds one beside it.',
+      !naming.every(canBeReplaced) &&
+        'For a binding with other subjects or annotations too, this YAML adds one beside it.',
       further.length > 0 && `It leaves out ${some(further.map(describeBinding))}, with the same subject.`,
     ]
       .filter(Boolean)
