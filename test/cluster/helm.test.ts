@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
 import { stringify } from 'yaml';
 import { joinWithChart } from '../lab/chart';
 import { CONTROLLERS, startControlPlane } from '../lab/control-plane';
@@ -7,7 +8,7 @@ import { startFleetmend } from '../lab/fleetmend';
 import { base64 } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { cleanUp, eventually, runProgram, scratchFolder } from '../lab/processes';
-import { stageOn, TLS, tlsData } from '../lab/stage';
+import { stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { tool } from '../lab/tools';
 
 let plane, admin, stage, node, fleetmend, tls, namespace;
@@ -124,6 +125,42 @@ describe.each(['true', 'false'])('real Helm with --server-side=%s', (serverSide)
     },
   );
 
+  test('adopts a Secret whose type the chart has corrected, even if the upgrade changes nothing in it', async () => {
+    await succeeds(namespace, [secret('cert', 'Opaque', tls)]);
+    await stage.warn(namespace, typeErrorIn(namespace, 'cert'));
+    const repaired = await fleetmend.approve(
+      await fleetmend.incident({ namespace, name: 'cert' }, 'awaiting-approval'),
+    );
+    const patches = async () => (await fleetmend.call('GET', `/v1/patches?namespace=${namespace}&live=true`)).items;
+    expect(await patches()).toHaveLength(1);
+    await succeeds(namespace, [secret('cert', TLS, tls)]);
+    await eventually(async () => (await patches()).length === 0, 'the patch to be adopted', 20_000);
+    await fleetmend.undo(repaired, 'failed');
+    await succeeds(namespace, [secret('cert', TLS, await tlsData())]);
+  });
+
+  /** Flux keeps a release in its HelmRelease's namespace, and installs it in targetNamespace. */
+  async function storeReleaseIn(elsewhere) {
+    for (const { metadata, type, data } of await admin.list('Secret', namespace, 'labelSelector=owner=helm')) {
+      await stage.secret(elsewhere, metadata.name, data, { labels: metadata.labels }, { type });
+      await admin.delete('Secret', namespace, metadata.name);
+    }
+  }
+
+  test.each([
+    ['leaves an account that the chart has adopted', [account('web')], 'failed'],
+    ['deletes an account that only the same chart in another namespace has', [], 'undone'],
+  ])('with the release stored in another namespace, undo %s', async (_, added, state) => {
+    const workload = deployment(podSpec({ serviceAccountName: 'web' }));
+    await succeeds(await stage.namespace(), [account('web')]);
+    await succeeds(namespace, [workload]);
+    const repaired = await fleetmend.approve(await fleetmend.incident({ namespace, name: 'web' }, 'awaiting-approval'));
+    await succeeds(namespace, [workload, ...added]);
+    await storeReleaseIn(await stage.namespace());
+    await fleetmend.undo(repaired, state);
+    expect((await admin.get('ServiceAccount', namespace, 'web')) !== undefined).toBe(state === 'failed');
+  });
+
   async function madeForWorkload() {
     const workload = deployment(podSpec({ volumes: [{ name: 'pair', secret: { secretName: 'webhook-pair' } }] }));
     await succeeds(namespace, [workload]);
@@ -145,5 +182,28 @@ describe.each(['true', 'false'])('real Helm with --server-side=%s', (serverSide)
     const [, repaired] = await madeForWorkload();
     await fleetmend.undo(repaired);
     expect(await admin.get('Secret', namespace, 'webhook-pair')).toBeUndefined();
+  });
+});
+
+describe('a large release', () => {
+  async function release(mebibytes, head) {
+    const manifest = `---\n${head}\nfiller:\n${'  - name: web\n'.repeat((mebibytes * 2 ** 20) / 15)}`;
+    const packed = gzipSync(JSON.stringify({ name: 'big', manifest, version: 1, namespace })).toString('base64');
+    const labels = { owner: 'helm', name: 'big', status: 'failed', version: '1' };
+    await stage.secret(namespace, 'sh.helm.release.v1.big.v1', { release: base64(packed) }, { labels });
+    await stage.warn(namespace, `serviceaccount ${namespace}/web not found`);
+    return fleetmend.incident({ namespace, name: 'web' }, 'needs-human');
+  }
+  const ACCOUNT = 'kind: ServiceAccount\nmetadata:\n  name: web';
+
+  test('is read if it unpacks to 14 MiB', async () => {
+    expect((await release(14, ACCOUNT)).advice).toContain('adds this ServiceAccount itself');
+  });
+
+  test('is refused for its incident alone if it unpacks to more than 16 MiB', async () => {
+    expect(await release(20, ACCOUNT)).toMatchObject({
+      code: 'inspection-too-large',
+      advice: expect.stringContaining('sh.helm.release.v1.big.v1 is too large to read'),
+    });
   });
 });

@@ -1,6 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
+import { pathOf } from '../lab/kube-api';
+import { binding } from '../lab/manifests';
 import { cleanUp, eventually, mustRun, scratchFolder } from '../lab/processes';
 import { denial, rule, stageOn, TLS, tlsData, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
 import { tool } from '../lab/tools';
@@ -149,6 +151,20 @@ describe('the inventory', () => {
     expect(await patches()).toEqual([]);
   });
 
+  test('lets go of a retyped Secret after a server-side apply that changes nothing, and an undo leaves it', async () => {
+    const manifest = { kind: 'Secret', metadata: { namespace, name: 'cert' }, type: 'Opaque', data: await tlsData() };
+    await admin.apply(manifest, 'gitops');
+    const incident = await repaired(typeErrorIn(namespace, 'cert'), 'cert');
+    await later(incident);
+    expect(await patches()).toHaveLength(1);
+    expect((await shop.cli('patch', 'retire', incident.id)).stderr).not.toContain('fleetmend incident undo');
+    await admin.apply({ ...manifest, type: TLS }, 'gitops');
+    await later(incident, DAY);
+    expect(await patches()).toEqual([]);
+    expect((await shop.decide('undo', incident)).reason).toContain('its own manifest gives the type');
+    await admin.apply({ ...manifest, type: TLS }, 'gitops');
+  });
+
   test('lets go of a retyped Secret that its owner has made again', async () => {
     const data = await tlsData();
     await stage.secret(namespace, 'cert', data);
@@ -213,6 +229,43 @@ describe('retirement', () => {
     await bind();
     expect((await later(incident)).state).toBe('repaired');
     expect(await own('RoleBinding')).toHaveLength(1);
+  });
+
+  const HELM = { annotations: { 'meta.helm.sh/release-name': 'shop' } };
+  const bindTo = (role, metadata) => {
+    const made = binding(`${namespace}/stopgap`, role, account, 'ClusterRole');
+    return admin.create({ ...made, metadata: { ...made.metadata, ...metadata } });
+  };
+  async function podReader(metadata, rules = [READ_PODS]) {
+    await admin.create({ kind: 'ClusterRole', metadata: { name: namespace, ...metadata }, rules });
+    await bindTo(namespace, metadata);
+  }
+
+  test.each([
+    ['cluster-admin', () => bindTo('cluster-admin'), 'its role allows everything'],
+    ['view', () => bindTo('view'), 'it gives a general role'],
+    ["a hook's role", () => podReader({ annotations: { 'helm.sh/hook': 'pre-upgrade' } }), 'marked to be deleted'],
+    [
+      "a chart's role that was edited by hand",
+      async () => {
+        await podReader(HELM, []);
+        const path = `${pathOf('ClusterRole', undefined, namespace)}?fieldManager=kubectl-edit`;
+        await admin.call('PATCH', path, { rules: [READ_PODS] }, 'application/merge-patch+json');
+      },
+      'edited by hand',
+    ],
+  ])('is not set off by a passing binding to %s', async (_, bind, why) => {
+    const incident = await granted();
+    await bind();
+    expect(await later(incident)).toMatchObject({ state: 'repaired', patchNote: expect.stringContaining(why) });
+    await admin.delete('RoleBinding', namespace, 'stopgap');
+    expect([(await own('RoleBinding')).length, await mayListPods()]).toEqual([1, true]);
+  });
+
+  test('follows a binding to a built-in role that a chart has made', async () => {
+    const incident = await granted();
+    await bindTo('view', HELM);
+    expect((await later(incident)).state).toBe('resolved');
   });
 
   test.each([

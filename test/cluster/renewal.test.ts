@@ -182,6 +182,18 @@ describe('a copy', () => {
     expect(await alerts()).toMatchObject([{ advice: expect.stringContaining('changed by lab') }]);
   });
 
+  test('does not get back a key that a person has removed from it, and follows the rest', async () => {
+    const library = await copied(true);
+    const inOriginal = (data) => admin.patch('Secret', library, 'login', { data });
+    await inOriginal({ host: base64('db'), port: base64('5432') });
+    expect(Object.keys(await dataAfter(11 * MINUTE))).toEqual(['host', 'password', 'port']);
+    await admin.patch('Secret', namespace, 'login', { data: { password: null, host: null } });
+    await inOriginal({ port: base64('6432'), user: base64('again') });
+    for (let round = 0; round < 2; round++)
+      expect(await dataAfter(11 * MINUTE)).toEqual({ port: base64('6432'), user: base64('again') });
+    expect(await alerts()).toEqual([]);
+  });
+
   test('keeps its values when its original is deleted, with an alert', async () => {
     await admin.delete('Secret', await copied(true), 'login');
     expect((await dataAfter(11 * MINUTE)).password).toBe(base64('one'));

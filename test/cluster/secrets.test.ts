@@ -244,12 +244,13 @@ describe('token', () => {
         state: 'failed',
         reason: expect.stringContaining('kube-controller-manager'),
       });
-      expect([await links(), await stage.secretNames(namespace)]).toEqual([undefined, []]);
+      expect(await links()).toBeUndefined();
       await stage.tokenSecret(namespace, 'empty', 'app');
       expect(await (await workshopOn(plane)).handle(noToken, here)).toMatchObject(advising('would stay empty too'));
     } finally {
       process.kill(plane.manager.pid, 'SIGCONT');
     }
+    await eventually(async () => (await stage.secretNames(namespace)).join() === 'empty');
   });
 
   test('a client that wants a fixed name gets it', async () => {
@@ -386,7 +387,11 @@ describe('missing-secret', () => {
     const { type, data, metadata } = await secret('pull');
     expect([type, data, metadata.ownerReferences]).toEqual([PULL, PULL_DATA, undefined]);
     expect(metadata.labels).toEqual({ team: 'a', 'app.kubernetes.io/managed-by': 'fleetmend' });
-    expect(Object.keys(metadata.annotations)).toEqual(['fleetmend.io/incident', 'fleetmend.io/run']);
+    expect(Object.keys(metadata.annotations)).toEqual([
+      'fleetmend.io/incident',
+      'fleetmend.io/run',
+      'sealedsecrets.bitnami.com/managed',
+    ]);
   });
 
   test.each(['Running', 'Succeeded'])('a pull-secret warning on a %s pod is no fault', async (phase) => {
@@ -454,5 +459,41 @@ describe('service-account', () => {
     await admin.create(pod);
     await shop.decide('undo', repaired);
     expect(await admin.get('ServiceAccount', namespace, 'app')).toBeUndefined();
+  });
+});
+
+describe('a copy', () => {
+  async function planned(metadata) {
+    const library = await stage.namespace();
+    await stage.secret(library, 'login', { user: base64('app') }, metadata);
+    const shop = await workshopOn(plane, {
+      secretSources: [{ match: { name: 'login' }, copy: { namespace: library } }],
+    });
+    return [shop, await shop.handle(`secret ${namespace}/login not found`, here), library];
+  }
+
+  test('is asked about again if its source gains a key after the plan was shown', async () => {
+    const [shop, shown, library] = await planned();
+    await admin.patch('Secret', library, 'login', { data: { 'root-password': base64('x') } });
+    const again = await shop.decide('approve', shown);
+    expect([again.state, await secret('login')]).toEqual(['awaiting-approval', undefined]);
+    expect((await shop.show(again)).plan.steps[0].description).toContain('with the keys root-password, user');
+    await shop.decide('approve', again);
+    expect(Object.keys((await secret('login')).data)).toEqual(['root-password', 'user']);
+  });
+
+  test("has no label by which its source's tool would delete it, and Sealed Secrets may take it over", async () => {
+    const labels = {
+      'reconcile.external-secrets.io/created-by': 'abc',
+      'reconcile.external-secrets.io/managed': 'true',
+      'hnc.x-k8s.io/inherited-from': 'parent',
+      'sync.example.com/owner': 'abc',
+      'example.com/team': 'shop',
+    };
+    const [shop, shown] = await planned({ labels });
+    await shop.decide('approve', shown);
+    const { metadata } = await secret('login');
+    expect(metadata.labels).toEqual({ 'example.com/team': 'shop', 'app.kubernetes.io/managed-by': 'fleetmend' });
+    expect(metadata.annotations['sealedsecrets.bitnami.com/managed']).toBe('true');
   });
 });

@@ -98,7 +98,7 @@ export async function askForRetirement(ports: ClusterPorts, id: string, by: stri
     throw new Problem(404, `There is no patch ${id}. "fleetmend patch list" shows those that are in place.`);
   const why = patchRunsOf(found).every(isGrant)
     ? whyNoUpkeep(found, await conditionsOf(ports, found))
-    : `Only a grant is retired. This patch leaves the list when its owner takes it over, or when you run "fleetmend incident undo ${id}".`;
+    : 'Only a grant is retired. This patch leaves the list by itself once its lasting fix has been deployed. Do not undo it for that, because an undo brings the fault back.';
   if (why) throw new Problem(409, `Cannot retire ${id}. ${why}`);
   const events = [{ type: 'retirementRequested', by }, { type: 'recheckRequested' }] as const;
   return incidents.update(ports, id, (current = found) =>

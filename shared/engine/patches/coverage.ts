@@ -9,6 +9,7 @@ import { isOwn } from '../plans/step';
 import type { Binding, Rbac } from '../repairs/bindings';
 import { describeBinding, readRbac } from '../repairs/bindings';
 import { describeRights } from '../repairs/rbac/describe';
+import { whyTemporary } from '../repairs/rbac/lasting';
 import { boundRulesOf } from '../repairs/rbac/misbinding';
 import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
 import type { Target } from '../repairs/repair';
@@ -55,12 +56,26 @@ function appliesTo(account: string, { accounts, subjects }: Binding): boolean {
   return accounts.includes(account) || subjects.some(({ kind, name }) => kind === 'Group' && groups.includes(name));
 }
 
+/** The account's bindings that are not fleetmend's, each with its reason for being no lasting fix, if it has one. */
+function othersBindings(account: string, rbac: Rbac): { binding: Binding; temporaryBecause?: string }[] {
+  return rbac.bindings.flatMap((binding) => {
+    const role = rbac.roleAt(binding.role);
+    if (!role || !appliesTo(account, binding)) return [];
+    if ([binding.metadata, role.metadata].some((each) => isOwn(each) || each.deletionTimestamp)) return [];
+    return { binding, temporaryBecause: whyTemporary(binding, role, account) };
+  });
+}
+
 const lastingBindings = (account: string, rbac: Rbac): Binding[] =>
-  rbac.bindings
-    .filter((each) => appliesTo(account, each))
-    .filter(({ metadata, role }) =>
-      [metadata, rbac.roleAt(role)?.metadata ?? {}].every((each) => !isOwn(each) && !each.deletionTimestamp),
-    );
+  othersBindings(account, rbac).flatMap(({ binding, temporaryBecause }) => (temporaryBecause ? [] : binding));
+
+function describeUncovered(account: string, uncovered: Right[], rbac: Rbac): string {
+  const stopgap = othersBindings(account, rbac).find(({ binding }) =>
+    uncovered.some((right) => rulesAllow([boundRulesOf(rbac, binding)], right)),
+  );
+  if (!stopgap) return `No other binding gives the account the right to ${describeRights(uncovered)}.`;
+  return `No lasting binding gives the account the right to ${describeRights(uncovered)}. ${describeBinding(stopgap.binding)} does not count, because ${stopgap.temporaryBecause}.`;
+}
 
 /** Other people's bindings that give any of a grant's rights. */
 export function coveringBindings(grant: OwnGrant, rbac: Rbac): Binding[] {
@@ -77,8 +92,7 @@ export function whyNeeded(grant: OwnGrant, rbac: Rbac): string | undefined {
   if (rights.length === 0) return 'Its role is gone, so nothing shows which rights it gave.';
   const lasting = lastingBindings(account, rbac).map((each) => boundRulesOf(rbac, each));
   const uncovered = rights.filter((right) => !rulesAllow(lasting, right));
-  if (uncovered.length > 0) return `No other binding gives the account the right to ${describeRights(uncovered)}.`;
-
+  if (uncovered.length > 0) return describeUncovered(account, uncovered, rbac);
   const changed = objects.find(({ standing }) => standing === 'changed');
   if (changed) return `Someone else has changed ${describeRef(changed.ref)}, so it is theirs to delete.`;
   const own = new Set(objects.map(({ ref }) => describeRef(ref)));

@@ -11,7 +11,7 @@ import type { CreateStep, DataSource } from '../plans/plan';
 import { refOfStep } from '../plans/plan';
 import type { Run } from '../plans/run';
 import { isApplied } from '../plans/run';
-import { disownData, produce } from '../plans/secret-data';
+import { disownData, MAX_COPIED_KEYS, produce } from '../plans/secret-data';
 import { decodedValue } from '../plans/secrets';
 import { isAdoptable, RUN_ANNOTATION } from '../plans/step';
 import type { RunContext } from '../run';
@@ -21,6 +21,7 @@ import { BUILT_IN_SOURCES, fill, matchSource } from '../secret-sources';
 /** The NATS server keeps the first token as its password, so a new one would be refused. */
 const NEVER_RENEWED = 'nats://';
 
+type Data = Record<string, string>;
 type Lifetime = Pick<Expiry, 'from' | 'until'>;
 
 /** A Secret whose values fleetmend supplied. */
@@ -90,6 +91,24 @@ async function isRevoked({ data }: CreateStep, secret: Live<'Secret'>, kube: Kub
   return uid !== undefined && uid !== (await kube.get(data.account))?.metadata.uid;
 }
 
+/** The keys that a copy's original had when it was last copied. */
+function copiedKeysOf({ plan, stepStates }: Run): string[] {
+  const planned = plan.checks.flatMap((check) => (check.test === 'hasKeys' ? check.keys : []));
+  return stepStates.at(-1)?.copiedKeys?.split(' ') ?? planned;
+}
+
+/** What a synced copy should hold. A key that it was given and no longer has was removed by a person, and stays out. */
+function syncedData(run: Run, original: Data = {}, copy: Live<'Secret'>): Data {
+  const removed = copiedKeysOf(run).filter((key) => copy.data?.[key] === undefined);
+  return Object.fromEntries(Object.entries(original).filter(([key]) => !removed.includes(key)));
+}
+
+/** Only a key that has reached the copy can be missed there later. */
+function withCopiedKeys(run: Run, original: Data): Partial<Run> {
+  const copiedKeys = Object.keys(original).join(' ');
+  return { stepStates: run.stepStates.with(-1, { ...run.stepStates.at(-1), copiedKeys }) };
+}
+
 export async function suppliedBy(
   run: Run,
   sources: SecretSource[],
@@ -101,7 +120,7 @@ export async function suppliedBy(
   const original = upkeep === 'sync' && step.data?.from === 'copy' ? await kube.get(step.data.secret) : undefined;
   const isBehind =
     upkeep === 'sync'
-      ? !original || canonical(original.data) !== canonical(live.data)
+      ? !original || canonical(syncedData(run, original.data, live)) !== canonical(live.data ?? {})
       : upkeep && (await isRevoked(step, live, kube));
   return { run: run.id, lifetime: lifetimeOf(live, step), upkeep, isBehind };
 }
@@ -122,14 +141,18 @@ async function rewrite(run: Run, step: CreateStep, live: Live<'Secret'>, context
   const [ref, source] = [refOfStep(step), step.data];
   if (!source)
     throw new Refusal(
-      'fleetmend has no record of the plan that made it. Delete the Secret, and it is made anew once a client misses it.',
+      'fleetmend has no record of the plan that made it. Save a copy of the Secret and delete it, and it is made anew once a client misses it.',
     );
   const writers = writersOf(live, source);
   if (writers.length > 0) throw new Refusal(`Its value was changed by ${some(writers)}, and is not overwritten.`);
   await context.checkConsent(run);
   const privateKey = source.from === 'selfSigned' ? decodedValue(live, source.privateKeyKey) : undefined;
-  const made = (await produce(source, step.object, kube, privateKey)).data ?? {};
-  const renewed = { ...live, data: source.from === 'copy' ? made : { ...live.data, ...made } };
+  const isCopy = source.from === 'copy';
+  const made =
+    (await produce(isCopy ? { ...source, keys: undefined } : source, step.object, kube, privateKey)).data ?? {};
+  if (Object.keys(made).length > MAX_COPIED_KEYS)
+    throw new Refusal(`Its original has more than ${MAX_COPIED_KEYS} keys now, which is too many to copy.`);
+  const renewed = { ...live, data: isCopy ? syncedData(run, made, live) : { ...live.data, ...made } };
   if (canonical(renewed.data) === canonical(live.data ?? {})) return { lifetime: lifetimeOf(live, step) };
   if (source.from === 'token' && !(await kube.userOf(decodedValue(renewed, source.key), source.audience)))
     throw new Refusal('The new token does not authenticate, so the old one is kept.');
@@ -142,7 +165,7 @@ async function rewrite(run: Run, step: CreateStep, live: Live<'Secret'>, context
       throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being renewed.`) : error;
     });
   if (isAdoptable(live.metadata)) await disownData(kube, ref);
-  await context.journal(run.id, {}, `Renewed the values of ${describeRef(ref)}`);
+  await context.journal(run.id, isCopy ? withCopiedKeys(run, made) : {}, `Renewed the values of ${describeRef(ref)}`);
   return { isRenewed: true, lifetime: lifetimeOf(renewed, step) };
 }
 
@@ -153,7 +176,9 @@ export async function renew(run: Run, sources: SecretSource[], context: RunConte
     const upkeep = upkeepOf(run, sources);
     if (!step || !live || !upkeep) return {};
     if (await isRevoked(step, live, context.kube))
-      throw new Refusal('Its account was deleted, so its token no longer works. To get a new one, delete the Secret.');
+      throw new Refusal(
+        'Its account was deleted, so its token no longer works. To get a new one, save any other keys that the Secret has, and delete it.',
+      );
     if (!sourceFor(step, sources))
       throw new Refusal(
         'No Secret source covers it any longer. Put its source back, with "renew: false" if it should run out.',

@@ -1,5 +1,5 @@
 import type { KubeReader } from '../kube';
-import { hasStatus } from '../kube';
+import { whyUnreadable } from '../kube';
 import type { Run } from '../plans/run';
 import type { Standing } from '../plans/step';
 import type { Target } from '../repairs/repair';
@@ -45,10 +45,8 @@ export async function review(
     const secrets = await Promise.all(runs.map((run) => suppliedBy(run, secretSources, kube)));
     return { standings, secret: secrets.find(Boolean) };
   } catch (error) {
-    if (!hasStatus(error, 403)) throw error;
-    return {
-      standings: {},
-      refusal: `It cannot be reviewed. ${error.message} Check the chart value repairer.readNamespaces.`,
-    };
+    const why = whyUnreadable(error);
+    if (!why) throw error;
+    return { standings: {}, refusal: `It cannot be reviewed. ${why}` };
   }
 }

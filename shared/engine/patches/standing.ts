@@ -1,16 +1,15 @@
 import { timeOf } from '../../util/time';
 import type { KubeReader, Metadata } from '../kube';
-import { isAdopted, LAST_APPLIED, othersEntries } from '../plans/adopted';
+import { declaresNewType, isAdopted, LAST_APPLIED, othersEntries } from '../plans/adopted';
 import { otherWritersOf } from '../plans/create-object';
-import type { AttachStep, LinkStep, RetypeStep, Step } from '../plans/plan';
+import type { AttachStep, LinkStep, Step } from '../plans/plan';
 import { refOfStep } from '../plans/plan';
 import type { Run } from '../plans/run';
 import type { Standing, StepState } from '../plans/step';
 import { kindOf } from '../plans/step-kinds';
 
 /** A write with the old type would be refused, so whoever has written the Secret since works with the new one. */
-function isWrittenSinceRetype({ to }: RetypeStep, metadata: Metadata): boolean {
-  if (metadata.annotations?.[LAST_APPLIED]?.includes(`"type":"${to}"`)) return true;
+function isWrittenSinceRetype(metadata: Metadata): boolean {
   const createdAt = timeOf(metadata.creationTimestamp);
   return othersEntries(metadata).some(({ time, fieldsV1 = {} }) => timeOf(time) > createdAt && 'f:type' in fieldsV1);
 }
@@ -24,7 +23,7 @@ function isListedByOwner({ op, secret }: LinkStep | AttachStep, metadata: Metada
   );
 }
 
-async function standingOf(step: Step, { applyUid }: StepState, kube: KubeReader): Promise<Standing> {
+async function standingOf(step: Step, state: StepState, kube: KubeReader): Promise<Standing> {
   const ref = refOfStep(step);
   const live = await kube.get(ref);
   if (!live || live.metadata.deletionTimestamp) return 'deleted';
@@ -33,8 +32,11 @@ async function standingOf(step: Step, { applyUid }: StepState, kube: KubeReader)
   const isInPlace = await kindOf(step).isInPlace(step, { ...kube, get: async () => live as never });
   if (step.op === 'create') return isInPlace && otherWritersOf(live, step.object).length === 0 ? 'in-place' : 'changed';
   if (step.op === 'retypeSecret') {
-    const isMadeAnew = applyUid !== undefined && applyUid !== metadata.uid;
-    return !isInPlace ? 'changed' : isMadeAnew || isWrittenSinceRetype(step, metadata) ? 'adopted' : 'in-place';
+    if (!isInPlace) return 'changed';
+    const isMadeAnew = state.applyUid !== undefined && state.applyUid !== metadata.uid;
+    const hasOwner =
+      isMadeAnew || isWrittenSinceRetype(metadata) || (await declaresNewType(kube, step, state, metadata));
+    return hasOwner ? 'adopted' : 'in-place';
   }
   return !isInPlace ? 'deleted' : isListedByOwner(step, metadata) ? 'adopted' : 'in-place';
 }

@@ -1,7 +1,7 @@
 import { ACCOUNT_ANNOTATION, FIELD_FORMS } from '../../findings/names';
 import { timeOf } from '../../util/time';
 import type { KubeReader, Live, Metadata, Ref, Right } from '../kube';
-import { unlessForbidden } from '../kube';
+import { isFinal, unlessForbidden } from '../kube';
 import { listOwn, WRITTEN_KINDS } from '../leftovers';
 import { isAdopted } from '../plans/adopted';
 import { BACKUP_LABEL } from '../plans/backup';
@@ -68,6 +68,10 @@ async function runOf(kube: KubeReader, id: string, made: Made[]): Promise<Unreco
   return account && isLikeOurs ? { ...run, account, rights } : undefined;
 }
 
+/** An object whose Helm release cannot be read is left alone, and the search goes on. */
+const mayBeAdopted = (kube: KubeReader, ref: Ref, metadata: Metadata): Promise<boolean> =>
+  isAdopted(kube, ref, metadata).catch((error) => isFinal(error) || Promise.reject(error));
+
 /** The runs that have left objects in a cluster, but for those that are known. */
 export async function findUnrecorded(kube: KubeReader, known: string[]): Promise<UnrecordedRun[]> {
   const byRun = new Map<string, Made[]>();
@@ -77,7 +81,8 @@ export async function findUnrecorded(kube: KubeReader, known: string[]): Promise
       const [id = '', incident = ''] = [annotations[RUN_ANNOTATION], annotations[INCIDENT_ANNOTATION]];
       const ref = { kind, namespace, name };
       const isMarked = /^[a-z0-9]{12}$/.test(id) && /^[a-z0-9]{12}-[a-z0-9]{8}$/.test(incident);
-      if (!isMarked || labels?.[BACKUP_LABEL] || known.includes(id) || (await isAdopted(kube, ref, metadata))) continue;
+      if (!isMarked || labels?.[BACKUP_LABEL] || known.includes(id) || (await mayBeAdopted(kube, ref, metadata)))
+        continue;
       byRun.set(id, [...(byRun.get(id) ?? []), { ref, metadata }]);
     }
   }

@@ -1,7 +1,9 @@
 import { Refusal } from '../errors';
 import type { KubeReader, Metadata, Ref } from '../kube';
 import { deployerOf } from '../repairs/ownership';
-import { isHeldByRelease } from './helm';
+import { inItsRelease } from './helm';
+import type { RetypeStep } from './plan';
+import type { StepState } from './step';
 import { isAdoptable, isOwn } from './step';
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
@@ -26,6 +28,23 @@ function isAppliedByOthers({ kind }: Ref, metadata: Metadata): boolean {
 export async function isAdopted(kube: KubeReader, ref: Ref, metadata: Metadata): Promise<boolean> {
   if (!isOwn(metadata) || isAppliedByOthers(ref, metadata)) return true;
   if (metadata.ownerReferences?.some(({ controller }) => controller)) return true;
-  // Helm's marks on these are fleetmend's own doing.
-  return isAdoptable(metadata) ? isHeldByRelease(kube, ref, metadata) : deployerOf(metadata) !== undefined;
+  if (!isAdoptable(metadata)) return deployerOf(metadata) !== undefined;
+  // Helm's marks on these are fleetmend's own doing. Flux's label is not.
+  if (metadata.labels?.['helm.toolkit.fluxcd.io/name']) return true;
+  return (await inItsRelease(kube, ref, metadata, (status) => status !== 'uninstalled'))?.holds ?? false;
+}
+
+/** Whether the manifest or chart that a retyped Secret comes from now gives the new type. */
+export async function declaresNewType(
+  kube: KubeReader,
+  { ref, to }: RetypeStep,
+  { typeDisowned }: StepState,
+  metadata: Metadata,
+): Promise<boolean> {
+  if (metadata.annotations?.[LAST_APPLIED]?.includes(`"type":"${to}"`)) return true;
+  const appliesType = othersEntries(metadata).some(
+    ({ operation, fieldsV1 = {} }) => operation === 'Apply' && 'f:type' in fieldsV1,
+  );
+  if (typeDisowned && appliesType) return true;
+  return (await inItsRelease(kube, ref, metadata, (status) => status === 'deployed'))?.type === to;
 }

@@ -14,7 +14,7 @@ import {
 } from '../kube';
 import { Adopted, isAdopted } from './adopted';
 import { BACKUP_LABEL } from './backup';
-import { removeUnchanged } from './deletion';
+import { CollectorIsLate, removeUnchanged } from './deletion';
 import { dependentsOf, tokenSecretsOf, waitForNewKinds } from './dependents';
 import type { CreateStep } from './plan';
 import { disownData, produce } from './secret-data';
@@ -24,6 +24,9 @@ import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepConte
 const RACE_ATTEMPTS = 200;
 /** Changes to these are not counted as another writer's: control planes make them, under many manager names. */
 const ANYONES_FIELDS = ['f:metadata', 'f:secrets'];
+
+/** Without this, Sealed Secrets refuses to write a Secret that exists, so the patch would block its own lasting fix. */
+const MAY_BE_TAKEN_OVER = { 'sealedsecrets.bitnami.com/managed': 'true' };
 
 const madeByRun = ({ metadata }: Live<Kind>, { run }: StepContext): boolean =>
   metadata.annotations?.[RUN_ANNOTATION] === run;
@@ -64,7 +67,12 @@ async function create(step: CreateStep, context: StepContext): Promise<void> {
   };
   if (isDone(await kube.get(ref))) return;
 
-  const annotations = { ...step.object.metadata.annotations, [INCIDENT_ANNOTATION]: incident, [RUN_ANNOTATION]: run };
+  const annotations = {
+    ...step.object.metadata.annotations,
+    ...(ref.kind === 'Secret' && MAY_BE_TAKEN_OVER),
+    [INCIDENT_ANNOTATION]: incident,
+    [RUN_ANNOTATION]: run,
+  };
   const { data, note } = step.data ? await produce(step.data, step.object, kube) : {};
   if (note) await context.saveState({ note });
   const object = { ...step.object, metadata: { ...step.object.metadata, annotations }, data };
@@ -137,6 +145,9 @@ export const createObject: StepKind<CreateStep> = {
     }
     if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
     if (ref.kind === 'Secret' || ref.kind === 'ServiceAccount') await checkDependents(context, ref, live.metadata);
-    await removeUnchanged(context.kube, ref, live.metadata);
+    await removeUnchanged(context.kube, ref, live.metadata).catch((error) => {
+      // An undo waits for it. A run that has failed ends now, so that people hear why it failed.
+      throw error instanceof CollectorIsLate && !context.isUndo ? new Refusal(error.message) : error;
+    });
   },
 };

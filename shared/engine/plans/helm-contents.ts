@@ -1,48 +1,122 @@
 import { gunzipSync } from 'node:zlib';
 import { parse } from 'yaml';
-import * as z from 'zod';
-import type { Ref } from '../kube';
+import { KubeError, type Ref } from '../kube';
 
-/** A tenant can write a release too, so its size is not trusted. */
-const MAX_RELEASE_BYTES = 16 * 1024 * 1024;
+// A tenant can write a release too, and 1 MB of it can unpack to far more. Parsing JSON or YAML takes up to 50 times
+// the memory of its text. So only the manifests are cut out of a release, and only small parts of them are parsed.
 
-const releaseSchema = z.object({
-  manifest: z.string().default(''),
-  hooks: z.array(z.object({ manifest: z.string().default('') })).nullish(),
-});
+const MIB = 2 ** 20;
+const MAX_RELEASE_BYTES = 16 * MIB;
+const MAX_PARSED_AT_ONCE = MIB / 8;
+const MAX_PARSED_IN_ALL = 2 * MIB;
+const [QUOTE, BACKSLASH] = Buffer.from('"\\');
 
 export interface Contents {
+  /** Where the release installs its objects. Helm may keep the release itself in another namespace. */
+  namespace?: string;
   /** The object is among the release's manifests or hooks. */
   holds: boolean;
   /** Some manifest or hook of the release has its name as a value. */
   mentions: boolean;
+  /** The type that the release gives a Secret. */
+  type?: string;
 }
 
-function documentsOf(encoded: string): string[] {
+interface Head {
+  kind?: string;
+  metadata?: { name?: string; namespace?: string };
+  type?: string;
+  items?: unknown;
+}
+
+const tooLarge = (release: string, why: string): KubeError =>
+  new KubeError(413, `The Helm release in ${release} is too large to read: ${why}.`);
+
+function unpack(encoded: string, release: string): Buffer {
   try {
-    const compressed = Buffer.from(Buffer.from(encoded, 'base64').toString(), 'base64');
-    const json = gunzipSync(compressed, { maxOutputLength: MAX_RELEASE_BYTES }).toString();
-    const { manifest, hooks } = releaseSchema.parse(JSON.parse(json));
-    return [...manifest.split(/^---.*$/m), ...(hooks ?? []).map((hook) => hook.manifest)];
+    return gunzipSync(Buffer.from(encoded, 'base64'), { maxOutputLength: MAX_RELEASE_BYTES });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_BUFFER_TOO_LARGE')
+      throw tooLarge(release, `it unpacks to more than ${MAX_RELEASE_BYTES / MIB} MiB`);
+    // Helm could not read it either.
+    return Buffer.alloc(0);
+  }
+}
+
+/** The JSON string whose opening quote is at `start`. */
+function stringAt(json: Buffer, start: number): string {
+  let end = start + 1;
+  while (end < json.length && json[end] !== QUOTE) end += json[end] === BACKSLASH ? 2 : 1;
+  try {
+    return JSON.parse(json.toString('utf8', start, end + 1));
   } catch {
-    // Helm could not read it either, and the parser's message would quote it.
+    // The parser's message would quote the release.
+    return '';
+  }
+}
+
+/** The YAML documents of the release's manifest, and of each hook's. */
+function* documentsIn(json: Buffer): Generator<string> {
+  const field = '"manifest":"';
+  for (let at = json.indexOf(field); at >= 0; at = json.indexOf(field, at + field.length)) {
+    const manifest = stringAt(json, at + field.length - 1);
+    let start = 0;
+    for (const { index, 0: separator } of manifest.matchAll(/^---.*$/gm)) {
+      yield manifest.slice(start, index);
+      start = index + separator.length;
+    }
+    yield manifest.slice(start);
+  }
+}
+
+/** Helm writes the release's namespace after its values, which may have a field of that name too. */
+function namespaceIn(json: Buffer): string | undefined {
+  const field = '"namespace":"';
+  const at = json.lastIndexOf(field);
+  return at < 0 ? undefined : stringAt(json, at + field.length - 1);
+}
+
+/** The top-level fields of a document that say which object it is. It is empty unless they are in block style. */
+function headOf(document: string): string {
+  const nextField = /^[^\s#-]/gm;
+  let head = '';
+  for (const { index } of document.matchAll(/^(?:kind|type|metadata|items):/gm)) {
+    nextField.lastIndex = index + 1;
+    head += document.slice(index, nextField.exec(document)?.index);
+    if (head.length > MAX_PARSED_AT_ONCE) break;
+  }
+  return head;
+}
+
+/** The document's object, and those in it if it is a List. */
+function objectsIn(yaml: string): (Head | null)[] {
+  try {
+    const parsed: Head | null = parse(yaml, { uniqueKeys: false, logLevel: 'silent' });
+    return [parsed, ...(Array.isArray(parsed?.items) ? parsed.items : [])];
+  } catch {
     return [];
   }
 }
 
-function describes(document: string, { kind, namespace, name }: Ref<string>): boolean {
-  try {
-    const { kind: its, metadata } = parse(document, { uniqueKeys: false, logLevel: 'silent' });
-    return its === kind && metadata.name === name && (metadata.namespace ?? namespace) === namespace;
-  } catch {
-    return false;
+/** `encoded` is a release as Helm stores it: gzipped JSON, in base64. `release` says where it is, for messages. */
+export function readContents(encoded: string, release: string, { kind, namespace, name }: Ref<string>): Contents {
+  const json = unpack(encoded, release);
+  const contents = { namespace: namespaceIn(json), holds: false, mentions: false };
+  const hasName = new RegExp(`[:=]\\s*["']?${name.replaceAll('.', '\\.')}(?![\\w.-])`);
+  const hasKind = new RegExp(`kind["']?:\\s*["']?${kind}\\b`);
+  const isTheObject = (each: Head | null): boolean =>
+    each?.kind === kind && each.metadata?.name === name && (each.metadata.namespace || namespace) === namespace;
+  let parsed = 0;
+  for (const document of documentsIn(json)) {
+    if (!hasName.test(document)) continue;
+    contents.mentions = true;
+    if (!hasKind.test(document)) continue;
+    const yaml = document.length > MAX_PARSED_AT_ONCE ? headOf(document) : document;
+    parsed += yaml.length;
+    if (!yaml || yaml.length > MAX_PARSED_AT_ONCE || parsed > MAX_PARSED_IN_ALL)
+      throw tooLarge(release, `fleetmend cannot tell whether it holds the ${kind} ${name}`);
+    const found = objectsIn(yaml).find(isTheObject);
+    if (found) return { ...contents, holds: true, type: found.type };
   }
-}
-
-/** `encoded` is the key "release" of one of Helm's own Secrets. */
-export function readContents(encoded: string, object: Ref<string>): Contents {
-  const asValue = new RegExp(`[:=] ?["']?${object.name.replaceAll('.', '\\.')}(?![\\w.-])`);
-  const naming = documentsOf(encoded).filter((document) => asValue.test(document));
-  const holds = naming.some((document) => document.includes(object.kind) && describes(document, object));
-  return { holds, mentions: naming.length > 0 };
+  return contents;
 }

@@ -1,9 +1,14 @@
-import { digest } from '../../util/text';
+import { digest, some } from '../../util/text';
 import { describeRef, type Manifest, pathOf, type Ref, type Right, refOf } from '../kube';
 
 /** Where a new Secret's values come from. They are fetched or made only when the step runs. */
 export type DataSource =
-  | { from: 'copy'; secret: Ref<'Secret'> }
+  | {
+      from: 'copy';
+      secret: Ref<'Secret'>;
+      /** Those that are copied. A plan that an earlier release stored names none, and copies all. */
+      keys?: string[];
+    }
   | {
       from: 'token';
       account: Ref<'ServiceAccount'>;
@@ -85,7 +90,8 @@ export function describeRight({ verb, apiGroup, resource, subresource, name, non
 }
 
 function describeData(data: DataSource): string {
-  if (data.from === 'copy') return `a copy of ${pathOf(data.secret)}`;
+  if (data.from === 'copy')
+    return `a copy of ${pathOf(data.secret)}${data.keys?.length ? `, with the keys ${some(data.keys, 100)}` : ''}`;
   if (data.from === 'selfSigned') return `a self-signed P-256 pair for ${data.dnsNames.join(', ')}`;
   return `a token of ${pathOf(data.account)} for ${data.audience ?? 'the API server'}`;
 }

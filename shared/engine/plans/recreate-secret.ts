@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../util/errors';
 import { SECOND } from '../../util/time';
 import { LeaseLost, Refusal, SecretAbsent } from '../errors';
-import { describeRef, hasStatus, KubeError, type Live, type Manifest, pathOf, type Ref } from '../kube';
+import { describeRef, hasStatus, KubeError, type Live, type Manifest, type Metadata, pathOf, type Ref } from '../kube';
 import { withoutHold } from './hold';
 import { typeOf } from './secrets';
 import type { StepContext } from './step';
@@ -39,6 +39,14 @@ export function copyOf(secret: Live<'Secret'>, type: string): Manifest<'Secret'>
   return { apiVersion: 'v1', kind: 'Secret', metadata, type, immutable: secret.immutable, data: secret.data };
 }
 
+type Managers = NonNullable<Metadata['managedFields']>;
+
+/** An apply that changes no value leaves no trace, unless it gains a field. This lets the next apply gain the type. */
+const withoutType = (managers: Managers): Managers =>
+  managers.map((entry) =>
+    entry.operation === 'Apply' ? { ...entry, fieldsV1: { ...entry.fieldsV1, 'f:type': undefined } } : entry,
+  );
+
 /** A create drops managedFields, and without them the owner's next server-side apply conflicts. */
 async function restoreManagers(
   swap: Swap,
@@ -52,7 +60,10 @@ async function restoreManagers(
   const earlier = (withoutHold(original.metadata).managedFields ?? []).filter(
     (entry) => !others.some(({ manager, operation }) => manager === entry.manager && operation === entry.operation),
   );
-  const managers = [...earlier, ...others];
+  const managers = [
+    ...(swap.leg === 'apply' && typeOf(copy) !== typeOf(original) ? withoutType(earlier) : earlier),
+    ...others,
+  ];
   try {
     await context.kube.patch(swap.ref, [
       { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
@@ -120,7 +131,7 @@ export async function completeSwap(
     await context.saveState({ [`${leg}Lost`]: 'true', note });
     throw new Refusal(note);
   }
-  if (uid !== context.state[`${leg}Uid`]) await context.saveState({ [`${leg}Uid`]: uid });
+  if (uid !== context.state[`${leg}Uid`]) await context.saveState({ [`${leg}Uid`]: uid, typeDisowned: 'true' });
   await restoreManagers(swap, context, original, live);
   if (typeOf(live) !== swap.to) {
     throw new Refusal(

@@ -1,9 +1,10 @@
-import { isFinal } from '../kube';
+import { describeRef, isFinal, type Metadata } from '../kube';
+import { Adopted, declaresNewType } from './adopted';
 import { isHeld } from './hold';
 import type { RetypeStep } from './plan';
 import type { Swap } from './recreate-secret';
 import { typeOf } from './secrets';
-import type { StepKind, StepState } from './step';
+import type { StepContext, StepKind, StepState } from './step';
 import { abandonSwap, restoreIfDeleted, swapSecret } from './swap-secret';
 
 const forward = ({ ref, uid, to }: RetypeStep): Swap => ({ leg: 'apply', ref, uid, to });
@@ -13,6 +14,12 @@ const back = ({ ref, from }: RetypeStep, { applyUid = '' }: StepState): Swap => 
   uid: applyUid,
   to: from,
 });
+
+/** With the old type back, the owner's next deploy would be refused. */
+async function leaveIfAdopted(step: RetypeStep, { kube, state }: StepContext, metadata: Metadata): Promise<void> {
+  if (await declaresNewType(kube, step, state, metadata))
+    throw new Adopted(`${describeRef(step.ref)} is left as it is: its own manifest gives the type ${step.to} now.`);
+}
 
 export const retypeSecret: StepKind<RetypeStep> = {
   rights: ({ ref: { namespace } }) =>
@@ -27,6 +34,8 @@ export const retypeSecret: StepKind<RetypeStep> = {
     const undo = back(step, context.state);
     try {
       const live = await context.kube.get(step.ref);
+      if (context.isUndo && !context.state.undoBackup && live && typeOf(live) === step.to)
+        await leaveIfAdopted(step, context, live.metadata);
       if (context.state.undoBackup || (live && typeOf(live) !== step.from)) await swapSecret(undo, context);
     } catch (error) {
       if (isFinal(error)) await abandonSwap(undo, context);

@@ -1,10 +1,13 @@
-import { canonical } from '../../util/text';
+import { canonical, some } from '../../util/text';
 import { DAY, iso } from '../../util/time';
 import { Refusal } from '../errors';
 import type { Kube, Manifest, Ref } from '../kube';
 import { describeRef, hasStatus, secretRef } from '../kube';
 import type { DataSource } from './plan';
 import { encoded, typeOf } from './secrets';
+/** The names of a copy's keys are stored in its plan and in its journal. */
+export const MAX_COPIED_KEYS = 200;
+
 /** A Secret's values from their source, and what people should know of them. A self-signed pair keeps `privateKey`. */
 export async function produce(
   source: DataSource,
@@ -16,7 +19,10 @@ export async function produce(
     const original = await kube.get(source.secret);
     if (!original || typeOf(original) !== object.type)
       throw new Refusal(`${describeRef(source.secret)} is gone or retyped.`);
-    return { data: original.data };
+    const { keys = Object.keys(original.data ?? {}) } = source;
+    const lost = keys.filter((key) => original.data?.[key] === undefined);
+    if (lost.length > 0) throw new Refusal(`${describeRef(source.secret)} no longer has the key ${some(lost)}.`);
+    return { data: Object.fromEntries(keys.map((key) => [key, original.data?.[key] ?? ''])) };
   }
   if (source.from === 'selfSigned') {
     const { selfSignedPair } = await import('./self-signed');

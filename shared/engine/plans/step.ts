@@ -8,6 +8,10 @@ import type { Step } from './plan';
 export interface StepState extends Partial<Record<`${'apply' | 'undo'}${'Backup' | 'Uid' | 'Lost'}`, string>> {
   /** Where a token was among its account's secrets before it was listed first, or `new`. */
   linked?: string;
+  /** Set once a retyped Secret's appliers no longer own its type. One that owns it again has applied the new type. */
+  typeDisowned?: string;
+  /** The keys that a copy's original had when it was last copied, with spaces between them. */
+  copiedKeys?: string;
   /** Set just before a pull Secret is added to an account. */
   attached?: string;
   /** The account that a binding named, from just before its retirement deletes it. */

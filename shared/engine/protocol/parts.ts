@@ -55,5 +55,5 @@ export const linkStepSchema = z.strictObject({
 export const progressSchema = z.object({
   phase: z.enum(['applying', 'applied', 'reverting', 'reverted']),
   done: z.int().min(0).max(100),
-  stepStates: z.array(z.record(word, z.string().max(2000).optional())).max(100),
+  stepStates: z.array(z.record(word, z.string().max(60_000).optional())).max(100),
 });

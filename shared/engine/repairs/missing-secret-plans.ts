@@ -2,6 +2,7 @@ import { FIELD_FORMS, TOKEN_TYPE } from '../../findings/names';
 import { digest, plain } from '../../util/text';
 import { describeRef, type KubeReader, type Manifest, type Metadata, pathOf, type Ref, secretRef } from '../kube';
 import { type Check, type CreateStep, makePlan, type Plan } from '../plans/plan';
+import { MAX_COPIED_KEYS } from '../plans/secret-data';
 import { typeOf } from '../plans/secrets';
 import { OWN_LABELS } from '../plans/step';
 import { fill, type SecretSource, type Variables } from '../secret-sources';
@@ -47,13 +48,17 @@ async function byCopy(copy: NonNullable<SecretSource['copy']>, request: SecretRe
   const type = typeOf(original);
   if (type === TOKEN_TYPE)
     return { problem: `Its source, ${describeRef(secret)}, is a ServiceAccount token, which cannot be copied.` };
-  const keys = Object.keys(original.data ?? {});
+  const keys = Object.keys(original.data ?? {}).sort();
+  if (keys.length > MAX_COPIED_KEYS)
+    return {
+      problem: `Its source, ${describeRef(secret)}, has more than ${MAX_COPIED_KEYS} keys, which is too many to copy.`,
+    };
   const object = emptySecret(ref, type, request.marks, withoutTrackingLabels(original.metadata.labels));
   return {
-    plan: makePlan([creating(request, object, { from: 'copy', secret })], [{ test: 'hasKeys', ref, keys }]),
+    plan: makePlan([creating(request, object, { from: 'copy', secret, keys })], [{ test: 'hasKeys', ref, keys }]),
     type,
     keys,
-    risk: `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}. The copy ${copy.sync ? 'follows' : 'does not follow'} later changes.`,
+    risk: `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}. The copy ${copy.sync ? 'follows later changes, and gets any key that is added there' : 'does not follow later changes'}.`,
   };
 }
 

@@ -6,8 +6,12 @@ import type { Metadata } from '../kube';
 import { releaseOf } from '../plans/helm';
 import { MANAGED_BY } from '../plans/step';
 
-const TRACKING_LABEL =
-  /^(?:app\.kubernetes\.io\/(?:instance|managed-by)$|(?:[\w.-]+\.)?(?:argoproj\.io|fluxcd\.io|helm\.sh|kapp\.k14s\.io|applyset\.kubernetes\.io|cattle\.io|gke\.io|fleetmend\.io)\/)/;
+/** The labels of tools that prune, overwrite or delete what they take for their own. */
+const TOOL_LABEL =
+  /^(?:[\w.-]+\.)?(?:argoproj\.io|fluxcd\.io|helm\.sh|k14s\.io|applyset\.kubernetes\.io|cattle\.io|gke\.io|fleetmend\.io|external-secrets\.io|cert-manager\.io|bitnami\.com|hashicorp\.com|kyverno\.io|hnc\.x-k8s\.io|secrets-store\.csi\.k8s\.io|appscode\.com|coreos\.com)\//;
+/** How any other tool says that an object is its own. */
+const OWNERSHIP_LABEL =
+  /(?:^|[./-])(?:instance|managed|managed-by|created-by|owner|owned-by|heritage|origin|inherited-from)(?:$|\.)/;
 /** Field managers that will write again. Any other may be a script that ran once. */
 const RECURRING_MANAGER =
   /controller|operator|manager|agent|sync|reflector|replicator|secrets|terraform|hashicorp|pulumi|openapi-generator|helm|kyverno|kopf|ansible|crossplane/i;
@@ -115,9 +119,19 @@ export function isFromOwner(metadata: Metadata, origin: Origin): boolean {
   return managers.length > 0 && managers.every(isReporter) && !deployerOf(metadata);
 }
 
+/** Whether someone has changed more than its metadata with an editor or a patch on the command line. */
+export const isEditedByHand = ({ managedFields = [] }: Metadata): boolean =>
+  managedFields.some(
+    ({ manager = '', fieldsV1 = {} }) =>
+      /^(?:kubectl-(?:edit|patch|set)|k9s)/.test(manager) &&
+      Object.keys(fieldsV1).some((field) => field !== 'f:metadata'),
+  );
+
 export const lastWriteOf = ({ creationTimestamp, managedFields = [] }: Metadata): number =>
   Math.max(timeOf(creationTimestamp), ...managedFields.map(({ time }) => timeOf(time)));
 
-/** With these, the original's deployment tool would adopt a copy and then prune it. */
+/** With these, the tool that made the original would take a copy for its own, and delete it. */
 export const withoutTrackingLabels = (labels: Record<string, string> = {}): Record<string, string> =>
-  Object.fromEntries(Object.entries(labels).filter(([label]) => !TRACKING_LABEL.test(label)));
+  Object.fromEntries(
+    Object.entries(labels).filter(([label]) => !TOOL_LABEL.test(label) && !OWNERSHIP_LABEL.test(label)),
+  );
