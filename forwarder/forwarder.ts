@@ -1,10 +1,13 @@
 import { setMaxListeners } from 'node:events';
 import manifest from '../package.json' with { type: 'json' };
+import { kubeClient } from '../shared/adapters/kube/client';
 import type { Connection } from '../shared/adapters/kube/http';
 import type { Heartbeat } from '../shared/findings/schema';
+import { counted } from '../shared/util/text';
 import type { Post } from './backend';
 import type { WatchConfig } from './config';
 import { FollowUps } from './follow-ups';
+import { keepingCredentials } from './keep-credentials';
 import { Outbox } from './outbox';
 import { Sender } from './sender';
 import { SourceHealth } from './source-health';
@@ -52,7 +55,13 @@ export function startForwarder(
     dropped: outbox.dropped,
     certificatesChangedAt,
   });
-  const sender = new Sender(outbox, post, heartbeat, log);
+  let keptFindings = 0;
+  const carefulPost = keepingCredentials(post, kubeClient(connection), ({ origin }) => {
+    const from = [origin.kind, [origin.namespace, origin.name].filter(Boolean).join('/')].join(' ').trim();
+    const note = `${counted(++keptFindings, 'report')} stayed in the cluster, because a name in each looks like a credential. The last came from ${from}.`;
+    sourceHealth.set('names that look like credentials', 'ok', note);
+  });
+  const sender = new Sender(outbox, carefulPost, heartbeat, log);
   const context = {
     connection,
     config,

@@ -1,6 +1,6 @@
 import { Problem } from '../shared/domain/errors';
 import { clusterOfToken } from '../shared/domain/fleet/clusters';
-import { refuseStrayForwarder, refuseUntilIdentified } from '../shared/domain/fleet/forwarder-identity';
+import { isVerified, refuseStrayForwarder, refuseUntilIdentified } from '../shared/domain/fleet/forwarder-identity';
 import { recordHeartbeat, recordSkipped } from '../shared/domain/fleet/health';
 import { recordFindings } from '../shared/domain/incidents/intake';
 import type { CorePorts } from '../shared/domain/ports';
@@ -23,7 +23,8 @@ export const ingest = (ports: CorePorts): HttpHandler =>
     if (clusterUid) await refuseStrayForwarder(ports, cluster, clusterUid);
     if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
     if (clusterUid && findings.length > 0) await refuseUntilIdentified(ports, cluster);
-    const { overLimit, ...receipt } = await recordFindings(ports, cluster.name, findings, deadline);
+    const isUnverified = isVerified(cluster, clusterUid) ? undefined : true;
+    const { overLimit, ...receipt } = await recordFindings(ports, cluster.name, findings, deadline, { isUnverified });
     if (receipt.skipped > 0) await recordSkipped(ports, cluster.name, receipt.skipped);
     return json(200, receipt);
   });

@@ -1,8 +1,9 @@
 import { isNamespaceKnown } from '../findings/namespaces';
 import { digest, some } from '../util/text';
 import type { KubeError, KubeReader } from './kube';
-import { describeRef, hasStatus, overlaps } from './kube';
+import { describeRef, hasStatus, overlaps, whyUnreadable } from './kube';
 import { notingNamespaces, possibleNamespacesIn } from './mentions';
+import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
 import { type Plan, rightsOf } from './plans/plan';
 import { isAdoptable } from './plans/step';
 import type { Rehearser } from './preflight';
@@ -10,7 +11,7 @@ import { preflight } from './preflight';
 import { isFromDeployer } from './repairs/namesakes';
 import type { COMMON_CODES } from './repairs/registry';
 import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal, Repair } from './repairs/repair';
-import { healthy, type Subject } from './repairs/repair';
+import { healthy, quiet, type Subject } from './repairs/repair';
 import type { HandOver, Resolution } from './resolve-namespace';
 import { resolveNamespace } from './resolve-namespace';
 import { stillWanted } from './scan/still-wanted';
@@ -122,7 +123,7 @@ async function askRepair(
     )
     .concat([resolution.evidence.filter(isForeseen)]);
   let result: [Outcome, Evidence[]] = [
-    healthy(resolution.reason ?? 'Nothing has reported it for a week. It was not repaired.'),
+    resolution.reason ? healthy(resolution.reason) : quiet('Nothing has reported it for a week. It was not repaired.'),
     [],
   ];
   for (const evidence of tiers.filter(({ length }) => length > 0)) {
@@ -207,6 +208,23 @@ function rehearsalsFor({ kube, rehearse, rehearsedPlan, asksChart = true }: Insp
   };
 }
 
+async function lookHere(inquiry: Inquiry): Promise<Inspected> {
+  const { repair, claim, reports, kube, isJustScanned } = inquiry;
+  const standing = isJustScanned ? reports : await stillWanted(kube, claim.target, reports);
+  if (standing.length === 0 && reports.length > 0)
+    return { ...healthy('Nothing that runs names it any longer.'), handOvers: [] };
+  const resolution = await resolveNamespace(repair, claim.target, standing, inquiry);
+  return { ...(await confirm(inquiry, resolution)), handOvers: resolution.handOvers };
+}
+
+function inOtherCluster(inquiry: Inquiry, { evidence, explanation, isFailing }: Elsewhere): Healthy | Confirmed {
+  if (!isFailing) return healthy(explanation);
+  const advice =
+    'fleetmend changes nothing here for it. Put it right in that cluster, or add that cluster to fleetmend.';
+  const diagnosis = unconfirmed(inquiry, [evidence], 'other-cluster', advice);
+  return { ...diagnosis, summary: `${diagnosis.summary} ${explanation}`, mayClear: true };
+}
+
 async function lookInto(
   repair: Repair,
   { target, scope, variant }: Claim,
@@ -215,15 +233,18 @@ async function lookInto(
 ): Promise<Inspected> {
   const inquiry = { ...options, repair, reports, claim: { target, scope, variant }, refusalOf: rehearsalsFor(options) };
   try {
-    const standing = options.isJustScanned ? reports : await stillWanted(options.kube, target, reports);
-    if (standing.length === 0 && reports.length > 0)
-      return { ...healthy('Nothing that runs names it any longer.'), handOvers: [] };
-    const resolution = await resolveNamespace(repair, target, standing, options);
-    return { ...(await confirm(inquiry, resolution)), handOvers: resolution.handOvers };
+    const elsewhere = await reportsAboutOtherClusters(options.kube, reports);
+    const local = reports.filter((each) => !elsewhere.some(({ evidence }) => evidence === each));
+    const here = await lookHere({ ...inquiry, reports: local });
+    const other = elsewhere.find(({ isFailing }) => isFailing) ?? (local.length === 0 ? elsewhere[0] : undefined);
+    return other && here.verdict === 'healthy'
+      ? { ...inOtherCluster(inquiry, other), handOvers: here.handOvers }
+      : here;
   } catch (error) {
-    if (!hasStatus(error, 403)) throw error;
-    const advice = `It cannot be confirmed. ${error.message} Check the chart value repairer.readNamespaces.`;
-    return { ...unconfirmed(inquiry, reports, 'inspection-forbidden', advice), handOvers: [] };
+    const why = whyUnreadable(error);
+    if (!why) throw error;
+    const code = hasStatus(error, 403) ? 'inspection-forbidden' : 'inspection-too-large';
+    return { ...unconfirmed(inquiry, reports, code, `It cannot be confirmed. ${why}`), handOvers: [] };
   }
 }
 

@@ -45,6 +45,14 @@ export function isNamespaceKnown(fact: Fact, origin: Origin): boolean {
   return isAboutTarget || (LOCAL_KINDS.includes(origin.kind ?? '') && LOCAL_FACTS.includes(fact.kind));
 }
 
+/** Whether the names in a fact come from an object's spec, and not from text that a program chose. */
+export function isFromSpec(fact: Fact, { source, kind = '' }: Origin): boolean {
+  if (['secrets', 'serviceaccounts', 'scan'].includes(source)) return true;
+  if (source === 'status' && fact.kind === 'producer-failed') return true;
+  // A program can record Events about its own pod.
+  return source === 'events' && kind !== 'Pod' && LOCAL_KINDS.includes(kind) && LOCAL_FACTS.includes(fact.kind);
+}
+
 /** Where to look first for the object that a fact names. */
 export const likelyNamespace = (fact: Fact, origin: Origin): string | undefined =>
   ('namespace' in fact ? fact.namespace : undefined) ?? reporterNamespace(origin);

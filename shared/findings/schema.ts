@@ -171,6 +171,8 @@ export const findingSchema = z.object({
   origin: originSchema,
   /** The words that matched, never the line around them. */
   phrase: printable(MAX_PHRASE_LENGTH).optional(),
+  /** Set if some of its names look like credentials, and the forwarder has found those names in the cluster. */
+  namesChecked: z.literal(true).optional(),
 });
 
 export const sourceStatusSchema = z.object({

@@ -62,17 +62,15 @@ test('a token that was installed in the wrong cluster gets nothing repaired, eve
   await forwarder.process.stop();
 });
 
-test('a forwarder that may not read the UID is believed on its token', async () => {
+test('a forwarder that may not read the UID gets nothing repaired unasked, in whichever cluster it is', async () => {
   const proxy = await startFaultProxy(old);
   proxy.intercept = (request) => (asksForUid(request) ? { status: 403, message: 'Forbidden.' } : undefined);
-  const forwarder = await startForwarder(
-    proxy.kubeconfig,
-    fleetmend.url,
-    (await fleetmend.register(old, {}, 'narrow')).clusterToken,
-  );
+  const { clusterToken } = await fleetmend.register(fresh, {}, 'narrow');
+  const forwarder = await startForwarder(proxy.kubeconfig, fleetmend.url, clusterToken);
   await complainInOld('narrow');
-  await fleetmend.incident({ namespace: 'narrow', cluster: 'narrow' }, 'repaired');
-  expect(proxy.requests.filter(asksForUid)).not.toEqual([]);
+  const { reason } = await fleetmend.incident({ namespace: 'narrow', cluster: 'narrow' }, 'awaiting-approval');
+  expect(reason).toContain('its forwarder has not shown which cluster it is in');
+  expect(await typesIn('narrow')).toEqual(['Opaque', 'Opaque']);
   await forwarder.process.stop();
 });
 

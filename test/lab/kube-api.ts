@@ -8,6 +8,8 @@ const GROUPS = {
   'external-secrets.io/v1': ['ExternalSecret', 'SecretStore'],
   'cert-manager.io/v1': ['Certificate', 'Issuer'],
   'argoproj.io/v1alpha1': ['Application'],
+  'helm.toolkit.fluxcd.io/v2': ['HelmRelease'],
+  'kustomize.toolkit.fluxcd.io/v1': ['Kustomization'],
   'certificates.k8s.io/v1': ['CertificateSigningRequest'],
   'apiextensions.k8s.io/v1': ['CustomResourceDefinition'],
   'admissionregistration.k8s.io/v1': ['ValidatingWebhookConfiguration', 'MutatingWebhookConfiguration'],

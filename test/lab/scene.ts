@@ -64,7 +64,11 @@ export async function startScene({ kinds = [], env } = {}) {
     },
     /** Lets time pass, with nobody asking, and gives the incident's state. */
     async later({ id }, minutes = 10) {
-      await shop.settle(minutes * MINUTE);
+      shop.skip(minutes * MINUTE);
+      // The real forwarder does not know that the clock has moved, so its next heartbeat is sent for it.
+      const heartbeat = { intervalSeconds: 300, sources: [], dropped: 0 };
+      await shop.call('POST', '/v1/findings', { version: 1, findings: [], heartbeat }, shop.tokens.get('lab'));
+      await shop.settle();
       return (await shop.show({ id })).state;
     },
   };

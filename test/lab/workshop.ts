@@ -8,6 +8,7 @@ import { connectForge } from '../../shared/adapters/forges/connect';
 import { connector } from '../../shared/adapters/kube/registered';
 import { sinkPoster } from '../../shared/adapters/sinks';
 import { sqliteStore } from '../../shared/adapters/sqlite';
+import { clusters } from '../../shared/domain/fleet/clusters';
 import { decideIncident } from '../../shared/domain/incidents/decisions';
 import { allIncidents, findIncident } from '../../shared/domain/incidents/queries';
 import { collect } from '../../shared/engine/kube';
@@ -145,7 +146,7 @@ export function workshop({ env = {}, ...changes } = {}) {
       return call('PUT', '/v1/policy', { graceSeconds: 0, ...policy });
     },
     /** Reports facts, or what the recognisers make of a text, as the forwarder would. */
-    report(what, origin, cluster = 'lab') {
+    async report(what, origin, cluster = 'lab') {
       const found = typeof what === 'string' ? recognise(what) : [what].flat().map((fact) => ({ fact }));
       if (found.length === 0) throw new Error(`nothing is recognised in: ${what}`);
       const findings = found.map((each) => ({
@@ -154,7 +155,8 @@ export function workshop({ env = {}, ...changes } = {}) {
         total: 1,
         origin: { source: 'events', ...origin },
       }));
-      return call('POST', '/v1/findings', { version: 1, findings }, tokens.get(cluster));
+      const clusterUid = (await clusters.get(ports, cluster))?.uid;
+      return call('POST', '/v1/findings', { version: 1, findings, clusterUid }, tokens.get(cluster));
     },
     async deliver() {
       const distinct = new Map(wakeUps.splice(0).map((wakeUp) => [JSON.stringify(wakeUp), wakeUp]));

@@ -10,7 +10,13 @@
 - { apiGroups: [cert-manager.io], resources: [certificates, issuers, clusterissuers], verbs: [get, list] }
 - { apiGroups: [bitnami.com], resources: [sealedsecrets], verbs: [list] }
 - { apiGroups: [admissionregistration.k8s.io], resources: [validatingwebhookconfigurations, mutatingwebhookconfigurations], verbs: [list] }
-# To put a delete off while the garbage collector may not know a new kind yet.
+# To tell whether a deployer's report is about this cluster, or about another one that it deploys to.
+- { apiGroups: [argoproj.io], resources: [applications], verbs: [get, list] }
+- { apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [get, list] }
+- { apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [get, list] }
+- { apiGroups: [kappctrl.k14s.io], resources: [apps], verbs: [get, list] }
+- { apiGroups: [packaging.carvel.dev], resources: [packageinstalls], verbs: [get, list] }
+# To find those kinds, and to put a delete off while the garbage collector may not know a new kind yet.
 - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list] }
 # Reviews are questions. Nothing is stored.
 - { apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create] }

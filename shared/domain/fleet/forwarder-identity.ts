@@ -1,7 +1,7 @@
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
 import { agents } from './agents';
-import { type Cluster, hasAgent } from './clusters';
+import { type Cluster, hasAgent, isLocal } from './clusters';
 import { changeHealth } from './health';
 
 /** A token may have been installed in another cluster, whose faults must not be repaired in this one. */
@@ -24,3 +24,7 @@ export async function refuseUntilIdentified(ports: CorePorts, cluster: Cluster):
     `Findings wait until the agent of ${cluster.name} has connected, and said which cluster it is in.`,
   );
 }
+
+/** Whether a forwarder is known to be in the cluster whose token it has. That of "fleetmend run" always is. */
+export const isVerified = (cluster: Cluster, itsUid: string | undefined): boolean =>
+  isLocal(cluster) || (itsUid !== undefined && itsUid === cluster.uid);

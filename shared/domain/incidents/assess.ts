@@ -21,7 +21,9 @@ interface Situation extends Conditions {
 
 function faultOf({ incident, cluster, policy, now }: Situation, confirmed: Confirmed): Fault {
   const { code, summary, owner, risks, fix, cause, mayClear, namespaceGuessed } = confirmed;
-  const grounds = groundsOf(confirmed, currentEvidence(incident, now));
+  const evidence = currentEvidence(incident, now);
+  const isUnverified = !confirmed.trusted && evidence.some((each) => each.isUnverified);
+  const grounds = { ...groundsOf(confirmed, evidence), ...(isUnverified && { isUnverified }) };
   const ruling = decide(policy, cluster, incident, grounds, now);
   const { action, rule } = ruling;
   const plan = confirmed.verdict === 'plan' ? confirmed.plan : undefined;
@@ -64,7 +66,7 @@ export const subjectIn = ({ repair, target, scope, variant }: Incident): Subject
 export function requestOf({ incident, cluster, policy, now, rejectedElsewhere }: Situation): InspectRequest {
   return {
     subject: subjectIn(incident),
-    evidence: currentEvidence(incident, now),
+    evidence: currentEvidence(incident, now).map(({ isUnverified, ...evidence }) => evidence),
     secretSources: incident.target.kind === 'Secret' ? policy.secretSources : [],
     rejectedRights: rejectedRightsOf(incident),
     rejectedElsewhere,

@@ -215,6 +215,13 @@ export function assessed(
   const held = isHeld(incident) && stillHeld(incident, assessment, now);
   if (held) return held;
   if (assessment.verdict === 'fault') return faulty({ ...incident, movedTo: undefined }, assessment, clearance, now);
+  if (assessment.isUnwatched && !isClosed(incident)) {
+    const reason =
+      "Its reports have stopped, but the cluster's forwarder cannot see them for now. It may still be broken.";
+    const kept =
+      incident.reason === reason ? incident : move(incident, incident.state, reason, now, { notifyLevel: 'edit' });
+    return { ...kept, recheckAt: nextRecheck(incident, now) };
+  }
   const cleared: Incident = {
     ...incident,
     movedTo: assessment.movedTo ?? incident.movedTo,

@@ -30,8 +30,8 @@ export interface Fault {
 export const isAnotherInstance = (shown: { instance?: string }, { instance }: Fault): boolean =>
   shown.instance !== undefined && instance !== undefined && shown.instance !== instance;
 
-/** What live state and policy say of an incident. */
-export type Assessment = ((Healthy & { movedTo?: string }) | Fault) & { mentions?: string[] };
+/** What live state and policy say of an incident. `isUnwatched` is set if no report could have come. */
+export type Assessment = ((Healthy & { movedTo?: string; isUnwatched?: boolean }) | Fault) & { mentions?: string[] };
 
 /** The answer of the pause and the budgets, which are asked only when a run would otherwise start. */
 export type Clearance =

@@ -6,6 +6,7 @@ import type { Finding } from '../../findings/schema';
 import { canonical } from '../../util/text';
 import { DAY, MINUTE, SECOND } from '../../util/time';
 import { isClosed } from '../store/timeline';
+import type { StoredEvidence } from './incident';
 import { type Incident, isHeld, isRetired } from './incident';
 
 /** For each of trusted and other evidence, so that neither can crowd out the other. */
@@ -18,7 +19,13 @@ const MAX_TALLIES = 100;
 const EVIDENCE_LIFETIME = 7 * DAY;
 const HELD_RECHECK = 5 * MINUTE;
 
-export const currentEvidence = (incident: Incident, now: number): Evidence[] =>
+export interface Report {
+  finding: Finding;
+  trusted: boolean;
+  isUnverified?: boolean;
+}
+
+export const currentEvidence = (incident: Incident, now: number): StoredEvidence[] =>
   incident.evidence.filter(({ lastSeen }) => lastSeen >= Math.max(incident.evidenceFrom, now - EVIDENCE_LIFETIME));
 
 /** When to look at news. Each new kind of report puts that off a little, if its repair waits for reports to settle. */
@@ -32,7 +39,7 @@ function lookAt(incident: Incident, isNewKind: boolean, now: number): number {
 }
 
 /** Counts a finding once however often it is sent, and asks for a recheck if the finding is news. */
-export function withFinding(incident: Incident, finding: Finding, trusted: boolean, now: number): Incident {
+export function withFinding(incident: Incident, { finding, trusted, isUnverified }: Report, now: number): Incident {
   const { series, total, fact, origin, phrase } = finding;
   const counted = incident.tallies.find(([each]) => each === series)?.[1] ?? 0;
   if (total <= counted) return incident;
@@ -47,7 +54,7 @@ export function withFinding(incident: Incident, finding: Finding, trusted: boole
   const hasRoom = alike.length < MAX_EVIDENCE && JSON.stringify(alike).length < MAX_EVIDENCE_BYTES;
   // A complaint that goes on after its incident has closed is still the same complaint.
   const earlier = known ?? incident.evidence.find((each) => isSame(each) && each.lastSeen > now - QUIET_PERIOD);
-  const entry = { fact, origin, phrase, trusted, firstSeen: earlier?.firstSeen ?? now, lastSeen: now };
+  const entry = { fact, origin, phrase, trusted, isUnverified, firstSeen: earlier?.firstSeen ?? now, lastSeen: now };
   // Evidence that has been dealt with stays for people to read, while there is room.
   const past = incident.evidence.filter((each) => !current.includes(each) && !isSame(each)).slice(-MAX_PAST_EVIDENCE);
   const evidence = known

@@ -69,6 +69,11 @@ export interface PullRequestLink {
   problem?: string;
 }
 
+export interface StoredEvidence extends Evidence {
+  /** Set if its forwarder had not shown which cluster it is in. Such evidence is never trusted. */
+  isUnverified?: boolean;
+}
+
 export interface Incident extends Subject, Timeline {
   id: string;
   fingerprint: string;
@@ -99,7 +104,7 @@ export interface Incident extends Subject, Timeline {
   count: number;
   firstSeen: number;
   lastSeen: number;
-  evidence: Evidence[];
+  evidence: StoredEvidence[];
   /** Evidence last seen before this has been dealt with. */
   evidenceFrom: number;
   /** The last total of each recent series. */

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { describeRef } from '../../engine/kube';
 import { explainFact, subjectOf } from '../../engine/repairs/registry';
 import type { Subject } from '../../engine/repairs/repair';
+import { suspectWordsIn, withoutWords } from '../../findings/credential-like';
 import type { Finding, Origin, Receipt } from '../../findings/schema';
 import { findingSchema } from '../../findings/schema';
 import { messageOf } from '../../util/errors';
@@ -12,6 +13,7 @@ import type { Allowance } from '../store/allowances';
 import { giveBack, spendUpTo } from '../store/allowances';
 import type { Loaded } from '../store/collection';
 import { withBatchedWakeUps } from '../store/wake-ups';
+import type { Report } from './evidence';
 import type { Incident } from './incident';
 import { incidentId, incidents, newIncident } from './incident';
 import { transition } from './transition';
@@ -27,12 +29,20 @@ const LAST_WRITES = SECOND / 2;
 interface Arrival {
   id: string;
   subject: Subject;
-  reports: { finding: Finding; trusted: boolean }[];
+  reports: Report[];
   /** The origin of the first. */
   origin: Origin;
 }
 
-function arrivalsOf(cluster: string, findings: Finding[], namespace?: string): Arrival[] {
+/** What is known of a batch's findings beyond what they say. */
+interface Provenance {
+  /** The namespace that they have been found to be about. */
+  namespace?: string;
+  /** Set if their forwarder has not shown that it is in this cluster. */
+  isUnverified?: boolean;
+}
+
+function arrivalsOf(cluster: string, findings: Finding[], { namespace, isUnverified }: Provenance): Arrival[] {
   const arrivals = new Map<string, Arrival>();
   for (const finding of findings) {
     const claimed = subjectOf(finding.fact, finding.origin, namespace);
@@ -40,7 +50,7 @@ function arrivalsOf(cluster: string, findings: Finding[], namespace?: string): A
     const id = incidentId(cluster, claimed.subject);
     const arrival = arrivals.get(id) ?? { id, subject: claimed.subject, reports: [], origin: finding.origin };
     arrivals.set(id, arrival);
-    arrival.reports.push({ finding, trusted: claimed.trusted });
+    arrival.reports.push({ finding, trusted: claimed.trusted && !isUnverified, isUnverified });
   }
   return [...arrivals.values()];
 }
@@ -149,11 +159,17 @@ export async function recordFinding(
   ports: CorePorts,
   cluster: string,
   finding: Finding,
-  namespace: string,
+  provenance: Provenance,
 ): Promise<boolean> {
-  const left = new Set(arrivalsOf(cluster, [finding], namespace));
+  const left = new Set(arrivalsOf(cluster, [finding], provenance));
   await storeAll(ports, cluster, left, Infinity);
   return left.size === 0;
+}
+
+/** Nothing if it is malformed, or names what may be a credential. Only a forwarder can check such a name in its cluster. */
+function storable(candidate: unknown): Finding | undefined {
+  const { data: finding } = findingSchema.safeParse(candidate);
+  return finding && withoutWords(finding, finding.namesChecked ? [] : suspectWordsIn(finding));
 }
 
 /** Each finding stands or falls alone. Those that are not stored by the deadline are deferred, and are sent again. */
@@ -162,9 +178,10 @@ export async function recordFindings(
   cluster: string,
   candidates: unknown[],
   deadline: number,
+  provenance: Provenance = {},
 ): Promise<Receipt & { overLimit: number }> {
-  const findings = candidates.flatMap((candidate) => findingSchema.safeParse(candidate).data ?? []);
-  const left = new Set(arrivalsOf(cluster, findings));
+  const findings = candidates.flatMap((candidate) => storable(candidate) ?? []);
+  const left = new Set(arrivalsOf(cluster, findings, provenance));
   let overLimit = 0;
   await withBatchedWakeUps(ports, async (batching) => {
     const storing = storeAll(batching, cluster, left, deadline)

@@ -14,6 +14,7 @@ import type { Incident } from './incident';
 import { recordFinding } from './intake';
 import { tendPatch } from './patch-upkeep';
 import { transition } from './transition';
+import { isUnwatched } from './unwatched';
 
 /** Failed passes after which a run that cannot go forward is taken back. */
 const ERRORS_BEFORE_TURNING_BACK = 8;
@@ -23,7 +24,9 @@ async function handOn(ports: ClusterPorts, incident: Incident, { evidence, names
   const { id, cluster, target, count, firstSeen } = incident;
   const { fact, origin, phrase } = evidence;
   const series = `moved-${digest([id, firstSeen, fact, reporterKey(fact, origin)], 20)}`;
-  if (!(await recordFinding(ports, cluster, { series, total: count, fact, origin, phrase }, namespace)))
+  const isUnverified = incident.evidence.some((each) => each.isUnverified && each.lastSeen === evidence.lastSeen);
+  const finding = { series, total: count, fact, origin, phrase };
+  if (!(await recordFinding(ports, cluster, finding, { namespace, isUnverified })))
     throw new Error(
       `It is about the ${target.kind} in ${namespace}, but no incident can be opened there for now. Too many may be new this hour.`,
     );
@@ -32,6 +35,8 @@ async function handOn(ports: ClusterPorts, incident: Incident, { evidence, names
 async function judged(pass: Pass, incident: Incident): Promise<{ assessment: Assessment; clearance?: Clearance }> {
   const { ports, conditions, executor } = pass;
   const { assessment, handOvers } = await assess({ ...conditions, incident, now: ports.now() }, executor.inspect);
+  if (assessment.verdict === 'healthy' && assessment.isOnlyQuiet)
+    assessment.isUnwatched = await isUnwatched(ports, incident);
   const consent = consentFor(incident, assessment, ports.now());
   // No run starts on another inspection's reads.
   if (consent && !conditions.pause && (await executor.stopSharing())) return judged(pass, incident);

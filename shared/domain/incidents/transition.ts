@@ -1,7 +1,6 @@
 import { LEASE, writesSettleAfter } from '../../engine/fence';
 import type { Run } from '../../engine/plans/run';
 import type { JournalEntry } from '../../engine/protocol/messages';
-import type { Finding } from '../../findings/schema';
 import { backoff, DAY, MINUTE, SECOND } from '../../util/time';
 import type { ClusterIdentity } from '../fleet/clusters';
 import type { Audience } from '../store/listing';
@@ -10,6 +9,7 @@ import { assessed } from './assessed';
 import type { Assessment, Clearance } from './assessment';
 import { withAudience } from './audiences';
 import { type Decision, decided } from './decided';
+import type { Report } from './evidence';
 import { withFinding } from './evidence';
 import { type Incident, passDueAt } from './incident';
 import type { PatchEvent } from './patch-events';
@@ -35,7 +35,7 @@ interface Failure {
 }
 
 export type IncidentEvent =
-  | { type: 'reported'; finding: Finding; trusted: boolean }
+  | ({ type: 'reported' } & Report)
   | { type: 'recheckRequested'; isRoutine?: boolean }
   | { type: 'rerouted' }
   | { type: 'assigned'; audience?: Audience; readAt: number }
@@ -141,7 +141,7 @@ function released(incident: Incident, now: number): Incident {
 export function transition(incident: Incident, event: IncidentEvent, now: number): Incident {
   switch (event.type) {
     case 'reported':
-      return withFinding(incident, event.finding, event.trusted, now);
+      return withFinding(incident, event, now);
     case 'recheckRequested':
       return recheckRequested(incident, event.isRoutine, now);
     case 'rerouted':

@@ -15,6 +15,8 @@ import type { Action, Policy } from './schema';
 export interface Grounds extends Reliability, Pick<Proposal, 'askBecause' | 'autoBecause' | 'mustAskBecause'> {
   hasPlan: boolean;
   deletes?: boolean;
+  /** Set if the reports come from a forwarder that has not shown which cluster it is in. */
+  isUnverified?: boolean;
   /** What the plan grants, or with no plan, what was denied. */
   rights?: Right[];
   namespaceLabels?: NamespaceLabels;
@@ -85,6 +87,8 @@ function byDefault(subject: Subject, grounds: Grounds): Ruling {
 }
 
 function whyNotAutomatic({ target }: Subject, grounds: Grounds): string | undefined {
+  if (grounds.isUnverified)
+    return 'The report may be about another cluster, because its forwarder has not shown which cluster it is in. Upgrade the chart, and check that the forwarder may list namespaces.';
   if (!grounds.trusted)
     return 'The evidence comes from outside the namespace or account that the plan would change, so a person must approve it.';
   if (grounds.namespaceGuessed && (grounds.fromDeployer || grounds.deletes))

@@ -30,7 +30,7 @@ const createStepSchema = z.strictObject({
   }),
   data: z
     .discriminatedUnion('from', [
-      z.strictObject({ from: z.literal('copy'), secret }),
+      z.strictObject({ from: z.literal('copy'), secret, keys: words.optional() }),
       z.strictObject({
         from: z.literal('token'),
         account,
@@ -144,6 +144,7 @@ export const outcomeSchema: z.ZodType<Inspected> = z.discriminatedUnion('verdict
     verdict: z.literal('healthy'),
     reason: text,
     lasting: z.array(rightSchema).optional(),
+    isOnlyQuiet: z.literal(true).optional(),
     handOvers,
     mentions,
   }),

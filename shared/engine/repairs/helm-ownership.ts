@@ -5,7 +5,7 @@ import { collect, describeRef, isKnownKind, type Metadata, pathOf, unlessForbidd
 import { RELEASE_NAMESPACE_ANNOTATION, releaseOf } from '../plans/helm';
 import { MANAGED_BY } from '../plans/step';
 import { ownerOf } from './ownership';
-import { type Description, healthy, type Repair } from './repair';
+import { type Description, healthy, quiet, type Repair } from './repair';
 
 type Conflict = FactOf<'helm-ownership'>;
 
@@ -18,7 +18,7 @@ export function describeConflict(
     summary: `Helm will not install ${release ? `the release ${release}` : 'a release'}, because ${object} exists and ${holder ? `belongs to the ${holder}` : 'is not marked as its own'}.`,
     advice: holder
       ? 'Two owners would overwrite each other. Leave it out of one of them, or give it another name in one.'
-      : 'If the release is meant to have it, run Helm with --take-ownership, and it is overwritten with what the chart says. Otherwise leave it out of the chart, or rename it there.',
+      : 'If the release is meant to have it, save a copy of it, and run Helm with --take-ownership. That overwrites it with what the chart says. Otherwise leave it out of the chart, or rename it there.',
   };
 }
 
@@ -47,7 +47,7 @@ export const helmOwnership: Repair<Conflict, 'helm-ownership'> = {
   async inspect({ target: { kind, namespace, name }, evidence, kube, now }) {
     const last = evidence.toSorted((a, b) => b.lastSeen - a.lastSeen)[0];
     // The chart may have been changed instead, which the cluster does not show.
-    if (!last || last.lastSeen < now - DAY) return healthy('It has not been reported for a day.');
+    if (!last || last.lastSeen < now - DAY) return quiet('It has not been reported for a day.');
     const options = { namespace, fieldSelector: `metadata.name=${name}` };
     const found = isKnownKind(kind)
       ? await unlessForbidden(collect(kube.listMetadata(kind, options)), undefined)

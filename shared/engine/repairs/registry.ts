@@ -40,6 +40,8 @@ export const REPAIRS: Repair[] = [
 export const COMMON_CODES = {
   'namespace-unknown': 'The report names no namespace, and live state does not show which is meant.',
   'inspection-forbidden': 'fleetmend may not read what would confirm the fault.',
+  'inspection-too-large': 'Something that would confirm the fault is too large to read.',
+  'other-cluster': 'A deployer in this cluster reports it, and deploys to another cluster.',
   'agent-outdated': "The cluster's agent is too old to understand the report.",
 };
 

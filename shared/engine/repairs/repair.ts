@@ -69,6 +69,8 @@ export interface Healthy {
   reason: string;
   /** Of the rights that were rejected or undone, those that the account now has from its own bindings. */
   lasting?: Right[];
+  /** Set if live state cannot show that the fault is gone, and only the reports have stopped. */
+  isOnlyQuiet?: true;
 }
 
 export interface Diagnosis<Code extends string = string> extends Description {
@@ -160,6 +162,8 @@ export interface Repair<F extends Fact = Fact, Code extends string = string> {
 }
 
 export const healthy = (reason: string): Healthy => ({ verdict: 'healthy', reason });
+
+export const quiet = (reason: string): Healthy => ({ ...healthy(reason), isOnlyQuiet: true });
 
 /** Whether the reports began before something happened, and stopped when it did. */
 export const endedAfter = (evidence: Evidence[], happenedAt: number): boolean =>

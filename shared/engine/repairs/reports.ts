@@ -1,11 +1,11 @@
 import type { Origin } from '../../findings/schema';
 import { type KubeReader, type Live, pathOf, type Ref } from '../kube';
 import { QUIET_PERIOD } from './present';
-import { type Claim, type Evidence, healthy, type Inspection } from './repair';
+import { type Claim, type Evidence, healthy, type Inspection, quiet } from './repair';
 
 // For faults of a workload itself, which live state can bear out only in part.
 
-export const NO_LONGER_REPORTED = healthy('It has not been reported for 20 minutes.');
+export const NO_LONGER_REPORTED = quiet('It has not been reported for 20 minutes.');
 export const PODS_ARE_GONE = healthy('The pods that reported it are gone.');
 
 export const isStillReported = (evidence: Evidence[], now: number): boolean =>

@@ -7,7 +7,7 @@ import { iso, SECOND } from '../../util/time';
 import { certificatesIn, ownCertificatesOf } from '../expiry';
 import { describeRef, type KubeReader, type Ref, secretRef, unlessForbidden } from '../kube';
 import { lastWriteOf } from './ownership';
-import { type Diagnosis, healthy, REPORT_DELAY, type Repair } from './repair';
+import { type Diagnosis, healthy, quiet, REPORT_DELAY, type Repair } from './repair';
 import { isStillReported } from './reports';
 
 const CODES = {
@@ -133,7 +133,9 @@ export const webhook: Repair<FactOf<'webhook-untrusted'>, Code> = {
     });
     if (flaws[0] && flaws.every(Boolean)) return diagnosis(flaws[0]);
     if (!isStillReported(complaints, now))
-      return healthy('No certificate that its pods mount is at fault, and nothing complains.');
+      return (flaws.length > 0 || complaints.length === 0 ? healthy : quiet)(
+        'No certificate that its pods mount is at fault, and nothing complains.',
+      );
     // One report may be an old one. Those that go on well after the Secret's last change are not.
     const writtenAt = Math.max(...mounted.map((each) => each.writtenAt));
     const goesOn = complaints.some(

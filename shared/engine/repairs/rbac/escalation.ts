@@ -3,7 +3,7 @@ import { distinct, some } from '../../../util/text';
 import { DAY } from '../../../util/time';
 import { deniedAmong, pathOf, type Right } from '../../kube';
 import { describeRule } from '../../plans/plan';
-import { type Description, healthy, type Inspection, type Outcome } from '../repair';
+import { type Description, healthy, type Inspection, type Outcome, quiet } from '../repair';
 import { whyNever } from './dangers';
 import { fixFor } from './describe';
 import { rightsIn, rulesFor } from './rules';
@@ -39,7 +39,7 @@ export async function inspectEscalation({
   const facts = evidence.flatMap(({ fact, lastSeen }) =>
     fact.kind === 'rbac-escalation-denied' && lastSeen >= now - DAY ? fact : [],
   );
-  if (facts.length === 0) return healthy('It has not been reported for a day.');
+  if (facts.length === 0) return quiet('It has not been reported for a day.');
   const wanted = distinct(facts.flatMap(rightsWantedBy));
   const isPlaced = facts.every(({ rules, namespace, clusterWide }) => rules && (namespace || clusterWide));
   const reviewed = await deniedAmong(kube, wanted.slice(0, MAX_REVIEWED), pathOf(target));
