@@ -35,14 +35,19 @@ async function sweeping(waiting) {
   while (!isDone) await sleep(500).then(() => lambdas.isIdle() && sweep());
   return result;
 }
-function reportMistyped(name) {
+async function reportMistyped(name) {
   const finding = {
     series: name,
     total: 1,
     fact: { kind: 'secret-type-mismatch', name, namespace: 'default', wantedType: TLS },
     origin: { source: 'events', namespace: 'default' },
   };
-  return api.call('POST', '/v1/findings', { version: 1, findings: [finding] }, clusterToken);
+  return api.call(
+    'POST',
+    '/v1/findings',
+    { version: 1, findings: [finding], clusterUid: await stageOn(plane).clusterUid() },
+    clusterToken,
+  );
 }
 
 beforeAll(async () => {

@@ -21,7 +21,8 @@ export async function outage() {
   const plane = await startControlPlane();
   const [stage, data, network] = [stageOn(plane), await tlsData(), await startTcpProxy(plane.server)];
   const fleetmend = await startFleetmend(['serve'], { policy: { budgets: { perClusterPerHour: 1000 } } });
-  const send = (findings, token) => fleetmend.call('POST', '/v1/findings', { version: 1, findings }, token);
+  const clusterUid = await stage.clusterUid();
+  const send = (findings, token) => fleetmend.call('POST', '/v1/findings', { version: 1, findings, clusterUid }, token);
   const tokens = [];
   for (let at = 0; at < HANGING; at++)
     tokens.push((await fleetmend.register({ ...plane, server: network.url }, {}, `hanging-${at}`)).clusterToken);

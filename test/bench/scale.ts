@@ -102,7 +102,11 @@ export async function scale() {
     const name = `cert-${times.length}`;
     await stage.secret(namespace, name, data);
     const fact = { kind: 'secret-type-mismatch', name, namespace, wantedType: TLS };
-    const batch = { version: 1, findings: [{ series: name, total: 1, fact, origin: { source: 'events', namespace } }] };
+    const batch = {
+      version: 1,
+      clusterUid: await stage.clusterUid(),
+      findings: [{ series: name, total: 1, fact, origin: { source: 'events', namespace } }],
+    };
     const isRepaired = () => fleetmend.process.output.includes(`repaired: Secret ${namespace}/${name}.`);
     times.push(
       await timed(() =>

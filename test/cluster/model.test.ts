@@ -221,7 +221,12 @@ const MOVES = {
     // A total that has not risen is a resend.
     totals.set(key, Math.max(1, (totals.get(key) ?? 0) + total));
     const findings = [{ series, total: totals.get(key), fact, origin: { source: 'events', namespace } }];
-    await shop.call('POST', '/v1/findings', { version: 1, findings }, shop.tokens.get(cluster));
+    await shop.call(
+      'POST',
+      '/v1/findings',
+      { version: 1, findings, clusterUid: await stage.clusterUid() },
+      shop.tokens.get(cluster),
+    );
     ledger.reported(cluster, repair);
     // Denials are given a moment to settle.
     shop.skip(2000);

@@ -37,7 +37,7 @@ async function mistypeFor(fleetmend, token, name, where = namespace) {
   await stage.secret(where, name, tls);
   const fact = { kind: 'secret-type-mismatch', name, namespace: where, wantedType: TLS };
   const findings = [{ series: name, total: 1, fact, origin: { source: 'events', namespace: where } }];
-  await fleetmend.call('POST', '/v1/findings', { version: 1, findings }, token);
+  await fleetmend.call('POST', '/v1/findings', { version: 1, findings, clusterUid: await stage.clusterUid() }, token);
 }
 
 describe('a cluster that is down', () => {

@@ -95,6 +95,8 @@ export function stageOn({ admin }) {
       const spec = { user: `system:serviceaccount:${account.replace('/', ':')}`, resourceAttributes };
       return (await admin.call('POST', '/apis/authorization.k8s.io/v1/subjectaccessreviews', { spec })).status.allowed;
     },
+    /** What a forwarder puts in each batch, to show which cluster it is in. */
+    clusterUid: async () => (await admin.get('Namespace', undefined, 'kube-system')).metadata.uid,
     secretNames: async (namespace) => (await admin.list('Secret', namespace)).map(({ metadata }) => metadata.name),
   };
 }
