@@ -1,4 +1,4 @@
-import { areTeamsBeingIndexed } from '../../shared/domain/store/recheck-requests';
+import { pendingTeamChanges } from '../../shared/domain/store/recheck-requests';
 import { startControlPlane } from '../lab/control-plane';
 import { startFleetmend } from '../lab/fleetmend';
 import { sleep } from '../lab/processes';
@@ -21,7 +21,7 @@ async function indexTeams(dataDir, shop, size) {
   await fleetmend.call('PUT', '/v1/policy', {});
   const indexing = await timed(async () => {
     await fleetmend.call('PUT', '/v1/policy', { teams });
-    while (await areTeamsBeingIndexed(shop.ports)) await sleep(500);
+    while ((await pendingTeamChanges(shop.ports)).length > 0) await sleep(500);
   });
   // The rechecks that a new policy starts would be timed too.
   await fleetmend.process.stop();

@@ -88,7 +88,7 @@ export async function greet(ports: AgentPorts, agent: Agent, hello: Hello): Prom
   await changeAgent(ports, cluster, () => ({ hello, heardAt: now, absentAt, refusal: undefined }));
   if (!isChanged && agent.absentAt > now) return;
   await changeHealth(ports, cluster, ({ api }) => ({ api: { ...api, probeAt: now } }));
-  await requestRecheck(ports, cluster, agent.absentAt <= now);
+  await requestRecheck(ports, cluster, { withRuns: agent.absentAt <= now });
 }
 
 /** Why no work can be done through this agent now, if none can. */

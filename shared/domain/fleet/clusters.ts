@@ -1,5 +1,5 @@
 import type { Kube } from '../../engine/kube';
-import { sha256 } from '../../util/text';
+import { canonical, sha256 } from '../../util/text';
 import { Problem } from '../errors';
 import type { ClusterFacts, NamedCluster } from '../policy/match';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
@@ -41,6 +41,10 @@ export const hasAgent = ({ agentSince }: Cluster): boolean => agentSince !== und
 /** Whether it is the cluster of `fleetmend run`. */
 export const isLocal = (cluster: Cluster): boolean => !cluster.access && !hasAgent(cluster);
 export const addressOf = (cluster: Cluster): string => (hasAgent(cluster) ? 'its agent' : cluster.server);
+
+/** A cluster that is not registered has no labels. */
+export const haveLabelsChanged = (before: Cluster | undefined, after: Cluster | undefined): boolean =>
+  canonical(before?.labels ?? {}) !== canonical(after?.labels ?? {});
 
 export const isCurrentToken = (tokens: TokenHash[], hash: string, now: number): boolean =>
   tokens.some((each) => each.hash === hash && (each.expiresAt ?? Infinity) > now);

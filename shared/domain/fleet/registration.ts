@@ -8,7 +8,16 @@ import { audit } from '../store/audit';
 import { requestRecheck } from '../store/recheck-requests';
 import { forgetAgent } from './agent-tasks';
 import { admitAgent } from './agent-tokens';
-import { accessOf, type Cluster, clusters, hasAgent, isLocal, noSuchCluster, tokenOwners } from './clusters';
+import {
+  accessOf,
+  type Cluster,
+  clusters,
+  hasAgent,
+  haveLabelsChanged,
+  isLocal,
+  noSuchCluster,
+  tokenOwners,
+} from './clusters';
 import { claimsOf, sealAccess } from './credentials';
 import { DEFAULT_OVERLAP, reserveToken, rotated } from './forwarder-tokens';
 import { healths, startHealth } from './health';
@@ -178,7 +187,8 @@ export async function register(
   if (cluster !== before) {
     await audit(ports, { action: 'register', by, cluster: name, detail: describeChanges(before, cluster) });
     const hasMoved = !before || earlier === 'other' || hasAgent(before) !== hasAgent(cluster);
-    if (earlier) await requestRecheck(ports, name, hasMoved);
+    if (earlier)
+      await requestRecheck(ports, name, { withRuns: hasMoved, withTeams: haveLabelsChanged(before, cluster) });
   }
   const keepsToken = earlier === 'other' && before?.forwarderTokens[0]?.hash === cluster.forwarderTokens[0]?.hash;
   const warning = keepsToken ? tokenKept(name) : undefined;
@@ -214,7 +224,7 @@ export async function amend(
     cluster: name,
     detail: describeChanges(before, cluster) || 'Nothing changed.',
   });
-  await requestRecheck(ports, name);
+  await requestRecheck(ports, name, { withTeams: haveLabelsChanged(before, cluster) });
   return cluster;
 }
 
@@ -237,6 +247,9 @@ export async function registerLocal(
   await startHealth(ports, after, nextProbe(ports));
   const detail = describeChanges(before, after);
   if (detail) await audit(ports, { action: 'register', by: 'fleetmend run', cluster: cluster.name, detail });
-  await requestRecheck(ports, cluster.name, !before || earlier === 'other');
+  await requestRecheck(ports, cluster.name, {
+    withRuns: !before || earlier === 'other',
+    withTeams: haveLabelsChanged(before, after),
+  });
   return token;
 }

@@ -1,11 +1,11 @@
-import { canonical } from '../../util/text';
+import { canonical, distinct } from '../../util/text';
 import { seesEverything } from '../access/authorize';
 import type { CorePorts } from '../ports';
 import { isIndexed } from '../store/backfills';
 import { partsUnder } from '../store/counters';
 import type { Audience } from '../store/listing';
 import { audienceKeyOf, TEAM_TOTAL_PREFIX } from '../store/listing';
-import { areTeamsBeingIndexed } from '../store/recheck-requests';
+import { pendingTeamChanges } from '../store/recheck-requests';
 import type { Incident } from './incident';
 import type { Viewer } from './visibility';
 
@@ -21,18 +21,34 @@ interface Audiences {
   totals: { counts?: Record<string, number> }[];
 }
 
-/** Which part of the indexes and counters holds just what a viewer sees. With `none`, the records must be read. */
-export async function coverageFor(ports: CorePorts, viewer: Viewer | undefined): Promise<'all' | 'none' | Audiences> {
-  if (!(await isIndexed(ports))) return 'none';
-  if (!viewer || seesEverything(viewer)) return 'all';
-  return (await areTeamsBeingIndexed(ports)) ? 'none' : audiencesOf(ports, viewer);
+interface TeamCoverage extends Audiences {
+  /** Clusters whose labels have just changed. The indexes and counters may be wrong about their incidents. */
+  relabelled: string[];
 }
 
+/** Which part of the indexes and counters holds just what a viewer sees. With `none`, the records must be read. */
+export async function coverageFor(
+  ports: CorePorts,
+  viewer: Viewer | undefined,
+): Promise<'all' | 'none' | TeamCoverage> {
+  if (!(await isIndexed(ports))) return 'none';
+  if (!viewer || seesEverything(viewer)) return 'all';
+  const changes = await pendingTeamChanges(ports);
+  const hasOwnTeamChanged = changes.some(
+    ({ cluster, changedTeams }) => !cluster && viewer.teams.some(({ name }) => changedTeams?.includes(name) ?? true),
+  );
+  if (hasOwnTeamChanged) return 'none';
+  const dependsOnLabels = viewer.teams.some(({ clusterLabels }) => clusterLabels);
+  const relabelled = dependsOnLabels ? distinct(changes.flatMap(({ cluster }) => cluster ?? [])) : [];
+  return { ...(await audiencesOf(ports, viewer)), relabelled };
+}
+
+export const isInAudience = (viewer: Viewer, audience: Audience | undefined): boolean =>
+  audience?.every((owners) => viewer.teams.some(({ name }) => owners.includes(name))) ?? false;
+
 export async function audiencesOf(ports: CorePorts, viewer: Viewer): Promise<Audiences> {
-  const isTheirs = (audience: Audience): boolean =>
-    audience.every((owners) => viewer.teams.some(({ name }) => owners.includes(name)));
   const totals = (await partsUnder(ports, TEAM_TOTAL_PREFIX))
     .map(({ value, counts = {} }) => ({ ...(value as { record: { audience: Audience } }).record, counts }))
-    .filter(({ audience, counts }) => isTheirs(audience) && Object.values(counts).some(Boolean));
+    .filter(({ audience, counts }) => isInAudience(viewer, audience) && Object.values(counts).some(Boolean));
   return { audiences: [...new Set(totals.map(({ audience }) => audienceKeyOf(audience)))], totals };
 }

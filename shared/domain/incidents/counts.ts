@@ -1,5 +1,5 @@
 import { namespacesOf } from '../../engine/inspect';
-import { describeRef } from '../../engine/kube';
+import { collect, describeRef } from '../../engine/kube';
 import type { CorePorts, Page, Range } from '../ports';
 import { type Buckets, COUNTERS, sumOf, sumUnder } from '../store/counters';
 import type { Listing } from '../store/listing';
@@ -15,11 +15,11 @@ import type { Source } from '../store/pages';
 import { merged } from '../store/pages';
 import type { State } from '../store/timeline';
 import { STATES } from '../store/timeline';
-import { coverageFor } from './audiences';
+import { coverageFor, isInAudience } from './audiences';
 import type { Incident } from './incident';
 import type { Filter } from './queries';
 import { allIncidents, incidentPage } from './queries';
-import type { Viewer } from './visibility';
+import { type Viewer, visibleAmong } from './visibility';
 
 /** Counter parts, or incidents while they are not indexed, that are read at a time. */
 const STRIDE = 1000;
@@ -53,7 +53,37 @@ function byState(counts: Buckets, { state: states = [...STATES], ignored }: Want
   return Object.fromEntries(sums.filter(([, count]) => count));
 }
 
-const partOf = (incident: Incident): Part => ({ ...incident, counts: { [bucketOf(incident)]: 1 } });
+const partOf = (incident: Incident, amount = 1): Part => ({ ...incident, counts: { [bucketOf(incident)]: amount } });
+
+/** An incident that a team's counters lack (1), or that they still hold though the team no longer sees it (-1). */
+type Correction = [incident: Incident, amount: number];
+
+/** Finds what a team's counters have wrong, by reading the incidents of the clusters whose labels have just changed. */
+async function correctionsFor(ports: CorePorts, viewer: Viewer | undefined, clusters: string[]): Promise<Correction[]> {
+  const corrections: Correction[] = [];
+  if (!viewer) return corrections;
+  for (const cluster of clusters) {
+    const all = await collect(allIncidents(ports, { cluster }));
+    const visible = new Set(await visibleAmong(ports, viewer, all));
+    for (const incident of all) {
+      const amount = Number(visible.has(incident)) - Number(isInAudience(viewer, incident.audience));
+      if (amount !== 0) corrections.push([incident, amount]);
+    }
+  }
+  return corrections;
+}
+
+/** Corrections as further parts of their groups' counters. */
+const correctingParts =
+  (corrections: Correction[]): Source<Part> =>
+  async (after = '') => ({
+    items: corrections
+      .map(([incident, amount]) => ({
+        cursor: `${incident.fingerprint}/${incident.id}`,
+        record: partOf(incident, amount),
+      }))
+      .filter(({ cursor }) => cursor > after),
+  });
 
 const countersUnder =
   (ports: CorePorts, prefix: string): Source<Part> =>
@@ -78,12 +108,13 @@ async function* partsAfter(
   // Counters know no clusters, and one cluster's incidents are few.
   const coverage = cluster ? 'none' : await coverageFor(ports, viewer);
   const prefixes = typeof coverage === 'string' ? [GROUP_PREFIX] : coverage.audiences.map(groupsOfAudience);
-  const counters = merged(prefixes.map((prefix) => countersUnder(ports, prefix)));
+  const corrections = typeof coverage === 'string' ? [] : await correctionsFor(ports, viewer, coverage.relabelled);
+  const counters = merged([...prefixes.map((prefix) => countersUnder(ports, prefix)), correctingParts(corrections)]);
   let after = fingerprint && `${fingerprint}~`;
   do {
     if (coverage === 'none') {
       const { items, next } = await incidentPage(ports, { viewer, cluster, ignored: true }, { after, limit: STRIDE });
-      yield* items.map(partOf);
+      yield* items.map((incident) => partOf(incident));
       after = next;
     } else {
       const { items, next } = await counters(after, STRIDE);
@@ -123,10 +154,12 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
 export async function totalsFor(ports: CorePorts, viewer?: Viewer): Promise<Buckets> {
   const coverage = await coverageFor(ports, viewer);
   if (coverage === 'all') return sumUnder(ports, TOTAL_PREFIX);
-  if (coverage !== 'none') return sumOf(coverage.totals);
-  const counts: Buckets = {};
-  for await (const incident of allIncidents(ports, { viewer }))
-    for (const bucket of totalBucketsOf(incident)) counts[bucket] = (counts[bucket] ?? 0) + 1;
+  const counts: Buckets = coverage === 'none' ? {} : sumOf(coverage.totals);
+  function add(incident: Incident, amount: number): void {
+    for (const bucket of totalBucketsOf(incident)) counts[bucket] = (counts[bucket] ?? 0) + amount;
+  }
+  if (coverage === 'none') for await (const incident of allIncidents(ports, { viewer })) add(incident, 1);
+  else for (const correction of await correctionsFor(ports, viewer, coverage.relabelled)) add(...correction);
   return counts;
 }
 

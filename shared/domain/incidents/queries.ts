@@ -97,6 +97,7 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
       ...coverage.audiences.flatMap(
         (key) => state?.map((each) => by('team-state', `${key}/${each}`)) ?? by('team', key),
       ),
+      ...coverage.relabelled.map((name) => by('cluster', name)),
     );
   }
   if (order === 'newest') {

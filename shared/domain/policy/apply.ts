@@ -32,6 +32,9 @@ export async function applyPolicy(ports: CorePorts, policy: Policy, by: string, 
   await recheckRequests.create(ports, randomId(), {
     withScans: ifChanged(({ scan }) => scan),
     withTeams: ifChanged(boundariesOf),
+    changedTeams: policy.teams
+      ?.map(({ name }) => name)
+      .filter((name) => ifChanged((each) => boundariesOf(each).find((team) => team.name === name))),
     withSinks: ifChanged(({ sinks }) => sinks),
     dueAt: ports.now(),
   });

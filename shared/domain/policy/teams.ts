@@ -21,5 +21,7 @@ export function audienceOf({ teams = [] }: Policy, cluster: NamedCluster, claim:
 }
 
 /** All that decides which team owns what. */
-export const boundariesOf = ({ teams = [] }: Policy): object[] =>
+export const boundariesOf = ({
+  teams = [],
+}: Policy): Pick<Team, 'name' | 'namespaces' | 'cluster' | 'clusterLabels'>[] =>
   teams.map(({ name, namespaces, cluster, clusterLabels }) => ({ name, namespaces, cluster, clusterLabels }));

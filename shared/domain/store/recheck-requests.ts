@@ -1,3 +1,4 @@
+import { collect } from '../../engine/kube';
 import { randomId } from '../../util/text';
 import type { CorePorts } from '../ports';
 import { collection } from './collection';
@@ -11,6 +12,8 @@ interface RecheckRequest {
   withScans?: boolean;
   /** Also those that have ended, because teams own other namespaces now. */
   withTeams?: boolean;
+  /** With `withTeams` and no cluster: the teams whose namespaces have changed. If it is unset, any team's may have. */
+  changedTeams?: string[];
   /** Also those that have failed or are being repaired, because a page may now be due for them. */
   withSinks?: boolean;
   after?: string;
@@ -19,12 +22,14 @@ interface RecheckRequest {
 
 export const recheckRequests = collection<RecheckRequest>('rechecks', { due: ({ dueAt }) => ({ remediate: dueAt }) });
 
-export async function requestRecheck(ports: CorePorts, cluster?: string, withRuns?: boolean): Promise<void> {
-  await recheckRequests.create(ports, randomId(), { cluster, withRuns, dueAt: ports.now() });
+export async function requestRecheck(
+  ports: CorePorts,
+  cluster?: string,
+  also: Pick<RecheckRequest, 'withRuns' | 'withTeams'> = {},
+): Promise<void> {
+  await recheckRequests.create(ports, randomId(), { cluster, ...also, dueAt: ports.now() });
 }
 
-/** Whether some incidents may still be indexed for the teams that owned them before a change of policy or labels. */
-export async function areTeamsBeingIndexed(ports: CorePorts): Promise<boolean> {
-  for await (const { withTeams, cluster } of recheckRequests.all(ports)) if (withTeams || cluster) return true;
-  return false;
-}
+/** The changes of policy or labels after which some incidents may still be indexed for their earlier teams. */
+export const pendingTeamChanges = (ports: CorePorts): Promise<Pick<RecheckRequest, 'cluster' | 'changedTeams'>[]> =>
+  collect(recheckRequests.all(ports), ({ withTeams }) => withTeams === true);

@@ -7,7 +7,16 @@ import { SECOND } from '../../util/time';
 import { Problem } from '../errors';
 import { askAndWait, forgetAgent } from '../fleet/agent-tasks';
 import { agents } from '../fleet/agents';
-import { addressOf, type Cluster, clusterNamed, clusters, hasAgent, kubeOf, tokenOwners } from '../fleet/clusters';
+import {
+  addressOf,
+  type Cluster,
+  clusterNamed,
+  clusters,
+  hasAgent,
+  haveLabelsChanged,
+  kubeOf,
+  tokenOwners,
+} from '../fleet/clusters';
 import { clearHealthAlerts, healths } from '../fleet/health';
 import { namedOf, removedClusters } from '../fleet/identity';
 import { reachAgent } from '../fleet/reach';
@@ -63,6 +72,6 @@ export async function removeCluster(ports: ClusterPorts, name: string, force: bo
   for (const { hash } of cluster.forwarderTokens) await tokenOwners.update(ports, hash, () => undefined);
   await healths.update(ports, name, () => undefined);
   await clearHealthAlerts(ports, name, 'The cluster was removed.');
-  await requestRecheck(ports, name, true);
+  await requestRecheck(ports, name, { withRuns: true, withTeams: haveLabelsChanged(cluster, undefined) });
   return { left: [...left, ...new Set(changed)], problems };
 }
