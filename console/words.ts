@@ -41,6 +41,7 @@ const ALERT_WORDS: Record<AlertName, string> = {
   'silent-cluster': 'A cluster has gone silent',
   'blind-source': 'A source is failing',
   'dropped-findings': 'Findings were dropped',
+  'incomplete-scan': 'A scheduled scan is incomplete',
   flood: 'Too many faults at once',
   budget: 'A budget of repairs is spent',
   credentials: "A cluster's credentials are failing",

@@ -27,7 +27,7 @@ const labelsOf = ({ labels }: ClusterView): string =>
 const modeOf = ({ mode, paused }: ClusterView): string => `${mode}${paused ? ' (paused)' : ''}`;
 
 function describe(cluster: ClusterView): string {
-  const { agent, forwarder, backendVersion } = cluster;
+  const { agent, forwarder, scan, backendVersion } = cluster;
   const { state, heardAt, sources, dropped, skipped } = forwarder;
   const versions = Object.entries({ 'back end': backendVersion, forwarder: forwarder.version, agent: agent?.version });
   return [
@@ -40,9 +40,11 @@ function describe(cluster: ClusterView): string {
       `Forwarder:  ${state}${heardAt ? `, heard ${age(heardAt)} ago; ${dropped} dropped, ${skipped} skipped` : ''}`,
       cluster.connection === 'agent' &&
         `Agent:      ${agent ? `heard ${age(agent.heardAt)} ago; ${agent.limits}` : 'has not asked for work yet'}`,
+      `Scan:       ${scan.state}${scan.finishedAt ? `, last finished ${age(scan.finishedAt)} ago` : ''}`,
       `Versions:   ${versions.flatMap(([part, version]) => (version ? `${part} ${version}` : [])).join(', ')}`,
     ]),
     ...section('Problems', cluster.health.problems),
+    ...section('Missed by the scheduled scan', scan.problems),
     ...section(
       'Sources',
       sources.map((source) => `${source.state.padEnd(8)} ${source.name}${source.problem ? `: ${source.problem}` : ''}`),
@@ -179,19 +181,22 @@ export function addClusterCommands(root: Command): void {
     );
 
   remote(cluster, 'remove <name>', 'forget a cluster; nothing in it is deleted')
-    .option('--force', 'even while a run is under way')
+    .option('--force', 'even while a run is under way, or before its agent has listed what is left')
     .addOption(yesOption())
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
       await warnFirst('remove', name, options);
-      show(
-        options,
-        await clientOf(options).call<Leftovers>('DELETE', pathTo(name), undefined, { force: options.force }),
-        ({ left, problems }) =>
-          [
-            `Removed ${name}. Nothing in the cluster was deleted; uninstall the chart there to end its access.`,
-            ...section('Left in place, because workloads may rely on it', left),
-            ...section('That list may be incomplete', problems),
-          ].join('\n\n'),
+      const remove = (wait: boolean): Promise<Leftovers & { pending?: boolean }> =>
+        clientOf(options).call('DELETE', pathTo(name), undefined, { force: options.force, wait });
+      let result = await remove(!options.force);
+      if (result.pending)
+        warn('Waiting for the agent to list what is left in the cluster. To give up after 20 seconds, use --force.');
+      while (result.pending) result = await remove(true);
+      show(options, result, ({ left, problems }) =>
+        [
+          `Removed ${name}. Nothing in the cluster was deleted; uninstall the chart there to end its access.`,
+          ...section('Left in place, because workloads may rely on it', left),
+          ...section('That list may be incomplete', problems),
+        ].join('\n\n'),
       );
     });
 }

@@ -28,6 +28,8 @@ import {
   registrationSchema,
   tokenHashSchema,
 } from '../../shared/domain/fleet/registration-schema';
+import { SCAN_STATES, scanStatusOf } from '../../shared/domain/fleet/scan-status';
+import { scans } from '../../shared/domain/fleet/scans';
 import type { ClusterPorts } from '../../shared/domain/ports';
 import { filteredPage, inOrderOfId } from '../../shared/domain/store/pages';
 import { consequencesOf } from '../../shared/domain/upkeep/consequences';
@@ -73,6 +75,11 @@ const clusterViewSchema = z.object({
     dropped: z.int(),
     skipped: z.int(),
   }),
+  scan: z.object({
+    state: z.enum(SCAN_STATES),
+    finishedAt: time.optional().describe('Of the last scheduled scan that finished'),
+    problems: z.array(z.string()).describe('Why it fails, and what it could not read or left out. Empty for a team'),
+  }),
   createdAt: time,
 });
 
@@ -90,8 +97,9 @@ export function healthView(ports: ClusterPorts, cluster: Cluster, health: Health
 
 async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterView> {
   const { name, server, labels, namespace, uid, access, createdAt } = cluster;
-  const [health, agent, ...paused] = await Promise.all([
+  const [health, scan, agent, ...paused] = await Promise.all([
     healths.get(ports, name),
+    scans.get(ports, name),
     hasAgent(cluster) ? agents.get(ports, name) : undefined,
     pauses.get(ports, name),
     pauses.get(ports, FLEET),
@@ -118,6 +126,7 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
       dropped,
       skipped,
     },
+    scan: { ...scanStatusOf(scan), finishedAt: scan?.report && iso(scan.report.at) },
     createdAt: iso(createdAt),
   };
 }
@@ -126,9 +135,15 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
 async function viewFor(ports: ClusterPorts, caller: Caller, cluster: Cluster): Promise<ClusterView> {
   const view = await viewOf(ports, cluster);
   if (seesEverything(caller)) return view;
-  const { health, forwarder } = view;
+  const { health, forwarder, scan } = view;
   const hidden = { server: '', uid: undefined, namespace: undefined, agent: undefined, tokenExpiresAt: undefined };
-  return { ...view, ...hidden, health: { ...health, problems: [] }, forwarder: { ...forwarder, sources: [] } };
+  return {
+    ...view,
+    ...hidden,
+    health: { ...health, problems: [] },
+    forwarder: { ...forwarder, sources: [] },
+    scan: { ...scan, problems: [] },
+  };
 }
 
 export const CLUSTER_ROUTES: Route[] = [
@@ -220,11 +235,22 @@ export const CLUSTER_ROUTES: Route[] = [
     scope: 'register',
     summary: 'Forget a cluster, and list what fleetmend leaves in it',
     params,
-    query: z.strictObject({ force: flag.describe('Even while a run is under way') }),
-    response: z.object({ left: z.array(z.string()), problems: z.array(z.string()), warnings }),
+    query: z.strictObject({
+      force: flag.describe('Even while a run is under way'),
+      wait: flag.describe('Remove nothing until its agent has listed what is left'),
+    }),
+    response: z.object({
+      left: z.array(z.string()),
+      problems: z.array(z.string()),
+      warnings,
+      pending: z
+        .boolean()
+        .optional()
+        .describe('Set with wait if nothing was removed, because the agent has not answered yet. Ask again'),
+    }),
     async handle({ ports, by, params: { name }, query }) {
       const warnings = await consequencesOf(ports, 'remove', name);
-      return { ...(await removeCluster(ports, name, query.force, by)), warnings };
+      return { ...(await removeCluster(ports, name, { ...query, by })), warnings };
     },
   }),
   route({

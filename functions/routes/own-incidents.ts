@@ -2,6 +2,7 @@ import type { Caller } from '../../shared/domain/access/authorize';
 import { decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
 import { clusters } from '../../shared/domain/fleet/clusters';
+import { expectApprovalAfterLook } from '../../shared/domain/incidents/approval-pace';
 import { isInGit, placeOf, whyNoPullRequest } from '../../shared/domain/incidents/git-fix';
 import type { Incident } from '../../shared/domain/incidents/incident';
 import { findIncident } from '../../shared/domain/incidents/queries';
@@ -56,6 +57,8 @@ export async function onIncident(
   guard(found);
   try {
     const incident = await work(found, guard);
+    if (need === 'read' && access.verdict(incident, 'approve') === 'allowed')
+      await expectApprovalAfterLook(ports, incident);
     return {
       ...viewFor(caller, access, incident),
       mayOpenPullRequest: await mayOpenPullRequest(ports, access, incident),

@@ -65,9 +65,9 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [agents, agent-tasks, clusters, health, incidents, rechecks]
+                    dynamodb:LeadingKeys: [agents, agent-tasks, clusters, health, incidents, rechecks, scans]
               - Effect: Allow
-                Action: [dynamodb:Query]
+                Action: [dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
@@ -257,7 +257,8 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions]
+                    dynamodb:LeadingKeys:
+                      [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions, scans]
               - *readClusters
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]

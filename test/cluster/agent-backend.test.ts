@@ -132,7 +132,7 @@ test('an agent that goes silent after a backup is an alarm', async () => {
   expect([(await shop.only()).state, (await admin.get('Secret', namespace, 'cert')).type]).toEqual(['repaired', TLS]);
 });
 
-test('where polls are not held open, they come faster while a plan waits for a person', async () => {
+test('where polls are not held open, they come faster while a new plan waits for a person', async () => {
   const paceAfter = (ms) => shop.settle(ms).then(() => agent.pollAfterMs);
   expect(await paceAfter(0)).toBe(55_000);
   await shop.policy({});
@@ -140,6 +140,8 @@ test('where polls are not held open, they come faster while a plan waits for a p
   expect(await paceAfter(0)).toBe(2000);
   await shop.settle(DAY);
   expect(await paceAfter(4 * MINUTE)).toBe(10_000);
+  await shop.settle(2 * DAY);
+  expect(await paceAfter(4 * MINUTE)).toBe(55_000);
   await shop.decide('approve', asked);
   await shop.settle(2 * DAY);
   expect(await paceAfter(4 * MINUTE)).toBe(55_000);

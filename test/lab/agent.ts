@@ -39,7 +39,15 @@ export function steppedAgent({ connect, namespace, token, request, now }) {
     limits: { mode: 'enforce' },
     isRunning: true,
     client,
+    /** Says which questions take long. The agent stays busy with those until `finishSlowTasks`. */
+    isSlow: () => false,
+    slowTasks: [],
+    async finishSlowTasks() {
+      agent.isSlow = () => false;
+      await Promise.all(agent.slowTasks.splice(0).map(({ finish }) => finish()));
+    },
     restart() {
+      agent.slowTasks = [];
       [own, hello] = [new Journals(client, namespace, now), undefined];
     },
     /** Polls once, and does what it is given. Returns how many tasks it answered. With `kube` it is another replica. */
@@ -52,15 +60,38 @@ export function steppedAgent({ connect, namespace, token, request, now }) {
         await restoreDeletedSecrets({ ...site, kube: client, journals: own }, () => {}).catch(() => {});
         hello = await helloOf({ ...site, kube: client });
       }
-      const poll = { type: 'poll', agent: hello, busy: [], room: hello.problem ? 0 : 8 };
+      const busy = agent.slowTasks.map(({ id }) => id);
+      const poll = { type: 'poll', agent: hello, busy, room: hello.problem ? 0 : 8 - busy.length };
       const { tasks = [], pollAfterMs } = await send(poll).catch(() => ({}));
       agent.pollAfterMs = pollAfterMs;
-      const answered = await Promise.all(
-        tasks.filter(({ id }) => id.startsWith(only)).map((task) => doTask(site, send, task, now()).catch(() => false)),
-      );
+      const taken = tasks
+        .filter(({ id }) => id.startsWith(only))
+        .map((task) => ({ ...task, finish: () => doTask(site, send, task, now()).catch(() => false) }));
+      const slow = taken.filter(({ question }) => agent.isSlow(question));
+      agent.slowTasks.push(...slow);
+      const answered = await Promise.all(taken.filter((task) => !slow.includes(task)).map(({ finish }) => finish()));
       return answered.filter(Boolean).length;
     },
   };
   agent.restart();
   return agent;
+}
+
+/** Lets time pass as it does on AWS: the agent polls when it was told to, and the sweep comes once a minute. */
+export async function liveThrough(shop, agent, ms) {
+  const { now } = shop.ports;
+  const end = now() + ms;
+  let [pollAt, sweepAt] = [now(), now()];
+  while (Math.min(pollAt, sweepAt) < end) {
+    shop.skip(Math.max(0, Math.min(pollAt, sweepAt) - now()));
+    if (sweepAt <= pollAt) {
+      await shop.handlers.sweep({}, {});
+      sweepAt += 60_000;
+    } else {
+      await agent.step();
+      pollAt = now() + agent.pollAfterMs;
+    }
+    while (shop.wakeUps.length > 0) await shop.deliver();
+  }
+  shop.skip(Math.max(0, end - now()));
 }

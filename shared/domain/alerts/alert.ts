@@ -24,6 +24,7 @@ export const ALERT_NAMES = [
   'silent-cluster',
   'blind-source',
   'dropped-findings',
+  'incomplete-scan',
   'flood',
   'budget',
   'credentials',

@@ -2,7 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { collect } from '../../engine/kube';
 import type { MessageOf, ResultOf, TaskFailure } from '../../engine/protocol/messages';
 import type { Op, Question, QuestionOf, Reply, Task } from '../../engine/protocol/questions';
-import { randomId } from '../../util/text';
+import { canonical, randomId } from '../../util/text';
 import { DAY, MINUTE, SECOND } from '../../util/time';
 import type { AgentPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
@@ -12,6 +12,13 @@ import type { Cluster } from './clusters';
 /** Whoever still waits for an answer says so again within this time. */
 export const ASK_AGAIN_AFTER = 2 * MINUTE;
 const ANSWER_LIFETIME = 5 * MINUTE;
+/** Polls look for routine tasks for this long. An agent that is away for longer counts as absent, and is asked afresh. */
+const ROUTINE_OFFERED_FOR = 10 * MINUTE;
+/** How many of an agent's places routine tasks must leave free, so that they never hold up a repair. */
+const KEPT_FOR_URGENT = 2;
+/** A cluster's rechecks come by the hundred. Their topics sort last, so that a poll need not read them all. */
+export const RECHECK_TOPIC = '~recheck-';
+const TASKS_READ_AT_ONCE = 12;
 /** Where a poll cannot be held open. */
 const POLL_EVERY = { active: 2 * SECOND, eager: 10 * SECOND, quiet: 55 * SECOND };
 /** A wait ends early for a write by this process. Another's shows only in the store. */
@@ -31,10 +38,16 @@ export interface AgentTask {
   answer?: { result?: unknown; failure?: TaskFailure };
   /** Whatever the asker needs when the answer comes. */
   context?: unknown;
+  /** Nobody is waiting for it, so the agent does not poll faster for it, and other tasks go first. */
+  isRoutine?: boolean;
 }
 
+type Asking = Pick<AgentTask, 'topic' | 'question' | 'context' | 'isRoutine'>;
+
 export const agentTasks = collection<AgentTask>('agent-tasks', {
-  expiresAt: ({ touchedAt, answer }) => touchedAt + (answer ? ANSWER_LIFETIME : DAY),
+  // A scan's answer is taken by the routine worker, which may be hours behind.
+  expiresAt: ({ touchedAt, answer, question }) =>
+    touchedAt + (answer && question.op !== 'scan' ? ANSWER_LIFETIME : DAY),
 });
 
 const changes = new EventEmitter().setMaxListeners(0);
@@ -49,70 +62,98 @@ async function untilChanged(event: string, ms: number): Promise<void> {
 export const taskKey = (cluster: string, topic: string): string => `${cluster}/${topic}`;
 export const taskId = ({ topic, nonce }: AgentTask): string => `${topic}:${nonce}`;
 
-/** Has the agent look for tasks, and do so often. */
-export async function keepActive(ports: CorePorts, cluster: string): Promise<void> {
-  const until = ports.now() + ASK_AGAIN_AFTER;
+/** Has the agent's polls look for a task. Unless the task is routine, the agent also polls more often. */
+export async function keepOffering(
+  ports: CorePorts,
+  { cluster, isRoutine }: Pick<AgentTask, 'cluster' | 'isRoutine'>,
+): Promise<void> {
+  const field = isRoutine ? 'routineUntil' : 'activeUntil';
+  const until = ports.now() + (isRoutine ? ROUTINE_OFFERED_FOR : ASK_AGAIN_AFTER);
   await changeAgent(
     ports,
     cluster,
-    ({ activeUntil = 0 }) => activeUntil < until + 20 * SECOND && { activeUntil: until + MINUTE },
+    (agent) => (agent[field] ?? 0) < until + 20 * SECOND && { [field]: until + MINUTE },
   );
   changes.emit(`asked ${cluster}`);
 }
 
-/** It takes the place of any earlier question on the topic. */
+/** The question takes the place of the last one on its topic, unless `stands` says to keep that. */
 export async function ask(
   ports: CorePorts,
   { name, uid }: Cluster,
-  topic: string,
-  question: Question,
-  context?: unknown,
+  asking: Asking,
+  stands: (earlier: AgentTask) => boolean = () => false,
 ): Promise<AgentTask> {
-  const task = { cluster: name, topic, nonce: randomId(), clusterUid: uid, question, context, touchedAt: ports.now() };
-  await agentTasks.update(ports, taskKey(name, topic), () => task);
-  await keepActive(ports, name);
+  const fresh: AgentTask = { ...asking, cluster: name, nonce: randomId(), clusterUid: uid, touchedAt: ports.now() };
+  const task = await agentTasks.update(ports, taskKey(name, asking.topic), (earlier) =>
+    earlier && (earlier.clusterUid ?? uid) === uid && stands(earlier) ? earlier : fresh,
+  );
+  if (!task.answer) await keepOffering(ports, task);
   return task;
 }
 
-export async function dropTask(ports: CorePorts, cluster: string, topic: string): Promise<void> {
-  await agentTasks.update(ports, taskKey(cluster, topic), () => undefined);
+/** With a nonce, it leaves a later question on the topic alone. */
+export async function dropTask(ports: CorePorts, cluster: string, topic: string, nonce?: string): Promise<void> {
+  await agentTasks.update(ports, taskKey(cluster, topic), (task) =>
+    nonce && task?.nonce !== nonce ? task : undefined,
+  );
 }
 
-/** Nothing if no answer has come in time. With a `topic` the question then stands, and the next call takes its answer. */
+/** Nothing if no answer has come in time. The question then stands, however long it takes, and a later call takes its answer. */
 export async function askAndWait<O extends Op>(
   ports: CorePorts,
   cluster: Cluster,
+  topic: string,
   question: QuestionOf<O> & { op: O },
   waitMs: number,
-  topic?: string,
 ): Promise<ResultOf<O> | undefined> {
-  const [its, deadline] = [topic ?? `once-${randomId()}`, Date.now() + waitMs];
-  const key = taskKey(cluster.name, its);
-  let task = topic ? await agentTasks.get(ports, key) : undefined;
-  if (!task || task.touchedAt < ports.now() - ASK_AGAIN_AFTER) task = await ask(ports, cluster, its, question);
+  const [key, deadline] = [taskKey(cluster.name, topic), Date.now() + waitMs];
+  const stands = (earlier: AgentTask): boolean =>
+    canonical(earlier.question) === canonical(question) &&
+    (!earlier.answer || earlier.touchedAt >= ports.now() - ASK_AGAIN_AFTER);
+  let task: AgentTask | undefined = await ask(ports, cluster, { topic, question }, stands);
   while (task && !task.answer && Date.now() < deadline) {
     await untilChanged(`answered ${key}`, LOOK_EVERY.answer);
     task = await agentTasks.get(ports, key);
   }
-  if (task?.answer || !topic) await dropTask(ports, cluster.name, its);
-  if (task?.answer?.failure) throw new Error(task.answer.failure.message);
-  return task?.answer?.result as ResultOf<O> | undefined;
+  if (!task?.answer) return undefined;
+  await dropTask(ports, cluster.name, topic, task.nonce);
+  if (task.answer.failure) throw new Error(task.answer.failure.message);
+  return task.answer.result as ResultOf<O>;
 }
 
-async function openTasks(
+interface Offer {
+  tasks: AgentTask[];
+  /** Whether a routine task was left for a later poll. */
+  isRoutineLeft: boolean;
+}
+
+async function offerFor(
   ports: CorePorts,
   agent: Agent,
   { busy, room, agent: hello }: MessageOf<'poll'>,
-): Promise<Task[]> {
-  const tasks: Task[] = [];
-  if ((agent.activeUntil ?? 0) < ports.now()) return tasks;
-  for await (const task of agentTasks.all(ports, taskKey(agent.cluster, ''))) {
-    const { clusterUid = hello.clusterUid, question, answer } = task;
+): Promise<Offer> {
+  const [urgent, routine]: [AgentTask[], AgentTask[]] = [[], []];
+  const { cluster, activeUntil = 0, routineUntil = 0 } = agent;
+  if (room === 0 || Math.max(activeUntil, routineUntil) < ports.now()) return { tasks: [], isRoutineLeft: false };
+  const routinePlaces = (): number => Math.max(0, room - KEPT_FOR_URGENT - urgent.length);
+  for await (const task of agentTasks.all(ports, taskKey(cluster, ''), TASKS_READ_AT_ONCE)) {
+    const { clusterUid = hello.clusterUid, answer, isRoutine, topic } = task;
     if (answer || busy.includes(taskId(task)) || clusterUid !== hello.clusterUid) continue;
-    if (tasks.length >= room || JSON.stringify(tasks).length > MAX_REPLY_BYTES) break;
-    tasks.push({ id: taskId(task), clusterUid, question });
+    (isRoutine ? routine : urgent).push(task);
+    if (urgent.length >= room || (topic.startsWith(RECHECK_TOPIC) && routine.length > routinePlaces())) break;
   }
-  return tasks;
+  const tasks: AgentTask[] = [];
+  for (const task of [...urgent, ...routine.slice(0, routinePlaces())])
+    if (JSON.stringify(tasks).length <= MAX_REPLY_BYTES) tasks.push(task);
+  return { tasks, isRoutineLeft: routine.some((task) => !tasks.includes(task)) };
+}
+
+/** When to poll next, where polls are not held open. Routine tasks go out several at a time, with a pause between. */
+function pollAfter({ activeUntil = 0, eagerUntil = 0 }: Agent, { tasks, isRoutineLeft }: Offer, now: number): number {
+  if (tasks.some(({ isRoutine }) => !isRoutine)) return 0;
+  if (activeUntil > now || tasks.length > 0 || isRoutineLeft) return POLL_EVERY.active;
+  return eagerUntil > now ? POLL_EVERY.eager : POLL_EVERY.quiet;
 }
 
 /** A task is offered until it is answered, so that nothing is lost with an agent, and any replica may take it. */
@@ -120,13 +161,16 @@ export async function answerPoll(ports: AgentPorts, polling: Agent, poll: Messag
   const { longPoll } = ports;
   const deadline = Date.now() + (longPoll?.ms ?? 0);
   for (let agent: Agent | undefined = polling; agent; agent = await agents.get(ports, polling.cluster)) {
-    const tasks = await openTasks(ports, agent, poll);
-    if (!longPoll) {
-      const { activeUntil = 0, eagerUntil = 0 } = agent;
-      const pace = activeUntil > ports.now() ? 'active' : eagerUntil > ports.now() ? 'eager' : 'quiet';
-      return { tasks, pollAfterMs: tasks.length > 0 ? 0 : POLL_EVERY[pace] };
-    }
+    const offer = await offerFor(ports, agent, poll);
+    const tasks = offer.tasks.map((task): Task => {
+      const { clusterUid = poll.agent.clusterUid, question } = task;
+      return { id: taskId(task), clusterUid, question };
+    });
+    if (offer.isRoutineLeft) await keepOffering(ports, { cluster: agent.cluster, isRoutine: true });
+    if (!longPoll) return { tasks, pollAfterMs: pollAfter(agent, offer, ports.now()) };
     if (tasks.length > 0 || poll.room === 0 || Date.now() >= deadline) return { tasks };
+    // A poll that is held open cannot tell that the agent has room again.
+    if (offer.isRoutineLeft) return { pollAfterMs: LOOK_EVERY.answer };
     await untilChanged(`asked ${agent.cluster}`, LOOK_EVERY.poll);
     if (longPoll.isEnding()) break;
   }

@@ -29,9 +29,11 @@ export interface Agent {
   absentAt: number;
   /** Why the last agent with this token was turned away. */
   refusal?: string;
-  /** Until then it may have tasks. */
+  /** Until then it may have tasks that someone is waiting for. */
   activeUntil?: number;
-  /** Until then a plan may be waiting for a person, whose approval should be picked up soon. */
+  /** Until then it may have routine tasks. */
+  routineUntil?: number;
+  /** Until then a person is likely to approve a plan, and that should be picked up soon. */
   eagerUntil?: number;
 }
 

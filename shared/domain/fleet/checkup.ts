@@ -47,7 +47,7 @@ async function checkAgent(
 ): Promise<CheckResult[] | undefined> {
   try {
     await reachAgent(ports, cluster);
-    return await askAndWait(ports, cluster, { op: 'check', namespace }, AGENT_WAIT, `check-${namespace ?? ''}`);
+    return await askAndWait(ports, cluster, `check-${namespace ?? ''}`, { op: 'check', namespace }, AGENT_WAIT);
   } catch (error) {
     return [{ name: 'agent', status: 'failed', detail: messageOf(error) }];
   }

@@ -1,5 +1,5 @@
 import { Interrupted, SecretAbsent } from '../../engine/errors';
-import type { Inspected } from '../../engine/inspect';
+import type { Inspected, InspectRequest } from '../../engine/inspect';
 import { KubeError, pathOf, refOf } from '../../engine/kube';
 import { rightsOf } from '../../engine/plans/plan';
 import type { Run } from '../../engine/plans/run';
@@ -15,7 +15,7 @@ import {
   agentTasks,
   ask,
   dropTask,
-  keepActive,
+  keepOffering,
   taskId,
   taskKey,
 } from '../fleet/agent-tasks';
@@ -32,6 +32,7 @@ import { transition } from './transition';
 /** How long an agent may be silent between a backup and the Secret's return before people are told. */
 const SWAP_SILENCE = 45 * SECOND;
 const WRITING_OPS: Op[] = ['start', 'revert', 'restore', 'expireBackups', 'retire', 'renew'];
+const ROUTINE_OPS: Op[] = ['inspect', 'review'];
 
 /** A pass has asked the agent something. It ends here, and is made again from its start when the answer comes. */
 export class AwaitsAgent extends Error {
@@ -77,7 +78,7 @@ function errorOf({ kind, message, waitMs }: TaskFailure, now: number): Error {
 }
 
 /** A group is approved from one member's description, so a grant's risks are not left to that member's agent. */
-function withRisks(outcome: Inspected, { target }: Incident): Inspected {
+export function withRisks(outcome: Inspected, { target }: Incident): Inspected {
   if (outcome.verdict !== 'plan' || rightsOf(outcome.plan).length === 0) return outcome;
   return {
     ...outcome,
@@ -85,8 +86,17 @@ function withRisks(outcome: Inspected, { target }: Incident): Inspected {
   };
 }
 
+/** Tells one inspection's request from another's. A report that only repeats does not outdate the answer. */
+export const digestOfRequest = (request: InspectRequest): string =>
+  digest({ ...request, evidence: request.evidence.map(({ fact, trusted }) => [fact, trusted]) }, 20);
+
 /** Has the cluster's agent do the engine's work. Each call gives an answer that has come, or asks and throws `AwaitsAgent`. */
-export async function agentExecutor(ports: ClusterPorts, lease: Lease, conditions: Conditions): Promise<Executor> {
+export async function agentExecutor(
+  ports: ClusterPorts,
+  lease: Lease,
+  conditions: Conditions,
+  beganAsRoutine: boolean,
+): Promise<Executor> {
   const { cluster } = conditions;
   const topic = lease.incident.id;
   const last = await agentTasks.get(ports, taskKey(cluster.name, topic));
@@ -104,14 +114,14 @@ export async function agentExecutor(ports: ClusterPorts, lease: Lease, condition
   }
   const isWriting = last && !last.answer && WRITING_OPS.includes(last.question.op);
   if (isWriting && lease.incident.runs.some(mayHaveDeleted) && last.touchedAt <= ports.now() - SWAP_SILENCE) {
-    await keepActive(ports, cluster.name);
+    await keepOffering(ports, last);
     throw new SecretAbsent(
       'The agent went silent while it replaced the Secret, which may be deleted, and has a backup. The agent puts it back as soon as it runs again.',
     );
   }
   await reachAgent(ports, cluster);
   if (isWriting) {
-    await keepActive(ports, cluster.name);
+    await keepOffering(ports, last);
     throw awaiting(last);
   }
 
@@ -119,6 +129,10 @@ export async function agentExecutor(ports: ClusterPorts, lease: Lease, condition
   const earlier = lease.incident.agentTurn && (last?.clusterUid ?? cluster.uid) === cluster.uid ? last : undefined;
   const context = earlier?.context as PassContext | undefined;
   const results = { ...context?.results, ...(context && earlier?.answer && { [context.key]: earlier.answer.result }) };
+  // A pass stays routine until there is news, or it has something to write.
+  const { state, approval, recheckRequestedAt } = lease.incident;
+  const isRoutinePass =
+    (earlier ? earlier.isRoutine : beganAsRoutine) && state !== 'repairing' && !approval && !recheckRequestedAt;
 
   async function resultOf<O extends Op>(
     question: QuestionOf<O> & { op: O },
@@ -127,15 +141,16 @@ export async function agentExecutor(ports: ClusterPorts, lease: Lease, condition
   ): Promise<ResultOf<O>> {
     const key = `${question.op} ${about}`;
     if (key in results) return results[key] as ResultOf<O>;
+    const isRoutine = isRoutinePass && ROUTINE_OPS.includes(question.op);
     if (earlier && context?.key === key) {
-      await keepActive(ports, cluster.name);
+      await keepOffering(ports, { ...earlier, isRoutine });
       throw awaiting(earlier);
     }
     // Only an inspection's result is large. It is of no use once another is asked for, or its run has started.
     const isKept = ([each]: [string, unknown]): boolean =>
       !each.startsWith('inspect ') || !['inspect', 'start'].includes(question.op);
     const next: PassContext = { key, startedOn, results: Object.fromEntries(Object.entries(results).filter(isKept)) };
-    throw awaiting(await ask(ports, cluster, topic, question, next));
+    throw awaiting(await ask(ports, cluster, { topic, question, context: next, isRoutine }));
   }
   const refTo = (run: Run): RunRef => runRefOf(lease.incident, run, cluster);
 
@@ -149,9 +164,7 @@ export async function agentExecutor(ports: ClusterPorts, lease: Lease, condition
 
   return {
     async inspect(request) {
-      // A report that only repeats does not outdate the answer.
-      const about = digest({ ...request, evidence: request.evidence.map(({ fact, trusted }) => [fact, trusted]) }, 20);
-      return withRisks(await resultOf({ op: 'inspect', request }, about), lease.incident);
+      return withRisks(await resultOf({ op: 'inspect', request }, digestOfRequest(request)), lease.incident);
     },
     // The agent inspects afresh before it starts a run.
     stopSharing: async () => false,

@@ -1,9 +1,11 @@
 import { type MessageOf, RESULTS } from '../../engine/protocol/messages';
 import type { Question } from '../../engine/protocol/questions';
 import { plain } from '../../util/text';
-import { type AgentTask, openTask, touchTask } from '../fleet/agent-tasks';
+import { type AgentTask, openTask, RECHECK_TOPIC, touchTask } from '../fleet/agent-tasks';
+import { wakeRunningScan } from '../fleet/scans';
 import type { AgentPorts } from '../ports';
 import type { PassContext } from './agent-executor';
+import { takeRecheck } from './agent-recheck';
 import { applyEvent } from './apply-event';
 import { conditionsOf, mayWrite, whyNoUpkeep } from './conditions';
 import type { Incident } from './incident';
@@ -37,11 +39,16 @@ export async function takeReport(
   const task = await openTask(ports, cluster, message.task);
   if (!task) return false;
   const { question, context, topic } = task;
+  if (topic.startsWith(RECHECK_TOPIC)) {
+    if (message.type === 'answer') await takeRecheck(ports, task, checked(question, message));
+    return false;
+  }
   const { entries } = message;
   const incident =
     'run' in question ? await applyEvent(ports, topic, { type: 'mirrored', run: question.run.id, entries }) : undefined;
   await touchTask(ports, task, message.type === 'answer' ? checked(question, message) : undefined);
   if (message.type === 'progress') return incident !== undefined && mayProceed(ports, task, incident);
   if (context) await applyEvent(ports, topic, { type: 'agentAnswered', task: message.task });
+  if (question.op === 'scan') await wakeRunningScan(ports, cluster);
   return false;
 }

@@ -19,7 +19,13 @@ const LOOK_TIMEOUT = 2 * SECOND;
 async function reviewIn(ports: ClusterPorts, cluster: Cluster, incident: Incident): Promise<Review | undefined> {
   const [runs, policy] = [incident.runs.filter(isApplied), await currentPolicy(ports)];
   if (hasAgent(cluster))
-    return askAndWait(ports, cluster, reviewOf(incident, runs, { cluster, policy }), LOOK_TIMEOUT - SECOND / 2);
+    return askAndWait(
+      ports,
+      cluster,
+      `review-${incident.id}`,
+      reviewOf(incident, runs, { cluster, policy }),
+      LOOK_TIMEOUT - SECOND / 2,
+    );
   const kube = await kubeOf(ports, cluster);
   const lists = sharedReads(kube, ports.now() - SECOND / 10, ports.now).kube;
   return review(incident.target, runs, { kube, lists, secretSources: policy.secretSources });

@@ -6,47 +6,38 @@ import { ClusterDown, reach, reachAgent } from '../fleet/reach';
 import type { ClusterPorts } from '../ports';
 import { TooNew } from '../store/definition';
 import { removeExpired } from '../store/listing';
-import { assess } from './assess';
-import { consentFor } from './assessed';
+import { askForRecheck } from './agent-recheck';
 import { conditionsOf } from './conditions';
 import type { Incident } from './incident';
 import { incidents, isUnderstood, passDueAt } from './incident';
 import { reconcile } from './reconcile';
 import { nextRecheck } from './schedule';
 import { transition } from './transition';
+import { ifUnchanged, isUndisturbed } from './unchanged';
 
 /** Whether all that is due is a look at whether its fault is still there. */
 function isOnlyWaiting(incident: Incident, now: number): boolean {
-  const { state, recheckAt = Infinity, errors, postponed, abandoned } = incident;
   const isOtherWorkDue = (passDueAt({ ...incident, recheckAt: undefined }) ?? Infinity) <= now;
-  const isUndisturbed =
-    errors === 0 && !postponed && !abandoned && !incident.lease && !incident.agentTurn && !incident.approval;
-  return state !== 'repairing' && recheckAt <= now && isUndisturbed && !isOtherWorkDue;
+  return (incident.recheckAt ?? Infinity) <= now && isUndisturbed(incident) && !isOtherWorkDue;
 }
 
-/** The incident with its next recheck set, if a look with shared reads finds everything as it was. */
-async function ifUnchanged(ports: ClusterPorts, incident: Incident): Promise<Incident | undefined> {
+/** The incident with its next recheck set, if a look with shared reads finds everything as it was, or its agent will look. */
+async function lookAgain(ports: ClusterPorts, incident: Incident): Promise<Incident | undefined> {
   const [repair, conditions] = [repairNamed(incident.repair), await conditionsOf(ports, incident)];
   if (!repair || !conditions) return undefined;
-  const { cluster, pause } = conditions;
+  const { cluster } = conditions;
   if (transition(incident, { type: 'pinned', cluster: identityOf(cluster) }, ports.now()) !== incident)
     return undefined;
-  if (hasAgent(cluster)) return void (await reachAgent(ports, cluster));
+  if (hasAgent(cluster)) {
+    await reachAgent(ports, cluster);
+    return askForRecheck(ports, incident, conditions);
+  }
   const now = ports.now();
   const { reads } = await reach(ports, cluster, { sharedSince: Math.max(incident.inspectedAt, incident.since) });
   const rehearsedPlan = incident.state === 'observed' ? undefined : incident.plan?.hash;
-  const { assessment, handOvers } = await assess({ ...conditions, incident, now }, (request) =>
+  return ifUnchanged(ports, incident, conditions, now, (request) =>
     inspect(repair, incident, request.evidence, { ...request, rehearsedPlan, now, kube: reads.kube }),
   );
-  const clearance = pause ? ({ granted: false, reason: pause, paused: true } as const) : undefined;
-  if (handOvers.length > 0 || (!pause && consentFor(incident, assessment, now))) return undefined;
-  const next = transition(
-    { ...incident, isOutdated: undefined, inspectedAt: now },
-    { type: 'assessed', assessment, clearance },
-    ports.now(),
-  );
-  const isSame = next.history === incident.history && next.plan?.hash === incident.plan?.hash;
-  return isSame && assessment.verdict === 'fault' ? next : undefined;
 }
 
 /** The cluster's own alert says that it is down, so the recheck is only put off. A whole pass records any other error. */
@@ -68,8 +59,8 @@ export async function recheck(ports: ClusterPorts, id: string): Promise<void> {
   if ((passDueAt(incident) ?? Infinity) > ports.now()) return;
   const next =
     isOnlyWaiting(incident, ports.now()) &&
-    (await ifUnchanged(ports, incident).catch((error) => ifClusterIsDown(incident, error, ports.now())));
-  if (!next) return reconcile(ports, id);
+    (await lookAgain(ports, incident).catch((error) => ifClusterIsDown(incident, error, ports.now())));
+  if (!next) return reconcile(ports, id, true);
   // If it has changed meanwhile it is still due, and is looked at again.
   await incidents.update(ports, id, (current) => (current === incident ? next : current), loaded);
 }

@@ -3,8 +3,6 @@ import { KubeError, type Ref, secretRef } from '../../engine/kube';
 import { mayHaveDeleted } from '../../engine/plans/step-kinds';
 import { repairNamed } from '../../engine/repairs/registry';
 import { messageOf } from '../../util/errors';
-import { MINUTE } from '../../util/time';
-import { changeAgent } from '../fleet/agents';
 import { hasAgent, identityOf } from '../fleet/clusters';
 import { ClusterDown, reach } from '../fleet/reach';
 import { ruleFor } from '../policy/rules';
@@ -12,6 +10,7 @@ import { audienceOf } from '../policy/teams';
 import type { ClusterPorts } from '../ports';
 import { TooNew } from '../store/definition';
 import { AwaitsAgent, agentExecutor } from './agent-executor';
+import { expectApprovalOfNewPlan } from './approval-pace';
 import { caseOf } from './case';
 import { type Conditions, conditionsOf } from './conditions';
 import { directExecutor } from './direct-executor';
@@ -24,22 +23,18 @@ import { indexRejection } from './rejection-index';
 import { wakeRollout } from './rollouts';
 import { type IncidentEvent, transition } from './transition';
 
-async function passThroughAgent(ports: ClusterPorts, lease: Lease, conditions: Conditions): Promise<void> {
-  await makePass({ ports, lease, conditions, executor: await agentExecutor(ports, lease, conditions) });
-  const { cluster, state, recheckAt = 0 } = lease.incident;
-  // Its next recheck goes through here again.
-  const until = recheckAt + 10 * MINUTE;
-  if (state === 'awaiting-approval')
-    await changeAgent(ports, cluster, ({ eagerUntil = 0 }) => eagerUntil < until && { eagerUntil: until });
-}
-
 /** What the inspection of a new fault in a Secret begins with. */
 const firstReads = ({ state, runs, target: { kind, namespace, name } }: Incident): Ref[] =>
   state === 'open' && runs.length === 0 && kind === 'Secret' && namespace
     ? [{ kind: 'Namespace', name: namespace }, secretRef(namespace, name)]
     : [];
 
-async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | undefined): Promise<void> {
+async function work(
+  ports: ClusterPorts,
+  lease: Lease,
+  conditions: Conditions | undefined,
+  isRoutine: boolean,
+): Promise<void> {
   const repair = repairNamed(lease.incident.repair);
   if (!repair) throw new TooNew(incidents.name, lease.incident.id);
   const pin = { type: 'pinned', cluster: conditions && identityOf(conditions.cluster) } as const;
@@ -54,7 +49,10 @@ async function work(ports: ClusterPorts, lease: Lease, conditions: Conditions | 
     return lease.commit({ type: 'finished' }, pin, { type: 'released' });
 
   await indexRejection(ports, lease.incident);
-  if (hasAgent(conditions.cluster)) return passThroughAgent(ports, lease, conditions);
+  if (hasAgent(conditions.cluster)) {
+    await makePass({ ports, lease, conditions, executor: await agentExecutor(ports, lease, conditions, isRoutine) });
+    return expectApprovalOfNewPlan(ports, lease.incident);
+  }
   // A Secret that may be deleted does not wait for its cluster's next probe.
   const isUrgent = runs.some(mayHaveDeleted);
   const sharedSince = runs.length > 0 || lease.incident.approval ? undefined : lease.newsAt;
@@ -91,14 +89,14 @@ function report({ log }: ClusterPorts, before: Incident, { id, cluster, state, r
   if (hasRun && (state === 'repaired' || state === 'failed')) log.count(state === 'failed' ? 'Failed' : 'Repaired', 1);
 }
 
-/** One pass over one incident, if it is due. */
-export function reconcile(ports: ClusterPorts, id: string): Promise<void> {
+/** One pass over one incident, if it is due. An agent is not hurried for a routine one. */
+export function reconcile(ports: ClusterPorts, id: string, isRoutine = false): Promise<void> {
   return withLease(ports, id, async (lease) => {
     const before = lease.incident;
     let conditions: Conditions | undefined;
     try {
       conditions = await conditionsOf(ports, before);
-      await work(ports, lease, conditions);
+      await work(ports, lease, conditions, isRoutine);
     } catch (error) {
       if (error instanceof LeaseLost) throw error;
       const event = eventOf(error, lease.incident, conditions, ports.now());

@@ -35,7 +35,7 @@ export interface Collection<T> {
   /** Stores a row in today's format with its index entries, or deletes it if it has expired. Its content stays. */
   refresh(ports: CorePorts, row: Row | undefined): Promise<void>;
   page(ports: CorePorts, range: Range): Promise<Page<T>>;
-  all(ports: CorePorts, prefix?: string): AsyncIterable<T>;
+  all(ports: CorePorts, prefix?: string, pageSize?: number): AsyncIterable<T>;
 }
 
 /** Typed records of one kind. */
@@ -110,10 +110,10 @@ export function collection<T extends object>(name: string, definition: Definitio
       const { items, next } = await ports.store.list(name, range);
       return { items: items.flatMap((row) => open(ports, row) ?? []), next };
     },
-    async *all(ports, prefix) {
+    async *all(ports, prefix, pageSize = PAGE) {
       let after: string | undefined;
       do {
-        const { items, next } = await self.page(ports, { prefix, after, limit: PAGE });
+        const { items, next } = await self.page(ports, { prefix, after, limit: pageSize });
         yield* items;
         after = next;
       } while (after);

@@ -20,31 +20,40 @@ import {
 import { clearHealthAlerts, healths } from '../fleet/health';
 import { namedOf, removedClusters } from '../fleet/identity';
 import { reachAgent } from '../fleet/reach';
+import { forgetScans } from '../fleet/scan-status';
 import { allIncidents } from '../incidents/queries';
 import type { ClusterPorts } from '../ports';
 import { audit } from '../store/audit';
 import { requestRecheck } from '../store/recheck-requests';
 
-const AGENT_WAIT = 20 * SECOND;
+/** A caller who will ask again is answered sooner. */
+const AGENT_WAIT = { once: 20 * SECOND, repeated: 2 * SECOND };
 
-async function ownObjectsIn(ports: ClusterPorts, cluster: Cluster): Promise<Leftovers> {
+/** Nothing if the cluster's agent has been asked, and has not answered yet. */
+async function ownObjectsIn(ports: ClusterPorts, cluster: Cluster, waitMs: number): Promise<Leftovers | undefined> {
   try {
     if (!hasAgent(cluster)) return await listOwnObjects(await kubeOf(ports, cluster));
     await reachAgent(ports, cluster);
-    const listed = await askAndWait(ports, cluster, { op: 'listOwn' }, AGENT_WAIT);
-    return (
-      listed ?? {
-        left: [],
-        problems: [`Its agent did not answer in time. Look for the label ${MANAGED_BY}=fleetmend.`],
-      }
-    );
+    return await askAndWait(ports, cluster, 'list-own', { op: 'listOwn' }, waitMs);
   } catch (error) {
     return { left: [], problems: [messageOf(error)] };
   }
 }
 
+interface Removal {
+  by: string;
+  /** Even while a run is under way. */
+  force: boolean;
+  /** Remove nothing until the cluster's agent has listed what is left there. */
+  wait: boolean;
+}
+
 /** Forgets a cluster and its credentials. Nothing in the cluster is touched, because workloads rely on the repairs. */
-export async function removeCluster(ports: ClusterPorts, name: string, force: boolean, by: string): Promise<Leftovers> {
+export async function removeCluster(
+  ports: ClusterPorts,
+  name: string,
+  { by, force, wait }: Removal,
+): Promise<Leftovers & { pending?: true }> {
   const cluster = await clusterNamed(ports, name);
   const own = await collect(allIncidents(ports, { cluster: name }));
   const running = own.filter(({ state }) => state === 'repairing').map(({ id }) => id);
@@ -53,7 +62,10 @@ export async function removeCluster(ports: ClusterPorts, name: string, force: bo
       409,
       `A run is under way in ${name}: ${some(running)}. Wait for it, cancel it, or force the removal with --force.`,
     );
-  const { left, problems } = await ownObjectsIn(ports, cluster);
+  const listed = await ownObjectsIn(ports, cluster, wait ? AGENT_WAIT.repeated : AGENT_WAIT.once);
+  const { left = [], problems = [`Its agent did not answer in time. Look for the label ${MANAGED_BY}=fleetmend.`] } =
+    listed ?? {};
+  if (!listed && wait) return { left, problems, pending: true };
   const changed = own
     .flatMap(({ runs }) => runs.filter(({ phase }) => phase !== 'reverted').flatMap(({ plan }) => plan.steps))
     .flatMap((step) => {
@@ -72,6 +84,7 @@ export async function removeCluster(ports: ClusterPorts, name: string, force: bo
   for (const { hash } of cluster.forwarderTokens) await tokenOwners.update(ports, hash, () => undefined);
   await healths.update(ports, name, () => undefined);
   await clearHealthAlerts(ports, name, 'The cluster was removed.');
+  await forgetScans(ports, name);
   await requestRecheck(ports, name, { withRuns: true, withTeams: haveLabelsChanged(cluster, undefined) });
   return { left: [...left, ...new Set(changed)], problems };
 }

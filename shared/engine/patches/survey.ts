@@ -1,7 +1,22 @@
+import { cut } from '../../util/text';
 import type { KubeReader } from '../kube';
-import type { ResultOf } from '../protocol/messages';
+import { MAX_GAPS, type ResultOf } from '../protocol/messages';
 import type { QuestionOf } from '../protocol/questions';
+import { MAX_FINDINGS } from '../scan/world';
 import { findUnrecorded } from './unrecorded';
+
+/** A little less than an agent's answer may hold. */
+const MAX_BYTES = 195 * 1024;
+
+/** As many of the first findings as there is room for. */
+function firstThatFit<T>(findings: T[], bytes: number): T[] {
+  let left = bytes;
+  return findings.slice(0, MAX_FINDINGS).filter((finding) => {
+    left -= JSON.stringify(finding).length + 1;
+    return left >= 0;
+  });
+}
+
 /** A cluster's scheduled look: for patches that the back end has no record of and, given a severity, for faults. */
 export async function survey(
   kube: KubeReader,
@@ -9,6 +24,12 @@ export async function survey(
   now: number,
 ): Promise<ResultOf<'scan'>> {
   const unrecorded = await findUnrecorded(kube, knownRuns);
-  const findings = severity ? await (await import('../scan/scan')).scanForFindings(kube, severity, now) : [];
-  return { findings, unrecorded };
+  if (!severity) return { findings: [], unrecorded };
+  const scanned = await (await import('../scan/scan')).scanForFindings(kube, severity, now);
+  const [unread = [], outOfScope = []] = [scanned.unread, scanned.outOfScope].map((sentences) =>
+    sentences.slice(0, MAX_GAPS).map((sentence) => cut(sentence, 1000)),
+  );
+  const findings = firstThatFit(scanned.findings, MAX_BYTES - JSON.stringify([unrecorded, unread, outOfScope]).length);
+  const leftOut = scanned.findings.length - findings.length;
+  return { findings, unrecorded, gaps: { unread, outOfScope, leftOut, withoutRepair: scanned.withoutRepair } };
 }

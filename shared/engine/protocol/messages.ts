@@ -7,6 +7,8 @@ import type { Op } from './questions';
 
 // What comes up from an agent. It holds names, never values.
 
+export const MAX_GAPS = 20;
+
 /** Set if the agent's limits, or what it can see in the cluster, do not let it do that. */
 const refusable = z.object({ refusal: text.optional() });
 
@@ -21,6 +23,20 @@ const unrecordedSchema = z.object({
   rights: z.array(rightSchema),
   isLinked: z.boolean().optional(),
 });
+
+/** What a scheduled scan did not cover. */
+const scanGapsSchema = z.object({
+  /** Sentences about what it should have been able to read, and could not. */
+  unread: z.array(text).max(MAX_GAPS),
+  /** Sentences about kinds that its account may list only in chosen namespaces. */
+  outOfScope: z.array(text).max(MAX_GAPS),
+  /** How many problems did not fit among the findings. */
+  leftOut: z.int().min(0),
+  /** How many problems are of a kind that cannot become an incident. */
+  withoutRepair: z.int().min(0),
+});
+
+export type ScanGaps = z.infer<typeof scanGapsSchema>;
 
 export const RESULTS = {
   inspect: outcomeSchema,
@@ -50,6 +66,8 @@ export const RESULTS = {
     // Each is checked as a forwarder's is.
     findings: z.array(z.object({ fact: z.unknown(), origin: z.looseObject({}) })).max(MAX_FINDINGS),
     unrecorded: z.array(unrecordedSchema).max(50),
+    // Absent if it looked only for patches, or if the agent is too old to say.
+    gaps: scanGapsSchema.optional(),
   }),
   listOwn: z.object({ left: z.array(word), problems: z.array(text) }),
 } satisfies Record<Op, z.ZodType>;

@@ -29,6 +29,8 @@ export interface Snapshot {
   knows(kind: string, namespace?: string): boolean;
   /** Whole sentences. */
   unread: string[];
+  /** Those of `unread` that are about kinds which may be listed in some namespaces, so that the limit was someone's choice. */
+  outOfScope: string[];
   /** The owner with a UID, among the kinds that own anything which was read. */
   ownerWith(uid: string): Pick<Metadata, 'namespace'> | undefined;
 }
@@ -123,12 +125,13 @@ export async function readCluster(
   await read('Secret');
 
   const owners = await ownersIn(kube, inventory);
+  const describeRefusal = ([where, kinds]: [string, string[]]): string =>
+    `It may not list these kinds${where}: ${[...new Set(kinds)].join(', ')}.`;
   return {
     inventory,
     knows: (kind, namespace = '') => ['', namespace].some((each) => known.get(kind)?.has(each)),
-    unread: [...refused].map(
-      ([where, kinds]) => `It may not list these kinds${where}: ${[...new Set(kinds)].join(', ')}.`,
-    ),
+    unread: [...refused].map(describeRefusal),
+    outOfScope: [...refused].filter(([where]) => where !== '').map(describeRefusal),
     ownerWith: (uid) => owners.get(uid),
   };
 }

@@ -3,6 +3,7 @@ import type { Finding, Origin } from '../../findings/schema';
 import { some } from '../../util/text';
 import { inspect } from '../inspect';
 import type { KubeReader, Ref } from '../kube';
+import type { ScanGaps } from '../protocol/messages';
 import { explainFact, repairNamed, subjectOf } from '../repairs/registry';
 import type { Description, Fix } from '../repairs/repair';
 import { absences } from './absence';
@@ -16,7 +17,7 @@ import { collectedSecrets, foreignOwners } from './owners';
 import { type ReadOptions, readCluster } from './read-cluster';
 import { missingTokens, upgradeTo } from './tokens';
 import { webhooks } from './webhooks';
-import { find, isAtLeast, MAX_FINDINGS, SEVERITIES, type Severity, type Suspicion, type World } from './world';
+import { find, isAtLeast, SEVERITIES, type Severity, type Suspicion, type World } from './world';
 
 const CHECKS = [
   ...[absences, missingKeys, wrongTypes, changedTypes, changedImmutables, expiries, failingProducers],
@@ -64,6 +65,8 @@ export interface ScanResult {
   /** By annotations. */
   silenced: number;
   unread: string[];
+  /** See `Snapshot.outOfScope`. */
+  outOfScope: string[];
 }
 
 function isSilenced(world: World, { code, seenIn, target }: Suspicion): boolean {
@@ -173,20 +176,26 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
       byFault(suspicions.filter(({ isQuestion }) => !isQuestion)).length -
       faults.filter(([{ isQuestion }]) => !isQuestion).length,
     unread: [...(cluster?.unread ?? []), ...unchecked],
+    outOfScope: cluster?.outOfScope ?? [],
   };
 }
 
+interface ScannedFindings extends Omit<ScanGaps, 'leftOut'> {
+  /** The gravest come first. */
+  findings: Pick<Finding, 'fact' | 'origin'>[];
+}
+
 /** What a back end makes incidents of. An expiry always counts, since it will be an error. */
-export async function scanForFindings(
-  kube: KubeReader,
-  least: Severity,
-  now: number,
-): Promise<Pick<Finding, 'fact' | 'origin'>[]> {
-  const { problems } = await scan({ kube, now, isScheduled: true });
-  const counts = ({ severity, finding }: Problem): boolean =>
-    isAtLeast(severity, least) || finding?.fact.kind === 'credential-expiring';
-  return problems
-    .filter(counts)
-    .flatMap(({ finding }) => finding ?? [])
-    .slice(0, MAX_FINDINGS);
+export async function scanForFindings(kube: KubeReader, least: Severity, now: number): Promise<ScannedFindings> {
+  const { problems, unread, outOfScope } = await scan({ kube, now, isScheduled: true });
+  const counted = problems.filter(
+    ({ severity, finding }) => isAtLeast(severity, least) || finding?.fact.kind === 'credential-expiring',
+  );
+  const findings = counted.flatMap(({ finding }) => finding ?? []);
+  return {
+    findings,
+    unread: unread.filter((sentence) => !outOfScope.includes(sentence)),
+    outOfScope,
+    withoutRepair: counted.length - findings.length,
+  };
 }
