@@ -36,7 +36,7 @@ function priceOf(
 }
 
 export function bill(counted) {
-  const { heartbeat, renewal, sweep, finding, repair, recheck, probe, agent, scan, agentScan } = counted;
+  const { heartbeat, renewal, sweep, finding, repair, recheck, probe, agent, scan, agentScan, agentDays } = counted;
   console.log(`Counted use: ${JSON.stringify(counted)}`);
   const quiet =
     (MINUTES_A_MONTH / 5) * priceOf(heartbeat, { gb: 0.25, requests: 1 }) +
@@ -60,6 +60,18 @@ export function bill(counted) {
   // At the longest pause, of a day. Each is taken to unseal its cluster's credentials, as on a cold instance.
   const waiting = 100_000 * 30 * priceOf({ ...recheck, kms: 1 }, { gb: 0.5, waited: 0.2 });
   report('A month of rechecks for 100,000 waiting incidents', { value: waiting, baseline: 50, unit: 'US$', atMost: 1 });
+  // The workers' memory is taken for all of it, though an agent's requests need half of that.
+  const dayOf = (used) => priceOf(used, { gb: 0.5, requests: used.requests });
+  const monthBeyondIdle = (used) => 30 * (dayOf(used) - dayOf(agentDays.idle));
+  report('The same through agents, as 100 in each of 1,000 clusters, with the polls that they cause', {
+    value: 1000 * monthBeyondIdle(agentDays.waiting),
+    baseline: 50,
+    unit: 'US$',
+    atMost: 1,
+  });
+  console.log(
+    `A month of reviews for 1,000 patches through agents: ${(1000 * monthBeyondIdle(agentDays.patch)).toFixed(2)} US$`,
+  );
   for (const clusters of [10, 1000, 10_000]) {
     console.log(
       `  ${clusters} clusters: ${(shared + clusters * quiet).toFixed(2)} quiet, ${(shared + clusters * (quiet + 30 * oneRepair)).toFixed(2)} with a repair a day in each`,

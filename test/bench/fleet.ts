@@ -1,12 +1,14 @@
 import { DEFAULT_LOG_SELECTORS } from '../../forwarder/config';
 import { duePartitionsOf } from '../../shared/adapters/dynamodb-items';
 import { requestScan } from '../../shared/domain/fleet/scans';
+import { liveThrough } from '../lab/agent';
 import { startControlPlane } from '../lab/control-plane';
 import { denial, rule, stageOn, tlsData, typeErrorIn } from '../lab/stage';
 import { queueEvent, workshop } from '../lab/workshop';
 import { bill } from './bill';
 import { report } from './figures';
 
+const [HOUR, DAY] = [3_600_000, 86_400_000];
 const SOURCES = [
   'events',
   'secrets',
@@ -48,7 +50,11 @@ function metered(shop) {
         get: counting(store.get, read),
         list: counting(store.list, read),
         put: counting(store.put, write),
-        remove: counting(store.remove, write),
+        // A delete is charged by the size of what it deletes.
+        async remove(key, ...rest) {
+          const { value } = (await store.get(key)) ?? {};
+          return counting(store.remove, write)({ ...key, value }, ...rest);
+        },
       },
       getMany: counting(store.getMany, (rows) => rows.map(read)),
       due: counting(store.due, (_, set) => isSweepCounted && duePartitionsOf(set).map(() => read())),
@@ -173,6 +179,44 @@ async function oneScan(plane, register) {
   return { ...used, requests };
 }
 
+/**
+ * A day of one cluster with an agent and some denials that are days old, with all of its polls. They were reported over
+ * three days, and their due times are those that the back end has given them. Clusters share nothing, so a fleet's cost is a multiple.
+ */
+async function dayWithAgent(plane, denials, { areApproved = false } = {}) {
+  const [stage, shop] = [stageOn(plane), workshop()];
+  const meter = metered(shop);
+  shop.stopClock();
+  await shop.registerAgent(plane);
+  const agent = shop.agents.get('lab');
+  const namespaces = await Promise.all(Array.from({ length: denials }, () => stage.namespace()));
+  const deny = (namespace) => shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace });
+  for (const [at, namespace] of namespaces.entries()) {
+    await stage.account(namespace, 'app');
+    await deny(namespace);
+    shop.skip((3 * DAY) / denials);
+    if (at % 20 === 0) await shop.settle();
+  }
+  await shop.settle();
+  if (areApproved) for (const incident of await shop.all()) await shop.decide('approve', incident);
+  // A fault that nothing reports for a week is closed.
+  else for (const namespace of namespaces) await deny(namespace);
+  await shop.settle(3 * DAY);
+  await liveThrough(shop, agent, 12 * HOUR);
+
+  let [requests, answers] = [0, 0];
+  agent.beforeSending = ({ type }) => {
+    requests++;
+    if (type === 'answer') answers++;
+  };
+  const used = await meter(() => liveThrough(shop, agent, DAY));
+  const expected = areApproved ? 'repaired' : 'awaiting-approval';
+  const standing = (await shop.all()).filter(({ state }) => state === expected).length;
+  if (standing !== denials || answers < denials)
+    throw new Error(`Of ${denials} incidents, ${standing} are ${expected}, and the agent gave ${answers} answers.`);
+  return { ...used, requests, answers };
+}
+
 export async function fleet() {
   const plane = await startControlPlane();
   const [small, large] = [await fleetOf(plane, 100), await fleetOf(plane, 1000)];
@@ -195,5 +239,10 @@ export async function fleet() {
     atLeast: 1,
   });
   const [scan, agentScan] = [await oneScan(plane, 'registerDirect'), await oneScan(plane, 'registerAgent')];
-  bill({ ...large, scan, agentScan, renewal: await renewal(plane), agent: await quietAgent(plane) });
+  const agentDays = {
+    idle: await dayWithAgent(plane, 0),
+    waiting: await dayWithAgent(plane, 100),
+    patch: await dayWithAgent(plane, 1, { areApproved: true }),
+  };
+  bill({ ...large, scan, agentScan, agentDays, renewal: await renewal(plane), agent: await quietAgent(plane) });
 }
