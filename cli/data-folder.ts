@@ -1,15 +1,20 @@
 import { randomBytes } from 'node:crypto';
-import { linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { linkSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Option } from 'commander';
+import { cannotRead, decodeText, readBytes } from '../shared/adapters/text-file';
 
 export const FILES = {
   database: 'fleetmend.db',
+  /** SQLite's write-ahead log, which holds the latest changes, and its index. */
+  log: 'fleetmend.db-wal',
+  logIndex: 'fleetmend.db-shm',
   sealingKey: 'sealing-key',
   adminToken: 'admin-token',
   url: 'url',
   lock: 'lock',
+  urlLock: 'url-lock',
   logins: 'logins.json',
 };
 
@@ -23,10 +28,10 @@ export const dataDirOption = (): Option =>
 
 export function readIfPresent(folder: string, file: string): string | undefined {
   try {
-    return readFileSync(join(folder, file), 'utf8').trim();
+    return decodeText(readBytes(join(folder, file))).trim();
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw error;
+    throw cannotRead(error, join(folder, file));
   }
 }
 

@@ -53,11 +53,23 @@ export function addHostCommands(root: Command): void {
     .addOption(dataDirOption())
     .option('--json', 'print JSON, for scripts')
     .action(async (folder: string, options: { dataDir: string; json?: boolean }) =>
-      show(
-        options,
-        (await import('../host/backup')).backUp(options.dataDir, folder),
-        ({ records }) =>
-          `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.\nTo restore, stop the back end and start it with --data-dir ${folder}, or a copy of that. It starts paused.`,
-      ),
+      show(options, (await import('../host/backup')).backUp(options.dataDir, folder), ({ records }) => [
+        `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.`,
+        'To restore it, stop the back end and give this folder to "fleetmend restore". The back end then starts paused.',
+      ]),
+    );
+
+  root
+    .command('restore <folder>')
+    .description(
+      "replace the data of this machine's back end, which must be stopped, with a backup; the old data is kept",
+    )
+    .addOption(dataDirOption())
+    .option('--json', 'print JSON, for scripts')
+    .action(async (folder: string, options: { dataDir: string; json?: boolean }) =>
+      show(options, (await import('../host/restore')).restore(folder, options.dataDir), ({ records, replaced }) => [
+        `Restored ${counted(records, 'record')} to ${options.dataDir}. The back end will start paused.`,
+        replaced && `The data that was there is kept in ${replaced}. To go back to it, restore that folder.`,
+      ]),
     );
 }

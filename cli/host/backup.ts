@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import {
   closeSync,
-  copyFileSync,
   existsSync,
   fsyncSync,
   mkdirSync,
@@ -14,11 +13,13 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import Database from 'libsql';
+import type Database from 'libsql';
+import { readBytes } from '../../shared/adapters/text-file';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { messageOf } from '../../shared/util/errors';
 import { FILES } from '../data-folder';
+import { checkPages, stateOfDatabase, using } from './database-file';
 
 /** Who the pause in a backup is by. A restored back end must not act on what people have since said no to. */
 export const BACKUP = 'fleetmend backup';
@@ -30,35 +31,46 @@ interface Backup {
   records: number;
 }
 
-function flush(path: string): void {
+export function flush(path: string): void {
   const file = openSync(path, 'r');
   fsyncSync(file);
   closeSync(file);
 }
 
-function using<T>(file: string, work: (database: Database.Database) => T): T {
-  const database = new Database(file);
-  try {
-    return work(database);
-  } finally {
-    database.close();
-  }
+export function pauseRestored(database: Database.Database): void {
+  const pause = { cluster: FLEET, by: BACKUP, at: Date.now(), reason: PAUSE_REASON };
+  database
+    .prepare("INSERT OR REPLACE INTO records (collection, id, version, value, due) VALUES (?, ?, ?, ?, '{}')")
+    .run(pauses.name, FLEET, randomUUID(), JSON.stringify({ format: 1, record: pause }));
 }
 
-/** Returns how many records the copy has. The database is not migrated, so any release's can be copied. */
-function copyDatabase(from: string, to: string): number {
-  writeFileSync(to, '', { mode: 0o600 });
+/** Whether the database still has the pause that a backup is given. */
+export const isBackup = (database: Database.Database): boolean =>
+  database.prepare("SELECT 1 FROM sqlite_master WHERE name = 'records'").all().length > 0 &&
+  database
+    .prepare("SELECT 1 FROM records WHERE collection = ? AND id = ? AND value ->> '$.record.by' = ?")
+    .all(pauses.name, FLEET, BACKUP).length > 0;
+
+/** Copies a folder's database and keys into an empty folder. Nothing is migrated, so any release's can be copied. */
+export function copyData(from: string, to: string): Omit<Backup, 'folder'> {
+  if (stateOfDatabase(from) === 'copied-over')
+    throw new Error(
+      `another database was copied over the one in ${from}, whose log is still there. Start a back end there first, to finish that restore`,
+    );
+  const file = join(to, FILES.database);
+  writeFileSync(file, '', { mode: 0o600 });
   // One read transaction, which holds up no writer.
-  using(from, (database) => database.exec(`PRAGMA busy_timeout = 5000; VACUUM INTO '${to.replaceAll("'", "''")}'`));
-  return using(to, (copy) => {
-    const { quick_check: verdict } = copy.prepare('PRAGMA quick_check').get() as { quick_check: string };
-    if (verdict !== 'ok') throw new Error(`the copy is damaged (${verdict})`);
-    const pause = { cluster: FLEET, by: BACKUP, at: Date.now(), reason: PAUSE_REASON };
-    copy
-      .prepare("INSERT OR REPLACE INTO records (collection, id, version, value, due) VALUES (?, ?, ?, ?, '{}')")
-      .run(pauses.name, FLEET, randomUUID(), JSON.stringify({ format: 1, record: pause }));
+  using(join(from, FILES.database), (database) => database.exec(`VACUUM INTO '${file.replaceAll("'", "''")}'`));
+  const records = using(file, (copy) => {
+    checkPages(copy);
+    pauseRestored(copy);
     return (copy.prepare('SELECT count(*) AS count FROM records').get() as { count: number }).count;
   });
+  const keys = [FILES.sealingKey, ...(existsSync(join(from, FILES.adminToken)) ? [FILES.adminToken] : [])];
+  for (const key of keys) writeFileSync(join(to, key), readBytes(join(from, key)), { mode: 0o600 });
+  const files = [FILES.database, ...keys];
+  for (const each of [...files, '.']) flush(join(to, each));
+  return { files, records };
 }
 
 /** Makes a data folder that holds the store as it was at one moment. It appears whole or not at all. */
@@ -73,11 +85,7 @@ export function backUp(dataDir: string, destination: string): Backup {
       throw new Error('it is a mount point. Name a new folder inside it');
     mkdirSync(dirname(folder), { recursive: true });
     draft = mkdtempSync(`${folder}.partial-`);
-    const records = copyDatabase(join(dataDir, FILES.database), join(draft, FILES.database));
-    const keys = [FILES.sealingKey, ...(existsSync(join(dataDir, FILES.adminToken)) ? [FILES.adminToken] : [])];
-    for (const file of keys) copyFileSync(join(dataDir, file), join(draft, file));
-    const files = [FILES.database, ...keys];
-    for (const file of [...files, '.']) flush(join(draft, file));
+    const { files, records } = copyData(dataDir, draft);
     renameSync(draft, folder);
     flush(dirname(folder));
     return { folder, files, records };

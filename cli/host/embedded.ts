@@ -1,5 +1,4 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import type { RequestListener } from 'node:http';
 import type { SQSEvent } from 'aws-lambda';
 import { listen } from '../../forwarder/process';
 import { createHandlers } from '../../functions/handlers';
@@ -12,13 +11,15 @@ import { sinkPoster } from '../../shared/adapters/sinks';
 import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
-import { FILES } from '../data-folder';
+import { addressIn } from './address';
 import { watchedStore } from './disk';
 import { openFolder } from './folder';
 import { gateway, NO_CONTEXT } from './gateway';
 import { apiServer, type TlsFiles } from './server';
 
 const SWEEP_MS = 500;
+/** How soon commands find this back end once another one on the same folder has stopped. */
+const ADDRESS_MS = 200;
 
 interface HostSettings extends TlsFiles {
   dataDir: string;
@@ -64,6 +65,16 @@ export async function openHost(settings: HostSettings): Promise<Host> {
   const folder = openFolder(dataDir, isExclusive, env.FLEETMEND_TOKEN);
   const { key, isKeyNew, adminToken } = folder;
   const { store, problem } = watchedStore(folder.store, dataDir);
+  // The port opens before the handlers exist, because they need its number. Requests wait here until the start.
+  let beginAnswering: (listener: RequestListener) => void;
+  const answering = new Promise<RequestListener>((resolve) => {
+    beginAnswering = resolve;
+  });
+  server.on('request', (request, response) => answering.then((answer) => answer(request, response)));
+  if (folder.oldLogIn)
+    log.info(
+      `Another database was copied over this back end's, so it is taken as a restore. The old database's log is kept in ${folder.oldLogIn}.`,
+    );
   const url = (await listen(server, host, port)).replace(/^http/, settings.tlsCert ? 'https' : 'http');
   const publicUrl = givenUrl ?? (host === '127.0.0.1' ? url : undefined);
   const provider = oidc && (await import('../../shared/adapters/oidc')).oidcProvider({ ...oidc, publicUrl }, env);
@@ -92,6 +103,7 @@ export async function openHost(settings: HostSettings): Promise<Host> {
     identityProvider: async () => provider,
   };
   const handlers = createHandlers(ports);
+  const address = addressIn(dataDir, url);
   const timers: NodeJS.Timeout[] = [];
   const every = (interval: number, work: () => Promise<unknown>): number =>
     timers.push(
@@ -108,14 +120,16 @@ export async function openHost(settings: HostSettings): Promise<Host> {
     isKeyNew,
     start() {
       isStarted = true;
-      server.on('request', gateway(handlers));
-      writeFileSync(join(dataDir, FILES.url), `${url}\n`);
+      beginAnswering(gateway(handlers));
+      address.publish();
+      every(ADDRESS_MS, async () => address.publish());
       every(SWEEP_MS, () => handlers.sweep({}, NO_CONTEXT));
       every(HOUR, async () => folder.store.purge());
     },
     async stop() {
       isStopping = true;
       for (const timer of timers) clearInterval(timer);
+      address.withdraw();
       // An agent's connection falls idle only when its poll ends.
       setInterval(() => server.closeIdleConnections(), 100).unref();
       await Promise.all([bus.drain(), new Promise((closed) => server.close(closed))]);

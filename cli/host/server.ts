@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { createSecureContext } from 'node:tls';
+import { readBytes } from '../../shared/adapters/text-file';
 import type { Log } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { canonical } from '../../shared/util/text';
@@ -18,7 +18,7 @@ export interface TlsFiles {
 function readPair({ tlsCert, tlsKey }: TlsFiles): { cert: string; key: string } {
   if (!tlsCert || !tlsKey) throw new Error('To serve HTTPS, give both --tls-cert and --tls-key.');
   try {
-    const pair = { cert: readFileSync(tlsCert, 'utf8'), key: readFileSync(tlsKey, 'utf8') };
+    const pair = { cert: readBytes(tlsCert).toString(), key: readBytes(tlsKey).toString() };
     if (!pair.cert || !pair.key) throw new Error('one of them is empty');
     createSecureContext(pair);
     return pair;

@@ -170,6 +170,14 @@ export function sqliteStore(file: string, now: () => number = Date.now): SqliteS
     },
     scrub: () => void db.exec('PRAGMA wal_checkpoint(TRUNCATE)'),
     purge: () => void purge.run({ now: now() }),
-    close: () => void db.close(),
+    close() {
+      try {
+        // This moves the log into the file, and marks the file as one that has no log.
+        db.exec('PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE');
+      } catch {
+        // Another process has it open, or the disk is full. The log stays, and nothing is lost.
+      }
+      db.close();
+    },
   };
 }
