@@ -6,7 +6,15 @@ import { DAY, SECOND } from '../shared/util/time';
 import { clusterInAgentToken, newAgentToken, newForwarderToken } from '../shared/util/tokens';
 import type { Client } from './client';
 import { clusterNameOf, type KubeconfigOptions, openContext } from './commands/options';
-import { deleteJournals, findInstallation, readToken, type TokenSlot, writeToken } from './installation';
+import {
+  checkWritable,
+  deleteJournals,
+  findInstallation,
+  namespaceOfChart,
+  readToken,
+  type TokenSlot,
+  writeToken,
+} from './installation';
 import { warn } from './output';
 
 export interface Onboarding extends KubeconfigOptions {
@@ -19,6 +27,9 @@ export interface Onboarding extends KubeconfigOptions {
 }
 
 const DEFAULT_NAMESPACE = 'fleetmend';
+
+const anotherSecret = (value: string): string =>
+  `Set the chart value ${value} to the name of a Secret that does not exist yet, and try again.`;
 
 type Registered = ClusterView & { created: boolean; warnings?: string[] };
 
@@ -47,6 +58,7 @@ async function throughAgent(
   // After a move or a removal the back end knows no agent token, so one that was left behind is not brought back to life.
   const token =
     known?.connection === 'agent' && clusterInAgentToken(installed) === name ? installed : newAgentToken(name);
+  if (token !== installed) await checkWritable(kube, slot, 'fmg', anotherSecret('agent.existingSecret'));
   return {
     fields: { connection: 'agent', uid, agentTokenHash: sha256(token) },
     finish: token === installed ? undefined : () => writeToken(kube, slot, token),
@@ -90,6 +102,32 @@ function recognise(
   return { names: itself.map((each) => each.name), isStray };
 }
 
+/** Throws unless both the cluster and the name are new, so that installing the chart can change nothing that is in use. */
+export async function precheck(
+  client: Client,
+  name: string,
+  options: KubeconfigOptions,
+): Promise<{ name: string; context: string }> {
+  const { kube, name: context } = await openContext(options);
+  const [fleet, uid, namespace] = await Promise.all([
+    collect(client.each<ClusterView>('/v1/clusters')),
+    readClusterUid(kube),
+    namespaceOfChart(kube),
+  ]);
+  const itself = fleet.find((cluster) => uid && cluster.uid === uid);
+  if (itself)
+    throw new Error(
+      `The cluster of the context ${context} is registered already, as ${itself.name}. If you meant another cluster, switch to its context.`,
+    );
+  if (fleet.some((cluster) => cluster.name === name))
+    throw new Error(`A cluster is registered as ${name} already. Choose another name.`);
+  if (namespace)
+    throw new Error(
+      `The cluster of the context ${context} has the chart already, in the namespace ${namespace}. If you meant another cluster, switch to its context. To register this one with the chart as it is, run "fleetmend cluster add" with --namespace ${namespace}.`,
+    );
+  return { name, context };
+}
+
 export async function onboard(
   client: Client,
   chosenName: string | undefined,
@@ -122,6 +160,13 @@ export async function onboard(
     : directly(context, installation.repairer, known, options));
   const holdsOthersToken = isStray && tokenName !== name;
   const forwarderToken = installed && !holdsOthersToken ? installed : newForwarderToken(name);
+  if (forwarderToken !== installed)
+    await checkWritable(
+      kube,
+      installation.forwarder,
+      'fmc',
+      `${anotherSecret('existingSecret')} The value clusterToken must be empty.`,
+    );
   const registered = await client.call<Registered>('PUT', `/v1/clusters/${encodeURIComponent(name)}`, {
     ...way.fields,
     mode: options.mode ?? known?.mode,
@@ -130,10 +175,7 @@ export async function onboard(
     clusterTokenHash: sha256(forwarderToken),
   });
   if (forwarderToken !== installed) await writeToken(kube, installation.forwarder, forwarderToken);
-  if (holdsOthersToken)
-    warn(
-      `The forwarder held the token of ${tokenName}, and now has its own. If the chart value clusterToken put that there, correct it too.`,
-    );
+  if (holdsOthersToken) warn(`The forwarder held the token of ${tokenName}, and now has its own.`);
   await way.finish?.();
   for (const warning of registered.warnings ?? []) warn(warning);
   return registered;
@@ -156,6 +198,12 @@ export async function installToken<T extends { token: string }>(
       `The ${holder} in the context ${context} does not hold a token that fleetmend made for ${name}. Choose the right context, or rotate without --install.`,
     );
   }
+  await checkWritable(
+    kube,
+    slot,
+    prefix,
+    'Rotate without --install, and put the new token where that Secret comes from.',
+  );
   const rotated = await rotate();
   await writeToken(kube, slot, rotated.token);
   return rotated;

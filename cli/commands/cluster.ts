@@ -6,9 +6,9 @@ import type { CheckResult } from '../../shared/engine/check-rights';
 import { collect } from '../../shared/engine/kube';
 import type { Leftovers } from '../../shared/engine/leftovers';
 import { type ClientOptions, clientOf, remote } from '../client';
-import { installToken, type Onboarding, onboard } from '../onboarding';
-import { age, confirm, section, show, table, warn } from '../output';
-import { kubeconfigOptions, labelOption } from './options';
+import { installToken, type Onboarding, onboard, precheck } from '../onboarding';
+import { age, confirm, type Lines, paragraphs, section, show, table, warn } from '../output';
+import { type KubeconfigOptions, kubeconfigOptions, labelOption } from './options';
 
 /** The back end waits 20 seconds for an agent each time. */
 const CHECK_TRIES = 4;
@@ -26,12 +26,12 @@ const labelsOf = ({ labels }: ClusterView): string =>
     .join(',') || '-';
 const modeOf = ({ mode, paused }: ClusterView): string => `${mode}${paused ? ' (paused)' : ''}`;
 
-function describe(cluster: ClusterView): string {
+function describe(cluster: ClusterView): Lines {
   const { agent, forwarder, scan, backendVersion } = cluster;
   const { state, heardAt, sources, dropped, skipped } = forwarder;
   const versions = Object.entries({ 'back end': backendVersion, forwarder: forwarder.version, agent: agent?.version });
-  return [
-    ...section(cluster.name, [
+  return paragraphs([
+    section(cluster.name, [
       cluster.server && `Server:     ${cluster.server}`,
       `Mode:       ${modeOf(cluster)}`,
       `Health:     ${cluster.health.state}`,
@@ -43,13 +43,13 @@ function describe(cluster: ClusterView): string {
       `Scan:       ${scan.state}${scan.finishedAt ? `, last finished ${age(scan.finishedAt)} ago` : ''}`,
       `Versions:   ${versions.flatMap(([part, version]) => (version ? `${part} ${version}` : [])).join(', ')}`,
     ]),
-    ...section('Problems', cluster.health.problems),
-    ...section('Missed by the scheduled scan', scan.problems),
-    ...section(
+    section('Problems', cluster.health.problems),
+    section('Missed by the scheduled scan', scan.problems),
+    section(
       'Sources',
       sources.map((source) => `${source.state.padEnd(8)} ${source.name}${source.problem ? `: ${source.problem}` : ''}`),
     ),
-  ].join('\n\n');
+  ]);
 }
 
 function seconds(text: string): number {
@@ -76,6 +76,20 @@ const withChartOptions = (command: Command): Command =>
 
 export function addClusterCommands(root: Command): void {
   const cluster = root.command('cluster').description('register and look after clusters');
+  kubeconfigOptions(
+    remote(
+      cluster,
+      'precheck <name>',
+      "before installing the chart: fail unless a kubeconfig's cluster and the name are both new",
+    ),
+  ).action(async (name: string, options: ClientOptions & KubeconfigOptions) =>
+    show(
+      options,
+      await precheck(clientOf(options), name, options),
+      ({ context }) => `The cluster of the context ${context} is new, and can be added as ${name}.`,
+    ),
+  );
+
   withChartOptions(
     remote(
       cluster,
@@ -192,11 +206,11 @@ export function addClusterCommands(root: Command): void {
         warn('Waiting for the agent to list what is left in the cluster. To give up after 20 seconds, use --force.');
       while (result.pending) result = await remove(true);
       show(options, result, ({ left, problems }) =>
-        [
+        paragraphs([
           `Removed ${name}. Nothing in the cluster was deleted; uninstall the chart there to end its access.`,
-          ...section('Left in place, because workloads may rely on it', left),
-          ...section('That list may be incomplete', problems),
-        ].join('\n\n'),
+          section('Left in place, because workloads may rely on it', left),
+          section('That list may be incomplete', problems),
+        ]),
       );
     });
 }

@@ -32,16 +32,18 @@ const FIELDS = {
 
 type Values = Record<keyof typeof FIELDS, string>;
 
+/** The check comes first, and each command runs only if the one before it succeeded. "helm install" never changes a release. */
 function commandsFor({ name, labels, image }: Values, isPerson: boolean): string {
   const flags = labels.split(/[ ,]+/).flatMap((label) => (label ? ` --label ${label}` : []));
   return [
-    'helm upgrade --install fleetmend infra/chart --namespace fleetmend --create-namespace \\',
-    `  --set agent.enabled=true --set url=${location.origin} --set image.repository=${image}`,
     `export FLEETMEND_URL=${location.origin}`,
     ...(isPerson ? ['fleetmend login'] : []),
+    `fleetmend cluster precheck ${name}`,
+    'helm install fleetmend infra/chart --namespace fleetmend --create-namespace \\\n' +
+      `  --set agent.enabled=true --set url=${location.origin} --set image.repository=${image}`,
     `fleetmend cluster add ${name}${flags.join('')}`,
     `fleetmend cluster check ${name}`,
-  ].join('\n');
+  ].join(' &&\n');
 }
 
 function Arrival({ name }: { name: string }): JSX.Element {
