@@ -70,7 +70,7 @@ async function confirmPlan(chosen: IncidentView[], { plan: named, without, json 
       ...describeGrants(plan.rights ?? []),
       ...risks.map((risk) => `Risk: ${risk}`),
       without && `That is the whole plan. You are leaving out of it: ${without.join(', ')}.`,
-    ]).join(),
+    ]),
   );
   await confirm('Approve it?', 'Nothing was approved.');
 }
@@ -191,7 +191,7 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   else if (rollout) lines.push(`The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
   const isGoingOn = rollout !== undefined && isUnderWay(rollout);
   if (isGoingOn) lines.push(`It goes on in the background. To follow or stop it: fleetmend rollout show ${rollout.id}`);
-  show(options, rollout ? { ...rollout, items: after } : after[0], () => lines.join('\n'));
+  show(options, rollout ? { ...rollout, items: after } : after[0], () => lines);
   const isAsAsked = ({ state, paused, partialApprovals = [], rollout: queue }: IncidentView): boolean =>
     OUTCOMES[verb].includes(state) ||
     (verb === 'approve' &&
@@ -205,7 +205,7 @@ export async function recheck(id: string, options: DecideOptions): Promise<void>
   for (const each of await lookUp(client, id))
     await Promise.all([client.call('POST', `/v1/incidents/${each.id}/recheck`, {}), sleep(REQUEST_SPACING_MS)]);
   const after = await settled(() => lookUp(client, id), options);
-  show(options, isFingerprint(id) ? { items: after } : after[0], () => after.map(stateLine).join('\n'));
+  show(options, isFingerprint(id) ? { items: after } : after[0], () => after.map(stateLine));
   const unseen = after.filter(({ recheckProblem }) => options.wait && recheckProblem);
   for (const each of unseen) warn(`${each.id} could not be confirmed. ${each.recheckProblem}`);
   if (unseen.length > 0) process.exitCode = 1;

@@ -1,4 +1,7 @@
 #!/usr/bin/env node
+import { linesOfError } from '../shared/util/errors';
+import { printable } from '../shared/util/printable';
+
 const [command, ...rest] = process.argv.slice(2);
 
 // A reader that has seen enough, such as `head`, is no failure.
@@ -13,9 +16,7 @@ try {
     await (await import('./commands/scan')).addScanCommand((await import('./root')).rootCommand()).parseAsync();
   else await (await import('./program')).program().parseAsync();
 } catch (error) {
-  const { message, code = '', exitCode = 1 } = error as NodeJS.ErrnoException & { exitCode?: number };
-  console.error(`fleetmend: ${String(message).replace(/[^\P{Cc}\n]/gu, '?')}`);
+  const { code = '', exitCode = 1 } = error as NodeJS.ErrnoException & { exitCode?: number };
+  console.error(`fleetmend: ${linesOfError(error).map(printable).join('\n')}`);
   process.exit(String(code).startsWith('ERR_PARSE_ARGS') ? 2 : exitCode);
 }
-
-export {};

@@ -1,28 +1,49 @@
 import { createInterface } from 'node:readline/promises';
+import { printable } from '../shared/util/printable';
 import { DAY, HOUR, MINUTE, SECOND } from '../shared/util/time';
 
-/** Control and format characters could move the cursor or reorder a line, so they never reach the terminal. */
-const printable = (text: string): string => text.replace(/[^\P{Cc}\n]|\p{Cf}/gu, '?');
+/**
+ * What a command prints. A string is always one line: a line break inside it is shown as \n, so text from a manifest,
+ * a cluster or a back end cannot start a line of its own. For several lines, give a list. False and undefined are left out.
+ */
+export type Lines = string | false | undefined | Lines[];
 
-export const print = (text: string): void => console.log(printable(text));
+const flattened = (lines: Lines): string[] =>
+  Array.isArray(lines) ? lines.flatMap(flattened) : typeof lines === 'string' ? [lines] : [];
+
+const textOf = (lines: Lines): string => flattened(lines).map(printable).join('\n');
+
+export const print = (lines: Lines): void => console.log(textOf(lines));
+
+/** On standard error, so that it is seen beside JSON too. */
+export const tell = (lines: Lines): void => console.error(textOf(lines));
+export const warn = (text: string): void => tell(`Warning: ${text}`);
+
+export function printJson(value: unknown): void {
+  const json = JSON.stringify(value, null, 2);
+  // A scan's report can have millions of lines, so they are printed some at a time.
+  for (let start = 0, end = 0; start < json.length; start = end + 1) {
+    end = json.indexOf('\n', start + 65_536);
+    if (end < 0) end = json.length;
+    print(json.slice(start, end).split('\n'));
+  }
+}
 
 /** Prints a value for scripts if `json` is set, and otherwise what `describe` makes of it. */
-export function show<T>({ json }: { json?: boolean }, value: T, describe: (value: T) => string): void {
-  if (json) console.log(JSON.stringify(value, null, 2));
+export function show<T>({ json }: { json?: boolean }, value: T, describe: (value: T) => Lines): void {
+  if (json) printJson(value);
   else print(describe(value));
 }
 
-export function table(headings: string[], rows: (string | number | undefined)[][]): string {
-  const cells = [headings, ...rows.map((row) => row.map((cell) => String(cell ?? '-')))];
+export function table(headings: string[], rows: (string | number | undefined)[][]): string[] {
+  const cells = [headings, ...rows.map((row) => row.map((cell) => printable(String(cell ?? '-'))))];
   const widths = headings.map((_, at) => cells.reduce((widest, row) => Math.max(widest, row[at]?.length ?? 0), 0));
-  return cells
-    .map((row) =>
-      row
-        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
-        .join('  ')
-        .trimEnd(),
-    )
-    .join('\n');
+  return cells.map((row) =>
+    row
+      .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
 }
 
 export const tally = (counts: Partial<Record<string, number>>): string =>
@@ -30,13 +51,20 @@ export const tally = (counts: Partial<Record<string, number>>): string =>
     .map(([state, count]) => `${count} ${state}`)
     .join(', ');
 
-export const indent = (text: string, by = '  '): string => text.trimEnd().replace(/^(?=.)/gm, by);
+export const indent = (lines: Lines, by = '  '): string[] => flattened(lines).map((line) => line && by + line);
 
 /** A heading and its indented lines, or nothing if there are none. */
-export function section(heading: string, lines: (string | undefined | false)[]): string[] {
-  const said = lines.filter((line) => typeof line === 'string');
-  return said.length > 0 ? [`${heading}\n${indent(said.join('\n'))}`] : [];
+export function section(heading: string, lines: Lines): string[] {
+  const said = indent(lines);
+  return said.length > 0 ? [heading, ...said] : [];
 }
+
+/** Puts a blank line between the parts, and leaves out those that are empty. */
+export const paragraphs = (parts: Lines[]): string[] =>
+  parts
+    .map(flattened)
+    .filter((lines) => lines.length > 0)
+    .flatMap((lines, at) => (at > 0 ? ['', ...lines] : lines));
 
 export function age(time: string): string {
   const elapsed = Math.max(0, Date.now() - Date.parse(time));
@@ -49,16 +77,12 @@ export function age(time: string): string {
   return `${Math.floor(elapsed / size)}${unit}`;
 }
 
-/** On standard error, so that it is seen beside JSON too. */
-export const tell = (text: string): void => console.error(printable(text));
-export const warn = (text: string): void => tell(`Warning: ${text}`);
-
 /** Asks only at a terminal. A script has said what it wants already. */
 export async function confirm(question: string, otherwise: string): Promise<void> {
   if (!process.stdin.isTTY) return;
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const answer = await terminal
-    .question(`${question} [y/N] `)
+    .question(`${printable(question)} [y/N] `)
     .catch(() => '')
     .finally(() => terminal.close());
   if (!/^y/i.test(answer)) throw new Error(otherwise);

@@ -56,7 +56,7 @@ export async function openPullRequest(id: string, options: ClientOptions & { wai
   const lines = items.flatMap(({ id, cluster, pullRequest }) =>
     pullRequest ? `The pull request for ${id} in ${cluster} is ${pullRequestLine(pullRequest)}` : [],
   );
-  show(options, isFingerprint(id) ? { items } : items[0], () => lines.join('\n'));
+  show(options, isFingerprint(id) ? { items } : items[0], () => lines);
   if (items.some(isPending)) for (const { summary, advice } of alerts) warn(`${summary} ${advice}`);
   if (options.wait && items.some(({ pullRequest }) => !['open', 'merged'].includes(pullRequest?.state ?? '')))
     process.exitCode = 1;

@@ -1,4 +1,5 @@
 import type { AddressInfo, Server } from 'node:net';
+import { printable } from '../shared/util/printable';
 
 /** Kubernetes kills a pod 30 seconds after asking it to stop. */
 const DRAIN_MS = 25_000;
@@ -19,7 +20,7 @@ export function listen(server: Server, host: string, port: number, setting = '--
 }
 
 export function exitWith(why: string): never {
-  console.error(`fleetmend: ${why}`);
+  console.error(`fleetmend: ${printable(why)}`);
   process.exit(1);
 }
 
@@ -39,4 +40,4 @@ export function drainOnSignal(drain: () => Promise<void>): void {
   }
 }
 
-export const log = (message: string): void => console.log(`${new Date().toISOString()} ${message}`);
+export const log = (message: string): void => console.log(`${new Date().toISOString()} ${printable(message)}`);

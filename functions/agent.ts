@@ -5,7 +5,7 @@ import { takeReport } from '../shared/domain/incidents/agent-reports';
 import type { AgentPorts } from '../shared/domain/ports';
 import { messageSchema } from '../shared/engine/protocol/messages';
 import { PROTOCOL } from '../shared/engine/protocol/parts';
-import { bearerToken, type HttpHandler, httpHandler, json, parsed, parseJson, rawBody } from './http';
+import { bearerToken, bodyText, type HttpHandler, httpHandler, json, parsed, parseJson } from './http';
 
 const versionSchema = z.object({ version: z.int() });
 
@@ -13,7 +13,7 @@ const versionSchema = z.object({ version: z.int() });
 export const agent = (ports: AgentPorts): HttpHandler =>
   httpHandler(ports, async (request) => {
     const sender = await agentOfToken(ports, bearerToken(request));
-    const body = parseJson(rawBody(request).toString());
+    const body = parseJson(bodyText(request));
     const { version } = parsed(versionSchema, body, 'message');
     if (version !== PROTOCOL) {
       const older = version < PROTOCOL ? "the agent's chart" : 'the back end';

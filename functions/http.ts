@@ -54,6 +54,15 @@ export function rawBody({ body = '', isBase64Encoded }: Request): Buffer {
   return bytes;
 }
 
+export function bodyText(request: Request): string {
+  const bytes = rawBody(request);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new Problem(400, 'The body is not UTF-8 text. Send it as UTF-8.');
+  }
+}
+
 function isDeeperThan(levels: number, value: unknown): boolean {
   if (typeof value !== 'object' || value === null) return false;
   return levels === 0 || Object.values(value).some((part) => isDeeperThan(levels - 1, part));
@@ -62,7 +71,7 @@ function isDeeperThan(levels: number, value: unknown): boolean {
 export function parseJson(text: string): unknown {
   let value: unknown;
   try {
-    value = JSON.parse(text.replace(/^\uFEFF/, '') || '{}');
+    value = JSON.parse(text || '{}');
   } catch {
     // The parser's message would quote the body.
     throw new Problem(400, 'The body is not JSON.');

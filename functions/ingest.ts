@@ -6,7 +6,7 @@ import { recordFindings } from '../shared/domain/incidents/intake';
 import type { CorePorts } from '../shared/domain/ports';
 import { batchSchema } from '../shared/findings/schema';
 import { SECOND } from '../shared/util/time';
-import { bearerToken, type HttpHandler, httpHandler, json, parsed, parseJson, rawBody } from './http';
+import { bearerToken, bodyText, type HttpHandler, httpHandler, json, parsed, parseJson } from './http';
 
 /** A forwarder waits 30 seconds for its receipt. */
 const LONGEST = 25 * SECOND;
@@ -19,7 +19,7 @@ export const ingest = (ports: CorePorts): HttpHandler =>
     const deadline = ports.now() + timeLeft - Math.min(TIME_TO_ANSWER, timeLeft / 2);
     const cluster = await clusterOfToken(ports, bearerToken(request));
     if (!cluster) throw new Problem(401, 'This is not the forwarder token of a registered cluster.');
-    const { findings, heartbeat, clusterUid } = parsed(batchSchema, parseJson(rawBody(request).toString()), 'batch');
+    const { findings, heartbeat, clusterUid } = parsed(batchSchema, parseJson(bodyText(request)), 'batch');
     if (clusterUid) await refuseStrayForwarder(ports, cluster, clusterUid);
     if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
     if (clusterUid && findings.length > 0) await refuseUntilIdentified(ports, cluster);

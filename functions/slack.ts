@@ -5,7 +5,7 @@ import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/noti
 import { ChatError, type SlackPorts } from '../shared/domain/ports';
 import { messageOf } from '../shared/util/errors';
 import { MINUTE, SECOND } from '../shared/util/time';
-import { type HttpHandler, httpHandler, json, parsed, parseJson, type Request, rawBody } from './http';
+import { bodyText, type HttpHandler, httpHandler, json, parsed, parseJson, type Request, rawBody } from './http';
 
 /** Slack wants its answer within three seconds, however slow the store or Slack's own API is. */
 const DECIDE_WITHIN = 2 * SECOND;
@@ -36,7 +36,7 @@ async function answer(ports: SlackPorts, request: Request, timeLeft: () => numbe
   if (!signingSecret) throw new Problem(401, 'No Slack signing secret is set, so no request can be checked.');
   if (!isSignedBySlack(signingSecret, body, timestamp, signature, ports.now()))
     throw new Problem(401, "The request is not signed with the app's signing secret, or is over five minutes off.");
-  const press = parsed(pressSchema, parseJson(new URLSearchParams(body.toString()).get('payload') ?? ''), 'payload');
+  const press = parsed(pressSchema, parseJson(new URLSearchParams(bodyText(request)).get('payload') ?? ''), 'payload');
 
   const logged = (what: string) => (error: unknown) => ports.log.error(what, { error: messageOf(error) });
   const tell = async (text: string): Promise<void> =>

@@ -17,7 +17,7 @@ export function addAuditCommand(root: Command): void {
         ...options
       }: ClientOptions & { since?: string; cluster?: string; incident?: string }) => {
         const entries = clientOf(options).each<AuditEntry>('/v1/audit', { since, cluster, incident });
-        if (options.json) for await (const entry of entries) console.log(JSON.stringify(entry));
+        if (options.json) for await (const entry of entries) print(JSON.stringify(entry));
         else {
           const rows = (await collect(entries)).map((each) => [
             each.at,

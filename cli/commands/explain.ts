@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { type Command, Option } from 'commander';
-import { cannotRead, encodingOf } from '../../shared/adapters/text-file';
+import { cannotRead, NOT_UTF8 } from '../../shared/adapters/text-file';
 import { loadWordings } from '../../shared/adapters/wordings-file';
 import { yamlOf } from '../../shared/engine/fix-yaml';
 import { explainFact } from '../../shared/engine/repairs/registry';
@@ -9,13 +9,19 @@ import type { Recognised } from '../../shared/findings/recognise';
 import { Blocks } from '../../shared/findings/scanner';
 import type { Fact } from '../../shared/findings/schema';
 import { counted } from '../../shared/util/text';
-import { indent, show } from '../output';
+import { indent, type Lines, paragraphs, show } from '../output';
+import { yamlLines } from '../yaml-lines';
 
 /** Distinct faults that are kept, which is what bounds memory. */
 const MAX_FAULTS = 5000;
 const MAX_LINES_NAMED = 10;
 const NOT_RECOGNISED =
   'fleetmend did not recognise any of this text. That does not mean that all is well: it knows only some wordings of Secret, ServiceAccount and RBAC faults. For a pod that does not start, give it what "kubectl describe pod" prints.';
+const PARTLY_UNREAD = 'Part of this text is not UTF-8, and was not read. If it is in UTF-16, save it as UTF-8.';
+/** How gzip's first bytes come out when they are read as UTF-8. */
+const GZIP_START = '\x1f\ufffd\x08';
+/** How a word in UTF-16 comes out when it is read as UTF-8: with a NUL after each letter. */
+const SPACED_BY_NULS = /(?:[ -~]\0{1,3}){4}/;
 
 /** Lines that look like failures. They are given by number, because any line may hold a secret. */
 interface NotUnderstood {
@@ -32,19 +38,10 @@ type Explained = Fact & {
   fix?: { note: string; yaml: string };
 };
 
+/** A log may hold a few bytes that are not text, so unlike a file of settings it is not refused for them. */
 async function* decoded(bytes: AsyncIterable<Buffer>): AsyncGenerator<string> {
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
-  let head = Buffer.alloc(0);
-  for await (const chunk of bytes) {
-    if (decoder) yield decoder.decode(chunk, { stream: true });
-    else {
-      head = Buffer.concat([head, chunk]);
-      if (head.length < 2) continue;
-      if (head[0] === 0x1f && head[1] === 0x8b) throw new Error('it is compressed; pipe it through zcat');
-      decoder = new TextDecoder(encodingOf(head));
-      yield decoder.decode(head, { stream: true });
-    }
-  }
+  const decoder = new TextDecoder('utf-8');
+  for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
 }
 
 function explained({ fact, phrase, count }: Recognised & { count: number }): Explained {
@@ -57,12 +54,14 @@ export async function explain(
 ): Promise<{ findings: Explained[]; omitted?: number; note?: string; notUnderstood: NotUnderstood }> {
   const faults = new Map<string, Recognised & { count: number }>();
   let omitted = 0;
-  let [isEmpty, firstLine] = [true, 1];
+  let [isEmpty, isPartlyUnread, firstLine] = [true, false, 1];
   const notUnderstood: NotUnderstood = { count: 0, lines: [] };
   const blocks = new Blocks((block) => {
+    if (isEmpty && block.startsWith(GZIP_START)) throw new Error('it is compressed; pipe it through zcat');
+    isPartlyUnread ||= block.includes('\0') && SPACED_BY_NULS.test(block);
     isEmpty &&= block.trim() === '';
     const [recognised, lines] = [scanPasted(block), block.split('\n')];
-    const unknown = linesNotUnderstood(lines, recognised.length > 0);
+    const unknown = linesNotUnderstood(lines, recognised);
     notUnderstood.count += unknown.length;
     notUnderstood.lines.push(
       ...unknown.slice(0, MAX_LINES_NAMED - notUnderstood.lines.length).map((at) => firstLine + at),
@@ -81,18 +80,20 @@ export async function explain(
   });
   for await (const text of decoded(bytes)) blocks.write(text);
   blocks.end();
-  const note = isEmpty ? 'There was no text to read.' : faults.size === 0 ? NOT_RECOGNISED : undefined;
+  if (isPartlyUnread && faults.size === 0) throw new Error(NOT_UTF8);
+  const whyNone = isEmpty ? 'There was no text to read.' : NOT_RECOGNISED;
+  const note = isPartlyUnread ? PARTLY_UNREAD : faults.size === 0 ? whyNone : undefined;
   return { findings: [...faults.values()].map(explained), omitted: omitted || undefined, note, notUnderstood };
 }
 
-function describe({ count, phrase, summary, advice, risks = [], fix }: Explained): string {
+function describe({ count, phrase, summary, advice, risks = [], fix }: Explained): Lines {
   const lines = [
     `Seen ${counted(count, 'time')}: ${phrase}`,
-    advice,
+    advice || undefined,
     ...risks.map((risk) => `Risk: ${risk}`),
-    fix && `${fix.note}\n\n${indent(fix.yaml)}`,
+    fix && [fix.note, '', indent(yamlLines(fix.yaml))],
   ];
-  return `${summary}\n${indent(lines.filter(Boolean).join('\n'))}`;
+  return [summary, indent(lines)];
 }
 
 export function addExplainCommand(root: Command): void {
@@ -114,7 +115,7 @@ export function addExplainCommand(root: Command): void {
           ? [`${counted(omitted, 'sighting')} of further faults left out: the limit is ${MAX_FAULTS} distinct ones.`]
           : [];
         const unknown = `Not understood: ${counted(count, 'line')} with the look of a failure, at line ${lines.join(', ')}${count > lines.length ? ' and on' : ''}. You can add wordings with --wordings.`;
-        return [...(note ? [note] : findings.map(describe)), ...more, ...(count > 0 ? [unknown] : [])].join('\n\n');
+        return paragraphs([...findings.map(describe), note, more, count > 0 && unknown]);
       });
     });
 }

@@ -8,8 +8,9 @@ import { some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { decide, isFingerprint, lookUp, recheck } from '../decide';
 import { incidentNote } from '../incident-note';
-import { age, print, show, table, tally, warn } from '../output';
+import { age, type Lines, paragraphs, print, show, table, tally, tell, warn } from '../output';
 import { openPullRequest } from '../pull-request';
+import { yamlLines } from '../yaml-lines';
 import { labelOption, reasonOption } from './options';
 
 interface ListOptions extends ClientOptions {
@@ -24,7 +25,7 @@ interface ListOptions extends ClientOptions {
 export const targetOf = ({ target, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
   `${describeRef(target)}${scope && scope !== target.namespace ? ` in ${scope}` : ''}`;
 
-const incidentTable = (items: IncidentView[]): string =>
+const incidentTable = (items: IncidentView[]): Lines =>
   table(
     ['ID', 'CLUSTER', 'REPAIR', 'STATE', 'TARGET', 'COUNT', 'AGE', 'CODE'],
     items.map((each) => [
@@ -65,7 +66,7 @@ const groupRowsOf = (items: IncidentView[]): GroupRow[] =>
     states: Object.fromEntries(grouped(group, ({ state }) => state).map((same) => [same[0].state, same.length])),
   }));
 
-const groupTable = (groups: GroupRow[]): string =>
+const groupTable = (groups: GroupRow[]): Lines =>
   table(
     ['FINGERPRINT', 'REPAIR', 'TARGET', 'CLUSTERS', 'STATES'],
     groups.map((group) => [group.fingerprint, group.repair, targetOf(group), group.clusters, tally(group.states)]),
@@ -97,14 +98,14 @@ async function list(options: ListOptions): Promise<void> {
 }
 
 /** One note for each distinct plan, then where each applies. */
-function groupNote(group: IncidentView[]): string {
+function groupNote(group: IncidentView[]): Lines {
   const plans = grouped(group, ({ plan }) => plan?.hash ?? '');
   const asking = new Set(
     group.flatMap(({ state, plan, rollout, actions }) =>
       state === 'awaiting-approval' && plan && !rollout && actions.includes('approve') ? `--plan ${plan.hash}` : [],
     ),
   );
-  return [
+  return paragraphs([
     ...plans.map((same) =>
       incidentNote({ ...same[0], cluster: some(same.map(({ cluster }) => cluster)), actions: [] }),
     ),
@@ -118,7 +119,7 @@ function groupNote(group: IncidentView[]): string {
     ...(asking.size > 0
       ? [`To approve them all: fleetmend incident approve ${group[0]?.fingerprint} ${[...asking].join(' ')}`]
       : []),
-  ].join('\n\n');
+  ]);
 }
 
 /** Only the YAML goes to standard output, so that it can be piped to kubectl. */
@@ -134,10 +135,10 @@ async function printFix(id: string, options: ClientOptions): Promise<void> {
     throw new Error(
       `The clusters need different fixes. Name one incident; "fleetmend incident show ${id}" lists them.`,
     );
-  if (!options.json) console.error(fix.note);
+  if (!options.json) tell(fix.note);
   if (items.some(({ state }) => state === 'rejected'))
     warn('Its plan was rejected, and this fix may give the same rights.');
-  show(options, fix, ({ yaml }) => yaml.trimEnd());
+  show(options, fix, ({ yaml }) => yamlLines(yaml));
 }
 
 const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

@@ -8,7 +8,7 @@ import { counted } from '../../shared/util/text';
 import { SECOND } from '../../shared/util/time';
 import { ApiError, backendUrl, type Client, type ClientOptions, clientAt, clientOf, remote } from '../client';
 import { readLogins, saveLogin } from '../logins';
-import { show, tell, warn } from '../output';
+import { type Lines, show, tell, warn } from '../output';
 
 const SLOWER_BY = 5;
 /** Polls in a row that may get no answer. */
@@ -20,14 +20,14 @@ interface Poll {
   caller?: CallerView;
 }
 
-function describeCaller({ name, scopes, teams, expiresAt }: CallerView, url: string): string {
+function describeCaller({ name, scopes, teams, expiresAt }: CallerView, url: string): Lines {
   return [
     `You are ${name} at ${url}${expiresAt ? `, until ${expiresAt}` : ''}.`,
     ...(scopes.length > 0 ? [`For the whole fleet: ${scopes.join(', ')}.`] : []),
     ...teams.map(
       (team) => `For the team ${team.name}: ${team.scope}, in the namespaces ${team.namespaces.join(', ')}.`,
     ),
-  ].join('\n');
+  ];
 }
 
 async function confirmed(client: Client, code: DeviceCode): Promise<Required<Poll>> {

@@ -6,7 +6,7 @@ import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import type { ClientOptions } from '../client';
 import { clientOf, remote } from '../client';
 import { lookUp, settled, stateLine } from '../decide';
-import { age, show, table, warn } from '../output';
+import { age, type Lines, show, table, warn } from '../output';
 import { targetOf } from './incident';
 
 interface ListOptions extends ClientOptions {
@@ -23,7 +23,7 @@ function seconds(text: string): number {
   return (Number(count) * { s: SECOND, m: MINUTE, h: HOUR, d: DAY }[unit as 's']) / SECOND;
 }
 
-const patchTable = (items: PatchView[]): string =>
+const patchTable = (items: PatchView[]): Lines =>
   table(
     ['ID', 'CLUSTER', 'REPAIR', 'TARGET', 'AGE', 'DRIFT', 'REVIEWED', 'EXPIRES', 'OWNER', 'PULL REQUEST'],
     items.map((each) => [

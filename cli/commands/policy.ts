@@ -10,8 +10,9 @@ import { collect } from '../../shared/engine/kube';
 import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
 import { counted } from '../../shared/util/text';
 import { ApiError, type Client, type ClientOptions, clientOf, remote } from '../client';
-import { indent, print, show, table, tell, warn } from '../output';
+import { indent, type Lines, print, show, table, tell, warn } from '../output';
 import { readPolicy } from '../policy-file';
+import { yamlLines } from '../yaml-lines';
 import { targetOf } from './incident';
 
 type ApplyOptions = ClientOptions & { dryRun?: boolean };
@@ -46,7 +47,7 @@ async function preview(client: Client, policy: Policy): Promise<Preview> {
 const describeOutcome = ({ action, approvals = 1, rule }: PolicyChange['after']): string =>
   `${action}${approvals > 1 ? ` by ${approvals}` : ''}${rule ? `, rule ${describeRule(rule)}` : ''}`;
 
-const changeTable = (items: PolicyChange[]): string =>
+const changeTable = (items: PolicyChange[]): Lines =>
   table(
     ['ID', 'CLUSTER', 'TARGET', 'BEFORE', 'AFTER'],
     items.map((each) => [
@@ -63,11 +64,15 @@ async function dryRun(client: Client, policy: Policy, options: ClientOptions): P
   const { items, warnings } = result;
   for (const warning of warnings) warn(warning);
   const released = items.filter((each) => each.released).length;
-  if (!options.json) print(result.notes.join('\n'));
+  if (!options.json) print(result.notes);
   show(options, result, () =>
     items.length === 0
       ? 'No waiting incident would change. Nothing was applied.'
-      : `${changeTable(items)}\n\n${counted(items.length, 'incident')} would change, and ${released || 'none'} of them would be repaired with nobody asked. Nothing was applied.`,
+      : [
+          changeTable(items),
+          '',
+          `${counted(items.length, 'incident')} would change, and ${released || 'none'} of them would be repaired with nobody asked. Nothing was applied.`,
+        ],
   );
 }
 
@@ -91,9 +96,10 @@ async function apply(client: Client, policy: Policy, options: ApplyOptions): Pro
   const released = items.filter((each) => each.released);
   const say = options.json ? tell : print;
   if (released.length > 0)
-    say(
-      `It released ${counted(released.length, 'incident')}, to be repaired with nobody asked, as far as pauses and budgets allow:\n${changeTable(released)}`,
-    );
+    say([
+      `It released ${counted(released.length, 'incident')}, to be repaired with nobody asked, as far as pauses and budgets allow:`,
+      changeTable(released),
+    ]);
   if (items.length > released.length)
     say(
       `It changed the ruling on ${counted(items.length - released.length, 'incident')} without releasing any of those.`,
@@ -136,9 +142,12 @@ export function addPolicyCommands(root: Command): void {
     .argument('[version]', 'its number', versionNumber)
     .action(async (version: number | undefined, options: ClientOptions) => {
       const client = clientOf(options);
-      const builtIn = indent(`Built-in secretSources, tried after those above:\n${stringify(BUILT_IN_SOURCES)}`, '# ');
+      const builtIn = indent(
+        ['Built-in secretSources, tried after those above:', yamlLines(stringify(BUILT_IN_SOURCES))],
+        '# ',
+      );
       const shown = await (version ? policyNumbered(client, version) : client.call<Policy>('GET', '/v1/policy'));
-      show(options, shown, () => `${stringify(shown)}\n${builtIn}`);
+      show(options, shown, () => [yamlLines(stringify(shown, { lineWidth: 0 })), '', builtIn]);
       if (!version) await warnOfIdleRules(client);
     });
 

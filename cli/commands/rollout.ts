@@ -5,24 +5,22 @@ import { collect } from '../../shared/engine/kube';
 import { counted, some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { until } from '../decide';
-import { age, show, table, tally } from '../output';
+import { age, type Lines, paragraphs, show, table, tally } from '../output';
 import { reasonOption } from './options';
 
 const pathOf = (id: string): string => `/v1/rollouts/${encodeURIComponent(id)}`;
 
-function rolloutNote(rollout: RolloutView): string {
+function rolloutNote(rollout: RolloutView): Lines {
   const { id, verb, by, at, phase, reason, waves = [], partial = [], leftOut } = rollout;
   const rows = waves.map(({ name, clusters, states }) => [name, tally(states), some(clusters)]);
-  return [
-    `${id}  ${phase}  ${verb} by ${by}, ${age(at)} ago${reason ? `\n${reason}` : ''}`,
+  return paragraphs([
+    [`${id}  ${phase}  ${verb} by ${by}, ${age(at)} ago`, reason || undefined],
     rows.length > 0 && table(['WAVE', 'STATES', 'CLUSTERS'], rows),
     partial.length > 0 &&
       `It is one of several approvals for ${counted(partial.length, 'incident')}, and does not start them: ${some(partial)}.`,
     leftOut.length > 0 && `Left out after an earlier No: ${some(leftOut)}.`,
     isUnderWay(rollout) && rollout.mayStop && `To let it reach no more clusters: fleetmend rollout stop ${id}`,
-  ]
-    .filter(Boolean)
-    .join('\n\n');
+  ]);
 }
 
 async function list(options: ClientOptions & { active?: boolean; fingerprint?: string }): Promise<void> {

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import type { SinkView } from '../../functions/routes/sinks';
 import { collect } from '../../shared/engine/kube';
 import { type ClientOptions, clientOf, remote } from '../client';
-import { age, show, table } from '../output';
+import { age, type Lines, paragraphs, show, table } from '../output';
 
-function describeSinks(sinks: SinkView[]): string {
+function describeSinks(sinks: SinkView[]): Lines {
   if (sinks.length === 0) return 'The policy has no sinks.';
   const rows = sinks.map(({ name, type, heldSince, problem, pending, delivered, dropped, variable }) => {
     const state = heldSince
@@ -16,10 +16,10 @@ function describeSinks(sinks: SinkView[]): string {
           : 'nothing sent yet';
     return [name, type, state, pending, delivered, dropped, variable];
   });
-  return [
+  return paragraphs([
     table(['NAME', 'TYPE', 'STATE', 'PENDING', 'DELIVERED', 'DROPPED', 'CREDENTIAL IN'], rows),
     ...sinks.flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : [])),
-  ].join('\n\n');
+  ]);
 }
 
 export function addSinkCommands(root: Command): void {

@@ -23,12 +23,19 @@ export const identityOf = ({ code, target, detail }: Known): string => [code, ke
 export function readBaseline(file: string): Known[] {
   const text = readTextFile(file, 'baseline', MAX_BYTES);
   const advice = 'A baseline is what "fleetmend scan --format json" prints.';
-  const [document] = documentsIn(text, file);
-  const { data, error } = baselineSchema.safeParse(document?.value);
-  const path = error?.issues[0]?.path.map(String) ?? [];
-  if (!data)
-    throw new Error(`${file}:${document?.lineOf(path) ?? 1}: ${path.join('.') || 'it'} is not as expected. ${advice}`);
-  return data.problems;
+  const known: Known[][] = [];
+  // A long report comes as one document for each problem.
+  for (const document of documentsIn(text, file, { key: 'problems', isOne: () => true })) {
+    const { data, error } = baselineSchema.safeParse(document.value);
+    const path = error?.issues[0]?.path.map(String) ?? [];
+    if (data) known.push(data.problems);
+    else if (document.value !== null)
+      throw new Error(
+        `${file}:${document.lines.lineOf(path)}: ${path.join('.') || 'it'} is not as expected. ${advice}`,
+      );
+  }
+  if (known.length === 0) throw new Error(`${file}:1: it is empty. ${advice}`);
+  return known.flat();
 }
 
 /** A known problem counts as new if it has become graver, or has come to another cluster. */

@@ -1,10 +1,11 @@
+import type { Reading } from '../../shared/adapters/manifests/files';
 import { yamlOf } from '../../shared/engine/fix-yaml';
 import { describeRef } from '../../shared/engine/kube';
 import type { Location } from '../../shared/engine/scan/outline';
 import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
 import { isAtLeast, SEVERITIES } from '../../shared/engine/scan/world';
 import { counted, some } from '../../shared/util/text';
-import { indent, section } from '../output';
+import { indent, type Lines, paragraphs, section } from '../output';
 import { identityOf, isKnownTo, type Known } from './baseline';
 
 export const MAX_NOTICES = 10;
@@ -25,21 +26,34 @@ export interface Report {
   silenced: number;
   /** What was not checked, or was read in a way that may surprise. */
   unread: string[];
-  /** False if a cluster could not be scanned at all. */
+  /** False if a cluster could not be scanned at all, a file could not be read, or there were too many problems. */
   complete: boolean;
 }
 
 /** One fault in several clusters is one problem, in the words of the cluster where it is gravest. */
-export function reportOf(results: ClusterResult[], baseline: Known[], notices: string[]): Report {
+export function reportOf(results: ClusterResult[], baseline: Known[], { notices, refusals }: Reading): Report {
   const [isKnown, isFleet] = [isKnownTo(baseline), results.length > 1];
   const faults = new Map<string, Reported>();
-  const report: Report = { version: 1, problems: [], objects: 0, silenced: 0, unread: [...notices], complete: true };
+  const report: Report = {
+    version: 1,
+    problems: [],
+    objects: 0,
+    silenced: 0,
+    unread: [...refusals, ...notices],
+    complete: refusals.length === 0,
+  };
   for (const result of results) {
     const cluster = isFleet ? result.cluster : undefined;
     const unread = 'failure' in result ? [`It could not be scanned. ${result.failure}`] : result.unread;
     report.unread.push(...unread.map((sentence) => (cluster ? `${cluster}: ${sentence}` : sentence)));
     report.complete &&= !('failure' in result);
     if ('failure' in result) continue;
+    if (result.omitted > 0) {
+      report.complete = false;
+      report.unread.unshift(
+        `${cluster ? `${cluster}: ` : ''}There are too many problems, so ${result.omitted} of the mildest were left out. Scan less at a time.`,
+      );
+    }
     const fresh = result.problems.filter((problem) => !isKnown(problem, cluster));
     report.objects += result.objects;
     report.silenced += result.silenced + result.problems.length - fresh.length;
@@ -63,29 +77,30 @@ export function reportOf(results: ClusterResult[], baseline: Known[], notices: s
 
 const describeLocation = ({ file, line }: Location): string => `${file}:${line}`;
 
-function describeProblem({ severity, code, target, summary, advice, location, seenIn, clusters }: Reported): string {
+function describeProblem({ severity, code, target, summary, advice, location, seenIn, clusters }: Reported): Lines {
   const others = seenIn.slice(1).flatMap((each) => (each.location ? describeLocation(each.location) : []));
   const lines = [
-    summary,
-    advice,
+    summary || undefined,
+    advice || undefined,
     others.length > 0 && `Also at ${some(others, 3)}.`,
     clusters && `In ${some(clusters, 10)}.`,
   ];
   const heading = [location && `${describeLocation(location)}:`, `${severity}:`, describeRef(target), `[${code}]`];
-  return `${heading.filter(Boolean).join(' ')}\n${indent(lines.filter(Boolean).join('\n'))}`;
+  return [heading.filter(Boolean).join(' '), indent(lines)];
 }
 
-export function describeReport({ problems, objects, silenced, unread }: Report): string {
+export function describeReport({ problems, objects, silenced, unread, complete }: Report): Lines {
   const counts = SEVERITIES.map((severity) =>
     counted(problems.filter((each) => each.severity === severity).length, severity),
   );
   const more = unread.length - MAX_NOTICES;
-  return [
+  const none = complete ? 'no problems' : 'nothing found in those';
+  return paragraphs([
     ...problems.map(describeProblem),
-    ...section('Not checked, or not as written', [
+    section('Not checked, or not as written', [
       ...unread.slice(0, MAX_NOTICES),
       more > 0 && `There are ${more} more, which --format json lists.`,
     ]),
-    `Checked ${counted(objects, 'object')}: ${problems.length > 0 ? counts.join(', ') : 'no problems'}.${silenced > 0 ? ` Left out ${counted(silenced, 'known problem')}.` : ''}`,
-  ].join('\n\n');
+    `Checked ${counted(objects, 'object')}: ${problems.length > 0 ? counts.join(', ') : none}.${silenced > 0 ? ` Left out ${counted(silenced, 'known problem')}.` : ''}${complete ? '' : ' The scan is incomplete.'}`,
+  ]);
 }

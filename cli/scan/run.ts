@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import pMap from 'p-map';
 import { keepHeapSmall } from '../../forwarder/heap';
 import { readManifests } from '../../shared/adapters/manifests/files';
@@ -5,9 +6,9 @@ import { unlessForbidden } from '../../shared/engine/kube';
 import type { Manifested } from '../../shared/engine/scan/outline';
 import { type ScanResult, scan } from '../../shared/engine/scan/scan';
 import { isAtLeast, type Severity } from '../../shared/engine/scan/world';
-import { messageOf } from '../../shared/util/errors';
+import { MultilineError, messageOf } from '../../shared/util/errors';
 import { counted } from '../../shared/util/text';
-import { print, warn } from '../output';
+import { print, printJson, warn } from '../output';
 import { readBaseline } from './baseline';
 import { progressLine } from './progress';
 import { type ClusterResult, describeReport, MAX_NOTICES, reportOf } from './report';
@@ -95,8 +96,14 @@ async function scanAndReport(paths: string[], flags: ScanFlags): Promise<number>
   if (flags.release && paths.length === 0)
     throw new Error('--release is for manifests. Name them, or pipe them in with "-".');
   if (paths.length === 0) keepHeapSmall();
+  // V8 would let the heap grow to four times what the manifests take before it collected any garbage.
+  else setFlagsFromString('--heap-growing-percent=15');
   const baseline = flags.baseline ? readBaseline(flags.baseline) : [];
-  const { manifests, notices = [] } = paths.length > 0 ? await readManifests(paths, flags.namespace) : {};
+  const {
+    manifests,
+    notices = [],
+    refusals = [],
+  } = paths.length > 0 ? await readManifests(paths, flags.namespace) : {};
 
   const results = isLive
     ? await scanClusters(flags, manifests)
@@ -104,12 +111,12 @@ async function scanAndReport(paths: string[], flags: ScanFlags): Promise<number>
   const failures = results.flatMap((result) =>
     'failure' in result ? `${result.cluster} could not be scanned. ${result.failure}` : [],
   );
-  if (failures.length === results.length) throw new Error(failures.join('\n'));
-  const report = reportOf(results, baseline, notices);
+  if (failures.length === results.length) throw new MultilineError(failures);
+  const report = reportOf(results, baseline, { notices, refusals });
   if (flags.format === 'text') print(describeReport(report));
-  else console.log(JSON.stringify(flags.format === 'json' ? report : sarifOf(report), null, 2));
-  if (flags.format !== 'text') for (const sentence of report.unread.slice(0, MAX_NOTICES)) warn(sentence);
-  if (failures.length > 0) return 2;
+  else printJson(flags.format === 'json' ? report : sarifOf(report));
+  for (const sentence of (flags.format === 'text' ? refusals : report.unread).slice(0, MAX_NOTICES)) warn(sentence);
+  if (!report.complete) return 2;
   return report.problems.some(({ severity }) => isAtLeast(severity, flags.failOn)) ? 1 : 0;
 }
 

@@ -5,7 +5,7 @@ import type { Holder } from '../../shared/domain/access/holders';
 import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';
 import { callerWith, credentialOf } from '../callers';
-import { json, parsed, parseJson, type Request, type Response, rawBody, text } from '../http';
+import { bodyText, json, parsed, parseJson, type Request, type Response, text } from '../http';
 import { openCursor, sealCursor } from './cursors';
 
 interface Signature {
@@ -59,7 +59,7 @@ function inputOf<P, Q, B>(
   params: unknown,
   query: unknown,
 ): Omit<Input<P, Q, B>, 'ports'> {
-  const body = schemas.body && parseJson(rawBody(request).toString());
+  const body = schemas.body && parseJson(bodyText(request));
   return {
     params: (schemas.params && parsed(schemas.params, params, 'path')) as P,
     query: (schemas.query && parsed(schemas.query, query, 'query')) as Q,

@@ -1,5 +1,6 @@
 import { type Document, type ErrorCode, isMap, isNode, isScalar, LineCounter, parseAllDocuments } from 'yaml';
 import type * as z from 'zod';
+import { MultilineError } from '../util/errors';
 import { readTextFile } from './text-file';
 
 const MAX_BYTES = 128 * 1024;
@@ -72,5 +73,5 @@ export function readYamlFile<T>(
   const { data, error } = schema.safeParse(value);
   if (!error) return data;
   const complaints = error.issues.flatMap((issue) => complaintsOf(issue, what)).slice(0, MAX_ISSUES);
-  throw new Error(complaints.map(([path, message]) => `${at(offsetOf(document, path))}: ${message}`).join('\n'));
+  throw new MultilineError(complaints.map(([path, message]) => `${at(offsetOf(document, path))}: ${message}`));
 }

@@ -1,7 +1,7 @@
 import { scanWithAuditEntries } from './audit-log';
 import { FIELD_FORMS, LABEL } from './names';
 import { isNamespaceKnown } from './namespaces';
-import { unwrapped } from './normalise';
+import { normalise, unwrapped } from './normalise';
 import type { Recognised } from './recognise';
 
 // Text as people paste it, which no source has told the origin of.
@@ -76,13 +76,70 @@ export function scanPasted(block: string): Recognised[] {
   ];
 }
 
-/** The lines, counted from 0, that look like failures and are no part of anything that was recognised. */
-export function linesNotUnderstood(lines: string[], hasFindings: boolean): number[] {
+/** What is left of a text whichever way it was quoted or wrapped. */
+const lettersOf = (text: string): string => text.replace(/[^A-Za-z0-9]+/g, '');
+
+/** The first and last line of a phrase that was recognised. */
+interface Span {
+  phrase: string;
+  first: number;
+  last: number;
+}
+
+/** For each line, the phrase that has some of its words there. Looking for a known phrase is far cheaper than a scan. */
+function spansByLine(lines: string[], found: Recognised[]): (Span | undefined)[] {
+  const letters = lines.map((line) => lettersOf(normalise(line)));
+  const text = letters.join('');
+  let [line, lineEnd, searchFrom] = [-1, 0, 0];
+  // The phrases come in the order of the text, so this only has to move forward.
+  function lineAt(offset: number): number {
+    while (lineEnd <= offset) lineEnd += letters[++line]?.length ?? Infinity;
+    return line;
+  }
+  const spans: (Span | undefined)[] = Array(lines.length);
+  for (const [at, { phrase, fact }] of found.entries()) {
+    const before = found[at - 1];
+    // One message can state several facts.
+    if (before?.phrase === phrase && JSON.stringify(before.fact) !== JSON.stringify(fact)) continue;
+    let span: Span | undefined;
+    for (const piece of phrase.split(' ... ').map(lettersOf).filter(Boolean)) {
+      const start = text.indexOf(piece, searchFrom);
+      if (start < 0) break;
+      searchFrom = start + piece.length;
+      const from = span?.last ?? lineAt(start);
+      span ??= { phrase, first: from, last: from };
+      span.last = lineAt(searchFrom - 1);
+      spans.fill(span, from, span.last + 1);
+    }
+  }
+  return spans;
+}
+
+/** The lines, counted from 0, that look like failures and are no part of anything that was `found` in them. */
+export function linesNotUnderstood(lines: string[], found: Recognised[]): number[] {
+  const failures = lines.flatMap((line, at) => (LOOKS_LIKE_A_FAILURE.test(line) ? at : []));
+  if (found.length === 0 || failures.length === 0) return failures;
+  const spans = spansByLine(lines, found);
+  const spansNear = (at: number, reach: number): Span[] =>
+    spans.slice(Math.max(0, at - reach), at + reach + 1).filter((span) => span !== undefined);
   const countIn = (from: number, to: number): number =>
     scanEitherWay(lines.slice(Math.max(0, from), to).join('\n')).length;
-  const isPartOfOne = (at: number): boolean =>
-    countIn(at, at + 1) > 0 ||
-    (GOES_WITH_ANOTHER.test(lines[at] ?? '') && countIn(at - 2 * WRAP_REACH, at + 2 * WRAP_REACH + 1) > 0) ||
+
+  // Some phrases count only beside a clue, which may be on another line. Each phrase is tried once for that.
+  const needsClue = new Map<string, boolean>();
+  function needsAnotherLine({ phrase, first, last }: Span): boolean {
+    if (!needsClue.has(phrase)) needsClue.set(phrase, countIn(first, last + 1) === 0);
+    return needsClue.get(phrase) === true;
+  }
+  const isClue = (at: number): boolean =>
+    spansNear(at, WRAP_REACH).some(needsAnotherLine) &&
     countIn(at - WRAP_REACH, at + WRAP_REACH + 1) > countIn(at - WRAP_REACH, at) + countIn(at + 1, at + WRAP_REACH + 1);
-  return lines.flatMap((line, at) => (LOOKS_LIKE_A_FAILURE.test(line) && !(hasFindings && isPartOfOne(at)) ? at : []));
+
+  const isUnderstood = (at: number): boolean =>
+    spans[at] !== undefined ||
+    (GOES_WITH_ANOTHER.test(lines[at] ?? '') && spansNear(at, 2 * WRAP_REACH).length > 0) ||
+    // The phrase for an audit entry is ours, so it is not in the text.
+    countIn(at, at + 1) > 0 ||
+    isClue(at);
+  return failures.filter((at) => !isUnderstood(at));
 }

@@ -10,6 +10,7 @@ import { fleet } from './fleet';
 import { forwarder } from './forwarder';
 import { group } from './group';
 import { ingest } from './ingest';
+import { largeInputs } from './large-inputs';
 import { logs } from './logs';
 import { onCall } from './on-call';
 import { outage } from './outage';
@@ -34,6 +35,7 @@ const BENCHMARKS = {
   group,
   'on-call': onCall,
   ingest,
+  'large-inputs': largeInputs,
   agent,
   scan,
 };

@@ -19,8 +19,6 @@ function fileOf(content) {
   return file;
 }
 
-const utf16 = (text) => Buffer.from(`\uFEFF${text}`, 'utf16le');
-
 describe('explain', () => {
   const LOG = `${denial('ops/robot', 'list', 'pods', { namespace: 'no' })}\nall is well\nsecret "web" not found\nsecret "web" not found\n`;
   const explained = async (input, ...args) =>
@@ -55,8 +53,6 @@ describe('explain', () => {
 
   test.each([
     ['CRLF and a byte-order mark', `\uFEFF${LOG.replaceAll('\n', '\r\n')}`],
-    ['UTF-16', utf16(LOG)],
-    ['big-endian UTF-16', utf16(LOG).swap16()],
     [
       'colours, prefixes and wrapping',
       LOG.replace(' in API', '\n  in API').replace(/^/gm, '\x1b[32m[pod/a/b]\x1b[0m 2030-01-01T00:00:00.1Z '),
@@ -109,7 +105,7 @@ describe('policy', () => {
   test.each([
     'graceSeconds: 5\r\nrules:\r\n',
     '---\ngraceSeconds: 5\n---\n',
-    utf16('graceSeconds: 5'),
+    '\uFEFFgraceSeconds: 5',
     '{"graceSeconds": 5}',
   ])('form %# is read', (content) => {
     expect(readPolicy(fileOf(content))).toEqual(policySchema.parse({ graceSeconds: 5 }));

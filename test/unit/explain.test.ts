@@ -51,6 +51,14 @@ describe('pasted text', () => {
     expect((await explained(text)).findings.map(({ namespace }) => namespace)).toEqual(['shop', 'blog', undefined]),
   );
 
+  test('tells unknown errors from the lines of wrapped and quoted messages between them', async () => {
+    const unknown = 'error: the queue refused the connection';
+    const wrapped = `Error: ${DENIAL}`.replace(' cannot', '\n  cannot').replace(' in API', '\n  in API');
+    const quoted = JSON.stringify({ level: 'error', msg: DENIAL });
+    const { notUnderstood } = await explained([unknown, wrapped, unknown, quoted, wrapped, unknown].join('\n'));
+    expect(notUnderstood.lines).toEqual([1, 5, 10]);
+  });
+
   test('says which failures it did not understand, by number alone', async () => {
     const { stdout } = await cli(['explain'], {
       input: `starting\nerror: ${MOUNT}\nFATAL password hunter2 was refused\n`,

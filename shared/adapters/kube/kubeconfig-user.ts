@@ -1,7 +1,7 @@
-import { readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { resolve } from 'node:path';
 import type * as z from 'zod';
+import { readBytes } from '../text-file';
 import { runPlugin } from './credential-plugin';
 import type { userSchema } from './kubeconfig-files';
 
@@ -21,10 +21,10 @@ export interface Credentials {
 export function contentOf(folder: string, file: string | undefined, base64?: string): string | undefined {
   if (base64) return Buffer.from(base64, 'base64').toString();
   try {
-    return file && readFileSync(resolve(folder, file), 'utf8');
+    return file && readBytes(resolve(folder, file)).toString();
   } catch (error) {
     throw new Error(
-      `its file ${resolve(folder, file ?? '')} cannot be read (${(error as NodeJS.ErrnoException).code}).`,
+      `its file ${resolve(folder, file ?? '')} cannot be read (${(error as NodeJS.ErrnoException).code ?? (error as Error).message}).`,
     );
   }
 }

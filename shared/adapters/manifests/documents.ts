@@ -1,77 +1,36 @@
-import { constructFromEvents, EVENT_ID, type Event, getScalarValue, parseEvents, YAMLException } from 'js-yaml';
+import { constructFromEvents, YAMLException } from 'js-yaml';
 import { isFields } from '../../engine/scan/references';
-import type { Path } from '../../findings/secret-uses';
 import { MAX_DEPTH, parseLeniently, SCHEMA, withoutQuotation } from './lenient';
+import { countLines, LineFinder } from './lines';
+import { type ListText, listIn } from './lists';
 
 // js-yaml and not yaml, which reads settings: it is five times as fast, and gives offsets without building a tree.
 
 /** What a document may grow to once its aliases are followed. */
 const MAX_VALUES_WITH_ALIASES = 1_000_000;
+/** The parser takes a few hundred bytes for each value, so these bound what it is given at once. */
+const MAX_PIECE_MIB = 8;
+const MAX_MARKS = 400_000;
+const MAX_ITEMS = 1_000_000;
+/** A list in a longer document is parsed item by item. */
+const SHORT_DOCUMENT = 64 * 1024;
 /** Each is parsed alone, so that memory does not grow with the file. kubectl also takes JSON objects one after another. */
-const STARTS = { yaml: /^(?:%.*\n)*---(?=\s|$)/gm, json: /(?<=\}\s{0,9}\n)\{/g };
+const STARTS = { yaml: /^\uFEFF?(?:%.*\r?\n){0,20}---(?=\s|$)/gm, json: /(?<=\}\s{0,9}[\r\n])\uFEFF?\{/g };
 
 export interface Document {
   value: unknown;
   text: string;
-  /** Of the nearest key or item on the path that the document has. */
-  lineOf(path: Path): number;
+  lines: LineFinder;
   /** The line of a key that is given twice. As with Helm, the last counts. */
   duplicateAt?: number;
+  /** How many values it holds, with aliases followed. */
+  size: number;
 }
 
-/** Where a node is, and its children. */
-interface Place {
-  offset: number;
-  children?: Map<string, Place>;
-}
-
-function placesIn(events: Event[], text: string): Place {
-  let at = 1;
-  function next(): Place {
-    const event = events[at++];
-    if (event?.type === EVENT_ID.SCALAR) return { offset: event.valueStart };
-    if (event?.type !== EVENT_ID.MAPPING && event?.type !== EVENT_ID.SEQUENCE)
-      return { offset: event?.type === EVENT_ID.ALIAS ? event.anchorStart : 0 };
-    const children = new Map<string, Place>();
-    for (let first = events[at]; first && first.type !== EVENT_ID.POP; first = events[at]) {
-      const place = next();
-      if (event.type === EVENT_ID.SEQUENCE) children.set(String(children.size), place);
-      else
-        children.set(first.type === EVENT_ID.SCALAR ? getScalarValue(text, first) : '', {
-          ...next(),
-          offset: place.offset,
-        });
-    }
-    at++;
-    return { offset: event.start, children };
-  }
-  return next();
-}
-
-function countLines(text: string): number {
-  let lines = 0;
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lines++;
-  return lines;
-}
-
-/** Most documents have no problem, so their lines are worked out only when one is asked for. */
-function lineFinder(text: string, firstLine: number): Document['lineOf'] {
-  let [root, starts]: [Place?, number[]?] = [];
-  return (path) => {
-    root ??= placesIn(parseEvents(text, { maxDepth: MAX_DEPTH }), text);
-    starts ??= Array.from(text.matchAll(/\n/g), ({ index }) => index);
-    let [place, offset]: [Place | undefined, number] = [root, root.offset];
-    for (const key of path) {
-      place = place?.children?.get(String(key));
-      offset = place?.offset ?? offset;
-    }
-    let [low, high] = [0, starts.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      [low, high] = (starts[middle] ?? 0) < offset ? [middle + 1, high] : [low, middle];
-    }
-    return firstLine + low;
-  };
+/** The key under which a document may have more items than can be parsed at once, and which documents may. */
+export interface LongList {
+  key: string;
+  isOne(value: unknown): boolean;
 }
 
 /** With aliases followed. An alias inside its own anchor makes it endless. */
@@ -89,14 +48,27 @@ function sizeOf(value: unknown, sizes = new Map<object, number>(), depth = 0): n
 /** The parser's own message shows the lines around, and its reason may quote a value. */
 function causeOf({ reason }: YAMLException, text: string): string {
   if (/maxDepth/.test(reason)) return `it is nested more than ${MAX_DEPTH} levels deep`;
-  if (/^\s*\{\{|: \{\{/m.test(text)) return 'it looks like a template. Scan what "helm template" makes of it';
+  if (/^[ \t]*\{\{|: \{\{/m.test(text)) return 'it looks like a template. Scan what "helm template" makes of it';
   return `it is not valid YAML: ${withoutQuotation(reason)}`;
 }
 
-function parse(written: string, firstLine: number, file: string): Document[] {
+/** Every value needs one of these marks beside it, so their number bounds the number of values. */
+function fitsParser(text: string): boolean {
+  if (text.length <= MAX_MARKS) return true;
+  if (text.length > MAX_PIECE_MIB * 2 ** 20) return false;
+  const marks = /[,:?[{]|-\s/g;
+  for (let count = 0; marks.test(text); count++) if (count >= MAX_MARKS) return false;
+  return true;
+}
+
+function parse(written: string, firstLine: number, file: string, depth = 0): Document[] {
+  if (!fitsParser(written))
+    throw new Error(
+      `${file}:${firstLine}: this is larger than the limit for one object, which is ${MAX_PIECE_MIB} MiB and about ${MAX_MARKS} values.`,
+    );
   let duplicateAt: number | undefined;
   try {
-    const { events, text } = parseLeniently(written);
+    const { events, text } = parseLeniently(written.replace(/^\uFEFF/gm, ''));
     const construct = (json: boolean): unknown[] =>
       constructFromEvents(events, { source: text, schema: SCHEMA, json, maxTotalMergeKeys: MAX_VALUES_WITH_ALIASES });
     let values: unknown[];
@@ -106,11 +78,12 @@ function parse(written: string, firstLine: number, file: string): Document[] {
       if (!(error instanceof YAMLException && /duplicate/.test(error.reason))) throw error;
       [values, duplicateAt] = [construct(true), firstLine + (error.mark?.line ?? 0)];
     }
-    if (events.some(({ type }) => type === EVENT_ID.ALIAS) && sizeOf(values) > MAX_VALUES_WITH_ALIASES)
+    const size = sizeOf(values);
+    if (size > MAX_VALUES_WITH_ALIASES)
       throw new Error(
         `${file}:${firstLine}: its aliases expand to more than the limit of ${MAX_VALUES_WITH_ALIASES} values, or ${MAX_DEPTH} levels.`,
       );
-    return values.map((value) => ({ value, text, duplicateAt, lineOf: lineFinder(text, firstLine) }));
+    return values.map((value) => ({ value, text, duplicateAt, size, lines: new LineFinder(text, firstLine, depth) }));
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     const line = Math.min(error.mark?.line ?? 0, countLines(written.trimEnd()));
@@ -118,15 +91,66 @@ function parse(written: string, firstLine: number, file: string): Document[] {
   }
 }
 
-/** Of YAML or JSON. An error names the file and line, and quotes nothing. */
-export function* documentsIn(raw: string, file: string): Generator<Document> {
-  const text = raw.replace(/\r\n?/g, '\n').replace(/^\uFEFF/gm, '');
-  const isJson = /^\s*\{\s*"/.test(text) && !/^---/m.test(text);
-  const starts = [0, ...Array.from(text.matchAll(isJson ? STARTS.json : STARTS.yaml), ({ index }) => index)];
-  let line = 1;
+/** The rest of a document, with its list left empty. Every line keeps its number. */
+function around(
+  text: string,
+  { starts, end, isJson }: ListText,
+  firstLine: number,
+  file: string,
+): Document | undefined {
+  const head = text.slice(0, starts[0]);
+  const gap = '\n'.repeat(countLines(text.slice(head.length, end)));
+  return parse(`${head}${gap}${isJson ? ' ' : ''}${text.slice(end)}`, firstLine, file)[0];
+}
+
+/** Gives each item as a copy of the document that has only that item in its list. */
+function* itemByItem(
+  text: string,
+  list: ListText,
+  key: string,
+  rest: unknown,
+  firstLine: number,
+  file: string,
+): Generator<Document> {
+  const { starts, end, isJson, isUnderKey } = list;
+  const head = text.slice(0, starts[0]);
+  let line = firstLine + countLines(head);
   for (const [at, start] of starts.entries()) {
-    const part = text.slice(start, starts[at + 1]);
-    yield* parse(part, line, file);
-    line += countLines(part);
+    const next = starts[at + 1];
+    const piece = text.slice(start, next === undefined ? end : isJson ? next - 1 : next);
+    for (const document of parse(piece, line, file, Number(isUnderKey) + Number(isJson))) {
+      const items = isJson ? [document.value] : document.value;
+      yield { ...document, value: isUnderKey ? { ...(rest as object), [key]: items } : items, text: head };
+    }
+    line += countLines(piece);
+  }
+}
+
+function parseLong(text: string, firstLine: number, file: string, { key, isOne }: LongList): Iterable<Document> {
+  const list = listIn(text, key, MAX_ITEMS);
+  function split(): Iterable<Document> {
+    if (!list) return parse(text, firstLine, file);
+    const rest = around(text, list, firstLine, file);
+    const isSplit = !list.isUnderKey || (isOne(rest?.value) && !rest?.duplicateAt);
+    return isSplit ? itemByItem(text, list, key, rest?.value, firstLine, file) : parse(text, firstLine, file);
+  }
+  if (!list || !fitsParser(text)) return split();
+  try {
+    return [...split()];
+  } catch {
+    // An item cannot be parsed alone if it uses an anchor from another.
+    return parse(text, firstLine, file);
+  }
+}
+
+/** Of YAML or JSON. An error names the file and line, and quotes nothing. */
+export function* documentsIn(text: string, file: string, longList?: LongList): Generator<Document> {
+  const isJson = /^\s*\{\s*"/.test(text) && !/^\uFEFF?---/m.test(text);
+  const starts = text.matchAll(isJson ? STARTS.json : STARTS.yaml);
+  for (let [start, line] = [0, 1]; start < text.length; ) {
+    const end = starts.next().value?.index ?? text.length;
+    const part = text.slice(start, end);
+    yield* longList && part.length > SHORT_DOCUMENT ? parseLong(part, line, file, longList) : parse(part, line, file);
+    [start, line] = [end, line + countLines(part)];
   }
 }

@@ -3,7 +3,8 @@ import { API_VERSIONS } from '../../engine/kube';
 import type { Manifested } from '../../engine/scan/outline';
 import { type AnyObject, isFields, podSpecsIn } from '../../engine/scan/references';
 import type { Path } from '../../findings/secret-uses';
-import type { Document } from './documents';
+import { compact } from '../../util/compact';
+import type { Document, LongList } from './documents';
 import { headShape, podSpecShape, SHAPES } from './shapes';
 
 const KUBERNETES_GROUP = /^(?:v1$|(?:apps|batch|extensions|[\w.]+\.k8s\.io|authorization\.openshift\.io)\/)/;
@@ -22,6 +23,19 @@ function dropNulls(value: unknown, isSecret: boolean): void {
   }
 }
 
+const isList = (kind: unknown, spec: unknown): boolean =>
+  typeof kind === 'string' && kind.endsWith('List') && !isFields(spec);
+
+export const KUBERNETES_LIST: LongList = {
+  key: 'items',
+  isOne: (value) => isFields(value) && isList(value.kind, value.spec),
+};
+
+/** This is apart from `objectsIn`, so that what it returns keeps no parsed document in memory. */
+const locator =
+  (file: string, lines: Document['lines'], within: Path): Manifested['locate'] =>
+  (path) => ({ file, line: lines.lineOf([...within, ...path]) });
+
 /** The objects in one document, which may be a List. `namespace` is for those that state none. */
 export function objectsIn(document: Document, file: string, namespace: string | undefined): Manifested[] {
   const isFromChart = /^# Source: (?!\S+\/crds\/)\S+\/templates\//m.test(document.text.slice(0, 500));
@@ -31,10 +45,10 @@ export function objectsIn(document: Document, file: string, namespace: string | 
     if (!isFields(value)) return [];
     const { apiVersion = listed?.apiVersion, kind = listed?.kind, items } = value;
     if (typeof apiVersion !== 'string' || typeof kind !== 'string' || !kind) return [];
-    if (kind.endsWith('List') && !isFields(value.spec))
+    if (isList(kind, value.spec))
       return read(items, [...within, 'items'], { apiVersion, kind: kind.slice(0, -'List'.length) });
 
-    const locate: Manifested['locate'] = (path) => ({ file, line: document.lineOf([...within, ...path]) });
+    const locate = locator(file, document.lines, compact(within));
     function checked<T>(shape: z.ZodType<T>, part: unknown, at: Path = []): T {
       const { data, error } = shape.safeParse(part);
       const [issue] = error?.issues ?? [];
@@ -67,7 +81,7 @@ export function objectsIn(document: Document, file: string, namespace: string | 
       name,
       namespace: isClusterScoped ? undefined : stated || namespace || 'default',
     };
-    const object = { ...body, metadata } as AnyObject;
+    const object = compact({ ...body, metadata } as AnyObject);
     return [{ object, isPlaced: isClusterScoped || Boolean(stated || namespace), isFromChart, locate }];
   }
   return read(document.value, []);

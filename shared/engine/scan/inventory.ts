@@ -16,7 +16,8 @@ export class Index<T> {
   }
 }
 
-export const keyOf = (ref: Ref<string>): string => `${ref.kind} ${pathOf(ref)}`;
+/** Joined, because V8 would keep a template's pieces as well, and an inventory holds many of these keys. */
+export const keyOf = (ref: Ref<string>): string => [ref.kind, pathOf(ref)].join(' ');
 
 /** Where a manifest states no namespace, it could go in any. */
 export const isPlaced = ({ manifest }: Outline): boolean => manifest?.isPlaced ?? true;
@@ -44,7 +45,7 @@ export class Inventory {
     this.#byRef.set(keyOf(ref), outline);
     this.#byKind.add(ref.kind, outline);
     this.#byKind.add(`${ref.kind} ${ref.namespace}`, outline);
-    this.#byName.add(`${ref.kind} ${ref.name}`, outline);
+    this.#byName.add(keyOf({ kind: ref.kind, name: ref.name }), outline);
     if (!isPlaced(outline)) this.#unplaced.set(`${ref.kind} ${ref.name}`, outline);
     for (const product of products) {
       this.#products.add(product.name, { ...product, by: outline });

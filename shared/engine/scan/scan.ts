@@ -1,5 +1,6 @@
 import pMap from 'p-map';
 import type { Finding, Origin } from '../../findings/schema';
+import { compact } from '../../util/compact';
 import { some } from '../../util/text';
 import { inspect } from '../inspect';
 import type { KubeReader, Ref } from '../kube';
@@ -27,6 +28,8 @@ const CHECKS = [
 const MAX_INSPECTED = 500;
 const INSPECTED_AT_ONCE = 8;
 const MAX_USERS = 20;
+/** Each problem's words and fix take a few kilobytes. */
+const MAX_PROBLEMS = 20_000;
 
 /** Those that no repair has. */
 export const SCAN_CODES = {
@@ -61,6 +64,8 @@ interface ScanOptions extends ReadOptions {
 
 export interface ScanResult {
   problems: Problem[];
+  /** How many of the mildest problems were left out, because there are too many. */
+  omitted: number;
   objects: number;
   /** By annotations. */
   silenced: number;
@@ -133,7 +138,8 @@ function byFault(suspicions: Suspicion[]): [Suspicion, ...Suspicion[]][] {
 export async function scan(options: ScanOptions): Promise<ScanResult> {
   const { kube, now } = options;
   const manifests = options.manifests && new Inventory();
-  for (const manifest of options.manifests ?? []) manifests?.add({ ...outlineOf(manifest.object, now), manifest });
+  for (const manifest of options.manifests ?? [])
+    manifests?.add(Object.assign(compact(outlineOf(manifest.object, now)), { manifest }));
   const reached = manifests?.all.flatMap(({ ref, references }) => [ref, ...references.map(({ to }) => to)]);
   const namespaces = reached ? [...new Set(reached.flatMap(({ namespace }) => namespace ?? []))] : options.namespaces;
   const cluster = kube && (await readCluster(kube, { ...options, namespaces, isWanted: manifests?.isUsed }));
@@ -165,12 +171,13 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
       : ((first.fact && explainFact(first.fact)) ?? {});
     return described ? [problemOf(fault, described)] : [];
   }
-  const problems = (await pMap(faults, describe, { concurrency: INSPECTED_AT_ONCE })).flat();
+  const problems = (await pMap(faults.slice(0, MAX_PROBLEMS), describe, { concurrency: INSPECTED_AT_ONCE })).flat();
   const unchecked = helm?.unread.length
     ? [`It may not read ${some(helm.unread)}, so Helm's ownership was not checked there.`]
     : [];
   return {
     problems: SEVERITIES.flatMap((severity) => problems.filter((each) => each.severity === severity)),
+    omitted: Math.max(0, faults.length - MAX_PROBLEMS),
     objects: world.checked.all.length,
     silenced:
       byFault(suspicions.filter(({ isQuestion }) => !isQuestion)).length -
