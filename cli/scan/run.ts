@@ -1,4 +1,3 @@
-import { setFlagsFromString } from 'node:v8';
 import pMap from 'p-map';
 import { keepHeapSmall } from '../../forwarder/heap';
 import { readManifests } from '../../shared/adapters/manifests/files';
@@ -96,8 +95,6 @@ async function scanAndReport(paths: string[], flags: ScanFlags): Promise<number>
   if (flags.release && paths.length === 0)
     throw new Error('--release is for manifests. Name them, or pipe them in with "-".');
   if (paths.length === 0) keepHeapSmall();
-  // V8 would let the heap grow to four times what the manifests take before it collected any garbage.
-  else setFlagsFromString('--heap-growing-percent=15');
   const baseline = flags.baseline ? readBaseline(flags.baseline) : [];
   const {
     manifests,

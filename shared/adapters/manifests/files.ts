@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import type { Manifested } from '../../engine/scan/outline';
 import { isFields, referencesOf } from '../../engine/scan/references';
 import { FIELD_FORMS } from '../../findings/names';
@@ -14,6 +15,8 @@ const MAX_OBJECTS = 200_000;
 const MAX_REFERENCES = 250_000;
 const MAX_VALUES = 3_500_000;
 const MAX_NOTICES = 1000;
+/** For a longer text, garbage is collected more often. V8 would first let the heap grow to four times what is in use. */
+const LARGE_TEXT = 8 * 2 ** 20;
 export const STANDARD_INPUT = '<stdin>';
 
 /** What a person should know of how the manifests were read. */
@@ -93,6 +96,7 @@ interface Contents {
 }
 
 function contentsOf(text: string, file: string, namespace: string | undefined): Contents {
+  if (text.length > LARGE_TEXT) setFlagsFromString('--heap-growing-percent=15');
   const manifests: Manifested[] = [];
   const notices: string[] = [];
   let [isEmpty, values, references, noticeCount] = [true, 0, 0, 0];
