@@ -33,7 +33,8 @@ async function keep(kube: Kube, ref: Ref<'Secret'>, fresh: string): Promise<stri
       });
   }
   const token = await tokenIn(kube, ref);
-  if (!token) throw new Error(`${describeRef(ref)} has no key "token". Add that key, or name another Secret in the chart.`);
+  if (!token)
+    throw new Error(`${describeRef(ref)} has no key "token". Add that key, or name another Secret in the chart.`);
   return token;
 }
 

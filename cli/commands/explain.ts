@@ -4,6 +4,7 @@ import { cannotRead, NOT_UTF8 } from '../../shared/adapters/text-file';
 import { loadWordings } from '../../shared/adapters/wordings-file';
 import { yamlOf } from '../../shared/engine/fix-yaml';
 import { explainFact } from '../../shared/engine/repairs/registry';
+import { HIDDEN, suspectWordsIn, withoutCredentials, wordsIn } from '../../shared/findings/credential-like';
 import { linesNotUnderstood, scanPasted } from '../../shared/findings/pasted';
 import type { Recognised } from '../../shared/findings/recognise';
 import { Blocks } from '../../shared/findings/scanner';
@@ -44,9 +45,18 @@ async function* decoded(bytes: AsyncIterable<Buffer>): AsyncGenerator<string> {
   for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
 }
 
+/** With no cluster to ask, a name that looks like a credential is taken for one. */
 function explained({ fact, phrase, count }: Recognised & { count: number }): Explained {
   const { summary, advice, risks, fix } = explainFact(fact) ?? {};
-  return { ...fact, count, phrase, summary, advice, risks, fix: fix && { note: fix.note, yaml: yamlOf(fix) } };
+  const suspects = suspectWordsIn({ fact });
+  const names = wordsIn(JSON.stringify(fact)).filter((word) => !suspects.includes(word));
+  const shown = { ...fact, count, phrase: withoutCredentials(phrase, names), summary, advice, risks };
+  if (suspects.length === 0) return { ...shown, fix: fix && { note: fix.note, yaml: yamlOf(fix) } };
+  const hidden = suspects.reduce((text, word) => text.replaceAll(word, HIDDEN), JSON.stringify(shown));
+  return {
+    ...JSON.parse(hidden),
+    advice: 'A name in it looks like a credential, so it is hidden. If it is one, replace it.',
+  };
 }
 
 export async function explain(

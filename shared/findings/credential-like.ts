@@ -4,6 +4,7 @@ import type { Finding } from './schema';
 // A program can print a value where a wording expects a name, as in "secret 9f86d081884c7d65 not found". Such a word
 // may only leave its cluster if something there has it as a name.
 
+export const HIDDEN = '(hidden)';
 const WORD = /[\w.+=-]+/g;
 const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 /** How the keys of AWS, GitHub, GitLab, Slack, Stripe, Google, Vault and npm begin, and JSON Web Tokens. */
@@ -64,7 +65,7 @@ export function suspectWordsIn({ fact, origin }: Sighting): string[] {
 export const withoutCredentials = (text: string, names: string[] = []): string =>
   text.replace(WORD, (word) => {
     const isName = names.includes(word) || names.includes(word.replace(/\.+$/, ''));
-    return !isName && looksLikeCredential(word.replace(/\.+$/, '')) ? '(hidden)' : word;
+    return !isName && looksLikeCredential(word.replace(/\.+$/, '')) ? HIDDEN : word;
   });
 
 /** The finding as it may be sent and stored, given the words that must not be. Nothing if it cannot do without them. */

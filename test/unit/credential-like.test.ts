@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { looksLikeCredential } from '../../shared/findings/credential-like';
+import { cli } from '../lab/fleetmend';
 
 test.each([
   ...['db', 'client-signer', 'sh.helm.release.v1.shop.v12', 'app-config-7k2m9f8h5t', 'default-token-x7k2p'],
@@ -53,4 +54,16 @@ test.each([
   const key = fc.string({ unit: fc.constantFrom(...alphabet), minLength: length, maxLength: length });
   const keys = fc.sample(key, { numRuns: 2000, seed: 1, unbiased: true });
   expect(keys.filter(looksLikeCredential).length / keys.length).toBeGreaterThanOrEqual(0.99);
+});
+
+test('"explain" hides a value that stands in the place of a name', async () => {
+  const value = '9f86d081884c7d659a2feaa0c55ad015';
+  const input = `auth failed: secret ${value} not found\napi key ${value} not found in secret shop/db\n`;
+  for (const flags of [[], ['--json']]) {
+    const { stdout } = await cli(['explain', ...flags], { input });
+    expect([stdout.includes(value), stdout]).toEqual([
+      false,
+      expect.stringContaining('Secret shop/db lacks the key (hidden)'),
+    ]);
+  }
 });

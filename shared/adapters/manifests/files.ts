@@ -15,6 +15,8 @@ const MAX_OBJECTS = 200_000;
 const MAX_REFERENCES = 250_000;
 const MAX_VALUES = 3_500_000;
 const MAX_NOTICES = 1000;
+/** A scan keeps every object until it ends, so all files together have a limit too. */
+const MAX_VALUES_IN_ALL = 10_000_000;
 /** For a longer text, garbage is collected more often. V8 would first let the heap grow to four times what is in use. */
 const LARGE_TEXT = 8 * 2 ** 20;
 export const STANDARD_INPUT = '<stdin>';
@@ -93,6 +95,7 @@ interface Contents {
   notices: string[];
   /** Whether it has neither an object nor a List. */
   isEmpty: boolean;
+  values: number;
 }
 
 function contentsOf(text: string, file: string, namespace: string | undefined): Contents {
@@ -128,7 +131,7 @@ function contentsOf(text: string, file: string, namespace: string | undefined): 
       );
   }
   if (noticeCount > MAX_NOTICES) notices.push(`${file} has ${noticeCount - MAX_NOTICES} more notices like these.`);
-  return { manifests, notices, isEmpty };
+  return { manifests, notices, isEmpty, values };
 }
 
 /** The objects in files, folders and standard input. A file that cannot be read is left out whole, and the rest are read. */
@@ -137,10 +140,17 @@ export async function readManifests(
   namespace?: string,
 ): Promise<Reading & { manifests: Manifested[] }> {
   const [read, refusals, seen] = [[] as Contents[], [] as string[], new Set<string>()];
+  let values = 0;
   for (const path of new Set(paths.flatMap((each) => filesAt(each, seen, refusals)))) {
     const file = path === '-' ? STANDARD_INPUT : path;
     try {
-      read.push(contentsOf(await textOf(path, file), file, namespace));
+      if (values > MAX_VALUES_IN_ALL)
+        throw new Error(
+          `Cannot read ${file}: the files before it hold more than the limit of ${MAX_VALUES_IN_ALL} values.`,
+        );
+      const contents = contentsOf(await textOf(path, file), file, namespace);
+      values += contents.values;
+      read.push(contents);
     } catch (error) {
       refusals.push(messageOf(error));
     }
