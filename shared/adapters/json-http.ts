@@ -1,6 +1,7 @@
 import { Agent as HttpAgent, request as httpRequest, type IncomingHttpHeaders } from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
+import { inMiB } from '../util/sizes';
 import { SECOND } from '../util/time';
 import type { Env } from './env';
 import { agentThrough, proxyFor } from './proxy';
@@ -25,6 +26,17 @@ export interface JsonAnswer {
   body: unknown;
   /** The host of the proxy that it came through. */
   proxy?: string;
+}
+
+/** The service answered, but its answer could not be read to the end. */
+export class UnreadAnswer extends Error {
+  constructor(
+    readonly reason: 'too-large' | 'cut-short',
+    message: string,
+    readonly answer: JsonAnswer,
+  ) {
+    super(message);
+  }
 }
 
 export type JsonClient = (call: JsonCall) => Promise<JsonAnswer>;
@@ -77,20 +89,28 @@ export function jsonClient(base: string, settings: Settings): JsonClient {
       // A request's own timeout does not cover waiting for a proxy's tunnel.
       timer = setTimeout(() => fail(new Error('it did not answer in time')), timeoutMs);
       sending.on('error', fail).on('response', (response) => {
+        const answer = {
+          status: response.statusCode ?? 0,
+          headers: response.headers,
+          body: undefined,
+          proxy: proxy?.host,
+        };
+        const cutShort = (): void => reject(new UnreadAnswer('cut-short', 'its answer was cut short', answer));
         let text = '';
-        response.setEncoding('utf8').on('error', fail);
+        response.setEncoding('utf8').on('error', cutShort);
         response.on('data', (chunk) => {
           text += chunk;
-          if (text.length > maxAnswerBytes) fail(new Error('its answer is too large'));
+          if (text.length <= maxAnswerBytes) return;
+          const message = `its answer is larger than ${inMiB(maxAnswerBytes)}, which is the limit`;
+          reject(new UnreadAnswer('too-large', message, answer));
+          sending.destroy();
         });
-        response.on('end', () =>
-          resolve({
-            status: response.statusCode ?? 0,
-            headers: response.headers,
-            body: jsonIn(text),
-            proxy: proxy?.host,
-          }),
-        );
+        response.on('end', () => {
+          const body = jsonIn(text);
+          // A proxy may end an answer in good form though it got only a part.
+          if (body === undefined && answer.status < 300 && /^\s*[{[]/.test(text)) cutShort();
+          else resolve({ ...answer, body });
+        });
       });
       sending.end(isForm ? body.toString() : JSON.stringify(body));
     }).finally(() => clearTimeout(timer));

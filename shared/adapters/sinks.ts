@@ -1,6 +1,6 @@
 import type { SinkPorts } from '../domain/ports';
 import type { Env } from './env';
-import { type JsonClient, retryAfterOf } from './json-http';
+import { type JsonClient, retryAfterOf, UnreadAnswer } from './json-http';
 import { serviceClient } from './service-client';
 
 export function sinkPoster(env: Env): SinkPorts['postToSink'] {
@@ -15,6 +15,10 @@ export function sinkPoster(env: Env): SinkPorts['postToSink'] {
       path: pathname + search,
       headers: { 'user-agent': 'fleetmend', ...headers },
       body,
+    }).catch((error) => {
+      // Only the status matters. To count this as a failure would send the sink the same message again and again.
+      if (error instanceof UnreadAnswer) return error.answer;
+      throw error;
     });
     return { status: answer.status, retryAfterMs: retryAfterOf(answer) };
   };

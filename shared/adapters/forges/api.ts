@@ -4,7 +4,7 @@ import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import { MINUTE, SECOND } from '../../util/time';
 import type { Env } from '../env';
-import { type JsonAnswer, retryAfterOf } from '../json-http';
+import { type JsonAnswer, retryAfterOf, UnreadAnswer } from '../json-http';
 import { serviceClient } from '../service-client';
 
 const SETUP_ADVICE: Partial<Record<number, string>> = {
@@ -69,7 +69,11 @@ export function apiAt(base: string, env: Env, token: () => Promise<string>): Api
     const bearer = await token();
     const headers = { authorization: `Bearer ${bearer}`, accept: 'application/json', 'user-agent': 'fleetmend' };
     const answer = await send({ method, path, headers, body }).catch((error) => {
-      throw new ForgeError('passing', `It cannot be reached: ${messageOf(error)}`);
+      if (!(error instanceof UnreadAnswer))
+        throw new ForgeError('passing', `It cannot be reached: ${messageOf(error)}`);
+      if (error.answer.status >= 300) return error.answer;
+      const kind = error.reason === 'too-large' ? 'setup' : 'passing';
+      throw new ForgeError(kind, `It was asked ${method} ${path}, and ${error.message}.`);
     });
     if (answer.status === 404 && mayBeAbsent) return undefined;
     if (answer.status >= 300) throw errorOf(answer, bearer);

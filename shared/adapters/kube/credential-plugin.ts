@@ -1,7 +1,10 @@
 import { spawn } from 'node:child_process';
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import { inMiB, MIB } from '../../util/sizes';
 import type { execSchema } from './kubeconfig-files';
+
+const MAX_OUTPUT_SIZE = MIB;
 
 type Exec = z.infer<typeof execSchema>;
 
@@ -32,7 +35,7 @@ function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> 
   return new Promise((done, fail) => {
     let output = '';
     // What it says to a person, such as where to sign in, must reach them while it waits.
-    spawn(/[/\\]/.test(command) ? resolve(folder, command) : command, args, {
+    const plugin = spawn(/[/\\]/.test(command) ? resolve(folder, command) : command, args, {
       env: { ...process.env, ...own, KUBERNETES_EXEC_INFO: JSON.stringify(info) },
       stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
     })
@@ -43,11 +46,14 @@ function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> 
       })
       .on('close', (code, signal) =>
         code === 0 ? done(output) : fail(new Error(`its plugin ${command} failed with ${code ?? signal}.`)),
-      )
-      .stdout.setEncoding('utf8')
-      .on('data', (chunk) => {
-        output += chunk;
-      });
+      );
+    plugin.stdout.setEncoding('utf8').on('data', (chunk) => {
+      output += chunk;
+      if (output.length <= MAX_OUTPUT_SIZE) return;
+      fail(new Error(`its plugin ${command} printed more than ${inMiB(MAX_OUTPUT_SIZE)}, which is the limit.`));
+      plugin.stdout.destroy();
+      plugin.kill();
+    });
   });
 }
 
