@@ -1,5 +1,6 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import { resolve } from 'node:path';
+import { decodeJwt } from 'jose/jwt/decode';
 import type * as z from 'zod';
 import { readBytes } from '../text-file';
 import { runPlugin } from './credential-plugin';
@@ -49,8 +50,30 @@ function tokenOf({ folder, token, tokenFile }: User): string | undefined {
   }
 }
 
-/** The library knows the providers that came before plugins, and refreshes an OIDC token. */
+function hasExpired(jwt: string): boolean {
+  try {
+    return (decodeJwt(jwt).exp ?? Infinity) * 1000 <= Date.now();
+  } catch {
+    // The API server will say what it makes of it.
+    return false;
+  }
+}
+
+/**
+ * The token is never refreshed here. Many identity providers take a refresh token only once, so using it would sign
+ * kubectl out, unless the new one were written to a file that kubectl may be writing too.
+ */
+function oidcTokenIn(config: Record<string, unknown> = {}): string {
+  const token = config['id-token'];
+  if (typeof token === 'string' && token && !hasExpired(token)) return token;
+  throw new Error(
+    `its OIDC id-token ${token ? 'has expired' : 'is missing'}. Run any kubectl command in that context, such as "kubectl version", to refresh it. fleetmend does not refresh it, because that could sign kubectl out.`,
+  );
+}
+
+/** For the providers that came before plugins. The library knows those of the clouds, which use no refresh token. */
 async function authorizationFrom(authProvider: User['auth-provider']): Promise<string | undefined> {
+  if (authProvider?.name === 'oidc') return `Bearer ${oidcTokenIn(authProvider.config)}`;
   const { KubeConfig } = await import('@kubernetes/client-node/dist/config.js');
   const config = new KubeConfig();
   config.loadFromClusterAndUser(

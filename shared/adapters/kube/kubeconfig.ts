@@ -74,7 +74,11 @@ export function fromKubeconfig(choice: { file?: string; path?: string; context?:
     'certificate-authority-data': ca && Buffer.from(ca).toString('base64'),
     config: cluster.extensions?.find((each) => each.name === PLUGIN_EXTENSION)?.extension,
   };
-  const credentials = kept(() => credentialsOf(user, forPlugin));
+  // kubectl writes an auth-provider's new token into the kubeconfig, so a process that runs for long must read it again.
+  const latestUser = (): typeof user =>
+    (user['auth-provider'] && readKubeconfig(choice.file, choice.path).entry('user', context.user ?? '', userSchema)) ??
+    user;
+  const credentials = kept(async () => credentialsOf(latestUser(), forPlugin));
   const isTls = server.startsWith('https:');
   const proxy = proxyUrl ? new URL(proxyUrl) : proxyForCluster(new URL(server), process.env);
   const agent = proxy ? agentThrough(proxy, KEEP_ALIVE) : isTls ? new Pool(KEEP_ALIVE) : undefined;
