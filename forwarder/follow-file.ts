@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const POLL_MS = 200;
 /** A longer line is passed over. */
-const MAX_LINE_BYTES = 1024 * 1024;
+export const MAX_LINE_BYTES = 1024 * 1024;
 /** How much is read of what was written before the start. */
 const TAIL_BYTES = 4 * 1024 * 1024;
 /** The end of what was read is read again each time. If it differs, the file was emptied and has grown since. */
@@ -13,11 +13,13 @@ interface Follower {
   onOpen(): void;
   /** Whole lines, in a buffer that is used again. */
   onLines(lines: Buffer): void;
+  /** Called once for each line that is passed over. */
+  onLongLine(): void;
   onError(error: NodeJS.ErrnoException): void;
 }
 
 /** Reads the whole lines that a file has gained since the last call. */
-function readerOf(file: FileHandle, from: number, onLines: Follower['onLines']): () => Promise<void> {
+function readerOf(file: FileHandle, from: number, { onLines, onLongLine }: Follower): () => Promise<void> {
   const buffer = Buffer.allocUnsafe(OVERLAP_BYTES + MAX_LINE_BYTES);
   let [position, overlap, isMidLine] = [from, Buffer.alloc(0), from > 0];
   return async () => {
@@ -33,6 +35,7 @@ function readerOf(file: FileHandle, from: number, onLines: Follower['onLines']):
       if (taken === 0) return;
       const start = isMidLine ? fresh.indexOf('\n') + 1 : 0;
       if (end > start) onLines(fresh.subarray(start, end));
+      if (end === 0 && !isMidLine) onLongLine();
       [position, isMidLine] = [position + taken, end === 0];
       overlap = Buffer.from(fresh.subarray(Math.max(0, taken - OVERLAP_BYTES), taken));
     }
@@ -47,7 +50,7 @@ export async function followFile(path: string, signal: AbortSignal, follower: Fo
     try {
       file = await open(path);
       const { ino, size } = await file.stat();
-      const readOn = readerOf(file, isFirst ? Math.max(0, size - TAIL_BYTES) : 0, follower.onLines);
+      const readOn = readerOf(file, isFirst ? Math.max(0, size - TAIL_BYTES) : 0, follower);
       await file.read(Buffer.alloc(1), 0, 1, 0);
       isFirst = false;
       follower.onOpen();

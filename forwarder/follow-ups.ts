@@ -24,7 +24,10 @@ export class FollowUps {
       if (this.signal.aborted) return;
       await look().catch((error) => {
         // A refusal is reported by the source that watches the same kind.
-        if (error.status !== 403) this.add(key, RETRY_MS * attempt, look, attempt + 1);
+        if (error.status === 403) return;
+        // An object that is too large to read will be no smaller the next time.
+        if (error.status === 413) this.onDropped();
+        else this.add(key, RETRY_MS * attempt, look, attempt + 1);
       });
     };
     setTimeout(() => {

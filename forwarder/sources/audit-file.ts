@@ -1,5 +1,6 @@
 import { parseAuditLine } from '../../shared/findings/audit-log';
-import { followFile } from '../follow-file';
+import { inMiB } from '../../shared/util/sizes';
+import { followFile, MAX_LINE_BYTES } from '../follow-file';
 import { expectEntries, reportAuditEntry } from './audit';
 import type { SourceContext } from './source';
 
@@ -25,7 +26,7 @@ export function* refusalsIn(lines: Buffer): Generator<unknown> {
 }
 
 export function watchAuditFile(context: SourceContext, path: string): void {
-  const { sourceHealth, signal } = context;
+  const { sourceHealth, signal, outbox, log } = context;
   const heard = expectEntries(
     context,
     NAME,
@@ -36,6 +37,10 @@ export function watchAuditFile(context: SourceContext, path: string): void {
   void followFile(path, signal, {
     onOpen: () => sourceHealth.set(NAME, 'ok'),
     onError: ({ code = '', message }) => blind(ADVICE[code] ?? message),
+    onLongLine() {
+      outbox.dropped++;
+      log(`A line of ${path} is longer than ${inMiB(MAX_LINE_BYTES)}, and was not read. Audit at the level Metadata.`);
+    },
     onLines(lines) {
       if (!lines.includes('"auditID"'))
         return blind("Its lines are not audit entries in JSON. Check the API server's --audit-log-format.");

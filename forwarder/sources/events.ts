@@ -2,11 +2,10 @@ import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { absent, apiPath, call } from '../../shared/adapters/kube/http';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import type { Recognised } from '../../shared/findings/recognise';
-import { scan } from '../../shared/findings/scanner';
 import type { Fact, Origin } from '../../shared/findings/schema';
 import { secretUsesOf } from '../../shared/findings/secret-uses';
 import { checkPullSecrets } from './secret-rows';
-import { MAX_MESSAGE, originOf, type SourceContext, watch } from './source';
+import { firstParts, originOf, type SourceContext, scanMessage, watch } from './source';
 
 const MAX_COUNTED = 20_000;
 
@@ -15,7 +14,8 @@ const podOf = ({ connection }: SourceContext, { namespace, name }: Origin): Prom
 
 async function checkPullingPod(context: SourceContext, origin: Origin): Promise<void> {
   const pod = await podOf(context, origin);
-  await checkPullSecrets(context, pod?.spec?.imagePullSecrets?.flatMap(({ name }) => name ?? []) ?? [], origin);
+  const names = pod?.spec?.imagePullSecrets?.flatMap(({ name }) => name ?? []) ?? [];
+  await checkPullSecrets(context, firstParts(context, names), origin);
 }
 
 /** The kubelet does not say which account a pod has, or which Secret a volume's missing key is wanted from. */
@@ -53,7 +53,7 @@ export function watchEvents(context: SourceContext): void {
       if (origin.kind === 'Pod' && message.startsWith('Failed to pull image')) {
         context.followUps.add(`pod/${namespace}/${origin.name}`, 0, () => checkPullingPod(context, origin));
       }
-      const found = scan(message.slice(0, MAX_MESSAGE));
+      const found = scanMessage(context, message);
       if (found.length === 0) return;
       const total = Math.max(1, count ?? 0, series?.count ?? 0);
       const rise = total - (counted.get(uid) ?? 0);

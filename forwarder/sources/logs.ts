@@ -2,7 +2,7 @@ import type { V1Pod } from '@kubernetes/client-node';
 import { apiPath } from '../../shared/adapters/kube/http';
 import { inTurns } from '../turns';
 import { type Container, type Position, readLog } from './log-stream';
-import { type Metadata, originOf, type SourceContext, Tracked, watch, watchEach } from './source';
+import { firstParts, type Metadata, originOf, type SourceContext, Tracked, watch, watchEach } from './source';
 
 const OPT_IN = 'fleetmend.io/logs=true';
 /** How long a stream stays open after its container stops, to read its last lines. */
@@ -12,14 +12,14 @@ type Pod = V1Pod & { metadata: Metadata };
 /** By a key that names one start of one container. */
 type Containers = [key: string, Container][];
 
-function containersOf({ metadata, spec, status }: Pod): Containers {
+function containersOf(context: SourceContext, { metadata, spec, status }: Pod): Containers {
   if (!spec?.nodeName) return [];
   const origin = {
     ...originOf('logs', metadata.namespace, 'Pod', metadata.name),
     serviceAccount: spec.serviceAccountName || 'default',
   };
   const statuses = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
-  return [...(spec.initContainers ?? []), ...spec.containers].flatMap(({ name }) => {
+  return firstParts(context, [...(spec.initContainers ?? []), ...spec.containers]).flatMap(({ name }) => {
     const { restartCount = 0, state = { running: {} }, lastState } = statuses.find((each) => each.name === name) ?? {};
     const start = (count: number, phase: Container['phase']): Containers => [
       [`${metadata.uid}/${name}/${count}`, { origin, name, phase }],
@@ -105,7 +105,7 @@ export function watchLogs(context: SourceContext): void {
       onList: pods.onList,
       onItem(pod, type) {
         if (type === 'DELETED') return pods.end(pod.metadata.uid);
-        pods.keep(pod.metadata.uid, containersOf(pod));
+        pods.keep(pod.metadata.uid, containersOf(context, pod));
         changed();
       },
     });

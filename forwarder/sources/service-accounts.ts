@@ -1,7 +1,7 @@
 import type { V1ServiceAccount } from '@kubernetes/client-node';
-import { INVALIDATED_LABEL, TOKEN_TYPE, WANTS_TOKEN_ANNOTATION } from '../../shared/findings/names';
+import { FIELD_FORMS, INVALIDATED_LABEL, TOKEN_TYPE, WANTS_TOKEN_ANNOTATION } from '../../shared/findings/names';
 import { checkPullSecrets, secretRow } from './secret-rows';
-import { type Metadata, originOf, type SourceContext, Tracked, watch } from './source';
+import { firstParts, type Metadata, originOf, type SourceContext, Tracked, watch } from './source';
 
 /** The control plane takes out a link when its Secret is deleted, and that watch event may arrive first. */
 const LINK_MEMORY_MS = 30_000;
@@ -21,6 +21,12 @@ export interface Expectations {
   isPullSecret(namespace: string | undefined, name: string): boolean;
   isAnnotated(namespace: string | undefined, account: string): boolean;
   wantsToken(namespace: string | undefined, account: string, secret: string): boolean;
+}
+
+/** The API server takes any text as a name here, of any length. Only what a Secret can be called is kept. */
+function secretNamesIn(context: SourceContext, refs: { name?: string }[] = []): string[] {
+  const names = refs.flatMap(({ name = '' }) => (FIELD_FORMS.name.test(name) ? name : []));
+  return firstParts(context, names);
 }
 
 async function hasToken(context: SourceContext, { namespace, links: [first] }: AccountExpectation): Promise<boolean> {
@@ -49,7 +55,7 @@ export function watchServiceAccounts(context: SourceContext): Expectations {
     const before = accounts.values.get(key);
     accounts.end(key);
     if (type === 'DELETED') return;
-    const [pulls = [], links = []] = [imagePullSecrets, secrets].map((refs) => refs?.flatMap((ref) => ref.name ?? []));
+    const [pulls, links] = [secretNamesIn(context, imagePullSecrets), secretNamesIn(context, secrets)];
     const gone = before?.links.filter((link) => !links.includes(link)) ?? [];
     const unlinked = gone.length > 0 ? { links: gone, until: Date.now() + LINK_MEMORY_MS } : before?.unlinked;
     const wants = { namespace, pulls, links, unlinked, isAnnotated: annotations?.[WANTS_TOKEN_ANNOTATION] === 'true' };

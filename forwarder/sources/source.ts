@@ -2,14 +2,20 @@ import type { V1ObjectMeta } from '@kubernetes/client-node';
 import type { Connection } from '../../shared/adapters/kube/http';
 import { listAndWatch, type Watch } from '../../shared/adapters/kube/watch';
 import { FIELD_FORMS } from '../../shared/findings/names';
+import type { Recognised } from '../../shared/findings/recognise';
+import { scan } from '../../shared/findings/scanner';
 import type { Origin } from '../../shared/findings/schema';
+import { triggersIn } from '../../shared/findings/triggers';
 import type { WatchConfig } from '../config';
 import type { FollowUps } from '../follow-ups';
 import type { Outbox } from '../outbox';
 import type { SourceHealth } from '../source-health';
+import { Oversized } from './oversized';
 
 /** How much is scanned of a message in an Event or a status. */
-export const MAX_MESSAGE = 64 * 1024;
+const MAX_MESSAGE = 64 * 1024;
+/** How many of an object's Secrets or containers are kept track of. */
+const MAX_PARTS = 100;
 
 export type Metadata = V1ObjectMeta & { name: string; uid: string };
 
@@ -25,7 +31,23 @@ export interface SourceContext {
   onCertificateChanged(): void;
 }
 
-type Spec<T> = Omit<Watch<T>, 'onHealth' | 'idleMs' | 'signal'>;
+/** The facts at the start of a message. If the rest of it may hold more, that counts as a dropped sighting. */
+export function scanMessage({ outbox }: SourceContext, message: string): Recognised[] {
+  for (let at = MAX_MESSAGE; at < message.length; at += MAX_MESSAGE) {
+    if (triggersIn(message.slice(at, at + MAX_MESSAGE), false).length === 0) continue;
+    outbox.dropped++;
+    break;
+  }
+  return scan(message.slice(0, MAX_MESSAGE));
+}
+
+/** The first entries of a list in an object. If it has more, that counts as a dropped sighting. */
+export function firstParts<T>({ outbox }: SourceContext, parts: T[]): T[] {
+  if (parts.length > MAX_PARTS) outbox.dropped++;
+  return parts.slice(0, MAX_PARTS);
+}
+
+type Spec<T> = Omit<Watch<T>, 'onHealth' | 'onTooLarge' | 'idleMs' | 'signal'>;
 
 /** Starts a watch whose health is reported under `name`. Resolves when it has first synced, or failed to. */
 export function watch<T>(
@@ -34,12 +56,39 @@ export function watch<T>(
   spec: Spec<T>,
 ): Promise<void> {
   sourceHealth.expect(name);
+  const oversized = new Oversized();
+  let isInStep = false;
+  function reportIfInStep(): void {
+    const problem = oversized.problem();
+    if (isInStep) sourceHealth.set(name, problem ? 'capped' : 'ok', problem);
+  }
+  function onItem(item: T, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void {
+    if (oversized.remove((item as { metadata?: Metadata }).metadata?.uid)) reportIfInStep();
+    spec.onItem(item, type);
+  }
   return new Promise((settled) => {
-    const onHealth: Watch<T>['onHealth'] = (problem) => {
-      sourceHealth.set(name, problem ? 'blind' : 'ok', problem?.message, problem?.isFinal);
-      settled();
-    };
-    void listAndWatch(connection, { ...spec, onHealth, idleMs: config.idleSeconds * 1000, signal });
+    void listAndWatch<T>(connection, {
+      ...spec,
+      idleMs: config.idleSeconds * 1000,
+      signal,
+      onItem,
+      onTooLarge(identity, isDeleted) {
+        // Its metadata is all that a source needs to forget an object.
+        if (isDeleted && identity && spec.form !== 'table') return onItem({ metadata: identity } as T, 'DELETED');
+        oversized.add(identity);
+        reportIfInStep();
+      },
+      onList(phase) {
+        if (phase === 'begins') oversized.clear();
+        spec.onList?.(phase);
+      },
+      onHealth(problem) {
+        isInStep = !problem;
+        if (problem) sourceHealth.set(name, 'blind', problem.message, problem.isFinal);
+        reportIfInStep();
+        settled();
+      },
+    });
   });
 }
 

@@ -4,9 +4,8 @@ import { apiPath, call } from '../../shared/adapters/kube/http';
 import { backOff } from '../../shared/adapters/kube/watch';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { failureOf, PRODUCERS, type Producer } from '../../shared/findings/producers';
-import { scan } from '../../shared/findings/scanner';
 import type { Origin } from '../../shared/findings/schema';
-import { MAX_MESSAGE, type Metadata, originOf, type SourceContext, watch, watchEach } from './source';
+import { type Metadata, originOf, type SourceContext, scanMessage, watch, watchEach } from './source';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 const MESSAGE_FIELD = /^(?:\w*message|\w*error|currentState)$/i;
@@ -15,7 +14,7 @@ const MAX_DEPTH = 4;
 function* messagesIn(value: unknown, depth = 0): Generator<string> {
   if (typeof value !== 'object' || value === null || depth > MAX_DEPTH) return;
   for (const [field, part] of Object.entries(value)) {
-    if (typeof part === 'string' && MESSAGE_FIELD.test(field)) yield part.slice(0, MAX_MESSAGE);
+    if (typeof part === 'string' && MESSAGE_FIELD.test(field)) yield part;
     else if (field !== 'history') yield* messagesIn(part, depth + 1);
   }
 }
@@ -57,12 +56,13 @@ async function watchKind(definition: string, context: SourceContext): Promise<vo
           if (type !== 'DELETED')
             reportIfFailing(context, `${spec.group}/${version.name}`, spec.names.kind, object, origin);
           for (const message of new Set(type === 'DELETED' ? [] : messagesIn(status))) {
-            for (const { fact, phrase } of scan(message)) outbox.add(fact, origin, phrase);
+            for (const { fact, phrase } of scanMessage(context, message)) outbox.add(fact, origin, phrase);
           }
         },
       });
     } catch (error) {
-      if ((error as KubeError).status === 403) sourceHealth.set(name, 'blind', (error as KubeError).message, true);
+      const { status, message } = error as KubeError;
+      if (status === 403 || status === 413) sourceHealth.set(name, 'blind', message, true);
       await backOff(failures, signal);
     }
   }

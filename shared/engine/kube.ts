@@ -222,11 +222,7 @@ export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promis
   }
 }
 
-export async function collect<T>(items: AsyncIterable<T>, keep: (item: T) => boolean = () => true): Promise<T[]> {
-  const kept: T[] = [];
-  for await (const item of items) if (keep(item)) kept.push(item);
-  return kept;
-}
+export { collect } from './held-list';
 
 /** The rights that `account`, or else the caller, does not have. */
 export async function deniedAmong(kube: KubeReader, rights: Right[], account?: string): Promise<Right[]> {

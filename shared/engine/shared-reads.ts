@@ -1,7 +1,8 @@
+import { MIB, sizeInMemory } from '../util/sizes';
 import { canonical } from '../util/text';
 import { SECOND } from '../util/time';
 import type { Kube, Live, Metadata } from './kube';
-import { hasStatus, unlessForbidden } from './kube';
+import { collect, hasStatus } from './kube';
 
 /** How long a read is kept for other inspections in its cluster. */
 const SHARE_FOR = 10 * SECOND;
@@ -9,10 +10,15 @@ const SHARE_FOR = 10 * SECOND;
 const LIST_FROM = 3;
 /** What many faults have in common. Never Secrets: their values are held no longer than an inspection needs them. */
 const SHARED_KINDS = ['Namespace', 'ServiceAccount', 'Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'];
+/** The most memory that kept answers may take in one process. An answer that does not fit is not shared. */
+const MAX_KEPT_SIZE = 48 * MIB;
 
 interface Read {
   began: number;
-  answer: Promise<unknown>;
+  /** Nothing once it has turned out too large to keep. */
+  answer?: Promise<unknown>;
+  /** The memory that its answer takes. */
+  size: number;
   /** The questions that the answer to a wider one would settle too. */
   topic: string;
   expiry: NodeJS.Timeout;
@@ -25,18 +31,33 @@ export interface SharedReads {
 }
 
 /** The sets of fields that managers own are a third of a list's memory, and nearly all alike. */
-async function compactly<T extends { metadata: Metadata }>(items: AsyncIterable<T>): Promise<T[]> {
-  const [all, known] = [[] as T[], new Map<string, object>()];
+async function* compactly<T extends { metadata: Metadata }>(items: AsyncIterable<T>): AsyncGenerator<T> {
+  const known = new Map<string, object>();
   for await (const item of items) {
     for (const entry of item.metadata.managedFields ?? []) {
       const text = JSON.stringify(entry.fieldsV1);
       entry.fieldsV1 = known.get(text) ?? entry.fieldsV1;
       known.set(text, entry.fieldsV1);
     }
-    all.push(item);
+    yield item;
   }
-  return all;
 }
+
+let keptSize = 0;
+
+function keepIfThereIsRoom(read: Read, answer: unknown): void {
+  const size = sizeInMemory(answer);
+  if (keptSize + size > MAX_KEPT_SIZE) read.answer = undefined;
+  else {
+    read.size = size;
+    keptSize += size;
+  }
+}
+
+/** The same question would be refused again, so the refusal is shared too. */
+const isRefusal = (error: unknown): boolean => hasStatus(error, 403) || hasStatus(error, 413);
+
+const keyOf = (topic: string, question: unknown): string => canonical([topic, question]);
 
 const readsByClient = new WeakMap<Kube, Map<string, Read>>();
 
@@ -50,20 +71,35 @@ export function sharedReads(kube: Kube, since: number, now: () => number): Share
   const isUsable = (read?: Read): read is Read =>
     read !== undefined && read.began >= Math.max(since, now() - SHARE_FOR);
 
+  function forget(key: string): void {
+    const read = reads.get(key);
+    // Its timer would keep an outdated list in memory.
+    clearTimeout(read?.expiry);
+    keptSize -= read?.size ?? 0;
+    reads.delete(key);
+  }
+
   function shared<T>(topic: string, question: unknown, ask: () => Promise<T>): Promise<T> {
-    const key = canonical([topic, question]);
+    const key = keyOf(topic, question);
     const earlier = reads.get(key);
-    if (isUsable(earlier)) {
+    if (isUsable(earlier) && earlier.answer) {
       hasBorrowed ||= !own.has(earlier);
       return earlier.answer as Promise<T>;
     }
-    // Its timer would keep an outdated list in memory.
-    clearTimeout(reads.get(key)?.expiry);
-    const forget = (): unknown => reads.get(key) === read && reads.delete(key);
-    const read: Read = { began: now(), answer: ask(), topic, expiry: setTimeout(forget, SHARE_FOR).unref() };
+    forget(key);
+    const read: Read = {
+      began: now(),
+      answer: ask(),
+      size: 0,
+      topic,
+      expiry: setTimeout(forget, SHARE_FOR, key).unref(),
+    };
     reads.set(key, read);
     own.add(read);
-    read.answer.catch((error) => hasStatus(error, 403) || forget());
+    read.answer?.then(
+      (answer) => reads.get(key) === read && keepIfThereIsRoom(read, answer),
+      (error) => reads.get(key) === read && !isRefusal(error) && forget(key),
+    );
     return read.answer as Promise<T>;
   }
 
@@ -71,11 +107,14 @@ export function sharedReads(kube: Kube, since: number, now: () => number): Share
     [...reads.values()].filter((read) => read.topic === topic && isUsable(read) && !own.has(read)).length >= LIST_FROM;
 
   const sharedList = <K extends string>(kind: K, namespace?: string): Promise<Live<K>[]> =>
-    shared(kind, { namespace }, () => compactly(kube.stream(kind, { namespace })));
+    shared(kind, { namespace }, () => collect(compactly(kube.stream(kind, { namespace }))));
 
-  /** Nothing if the repairer may not list the kind in every namespace. */
-  const everyOf = <K extends string>(kind: K): Promise<Live<K>[] | undefined> =>
-    unlessForbidden(sharedList(kind), undefined);
+  /** Nothing if the repairer may not list the kind in every namespace, or if that list is too large to share. */
+  async function everyOf<K extends string>(kind: K): Promise<Live<K>[] | undefined> {
+    const earlier = reads.get(keyOf(kind, { namespace: undefined }));
+    if (isUsable(earlier) && !earlier.answer) return undefined;
+    return sharedList(kind).catch((error) => (isRefusal(error) ? undefined : Promise.reject(error)));
+  }
 
   const sharing: Pick<Kube, 'get' | 'list' | 'allows'> = {
     async get(ref) {

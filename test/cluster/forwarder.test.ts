@@ -287,7 +287,9 @@ test('a source that it may not read is reported, and the others go on', async ()
 
 describe('outages', () => {
   const isEvents = ({ path }) => path === '/api/v1/events';
-  const lists = () => proxy.requests.filter((each) => isEvents(each) && !each.isWatch).length;
+  // The look at the cluster's version before a watch resumes has no selector.
+  const isList = (each) => isEvents(each) && !each.isWatch && each.query.has('fieldSelector');
+  const lists = () => proxy.requests.filter(isList).length;
   const gone = { type: 'ERROR', object: { kind: 'Status', code: 410, metadata: {} } };
 
   test.each([
@@ -309,7 +311,9 @@ describe('outages', () => {
     await stage.warn(namespace, missing('before'));
     expect((await backend.gets('before', 2)).total).toBe(2);
     expect(lists() - listed).toBe(relists);
-    expect(proxy.requests.findLast(isEvents).query.get('allowWatchBookmarks')).toBe('true');
+    expect(proxy.requests.findLast((each) => isEvents(each) && each.isWatch).query.get('allowWatchBookmarks')).toBe(
+      'true',
+    );
   });
 
   test('a watch that dies silently is replaced', async () => {

@@ -1,8 +1,8 @@
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { apiVersionOf, base64, kubeApi } from './kube-api';
-import { eventually, freePort, scratchFolder, start } from './processes';
+import { eventually, freePort, mustRun, scratchFolder, start } from './processes';
 import { tool } from './tools';
 
 export const CONTROLLERS =
@@ -58,14 +58,19 @@ export async function startControlPlane({
   writeFileSync(file('accounts.key'), privateKey.export({ type: 'pkcs1', format: 'pem' }));
   writeFileSync(file('tokens.csv'), `${token},admin,admin,system:masters\n`);
 
-  await start(tool('etcd'), [
+  const member = [
     `--data-dir=${file('etcd')}`,
-    `--listen-client-urls=${etcd}`,
-    `--advertise-client-urls=${etcd}`,
-    `--listen-peer-urls=${peer}`,
     `--initial-advertise-peer-urls=${peer}`,
     `--initial-cluster=default=${peer}`,
-  ]);
+  ];
+  const startEtcd = () =>
+    start(tool('etcd'), [
+      ...member,
+      `--listen-client-urls=${etcd}`,
+      `--advertise-client-urls=${etcd}`,
+      `--listen-peer-urls=${peer}`,
+    ]);
+  let store = await startEtcd();
   const certificate = () => readFileSync(file('apiserver.crt'), 'utf8');
   async function startApiServer() {
     const started = await start(tool('kube-apiserver'), [
@@ -120,6 +125,20 @@ export async function startControlPlane({
     async restartApiServer() {
       await apiServer.stop();
       apiServer = await startApiServer();
+    },
+    /** Takes a snapshot of etcd, and resolves to a function that restores it with no bump of the revision. */
+    async snapshotEtcd() {
+      const [etcdctl, etcdutl] = ['etcdctl', 'etcdutl'].map((name) => join(dirname(tool('etcd')), name));
+      const snapshot = file(`snapshot-${randomUUID()}`);
+      await mustRun(etcdctl, [`--endpoints=${etcd}`, 'snapshot', 'save', snapshot]);
+      return async () => {
+        await apiServer.stop();
+        await store.stop();
+        rmSync(file('etcd'), { recursive: true });
+        await mustRun(existsSync(etcdutl) ? etcdutl : etcdctl, ['snapshot', 'restore', snapshot, ...member]);
+        store = await startEtcd();
+        apiServer = await startApiServer();
+      };
     },
   };
 }

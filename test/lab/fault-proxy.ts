@@ -14,7 +14,7 @@ export const asksForUid = ({ query }) => query.get('fieldSelector') === 'metadat
 /**
  * Stands between a client and the real API server. `intercept` sees each request first. It may wait, and may return
  * `{ status, message or body, headers }` to refuse it, `{ stream }` to answer a watch itself, `'hang'` to leave it unanswered,
- * or `{ after }` to run something between the server's answer and the client's.
+ * `{ after }` to run something between the server's answer and the client's, or `{ without }` to hide a query parameter from the server.
  */
 export async function startFaultProxy(plane) {
   const agent = new Agent({ ca: plane.ca, keepAlive: true, timeout: 2000 });
@@ -59,22 +59,20 @@ export async function startFaultProxy(plane) {
         .writeHead(fault.status, fault.headers)
         .end(fault.body ?? JSON.stringify({ kind: 'Status', code: fault.status, message: fault.message }));
     if (fault?.stream) return void response.end(`${JSON.stringify(fault.stream)}\n`);
-    const sending = forward(
-      plane.server + request.url,
-      { method: request.method, headers: request.headers, agent },
-      async (upstream) => {
-        upstream.on('error', () => {});
-        if ((await fault?.after?.()) === 'drop') return void response.destroy();
-        response.writeHead(upstream.statusCode, upstream.headers).flushHeaders();
-        upstream.pipe(response);
-        if (!seen.isWatch) upstream.on('data', ({ length }) => Object.assign(proxy, { bytes: proxy.bytes + length }));
-        if (seen.isWatch) streams.add(upstream);
-        upstream.on('close', () => {
-          streams.delete(upstream);
-          if (!upstream.complete) response.destroy();
-        });
-      },
-    );
+    const url = new URL(plane.server + request.url);
+    if (fault?.without) url.searchParams.delete(fault.without);
+    const sending = forward(url, { method: request.method, headers: request.headers, agent }, async (upstream) => {
+      upstream.on('error', () => {});
+      if ((await fault?.after?.()) === 'drop') return void response.destroy();
+      response.writeHead(upstream.statusCode, upstream.headers).flushHeaders();
+      upstream.pipe(response);
+      if (!seen.isWatch) upstream.on('data', ({ length }) => Object.assign(proxy, { bytes: proxy.bytes + length }));
+      if (seen.isWatch) streams.add(upstream);
+      upstream.on('close', () => {
+        streams.delete(upstream);
+        if (!upstream.complete) response.destroy();
+      });
+    });
     response.on('close', () => response.writableFinished || sending.destroy());
     sending.on('error', () => response.destroy()).end(body);
   });

@@ -1,4 +1,6 @@
 import type { V1APIResourceList } from '@kubernetes/client-node';
+import { noteSource } from '../../engine/held-list';
+import { ItemsTooLarge } from '../../engine/items-too-large';
 import type { KindRef } from '../../engine/kube';
 import {
   API_VERSIONS,
@@ -14,7 +16,11 @@ import {
   WRITE_TIMEOUT_MS,
   type WriteOptions,
 } from '../../engine/kube';
-import { AS_METADATA_LIST, absent, apiPath, type Call, type Connection, call, groupPath, pages } from './http';
+import { MAX_HELD_LIST_SIZE } from '../../engine/read-limits';
+import { inMiB } from '../../util/sizes';
+import { KubeError } from './errors';
+import { AS_METADATA_LIST, absent, apiPath, type Call, type Connection, call, groupPath } from './http';
+import { readList } from './list';
 
 const pathTo = ({ kind, namespace, name }: Omit<Ref, 'name'> & { name?: string }, subresource?: string): string =>
   apiPath(API_VERSIONS[kind], resourceOf(kind), namespace, name, subresource);
@@ -36,6 +42,12 @@ function reviewSpec(
   return { ...what, user: `system:serviceaccount:${account.replace('/', ':')}`, groups };
 }
 
+const listTooLarge = (kind: string, namespace: string | undefined): KubeError =>
+  new KubeError(
+    413,
+    `The ${kind} objects in ${namespace ?? 'the whole cluster'} take more than ${inMiB(MAX_HELD_LIST_SIZE)}, which is the limit for one list.`,
+  );
+
 export function kubeClient(connection: Connection): Kube {
   const write = <T>(request: Call): Promise<T> => call(connection, { ...request, timeoutMs: WRITE_TIMEOUT_MS });
 
@@ -48,15 +60,31 @@ export function kubeClient(connection: Connection): Kube {
     return resource && apiPath(apiVersion, resource.name, resource.namespaced ? namespace : undefined, name);
   }
 
-  async function* items<T>(
-    kind: KindRef,
+  /** Items that are too large to read are passed over, and named in an error once all the others have been given. */
+  async function* items<T extends object>(
+    of: KindRef,
     { namespace, fieldSelector, labelSelector }: ListOptions = {},
-    accept?: string,
+    isMetadataOnly = false,
   ): AsyncGenerator<T> {
-    const path = await pathToAny(kind, namespace);
+    const path = await pathToAny(of, namespace);
     if (!path) return;
-    for await (const page of pages<T>(connection, { path, accept, query: { fieldSelector, labelSelector } }))
-      yield* page.items ?? [];
+    const kind = typeof of === 'string' ? of : of.kind;
+    const source = { cluster: connection, tooLarge: () => listTooLarge(kind, namespace) };
+    const accept = isMetadataOnly ? AS_METADATA_LIST : undefined;
+    const passedOver: ItemsTooLarge['items'] = [];
+    for await (const part of readList<T & { metadata: T }>(connection, {
+      path,
+      accept,
+      query: { fieldSelector, labelSelector },
+    })) {
+      if ('tooLarge' in part) passedOver.push({ namespace: part.tooLarge?.namespace, name: part.tooLarge?.name });
+      for (const object of 'items' in part ? part.items : []) {
+        const item = isMetadataOnly ? object.metadata : object;
+        noteSource(item, source);
+        yield item;
+      }
+    }
+    if (passedOver.length > 0) throw new ItemsTooLarge(kind, passedOver);
   }
 
   async function review<T>(apiVersion: string, kind: string, spec: object): Promise<T> {
@@ -75,9 +103,7 @@ export function kubeClient(connection: Connection): Kube {
 
     stream: (kind, options) => items(kind, options),
 
-    async *listMetadata(kind, options) {
-      for await (const { metadata } of items<{ metadata: Metadata }>(kind, options, AS_METADATA_LIST)) yield metadata;
-    },
+    listMetadata: (kind, options) => items<Metadata>(kind, options, true),
 
     async allows(right, account) {
       const kind = account ? 'SubjectAccessReview' : 'SelfSubjectAccessReview';

@@ -1,5 +1,6 @@
 import { KubeError } from '../../engine/kube';
 
+export { describeTooLarge, type PassedOver } from '../../engine/items-too-large';
 export { KubeError };
 
 /** Webhooks and validation quote what they were sent, so only these parts of an API error are repeated. */
@@ -83,8 +84,10 @@ function causeOf(code: string): string {
   return code === 'EPROTO' ? 'it does not speak TLS' : 'the connection failed';
 }
 
+/** The error's `cause` is the system's code, such as ETIMEDOUT. */
 export function errorOfNetwork(error: unknown, server: string): KubeError {
   if (error instanceof KubeError) return error;
   const code = String((error as NodeJS.ErrnoException).code ?? 'ECONNRESET');
-  return new KubeError(0, `Cannot reach the API server at ${server}: ${causeOf(code)} (${code}).`);
+  const message = `Cannot reach the API server at ${server}: ${causeOf(code)} (${code}).`;
+  return Object.assign(new KubeError(0, message), { cause: code });
 }

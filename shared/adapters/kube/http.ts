@@ -1,15 +1,21 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { MAX_OBJECT_SIZE } from '../../engine/read-limits';
+import { inMiB } from '../../util/sizes';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 
 const CALL_TIMEOUT_MS = 8000;
 /** For every pool of connections. A load balancer may drop an idle one without telling either end. */
 export const KEEP_ALIVE = { keepAlive: true, timeout: 20_000 };
-const MAX_ANSWER_BYTES = 64 * 1024 * 1024;
-const FIRST_PAGE = 100;
-const LARGEST_PAGE = 1000;
-const PAGE_BYTES = 512 * 1024;
 const MAX_ERROR_BYTES = 64 * 1024;
+/** How often a call is sent again when the server answers 429. */
+const MAX_RESENDS = 4;
+/**
+ * No call is sent again later than this after its first try. That leaves a read time to be answered. A write begins with
+ * at least ten seconds of its lease left, so it is never sent after the lease has ended.
+ */
+const RESEND_WINDOW_MS = 6000;
 
 export interface Connection {
   server: string;
@@ -26,7 +32,7 @@ export interface Call {
   accept?: string;
   contentType?: string;
   body?: unknown;
-  /** For `open`, how long nothing may arrive. For `call`, how long it may all take. */
+  /** How long nothing may arrive. For `call`, it is also how long it may all take. */
   timeoutMs?: number;
   /** For a POST that only asks a question, and so may be sent twice. */
   isRepeatable?: boolean;
@@ -52,20 +58,30 @@ export function apiPath(
   return `${groupPath(apiVersion)}/${steps.map(encodeURIComponent).join('/')}`;
 }
 
-/** By events, which cost a small answer much less than an iterator does. */
-function textOf(response: IncomingMessage, limit: number): Promise<string> {
+/**
+ * Reads an answer to its end, or until it has passed the limit. The rest of it is then left in the stream, which the
+ * caller must read or destroy. It uses events, which cost a small answer much less than an iterator does.
+ */
+export function readUpTo(
+  response: IncomingMessage,
+  limit: number,
+  { server }: Connection,
+): Promise<{ text: string; isWhole: boolean }> {
   return new Promise((resolve, reject) => {
     let text = '';
-    response.setEncoding('utf8').on('error', reject);
-    response.on('end', () => resolve(text));
-    response.on('data', (chunk) => {
+    const onEnd = (): void => resolve({ text, isWhole: true });
+    function onData(chunk: string): void {
       text += chunk;
       if (text.length <= limit) return;
-      resolve(text);
-      response.destroy();
-    });
+      response.pause().off('data', onData).off('end', onEnd);
+      resolve({ text, isWhole: false });
+    }
+    response.setEncoding('utf8').on('error', (error) => reject(errorOfNetwork(error, server)));
+    response.on('end', onEnd).on('data', onData);
   });
 }
+
+const describeCall = ({ method = 'GET', path }: Call): string => `${method} ${path}`;
 
 /** Given a URL, Node would make slow options of it, and copy those several times for each request. */
 function addressOf(server: string, call: Call): RequestOptions {
@@ -123,19 +139,49 @@ function sendOnce(server: string, options: RequestOptions, call: Call): Promise<
   });
 }
 
-/** The body of a successful answer, as a stream. Anything else is a `KubeError`. */
-export async function open(connection: Connection, call: Call): Promise<IncomingMessage> {
-  const options = await connection.options();
+async function send(connection: Connection, options: RequestOptions, call: Call): Promise<IncomingMessage> {
   try {
     let response: IncomingMessage | undefined;
     while (!response) response = await sendOnce(connection.server, options, call);
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
     if (status === 401) connection.onRefusal?.();
-    const what = `${call.method ?? 'GET'} ${call.path}`;
-    throw errorOfStatus(status, await textOf(response, MAX_ERROR_BYTES), what, response.headers['retry-after']);
+    const { text, isWhole } = await readUpTo(response, MAX_ERROR_BYTES, connection);
+    if (!isWhole) response.destroy();
+    throw errorOfStatus(status, text, describeCall(call), response.headers['retry-after']);
   } catch (error) {
     throw errorOfNetwork(error, connection.server);
+  }
+}
+
+/** The body of a successful answer, as a stream that may never end. Anything else is a `KubeError`. */
+export const open = async (connection: Connection, call: Call): Promise<IncomingMessage> =>
+  send(connection, await connection.options(), call);
+
+/** The same for an answer that must have ended within `deadlineMs`. After a 429 it waits, and sends the call again. */
+export async function openAnswer(connection: Connection, call: Call, deadlineMs: number): Promise<IncomingMessage> {
+  const options = await connection.options();
+  const began = Date.now();
+  const lastResendAt = began + Math.min(RESEND_WINDOW_MS, deadlineMs * 0.75);
+  for (let resends = 0, timeLeft = deadlineMs; ; resends++) {
+    try {
+      const response = await send(connection, options, {
+        ...call,
+        timeoutMs: Math.min(call.timeoutMs ?? CALL_TIMEOUT_MS, timeLeft),
+        // The server is told too, so that a write which is given up here does not land later.
+        query: { ...call.query, timeout: `${timeLeft}ms` },
+      });
+      const unfinished = setTimeout(() => response.destroy(timedOut()), began + deadlineMs - Date.now());
+      return response.once('close', () => clearTimeout(unfinished));
+    } catch (error) {
+      const { retryAfterMs } = error as KubeError;
+      if (retryAfterMs === undefined || resends === MAX_RESENDS || Date.now() + retryAfterMs > lastResendAt)
+        throw error;
+      await sleep(retryAfterMs, undefined, { signal: call.signal }).catch(() => Promise.reject(error));
+      // A process that was stalled wakes late, and another worker may hold its lease by then.
+      if (Date.now() > lastResendAt) throw error;
+      timeLeft = began + deadlineMs - Date.now();
+    }
   }
 }
 
@@ -144,34 +190,29 @@ export function parseJson<T>(text: string): T {
     return JSON.parse(text) as T;
   } catch {
     // The parser's message would quote the text.
+    if (/^\s*\{/.test(text))
+      throw new KubeError(502, 'The answer was cut short or damaged on its way from the API server.');
     throw new KubeError(502, 'The answer is not JSON. Is this the address of a Kubernetes API server?');
   }
 }
 
 /** A gateway's empty success must not pass for a write that was made, or for an object. */
-function parseAnswer<T>(text: string): T {
+export function parseAnswer<T>(text: string): T {
   const answer = parseJson<Record<string, unknown> | null>(text);
   if (answer?.kind || answer?.metadata || typeof answer?.status === 'object' || answer?.gitVersion) return answer as T;
   throw new KubeError(502, 'The answer is no Kubernetes object. Is this the address of a Kubernetes API server?');
 }
 
-async function answerTo(connection: Connection, request: Call): Promise<string> {
-  const { timeoutMs = CALL_TIMEOUT_MS } = request;
-  const began = Date.now();
-  // The server is told too, so that a write which is given up here does not land later.
-  const response = await open(connection, { ...request, query: { ...request.query, timeout: `${timeoutMs}ms` } });
-  const unfinished = setTimeout(() => response.destroy(timedOut()), began + timeoutMs - Date.now());
-  try {
-    return await textOf(response, MAX_ANSWER_BYTES);
-  } catch (error) {
-    throw errorOfNetwork(error, connection.server);
-  } finally {
-    clearTimeout(unfinished);
-  }
+export async function call<T>(connection: Connection, request: Call): Promise<T> {
+  const response = await openAnswer(connection, request, request.timeoutMs ?? CALL_TIMEOUT_MS);
+  const { text, isWhole } = await readUpTo(response, MAX_OBJECT_SIZE, connection);
+  if (isWhole) return parseAnswer(text);
+  response.destroy();
+  throw new KubeError(
+    413,
+    `The answer to ${describeCall(request)} is larger than ${inMiB(MAX_OBJECT_SIZE)}, which is the limit for one object.`,
+  );
 }
-
-export const call = async <T>(connection: Connection, request: Call): Promise<T> =>
-  parseAnswer(await answerTo(connection, request));
 
 /** For a `catch`: turns a 404 into undefined, and throws anything else. */
 export function absent(error: unknown): undefined {
@@ -183,19 +224,6 @@ export interface ListPage<T> {
   metadata: { continue?: string; resourceVersion: string };
   items?: T[] | null;
   rows?: T[] | null;
-}
-
-/** A page is the most that is ever held at once, so each is sized by the bytes of the one before. */
-export async function* pages<T>(connection: Connection, request: Call): AsyncGenerator<ListPage<T>> {
-  let next: string | undefined;
-  let limit = FIRST_PAGE;
-  do {
-    const text = await answerTo(connection, { ...request, query: { ...request.query, limit, continue: next } });
-    limit = Math.min(LARGEST_PAGE, Math.ceil((limit * PAGE_BYTES) / text.length));
-    const page: ListPage<T> = parseAnswer(text);
-    next = page.metadata.continue || undefined;
-    yield page;
-  } while (next);
 }
 
 export const AS_TABLE = 'application/json;as=Table;g=meta.k8s.io;v=v1';

@@ -1,20 +1,15 @@
+import type { IncomingMessage } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorOfNetwork, errorOfStatus, type KubeError } from './errors';
-import {
-  AS_METADATA,
-  AS_METADATA_LIST,
-  AS_TABLE,
-  type Connection,
-  type ListPage,
-  open,
-  pages,
-  parseJson,
-} from './http';
+import { AS_METADATA, AS_METADATA_LIST, AS_TABLE, type Connection, type ListPage, open, parseJson } from './http';
+import { readList } from './list';
+import { type Identity, identityOf, LineSplitter } from './split-json';
 
 const PAGE_TIMEOUT_MS = 60_000;
 /** Lists again this often, so that lasting faults are reported afresh. */
 const RESYNC_MS = 24 * 3600 * 1000;
 const MAX_BACKOFF_MS = 15_000;
+const MAX_RETRY_AFTER_MS = 60_000;
 /** Failures in a row that are an outage, and no longer a blip. */
 const TOLERATED_FAILURES = 6;
 
@@ -32,6 +27,8 @@ export interface Watch<T> {
   labelSelector?: string;
   /** A listed item comes as `ADDED`. */
   onItem(item: T, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void;
+  /** Called in place of `onItem` for an item that is too large to read. It may be unknown which one that is. */
+  onTooLarge(item: Identity | undefined, isDeleted: boolean): void;
   /** Called at the start and end of a full list, so that the caller can drop objects that are gone. */
   onList?(phase: 'begins' | 'ends'): void;
   /** With no argument, the watch is in step with the cluster. */
@@ -41,10 +38,14 @@ export interface Watch<T> {
   signal: AbortSignal;
 }
 
-/** Sleeps for up to twice as long after each failure, at random so that a fleet does not retry in step. */
-export async function backOff(failures: number, signal: AbortSignal): Promise<void> {
+/**
+ * Sleeps for up to twice as long after each failure, at random so that a fleet does not retry in step. It sleeps longer if
+ * the server has asked for that.
+ */
+export async function backOff(failures: number, signal: AbortSignal, askedMs = 0): Promise<void> {
   const ceiling = Math.min(MAX_BACKOFF_MS, 250 * 2 ** failures);
-  await sleep(ceiling * (0.5 + Math.random() / 2), undefined, { signal }).catch(() => {});
+  const pause = Math.max(ceiling * (0.5 + Math.random() / 2), Math.min(askedMs, MAX_RETRY_AFTER_MS));
+  await sleep(pause, undefined, { signal }).catch(() => {});
 }
 
 async function list<T>(connection: Connection, watch: Watch<T>): Promise<string> {
@@ -58,16 +59,16 @@ async function list<T>(connection: Connection, watch: Watch<T>): Promise<string>
   };
   let version = '';
   watch.onList?.('begins');
-  for await (const page of pages<T>(connection, request)) {
-    for (const item of page.items ?? page.rows ?? []) watch.onItem(item, 'ADDED');
-    version = page.metadata.resourceVersion;
+  for await (const part of readList<T>(connection, request)) {
+    if ('version' in part) version = part.version;
+    else if ('tooLarge' in part) watch.onTooLarge(part.tooLarge, false);
+    else for (const item of part.items) watch.onItem(item, 'ADDED');
   }
   watch.onList?.('ends');
   return version;
 }
 
-/** Yields each resourceVersion as it is reached, until the server ends the watch. */
-async function* follow<T>(connection: Connection, watch: Watch<T>, resourceVersion: string): AsyncGenerator<string> {
+function openWatch<T>(connection: Connection, watch: Watch<T>, resourceVersion: string): Promise<IncomingMessage> {
   const { path, form, fieldSelector, labelSelector, idleMs, signal } = watch;
   // The server ends a healthy watch before the idle deadline, so the deadline does not depend on bookmarks.
   const timeoutSeconds = Math.ceil((idleMs / 1000) * (0.5 + Math.random() / 4));
@@ -79,15 +80,20 @@ async function* follow<T>(connection: Connection, watch: Watch<T>, resourceVersi
     fieldSelector,
     labelSelector,
   };
-  const response = await open(connection, { path, accept: ACCEPT[form].watch, query, timeoutMs: idleMs, signal });
-  watch.onHealth();
-  let pending = '';
+  return open(connection, { path, accept: ACCEPT[form].watch, query, timeoutMs: idleMs, signal });
+}
+
+/** Yields each resourceVersion as it is reached, until the server ends the watch. */
+async function* follow<T>(response: IncomingMessage, watch: Watch<T>): AsyncGenerator<string> {
+  const { path, form } = watch;
+  const lines = new LineSplitter();
   for await (const chunk of response.setEncoding('utf8')) {
-    const lines = (chunk as string).split('\n');
-    lines[0] = pending + lines[0];
-    pending = lines.pop() ?? '';
-    for (const line of lines.filter(Boolean)) {
-      const { type, object } = parseJson<{ type: string; object: ListPage<T> & { code?: number } }>(line);
+    for (const line of lines.split(chunk)) {
+      if (!line.isWhole) {
+        watch.onTooLarge(identityOf(line), /^\{\s*"type"\s*:\s*"DELETED"/.test(line.text));
+        continue;
+      }
+      const { type, object } = parseJson<{ type: string; object: ListPage<T> & { code?: number } }>(line.text);
       if (type === 'ERROR') throw errorOfStatus(object.code ?? 500, JSON.stringify(object), `a watch of ${path}`);
       if (type === 'ADDED' || type === 'MODIFIED' || type === 'DELETED') {
         for (const item of form === 'table' ? (object.rows ?? []) : [object as T]) watch.onItem(item, type);
@@ -97,6 +103,30 @@ async function* follow<T>(connection: Connection, watch: Watch<T>, resourceVersi
   }
 }
 
+/**
+ * Whether the cluster is at an earlier version than the watch has reached, as it is after etcd has been restored from a
+ * snapshot. The API server would accept a watch from that version, and send nothing until it had caught up.
+ */
+async function hasGoneBack<T>(connection: Connection, watch: Watch<T>, reached: string): Promise<boolean> {
+  const { path, form, idleMs, signal } = watch;
+  const accept = form === 'table' ? AS_TABLE : AS_METADATA_LIST;
+  // With no selector, the server reads just one item.
+  for await (const part of readList(connection, { path, accept, timeoutMs: idleMs, signal }, 1))
+    if ('version' in part) return /^\d+$/.test(part.version + reached) && BigInt(part.version) < BigInt(reached);
+  return false;
+}
+
+/**
+ * Whether a watch cannot go on from its version after this error. A server that was away may have been restored from a
+ * snapshot, and have passed that version again with other changes. A connection that was only reset shows no absence,
+ * because load balancers do that to quiet ones.
+ */
+function needsNewList({ status, cause }: KubeError, wasOpen: boolean): boolean {
+  if (status === 0) return !wasOpen || cause === 'ETIMEDOUT';
+  // 410 is a version that is too old, and 504 one from the future.
+  return [410, 502, 503, 504].includes(status);
+}
+
 /** Lists, then watches, until the signal aborts. It keeps only its resourceVersion, and survives any error. */
 export async function listAndWatch<T>(connection: Connection, watch: Watch<T>): Promise<void> {
   let version: string | undefined;
@@ -104,12 +134,17 @@ export async function listAndWatch<T>(connection: Connection, watch: Watch<T>): 
   let failures = 0;
   while (!watch.signal.aborted) {
     const began = Date.now();
+    let response: IncomingMessage | undefined;
     try {
-      if (version === undefined || began - listedAt > RESYNC_MS) {
+      if (version === undefined || began - listedAt > RESYNC_MS || (await hasGoneBack(connection, watch, version))) {
+        // If this list fails, the old version must not be used again.
+        version = undefined;
         version = await list(connection, watch);
         listedAt = began;
       }
-      for await (const reached of follow(connection, watch, version)) {
+      response = await openWatch(connection, watch, version);
+      watch.onHealth();
+      for await (const reached of follow(response, watch)) {
         version = reached || version;
         failures = 0;
       }
@@ -118,10 +153,9 @@ export async function listAndWatch<T>(connection: Connection, watch: Watch<T>): 
     } catch (cause) {
       if (watch.signal.aborted) return;
       const error = errorOfNetwork(cause, connection.server);
-      // 504 is a version from the future, as after etcd is restored.
-      if (error.status === 410 || error.status === 504) version = undefined;
-      if (++failures >= TOLERATED_FAILURES || error.status === 403) watch.onHealth(error);
-      await backOff(failures, watch.signal);
+      if (needsNewList(error, response !== undefined)) version = undefined;
+      if (++failures >= TOLERATED_FAILURES || error.status === 403 || error.status === 413) watch.onHealth(error);
+      await backOff(failures, watch.signal, error.retryAfterMs);
     }
   }
 }

@@ -195,7 +195,10 @@ export async function recordHeartbeat(ports: CorePorts, cluster: Cluster, beat: 
   if (certificatesChangedAt !== loaded.record?.certificatesChangedAt) await requestScan(ports, name);
   if (beat.dropped > 0 && beat.dropped !== loaded.record?.dropped) {
     const advice = `It has dropped ${counted(beat.dropped, 'sighting')} since it started. Faults that persist are reported again.`;
-    const description = { summary: 'The forwarder dropped some findings, because its outbox was full.', advice };
+    const description = {
+      summary: 'The forwarder dropped some findings, because its outbox was full or they were too large to read.',
+      advice,
+    };
     await raise(ports, { name: 'dropped-findings', cluster: name }, description, HOUR);
   }
   await healths.update(

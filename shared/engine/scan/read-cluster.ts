@@ -1,10 +1,11 @@
 import pMap from 'p-map';
 import { PRODUCERS } from '../../findings/producers';
 import { some } from '../../util/text';
-import { collect, hasStatus, type KindRef, type KubeReader, type Metadata, type Ref, unlessForbidden } from '../kube';
+import { type KindRef, KubeError, type KubeReader, type Metadata, type Ref } from '../kube';
 import { Inventory } from './inventory';
 import { OPERATOR_KINDS } from './operators';
 import { outlineOf } from './outline';
+import { SizeLimits } from './size-limits';
 import { kindIn, objectsOf, USER_KINDS } from './workloads';
 
 const READS_AT_ONCE = 8;
@@ -48,20 +49,40 @@ export interface ReadOptions {
   onProgress?(kind: string, objects: number): void;
 }
 
-/** Every namespace has a default account, and a repairer may list those. */
-async function namespacesIn(kube: KubeReader, home: string | undefined): Promise<string[]> {
-  const named = await unlessForbidden(collect(kube.listMetadata('Namespace')), undefined);
-  const accounts = named
-    ? []
-    : await unlessForbidden(collect(kube.listMetadata('ServiceAccount', { fieldSelector: 'metadata.name=default' })), [
-        { namespace: home },
-      ]);
-  return [...(named ?? []).map(({ name }) => name), ...accounts.map(({ namespace }) => namespace)].filter(
-    (each) => each !== undefined,
-  );
+/** Gives the metadata of each object to `take`, and holds none of it. Resolves to false if it may not list them. */
+async function eachMetadata(
+  kube: KubeReader,
+  limits: SizeLimits,
+  of: KindRef,
+  take: (metadata: Metadata) => void,
+  fieldSelector?: string,
+): Promise<boolean> {
+  try {
+    for await (const metadata of kube.listMetadata(of, { fieldSelector })) take(metadata);
+  } catch (error) {
+    if (!(error instanceof KubeError) || ![403, 413].includes(error.status)) throw error;
+    if (error.status === 403) return false;
+    limits.noteRefusal(error, kindIn(of));
+  }
+  return true;
 }
 
-/** Reads what the checks need, page by page, and keeps only outlines. What the caller may not read is passed over. */
+/** Every namespace has a default account, and a repairer may list those. */
+async function namespacesIn(kube: KubeReader, limits: SizeLimits, home: string | undefined): Promise<string[]> {
+  const names: (string | undefined)[] = [];
+  const isListed =
+    (await eachMetadata(kube, limits, 'Namespace', ({ name }) => names.push(name))) ||
+    (await eachMetadata(
+      kube,
+      limits,
+      'ServiceAccount',
+      ({ namespace }) => names.push(namespace),
+      'metadata.name=default',
+    ));
+  return (isListed ? names : [home]).filter((each) => each !== undefined);
+}
+
+/** Reads what the checks need, page by page, and keeps only outlines. What the caller may not read, or what is too large, is passed over and named. */
 export async function readCluster(
   kube: KubeReader,
   { namespaces, home, now, isWanted, isScheduled, onProgress }: ReadOptions,
@@ -70,6 +91,7 @@ export async function readCluster(
   /** By kind: the namespaces that were read. An empty name stands for all. */
   const known = new Map<string, Set<string>>();
   const refused = new Map<string, string[]>();
+  const limits = new SizeLimits(isScheduled);
   const copied = new Set<string>();
   /** Where to try a kind that may not be listed everywhere. The first kind settles it, so that few calls are refused. */
   let fallback = namespaces;
@@ -82,14 +104,16 @@ export async function readCluster(
         const outline = outlineOf(object, now, inventory.isUsed(ref) || (isWanted?.(ref) ?? false));
         // One of a controller's pods shows what admission has added to them all.
         const controller = outline.activity === 'copy' ? outline.metadata.ownerReferences?.[0]?.uid : undefined;
-        if (outline.activity !== 'ended' && !(controller && copied.has(controller))) inventory.add(outline);
+        const isNeeded = outline.activity !== 'ended' && !(controller && copied.has(controller));
+        if (isNeeded && limits.admits(outline)) inventory.add(outline);
         if (controller) copied.add(controller);
         onProgress?.(kind, inventory.all.length);
       }
     } catch (error) {
-      if (hasStatus(error, 403)) return false;
-      // An older cluster does not serve every kind.
-      if (!hasStatus(error, 404)) throw error;
+      // A 404 is from an older cluster, which does not serve every kind.
+      if (!(error instanceof KubeError) || ![403, 404, 413].includes(error.status)) throw error;
+      if (error.status === 403) return false;
+      if (error.status === 413) limits.noteRefusal(error, kind, namespace);
     }
     known.set(kind, (known.get(kind) ?? new Set<string>()).add(namespace ?? ''));
     return true;
@@ -101,7 +125,7 @@ export async function readCluster(
       fallback ??= home ? [home] : [];
       return;
     }
-    const each = isClusterScoped ? [] : (fallback ?? (await namespacesIn(kube, home)));
+    const each = isClusterScoped ? [] : (fallback ?? (await namespacesIn(kube, limits, home)));
     const wasRead = await pMap(each, (namespace) => readIn(of, namespace), { concurrency: READS_AT_ONCE });
     fallback ??= each.filter((namespace, at) => wasRead[at] || namespace === home);
     const [read, failed] = [each.filter((_, at) => wasRead[at]), each.filter((_, at) => !wasRead[at])];
@@ -124,20 +148,24 @@ export async function readCluster(
   // Last, so that it is known which are in use.
   await read('Secret');
 
-  const owners = await ownersIn(kube, inventory);
+  const owners = await ownersIn(kube, limits, inventory);
   const describeRefusal = ([where, kinds]: [string, string[]]): string =>
     `It may not list these kinds${where}: ${[...new Set(kinds)].join(', ')}.`;
   return {
     inventory,
-    knows: (kind, namespace = '') => ['', namespace].some((each) => known.get(kind)?.has(each)),
-    unread: [...refused].map(describeRefusal),
+    knows: (kind, namespace = '') => ['', namespace].some((each) => known.get(kind)?.has(each)) && !limits.hasGap(kind, namespace),
+    unread: [...[...refused].map(describeRefusal), ...limits.unread()],
     outOfScope: [...refused].filter(([where]) => where !== '').map(describeRefusal),
     ownerWith: (uid) => owners.get(uid),
   };
 }
 
 /** Lists each kind that owns a Secret, an account or RBAC, unless the owner has been seen beside it. */
-async function ownersIn(kube: KubeReader, inventory: Inventory): Promise<Map<string, Pick<Metadata, 'namespace'>>> {
+async function ownersIn(
+  kube: KubeReader,
+  limits: SizeLimits,
+  inventory: Inventory,
+): Promise<Map<string, Pick<Metadata, 'namespace'>>> {
   const owners = new Map<string, Pick<Metadata, 'namespace'>>();
   const wanted = inventory.all
     .filter(({ ref }) => /^(?:Secret|ServiceAccount|(?:Cluster)?Role(?:Binding)?)$/.test(ref.kind))
@@ -148,12 +176,12 @@ async function ownersIn(kube: KubeReader, inventory: Inventory): Promise<Map<str
     );
   const uids = new Set(wanted.map(({ uid }) => uid));
   const kinds = new Map(wanted.map(({ apiVersion, kind }) => [`${apiVersion}/${kind}`, { apiVersion, kind }]));
-  for (const kind of kinds.values()) {
-    const found = await unlessForbidden(
-      collect(kube.listMetadata(kind), ({ uid = '' }) => uids.has(uid)),
-      [],
+  for (const kind of kinds.values())
+    await eachMetadata(
+      kube,
+      limits,
+      kind,
+      ({ uid = '', namespace }) => uids.has(uid) && owners.set(uid, { namespace }),
     );
-    for (const { uid = '', namespace } of found) owners.set(uid, { namespace });
-  }
   return owners;
 }
