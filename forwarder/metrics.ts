@@ -5,7 +5,7 @@ export const FORWARDER_METRICS = {
   sightings_total: { type: 'counter', help: 'Faults seen, repeats included.' },
   dropped_total: {
     type: 'counter',
-    help: 'Sightings that were dropped, for a full outbox or a pod that could not be read.',
+    help: 'Sightings that were dropped, because the outbox was full, or something could not be read or was too large.',
   },
   outbox_entries: { type: 'gauge', help: 'Distinct faults being tracked.' },
   requests_total: { type: 'counter', help: 'Requests to the back end.' },

@@ -26,7 +26,7 @@ export interface Report {
   silenced: number;
   /** What was not checked, or was read in a way that may surprise. */
   unread: string[];
-  /** False if a cluster could not be scanned at all, a file could not be read, or there were too many problems. */
+  /** False if anything in a cluster or a file could not be read, or there were too many problems. */
   complete: boolean;
 }
 
@@ -46,7 +46,7 @@ export function reportOf(results: ClusterResult[], baseline: Known[], { notices,
     const cluster = isFleet ? result.cluster : undefined;
     const unread = 'failure' in result ? [`It could not be scanned. ${result.failure}`] : result.unread;
     report.unread.push(...unread.map((sentence) => (cluster ? `${cluster}: ${sentence}` : sentence)));
-    report.complete &&= !('failure' in result);
+    report.complete &&= unread.length === 0;
     if ('failure' in result) continue;
     if (result.omitted > 0) {
       report.complete = false;

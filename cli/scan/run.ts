@@ -113,7 +113,8 @@ async function scanAndReport(paths: string[], flags: ScanFlags): Promise<number>
   if (flags.format === 'text') print(describeReport(report));
   else printJson(flags.format === 'json' ? report : sarifOf(report));
   for (const sentence of (flags.format === 'text' ? refusals : report.unread).slice(0, MAX_NOTICES)) warn(sentence);
-  if (!report.complete) return 2;
+  // A tenant may never read everything, so what one cluster would not show does not fail the command.
+  if (refusals.length > 0 || results.some((result) => 'failure' in result || result.omitted > 0)) return 2;
   return report.problems.some(({ severity }) => isAtLeast(severity, flags.failOn)) ? 1 : 0;
 }
 

@@ -1,5 +1,5 @@
 import { cut } from '../../util/text';
-import type { KubeReader } from '../kube';
+import { hasStatus, type KubeReader } from '../kube';
 import { MAX_GAPS, type ResultOf } from '../protocol/messages';
 import type { QuestionOf } from '../protocol/questions';
 import { MAX_FINDINGS } from '../scan/world';
@@ -23,10 +23,15 @@ export async function survey(
   { severity, knownRuns }: QuestionOf<'scan'>,
   now: number,
 ): Promise<ResultOf<'scan'>> {
-  const unrecorded = await findUnrecorded(kube, knownRuns);
+  const tooLarge: string[] = [];
+  const unrecorded = await findUnrecorded(kube, knownRuns).catch((error) => {
+    if (!hasStatus(error, 413)) throw error;
+    tooLarge.push(error.message);
+    return [];
+  });
   if (!severity) return { findings: [], unrecorded };
   const scanned = await (await import('../scan/scan')).scanForFindings(kube, severity, now);
-  const [unread = [], outOfScope = []] = [scanned.unread, scanned.outOfScope].map((sentences) =>
+  const [unread = [], outOfScope = []] = [[...tooLarge, ...scanned.unread], scanned.outOfScope].map((sentences) =>
     sentences.slice(0, MAX_GAPS).map((sentence) => cut(sentence, 1000)),
   );
   const findings = firstThatFit(scanned.findings, MAX_BYTES - JSON.stringify([unrecorded, unread, outOfScope]).length);

@@ -81,8 +81,8 @@ export async function helmConflicts(
     const isHelms = release !== undefined || isFromChart || object?.metadata.labels?.[MANAGED_BY] === 'Helm';
     if (!object || !isHelms || isHook(outline) || object.kind === 'CustomResourceDefinition') return [];
     const live = await kube.get({ ...outline.ref, apiVersion: object.apiVersion }).catch((error) => {
-      if (!hasStatus(error, 403)) throw error;
-      unread.push(describeRef(outline.ref));
+      if (!hasStatus(error, 403) && !hasStatus(error, 413)) throw error;
+      unread.push(`${describeRef(outline.ref)}${error.status === 413 ? ' (too large)' : ''}`);
     });
     return live ? conflictOf(outline, live.metadata, release) : [];
   }

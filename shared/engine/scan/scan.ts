@@ -1,3 +1,4 @@
+import { describeRef } from '../kube';
 import pMap from 'p-map';
 import type { Finding, Origin } from '../../findings/schema';
 import { compact } from '../../util/compact';
@@ -83,11 +84,12 @@ function isSilenced(world: World, { code, seenIn, target }: Suspicion): boolean 
 
 const originOf = ({ seenIn: { ref } }: Suspicion): Origin => ({ source: 'scan', ...ref });
 
-/** Nothing if its repair finds no fault. */
+/** Nothing if its repair finds no fault. What could not be looked into is added to `unread`. */
 async function inspected(
   suspicion: Suspicion,
   kube: KubeReader,
   now: number,
+  unread: Set<string>,
 ): Promise<Partial<Description> | undefined> {
   const { fact, isQuestion } = suspicion;
   const origin = originOf(suspicion);
@@ -97,7 +99,9 @@ async function inspected(
   const evidence = [{ fact, origin, trusted: true, firstSeen: now, lastSeen: now }];
   const outcome = await inspect(repair, subject, evidence, { kube, now, isJustScanned: true });
   if (outcome.verdict === 'healthy') return undefined;
-  if (outcome.code !== 'inspection-forbidden') return outcome;
+  if (outcome.verdict === 'plan' || !['inspection-forbidden', 'inspection-too-large'].includes(outcome.code)) return outcome;
+  if (isQuestion || outcome.code === 'inspection-too-large')
+    unread.add(`It could not look into ${describeRef(subject.target)}. ${outcome.advice}`);
   return isQuestion ? undefined : explainFact(fact);
 }
 
@@ -162,12 +166,13 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
   const faults = byFault(suspicions.filter((each) => !isSilenced(world, each)));
 
   const reader = overlay(manifests, kube);
+  const uninspected = new Set<string>();
   let inspections = options.isScheduled ? MAX_INSPECTED : 0;
   async function describe(fault: [Suspicion, ...Suspicion[]]): Promise<Problem[]> {
     const [first] = fault;
     const isInspected = first.isQuestion || (first.fact && !first.isSettled && inspections++ < MAX_INSPECTED);
     const described = isInspected
-      ? await inspected(first, reader, now)
+      ? await inspected(first, reader, now, uninspected)
       : ((first.fact && explainFact(first.fact)) ?? {});
     return described ? [problemOf(fault, described)] : [];
   }
@@ -182,7 +187,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
     silenced:
       byFault(suspicions.filter(({ isQuestion }) => !isQuestion)).length -
       faults.filter(([{ isQuestion }]) => !isQuestion).length,
-    unread: [...(cluster?.unread ?? []), ...unchecked],
+    unread: [...(cluster?.unread ?? []), ...unchecked, ...uninspected],
     outOfScope: cluster?.outOfScope ?? [],
   };
 }
