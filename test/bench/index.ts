@@ -11,6 +11,7 @@ import { forwarder } from './forwarder';
 import { group } from './group';
 import { ingest } from './ingest';
 import { largeInputs } from './large-inputs';
+import { largeObjects } from './large-objects';
 import { logs } from './logs';
 import { onCall } from './on-call';
 import { outage } from './outage';
@@ -23,6 +24,7 @@ import { teamPages } from './teams';
 const BENCHMARKS = {
   forwarder,
   repair,
+  'large-objects': largeObjects,
   logs,
   audit,
   'cold-start': coldStart,

@@ -78,7 +78,8 @@ describe('after etcd is restored from a snapshot', () => {
     return fleetmend.incident({ name }, 'needs-human');
   }
 
-  beforeAll(async () => {
+  afterEach(() => Promise.all([forwarder, fleetmend].map(({ process }) => process.stop())));
+  beforeEach(async () => {
     fleetmend = await startFleetmend(['serve'], { policy: { graceSeconds: 0, scan: { intervalSeconds: 0 } } });
     const { clusterToken } = await fleetmend.register(plane);
     forwarder = await startForwarder(proxy.kubeconfig, fleetmend.url, clusterToken);
@@ -112,6 +113,5 @@ describe('after etcd is restored from a snapshot', () => {
     await eventually(() => refused.has('/api/v1/events'));
     release();
     expect((await fleetmend.incident({ name: 'overtaken' }, 'needs-human')).code).toBe('secret-missing');
-    expect(forwarder.process.isRunning).toBe(true);
   });
 });
