@@ -153,7 +153,8 @@ export async function readCluster(
     `It may not list these kinds${where}: ${[...new Set(kinds)].join(', ')}.`;
   return {
     inventory,
-    knows: (kind, namespace = '') => ['', namespace].some((each) => known.get(kind)?.has(each)) && !limits.hasGap(kind, namespace),
+    knows: (kind, namespace = '') =>
+      ['', namespace].some((each) => known.get(kind)?.has(each)) && !limits.hasGap(kind, namespace),
     unread: [...[...refused].map(describeRefusal), ...limits.unread()],
     outOfScope: [...refused].filter(([where]) => where !== '').map(describeRefusal),
     ownerWith: (uid) => owners.get(uid),

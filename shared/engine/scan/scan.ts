@@ -1,10 +1,10 @@
-import { describeRef } from '../kube';
 import pMap from 'p-map';
 import type { Finding, Origin } from '../../findings/schema';
 import { compact } from '../../util/compact';
 import { some } from '../../util/text';
 import { inspect } from '../inspect';
 import type { KubeReader, Ref } from '../kube';
+import { describeRef } from '../kube';
 import type { ScanGaps } from '../protocol/messages';
 import { explainFact, repairNamed, subjectOf } from '../repairs/registry';
 import type { Description, Fix } from '../repairs/repair';
@@ -99,7 +99,8 @@ async function inspected(
   const evidence = [{ fact, origin, trusted: true, firstSeen: now, lastSeen: now }];
   const outcome = await inspect(repair, subject, evidence, { kube, now, isJustScanned: true });
   if (outcome.verdict === 'healthy') return undefined;
-  if (outcome.verdict === 'plan' || !['inspection-forbidden', 'inspection-too-large'].includes(outcome.code)) return outcome;
+  if (outcome.verdict === 'plan' || !['inspection-forbidden', 'inspection-too-large'].includes(outcome.code))
+    return outcome;
   if (isQuestion || outcome.code === 'inspection-too-large')
     unread.add(`It could not look into ${describeRef(subject.target)}. ${outcome.advice}`);
   return isQuestion ? undefined : explainFact(fact);
