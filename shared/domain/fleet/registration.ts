@@ -196,7 +196,7 @@ export async function register(
 }
 
 const tokenKept = (name: string): string =>
-  `The name ${name} now means another cluster, and keeps its forwarder token. An older forwarder that still runs in the earlier cluster would get repairs made in this one. Stop it, or give this cluster a new token: "fleetmend cluster rotate ${name} --overlap 0 --install".`;
+  `The name ${name} now means another cluster, and keeps its forwarder token. An older forwarder that still runs in the earlier cluster would have its faults shown as this one's. Stop it, or give this cluster a new token: "fleetmend cluster rotate ${name} --overlap 0 --install".`;
 
 export const nameTaken = (name: string): Problem =>
   new Problem(

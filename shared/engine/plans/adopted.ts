@@ -31,7 +31,8 @@ export async function isAdopted(kube: KubeReader, ref: Ref, metadata: Metadata):
   if (!isAdoptable(metadata)) return deployerOf(metadata) !== undefined;
   // Helm's marks on these are fleetmend's own doing. Flux's label is not.
   if (metadata.labels?.['helm.toolkit.fluxcd.io/name']) return true;
-  return (await inItsRelease(kube, ref, metadata, (status) => status !== 'uninstalled'))?.holds ?? false;
+  const { deployed, newest } = await inItsRelease(kube, ref, metadata);
+  return Boolean(deployed?.holds || newest?.holds);
 }
 
 /** Whether the manifest or chart that a retyped Secret comes from now gives the new type. */
@@ -46,5 +47,5 @@ export async function declaresNewType(
     ({ operation, fieldsV1 = {} }) => operation === 'Apply' && 'f:type' in fieldsV1,
   );
   if (typeDisowned && appliesType) return true;
-  return (await inItsRelease(kube, ref, metadata, (status) => status === 'deployed'))?.type === to;
+  return (await inItsRelease(kube, ref, metadata)).deployed?.type === to;
 }

@@ -1,3 +1,4 @@
+import { FIELD_FORMS } from '../../findings/names';
 import { timeOf } from '../../util/time';
 import { collect, describeRef, type KubeReader, type Metadata, type Ref, unlessForbidden } from '../kube';
 import type { Contents } from './helm-contents';
@@ -33,11 +34,11 @@ export const adoptionMarks = ({ name, namespace = '' }: Release): Pick<Metadata,
 
 /** With no namespace, from every namespace. Newest first. */
 async function storedRevisions(kube: KubeReader, { name, namespace }: Partial<Release>): Promise<Revision[]> {
+  // An annotation can hold any text, and Helm takes no other name than this.
+  if (name !== undefined && !(FIELD_FORMS.name.test(name) && name.length <= 53)) return [];
+  const labelSelector = `owner=helm,name${name ? `=${name}` : ''}`;
   for (const kind of ['Secret', 'ConfigMap'] as const) {
-    const stored = await collect(
-      kube.listMetadata(kind, { namespace, labelSelector: 'owner=helm' }),
-      ({ labels }) => labels?.name !== undefined && labels.name === (name ?? labels.name),
-    );
+    const stored = await collect(kube.listMetadata(kind, { namespace, labelSelector }));
     if (stored.length === 0) continue;
     return stored
       .sort((a, b) => Number(b.labels?.version) - Number(a.labels?.version))
@@ -65,26 +66,41 @@ export async function contentsOf(kube: KubeReader, { storedIn }: Revision, objec
   return (await import('./helm-contents')).readContents(encoded, describeRef(storedIn), object);
 }
 
-/**
- * What the release that an object is marked for says of it, in the newest revision that `counts`. Flux stores a release
- * in its HelmRelease's namespace, so one that is not stored where it installs is looked for everywhere.
- */
-export async function inItsRelease(
+/** What a release says of an object. The newest revision may have failed, or be under way. */
+interface InRelease {
+  deployed?: Contents;
+  newest?: Contents;
+}
+
+/** Nothing unless these revisions, which are stored together, are of a release that installs in `namespace`. */
+async function inRevisions(
   kube: KubeReader,
+  revisions: Revision[],
   object: Ref<string>,
-  metadata: Metadata,
-  counts: (status: string) => boolean,
-): Promise<Contents | undefined> {
+  namespace?: string,
+): Promise<InRelease | undefined> {
+  const [last] = revisions;
+  if (!last || last.status === 'uninstalled') return undefined;
+  const newest = await contentsOf(kube, last, object);
+  if ((newest.namespace ?? last.namespace) !== namespace) return undefined;
+  const inUse = revisions.find(({ status }) => status === 'deployed');
+  return { newest, deployed: inUse === last ? newest : inUse && (await contentsOf(kube, inUse, object)) };
+}
+
+/**
+ * What the release that an object is marked for says of it. Flux stores a release in its HelmRelease's namespace, so
+ * one that is not stored where it installs is looked for everywhere.
+ */
+export async function inItsRelease(kube: KubeReader, object: Ref<string>, metadata: Metadata): Promise<InRelease> {
   const release = releaseOf(metadata);
-  if (!release) return undefined;
-  for (const namespace of [release.namespace, undefined]) {
-    const read = new Set([namespace ? undefined : release.namespace]);
-    for (const revision of await storedRevisions(kube, { name: release.name, namespace })) {
-      if (read.has(revision.namespace) || !counts(revision.status)) continue;
-      read.add(revision.namespace);
-      const contents = await contentsOf(kube, revision, object);
-      if ((contents.namespace ?? revision.namespace) === release.namespace) return contents;
-    }
+  if (!release) return {};
+  const atHome = await inRevisions(kube, await storedRevisions(kube, release), object, release.namespace);
+  if (atHome) return atHome;
+  const everywhere = await storedRevisions(kube, { name: release.name });
+  for (const place of new Set(everywhere.map(({ namespace }) => namespace))) {
+    const revisions = everywhere.filter(({ namespace }) => namespace === place);
+    const found = await inRevisions(kube, revisions, object, release.namespace);
+    if (found) return found;
   }
-  return undefined;
+  return {};
 }
