@@ -60,6 +60,9 @@ export function startForwarder(
     const from = [origin.kind, [origin.namespace, origin.name].filter(Boolean).join('/')].join(' ').trim();
     const note = `${counted(++keptFindings, 'report')} stayed in the cluster, because a name in each looks like a credential. The last came from ${from}.`;
     sourceHealth.set('names that look like credentials', 'ok', note);
+    if (keptFindings > 1) return;
+    log(note);
+    sender.beatSoon();
   });
   const sender = new Sender(outbox, carefulPost, heartbeat, log);
   const context = {

@@ -16,7 +16,7 @@ async function namesInPod(kube: KubeReader, { origin: { kind, namespace, name } 
   return [
     ...secretUsesOf(spec).flatMap(({ name, keys = [] }) => [name, ...keys]),
     ...(spec?.imagePullSecrets ?? []).map(({ name = '' }) => name),
-    ...(spec?.containers ?? []).map(({ image = '' }) => image),
+    ...[...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ image = '' }) => image),
     spec?.serviceAccountName ?? '',
   ].flatMap(wordsIn);
 }

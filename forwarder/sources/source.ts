@@ -93,10 +93,17 @@ export function watch<T>(
 }
 
 /** Anyone who can write an Event chooses what it is about, so that is checked like any other text. */
-export function originOf(source: Origin['source'], namespace: string | undefined, kind = '', name = ''): Origin {
-  return FIELD_FORMS.kind.test(kind) && FIELD_FORMS.objectName.test(name)
-    ? { source, namespace, kind, name }
-    : { source, namespace };
+export function originOf(
+  source: Origin['source'],
+  namespace: string | undefined,
+  kind = '',
+  name = '',
+  apiVersion = '',
+): Origin {
+  if (!FIELD_FORMS.kind.test(kind) || !FIELD_FORMS.objectName.test(name)) return { source, namespace };
+  const [apiGroup = ''] = apiVersion.split('/');
+  const isCustom = FIELD_FORMS.apiGroup.test(apiGroup) && apiGroup.includes('.') && !apiGroup.endsWith('.k8s.io');
+  return { source, namespace, kind, name, ...(isCustom && { apiGroup }) };
 }
 
 /** Keeps one value for each object of a watch, and cleans it up when the object is deleted or missing from a new list. */

@@ -52,7 +52,7 @@ async function watchKind(definition: string, context: SourceContext): Promise<vo
         form: 'object',
         onItem(object, type) {
           const { metadata, status } = object;
-          const origin = originOf('status', metadata.namespace, spec.names.kind, metadata.name);
+          const origin = originOf('status', metadata.namespace, spec.names.kind, metadata.name, spec.group);
           if (type !== 'DELETED')
             reportIfFailing(context, `${spec.group}/${version.name}`, spec.names.kind, object, origin);
           for (const message of new Set(type === 'DELETED' ? [] : messagesIn(status))) {

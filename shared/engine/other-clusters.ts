@@ -28,8 +28,8 @@ interface Deployment {
 interface Deployer {
   /** The name of its CustomResourceDefinition. */
   definition: string;
-  /** The names of the pods that deploy it, or of their accounts. */
-  controller: RegExp;
+  /** The names of the pods that deploy it, or of their accounts. Unset for a kind that only deploys to other clusters. */
+  controller?: RegExp;
 }
 
 const DEPLOYERS = new Map<string, Deployer>([
@@ -38,9 +38,14 @@ const DEPLOYERS = new Map<string, Deployer>([
   ['Kustomization', { definition: 'kustomizations.kustomize.toolkit.fluxcd.io', controller: /kustomize-controller/ }],
   ['App', { definition: 'apps.kappctrl.k14s.io', controller: /kapp-controller/ }],
   ['PackageInstall', { definition: 'packageinstalls.packaging.carvel.dev', controller: /kapp-controller/ }],
+  ['GitRepo', { definition: 'gitrepos.fleet.cattle.io' }],
+  ['Bundle', { definition: 'bundles.fleet.cattle.io' }],
+  ['HelmChartProxy', { definition: 'helmchartproxies.addons.cluster.x-k8s.io' }],
+  ['HelmReleaseProxy', { definition: 'helmreleaseproxies.addons.cluster.x-k8s.io' }],
+  ['ClusterSummary', { definition: 'clustersummaries.config.projectsveltos.io' }],
+  ['ManifestWork', { definition: 'manifestworks.work.open-cluster-management.io' }],
+  ['Work', { definition: 'works.work.karmada.io' }],
 ]);
-/** Rancher's Fleet deploys to this cluster from the namespace fleet-local, and to other clusters from any other. */
-const FLEET_KINDS = ['GitRepo', 'Bundle'];
 
 /** A report that is not about this cluster, or may not be. */
 export interface Elsewhere {
@@ -86,15 +91,17 @@ const kindOf = async (kube: KubeReader, { definition }: Deployer): Promise<Exclu
   servedKindOf(await kube.get({ ...DEFINITION, name: definition }));
 
 async function fromObject(kube: KubeReader, evidence: Evidence): Promise<Elsewhere | undefined> {
-  const { kind = '', namespace, name = '' } = evidence.origin;
+  const { kind = '', namespace, name = '', apiGroup } = evidence.origin;
   const reporter = describeRef({ kind, namespace, name });
-  if (FLEET_KINDS.includes(kind) && namespace !== 'fleet-local') {
-    const explanation = `It is about one of the clusters that Fleet deploys to. The report is from ${reporter}.`;
+  const deployer = DEPLOYERS.get(kind);
+  if (!deployer || (apiGroup && deployer.definition.replace(/^\w+\./, '') !== apiGroup)) return undefined;
+  const served = await kindOf(kube, deployer);
+  // Rancher's Fleet deploys to its own cluster from the namespace fleet-local.
+  if (!served || (!deployer.controller && namespace === 'fleet-local')) return undefined;
+  if (!deployer.controller) {
+    const explanation = `It is probably about another cluster. The report is from ${reporter}, which deploys only to others.`;
     return { evidence, explanation, isFailing: true };
   }
-  const deployer = DEPLOYERS.get(kind);
-  const served = deployer && (await kindOf(kube, deployer));
-  if (!served) return undefined;
   const live = (await kube.get({ ...served, namespace, name })) as Deployment | undefined;
   if (!live) return { evidence, explanation: `The report is from ${reporter}, which is gone.`, isFailing: false };
   const destination = destinationOf(live);
@@ -111,7 +118,7 @@ async function fromLog(kube: KubeReader, evidence: Evidence): Promise<Elsewhere 
   const { fact, origin } = evidence;
   if (isAboutOwnRights(fact, origin)) return undefined;
   for (const deployer of DEPLOYERS.values()) {
-    if (!deployer.controller.test(`${origin.name} ${origin.serviceAccount}`)) continue;
+    if (!deployer.controller?.test(`${origin.name} ${origin.serviceAccount}`)) continue;
     const served = await kindOf(kube, deployer);
     if (!served) continue;
     for await (const live of kube.stream(served)) {

@@ -113,7 +113,8 @@ export async function runPlan(stored: Run, context: RunContext, giveUp: boolean)
       return await end({ phase: 'applied' });
     } catch (error) {
       if (error instanceof LeaseLost || error instanceof Interrupted || !(giveUp || isFinal(error))) throw error;
-      await save({ phase: 'reverting', failure: messageOf(error) });
+      const gaveUp = isFinal(error) ? '' : 'It was given up and taken back, because this kept happening: ';
+      await save({ phase: 'reverting', failure: gaveUp + messageOf(error) });
     }
   }
 

@@ -6,34 +6,47 @@ import type { Finding } from './schema';
 
 export const HIDDEN = '(hidden)';
 const WORD = /[\w.+=-]+/g;
-const UUID = /^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+const UUID = /[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}/i;
 /** How the keys of AWS, GitHub, GitLab, Slack, Stripe, Google, Vault and npm begin, and JSON Web Tokens. */
 const KNOWN_PREFIX =
   /^(?:A[KS]IA[A-Z0-9]{12}|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|[sr]k_(?:live|test)_|AIza|ya29\.|hv[sbr]\.|npm_[A-Za-z0-9]{20}|eyJ[\w-]{8})/;
 
-const countOf = (pattern: RegExp, text: string): number => text.match(pattern)?.length ?? 0;
+/** For each letter, those that often follow it in English and in the names that programmers choose. */
+const USUAL_PAIRS = new Set(
+  `a:bcdgiklmnprstuvwyz b:aceilorsuy c:acehiklorstu d:abdeimnorsuy e:abcdefglmnprstuvwxy f:aefilortu g:aceghimnorstu h:aeiotu
+   i:abcdefglmnoprstvxz j:aeosu k:aeisu l:acdeilostuy m:abegimopqstuy n:acdefgiknostuvy o:abcdfgiklmnoprstuvwx p:acehiloprstu
+   q:lu r:abcdefgikmnorstuvy s:acehiklmopqstuy t:acefghiloprstuwy u:abcdeilmnprst v:aceio w:aehiors x:aeipty y:cemnops z:aeou`
+    .split(/\s+/)
+    .flatMap((row) => [...row.slice(2)].map((next) => row.slice(0, 1) + next)),
+);
+
+/** The share of neighbouring characters that could stand together in a word. It is about 0.8 in a name, and 0.2 in a key. */
+function shareOfUsualPairs(text: string): number {
+  let usual = 0;
+  for (let at = 1; at < text.length; at++) {
+    const pair = text.slice(at - 1, at + 1);
+    if (USUAL_PAIRS.has(pair.toLowerCase()) && !/[a-z][A-Z]/.test(pair)) usual++;
+  }
+  return usual / (text.length - 1);
+}
 
 const hasBothCases = (text: string): boolean => /[a-z]/.test(text) && /[A-Z]/.test(text);
 
-/** People choose names with vowels in them, and seldom switch between digits, capitals and small letters. */
+/** A run has only letters and digits. The hashes that Kubernetes and kustomize put in names have ten, and dates fourteen. */
 function looksRandom(run: string): boolean {
-  const digitSwitches = countOf(/\d(?=[A-Za-z])|[A-Za-z](?=\d)/g, run);
-  const switches = digitSwitches + countOf(/[a-z](?=[A-Z])/g, run);
-  if (run.length < 16) return run.length >= 8 && hasBothCases(run) && switches >= run.length / 2.5;
-  const hasFewVowels = countOf(/[aeiouy]/gi, run) < run.length / 4.5;
-  const mixesCasesEvenly = [/[A-Z]/g, /[a-z]/g].every((letters) => countOf(letters, run) > run.length / 3);
-  return (
-    /^[0-9a-f]+$/i.test(run) || mixesCasesEvenly || digitSwitches >= 4 || switches >= run.length / 4.5 || hasFewVowels
-  );
+  if (/^\d+$/.test(run)) return run.length >= 16;
+  if (run.length >= 12) return shareOfUsualPairs(run) < (hasBothCases(run) ? 0.5 : 0.6);
+  return run.length >= 8 && hasBothCases(run) && /\d/.test(run) && shareOfUsualPairs(run) < 0.3;
 }
 
-/** The names of objects are in small letters, with a hash as one part. A key in base64url has both cases, and dashes anywhere. */
-const randomPartsOf = (word: string): string[] =>
-  word.split(hasBothCases(word) ? /\./ : /[^A-Za-z0-9]/).filter(looksRandom);
+/** The parts of a word that look random. A key in base64url may have dashes and underscores anywhere. */
+function randomPartsOf(word: string): string[] {
+  const runs = word.split(/[^A-Za-z0-9]+/);
+  const isRandomAsAWhole = word.length >= 20 && hasBothCases(word) && shareOfUsualPairs(runs.join('')) < 0.35;
+  return isRandomAsAWhole ? [word] : [...runs.filter(looksRandom), ...(UUID.exec(word) ?? [])];
+}
 
-/** Many names end in a UID, but a UUID alone is as likely to be a key. */
-export const looksLikeCredential = (word: string): boolean =>
-  UUID.test(word) || KNOWN_PREFIX.test(word) || randomPartsOf(word).length > 0;
+export const looksLikeCredential = (word: string): boolean => KNOWN_PREFIX.test(word) || randomPartsOf(word).length > 0;
 
 export const wordsIn = (text: string): string[] => text.match(WORD) ?? [];
 
@@ -56,7 +69,9 @@ export function suspectWordsIn({ fact, origin }: Sighting): string[] {
     const randomParts = randomPartsOf(word);
     return (randomParts.length > 0 ? randomParts : [word]).every((part) => ownNames.includes(part));
   };
-  return textsIn(fact, API_FIELD)
+  // A client may ask for a Secret by a value that it took for a name. Any other denied call is about a real object.
+  const isRealObject = fact.kind === 'rbac-denied' && !(fact.verb === 'get' && fact.resource === 'secrets');
+  return textsIn(isRealObject ? { ...fact, name: undefined } : fact, API_FIELD)
     .flatMap(wordsIn)
     .filter((word) => looksLikeCredential(word) && !isOwnName(word));
 }
@@ -68,14 +83,10 @@ export const withoutCredentials = (text: string, names: string[] = []): string =
     return !isName && looksLikeCredential(word.replace(/\.+$/, '')) ? HIDDEN : word;
   });
 
-/** The finding as it may be sent and stored, given the words that must not be. Nothing if it cannot do without them. */
+/** The finding as it may be sent and stored. Nothing if its fact has any of these words. */
 export function withoutWords<S extends Sighting>(sighting: S, words: string[]): S | undefined {
-  let { fact } = sighting;
-  // A denial still means something without the name of its object.
-  if (fact.kind === 'rbac-denied' && wordsIn(fact.name ?? '').some((word) => words.includes(word)))
-    fact = { ...fact, name: undefined };
-  const kept = textsIn(fact).flatMap(wordsIn);
-  if (kept.some((word) => words.includes(word))) return undefined;
-  const phrase = sighting.phrase && withoutCredentials(sighting.phrase, kept).slice(0, sighting.phrase.length);
-  return { ...sighting, fact, phrase };
+  const names = textsIn(sighting.fact).flatMap(wordsIn);
+  if (names.some((word) => words.includes(word))) return undefined;
+  const { phrase } = sighting;
+  return { ...sighting, phrase: phrase && withoutCredentials(phrase, names).slice(0, phrase.length) };
 }

@@ -49,8 +49,8 @@ export function isNamespaceKnown(fact: Fact, origin: Origin): boolean {
 export function isFromSpec(fact: Fact, { source, kind = '' }: Origin): boolean {
   if (['secrets', 'serviceaccounts', 'scan'].includes(source)) return true;
   if (source === 'status' && fact.kind === 'producer-failed') return true;
-  // A pod's log is its program's, and that program can record Events about its pod too.
-  return kind !== 'Pod' && LOCAL_KINDS.includes(kind) && LOCAL_FACTS.includes(fact.kind);
+  // The forwarder may not read a workload's template, so it cannot check the account that a controller found there.
+  return fact.kind === 'serviceaccount-missing' && kind !== 'Pod' && LOCAL_KINDS.includes(kind);
 }
 
 /** Where to look first for the object that a fact names. */

@@ -159,6 +159,8 @@ export const originSchema = z.object({
   namespace,
   kind: field('kind').optional(),
   name: field('objectName').optional(),
+  /** Of the kind, if that is a custom one. Several products have a kind named Application. */
+  apiGroup: field('apiGroup').optional(),
   /** For a log, the account that the pod runs as. For the audit log, the one that authenticated. */
   serviceAccount: name.optional(),
 });

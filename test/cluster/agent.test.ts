@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { agentNamespace } from '../lab/agent';
 import { ALL_REPAIRS, CHART, helm, installChart, startChartsAgent } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
-import { startFaultProxy } from '../lab/fault-proxy';
+import { isRelease, startFaultProxy } from '../lab/fault-proxy';
 import { apiAt, cli, policyFile, startAgent, startFleetmend, startForwarder, withAgent } from '../lab/fleetmend';
 import { base64, decoded } from '../lab/kube-api';
 import { startRecorder, startTunnel } from '../lab/network';
@@ -89,19 +89,21 @@ test('through a proxy and a private CA, neither a value nor a credential of the 
   await admin.call('DELETE', `/api/v1/namespaces/${namespace}/events`);
 });
 
-test('killed just after a delete, with the back end away, the agent puts the Secret back by itself', async () => {
+test.each([
+  ['is marked for deletion', ({ method, path }) => method === 'DELETE' && path.endsWith('/cert'), 'Opaque'],
+  ['has vanished', isRelease, undefined],
+])('killed just as a Secret %s, with the back end away, the agent replaces it by itself', async (_, when, typeLeft) => {
   const proxy = await startFaultProxy(plane);
   const first = await withAgent(proxy);
-  proxy.intercept = ({ method, path }) => method === 'DELETE' && path.endsWith('/cert') && { after: first.stop };
+  proxy.intercept = (request) => when(request) && { after: first.stop };
   const { namespace, forget } = await mistyped();
   await first.agent.process.exited;
-  expect(await admin.get('Secret', namespace, 'cert')).toBeUndefined();
+  expect((await admin.get('Secret', namespace, 'cert'))?.type).toBe(typeLeft);
 
   proxy.intercept = () => undefined;
   const agent = await first.anotherAgent({ isReady: false, limits: { mode: 'observe' } });
-  const restored = await eventually(() => admin.get('Secret', namespace, 'cert'), 'the Secret to be back', 30_000);
-  expect(restored).toMatchObject({ type: TLS, data: tls });
   await says(agent, `Put back Secret ${namespace}/cert`);
+  expect(await admin.get('Secret', namespace, 'cert')).toMatchObject({ type: TLS, data: tls });
   await agent.process.stop('SIGTERM');
 
   const back = await startFleetmend(['serve', '--port', new URL(first.url).port], { dataDir: first.dataDir });

@@ -1,6 +1,6 @@
 import { THROUGH_AGENT, testDirect } from '../lab/agent';
 import { startControlPlane } from '../lab/control-plane';
-import { startFaultProxy } from '../lab/fault-proxy';
+import { isRelease, startFaultProxy } from '../lab/fault-proxy';
 import { enforcingDirectly } from '../lab/fleetmend';
 import { cleanUp, eventually } from '../lab/processes';
 import { denial, PULL, PULL_DATA, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
@@ -148,9 +148,7 @@ testDirect('after SIGKILL between delete and create, a restart brings the Secret
   await stage.secret(namespace, 'cert', tls, { annotations: { c: 'd' } });
   const proxy = await startFaultProxy(plane);
   const first = await enforcingDirectly(proxy);
-  // The Secret vanishes when its finalizer is removed.
-  proxy.intercept = ({ method, body }) =>
-    method === 'PATCH' && body.includes('finalizers","value":[]') && { after: () => first.process.stop('SIGKILL') };
+  proxy.intercept = (request) => isRelease(request) && { after: () => first.process.stop('SIGKILL') };
   await stage.warn(namespace, typeErrorIn(namespace, 'cert'));
   await first.process.exited;
   expect(await admin.get('Secret', namespace, 'cert')).toBeUndefined();

@@ -273,7 +273,7 @@ describe('a cancel', () => {
     await post('cancel', await shop.only());
     await shop.settle(21_000);
     land();
-    await eventually(async () => !(await admin.get('Secret', namespace, 'cert')));
+    await eventually(async () => (await admin.get('Secret', namespace, 'cert')).metadata.deletionTimestamp);
     await shop.settle(MINUTE);
     expect(await admin.get('Secret', namespace, 'cert')).toMatchObject({ type: 'Opaque', data: tls });
   });

@@ -54,6 +54,7 @@ async function expectKept({ kind, metadata: { name, uid } }) {
 
 test.each([
   ['Job', () => workload('Job', `${namespace}/child`)],
+  ['CronJob', () => workload('CronJob', `${namespace}/child`)],
   ['Ingress', () => object('Ingress', `${namespace}/child`, { spec: { rules: [{ host: 'shop.example' }] } })],
   ['RoleBinding', () => binding(`${namespace}/child`, 'reader', `${namespace}/default`)],
 ])('a Secret that owns a %s is left for a person', async (kind, manifest) => {

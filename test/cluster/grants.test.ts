@@ -90,7 +90,7 @@ describe('the cause', () => {
     await shop.decide('approve', asked);
     expect(await may('get', 'deployments', { group: 'apps' })).toBe(true);
 
-    expect((await applyFix(shop, asked)).map(({ metadata }) => metadata.name)).toContain(name);
+    expect((await applyFix(shop, asked)).map(({ roleRef }) => roleRef?.name)).toContain(name);
     expect((await shop.decide('undo', asked)).state).toBe('undone');
     for (const right of [
       ['get', 'deployments', { group: 'apps' }],

@@ -79,6 +79,16 @@ describe('a deployer in a hub', () => {
     },
   );
 
+  test.each([
+    ['core.oam.dev/v1beta1', 'Application'],
+    ['trust.cert-manager.io/v1alpha1', 'Bundle'],
+  ])('is not confused with the %s %s', async (apiVersion, kind) => {
+    await stage.warn(namespace, `secret ${namespace}/db not found`, {
+      involvedObject: { apiVersion, kind, name: 'shop' },
+    });
+    expect((await scene.fault('secret-missing')).target.name).toBe('db');
+  });
+
   test('is told that its own kubeconfig is missing here', async () => {
     await deploys('Kustomization', KUBECONFIG);
     await setStatus('Kustomization', failing(`secret ${namespace}/edge-7 not found`));
@@ -101,14 +111,14 @@ describe('a value that is printed in the place of a name', () => {
     pod.log(`auth failed: secret ${values[0]} not found`);
     pod.log(`api key ${values[1]} not found in secret ${namespace}/db`);
     pod.log(`api key ${values[2]} not found in secret ${namespace}/db`);
-    pod.log(denial(`${namespace}/app`, 'get', 'configmaps', { namespace }).replace(' is', ` "${values[3]}" is`));
-    await stage.warn(namespace, `secret "${values[4]}" not found`);
+    pod.log(denial(`${namespace}/app`, 'get', 'secrets', { namespace }).replace(' is', ` "${values[3]}" is`));
+    await stage.warn(namespace, `secret "${values[4]}" not found`, { involvedObject: { kind: 'Job', name: 'sync' } });
     await scene.heard((text) => pod.log(text));
     await scene.heard();
     const kept = await everythingKept();
     expect(values.filter((value) => kept.includes(value))).toEqual([]);
-    expect((await shop.listed(`namespace=${namespace}`)).map(({ repair }) => repair)).toEqual(['rbac']);
-    expect(await (await fetch(`${scene.forwarder.url}/readyz`)).text()).toContain('4 reports stayed in the cluster');
+    expect(await shop.listed(`namespace=${namespace}`)).toEqual([]);
+    expect(await (await fetch(`${scene.forwarder.url}/readyz`)).text()).toContain('5 reports stayed in the cluster');
   });
 
   test('is not stored when a forwarder sends it unchecked', async () => {
@@ -127,6 +137,17 @@ describe('a value that is printed in the place of a name', () => {
     await node.pod(namespace, 'web', { labels: {}, spec: mounting(name) });
     await stage.warn(namespace, `secret "${name}" not found`, { involvedObject: { kind: 'Pod', name: 'web' } });
     expect((await scene.fault('secret-missing')).target.name).toBe(name);
+  });
+
+  test('is a name in a denied update, so the grant is for that object alone', async () => {
+    await stage.account(namespace, 'app');
+    await shop.policy({});
+    const name = 'cfg-x7k2p9qzw4m8vb3n-main';
+    await stage.warn(
+      namespace,
+      denial(`${namespace}/app`, 'update', 'configmaps', { namespace }).replace(' is', ` "${name}" is`),
+    );
+    expect((await scene.fault('rbac-denied')).plan.steps[0].object.rules[0].resourceNames).toEqual([name]);
   });
 
   test('is a name if a Secret has it', async () => {

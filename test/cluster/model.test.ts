@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { isAlertName } from '../../shared/domain/alerts/alert';
+import { clusters } from '../../shared/domain/fleet/clusters';
 import { dueOf, isHeld, passDueAt } from '../../shared/domain/incidents/incident';
 import { recheck } from '../../shared/domain/incidents/recheck';
 import { reconcile } from '../../shared/domain/incidents/reconcile';
@@ -93,8 +94,8 @@ async function register({ shop, ledger }, cluster, plane) {
 function watchedClient(play, { cluster, repair }, plane, kube, { failing, doesLand, during }) {
   const { ledger, namespace, wrongs } = play;
   let calls = 0;
-  async function judged(method, [object, options], send) {
-    const which = options?.dryRun ? undefined : await kindOfWrite(method, object);
+  async function judged(method, [object, ...rest], send) {
+    const which = rest.at(-1)?.dryRun ? undefined : await kindOfWrite(method, object, rest[0]);
     if (!which) return send();
     const things = repair === 'rbac' ? object.rules?.map(({ resources }) => resources[0]) : ['cert'];
     if (which === failing && !doesLand) throw new KubeError(503, 'Not now.');
@@ -105,11 +106,11 @@ function watchedClient(play, { cluster, repair }, plane, kube, { failing, doesLa
     if (why) wrongs.push(`${method} ${object.kind} for ${cluster} ${why}`);
     const result = await send();
     play.writes++;
-    if (which === (repair === 'rbac' ? 'second' : 'first')) ledger.tookEffect(cluster, repair);
+    if (which === 'second') ledger.tookEffect(cluster, repair);
     if (which === failing) throw new KubeError(0, 'No answer.');
     return result;
   }
-  async function kindOfWrite(method, { kind, name, metadata, type }) {
+  async function kindOfWrite(method, { kind, name, metadata, type }, patch) {
     if (method === 'create')
       return kind === 'Role'
         ? 'first'
@@ -117,9 +118,17 @@ function watchedClient(play, { cluster, repair }, plane, kube, { failing, doesLa
           ? 'second'
           : undefined;
     const live =
-      method === 'delete' && (name === 'cert' || kind === 'Role') && (await plane.admin.get(kind, namespace, name));
-    if (live?.type === 'Opaque') return 'first';
-    if (live) ledger.tookBack(cluster, repair, live.rules?.map(({ resources }) => resources[0]) ?? ['cert']);
+      method !== 'get' &&
+      method !== 'allows' &&
+      (name === 'cert' || kind === 'Role') &&
+      (await plane.admin.get(kind, namespace, name));
+    // A retype begins by putting its finalizer on the Secret.
+    if (live?.type === 'Opaque')
+      return method === 'patch' && patch[1].path.endsWith('/finalizers') && patch[1].value.length > 0
+        ? 'first'
+        : undefined;
+    if (live && method === 'delete')
+      ledger.tookBack(cluster, repair, live.rules?.map(({ resources }) => resources[0]) ?? ['cert']);
     return undefined;
   }
   const watched =
@@ -224,7 +233,7 @@ const MOVES = {
     await shop.call(
       'POST',
       '/v1/findings',
-      { version: 1, findings, clusterUid: await stage.clusterUid() },
+      { version: 1, findings, clusterUid: (await clusters.get(shop.ports, cluster))?.uid },
       shop.tokens.get(cluster),
     );
     ledger.reported(cluster, repair);

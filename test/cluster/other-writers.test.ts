@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { startControlPlane } from '../lab/control-plane';
-import { startFaultProxy } from '../lab/fault-proxy';
+import { isHold, isRelease, startFaultProxy } from '../lab/fault-proxy';
 import { base64 } from '../lab/kube-api';
 import { cleanUp, eventually, mustRun, ROOT } from '../lab/processes';
 import { stageOn, TLS, tlsData, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
@@ -42,12 +42,6 @@ afterAll(cleanUp);
 const secret = () => admin.get('Secret', namespace, 'cert');
 const repair = () => shop.handle(typeErrorIn(namespace, 'cert'), { namespace });
 const isDelete = ({ method, path }) => method === 'DELETE' && path.endsWith('/cert');
-const setsFinalizers = (count) => (request) =>
-  request.method === 'PATCH' &&
-  !request.isDryRun &&
-  JSON.parse(request.body)[1].path === '/metadata/finalizers' &&
-  JSON.parse(request.body)[1].value.length === count;
-const [isHold, isRelease] = [setsFinalizers(1), setsFinalizers(0)];
 const isBackup = ({ body }) => body.includes('fleetmend-backup');
 const isCreate = ({ method, path, body, isDryRun }) =>
   method === 'POST' && path.endsWith('/secrets') && body.includes('"name":"cert"') && !isDryRun;

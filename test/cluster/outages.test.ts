@@ -1,7 +1,7 @@
 import { renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
-import { startFaultProxy } from '../lab/fault-proxy';
+import { isRelease, startFaultProxy } from '../lab/fault-proxy';
 import { cli, enforcing, startFleetmend, startForwarder } from '../lab/fleetmend';
 import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
 import { denial, stageOn, TLS, tlsData, typeErrorIn, WANTS_TOKEN } from '../lab/stage';
@@ -171,8 +171,8 @@ describe('after five failed inspections', () => {
 
 test('a cluster that goes away as it deletes a Secret raises the alarm at once', async () => {
   const shop = await workshopOn(proxy);
-  proxy.intercept = ({ method }) => {
-    if (method !== 'DELETE') return undefined;
+  proxy.intercept = (request) => {
+    if (!isRelease(request)) return undefined;
     proxy.intercept = () => ({ status: 503 });
     return { after: () => 'drop' };
   };

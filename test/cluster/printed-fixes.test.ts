@@ -1,10 +1,11 @@
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { slackChat } from '../../shared/adapters/slack';
 import { startControlPlane } from '../lab/control-plane';
 import { cli } from '../lab/fleetmend';
 import { base64 } from '../lab/kube-api';
 import { binding, object, reading, workload } from '../lab/manifests';
-import { cleanUp, eventually, runProgram } from '../lab/processes';
+import { cleanUp, eventually, runProgram, scratchFolder } from '../lab/processes';
 import { BOT_TOKEN, SIGNING_SECRET, startSlack } from '../lab/slack';
 import { denial, PULL, PULL_DATA, rule, stageOn, tlsData, typeErrorIn } from '../lab/stage';
 import { tool } from '../lab/tools';
@@ -63,6 +64,11 @@ function stringsIn(value) {
   return typeof value === 'string' ? [value] : Object.values(value ?? {}).flatMap(stringsIn);
 }
 
+const commandsIn = (answers) =>
+  stringsIn(answers).flatMap((text) =>
+    [...text.matchAll(/"(kubectl [^"]+)"|run it: (kubectl .+)$/g)].map(([, quoted, last]) => quoted ?? last),
+  );
+
 /** The YAML and the commands that the API, the command line, Slack, a scan and "explain" give for the fault. */
 async function printed(incident, line) {
   await shop.quieten();
@@ -76,10 +82,10 @@ async function printed(incident, line) {
     ...[...JSON.stringify(answers).matchAll(/"yaml":("(?:[^"\\]|\\.)*")/g)].map(([, text]) => JSON.parse(text)),
     ...inSlack.map(({ elements }) => elements[0].elements[0].text),
   ];
-  const commands = stringsIn(answers).flatMap((text) =>
-    [...text.matchAll(/"(kubectl [^"]+)"|run it: (kubectl .+)$/g)].map(([, quoted, last]) => quoted ?? last),
-  );
-  return { yaml: [...new Set(yaml.map((each) => each.trim()).filter(Boolean))], commands: [...new Set(commands)] };
+  return {
+    yaml: [...new Set(yaml.map((each) => each.trim()).filter(Boolean))],
+    commands: [...new Set(commandsIn(answers))],
+  };
 }
 
 async function podWith(spec) {
@@ -180,6 +186,41 @@ test('the fix of an account does not overwrite one that someone has made since',
   await shop.settle(60_000);
   await kubectlApply((await shop.cli('incident', 'fix', incident.id)).stdout);
   expect((await admin.get('ServiceAccount', namespace, 'app')).metadata).toMatchObject(NOTED);
+});
+
+test('a name that holds shell code is never put in a command', async () => {
+  const trace = join(scratchFolder(), 'trace');
+  const pod = workload('Deployment', `${namespace}/web`, { imagePullSecrets: [{ name: `x;touch ${trace};` }] });
+  const { problems } = JSON.parse(
+    (await cli(['scan', '-', '--format', 'json'], { input: JSON.stringify(pod) })).stdout,
+  );
+  const commands = commandsIn(problems);
+  for (const command of commands) await shell(command);
+  expect([commands.length, existsSync(trace)]).toEqual([1, false]);
+});
+
+test('what "explain" gives for an old line does not overwrite an account that exists by now', async () => {
+  await applied(own('ServiceAccount', 'app'));
+  const { findings } = JSON.parse(
+    (await cli(['explain', '--json'], { input: `serviceaccount ${namespace}/app not found` })).stdout,
+  );
+  for (const { fix } of findings) await kubectlApply(fix?.yaml ?? '');
+  for (const command of commandsIn(findings)) expect((await shell(command)).stderr).toContain('already exists');
+  expect((await admin.get('ServiceAccount', namespace, 'app')).metadata).toMatchObject(NOTED);
+});
+
+test('the fix of a binding does not remove a subject that it has gained since', async () => {
+  const slip = binding(`${namespace}/reads`, 'reader', `${namespace}/workr`);
+  await applied(
+    own('ServiceAccount', 'worker'),
+    own('Role', 'reader', { rules: [rule('', 'pods', 'get list watch')] }),
+    slip,
+  );
+  const asked = await shop.handle(denial(`${namespace}/worker`, 'list', 'pods', { namespace }), { namespace });
+  const { id } = await shop.decide('approve', asked);
+  await applied({ ...slip, subjects: [...slip.subjects, { kind: 'ServiceAccount', namespace, name: 'other' }] });
+  expect((await kubectlApply((await shop.cli('incident', 'fix', id)).stdout)).code).toBe(0);
+  expect((await admin.get('RoleBinding', namespace, 'reads')).subjects).toHaveLength(2);
 });
 
 test('Slack shows no part of a fix that is too long to show whole', async () => {

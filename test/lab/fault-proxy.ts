@@ -11,6 +11,14 @@ const JOURNALS = /\/namespaces\/fleetmend[\w-]*\/configmaps/;
 /** Whether a request is a forwarder's look at which cluster it is in. */
 export const asksForUid = ({ query }) => query.get('fieldSelector') === 'metadata.name=kube-system';
 
+const setsFinalizers = ({ method, body, isDryRun }, count) =>
+  method === 'PATCH' &&
+  !isDryRun &&
+  JSON.parse(body).some?.(({ path, value }) => path === '/metadata/finalizers' && value.length === count);
+
+/** A retype first puts its finalizer on the Secret. The Secret vanishes when that is taken off again. */
+export const [isHold, isRelease] = [1, 0].map((count) => (request) => setsFinalizers(request, count));
+
 /**
  * Stands between a client and the real API server. `intercept` sees each request first. It may wait, and may return
  * `{ status, message or body, headers }` to refuse it, `{ stream }` to answer a watch itself, `'hang'` to leave it unanswered,

@@ -16,7 +16,11 @@ test.each([
     '.dockerconfigjson',
   ],
   ...[
-    'pvc-3f2b8c1e-9d4a-4b7f-8e21-5c6d7a8b9c0d',
+    'postgresqlconnstr',
+    'MySQL_ROOT_Password',
+    'AzureAdB2C__ClientId',
+    'Kafka__SASL_JAAS_Config',
+    'backup-20261231120000',
     'system.serviceaccount',
     '123456789012.dkr.ecr.eu-west-1.amazonaws.com',
   ],
@@ -38,6 +42,8 @@ test.each([
 
 test.each([
   ...[
+    'sdk-7c1e9a52-3f4b-4d8e-9a61-0b5c2e7f8d13',
+    '0k69glu3c973x7q',
     '9f86d081884c7d659a2feaa0c55ad015',
     '3f2b8c1e-9d4a-4b7f-8e21-5c6d7a8b9c0d',
     'key-3ax6xnjp29jd6fds4gc373sgvjxteol0',
@@ -48,6 +54,7 @@ test.each([
 test.each([
   ['hexadecimal digits', '0123456789abcdef', 16],
   ['small letters and digits', 'abcdefghijklmnopqrstuvwxyz0123456789', 32],
+  ['small letters and digits', 'abcdefghijklmnopqrstuvwxyz0123456789', 16],
   ['letters and digits', 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789', 20],
   ['base64url', 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_', 32],
 ])('at least 99 of 100 random keys of %s are taken for credentials', (_, alphabet, length) => {

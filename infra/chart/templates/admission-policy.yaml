@@ -57,7 +57,8 @@ spec:
           + string(rule.apiGroups[0]) + ' ' + string(rule.resources[0]))
     # While it replaces a Secret, fleetmend keeps it in place with a finalizer of its own.
     - name: hold
-      expression: "variables.kind == 'Secret' && ({{ include "fleetmend.isOn" $repairs.secretType }}) ? 'fleetmend.io/being-replaced' : ''"
+      expression: >-
+        variables.kind == 'Secret' && ({{ include "fleetmend.isOn" $repairs.secretType }}) ? 'fleetmend.io/being-replaced' : ''
     - name: isCredential
       expression: >-
         variables.kind == 'Secret'

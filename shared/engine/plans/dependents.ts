@@ -3,13 +3,14 @@ import { plain } from '../../util/text';
 import { SECOND, timeOf } from '../../util/time';
 import { DEFINITION, servedKindOf } from '../definitions';
 import { Interrupted } from '../errors';
-import { collect, type Kind, type KindRef, type KubeReader, type Metadata, unlessForbidden } from '../kube';
+import { collect, type KindRef, type KubeReader, type Metadata, unlessForbidden } from '../kube';
 import type { StepContext } from './step';
 
 /** Kubernetes has no index from an owner to its dependents, so these kinds are searched. The chart lets it list them. */
-const SEARCHED_KINDS: Kind[] = [
-  ...(['Secret', 'ConfigMap', 'ServiceAccount', 'Role', 'RoleBinding', 'Service', 'Ingress'] as const),
-  ...(['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'Job', 'PersistentVolumeClaim'] as const),
+const SEARCHED_KINDS: KindRef[] = [
+  ...['Secret', 'ConfigMap', 'ServiceAccount', 'Role', 'RoleBinding', 'Service', 'Ingress'],
+  ...['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'ReplicaSet', 'Job', 'PersistentVolumeClaim'],
+  { apiVersion: 'batch/v1', kind: 'CronJob' },
 ];
 /** The garbage collector looks for new kinds every 30 seconds. */
 const COLLECTOR_LEARNS_WITHIN = 40 * SECOND;
@@ -23,7 +24,9 @@ async function ownedOfKind(kube: KubeReader, of: KindRef, { namespace, uid }: Me
 /** What an object owns, as "Kind name", among the kinds that can be searched. */
 export async function dependentsOf(kube: KubeReader, owner: Metadata): Promise<string[]> {
   const byKind = SEARCHED_KINDS.map(async (kind) =>
-    (await unlessForbidden(ownedOfKind(kube, kind, owner), [])).map(({ name }) => `${kind} ${plain(name)}`),
+    (await unlessForbidden(ownedOfKind(kube, kind, owner), [])).map(
+      ({ name }) => `${typeof kind === 'string' ? kind : kind.kind} ${plain(name)}`,
+    ),
   );
   return (await Promise.all(byKind)).flat();
 }

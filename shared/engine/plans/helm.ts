@@ -36,9 +36,11 @@ export const adoptionMarks = ({ name, namespace = '' }: Release): Pick<Metadata,
 async function storedRevisions(kube: KubeReader, { name, namespace }: Partial<Release>): Promise<Revision[]> {
   // An annotation can hold any text, and Helm takes no other name than this.
   if (name !== undefined && !(FIELD_FORMS.name.test(name) && name.length <= 53)) return [];
-  const labelSelector = `owner=helm,name${name ? `=${name}` : ''}`;
+  const labelSelector = name ? `owner=helm,name=${name}` : 'owner=helm';
   for (const kind of ['Secret', 'ConfigMap'] as const) {
-    const stored = await collect(kube.listMetadata(kind, { namespace, labelSelector }));
+    const stored = await collect(kube.listMetadata(kind, { namespace, labelSelector }), ({ labels }) =>
+      Boolean(labels?.name),
+    );
     if (stored.length === 0) continue;
     return stored
       .sort((a, b) => Number(b.labels?.version) - Number(a.labels?.version))

@@ -70,6 +70,8 @@ async function markForDeletion(swap: Swap, context: StepContext, live: Secret): 
     const held = isHeld(live.metadata) ? live.metadata : await addHold(kube, ref, live.metadata);
     // A webhook may have changed the finalizers.
     if (!isHeld(held) || otherFinalizers(held).length > 0) return false;
+    // The finalizer can still be taken off again, and the delete cannot be taken back.
+    await context.checkConsent();
     await deleteAlone(kube, ref, held);
     return true;
   } catch (error) {

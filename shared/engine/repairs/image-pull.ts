@@ -2,7 +2,7 @@ import { FIELD_FORMS, isPullType, LEGACY_PULL_TYPE, PULL_TYPE, registryOf } from
 import type { FactOf } from '../../findings/schema';
 import { matchesGlob, plain, some } from '../../util/text';
 import { timeOf } from '../../util/time';
-import { blank, SAVE_BARE_PODS } from '../advice';
+import { blank, nameOrBlank, SAVE_BARE_PODS } from '../advice';
 import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
 import { appliersOfPullSecrets, pullSecretsOf } from '../plans/attach-pull-secret';
 import { makePlan } from '../plans/plan';
@@ -26,12 +26,12 @@ const DOCKER_HUB = ['index.docker.io', 'registry-1.docker.io', 'docker.io'];
 const RECREATE = `A pod gets its pull Secrets when it is created, so delete the pods that cannot pull. ${SAVE_BARE_PODS}`;
 
 /** It ends with the command. The shell refuses to run that until each of its variables is set. */
-export const howToCreateLogin = (
-  namespace: string | undefined,
-  name = blank('NAME'),
-  registry = blank('REGISTRY'),
-): string =>
-  `Set the variables in this command, and run it: kubectl create secret docker-registry ${name} -n ${namespace} --docker-server=${registry} --docker-username=${blank('REGISTRY_USER')} --docker-password=${blank('REGISTRY_PASSWORD')}`;
+export function howToCreateLogin({ namespace, name }: Partial<Ref>, registry = ''): string {
+  const server = FIELD_FORMS.registry.test(registry) ? registry : blank('REGISTRY');
+  const secret = `${nameOrBlank(name, 'NAME')} -n ${nameOrBlank(namespace, 'NAMESPACE')}`;
+  const login = `--docker-username=${blank('REGISTRY_USER')} --docker-password=${blank('REGISTRY_PASSWORD')}`;
+  return `Set the variables in this command, and run it: kubectl create secret docker-registry ${secret} --docker-server=${server} ${login}`;
+}
 
 /** The registries that a pull Secret has a login for. Nothing if it is malformed. */
 function registriesIn(secret: Secret): string[] | undefined {
@@ -106,7 +106,7 @@ function causeOf(
     /\.ecr\.|\.azurecr\.|gcr\.io$|\.pkg\.dev$/.test(registry) &&
       "If the nodes' own cloud identity is meant to pull it, check that identity's rights.",
     'To give the pods a login, create a pull Secret, and name it in imagePullSecrets.',
-    howToCreateLogin(namespace, undefined, FIELD_FORMS.registry.test(registry) ? registry : undefined),
+    howToCreateLogin({ namespace }, registry),
   ]
     .filter(Boolean)
     .join(' ');

@@ -246,12 +246,7 @@ export const missingSecret: Repair<Fault, Code> = {
           origin.kind === 'ClusterIssuer' || (origin.kind === 'Challenge' && origin.namespace !== ref.namespace),
       );
       return diagnosis(
-        [
-          isForIssuer && CLUSTER_ISSUER_RULE,
-          namesakeCause(ref, namesakes),
-          NO_SOURCE,
-          isPull && howToCreateLogin(ref.namespace, ref.name),
-        ]
+        [isForIssuer && CLUSTER_ISSUER_RULE, namesakeCause(ref, namesakes), NO_SOURCE, isPull && howToCreateLogin(ref)]
           .filter(Boolean)
           .join(' '),
       );

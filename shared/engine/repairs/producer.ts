@@ -1,7 +1,7 @@
 import { FIELD_FORMS } from '../../findings/names';
 import { type Condition, failureOf, PRODUCERS, type Producer } from '../../findings/producers';
 import { secretUsesOf } from '../../findings/secret-uses';
-import { plain } from '../../util/text';
+import { nameOrBlank } from '../advice';
 import { collect, describeRef, type KubeReader, type Live, type Ref, unlessForbidden } from '../kube';
 
 /** Whatever is meant to make a Secret, and how it is doing. */
@@ -17,8 +17,10 @@ export interface Production {
 /** A condition's message may quote a value, so only its reason is repeated. */
 const because = ({ reason = '' }: Condition): string => (FIELD_FORMS.kind.test(reason) ? ` (${reason})` : '');
 
-const describeCommand = ({ kind, namespace, name }: Ref<string>): string =>
-  `"kubectl describe ${kind.toLowerCase()} ${plain(name)}${namespace ? ` -n ${namespace}` : ''}" has its own words.`;
+const commandToDescribe = ({ kind, namespace, name }: Ref<string>): string =>
+  `"kubectl describe ${nameOrBlank(kind.toLowerCase(), 'KIND')} ${nameOrBlank(name, 'NAME')}${namespace ? ` -n ${nameOrBlank(namespace, 'NAMESPACE')}` : ''}"`;
+
+const describeCommand = (ref: Ref<string>): string => `${commandToDescribe(ref)} has its own words.`;
 
 async function supplierTrouble(kube: KubeReader, ref: Ref<string>): Promise<string | undefined> {
   if (!FIELD_FORMS.kind.test(ref.kind) || !FIELD_FORMS.name.test(ref.name)) return undefined;
@@ -88,7 +90,7 @@ async function hookProduction(kube: KubeReader, { namespace, name }: Ref): Promi
     code: hasFailed ? 'producer-failed' : 'producer-pending',
     owner,
     state: `The ${owner}, which should make it, ${hasFailed ? 'has failed' : 'has not finished'}.`,
-    advice: `Find out why with "kubectl describe job ${job.metadata.name} -n ${namespace}" and its pod's log. Then deploy again.`,
+    advice: `Find out why with ${commandToDescribe({ kind: 'Job', namespace, name: job.metadata.name })} and its pod's log. Then deploy again.`,
   };
 }
 

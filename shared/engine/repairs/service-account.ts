@@ -1,6 +1,7 @@
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
+import { nameOrBlank } from '../advice';
 import type { KubeReader } from '../kube';
 import { describeRef, type Manifest, type Metadata, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../plans/plan';
@@ -19,8 +20,10 @@ function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Mani
 
 export const DESCRIPTION_ANNOTATION = 'kubernetes.io/description';
 
+const ADD_IT = "Add the account to the workload's chart or manifests, or correct its serviceAccountName.";
+
 const fixFor = (ref: Omit<Ref, 'kind'>): Fix => ({
-  note: "Add the account to the workload's chart or manifests, or correct its serviceAccountName.",
+  note: ADD_IT,
   // With no field of its own, a server-side apply would leave no sign that the account has an owner.
   manifests: [account(ref, { annotations: { [DESCRIPTION_ANNOTATION]: 'Workloads in this namespace run as it.' } })],
 });
@@ -103,6 +106,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
   explain: (fact) => ({
     summary: `ServiceAccount ${pathOf(fact)} does not exist.`,
     risks: ['A new account inherits every binding that already names it.'],
-    fix: fixFor(fact),
+    // The text may be old. Applying YAML would strip an account that exists by now, and this command only fails.
+    advice: `${ADD_IT} To make it now, set any variable in this command, and run it: kubectl create serviceaccount ${nameOrBlank(fact.name, 'NAME')} -n ${nameOrBlank(fact.namespace, 'NAMESPACE')}`,
   }),
 };

@@ -52,7 +52,7 @@ export function tokenSecret(account: Omit<Account, 'kind'>, name: string, marks:
   return { apiVersion: 'v1', kind: 'Secret', metadata, type: TOKEN_TYPE };
 }
 
-function fixFor(account: Omit<Account, 'kind'>, secret = `${account.name}-token`): Fix {
+function fixFor(account: Omit<Account, 'kind'>, secret = `${account.name}-fleetmend-token`): Fix {
   return {
     note: `Best, have the client use the TokenRequest API. Until then, ship this Secret and list ${secret} first under the account's "secrets".`,
     manifests: [tokenSecret(account, secret)],

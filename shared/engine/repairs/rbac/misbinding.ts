@@ -1,8 +1,8 @@
 import type { RbacV1Subject } from '@kubernetes/client-node';
 import { FIELD_FORMS } from '../../../findings/names';
 import { plain, some } from '../../../util/text';
+import type { Manifest } from '../../kube';
 import { describeRef, describeScope, type KubeReader, type Live, type Metadata, pathOf, type Right } from '../../kube';
-import { LAST_APPLIED } from '../../plans/adopted';
 import { releaseOf } from '../../plans/helm';
 import { isOwn } from '../../plans/step';
 import {
@@ -96,14 +96,13 @@ async function isNobody(kube: KubeReader, subject: string): Promise<boolean> {
 }
 
 /**
- * Whether a corrected binding of the same name would lose nothing when it is applied. Its other subjects are not
- * copied, because that copy would go out of date, and give back access that has been taken away since.
+ * The corrected binding gets a name of its own. Under the old name, applying it would remove any subject or annotation
+ * that the binding has gained since.
  */
-const canBeReplaced = ({ subjects, metadata: { annotations = {}, ownerReferences, finalizers } }: Binding): boolean =>
-  subjects.length === 1 &&
-  !ownerReferences &&
-  !finalizers &&
-  Object.keys(annotations).every((key) => key === LAST_APPLIED || key.startsWith('meta.helm.sh/'));
+export function besideOriginal(binding: Manifest, account: string): Manifest {
+  const [{ name, namespace }, suffix] = [binding.metadata, `-${account.replace('/', '-')}`];
+  return { ...binding, metadata: { name: name.endsWith(suffix) ? name : name + suffix, namespace } };
+}
 
 /** Bindings with the right rules, whose subject is an account that does not exist. */
 async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
@@ -138,17 +137,8 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
     [undefined, search.scope, search.account.metadata.namespace].includes(ref.namespace),
   );
   const further = all.filter((binding) => !naming.includes(binding));
-  const corrected = (binding: Binding): object => {
-    const {
-      ref: { name, namespace },
-      metadata: { labels },
-      role,
-    } = binding;
-    const metadata = canBeReplaced(binding)
-      ? { name, namespace, labels }
-      : { name: `${name}-${account.replace('/', '-')}`, namespace };
-    return bindingOf(metadata, role, [subjectFor(account)]);
-  };
+  const corrected = ({ ref: { name, namespace }, role }: Binding): Manifest =>
+    besideOriginal(bindingOf({ name, namespace }, role, [subjectFor(account)]), account);
   const whom = wrong.startsWith('User ')
     ? `the ${plain(wrong)}, which is no ServiceAccount`
     : `ServiceAccount ${plain(wrong)}, which does not exist`;
@@ -157,8 +147,7 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
     summary: `${some(naming.map(describeBinding))} ${naming.length > 1 ? 'name' : 'names'} ${whom}.`,
     note: [
       `Correct the subject wherever ${some(naming.map(({ ref }) => plain(describeRef(ref))))} comes from.`,
-      !naming.every(canBeReplaced) &&
-        'For a binding with other subjects or annotations too, this YAML adds one beside it.',
+      'Or apply this YAML, which adds the same binding for the right account beside it.',
       further.length > 0 && `It leaves out ${some(further.map(describeBinding))}, with the same subject.`,
     ]
       .filter(Boolean)
