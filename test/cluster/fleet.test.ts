@@ -131,7 +131,11 @@ test('SIGTERM lets a replacement finish', async () => {
   await draining.call(
     'POST',
     '/v1/findings',
-    { version: 1, findings: [{ series: 'a', total: 1, fact, origin: { source: 'events', namespace: 'default' } }] },
+    {
+      version: 1,
+      clusterUid: await stageOn(plane).clusterUid(),
+      findings: [{ series: 'a', total: 1, fact, origin: { source: 'events', namespace: 'default' } }],
+    },
     clusterToken,
   );
   expect(await draining.process.exited).toBe(0);

@@ -74,11 +74,9 @@ test.each([
 
 test("the lasting fix for a SealedSecret's Secret is a change to the SealedSecret", async () => {
   await admin.create(manifest(await controlledBy('SealedSecret')));
-  expect(parse((await ignoredByKubelet()).fix.yaml)).toMatchObject({
-    kind: 'SealedSecret',
-    metadata: { namespace, name: 'source' },
-    spec: { template: { type: PULL } },
-  });
+  const { yaml } = (await ignoredByKubelet()).fix;
+  expect([parse(yaml), yaml]).toEqual([null, expect.stringContaining(`a part of SealedSecret ${namespace}/source`)]);
+  expect(parse(yaml.replace(/^.*\n/, '').replace(/^# /gm, ''))).toEqual({ spec: { template: { type: PULL } } });
 });
 
 test('one that was made once by hand has no owner, and is retyped', async () => {

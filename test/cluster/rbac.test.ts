@@ -271,11 +271,17 @@ test("an incident at every limit still fits in DynamoDB's 400 KB", async () => {
         series: long(word, 40),
         total: 1,
         phrase: long(word, 600),
+        namesChecked: true,
         origin,
         fact: { kind: 'rbac-denied', serviceAccount: `${namespace}/${name}`, ...right },
       };
     });
-    await shop.call('POST', '/v1/findings', { version: 1, findings }, shop.tokens.get('lab'));
+    await shop.call(
+      'POST',
+      '/v1/findings',
+      { version: 1, findings, clusterUid: await stage.clusterUid() },
+      shop.tokens.get('lab'),
+    );
     await shop.settle(1000);
   }
   const incident = await shop.only();
