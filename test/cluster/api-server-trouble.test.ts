@@ -9,7 +9,7 @@ import { stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 let plane, stage, proxy, namespace;
 
 beforeAll(async () => {
-  plane = await startControlPlane({ controllers: 'serviceaccount' });
+  plane = await startControlPlane({ controllers: 'serviceaccount,garbagecollector' });
   [stage, proxy] = [stageOn(plane), await startFaultProxy(plane)];
 });
 beforeEach(async () => {
