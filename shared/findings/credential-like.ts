@@ -35,7 +35,7 @@ const hasBothCases = (text: string): boolean => /[a-z]/.test(text) && /[A-Z]/.te
 /** A run has only letters and digits. The hashes that Kubernetes and kustomize put in names have ten, and dates fourteen. */
 function looksRandom(run: string): boolean {
   if (/^\d+$/.test(run)) return run.length >= 16;
-  if (run.length >= 12) return shareOfUsualPairs(run) < (hasBothCases(run) ? 0.5 : 0.6);
+  if (run.length >= 12) return shareOfUsualPairs(run) < (hasBothCases(run) ? 0.55 : 0.6);
   return run.length >= 8 && hasBothCases(run) && /\d/.test(run) && shareOfUsualPairs(run) < 0.3;
 }
 

@@ -170,6 +170,7 @@ test('the status of a kind is read once its CRD appears', async () => {
   });
   expect((await backend.gets('signer', 1, null)).origin).toEqual({
     source: 'status',
+    apiGroup: 'config.openshift.io',
     kind: 'ClusterOperator',
     name: 'api',
   });

@@ -69,13 +69,25 @@ const commandsIn = (answers) =>
     [...text.matchAll(/"(kubectl [^"]+)"|run it: (kubectl .+)$/g)].map(([, quoted, last]) => quoted ?? last),
   );
 
+async function scanned() {
+  const { stdout } = await cli([
+    'scan',
+    '--namespace',
+    namespace,
+    '--kubeconfig',
+    plane.kubeconfig,
+    '--format',
+    'json',
+  ]);
+  return JSON.parse(stdout);
+}
+
 /** The YAML and the commands that the API, the command line, Slack, a scan and "explain" give for the fault. */
 async function printed(incident, line) {
   await shop.quieten();
   const shown = await shop.show(incident);
-  const scanned = await cli(['scan', '--namespace', namespace, '--kubeconfig', plane.kubeconfig, '--format', 'json']);
   const explained = line && (await cli(['explain', '--json'], { input: line }));
-  const answers = [shown, JSON.parse(scanned.stdout), explained && JSON.parse(explained.stdout)];
+  const answers = [shown, await scanned(), explained && JSON.parse(explained.stdout)];
   const inSlack = slack.messages.flatMap(({ blocks }) => blocks.filter(({ type }) => type === 'rich_text'));
   const yaml = [
     (await shop.cli('incident', 'fix', shown.id)).stdout,
@@ -190,10 +202,8 @@ test('the fix of an account does not overwrite one that someone has made since',
 
 test('a name that holds shell code is never put in a command', async () => {
   const trace = join(scratchFolder(), 'trace');
-  const pod = workload('Deployment', `${namespace}/web`, { imagePullSecrets: [{ name: `x;touch ${trace};` }] });
-  const { problems } = JSON.parse(
-    (await cli(['scan', '-', '--format', 'json'], { input: JSON.stringify(pod) })).stdout,
-  );
+  await admin.create(workload('Deployment', `${namespace}/web`, { imagePullSecrets: [{ name: `x;touch ${trace};` }] }));
+  const { problems } = await scanned();
   const commands = commandsIn(problems);
   for (const command of commands) await shell(command);
   expect([commands.length, existsSync(trace)]).toEqual([1, false]);
