@@ -129,7 +129,7 @@ export async function agentExecutor(
   const earlier = lease.incident.agentTurn && (last?.clusterUid ?? cluster.uid) === cluster.uid ? last : undefined;
   const context = earlier?.context as PassContext | undefined;
   const results = { ...context?.results, ...(context && earlier?.answer && { [context.key]: earlier.answer.result }) };
-  // A pass stays routine until there is news, or it has something to write.
+  // A pass stays routine until something is reported or decided, or it has something to write.
   const { state, approval, recheckRequestedAt } = lease.incident;
   const isRoutinePass =
     (earlier ? earlier.isRoutine : beganAsRoutine) && state !== 'repairing' && !approval && !recheckRequestedAt;

@@ -6,7 +6,7 @@ import type { Incident } from './incident';
 // Where polls are not held open, an agent polls faster while an approval is likely. Each poll is paid for, so it cannot do
 // that for every plan that has been left waiting.
 
-const LIKELY_AFTER = { news: 2 * DAY, look: 15 * MINUTE };
+const LIKELY_AFTER = { change: 2 * DAY, look: 15 * MINUTE };
 /** Added to each extension, so that a page which refreshes itself does not write every time. */
 const MARGIN = 5 * MINUTE;
 
@@ -18,8 +18,8 @@ async function expectApproval(ports: CorePorts, { state, cluster }: Incident, un
 /** Call it whenever the next recheck has been set. The faster pace lasts until then, so it ends soon after the wait does. */
 export function expectApprovalOfNewPlan(ports: CorePorts, incident: Incident): Promise<void> {
   const { recheckAt = 0, history, since } = incident;
-  const lastNewsAt = history.at(-1)?.at ?? since;
-  return expectApproval(ports, incident, Math.min(recheckAt + MARGIN, lastNewsAt + LIKELY_AFTER.news));
+  const changedAt = history.at(-1)?.at ?? since;
+  return expectApproval(ports, incident, Math.min(recheckAt + MARGIN, changedAt + LIKELY_AFTER.change));
 }
 
 /** Call it when someone who may approve a plan has opened it. */
