@@ -1,0 +1,268 @@
+import fc from 'fast-check';
+import { Problem } from '../../shared/domain/errors';
+import { placeOf } from '../../shared/domain/incidents/git-fix';
+import { paperCluster } from '../lab/paper-cluster';
+
+// People, pull requests and time act on one incident in random order. A ledger that shares no code with the product
+// records what they allowed, from what the API would have shown them. Every grant is checked against the ledger.
+
+const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
+const RESOURCES = ['widgets', 'gadgets'];
+const RULES = {
+  auto: { action: 'auto' },
+  one: { action: 'approve' },
+  two: { action: 'approve', approvals: 2 },
+  git: { action: 'pull-request' },
+  observe: { action: 'observe' },
+};
+/** Ann has made the token "anns-robot", so the two are one person. */
+const ACTORS = {
+  ann: { by: 'ann' },
+  bob: { by: 'bob' },
+  cat: { by: 'cat' },
+  'anns-robot': { by: 'anns-robot', makers: [{ by: 'ann' }] },
+};
+const personOf = (name) => (name === 'anns-robot' ? 'ann' : name);
+
+const one = (...values) => fc.constantFrom(...values);
+const move = (is, fields = {}) => fc.record({ is: fc.constant(is), ...fields });
+const often = (weight, arbitrary) => ({ weight, arbitrary });
+const who = one(...Object.keys(ACTORS));
+const anyMove = fc.oneof(
+  often(8, move('work')),
+  often(4, move('settle')),
+  often(5, move('deny', { resource: one(...RESOURCES) })),
+  often(8, move('approve', { who, without: one(undefined, undefined, ...RESOURCES) })),
+  often(3, move('refuse', { who, verb: one('reject', 'undo', 'undo', 'cancel') })),
+  often(2, move('wave', { who, step: one('queue', 'turn', 'turn', 'halt') })),
+  often(4, move('pullRequest', { step: one('open', 'open', 'close', 'close', 'merge') })),
+  often(2, move('revoke', { who })),
+  often(2, move('pause')),
+  often(2, move('fixByHand')),
+  often(1, move('policy', { rule: one(...Object.keys(RULES)) })),
+  often(1, move('wait', { ms: one(MINUTE, HOUR + 1, DAY + 1) })),
+);
+const script = fc.record({
+  rule: one('auto', 'one', 'one', 'two', 'two', 'two', 'git'),
+  moves: fc.array(anyMove, { minLength: 30, maxLength: 50 }),
+});
+
+const planned = (view) => view.plan?.checks.map(({ right }) => right.resource) ?? [];
+
+function newPlay(spoil) {
+  const ledger = { rule: undefined, approvals: [], refused: new Set(), leftOut: new Set(), hasSaidNo: false };
+  const play = { ledger, wrongs: [], writes: 0, reported: new Set(), wave: undefined };
+  const onWrite = (resources) => {
+    play.writes++;
+    play.wrongs.push(...whyNotAllowed(play, resources));
+    for (const each of resources) for (const set of [ledger.refused, ledger.leftOut]) set.delete(each);
+    ledger.approvals = [];
+  };
+  return Object.assign(play, { paper: paperCluster({ onWrite, spoil }) });
+}
+
+function whyNotAllowed({ ledger, paper: { world } }, resources) {
+  const { rule, approvals, refused } = ledger;
+  if (world.pause) return ['a grant during a pause'];
+  if (rule === 'observe' || rule === 'git') return ['a grant against policy'];
+  const isRefused = resources.some((each) => refused.has(each));
+  if (rule === 'auto' && !isRefused) return [];
+  const forPlan = approvals.filter(({ shown }) => resources.every((each) => shown.includes(each)));
+  const tests = [
+    ['a grant with too few approvals', () => true],
+    ['an approval outlived a rejection', ({ isRejected }) => !isRejected],
+    ['an approval outlived its approver', ({ name }) => !world.revoked.has(name)],
+    ['an approval outlived its time', ({ at }) => at > world.now - DAY - HOUR],
+  ];
+  const needed = RULES[rule].approvals ?? 1;
+  let valid = forPlan;
+  for (const [wrong, holds] of tests) {
+    valid = valid.filter(holds);
+    if (new Set(valid.map(({ name }) => name)).size < needed) return [wrong];
+  }
+  if (new Set(valid.map(({ name }) => personOf(name))).size < needed) return ['one person approved twice'];
+  if (!valid.some(({ at }) => at > world.now - HOUR)) return ['an approval outlived its time'];
+  return isRefused && !valid.some(({ isNamed }) => isNamed) ? ['a group lifted a rejection'] : [];
+}
+
+/** Whether the product took the event. A refusal changes nothing. */
+function isTaken({ paper }, event) {
+  try {
+    paper.apply(event);
+    return true;
+  } catch (error) {
+    if (error instanceof Problem) return false;
+    throw error;
+  }
+}
+
+function noteRejection({ ledger }, resources) {
+  for (const each of resources) ledger.refused.add(each);
+  for (const approval of ledger.approvals) approval.isRejected = true;
+  ledger.hasSaidNo = true;
+}
+
+function approve(play, name, shown, extra) {
+  const { paper, ledger } = play;
+  const { without = [], rollout } = extra;
+  const decision = { verb: 'approve', ...ACTORS[name], planHash: shown.plan?.hash, pause: paper.world.pause, ...extra };
+  if (paper.world.revoked.has(name) || !isTaken(play, { type: 'decided', ...decision })) return;
+  const leftOut = planned(shown).filter((each) => without.includes(each));
+  for (const each of leftOut) for (const set of [ledger.refused, ledger.leftOut]) set.add(each);
+  const kept = planned(shown).filter((each) => !leftOut.includes(each));
+  ledger.approvals.push({ name, shown: kept, at: paper.world.now, isNamed: !rollout });
+}
+
+/** Everything that is due within a day is done, while the program goes on reporting what it is denied. */
+async function settle(play) {
+  const { paper } = play;
+  const until = paper.world.now + 2 * MINUTE;
+  for (const resource of [...play.reported].filter(paper.isDenied)) paper.report(resource);
+  for (let passes = 0; (paper.dueAt() ?? Infinity) <= until; passes++) {
+    if (passes > 50) return void play.wrongs.push('it never comes to rest');
+    paper.world.now = Math.max(paper.world.now, paper.dueAt());
+    await paper.pass();
+  }
+}
+
+const isClosed = ({ state }) => state === 'repaired' || state === 'resolved';
+
+const MOVES = {
+  settle,
+  async work({ paper }) {
+    paper.world.now += 2000;
+    await paper.pass();
+  },
+  wait({ paper }, { ms }) {
+    paper.world.now += ms;
+  },
+  /** The owner takes a right away, or the program finds that it never had it. */
+  async deny(play, { resource }) {
+    const { paper } = play;
+    const isNewOutage = play.wasWell && ![...play.reported].some(paper.isDenied);
+    paper.world.lasting.delete(resource);
+    if (!paper.isDenied(resource)) return;
+    play.reported.add(resource);
+    play.wasWell = false;
+    paper.report(resource);
+    if (!isNewOutage) return;
+    await settle(play);
+    if (['rejected', 'undone'].includes(paper.view().state)) play.wrongs.push('a rejection hid a later outage');
+  },
+  /** The owner gives the account all that it needs, and nobody asks fleetmend to look. */
+  async fixByHand(play) {
+    const { paper } = play;
+    for (const resource of RESOURCES) paper.world.lasting.add(resource);
+    for (const ms of [0, DAY, DAY]) {
+      paper.world.now += ms;
+      await settle(play);
+    }
+    play.wasWell = true;
+    if (!isClosed(paper.view())) play.wrongs.push('a fault that has gone is still shown');
+  },
+  approve: (play, { who, without }) => approve(play, who, play.paper.view(), { without: without && [without] }),
+  refuse(play, { who, verb }) {
+    const { paper } = play;
+    const resources = verb === 'undo' ? [...paper.world.patched] : planned(paper.view());
+    if (isTaken(play, { type: 'decided', verb, ...ACTORS[who] })) noteRejection(play, resources);
+  },
+  wave(play, { who, step }) {
+    const { paper, wave } = play;
+    if (step === 'queue') {
+      const shown = paper.view();
+      if (!shown.actions.includes('approve') || paper.world.revoked.has(who)) return;
+      play.wave = { id: `rollout-${paper.world.now}`, who, shown, at: paper.world.now };
+      const queued = { rollout: play.wave.id, planHash: shown.plan.hash, reason: 'It waits for its wave.' };
+      return paper.apply({ type: 'queued', queued, revision: shown.revision });
+    }
+    if (!wave) return;
+    play.wave = undefined;
+    const { id: rollout, shown, at } = wave;
+    if (step === 'turn')
+      approve(play, wave.who, shown, { rollout, revision: shown.revision, at, turnAt: paper.world.now });
+    else paper.apply({ type: 'dequeued', rollout, reason: 'It was halted.', revision: shown.revision });
+  },
+  pullRequest(play, { step }) {
+    const { paper } = play;
+    const record = paper.record();
+    const change = (state) =>
+      paper.apply({
+        type: 'pullRequestChanged',
+        id: paper.record().pullRequest.id,
+        changes: { state, url: 'pulls/1' },
+      });
+    if (step === 'open') {
+      const place = placeOf(paper.world.policy, { name: 'a', labels: {} }, record);
+      if (!place.refusal && isTaken(play, { type: 'pullRequestAsked', place, by: 'ann' })) change('open');
+    } else if (record.pullRequest?.state === 'open' && record.state !== 'repairing') {
+      if (step === 'close') noteRejection(play, planned(paper.view()));
+      change(step === 'close' ? 'closed' : 'merged');
+    }
+  },
+  revoke({ paper }, { who }) {
+    paper.world.revoked.add(who);
+  },
+  pause({ paper }) {
+    paper.world.pause = paper.world.pause ? undefined : 'Repairs are paused.';
+    paper.apply({ type: 'recheckRequested', isRoutine: true });
+  },
+  policy({ paper, ledger }, { rule }) {
+    ledger.rule = rule;
+    paper.setPolicy(RULES[rule]);
+    paper.apply({ type: 'recheckRequested', isRoutine: true });
+  },
+};
+
+/** What must be so of the incident as it is shown, after every move. */
+function checkView({ paper, ledger, wrongs }) {
+  const view = paper.view();
+  const { state, history, fix, reason } = view;
+  const offersLeftOut = planned(view).some((each) => ledger.leftOut.has(each));
+  const offersOthers = planned(view).some((each) => !ledger.leftOut.has(each));
+  const holds = {
+    'its history does not end in its state': history.at(-1).state === state,
+    'it waits with nothing due': isClosed(view) || paper.dueAt() !== undefined,
+    'a right that was left out came back after an undo':
+      state !== 'undone' ||
+      view.busy ||
+      !offersOthers ||
+      !(offersLeftOut || [...ledger.leftOut].some((each) => fix?.yaml.includes(each))),
+    'an approval in part is called a rejection': ledger.hasSaidNo || !reason.startsWith('Rejected'),
+  };
+  wrongs.push(...Object.keys(holds).filter((wrong) => !holds[wrong]));
+}
+
+async function playOut({ rule, moves }, spoil) {
+  const play = newPlay(spoil);
+  const opening = [{ is: 'policy', rule }, { is: 'deny', resource: RESOURCES[0] }, { is: 'settle' }];
+  for (const each of [...opening, ...moves]) {
+    play.paper.world.now += 5;
+    await MOVES[each.is](play, each);
+    checkView(play);
+  }
+  return play;
+}
+
+const SEED = Number(process.env.FLEETMEND_MODEL_SEED ?? 20_300_101);
+const PLAYS = Number(process.env.FLEETMEND_MODEL_PLAYS ?? 1000);
+const scripts = fc.sample(script, { seed: SEED, numRuns: PLAYS });
+
+test('the model finds the decisions that do not hold yet', async () => {
+  const found = new Set();
+  let writes = 0;
+  for (const each of scripts) {
+    const play = await playOut(each);
+    for (const wrong of play.wrongs) found.add(wrong);
+    writes += play.writes;
+  }
+  expect(writes).toBeGreaterThan(PLAYS / 2);
+  expect([...found]).toEqual(
+    expect.arrayContaining([
+      'an approval outlived a rejection',
+      'an approval outlived its approver',
+      'one person approved twice',
+      'a fault that has gone is still shown',
+      'a rejection hid a later outage',
+    ]),
+  );
+});
