@@ -1,4 +1,4 @@
-import { type BackendClient, BackendError } from '../shared/adapters/backend-client';
+import { type BackendClient, BackendError } from '../shared/adapters/http/backend-client';
 import { PROTOCOL } from '../shared/engine/protocol/parts';
 import { replySchema } from '../shared/engine/protocol/questions';
 import type { Send } from './tasks';

@@ -1,14 +1,14 @@
+import { typeOf } from '../shared/engine/clues/secrets';
 import { Refusal } from '../shared/engine/errors';
 import { API_VERSIONS, describeRef, type KubeReader, type Ref, secretRef } from '../shared/engine/kube';
-import { BACKUP_LABEL, backupRefs, readBackup } from '../shared/engine/plans/backup';
-import type { RetypeStep, Step } from '../shared/engine/plans/plan';
-import { refOfStep } from '../shared/engine/plans/plan';
-import type { Run } from '../shared/engine/plans/run';
-import { typeOf } from '../shared/engine/plans/secrets';
-import { isOwn, RUN_ANNOTATION, type StepState } from '../shared/engine/plans/step';
-import { kindOf } from '../shared/engine/plans/step-kinds';
 import type { Outline } from '../shared/engine/protocol/questions';
-import { BACKUP_RETENTION } from '../shared/engine/run';
+import { BACKUP_LABEL, backupRefs, readBackup } from '../shared/engine/steps/backup';
+import type { RetypeStep, Step } from '../shared/engine/steps/plan';
+import { refOfStep } from '../shared/engine/steps/plan';
+import type { Run } from '../shared/engine/steps/run';
+import { BACKUP_RETENTION } from '../shared/engine/steps/run-plan';
+import { isOwn, RUN_ANNOTATION, type StepState } from '../shared/engine/steps/step';
+import { kindOf } from '../shared/engine/steps/step-kinds';
 import { timeOf } from '../shared/util/time';
 import { type Limits, toChange } from './limits';
 

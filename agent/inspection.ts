@@ -1,12 +1,12 @@
 import manifest from '../package.json' with { type: 'json' };
-import { type Inspected, inspect } from '../shared/engine/inspect';
+import { type SecretSource, secretSourceSchema } from '../shared/engine/clues/secret-sources';
+import { type Inspected, inspect } from '../shared/engine/inspect/inspect';
 import { describeRef, type Kube } from '../shared/engine/kube';
-import { type Plan, refOfStep } from '../shared/engine/plans/plan';
-import { preflight } from '../shared/engine/preflight';
 import type { QuestionOf } from '../shared/engine/protocol/questions';
 import { repairNamed, subjectOf } from '../shared/engine/repairs/registry';
 import type { Evidence, Subject } from '../shared/engine/repairs/repair';
-import { type SecretSource, secretSourceSchema } from '../shared/engine/secret-sources';
+import { type Plan, refOfStep } from '../shared/engine/steps/plan';
+import { preflight } from '../shared/engine/steps/preflight';
 import { factSchema, originSchema } from '../shared/findings/schema';
 import { canonical } from '../shared/util/text';
 import { type Limits, toChange, whyBeyond } from './limits';

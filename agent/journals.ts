@@ -1,10 +1,10 @@
 import { LeaseLost } from '../shared/engine/errors';
-import { fenced, LEASE, writesSettleAfter } from '../shared/engine/fence';
 import { hasStatus, type Kube, KubeError, type Live, type Ref } from '../shared/engine/kube';
-import { isUnfinished, type Run } from '../shared/engine/plans/run';
-import { JOURNAL_LABEL, OWN_LABELS } from '../shared/engine/plans/step';
+import { fenced, LEASE, writesSettleAfter } from '../shared/engine/kube/fence';
 import type { JournalEntry } from '../shared/engine/protocol/messages';
 import type { Subject } from '../shared/engine/repairs/repair';
+import { isUnfinished, type Run } from '../shared/engine/steps/run';
+import { JOURNAL_LABEL, OWN_LABELS } from '../shared/engine/steps/step';
 import { messageOf } from '../shared/util/errors';
 import { randomId } from '../shared/util/text';
 import { UPGRADE } from './inspection';

@@ -1,9 +1,9 @@
 import * as z from 'zod';
-import { namespacesOf } from '../shared/engine/inspect';
-import { refOfStep, type Step } from '../shared/engine/plans/plan';
+import { namespaceGlob, secretSourceSchema } from '../shared/engine/clues/secret-sources';
+import { namespacesOf } from '../shared/engine/inspect/inspect';
 import { REPAIR_NAMES, REPAIRS, repairNamed } from '../shared/engine/repairs/registry';
 import type { Subject } from '../shared/engine/repairs/repair';
-import { namespaceGlob, secretSourceSchema } from '../shared/engine/secret-sources';
+import { refOfStep, type Step } from '../shared/engine/steps/plan';
 import { PROTECTED_NAMESPACES, TOKEN_TYPE } from '../shared/findings/names';
 import { counted, matchesGlob, some } from '../shared/util/text';
 

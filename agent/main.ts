@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { wholeNumber } from '../forwarder/config';
 import { probes } from '../forwarder/probes';
 import { drainOnSignal, listen, log } from '../forwarder/process';
-import { backendClient } from '../shared/adapters/backend-client';
+import { backendClient } from '../shared/adapters/http/backend-client';
 import { kubeClient } from '../shared/adapters/kube/client';
 import { ownCluster } from '../shared/adapters/kube/own-cluster';
 import { secretRef } from '../shared/engine/kube';
@@ -60,7 +60,7 @@ function tokenSettingsOf(namespace: string): TokenSettings {
 async function readLimits(file: string | undefined, namespace: string): Promise<Limits> {
   // Commenting out a list's last entry must not bring back the default, which is wider.
   const limits = file
-    ? (await import('../shared/adapters/yaml-file')).readYamlFile(file, 'limits file', limitsSchema, {
+    ? (await import('../shared/adapters/files/yaml-file')).readYamlFile(file, 'limits file', limitsSchema, {
         repairs: [],
         namespaces: [],
       })

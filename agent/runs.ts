@@ -1,14 +1,20 @@
 import { Interrupted, Refusal, SecretAbsent } from '../shared/engine/errors';
-import { writesSettleAfter } from '../shared/engine/fence';
 import type { Kube } from '../shared/engine/kube';
 import { describeRef } from '../shared/engine/kube';
+import { writesSettleAfter } from '../shared/engine/kube/fence';
 import { renew, upkeepOf } from '../shared/engine/patches/renew';
 import { retire } from '../shared/engine/patches/retire';
-import { isUnfinished, type Run } from '../shared/engine/plans/run';
-import { deletedBy, withdrawn } from '../shared/engine/plans/step-kinds';
 import type { JournalEntry, ResultOf } from '../shared/engine/protocol/messages';
 import type { QuestionOf, RunRef } from '../shared/engine/protocol/questions';
-import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPlan } from '../shared/engine/run';
+import { isUnfinished, type Run } from '../shared/engine/steps/run';
+import {
+  expireBackups,
+  hasWritten,
+  type RunContext,
+  restoreDeletedSecret,
+  runPlan,
+} from '../shared/engine/steps/run-plan';
+import { deletedBy, withdrawn } from '../shared/engine/steps/step-kinds';
 import { canonical, digest } from '../shared/util/text';
 import { SECOND } from '../shared/util/time';
 import { provenRun } from './earlier-runs';

@@ -1,14 +1,14 @@
 import manifest from '../package.json' with { type: 'json' };
-import { checkRights } from '../shared/engine/check-rights';
 import { Interrupted, LeaseLost, SecretAbsent } from '../shared/engine/errors';
+import { checkRights } from '../shared/engine/inspect/check-rights';
 import { type Kube, KubeError, readClusterUid } from '../shared/engine/kube';
-import { listOwnObjects } from '../shared/engine/leftovers';
+import { sharedReads } from '../shared/engine/kube/shared-reads';
 import { review } from '../shared/engine/patches/review';
 import { survey } from '../shared/engine/patches/survey';
 import type { Message, ResultOf, TaskFailure } from '../shared/engine/protocol/messages';
 import { type Op, type Question, questionSchema, type Reply, type Task } from '../shared/engine/protocol/questions';
 import { REPAIRS } from '../shared/engine/repairs/registry';
-import { sharedReads } from '../shared/engine/shared-reads';
+import { listOwnObjects } from '../shared/engine/steps/leftovers';
 import { messageOf } from '../shared/util/errors';
 import { runInOutline } from './earlier-runs';
 import { inspectWithin, sourcesAmong, UPGRADE } from './inspection';

@@ -1,6 +1,6 @@
-import type { BackendClient } from '../shared/adapters/backend-client';
+import type { BackendClient } from '../shared/adapters/http/backend-client';
+import { decodedValue, encoded } from '../shared/engine/clues/secrets';
 import { describeRef, hasStatus, type Kube, type Ref, readClusterUid } from '../shared/engine/kube';
-import { decodedValue, encoded } from '../shared/engine/plans/secrets';
 import { messageOf } from '../shared/util/errors';
 import { sha256 } from '../shared/util/text';
 import { clusterInAgentToken, newAgentToken, newForwarderToken } from '../shared/util/tokens';

@@ -1,9 +1,9 @@
 import { LeaseLost } from '../shared/engine/errors';
 import { describeRef } from '../shared/engine/kube';
 import { standingsOf } from '../shared/engine/patches/standing';
-import { isStillThere, isUnfinished } from '../shared/engine/plans/run';
-import { backupsOf, deletedBy } from '../shared/engine/plans/step-kinds';
-import { restoreDeletedSecret } from '../shared/engine/run';
+import { isStillThere, isUnfinished } from '../shared/engine/steps/run';
+import { restoreDeletedSecret } from '../shared/engine/steps/run-plan';
+import { backupsOf, deletedBy } from '../shared/engine/steps/step-kinds';
 import { allEnded } from '../shared/util/promises';
 import { DAY } from '../shared/util/time';
 import type { Journal, Stored } from './journals';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { jsonClient } from '../shared/adapters/json-http';
+import { jsonClient } from '../shared/adapters/http/json-http';
 import type { Page } from '../shared/domain/ports';
 import { messageOf, sentenceOf } from '../shared/util/errors';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';

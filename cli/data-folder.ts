@@ -3,7 +3,7 @@ import { linkSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Option } from 'commander';
-import { cannotRead, decodeText, readBytes } from '../shared/adapters/text-file';
+import { cannotRead, decodeText, readBytes } from '../shared/adapters/files/text-file';
 
 export const FILES = {
   database: 'fleetmend.db',

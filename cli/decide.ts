@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutView } from '../functions/routes/rollouts';
-import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incidents/decided';
-import { isUnderWay } from '../shared/domain/incidents/rollouts';
-import type { IncidentView } from '../shared/domain/incidents/view';
+import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incident/transitions/on-decision';
+import type { IncidentView } from '../shared/domain/queries/view';
+import { isUnderWay } from '../shared/domain/rollouts/rollouts';
 import { collect } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';

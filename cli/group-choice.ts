@@ -1,5 +1,5 @@
 import type { ClusterView } from '../functions/routes/clusters';
-import type { IncidentView } from '../shared/domain/incidents/view';
+import type { IncidentView } from '../shared/domain/queries/view';
 import { collect } from '../shared/engine/kube';
 import { matchesGlob, some } from '../shared/util/text';
 import type { Client } from './client';

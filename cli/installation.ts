@@ -1,4 +1,6 @@
 import type { V1EnvVar } from '@kubernetes/client-node';
+import { ownerOf } from '../shared/engine/clues/ownership';
+import { decodedValue, encoded } from '../shared/engine/clues/secrets';
 import {
   type JsonPatch,
   type Kube,
@@ -8,9 +10,7 @@ import {
   secretRef,
   unlessForbidden,
 } from '../shared/engine/kube';
-import { decodedValue, encoded } from '../shared/engine/plans/secrets';
-import { JOURNAL_LABEL } from '../shared/engine/plans/step';
-import { ownerOf } from '../shared/engine/repairs/ownership';
+import { JOURNAL_LABEL } from '../shared/engine/steps/step';
 import { iso } from '../shared/util/time';
 
 /** Where a pod's token is kept. */

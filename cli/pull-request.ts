@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { IncidentView } from '../shared/domain/incidents/view';
+import type { IncidentView } from '../shared/domain/queries/view';
 import { collect } from '../shared/engine/kube';
 import { messageOf } from '../shared/util/errors';
 import { SECOND } from '../shared/util/time';

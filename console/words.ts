@@ -1,7 +1,7 @@
 import type { ClusterView } from '../functions/routes/clusters';
 import type { AlertName } from '../shared/domain/alerts/alert';
-import type { IncidentView } from '../shared/domain/incidents/view';
-import type { State } from '../shared/domain/store/timeline';
+import type { IncidentView } from '../shared/domain/queries/view';
+import type { State } from '../shared/domain/timeline/timeline';
 import { DAY, HOUR, MINUTE } from '../shared/util/time';
 
 export type Tone = 'bad' | 'warn' | 'busy' | 'good' | 'quiet';

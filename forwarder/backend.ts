@@ -1,4 +1,4 @@
-import { backendClient } from '../shared/adapters/backend-client';
+import { backendClient } from '../shared/adapters/http/backend-client';
 import type { Batch, Receipt } from '../shared/findings/schema';
 
 export type Post = (batch: Batch) => Promise<Receipt>;

@@ -55,7 +55,7 @@ export async function forward(args: string[]): Promise<void> {
   const post = backendAt(required('FLEETMEND_URL'), required('FLEETMEND_CLUSTER_TOKEN'));
   const config = watchConfigOf(process.env, values.host);
   const { FLEETMEND_WORDINGS: wordings } = process.env;
-  if (wordings) (await import('../shared/adapters/wordings-file')).loadWordings(wordings);
+  if (wordings) (await import('../shared/adapters/files/wordings-file')).loadWordings(wordings);
   const connection = await ownCluster(values.kubeconfig, values.context);
   const server = createServer();
   const url = await listen(server, values.host ?? '127.0.0.1', wholeNumber(values.port ?? '7481', '--port', 0, 65_535));

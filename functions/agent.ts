@@ -1,8 +1,8 @@
 import * as z from 'zod';
 import { answerPoll } from '../shared/domain/fleet/agent-tasks';
 import { agentOfToken, greet, refuseAgent } from '../shared/domain/fleet/agents';
-import { takeReport } from '../shared/domain/incidents/agent-reports';
 import type { AgentPorts } from '../shared/domain/ports';
+import { takeReport } from '../shared/domain/reconcile/agent-reports';
 import { messageSchema } from '../shared/engine/protocol/messages';
 import { PROTOCOL } from '../shared/engine/protocol/parts';
 import { bearerToken, bodyText, type HttpHandler, httpHandler, json, parsed, parseJson } from './http';

@@ -1,8 +1,8 @@
 import { Problem } from '../shared/domain/errors';
 import type { ApiPorts } from '../shared/domain/ports';
-import { consoleResponse } from './console';
 import { type HttpHandler, httpHandler, json } from './http';
-import { openApiDocument } from './openapi';
+import { consoleResponse } from './http/console';
+import { openApiDocument } from './http/openapi';
 import { ROUTES } from './routes/index';
 import type { Route } from './routes/route';
 

@@ -3,7 +3,7 @@ import middy from '@middy/core';
 import type { CloudWatchLogsEvent, Context } from 'aws-lambda';
 import * as z from 'zod';
 import { clusters } from '../shared/domain/fleet/clusters';
-import { recordFindings } from '../shared/domain/incidents/intake';
+import { recordFindings } from '../shared/domain/incident/intake';
 import type { CorePorts } from '../shared/domain/ports';
 import { findingsOfAuditEntry, parseAuditLine } from '../shared/findings/audit-log';
 import { MAX_FINDINGS_PER_BATCH } from '../shared/findings/limits';

@@ -2,7 +2,7 @@ import { Problem } from '../shared/domain/errors';
 import { clusterOfToken } from '../shared/domain/fleet/clusters';
 import { isVerified, refuseStrayForwarder, refuseUntilIdentified } from '../shared/domain/fleet/forwarder-identity';
 import { recordHeartbeat, recordSkipped } from '../shared/domain/fleet/health';
-import { recordFindings } from '../shared/domain/incidents/intake';
+import { recordFindings } from '../shared/domain/incident/intake';
 import type { CorePorts } from '../shared/domain/ports';
 import { batchSchema } from '../shared/findings/schema';
 import { SECOND } from '../shared/util/time';

@@ -1,5 +1,5 @@
 import { alerts } from '../shared/domain/alerts/alert';
-import { incidents } from '../shared/domain/incidents/incident';
+import { incidents } from '../shared/domain/incident/stored';
 import { announce, CHANNELS } from '../shared/domain/notify/announce';
 import type { NotifyPorts } from '../shared/domain/ports';
 import type { QueueHandler } from './queue';

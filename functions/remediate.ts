@@ -5,15 +5,15 @@ import { renewCredentials } from '../shared/domain/fleet/credentials';
 import { healths } from '../shared/domain/fleet/health';
 import { checkHealth } from '../shared/domain/fleet/reach';
 import { scans } from '../shared/domain/fleet/scans';
-import { incidents } from '../shared/domain/incidents/incident';
-import { recheck } from '../shared/domain/incidents/recheck';
-import { reconcile } from '../shared/domain/incidents/reconcile';
-import { advanceRollout } from '../shared/domain/incidents/rollout-steps';
-import { rollouts } from '../shared/domain/incidents/rollouts';
+import { incidents } from '../shared/domain/incident/stored';
+import { advanceBackfill } from '../shared/domain/jobs/backfill';
+import { recheckRequests } from '../shared/domain/policy/recheck-requests';
 import type { ClusterPorts } from '../shared/domain/ports';
+import { recheck } from '../shared/domain/reconcile/recheck';
+import { reconcile } from '../shared/domain/reconcile/reconcile';
+import { advanceRollout } from '../shared/domain/rollouts/rollout-steps';
+import { rollouts } from '../shared/domain/rollouts/rollouts';
 import { backfills } from '../shared/domain/store/backfills';
-import { recheckRequests } from '../shared/domain/store/recheck-requests';
-import { advanceBackfill } from '../shared/domain/upkeep/backfill';
 import type { QueueHandler } from './queue';
 import { queueHandler } from './queue';
 
@@ -28,6 +28,6 @@ export const remediate = (ports: ClusterPorts): QueueHandler =>
     [healths.name]: checkHealth,
     // These are rare, and bring in much that a repair does not need.
     [recheckRequests.name]: async (_, id) =>
-      (await import('../shared/domain/upkeep/recheck-walk')).advanceRecheckRequest(ports, id),
-    [scans.name]: async (_, id) => (await import('../shared/domain/upkeep/scheduled-scan')).makeScan(ports, id),
+      (await import('../shared/domain/jobs/recheck-walk')).advanceRecheckRequest(ports, id),
+    [scans.name]: async (_, id) => (await import('../shared/domain/jobs/scheduled-scan')).makeScan(ports, id),
   });

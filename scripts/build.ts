@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import * as z from 'zod';
-import { openApiDocument } from '../functions/openapi';
+import { openApiDocument } from '../functions/http/openapi';
 import { policySchema } from '../shared/domain/policy/schema';
 import { bundle } from './bundle';
 

@@ -43,7 +43,7 @@ const yamlWriterAlone: Plugin = {
   setup({ onResolve }) {
     const path = resolve('node_modules/yaml/browser/index.js');
     onResolve({ filter: /^yaml$/ }, ({ importer }) =>
-      /(helm-contents|fixes.\w+)\.ts$/.test(importer) ? undefined : { path, sideEffects: false },
+      /(helm-contents|pull-requests.\w+)\.ts$/.test(importer) ? undefined : { path, sideEffects: false },
     );
   },
 };

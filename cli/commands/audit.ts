@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { AuditEntry } from '../../shared/domain/store/audit';
+import type { AuditEntry } from '../../shared/domain/timeline/audit';
 import { collect } from '../../shared/engine/kube';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { print, table } from '../output';

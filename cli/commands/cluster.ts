@@ -1,10 +1,10 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ClusterView } from '../../functions/routes/clusters';
-import type { IncidentView } from '../../shared/domain/incidents/view';
-import { type Change, warningsBefore } from '../../shared/domain/upkeep/consequences';
-import type { CheckResult } from '../../shared/engine/check-rights';
+import { type Change, warningsBefore } from '../../shared/domain/jobs/consequences';
+import type { IncidentView } from '../../shared/domain/queries/view';
+import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import { collect } from '../../shared/engine/kube';
-import type { Leftovers } from '../../shared/engine/leftovers';
+import type { Leftovers } from '../../shared/engine/steps/leftovers';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { installToken, type Onboarding, onboard, precheck } from '../onboarding';
 import { age, confirm, type Lines, paragraphs, section, show, table, warn } from '../output';

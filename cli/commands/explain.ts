@@ -1,8 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { type Command, Option } from 'commander';
-import { cannotRead, NOT_UTF8 } from '../../shared/adapters/text-file';
-import { loadWordings } from '../../shared/adapters/wordings-file';
-import { yamlOf } from '../../shared/engine/fix-yaml';
+import { cannotRead, NOT_UTF8 } from '../../shared/adapters/files/text-file';
+import { loadWordings } from '../../shared/adapters/files/wordings-file';
+import { yamlOf } from '../../shared/engine/repairs/fix-yaml';
 import { explainFact } from '../../shared/engine/repairs/registry';
 import { HIDDEN, suspectWordsIn, withoutCredentials, wordsIn } from '../../shared/findings/credential-like';
 import { linesNotUnderstood, scanPasted } from '../../shared/findings/pasted';

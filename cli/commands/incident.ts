@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
 import type { GroupView } from '../../functions/routes/groups';
-import { VERBS, type Verb } from '../../shared/domain/incidents/decided';
-import type { IncidentView } from '../../shared/domain/incidents/view';
-import { STATES } from '../../shared/domain/store/timeline';
+import { VERBS, type Verb } from '../../shared/domain/incident/transitions/on-decision';
+import type { IncidentView } from '../../shared/domain/queries/view';
+import { STATES } from '../../shared/domain/timeline/timeline';
 import { collect, describeRef } from '../../shared/engine/kube';
 import { some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';

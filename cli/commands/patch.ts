@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { PatchView } from '../../shared/domain/fixes/inventory';
-import type { IncidentView } from '../../shared/domain/incidents/view';
+import type { PatchView } from '../../shared/domain/patches/inventory';
+import type { IncidentView } from '../../shared/domain/queries/view';
 import { collect } from '../../shared/engine/kube';
 import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import type { ClientOptions } from '../client';

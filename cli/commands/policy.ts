@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { stringify } from 'yaml';
 import type { VersionView } from '../../functions/routes/policy';
+import type { PolicyChange } from '../../shared/domain/jobs/policy-preview';
 import { describeRule } from '../../shared/domain/policy/rules';
 import type { Policy } from '../../shared/domain/policy/schema';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import type { Page } from '../../shared/domain/ports';
-import type { PolicyChange } from '../../shared/domain/upkeep/policy-preview';
+import { BUILT_IN_SOURCES } from '../../shared/engine/clues/secret-sources';
 import { collect } from '../../shared/engine/kube';
-import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
 import { counted } from '../../shared/util/text';
 import { ApiError, type Client, type ClientOptions, clientOf, remote } from '../client';
 import { indent, type Lines, print, show, table, tell, warn } from '../output';

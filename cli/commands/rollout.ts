@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { RolloutView } from '../../functions/routes/rollouts';
-import { isUnderWay } from '../../shared/domain/incidents/rollouts';
+import { isUnderWay } from '../../shared/domain/rollouts/rollouts';
 import { collect } from '../../shared/engine/kube';
 import { counted, some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';

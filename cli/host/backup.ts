@@ -14,7 +14,7 @@ import {
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import type Database from 'libsql';
-import { readBytes } from '../../shared/adapters/text-file';
+import { readBytes } from '../../shared/adapters/files/text-file';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { messageOf } from '../../shared/util/errors';

@@ -3,11 +3,11 @@ import type { SQSEvent } from 'aws-lambda';
 import { listen } from '../../forwarder/process';
 import { createHandlers } from '../../functions/handlers';
 import type { HttpHandler } from '../../functions/http';
+import { localBus } from '../../shared/adapters/embedded/local-bus';
 import { localSealer } from '../../shared/adapters/envelope';
+import { oidcSettingsOf, publicUrlOf } from '../../shared/adapters/http/oidc-settings';
+import { sinkPoster } from '../../shared/adapters/http/sinks';
 import { connector } from '../../shared/adapters/kube/registered';
-import { localBus } from '../../shared/adapters/local-bus';
-import { oidcSettingsOf, publicUrlOf } from '../../shared/adapters/oidc-settings';
-import { sinkPoster } from '../../shared/adapters/sinks';
 import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { HOUR, MINUTE, SECOND } from '../../shared/util/time';
@@ -51,7 +51,7 @@ async function slackOf({
 }: HostSettings['env']): ReturnType<ApiPorts['slack']> {
   return {
     signingSecret: signingSecret?.trim(),
-    chat: token ? (await import('../../shared/adapters/slack')).slackChat(token.trim(), url) : undefined,
+    chat: token ? (await import('../../shared/adapters/http/slack')).slackChat(token.trim(), url) : undefined,
   };
 }
 
@@ -77,7 +77,7 @@ export async function openHost(settings: HostSettings): Promise<Host> {
     );
   const url = (await listen(server, host, port)).replace(/^http/, settings.tlsCert ? 'https' : 'http');
   const publicUrl = givenUrl ?? (host === '127.0.0.1' ? url : undefined);
-  const provider = oidc && (await import('../../shared/adapters/oidc')).oidcProvider({ ...oidc, publicUrl }, env);
+  const provider = oidc && (await import('../../shared/adapters/http/oidc')).oidcProvider({ ...oidc, publicUrl }, env);
 
   let [isStarted, isStopping] = [false, false];
   async function onWakeUp(wakeUp: WakeUp): Promise<void> {

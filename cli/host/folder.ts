@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { type SqliteStore, sqliteStore } from '../../shared/adapters/sqlite';
+import { type SqliteStore, sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { messageOf } from '../../shared/util/errors';
 import { FILES, keptSecret, readIfPresent } from '../data-folder';
 import { isBackup } from './backup';

@@ -1,6 +1,6 @@
 import type { Post } from '../../forwarder/backend';
 import type { HttpHandler, Request } from '../../functions/http';
-import { BackendError } from '../../shared/adapters/backend-client';
+import { BackendError } from '../../shared/adapters/http/backend-client';
 import { NO_CONTEXT } from './gateway';
 
 /** For the forwarder in this process. Its batches go through the handler that every other's do, with no socket between. */

@@ -1,5 +1,5 @@
 import { fstatSync, openSync, statSync, writeSync } from 'node:fs';
-import type { SqliteStore } from '../../shared/adapters/sqlite';
+import type { SqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { printable } from '../../shared/util/printable';
 import { headerOf } from './database-file';
 

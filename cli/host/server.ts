@@ -1,7 +1,7 @@
 import { createServer, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { createSecureContext } from 'node:tls';
-import { readBytes } from '../../shared/adapters/text-file';
+import { readBytes } from '../../shared/adapters/files/text-file';
 import type { Log } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
 import { canonical } from '../../shared/util/text';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { documentsIn } from '../../shared/adapters/manifests/documents';
-import { readTextFile } from '../../shared/adapters/text-file';
+import { documentsIn } from '../../shared/adapters/files/manifests/documents';
+import { readTextFile } from '../../shared/adapters/files/text-file';
 import { Index, keyOf } from '../../shared/engine/scan/inventory';
 import { isAtLeast, SEVERITIES, type Severity } from '../../shared/engine/scan/world';
 

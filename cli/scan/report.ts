@@ -1,6 +1,6 @@
-import type { Reading } from '../../shared/adapters/manifests/files';
-import { yamlOf } from '../../shared/engine/fix-yaml';
+import type { Reading } from '../../shared/adapters/files/manifests/files';
 import { describeRef } from '../../shared/engine/kube';
+import { yamlOf } from '../../shared/engine/repairs/fix-yaml';
 import type { Location } from '../../shared/engine/scan/outline';
 import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
 import { isAtLeast, SEVERITIES } from '../../shared/engine/scan/world';

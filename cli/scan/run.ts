@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { keepHeapSmall } from '../../forwarder/heap';
-import { readManifests } from '../../shared/adapters/manifests/files';
+import { readManifests } from '../../shared/adapters/files/manifests/files';
 import { unlessForbidden } from '../../shared/engine/kube';
 import type { Manifested } from '../../shared/engine/scan/outline';
 import { type ScanResult, scan } from '../../shared/engine/scan/scan';

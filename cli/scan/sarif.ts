@@ -1,7 +1,7 @@
 import { isAbsolute, relative, sep } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import manifest from '../../package.json' with { type: 'json' };
-import { STANDARD_INPUT } from '../../shared/adapters/manifests/files';
+import { STANDARD_INPUT } from '../../shared/adapters/files/manifests/files';
 import { describeRef, type Ref } from '../../shared/engine/kube';
 import { REPAIRS } from '../../shared/engine/repairs/registry';
 import type { Location } from '../../shared/engine/scan/outline';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { Activity } from '../../shared/domain/incidents/activity';
+import type { Activity } from '../../shared/domain/incident/activity';
 
 const SERIES = { faults: 'New faults', repaired: 'Repairs', failed: 'Failed repairs' } as const;
 const KINDS = Object.keys(SERIES) as (keyof typeof SERIES)[];

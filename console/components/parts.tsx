@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX, TargetedMouseEvent } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { IncidentView } from '../../shared/domain/incidents/view';
-import type { State } from '../../shared/domain/store/timeline';
+import type { IncidentView } from '../../shared/domain/queries/view';
+import type { State } from '../../shared/domain/timeline/timeline';
 import { BY_URGENCY, HEALTH_WORDS, type Health, relative, STATE_WORDS, type Tone } from '../words';
 
 type Children = { children?: ComponentChildren };

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Verb } from '../../shared/domain/incidents/decided';
-import type { IncidentView } from '../../shared/domain/incidents/view';
+import type { Verb } from '../../shared/domain/incident/transitions/on-decision';
+import type { IncidentView } from '../../shared/domain/queries/view';
 import { call, change } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Notice } from '../components/states';

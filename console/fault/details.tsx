@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { IncidentView } from '../../shared/domain/incidents/view';
+import type { IncidentView } from '../../shared/domain/queries/view';
 import { withQuery } from '../api';
 import { Badge, Bullets, Card, Copyable, PullRequestLink, Time } from '../components/parts';
 import { inLocalTime, STATE_WORDS } from '../words';

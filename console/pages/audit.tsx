@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { AuditEntry } from '../../shared/domain/store/audit';
+import type { AuditEntry } from '../../shared/domain/timeline/audit';
 import { list } from '../api';
 import { Filters, filterOf, TextFilter } from '../components/filters';
 import { Card, PageHead } from '../components/parts';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ClusterView } from '../../functions/routes/clusters';
-import type { CheckResult } from '../../shared/engine/check-rights';
+import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import { change, get, withQuery } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Badge, Card, Facts, HealthBadge, PageHead, Time } from '../components/parts';

@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useRef, useState } from 'preact/hooks';
 import type { ClusterView } from '../../functions/routes/clusters';
-import type { IncidentView } from '../../shared/domain/incidents/view';
+import type { IncidentView } from '../../shared/domain/queries/view';
 import { get, list } from '../api';
 import { Card, Facts, PageHead, StateBadge, Time } from '../components/parts';
 import { Empty, Loaded, Notice } from '../components/states';

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import type { GroupView } from '../../functions/routes/groups';
 import type { FleetView } from '../../functions/routes/overview';
-import type { Activity } from '../../shared/domain/incidents/activity';
-import type { Counts } from '../../shared/domain/incidents/counts';
-import type { State } from '../../shared/domain/store/timeline';
+import type { Activity } from '../../shared/domain/incident/activity';
+import type { Counts } from '../../shared/domain/queries/counts';
+import type { State } from '../../shared/domain/timeline/timeline';
 import { get, type Listing, withQuery } from '../api';
 import { ActivityChart } from '../components/chart';
 import { ChoiceFilter } from '../components/filters';

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { PatchView } from '../../shared/domain/fixes/inventory';
+import type { PatchView } from '../../shared/domain/patches/inventory';
 import { DAY, HOUR, SECOND } from '../../shared/util/time';
 import { list } from '../api';
 import { ChoiceFilter, Filters, filterOf, TextFilter } from '../components/filters';

@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { Document, isScalar, parse, visit } from 'yaml';
 import type { VersionView } from '../../functions/routes/policy';
-import type { PolicyChange } from '../../shared/domain/upkeep/policy-preview';
+import type { PolicyChange } from '../../shared/domain/jobs/policy-preview';
 import { call, change, get, type Listing, withQuery } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Badge, Card, PageHead, Time } from '../components/parts';

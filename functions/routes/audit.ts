@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { seesEverything } from '../../shared/domain/access/authorize';
-import { ownEntries } from '../../shared/domain/incidents/own-audit';
-import { findIncident } from '../../shared/domain/incidents/queries';
-import { visibleAmong } from '../../shared/domain/incidents/visibility';
-import { auditEntrySchema, auditPage } from '../../shared/domain/store/audit';
+import { findIncident } from '../../shared/domain/queries/incidents';
+import { ownEntries } from '../../shared/domain/queries/own-audit';
+import { visibleAmong } from '../../shared/domain/queries/visibility';
+import { auditEntrySchema, auditPage } from '../../shared/domain/timeline/audit';
 import { plain } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
 import { clusterWarnings, moment } from './filters';

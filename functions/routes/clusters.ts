@@ -30,10 +30,10 @@ import {
 } from '../../shared/domain/fleet/registration-schema';
 import { SCAN_STATES, scanStatusOf } from '../../shared/domain/fleet/scan-status';
 import { scans } from '../../shared/domain/fleet/scans';
+import { consequencesOf } from '../../shared/domain/jobs/consequences';
+import { removeCluster } from '../../shared/domain/jobs/removal';
 import type { ClusterPorts } from '../../shared/domain/ports';
 import { filteredPage, inOrderOfId } from '../../shared/domain/store/pages';
-import { consequencesOf } from '../../shared/domain/upkeep/consequences';
-import { removeCluster } from '../../shared/domain/upkeep/removal';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { knownSources, sourceStatusSchema } from '../../shared/findings/schema';
 import { matchesLabels } from '../../shared/util/text';

@@ -1,11 +1,11 @@
 import * as z from 'zod';
-import type { Group } from '../../shared/domain/incidents/counts';
-import { countsByState, groupPage } from '../../shared/domain/incidents/counts';
-import { VERBS } from '../../shared/domain/incidents/decided';
-import { decideGroup } from '../../shared/domain/incidents/group-decisions';
-import { groupOf } from '../../shared/domain/incidents/queries';
-import { MAX_GROUP } from '../../shared/domain/incidents/rollouts';
-import { incidentViewSchema } from '../../shared/domain/incidents/view';
+import { VERBS } from '../../shared/domain/incident/transitions/on-decision';
+import type { Group } from '../../shared/domain/queries/counts';
+import { countsByState, groupPage } from '../../shared/domain/queries/counts';
+import { groupOf } from '../../shared/domain/queries/incidents';
+import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { decideGroup } from '../../shared/domain/rollouts/group-decisions';
+import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
 import { iso } from '../../shared/util/time';
 import { clusterWarnings, comment, counts, filters, fingerprint, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';

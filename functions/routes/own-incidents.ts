@@ -2,17 +2,17 @@ import type { Caller } from '../../shared/domain/access/authorize';
 import { decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
 import { clusters } from '../../shared/domain/fleet/clusters';
-import { expectApprovalAfterLook } from '../../shared/domain/incidents/approval-pace';
-import { isInGit, placeOf, whyNoPullRequest } from '../../shared/domain/incidents/git-fix';
-import type { Incident } from '../../shared/domain/incidents/incident';
-import { findIncident } from '../../shared/domain/incidents/queries';
-import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/incidents/rejections';
-import type { IncidentView } from '../../shared/domain/incidents/view';
-import { viewOf } from '../../shared/domain/incidents/view';
-import type { Access } from '../../shared/domain/incidents/visibility';
-import { accessTo, demand, noSuchIncident } from '../../shared/domain/incidents/visibility';
+import { isInGit, placeOf, whyNoPullRequest } from '../../shared/domain/incident/git-fix';
+import type { Incident } from '../../shared/domain/incident/incident';
+import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/incident/rejections';
 import { currentPolicy } from '../../shared/domain/policy/stored';
 import type { CorePorts } from '../../shared/domain/ports';
+import { findIncident } from '../../shared/domain/queries/incidents';
+import type { IncidentView } from '../../shared/domain/queries/view';
+import { viewOf } from '../../shared/domain/queries/view';
+import type { Access } from '../../shared/domain/queries/visibility';
+import { accessTo, demand, noSuchIncident } from '../../shared/domain/queries/visibility';
+import { expectApprovalAfterLook } from '../../shared/domain/reconcile/approval-pace';
 import { TooNew } from '../../shared/domain/store/definition';
 
 /** A team is offered no action that it would be refused. */

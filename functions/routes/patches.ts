@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { patchPage, patchViewSchema } from '../../shared/domain/fixes/inventory';
-import { askForRetirement } from '../../shared/domain/incidents/decisions';
-import { incidentViewSchema } from '../../shared/domain/incidents/view';
+import { askForRetirement } from '../../shared/domain/decisions/decisions';
+import { patchPage, patchViewSchema } from '../../shared/domain/patches/inventory';
+import { incidentViewSchema } from '../../shared/domain/queries/view';
 import { clusterWarnings } from './filters';
 import { onIncident } from './own-incidents';
 import { pageOf, paging, type Route, route, word } from './route';

@@ -4,8 +4,8 @@ import { authorize, seesEverything } from '../../shared/domain/access/authorize'
 import type { Holder } from '../../shared/domain/access/holders';
 import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';
-import { callerWith, credentialOf } from '../callers';
 import { bodyText, json, parsed, parseJson, type Request, type Response, text } from '../http';
+import { callerWith, credentialOf } from '../http/callers';
 import { openCursor, sealCursor } from './cursors';
 
 interface Signature {

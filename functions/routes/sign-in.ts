@@ -16,14 +16,14 @@ import {
 } from '../../shared/domain/access/sessions';
 import { Problem } from '../../shared/domain/errors';
 import type { IdentityProvider } from '../../shared/domain/identity';
-import { stopRolloutsOf } from '../../shared/domain/incidents/rollouts';
 import { teamSchema } from '../../shared/domain/policy/access-schema';
 import type { ApiPorts } from '../../shared/domain/ports';
+import { stopRolloutsOf } from '../../shared/domain/rollouts/rollouts';
 import { iso, SECOND } from '../../shared/util/time';
 import { newSecret } from '../../shared/util/tokens';
-import { browserSessionOf, callerWith } from '../callers';
-import { cookieIn, isSecure, setCookie } from '../cookies';
 import { bearerToken, json, type Request, type Response } from '../http';
+import { browserSessionOf, callerWith } from '../http/callers';
+import { cookieIn, isSecure, setCookie } from '../http/cookies';
 import { openRoute, type Route, route, time } from './route';
 
 const CALLBACK = '/v1/auth/callback';

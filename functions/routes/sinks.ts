@@ -8,7 +8,7 @@ import { testSink } from '../../shared/domain/notify/sinks/try-out';
 import { SINK_TYPES, type Sink, variableOf } from '../../shared/domain/policy/sinks';
 import { currentPolicy } from '../../shared/domain/policy/stored';
 import type { CorePorts } from '../../shared/domain/ports';
-import { isClosed } from '../../shared/domain/store/timeline';
+import { isClosed } from '../../shared/domain/timeline/timeline';
 import { plain, some } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
 import { pageOf, type Route, route, time, word } from './route';

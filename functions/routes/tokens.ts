@@ -2,8 +2,8 @@ import * as z from 'zod';
 import { apiTokens, createToken, revokeToken } from '../../shared/domain/access/api-tokens';
 import { SCOPES } from '../../shared/domain/access/authorize';
 import { labelsSchema } from '../../shared/domain/fleet/registration-schema';
-import { stopRolloutsOf } from '../../shared/domain/incidents/rollouts';
 import { shortName, TEAM_SCOPES } from '../../shared/domain/policy/access-schema';
+import { stopRolloutsOf } from '../../shared/domain/rollouts/rollouts';
 import { DAY, iso, SECOND } from '../../shared/util/time';
 import { pageOf, paging, type Route, route, time } from './route';
 

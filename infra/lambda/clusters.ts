@@ -4,7 +4,7 @@ import { setting } from './core';
 import { once } from './once';
 
 export function clusterPorts(): Pick<ClusterPorts, 'sealer' | 'connect'> {
-  const kms = once(async () => (await import('../../shared/adapters/kms')).kmsSealer(setting('KEY')));
+  const kms = once(async () => (await import('../../shared/adapters/aws/kms')).kmsSealer(setting('KEY')));
   return {
     sealer: {
       seal: async (cluster, plaintext) => (await kms()).seal(cluster, plaintext),

@@ -1,6 +1,6 @@
-import { awsClient } from '../../shared/adapters/aws-json';
-import { dynamoStore } from '../../shared/adapters/dynamodb';
-import { eventBridgeBus } from '../../shared/adapters/eventbridge';
+import { awsClient } from '../../shared/adapters/aws/aws-json';
+import { dynamoStore } from '../../shared/adapters/aws/dynamodb';
+import { eventBridgeBus } from '../../shared/adapters/aws/eventbridge';
 import type { CorePorts, Log } from '../../shared/domain/ports';
 
 export function setting(name: string): string {

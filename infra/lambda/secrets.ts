@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
-import { readSecret } from '../../shared/adapters/secrets-manager';
+import { readSecret } from '../../shared/adapters/aws/secrets-manager';
+import { oidcSettingsOf } from '../../shared/adapters/http/oidc-settings';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
 import { ChatError } from '../../shared/domain/ports';
@@ -43,7 +43,7 @@ export const slackPort = (): ApiPorts['slack'] =>
       new ChatError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.'),
     );
     const chat = botToken
-      ? (await import('../../shared/adapters/slack')).slackChat(botToken, process.env.SLACK_API_URL)
+      ? (await import('../../shared/adapters/http/slack')).slackChat(botToken, process.env.SLACK_API_URL)
       : undefined;
     return { chat, signingSecret };
   });
@@ -62,7 +62,10 @@ export function identityPort(): ApiPorts['identityProvider'] {
     if (known?.secret === secret) return known.provider;
     const env = { ...process.env, ...variablesIn(secret, 'OIDC', 'FLEETMEND_OIDC_ISSUER') };
     const settings = oidcSettingsOf(env);
-    known = { secret, provider: settings && (await import('../../shared/adapters/oidc')).oidcProvider(settings, env) };
+    known = {
+      secret,
+      provider: settings && (await import('../../shared/adapters/http/oidc')).oidcProvider(settings, env),
+    };
     return known.provider;
   });
 }
@@ -78,7 +81,7 @@ export function forgePort(): NotifyPorts['forge'] {
 
 export function sinkPorts(): Omit<SinkPorts, keyof CorePorts> {
   const variables = fromSecret('SINK_SECRET', (secret) => variablesIn(secret, 'sink', 'FLEETMEND_SINK_<NAME>'));
-  const poster = once(async () => (await import('../../shared/adapters/sinks')).sinkPoster(process.env));
+  const poster = once(async () => (await import('../../shared/adapters/http/sinks')).sinkPoster(process.env));
   return {
     sinkCredential: async (variable) => (await variables())[variable],
     postToSink: async (request) => (await poster())(request),

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
+import { eventBridgeBus } from '../../shared/adapters/aws/eventbridge';
+import { kmsSealer } from '../../shared/adapters/aws/kms';
+import { localBus } from '../../shared/adapters/embedded/local-bus';
+import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
-import { eventBridgeBus } from '../../shared/adapters/eventbridge';
-import { kmsSealer } from '../../shared/adapters/kms';
-import { localBus } from '../../shared/adapters/local-bus';
-import { sqliteStore } from '../../shared/adapters/sqlite';
 import { ACCOUNT, newTable, REGION, startMoto } from '../lab/aws';
 import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
 

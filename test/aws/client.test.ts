@@ -5,8 +5,8 @@ import { EventBridge } from '@aws-sdk/client-eventbridge';
 import { KMS } from '@aws-sdk/client-kms';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { SignatureV4 } from '@smithy/signature-v4';
-import { awsClient, endpointOf } from '../../shared/adapters/aws-json';
-import { AWS_ATTEMPTS } from '../../shared/adapters/aws-settings';
+import { awsClient, endpointOf } from '../../shared/adapters/aws/aws-json';
+import { AWS_ATTEMPTS } from '../../shared/adapters/aws/settings';
 import { REGION } from '../lab/aws';
 import { cleanUp, listening } from '../lab/processes';
 

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { alertId } from '../../shared/domain/alerts/alert';
 import { clear, raise } from '../../shared/domain/alerts/raise';
-import { incidentId, incidents, newIncident } from '../../shared/domain/incidents/incident';
-import { allIncidents } from '../../shared/domain/incidents/queries';
+import { incidentId, newIncident } from '../../shared/domain/incident/incident';
+import { incidents } from '../../shared/domain/incident/stored';
+import { allIncidents } from '../../shared/domain/queries/incidents';
 import { putOff } from '../../shared/domain/store/collection';
-import { move, STATES } from '../../shared/domain/store/timeline';
+import { move, STATES } from '../../shared/domain/timeline/timeline';
 import { collect } from '../../shared/engine/kube';
 import { newTable, startMoto } from '../lab/aws';
 import { cleanUp } from '../lab/processes';

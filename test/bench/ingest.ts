@@ -1,4 +1,4 @@
-import { eventBridgeBus } from '../../shared/adapters/eventbridge';
+import { eventBridgeBus } from '../../shared/adapters/aws/eventbridge';
 import { newTable, startMoto } from '../lab/aws';
 import { offlineWorkshop } from '../lab/records';
 import { report } from './figures';

@@ -1,10 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
-import { sqliteStore } from '../../shared/adapters/sqlite';
-import { incidentId, incidents } from '../../shared/domain/incidents/incident';
-import { nextRecheck } from '../../shared/domain/incidents/schedule';
+import { incidentId } from '../../shared/domain/incident/incident';
+import { nextRecheck } from '../../shared/domain/incident/schedule';
+import { incidents } from '../../shared/domain/incident/stored';
 import { startFleetmend } from '../lab/fleetmend';
 import { scratchFolder } from '../lab/processes';
 import { denial, stageOn } from '../lab/stage';

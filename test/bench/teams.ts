@@ -1,4 +1,4 @@
-import { pendingTeamChanges } from '../../shared/domain/store/recheck-requests';
+import { pendingTeamChanges } from '../../shared/domain/policy/recheck-requests';
 import { startControlPlane } from '../lab/control-plane';
 import { startFleetmend } from '../lab/fleetmend';
 import { sleep } from '../lab/processes';

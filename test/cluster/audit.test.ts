@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { request } from 'node:https';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { selfSignedPair } from '../../shared/engine/plans/self-signed';
+import { selfSignedPair } from '../../shared/engine/steps/self-signed';
 import { auditedControlPlane } from '../lab/audit';
 import { cli, startFleetmend, startForwarder } from '../lab/fleetmend';
 import { base64 } from '../lab/kube-api';

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:http';
 import { connect } from 'node:net';
-import { selfSignedPair } from '../../shared/engine/plans/self-signed';
+import { selfSignedPair } from '../../shared/engine/steps/self-signed';
 import { startControlPlane } from '../lab/control-plane';
 import { asksForUid, startFaultProxy } from '../lab/fault-proxy';
 import { startFleetmend, startForwarder } from '../lab/fleetmend';

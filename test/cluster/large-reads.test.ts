@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { connector } from '../../shared/adapters/kube/registered';
 import { requestScan } from '../../shared/domain/fleet/scans';
 import { collect } from '../../shared/engine/kube';
-import { sharedReads } from '../../shared/engine/shared-reads';
+import { sharedReads } from '../../shared/engine/kube/shared-reads';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { cli, startFleetmend, startForwarder } from '../lab/fleetmend';

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { isAlertName } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
-import { dueOf, isHeld, passDueAt } from '../../shared/domain/incidents/incident';
-import { recheck } from '../../shared/domain/incidents/recheck';
-import { reconcile } from '../../shared/domain/incidents/reconcile';
-import { isClosed } from '../../shared/domain/store/timeline';
+import { dueOf, isHeld, passDueAt } from '../../shared/domain/incident/incident';
+import { recheck } from '../../shared/domain/reconcile/recheck';
+import { reconcile } from '../../shared/domain/reconcile/reconcile';
+import { isClosed } from '../../shared/domain/timeline/timeline';
 import { KubeError } from '../../shared/engine/kube';
 import { THROUGH_AGENT } from '../lab/agent';
 import { consentLedger } from '../lab/consent';

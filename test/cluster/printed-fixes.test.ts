@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { slackChat } from '../../shared/adapters/slack';
+import { slackChat } from '../../shared/adapters/http/slack';
 import { startControlPlane } from '../lab/control-plane';
 import { cli } from '../lab/fleetmend';
 import { base64 } from '../lab/kube-api';

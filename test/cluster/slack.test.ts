@@ -1,5 +1,5 @@
 import { slack as slackHandler } from '../../functions/slack';
-import { slackChat } from '../../shared/adapters/slack';
+import { slackChat } from '../../shared/adapters/http/slack';
 import { startControlPlane } from '../lab/control-plane';
 import { enforcing } from '../lab/fleetmend';
 import { callHomeController } from '../lab/operators';

@@ -1,4 +1,4 @@
-import { slackChat } from '../../shared/adapters/slack';
+import { slackChat } from '../../shared/adapters/http/slack';
 import { startSession } from '../../shared/domain/access/sessions';
 import { startControlPlane } from '../lab/control-plane';
 import { apiAt, policyFile } from '../lab/fleetmend';

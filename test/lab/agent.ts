@@ -5,7 +5,7 @@ import { Journals } from '../../agent/journals';
 import { limitsSchema } from '../../agent/limits';
 import { doTask } from '../../agent/tasks';
 import { restoreDeletedSecrets } from '../../agent/upkeep';
-import { BackendError } from '../../shared/adapters/backend-client';
+import { BackendError } from '../../shared/adapters/http/backend-client';
 
 /** The cluster suites run once for each way of reaching a cluster. jest.config.js says which this is. */
 export const THROUGH_AGENT = globalThis.LAB_CONNECTION === 'agent';

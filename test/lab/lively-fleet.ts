@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
-import { sqliteStore } from '../../shared/adapters/sqlite';
 import { agentNamespace } from './agent';
 import { startControlPlane } from './control-plane';
 import { apiAt, startAgent, startFleetmend, startForwarder } from './fleetmend';

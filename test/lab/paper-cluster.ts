@@ -1,13 +1,13 @@
-import { assess } from '../../shared/domain/incidents/assess';
-import { consentFor } from '../../shared/domain/incidents/assessed';
-import { digestOfConditions, mayWrite, whyNoUpkeep } from '../../shared/domain/incidents/conditions';
-import { newIncident, passDueAt } from '../../shared/domain/incidents/incident';
-import { transition } from '../../shared/domain/incidents/transition';
-import { viewOf } from '../../shared/domain/incidents/view';
+import { newIncident, passDueAt } from '../../shared/domain/incident/incident';
+import { consentFor } from '../../shared/domain/incident/transitions/on-assessment';
+import { transition } from '../../shared/domain/incident/transitions/transition';
 import { policySchema } from '../../shared/domain/policy/schema';
-import { rightsOf } from '../../shared/engine/plans/plan';
-import { isActive, isApplied } from '../../shared/engine/plans/run';
+import { viewOf } from '../../shared/domain/queries/view';
+import { digestOfConditions, mayWrite, whyNoUpkeep } from '../../shared/domain/reconcile/conditions';
+import { inspectAndRule } from '../../shared/domain/reconcile/inspect-and-rule';
 import { proposeGrant } from '../../shared/engine/repairs/rbac/propose';
+import { rightsOf } from '../../shared/engine/steps/plan';
+import { isActive, isApplied } from '../../shared/engine/steps/run';
 
 const target = { kind: 'ServiceAccount', namespace: 'shop', name: 'app' };
 const SUBJECT = { repair: 'rbac', target, scope: 'shop', variant: 'other' };
@@ -66,7 +66,7 @@ export function paperCluster({ onWrite, spoil = (_before, after) => after }) {
   }
 
   async function assessAndStart() {
-    const { assessment } = await assess({ ...conditions(), incident, now: world.now }, inspect);
+    const { assessment } = await inspectAndRule({ ...conditions(), incident, now: world.now }, inspect);
     const consent = consentFor(incident, assessment, world.now);
     const clearance = world.pause
       ? { granted: false, reason: world.pause, paused: true }

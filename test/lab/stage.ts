@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { selfSignedPair } from '../../shared/engine/plans/self-signed';
+import { selfSignedPair } from '../../shared/engine/steps/self-signed';
 import { base64 } from './kube-api';
 import { eventually } from './processes';
 

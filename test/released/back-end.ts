@@ -1,8 +1,8 @@
 import { slack as slackHandler } from '../../functions/slack';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
-import { sinkPoster } from '../../shared/adapters/sinks';
-import { slackChat } from '../../shared/adapters/slack';
+import { sinkPoster } from '../../shared/adapters/http/sinks';
+import { slackChat } from '../../shared/adapters/http/slack';
 import { frontOf } from '../lab/forges/front';
 import { startGitHub } from '../lab/forges/github';
 import { ROUTING_KEY, startPagerDuty, startWebhook, WEBHOOK_SECRET } from '../lab/sinks';

@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { startSession } from '../../shared/domain/access/sessions';
 import { registerLocal } from '../../shared/domain/fleet/registration';
-import { incidents, newIncident } from '../../shared/domain/incidents/incident';
-import { audit } from '../../shared/domain/store/audit';
-import { makePlan } from '../../shared/engine/plans/plan';
+import { newIncident } from '../../shared/domain/incident/incident';
+import { incidents } from '../../shared/domain/incident/stored';
+import { audit } from '../../shared/domain/timeline/audit';
+import { makePlan } from '../../shared/engine/steps/plan';
 import { ADMIN_TOKEN } from '../lab/fleetmend';
 import { cleanUp } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';

@@ -1,6 +1,6 @@
 import { api } from '../../functions/api';
 import { ROUTES } from '../../functions/routes/index';
-import { guarded } from '../../shared/adapters/guarded-lookup';
+import { guarded } from '../../shared/adapters/http/guarded-lookup';
 import { isForbiddenAddress, whyForbidden } from '../../shared/domain/addresses';
 import { registrationSchema } from '../../shared/domain/fleet/registration-schema';
 import { cleanUp } from '../lab/processes';

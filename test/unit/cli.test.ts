@@ -5,7 +5,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { readPolicy } from '../../cli/policy-file';
 import { program } from '../../cli/program';
 import { policySchema } from '../../shared/domain/policy/schema';
-import { BUILT_IN_SOURCES } from '../../shared/engine/secret-sources';
+import { BUILT_IN_SOURCES } from '../../shared/engine/clues/secret-sources';
 import { writeKubeconfig } from '../lab/control-plane';
 import { BIN, cli, policyFile, startFleetmend } from '../lab/fleetmend';
 import { cleanUp, freePort, listening, ROOT, scratchFolder } from '../lab/processes';

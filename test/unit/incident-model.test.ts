@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { Problem } from '../../shared/domain/errors';
-import { placeOf } from '../../shared/domain/incidents/git-fix';
+import { placeOf } from '../../shared/domain/incident/git-fix';
 import { paperCluster } from '../lab/paper-cluster';
 
 // People, pull requests and time act on one incident in random order. A ledger that shares no code with the product

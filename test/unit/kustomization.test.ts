@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { parse } from 'yaml';
-import { withResource } from '../../shared/domain/fixes/kustomization';
 import { asPathStep } from '../../shared/domain/policy/git';
 import { policySchema } from '../../shared/domain/policy/schema';
+import { withResource } from '../../shared/domain/pull-requests/kustomization';
 
 const SEED = { seed: 7, numRuns: 500 };
 

@@ -2,10 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { connectForge } from '../../shared/adapters/forges/connect';
+import { sinkPoster } from '../../shared/adapters/http/sinks';
+import { slackChat } from '../../shared/adapters/http/slack';
 import { kubeClient } from '../../shared/adapters/kube/client';
 import { fromKubeconfig } from '../../shared/adapters/kube/kubeconfig';
-import { sinkPoster } from '../../shared/adapters/sinks';
-import { slackChat } from '../../shared/adapters/slack';
 import { cleanUp, listening, scratchFolder } from '../lab/processes';
 
 afterAll(cleanUp);

@@ -1,16 +1,23 @@
-import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
+import { LAYERS, layerRules } from '../../scripts/layers';
 import { cleanUp, ROOT, runProgram, scratchFolder } from '../lab/processes';
 
-const DOMAIN = ['store', 'alerts', 'policy', 'access', 'fleet', 'incidents', 'fixes', 'notify', 'upkeep'];
-const INWARD = ['shared/util', 'shared/engine', ...DOMAIN.map((name) => `shared/domain/${name}`), 'functions', 'cli'];
+const INWARD = LAYERS.filter(
+  (folder) => !['shared/findings', 'shared/adapters', 'forwarder', 'agent'].includes(folder),
+);
 const pairs = INWARD.flatMap((inner, at) => INWARD.slice(at + 1).map((outer) => [inner, outer]));
 
 afterAll(cleanUp);
 
+test("the linter's rules are those that the list of layers gives", () => {
+  expect(JSON.parse(readFileSync(join(ROOT, 'biome.layers.json'), 'utf8'))).toEqual(layerRules());
+});
+
 test('the linter refuses every import that points outward, and none that points inward', async () => {
   const folder = scratchFolder();
-  for (const file of ['biome.json', '.gitignore']) copyFileSync(join(ROOT, file), join(folder, file));
+  for (const file of ['biome.json', 'biome.layers.json', '.gitignore'])
+    copyFileSync(join(ROOT, file), join(folder, file));
   const importing = ([from, to]) => {
     const file = `${from}/imports-${to.replaceAll('/', '-')}.ts`;
     mkdirSync(dirname(join(folder, file)), { recursive: true });

@@ -1,5 +1,6 @@
 import { changeHealth, healths } from '../../shared/domain/fleet/health';
-import { incidentId, incidents, newIncident } from '../../shared/domain/incidents/incident';
+import { incidentId, newIncident } from '../../shared/domain/incident/incident';
+import { incidents } from '../../shared/domain/incident/stored';
 import { cleanUp } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';
 import { samplesIn } from '../lab/sinks';

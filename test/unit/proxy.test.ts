@@ -1,4 +1,4 @@
-import { proxyFor } from '../../shared/adapters/proxy';
+import { proxyFor } from '../../shared/adapters/http/proxy';
 
 test.each([
   ['https://api.example.com', '', true],

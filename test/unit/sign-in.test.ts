@@ -1,8 +1,8 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateKeyPair } from 'jose';
-import { oidcProvider } from '../../shared/adapters/oidc';
-import { oidcSettingsOf } from '../../shared/adapters/oidc-settings';
+import { oidcProvider } from '../../shared/adapters/http/oidc';
+import { oidcSettingsOf } from '../../shared/adapters/http/oidc-settings';
 import { cli, startFleetmend } from '../lab/fleetmend';
 import { browser, logIn, startProvider } from '../lab/oidc';
 import { cleanUp, freePort, scratchFolder } from '../lab/processes';

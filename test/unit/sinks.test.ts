@@ -1,9 +1,10 @@
 import fc from 'fast-check';
 import { clear, raise } from '../../shared/domain/alerts/raise';
 import { registerLocal } from '../../shared/domain/fleet/registration';
-import { incidentId, incidents, newIncident } from '../../shared/domain/incidents/incident';
+import { incidentId, newIncident } from '../../shared/domain/incident/incident';
+import { incidents } from '../../shared/domain/incident/stored';
 import { policySchema } from '../../shared/domain/policy/schema';
-import { move } from '../../shared/domain/store/timeline';
+import { move } from '../../shared/domain/timeline/timeline';
 import { cleanUp } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';
 import { ROUTING_KEY, samplesIn, startPagerDuty, startTeams, startWebhook, WEBHOOK_SECRET } from '../lab/sinks';

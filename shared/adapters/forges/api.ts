@@ -4,8 +4,8 @@ import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import { MINUTE, SECOND } from '../../util/time';
 import type { Env } from '../env';
-import { type JsonAnswer, retryAfterOf, UnreadAnswer } from '../json-http';
-import { serviceClient } from '../service-client';
+import { type JsonAnswer, retryAfterOf, UnreadAnswer } from '../http/json-http';
+import { serviceClient } from '../http/service-client';
 
 const SETUP_ADVICE: Partial<Record<number, string>> = {
   401: 'The token is wrong or has expired.',

@@ -1,6 +1,4 @@
 import type { V1APIResourceList } from '@kubernetes/client-node';
-import { noteSource } from '../../engine/held-list';
-import { ItemsTooLarge } from '../../engine/items-too-large';
 import type { KindRef } from '../../engine/kube';
 import {
   API_VERSIONS,
@@ -16,7 +14,9 @@ import {
   WRITE_TIMEOUT_MS,
   type WriteOptions,
 } from '../../engine/kube';
-import { MAX_HELD_LIST_SIZE } from '../../engine/read-limits';
+import { noteSource } from '../../engine/kube/held-list';
+import { ItemsTooLarge } from '../../engine/kube/items-too-large';
+import { MAX_HELD_LIST_SIZE } from '../../engine/kube/read-limits';
 import { inMiB } from '../../util/sizes';
 import { KubeError } from './errors';
 import { AS_METADATA_LIST, absent, apiPath, type Call, type Connection, call, groupPath } from './http';

@@ -1,6 +1,6 @@
 import { KubeError } from '../../engine/kube';
 
-export { describeTooLarge, type PassedOver } from '../../engine/items-too-large';
+export { describeTooLarge, type PassedOver } from '../../engine/kube/items-too-large';
 export { KubeError };
 
 /** Webhooks and validation quote what they were sent, so only these parts of an API error are repeated. */

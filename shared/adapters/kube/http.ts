@@ -1,7 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { MAX_OBJECT_SIZE } from '../../engine/read-limits';
+import { MAX_OBJECT_SIZE } from '../../engine/kube/read-limits';
 import { inMiB } from '../../util/sizes';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 

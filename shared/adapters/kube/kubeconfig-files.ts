@@ -3,8 +3,8 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { load } from 'js-yaml';
 import * as z from 'zod';
-import { SCHEMA, withoutQuotation } from '../manifests/lenient';
-import { readTextFile } from '../text-file';
+import { SCHEMA, withoutQuotation } from '../files/manifests/lenient';
+import { readTextFile } from '../files/text-file';
 
 const MAX_BYTES = 4 * 1024 * 1024;
 

@@ -2,7 +2,7 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import { resolve } from 'node:path';
 import { decodeJwt } from 'jose/jwt/decode';
 import type * as z from 'zod';
-import { readBytes } from '../text-file';
+import { readBytes } from '../files/text-file';
 import { runPlugin } from './credential-plugin';
 import type { userSchema } from './kubeconfig-files';
 

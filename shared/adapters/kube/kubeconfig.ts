@@ -1,7 +1,7 @@
 import type { RequestOptions } from 'node:https';
 import { messageOf } from '../../util/errors';
-import { agentThrough, proxyForCluster } from '../proxy';
-import { identifiedAs } from '../tls-identity';
+import { agentThrough, proxyForCluster } from '../http/proxy';
+import { identifiedAs } from '../http/tls-identity';
 import { KubeError } from './errors';
 import { type Connection, KEEP_ALIVE } from './http';
 import { clusterSchema, contextSchema, readKubeconfig, userSchema } from './kubeconfig-files';

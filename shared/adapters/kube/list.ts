@@ -1,5 +1,5 @@
 import type { IncomingMessage } from 'node:http';
-import { MAX_OBJECT_SIZE } from '../../engine/read-limits';
+import { MAX_OBJECT_SIZE } from '../../engine/kube/read-limits';
 import { inMiB, MIB } from '../../util/sizes';
 import { errorOfNetwork, KubeError } from './errors';
 import { type Call, type Connection, type ListPage, openAnswer, parseAnswer, parseJson, readUpTo } from './http';

@@ -2,9 +2,9 @@ import type { RequestOptions } from 'node:https';
 import type { ClusterAccess } from '../../domain/ports';
 import type { Kube } from '../../engine/kube';
 import { canonical, sha256 } from '../../util/text';
-import { guarded } from '../guarded-lookup';
-import { agentThrough, proxyForCluster } from '../proxy';
-import { identifiedAs } from '../tls-identity';
+import { guarded } from '../http/guarded-lookup';
+import { agentThrough, proxyForCluster } from '../http/proxy';
+import { identifiedAs } from '../http/tls-identity';
 import { kubeClient } from './client';
 import { KEEP_ALIVE } from './http';
 import { Pool } from './pool';
@@ -20,7 +20,7 @@ function clientFor({ server, caCertificate: ca, proxyUrl, tlsServerName, credent
   let eksToken: Promise<() => Promise<string>> | undefined;
   async function token(): Promise<string> {
     if ('token' in credentials) return credentials.token;
-    eksToken ??= import('../eks').then(({ eksTokens }) => eksTokens(credentials.eks));
+    eksToken ??= import('../aws/eks').then(({ eksTokens }) => eksTokens(credentials.eks));
     return (await eksToken)();
   }
   return kubeClient({

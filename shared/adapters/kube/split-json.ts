@@ -1,4 +1,4 @@
-import { MAX_OBJECT_SIZE } from '../../engine/read-limits';
+import { MAX_OBJECT_SIZE } from '../../engine/kube/read-limits';
 import { FIELD_FORMS } from '../../findings/names';
 
 // These cut a stream of JSON into objects for JSON.parse. The streaming parsers on npm cannot pass over a value without

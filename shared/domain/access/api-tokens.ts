@@ -4,8 +4,8 @@ import { newSecret } from '../../util/tokens';
 import { Problem } from '../errors';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
-import { audit } from '../store/audit';
 import { collection } from '../store/collection';
+import { audit } from '../timeline/audit';
 import type { Caller, Enrolment, Scope } from './authorize';
 import { teamsUnder } from './authorize';
 

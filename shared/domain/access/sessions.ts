@@ -3,8 +3,8 @@ import { DAY, HOUR, iso, MINUTE } from '../../util/time';
 import { newSecret } from '../../util/tokens';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
-import { audit } from '../store/audit';
 import { collection } from '../store/collection';
+import { audit } from '../timeline/audit';
 import type { Holder } from './holders';
 import { nameOf, PERSON_PREFIX } from './holders';
 

@@ -2,9 +2,9 @@ import type { Description } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import type { Listing } from '../store/listing';
-import { idIn, listedAs } from '../store/listing';
-import type { Timeline } from '../store/timeline';
+import type { Listing } from '../timeline/listing';
+import { idIn, listedAs } from '../timeline/listing';
+import type { Timeline } from '../timeline/timeline';
 import {
   CLOSED_RETENTION,
   HELD_RETENTION,
@@ -13,7 +13,7 @@ import {
   TIMELINE_KEYS,
   timelineOf,
   unannouncedSince,
-} from '../store/timeline';
+} from '../timeline/timeline';
 
 /** What an alert has for a cluster when it is about the whole fleet. */
 export const FLEET = '*';

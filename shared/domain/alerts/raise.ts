@@ -2,8 +2,8 @@ import type { Description } from '../../engine/repairs/repair';
 import { canonical } from '../../util/text';
 import { HOUR } from '../../util/time';
 import type { CorePorts } from '../ports';
-import { removeExpired } from '../store/listing';
-import { isClosed, move, newTimeline } from '../store/timeline';
+import { removeExpired } from '../timeline/listing';
+import { isClosed, move, newTimeline } from '../timeline/timeline';
 import type { Alert, AlertKey } from './alert';
 import { alertId, alerts, changeAlert } from './alert';
 

@@ -2,7 +2,7 @@ import { sha256 } from '../../util/text';
 import { newAgentToken } from '../../util/tokens';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
-import { audit } from '../store/audit';
+import { audit } from '../timeline/audit';
 import { agents, FIRST_POLL_WITHIN } from './agents';
 import { rotated } from './forwarder-tokens';
 

@@ -3,9 +3,9 @@ import { canonical, sha256 } from '../../util/text';
 import { iso, MINUTE, SECOND } from '../../util/time';
 import { clusterInAgentToken } from '../../util/tokens';
 import { Problem } from '../errors';
+import { requestRecheck } from '../policy/recheck-requests';
 import type { AgentPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { requestRecheck } from '../store/recheck-requests';
 import { clusterNamed, clusters, isCurrentToken, type TokenHash } from './clusters';
 import { changeHealth } from './health';
 

@@ -1,4 +1,4 @@
-import { type CheckResult, checkRights } from '../../engine/check-rights';
+import { type CheckResult, checkRights } from '../../engine/inspect/check-rights';
 import { messageOf } from '../../util/errors';
 import { iso, SECOND } from '../../util/time';
 import type { ClusterPorts } from '../ports';

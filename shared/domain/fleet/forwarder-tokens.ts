@@ -3,7 +3,7 @@ import { DAY } from '../../util/time';
 import { newForwarderToken } from '../../util/tokens';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
-import { audit } from '../store/audit';
+import { audit } from '../timeline/audit';
 import { type Cluster, clusters, isLocal, tokenOwners } from './clusters';
 
 export const DEFAULT_OVERLAP = DAY;

@@ -1,9 +1,9 @@
 import { quoted } from '../../util/text';
 import { FLEET } from '../alerts/alert';
+import { requestRecheck } from '../policy/recheck-requests';
 import type { CorePorts } from '../ports';
-import { audit } from '../store/audit';
 import { collection } from '../store/collection';
-import { requestRecheck } from '../store/recheck-requests';
+import { audit } from '../timeline/audit';
 import { clusterNamed } from './clusters';
 
 export const pauses = collection<{ cluster: string; by: string; at: number; reason?: string }>('pauses');

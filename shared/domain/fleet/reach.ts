@@ -1,7 +1,7 @@
 import { type Kube, KubeError, type Ref, readClusterUid } from '../../engine/kube';
-import { readingAhead } from '../../engine/read-ahead';
-import type { SharedReads } from '../../engine/shared-reads';
-import { sharedReads } from '../../engine/shared-reads';
+import { readingAhead } from '../../engine/kube/read-ahead';
+import type { SharedReads } from '../../engine/kube/shared-reads';
+import { sharedReads } from '../../engine/kube/shared-reads';
 import { messageOf } from '../../util/errors';
 import { HOUR, MINUTE, SECOND } from '../../util/time';
 import type { ClusterPorts } from '../ports';

@@ -3,9 +3,9 @@ import { messageOf } from '../../util/errors';
 import { canonical, sha256 } from '../../util/text';
 import { newForwarderToken } from '../../util/tokens';
 import { Problem } from '../errors';
+import { requestRecheck } from '../policy/recheck-requests';
 import type { ClusterAccess, ClusterPorts, CorePorts } from '../ports';
-import { audit } from '../store/audit';
-import { requestRecheck } from '../store/recheck-requests';
+import { audit } from '../timeline/audit';
 import { forgetAgent } from './agent-tasks';
 import { admitAgent } from './agent-tokens';
 import {

@@ -1,7 +1,8 @@
 import { allEnded } from '../../util/promises';
-import { incidents, isFromNewerVersion } from '../incidents/incident';
-import { changeTimeline, findIncident } from '../incidents/queries';
+import { isFromNewerVersion } from '../incident/incident';
+import { incidents } from '../incident/stored';
 import type { CorePorts } from '../ports';
+import { changeTimeline, findIncident } from '../queries/incidents';
 import { TooNew } from '../store/definition';
 import { auditChannel } from './audit-trail';
 import type { Channel } from './channel';

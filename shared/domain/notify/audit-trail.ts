@@ -1,4 +1,4 @@
-import { audit } from '../store/audit';
+import { audit } from '../timeline/audit';
 import type { Channel } from './channel';
 
 /** Decisions and writes. */

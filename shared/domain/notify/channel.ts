@@ -1,7 +1,7 @@
-import type { Incident } from '../incidents/incident';
+import type { Incident } from '../incident/incident';
 import type { Policy } from '../policy/schema';
 import type { CorePorts, NotifyPorts } from '../ports';
-import type { Change } from '../store/timeline';
+import type { Change } from '../timeline/timeline';
 
 /** Somewhere that the history of incidents and alerts goes. A new one is a file like `events.ts`, and a line in `announce.ts`. */
 export interface Channel {

@@ -1,8 +1,8 @@
 import { iso } from '../../util/time';
-import { descriptionOf } from '../incidents/description';
-import type { Incident } from '../incidents/incident';
+import { descriptionOf } from '../incident/description';
+import type { Incident } from '../incident/incident';
 import type { StateChanged } from '../ports';
-import type { Change } from '../store/timeline';
+import type { Change } from '../timeline/timeline';
 import type { Channel } from './channel';
 
 function eventOf(incident: Incident, { sequence, at, from, to, reason, by, planHash }: Change): StateChanged {

@@ -1,5 +1,5 @@
-import { pullRequests, wakePullRequest } from '../fixes/pull-request';
-import { isAheadOfGit } from '../incidents/git-fix';
+import { isAheadOfGit } from '../incident/git-fix';
+import { pullRequests, wakePullRequest } from '../pull-requests/pull-request';
 import type { Channel } from './channel';
 /** A pull request follows the lasting fixes of its incidents. */
 export const gitChannel: Channel = {
@@ -7,6 +7,6 @@ export const gitChannel: Channel = {
     if (incident.pullRequest && isAheadOfGit(incident)) await wakePullRequest(ports, incident.pullRequest.id);
   },
   deliveries: {
-    [pullRequests.name]: async (ports, id) => (await import('../fixes/deliver')).deliverPullRequest(ports, id),
+    [pullRequests.name]: async (ports, id) => (await import('../pull-requests/deliver')).deliverPullRequest(ports, id),
   },
 };

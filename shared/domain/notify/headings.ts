@@ -1,6 +1,6 @@
 import { FLEET } from '../alerts/alert';
-import type { Incident } from '../incidents/incident';
-import type { State } from '../store/timeline';
+import type { Incident } from '../incident/incident';
+import type { State } from '../timeline/timeline';
 
 /** How messages name each state, most urgent first. */
 export const HEADINGS: [State, string][] = [

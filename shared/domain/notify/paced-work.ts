@@ -3,8 +3,8 @@ import { HOUR, MINUTE, SECOND } from '../../util/time';
 import type { Due, NotifyPorts } from '../ports';
 import type { Collection } from '../store/collection';
 import type { Channel } from './channel';
-import { type Hold, type Line, LineAt, type Place } from './lines';
 import type { Outcomes } from './outcomes';
+import { type Hold, type Line, type Place, ReceiverQueue } from './receiver-queues';
 
 /** Longer than the calls of one attempt can take. */
 export const CLAIM = 25 * SECOND;
@@ -40,16 +40,16 @@ interface Work<T> {
 
 /** The jobs for records that go to their receivers in turn, and for their lines. */
 export function pacedWork<T extends Outgoing>({ records, lines, lineOf, attempt }: Work<T>): Channel['deliveries'] {
-  async function deliver(ports: NotifyPorts, id: string, calledBy?: LineAt): Promise<void> {
+  async function deliver(ports: NotifyPorts, id: string, calledBy?: ReceiverQueue): Promise<void> {
     let isClaimed = false;
     const record = await records.update(ports, id, (current) => {
       const due = calledBy && current?.isInLine ? current.dueAt : current && dueOfOutgoing(current).notify;
       isClaimed = (due ?? Infinity) <= ports.now();
       return current && isClaimed ? { ...current, isInLine: undefined, notBefore: ports.now() + CLAIM } : current;
     });
-    if (!record || !isClaimed) return calledBy?.handBack(false);
+    if (!record || !isClaimed) return calledBy?.release(false);
 
-    const line = calledBy ?? new LineAt(ports, lines, lineOf(record));
+    const line = calledBy ?? new ReceiverQueue(ports, lines, lineOf(record));
     let turn: 'none' | 'given' | 'used' = calledBy ? 'given' : 'none';
     const save: Attempt<T>['save'] = (change) =>
       records.update(ports, id, (current) => current && { ...current, ...change(current) });
@@ -75,15 +75,15 @@ export function pacedWork<T extends Outgoing>({ records, lines, lineOf, attempt 
         },
       });
     } finally {
-      if (turn !== 'none') await line.handBack(turn !== 'given');
+      if (turn !== 'none') await line.release(turn !== 'given');
     }
   }
 
   return {
     [records.name]: (ports, id) => deliver(ports, id),
     async [lines.name](ports, id) {
-      const line = new LineAt(ports, lines, id);
-      await allEnded((await line.callNext()).map((record) => deliver(ports, record, line)));
+      const line = new ReceiverQueue(ports, lines, id);
+      await allEnded((await line.dequeue()).map((record) => deliver(ports, record, line)));
     },
   };
 }

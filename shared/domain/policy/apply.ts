@@ -1,8 +1,8 @@
 import { canonical, digest, randomId } from '../../util/text';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
-import { audit } from '../store/audit';
-import { recheckRequests } from '../store/recheck-requests';
+import { audit } from '../timeline/audit';
+import { recheckRequests } from './recheck-requests';
 import type { Policy } from './schema';
 import { CURRENT, currentPolicy, policies } from './stored';
 import { boundariesOf } from './teams';

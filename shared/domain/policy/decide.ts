@@ -1,8 +1,8 @@
-import type { Confirmed, NamespaceLabels, Reliability } from '../../engine/inspect';
-import { namespacesOf } from '../../engine/inspect';
+import type { Confirmed, NamespaceLabels, Reliability } from '../../engine/inspect/inspect';
+import { namespacesOf } from '../../engine/inspect/inspect';
 import type { Right } from '../../engine/kube';
-import { deletes, rightsOf } from '../../engine/plans/plan';
 import type { Evidence, Proposal, Subject } from '../../engine/repairs/repair';
+import { deletes, rightsOf } from '../../engine/steps/plan';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
 import type { Destination } from './git';
 import type { Case, ClusterFacts } from './match';

@@ -1,6 +1,6 @@
 import * as z from 'zod';
+import { secretSourceSchema } from '../../engine/clues/secret-sources';
 import { SEVERITIES } from '../../engine/scan/world';
-import { secretSourceSchema } from '../../engine/secret-sources';
 import { accessSchema, shortName, slackApprovers, slackChannel, teamSchema } from './access-schema';
 import { checkDestination, destinationFields } from './git';
 import { clusterFields, matchSchema, namespaceGlob, ruleMatchSchema } from './match-schema';

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { REPAIR_NAMES } from '../../engine/repairs/registry';
 import { whyForbidden } from '../addresses';
 import { ALERT_NAMES } from '../alerts/alert';
-import { STATES } from '../store/timeline';
+import { STATES } from '../timeline/timeline';
 import { shortName } from './access-schema';
 import { matchSchema, oneOrMany } from './match-schema';
 

@@ -1,7 +1,7 @@
-import { namespacesOf } from '../../engine/inspect';
+import { namespacesOf } from '../../engine/inspect/inspect';
 import type { Claim } from '../../engine/repairs/repair';
 import { distinct } from '../../util/text';
-import type { Audience } from '../store/listing';
+import type { Audience } from '../timeline/listing';
 import type { NamedCluster } from './match';
 import { matchesAny, matchesCluster } from './match';
 import type { Policy, Team } from './schema';

@@ -66,7 +66,7 @@ export function collection<T extends object>(name: string, definition: Definitio
       value: { format: 1, record: { collection: name } },
       expiresAt,
     });
-    if (record) effects.push(...(definition.happenings?.(before, record) ?? []));
+    if (record) effects.push(...(definition.counterIncrements?.(before, record) ?? []));
     if (!record) return !row || ports.store.remove(key, row.version, effects);
     const stored = {
       ...key,

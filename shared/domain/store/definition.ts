@@ -27,7 +27,7 @@ export interface Definition<T> {
   index?: { name: string; keysOf(record: T): string[] };
   tallies?(record: T, id: string): Tally[];
   /** What a change adds to counters for good, in the same transaction, and so exactly once. */
-  happenings?(before: T | undefined, after: T): Effect[];
+  counterIncrements?(before: T | undefined, after: T): Effect[];
 }
 
 export interface Envelope {

@@ -2,7 +2,6 @@ import * as z from 'zod';
 import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../findings/names';
 import type { Manifest } from '../kube';
 import { API_VERSIONS, describeRef, RBAC_GROUP, refOf } from '../kube';
-import { describeRight } from '../plans/plan';
 import { whyNever } from '../repairs/rbac/dangers';
 import { neverAdvice } from '../repairs/rbac/describe';
 import type { BoundRules } from '../repairs/rbac/rules';
@@ -10,6 +9,7 @@ import { rightsIn } from '../repairs/rbac/rules';
 import { repairNamed } from '../repairs/registry';
 import type { Cause, Description, Fix, Subject } from '../repairs/repair';
 import { DESCRIPTION_ANNOTATION } from '../repairs/service-account';
+import { describeRight } from '../steps/plan';
 
 /** No wildcard, and nothing that Helm or Flux would take for a template. */
 const literal = z.string().regex(/^[\w.:@/+=-]{0,253}$/);

@@ -1,18 +1,18 @@
 import { distinct } from '../../util/text';
+import type { Binding, Rbac } from '../clues/bindings';
+import { describeBinding, readRbac } from '../clues/bindings';
 import type { KubeReader, Ref, Right } from '../kube';
 import { describeRef, pathOf } from '../kube';
-import { refOfStep, rightsOf } from '../plans/plan';
-import type { Run } from '../plans/run';
-import { standingsIn } from '../plans/run';
-import type { Standing } from '../plans/step';
-import { isOwn } from '../plans/step';
-import type { Binding, Rbac } from '../repairs/bindings';
-import { describeBinding, readRbac } from '../repairs/bindings';
 import { describeRights } from '../repairs/rbac/describe';
 import { whyTemporary } from '../repairs/rbac/lasting';
 import { boundRulesOf } from '../repairs/rbac/misbinding';
 import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
 import type { Target } from '../repairs/repair';
+import { refOfStep, rightsOf } from '../steps/plan';
+import type { Run } from '../steps/run';
+import { standingsIn } from '../steps/run';
+import type { Standing } from '../steps/step';
+import { isOwn } from '../steps/step';
 
 /** The roles and bindings of some runs that are still fleetmend's, and the rights that they were made to give. */
 interface OwnGrant {

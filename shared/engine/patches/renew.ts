@@ -1,22 +1,22 @@
 import { TOKEN_TYPE } from '../../findings/names';
 import { messageOf } from '../../util/errors';
 import { canonical, plain, some } from '../../util/text';
+import type { Expiry } from '../clues/expiry';
+import { expiriesOf, jwtClaims } from '../clues/expiry';
+import type { SecretSource } from '../clues/secret-sources';
+import { BUILT_IN_SOURCES, fill, matchSource } from '../clues/secret-sources';
+import { decodedValue } from '../clues/secrets';
 import { Refusal } from '../errors';
-import type { Expiry } from '../expiry';
-import { expiriesOf, jwtClaims } from '../expiry';
 import type { KubeReader, Live } from '../kube';
 import { describeRef, hasStatus, isFinal, KubeError, pathOf, secretRef } from '../kube';
-import { isAdopted } from '../plans/adopted';
-import type { CreateStep, DataSource } from '../plans/plan';
-import { refOfStep } from '../plans/plan';
-import type { Run } from '../plans/run';
-import { isApplied } from '../plans/run';
-import { disownData, MAX_COPIED_KEYS, produce } from '../plans/secret-data';
-import { decodedValue } from '../plans/secrets';
-import { isAdoptable, RUN_ANNOTATION } from '../plans/step';
-import type { RunContext } from '../run';
-import type { SecretSource } from '../secret-sources';
-import { BUILT_IN_SOURCES, fill, matchSource } from '../secret-sources';
+import { isAdopted } from '../steps/adopted';
+import type { CreateStep, DataSource } from '../steps/plan';
+import { refOfStep } from '../steps/plan';
+import type { Run } from '../steps/run';
+import { isApplied } from '../steps/run';
+import type { RunContext } from '../steps/run-plan';
+import { disownData, MAX_COPIED_KEYS, produce } from '../steps/secret-data';
+import { isAdoptable, RUN_ANNOTATION } from '../steps/step';
 
 /** The NATS server keeps the first token as its password, so a new one would be refused. */
 const NEVER_RENEWED = 'nats://';

@@ -1,9 +1,9 @@
+import type { SecretSource } from '../clues/secret-sources';
 import type { KubeReader } from '../kube';
 import { whyUnreadable } from '../kube';
-import type { Run } from '../plans/run';
-import type { Standing } from '../plans/step';
 import type { Target } from '../repairs/repair';
-import type { SecretSource } from '../secret-sources';
+import type { Run } from '../steps/run';
+import type { Standing } from '../steps/step';
 import { grantOf, isGrant, readRbacFor, whyNeeded } from './coverage';
 import type { SuppliedSecret } from './renew';
 import { suppliedBy } from './renew';

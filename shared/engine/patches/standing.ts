@@ -1,12 +1,12 @@
 import { timeOf } from '../../util/time';
 import type { KubeReader, Metadata } from '../kube';
-import { declaresNewType, isAdopted, LAST_APPLIED, othersEntries } from '../plans/adopted';
-import { otherWritersOf } from '../plans/create-object';
-import type { AttachStep, LinkStep, Step } from '../plans/plan';
-import { refOfStep } from '../plans/plan';
-import type { Run } from '../plans/run';
-import type { Standing, StepState } from '../plans/step';
-import { kindOf } from '../plans/step-kinds';
+import { declaresNewType, isAdopted, LAST_APPLIED, othersEntries } from '../steps/adopted';
+import { otherWritersOf } from '../steps/create-object';
+import type { AttachStep, LinkStep, Step } from '../steps/plan';
+import { refOfStep } from '../steps/plan';
+import type { Run } from '../steps/run';
+import type { Standing, StepState } from '../steps/step';
+import { kindOf } from '../steps/step-kinds';
 
 /** A write with the old type would be refused, so whoever has written the Secret since works with the new one. */
 function isWrittenSinceRetype(metadata: Metadata): boolean {

@@ -1,13 +1,13 @@
 import { ACCOUNT_ANNOTATION, FIELD_FORMS } from '../../findings/names';
 import { timeOf } from '../../util/time';
+import { toBinding } from '../clues/bindings';
 import type { KubeReader, Live, Metadata, Ref, Right } from '../kube';
 import { isFinal, unlessForbidden } from '../kube';
-import { listOwn, WRITTEN_KINDS } from '../leftovers';
-import { isAdopted } from '../plans/adopted';
-import { BACKUP_LABEL } from '../plans/backup';
-import { INCIDENT_ANNOTATION, RUN_ANNOTATION } from '../plans/step';
-import { toBinding } from '../repairs/bindings';
 import { rightsIn } from '../repairs/rbac/rules';
+import { isAdopted } from '../steps/adopted';
+import { BACKUP_LABEL } from '../steps/backup';
+import { listOwn, WRITTEN_KINDS } from '../steps/leftovers';
+import { INCIDENT_ANNOTATION, RUN_ANNOTATION } from '../steps/step';
 
 /** The rest are found by the next search. */
 const MAX_RUNS = 50;

@@ -1,6 +1,6 @@
 import * as z from 'zod';
-import { STANDINGS } from '../plans/step';
 import { MAX_FINDINGS } from '../scan/world';
+import { STANDINGS } from '../steps/step';
 import { outcomeSchema } from './outcome';
 import { progressSchema, recordId, refTo, rightSchema, text, time, uid, word, writtenRefSchema } from './parts';
 import type { Op } from './questions';

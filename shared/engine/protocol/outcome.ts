@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { factSchema, originSchema } from '../../findings/schema';
 import { canonical } from '../../util/text';
-import type { Inspected } from '../inspect';
-import { WRITTEN_KINDS } from '../leftovers';
-import { makePlan, type Plan, rightsOf } from '../plans/plan';
+import type { Inspected } from '../inspect/inspect';
 import { rulesByScope } from '../repairs/rbac/rules';
+import { WRITTEN_KINDS } from '../steps/leftovers';
+import { makePlan, type Plan, rightsOf } from '../steps/plan';
 import { linkStepSchema, namespaceName, refTo, retypeStepSchema, rightSchema, text, word } from './parts';
 
 const words = z.array(word);

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
-import { WRITTEN_KINDS } from '../leftovers';
+import { WRITTEN_KINDS } from '../steps/leftovers';
 
 /** The version of the messages between an agent and its back end. */
 export const PROTOCOL = 1;

@@ -1,6 +1,6 @@
+import { adoptionOf } from '../clues/adoption';
 import { type KubeReader, pathOf, type Ref } from '../kube';
-import { makePlan } from '../plans/plan';
-import { adoptionOf } from './adoption';
+import { makePlan } from '../steps/plan';
 import type { Inspection, Proposal } from './repair';
 import { tokenSecret } from './token';
 

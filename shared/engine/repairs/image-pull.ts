@@ -2,15 +2,15 @@ import { FIELD_FORMS, isPullType, LEGACY_PULL_TYPE, PULL_TYPE, registryOf } from
 import type { FactOf } from '../../findings/schema';
 import { matchesGlob, plain, some } from '../../util/text';
 import { timeOf } from '../../util/time';
-import { blank, nameOrBlank, SAVE_BARE_PODS } from '../advice';
+import { blank, nameOrBlank, SAVE_BARE_PODS } from '../clues/advice';
+import { lastWriteOf } from '../clues/ownership';
+import { podsOf, reportersAccount } from '../clues/reports';
+import { decodedValue } from '../clues/secrets';
+import { workloadOwnerOf } from '../clues/workload-owner';
 import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
-import { appliersOfPullSecrets, pullSecretsOf } from '../plans/attach-pull-secret';
-import { makePlan } from '../plans/plan';
-import { decodedValue } from '../plans/secrets';
-import { lastWriteOf } from './ownership';
+import { appliersOfPullSecrets, pullSecretsOf } from '../steps/attach-pull-secret';
+import { makePlan } from '../steps/plan';
 import { type Diagnosis, healthy, type Outcome, type Repair } from './repair';
-import { podsOf, reportersAccount } from './reports';
-import { workloadOwnerOf } from './workload-owner';
 
 const CODES = {
   'pull-secret-none': 'A registry wants a login, and the pods have no pull Secret.',

@@ -1,7 +1,7 @@
 import type { FactOf } from '../../findings/schema';
 import { plain, some } from '../../util/text';
 import { collect, type KubeReader, type Live, type Metadata, pathOf, type Ref, unlessForbidden } from '../kube';
-import { BACKUP_LABEL, backupLabelFor } from '../plans/backup';
+import { BACKUP_LABEL, backupLabelFor } from '../steps/backup';
 
 export type Owner = FactOf<'owner-ref-invalid'>['owner'];
 

@@ -1,12 +1,12 @@
 import { FIELD_FORMS, TOKEN_TYPE } from '../../findings/names';
 import { digest, plain } from '../../util/text';
+import { withoutTrackingLabels } from '../clues/ownership';
+import { fill, type SecretSource, type Variables } from '../clues/secret-sources';
+import { typeOf } from '../clues/secrets';
 import { describeRef, type KubeReader, type Manifest, type Metadata, pathOf, type Ref, secretRef } from '../kube';
-import { type Check, type CreateStep, makePlan, type Plan } from '../plans/plan';
-import { MAX_COPIED_KEYS } from '../plans/secret-data';
-import { typeOf } from '../plans/secrets';
-import { OWN_LABELS } from '../plans/step';
-import { fill, type SecretSource, type Variables } from '../secret-sources';
-import { withoutTrackingLabels } from './ownership';
+import { type Check, type CreateStep, makePlan, type Plan } from '../steps/plan';
+import { MAX_COPIED_KEYS } from '../steps/secret-data';
+import { OWN_LABELS } from '../steps/step';
 
 interface SecretRequest {
   ref: Ref<'Secret'>;

@@ -4,13 +4,17 @@ import type { FactOf } from '../../findings/schema';
 import { secretUsesOf } from '../../findings/secret-uses';
 import { some } from '../../util/text';
 import { MINUTE, timeOf } from '../../util/time';
+import { adoptionOf } from '../clues/adoption';
+import { CLUSTER_ISSUER_RULE } from '../clues/cert-manager';
+import { deployerOf, ownerOf } from '../clues/ownership';
+import { foundPresent } from '../clues/present';
+import { type Production, productionOf } from '../clues/producer';
+import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../clues/secret-sources';
+import { isBeingCollected } from '../clues/secrets';
+import { workloadOwnerOf } from '../clues/workload-owner';
 import { describeRef, type KubeReader, type Live, type Metadata, may, pathOf, type Ref } from '../kube';
-import { isBeingCollected } from '../plans/secrets';
-import { isOwn } from '../plans/step';
-import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../secret-sources';
+import { isOwn } from '../steps/step';
 import { offerAccountToken } from './account-token';
-import { adoptionOf } from './adoption';
-import { CLUSTER_ISSUER_RULE } from './cert-manager';
 import { howToCreateLogin } from './image-pull';
 import {
   backupNamesOf,
@@ -22,9 +26,6 @@ import {
   stuckRequestCause,
 } from './missing-secret-causes';
 import { planSecret } from './missing-secret-plans';
-import { deployerOf, ownerOf } from './ownership';
-import { foundPresent } from './present';
-import { type Production, productionOf } from './producer';
 import {
   type Evidence,
   endedAfter,
@@ -35,7 +36,6 @@ import {
   REPORT_DELAY,
   type Repair,
 } from './repair';
-import { workloadOwnerOf } from './workload-owner';
 
 type Fault = FactOf<'secret-missing' | 'secret-key-missing' | 'owner-ref-invalid' | 'producer-failed'>;
 

@@ -1,13 +1,13 @@
 import type { FactOf } from '../../findings/schema';
 import { distinct } from '../../util/text';
 import { SECOND } from '../../util/time';
+import { readRbac } from '../clues/bindings';
+import { ownerOf } from '../clues/ownership';
+import { QUIET_PERIOD } from '../clues/present';
 import type { Manifest } from '../kube';
 import { deniedAmong, describeRef, type Live, may, pathOf, RBAC_GROUP, type Right } from '../kube';
-import { describeRight } from '../plans/plan';
-import { isOwn } from '../plans/step';
-import { readRbac } from './bindings';
-import { ownerOf } from './ownership';
-import { QUIET_PERIOD } from './present';
+import { describeRight } from '../steps/plan';
+import { isOwn } from '../steps/step';
 import { type Denial, unitOfWork } from './rbac/companions';
 import { isEventRecording, whyNever } from './rbac/dangers';
 import { describeRights, fixFor, neverAdvice, risksOf, summaryOf } from './rbac/describe';

@@ -1,21 +1,21 @@
 import { reporterNamespace } from '../../findings/namespaces';
 import type { Fact, Origin } from '../../findings/schema';
-import { bareDenial } from './bare-denial';
-import { danglingBinding } from './dangling-binding';
-import { expiry } from './expiry';
-import { foreignOwner } from './foreign-owner';
-import { helmOwnership } from './helm-ownership';
-import { identity } from './identity';
+import { bareDenial } from '../diagnoses/bare-denial';
+import { danglingBinding } from '../diagnoses/dangling-binding';
+import { expiry } from '../diagnoses/expiry';
+import { foreignOwner } from '../diagnoses/foreign-owner';
+import { helmOwnership } from '../diagnoses/helm-ownership';
+import { identity } from '../diagnoses/identity';
+import { podToken } from '../diagnoses/pod-token';
+import { scc } from '../diagnoses/scc';
+import { webhook } from '../diagnoses/webhook';
 import { imagePull } from './image-pull';
 import { missingSecret } from './missing-secret';
-import { podToken } from './pod-token';
 import { rbac } from './rbac';
 import type { Description, Repair, Subject } from './repair';
-import { scc } from './scc';
 import { secretType } from './secret-type';
 import { serviceAccount } from './service-account';
 import { token } from './token';
-import { webhook } from './webhook';
 
 /** A fact goes to the first repair that claims it. */
 export const REPAIRS: Repair[] = [

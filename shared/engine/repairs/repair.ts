@@ -1,8 +1,8 @@
 import type { Fact, Origin } from '../../findings/schema';
 import { MINUTE } from '../../util/time';
+import type { SecretSource } from '../clues/secret-sources';
 import type { KubeReader, Live, Ref, Right } from '../kube';
-import type { Plan } from '../plans/plan';
-import type { SecretSource } from '../secret-sources';
+import type { Plan } from '../steps/plan';
 import type { BoundRules } from './rbac/rules';
 
 /** A forwarder may hold a report back for a minute, so one can still come this long after its fault has ended. */

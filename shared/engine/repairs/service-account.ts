@@ -1,17 +1,17 @@
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
-import { nameOrBlank } from '../advice';
+import { adoptionOf } from '../clues/adoption';
+import { nameOrBlank } from '../clues/advice';
+import type { Binding } from '../clues/bindings';
+import { describeBinding, listBindings } from '../clues/bindings';
+import { areNearNames } from '../clues/near-names';
+import { ownerOf } from '../clues/ownership';
+import { foundPresent } from '../clues/present';
 import type { KubeReader } from '../kube';
 import { describeRef, type Manifest, type Metadata, may, pathOf, type Ref } from '../kube';
-import { makePlan } from '../plans/plan';
-import { isOwn } from '../plans/step';
-import { adoptionOf } from './adoption';
-import type { Binding } from './bindings';
-import { describeBinding, listBindings } from './bindings';
-import { areNearNames } from './near-names';
-import { ownerOf } from './ownership';
-import { foundPresent } from './present';
+import { makePlan } from '../steps/plan';
+import { isOwn } from '../steps/step';
 import type { Fix, Repair } from './repair';
 
 function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Manifest {

@@ -8,6 +8,8 @@ import {
 } from '../../findings/names';
 import { likelyNamespace } from '../../findings/namespaces';
 import type { Fact, FactOf } from '../../findings/schema';
+import { adoptionOf, UNMARKED } from '../clues/adoption';
+import { ownerOf } from '../clues/ownership';
 import {
   describeRef,
   type KubeReader,
@@ -19,10 +21,8 @@ import {
   type Ref,
   secretRef,
 } from '../kube';
-import { makePlan, type Step } from '../plans/plan';
-import { isOwn } from '../plans/step';
-import { adoptionOf, UNMARKED } from './adoption';
-import { ownerOf } from './ownership';
+import { makePlan, type Step } from '../steps/plan';
+import { isOwn } from '../steps/step';
 import { type Fix, healthy, type Repair } from './repair';
 
 type Account = Ref<'ServiceAccount'>;

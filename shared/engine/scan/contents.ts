@@ -1,6 +1,6 @@
 import { FIELD_FORMS, isPullType, PULL_TYPE, TLS_TYPE } from '../../findings/names';
 import { some } from '../../util/text';
-import { codeOfExpiry } from '../expiry';
+import { codeOfExpiry } from '../clues/expiry';
 import { describeRef } from '../kube';
 import { type Maker, makersIn } from './makers';
 import type { Outline } from './outline';

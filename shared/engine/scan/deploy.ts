@@ -1,10 +1,10 @@
 import pMap from 'p-map';
 import { digest } from '../../util/text';
+import { RELEASE_NAME_ANNOTATION, releaseOf } from '../clues/helm';
+import { deployerOf } from '../clues/ownership';
+import { describeConflict } from '../diagnoses/helm-ownership';
 import { describeRef, hasStatus, type KubeReader, type Metadata } from '../kube';
-import { RELEASE_NAME_ANNOTATION, releaseOf } from '../plans/helm';
-import { MANAGED_BY } from '../plans/step';
-import { describeConflict } from '../repairs/helm-ownership';
-import { deployerOf } from '../repairs/ownership';
+import { MANAGED_BY } from '../steps/step';
 import { typeMismatch } from './contents';
 import type { Outline } from './outline';
 import type { Check, Suspicion } from './world';

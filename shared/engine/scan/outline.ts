@@ -2,10 +2,10 @@ import { ACCOUNT_ANNOTATION, TLS_TYPE, TOKEN_TYPE, WANTS_TOKEN_ANNOTATION } from
 import { failureOf, PRODUCERS, type Producer } from '../../findings/producers';
 import type { Path } from '../../findings/secret-uses';
 import { digest } from '../../util/text';
-import { dueExpiriesOf, type Expiry } from '../expiry';
+import { isBuiltIn } from '../clues/bindings';
+import { dueExpiriesOf, type Expiry } from '../clues/expiry';
+import { RELEASE_NAME_ANNOTATION } from '../clues/helm';
 import type { Metadata, Ref } from '../kube';
-import { RELEASE_NAME_ANNOTATION } from '../plans/helm';
-import { isBuiltIn } from '../repairs/bindings';
 import { type AnyObject, as, isFields, podSpecsIn, type Reference, referencesOf } from './references';
 import { type Activity, activityOf } from './workloads';
 

@@ -7,6 +7,7 @@ import { OPERATOR_KINDS } from './operators';
 import { outlineOf } from './outline';
 import { SizeLimits } from './size-limits';
 import { kindIn, objectsOf, USER_KINDS } from './workloads';
+import type { Snapshot } from './world';
 
 const READS_AT_ONCE = 8;
 const CLUSTER_KINDS = [
@@ -22,19 +23,6 @@ const SELECTORS: Partial<Record<string, string>> = {
   Pod: 'status.phase!=Succeeded,status.phase!=Failed',
   Event: 'reason=OwnerRefInvalidNamespace',
 };
-
-/** What was read of a cluster. */
-export interface Snapshot {
-  inventory: Inventory;
-  /** Whether all objects of the kind were read there, so that one which was not found is missing. */
-  knows(kind: string, namespace?: string): boolean;
-  /** Whole sentences. */
-  unread: string[];
-  /** Those of `unread` that are about kinds which may be listed in some namespaces, so that the limit was someone's choice. */
-  outOfScope: string[];
-  /** The owner with a UID, among the kinds that own anything which was read. */
-  ownerWith(uid: string): Pick<Metadata, 'namespace'> | undefined;
-}
 
 export interface ReadOptions {
   /** All if absent. */

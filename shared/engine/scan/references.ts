@@ -1,8 +1,8 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
 import { ACCOUNT_ANNOTATION, LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
 import { type Path, secretUsesOf } from '../../findings/secret-uses';
+import { accountOfSubject, toBinding } from '../clues/bindings';
 import type { Live, Metadata, Ref } from '../kube';
-import { accountOfSubject, toBinding } from '../repairs/bindings';
 
 /** From a manifest or a cluster, of any kind. */
 export interface AnyObject {

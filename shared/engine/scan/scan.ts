@@ -2,7 +2,7 @@ import pMap from 'p-map';
 import type { Finding, Origin } from '../../findings/schema';
 import { compact } from '../../util/compact';
 import { some } from '../../util/text';
-import { inspect } from '../inspect';
+import { inspect } from '../inspect/inspect';
 import type { KubeReader, Ref } from '../kube';
 import { describeRef } from '../kube';
 import type { ScanGaps } from '../protocol/messages';

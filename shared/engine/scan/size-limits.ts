@@ -1,7 +1,7 @@
 import { inMiB, MIB, sizeInMemory } from '../../util/sizes';
 import { some } from '../../util/text';
-import { ItemsTooLarge } from '../items-too-large';
 import { describeScope, KubeError } from '../kube';
+import { ItemsTooLarge } from '../kube/items-too-large';
 import type { Outline } from './outline';
 
 /** The most memory that the outlines of one kind may take in one namespace, so that it leaves room for the others. */

@@ -1,4 +1,4 @@
-import { areNearNames, withoutKind } from '../repairs/near-names';
+import { areNearNames, withoutKind } from '../clues/near-names';
 import { Index, type Inventory } from './inventory';
 import type { Outline } from './outline';
 import type { Reference } from './references';

@@ -1,10 +1,9 @@
 import type { Fact } from '../../findings/schema';
 import type { Path } from '../../findings/secret-uses';
-import type { Ref } from '../kube';
-import { releaseOf } from '../plans/helm';
+import { releaseOf } from '../clues/helm';
+import type { Metadata, Ref } from '../kube';
 import type { Inventory } from './inventory';
 import { KEEP_ANNOTATION, type Outline } from './outline';
-import type { Snapshot } from './read-cluster';
 
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
 export type Severity = (typeof SEVERITIES)[number];
@@ -14,6 +13,19 @@ export const MAX_FINDINGS = 400;
 
 export const isAtLeast = (severity: Severity, least: Severity): boolean =>
   SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(least);
+
+/** What was read of a cluster. */
+export interface Snapshot {
+  inventory: Inventory;
+  /** Whether all objects of the kind were read there, so that one which was not found is missing. */
+  knows(kind: string, namespace?: string): boolean;
+  /** Whole sentences. */
+  unread: string[];
+  /** Those of `unread` that are about kinds which may be listed in some namespaces, so that the limit was someone's choice. */
+  outOfScope: string[];
+  /** The owner with a UID, among the kinds that own anything which was read. */
+  ownerWith(uid: string): Pick<Metadata, 'namespace'> | undefined;
+}
 
 /** What the checks look at. With manifests, those are what is checked, and the cluster only answers what they leave open. */
 export interface World {

@@ -1,6 +1,6 @@
 import { saveLogin } from '../../../cli/logins';
-import { oidcProvider } from '../../../shared/adapters/oidc';
-import { oidcSettingsOf } from '../../../shared/adapters/oidc-settings';
+import { oidcProvider } from '../../../shared/adapters/http/oidc';
+import { oidcSettingsOf } from '../../../shared/adapters/http/oidc-settings';
 import { browser, startProvider } from '../../lab/oidc';
 import { PUBLIC_URL } from '../back-end';
 

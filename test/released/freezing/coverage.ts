@@ -1,21 +1,22 @@
-import { incidents, PULL_REQUEST_STATES } from '../../../shared/domain/incidents/incident';
-import { STATES } from '../../../shared/domain/store/timeline';
+import { PULL_REQUEST_STATES } from '../../../shared/domain/incident/incident';
+import { incidents } from '../../../shared/domain/incident/stored';
+import { STATES } from '../../../shared/domain/timeline/timeline';
 import { collect } from '../../../shared/engine/kube';
 import { RESULTS } from '../../../shared/engine/protocol/messages';
 import { collectionNames, optionalFieldsOf } from '../source';
 
-const INCIDENT = 'shared/domain/incidents/incident.ts';
+const INCIDENT = 'shared/domain/incident/incident.ts';
 
 /** The interfaces that an incident is made of: their file, their name, and where an incident holds them. */
 const PARTS = [
   [INCIDENT, 'Incident', (incident) => incident],
-  ['shared/domain/store/timeline.ts', 'Timeline', (incident) => incident],
-  ['shared/domain/store/timeline.ts', 'Change', ({ history }) => history],
+  ['shared/domain/timeline/timeline.ts', 'Timeline', (incident) => incident],
+  ['shared/domain/timeline/timeline.ts', 'Change', ({ history }) => history],
   [INCIDENT, 'Approval', ({ approval }) => approval],
   [INCIDENT, 'PullRequestLink', ({ pullRequest }) => pullRequest],
-  ['shared/domain/incidents/patch.ts', 'Patch', ({ patch }) => patch],
-  ['shared/domain/incidents/rejections.ts', 'Rejection', ({ rejections }) => rejections],
-  ['shared/engine/plans/run.ts', 'Run', ({ runs }) => runs],
+  ['shared/domain/incident/patch.ts', 'Patch', ({ patch }) => patch],
+  ['shared/domain/incident/rejections.ts', 'Rejection', ({ rejections }) => rejections],
+  ['shared/engine/steps/run.ts', 'Run', ({ runs }) => runs],
 ];
 
 /** Throws if the product can store or send something of which the snapshot has no example. */

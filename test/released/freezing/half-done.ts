@@ -1,6 +1,6 @@
 import { watchedStore } from '../../../cli/host/disk';
-import { isWaiting } from '../../../shared/domain/incidents/incident';
-import { LEASE } from '../../../shared/engine/fence';
+import { isWaiting } from '../../../shared/domain/incident/incident';
+import { LEASE } from '../../../shared/engine/kube/fence';
 import { pressOf } from '../../lab/slack';
 import { rule } from '../../lab/stage';
 import { askForPullRequest } from './pull-requests';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sqliteStore } from '../../../shared/adapters/sqlite';
+import { sqliteStore } from '../../../shared/adapters/embedded/sqlite';
 import { startControlPlane } from '../../lab/control-plane';
 import { startFaultProxy } from '../../lab/fault-proxy';
 import { startFleetmend } from '../../lab/fleetmend';

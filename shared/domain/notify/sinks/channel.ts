@@ -1,9 +1,9 @@
 import { allEnded } from '../../../util/promises';
-import type { Incident } from '../../incidents/incident';
+import type { Incident } from '../../incident/incident';
 import type { Policy } from '../../policy/schema';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts } from '../../ports';
-import type { Change } from '../../store/timeline';
+import type { Change } from '../../timeline/timeline';
 import type { Channel } from '../channel';
 import { pacedWork } from '../paced-work';
 import { deliver } from './deliver';

@@ -1,11 +1,11 @@
-import { isUnfinished } from '../../../engine/plans/run';
+import { isUnfinished } from '../../../engine/steps/run';
 import { cut, some } from '../../../util/text';
 import { DAY, HOUR } from '../../../util/time';
-import { descriptionOf } from '../../incidents/description';
-import type { Incident } from '../../incidents/incident';
-import { queueOf } from '../../incidents/queueing';
+import { descriptionOf } from '../../incident/description';
+import type { Incident } from '../../incident/incident';
+import { queueOf } from '../../incident/transitions/on-queue';
 import type { Sink } from '../../policy/sinks';
-import { type Change, isClosed, type State } from '../../store/timeline';
+import { type Change, isClosed, type State } from '../../timeline/timeline';
 import { describeCluster, faultIn, HEADINGS } from '../headings';
 import { typeOf } from './send';
 import type { Page } from './sink-type';

@@ -4,7 +4,7 @@ import { clear, raise } from '../../alerts/raise';
 import type { Sink } from '../../policy/sinks';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, NotifyPorts } from '../../ports';
-import { isClosed } from '../../store/timeline';
+import { isClosed } from '../../timeline/timeline';
 import { withOutcome } from '../outcomes';
 import type { Attempt } from '../paced-work';
 import { alertOf, changed, type Delivery, KEPT_FOR, lineOf } from './deliveries';

@@ -2,9 +2,9 @@ import { DAY, earliest } from '../../../util/time';
 import { type AlertKey, FLEET } from '../../alerts/alert';
 import type { Sink } from '../../policy/sinks';
 import { collection } from '../../store/collection';
-import { lineCollection } from '../lines';
 import { countedDeliveries, withOutcome } from '../outcomes';
 import { dueOfOutgoing, type Outgoing } from '../paced-work';
+import { lineCollection } from '../receiver-queues';
 import type { Message, Page } from './sink-type';
 
 /** A message that no attempt has got through in this time is given up, unless it is a page's last. */
@@ -56,7 +56,7 @@ const countsOf = (delivery: Delivery | undefined): object => ({
 export const deliveries = collection<Delivery>('deliveries', {
   due: dueOfOutgoing,
   expiresAt: ({ dueAt, updatedAt }) => (dueAt ? undefined : updatedAt + DAY),
-  happenings: (before, after) => countedDeliveries(after.sink, after.subject, countsOf(before), countsOf(after)),
+  counterIncrements: (before, after) => countedDeliveries(after.sink, after.subject, countsOf(before), countsOf(after)),
 });
 
 export const newDelivery = ({ type, name }: SinkRef, subject: string, now: number): Delivery => ({

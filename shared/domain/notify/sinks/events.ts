@@ -1,26 +1,11 @@
 import { cut, digest } from '../../../util/text';
-import { descriptionOf } from '../../incidents/description';
-import type { Incident } from '../../incidents/incident';
+import { descriptionOf } from '../../incident/description';
+import type { Incident } from '../../incident/incident';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
-import type { Change, State } from '../../store/timeline';
+import type { Change } from '../../timeline/timeline';
 import { changed, deliveries, deliveryId, newDelivery } from './deliveries';
-import type { Message } from './sink-type';
-
-/** One entry of an incident's history. Users' programs read it, so within a version, fields are only added. */
-export interface StateEvent extends Pick<Incident, 'id' | 'cluster' | 'fingerprint' | 'repair' | 'target'> {
-  type: 'incident.changed' | 'incident.alarm' | 'incident.noted' | 'sink.test';
-  version: 1;
-  sequence: number;
-  state: State;
-  previousState?: State;
-  code?: string;
-  summary: string;
-  reason: string;
-  by?: string;
-  planHash?: string;
-  ignored: boolean;
-}
+import type { Message, StateEvent } from './sink-type';
 
 function typeOfChange({ from, to, notifyLevel }: Change): StateEvent['type'] {
   if (from !== to) return 'incident.changed';

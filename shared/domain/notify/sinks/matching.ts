@@ -1,11 +1,11 @@
 import { clusterLookup } from '../../fleet/clusters';
-import { caseOf } from '../../incidents/case';
-import { type Incident, isFromNewerVersion } from '../../incidents/incident';
-import { accessTo } from '../../incidents/visibility';
+import { caseOf } from '../../incident/case';
+import { type Incident, isFromNewerVersion } from '../../incident/incident';
 import { matches, matchesAny } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
+import { accessTo } from '../../queries/visibility';
 
 /** The incidents that a sink's match takes. A team's sink gets them as the team may read them. */
 export async function matchedBy(ports: CorePorts, policy: Policy, sink: Sink, all: Incident[]): Promise<Incident[]> {

@@ -1,11 +1,11 @@
 import { randomId, some } from '../../../util/text';
 import { MINUTE, SECOND } from '../../../util/time';
-import type { Incident } from '../../incidents/incident';
-import { groupOf } from '../../incidents/queries';
+import type { Incident } from '../../incident/incident';
 import type { Policy } from '../../policy/schema';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
-import type { Change } from '../../store/timeline';
+import { groupOf } from '../../queries/incidents';
+import type { Change } from '../../timeline/timeline';
 import { type Attempt, CLAIM } from '../paced-work';
 import { type Cause, causeIn, causeOf, pageOf } from './conditions';
 import { changed, type Delivery, deliveries, deliveryId, newDelivery, type Standing } from './deliveries';

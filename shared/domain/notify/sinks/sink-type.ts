@@ -1,7 +1,22 @@
+import type { Incident } from '../../incident/incident';
 import type { Sink } from '../../policy/sinks';
 import type { SinkRequest } from '../../ports';
-import type { State } from '../../store/timeline';
-import type { StateEvent } from './events';
+import type { State } from '../../timeline/timeline';
+
+/** One entry of an incident's history. Users' programs read it, so within a version, fields are only added. */
+export interface StateEvent extends Pick<Incident, 'id' | 'cluster' | 'fingerprint' | 'repair' | 'target'> {
+  type: 'incident.changed' | 'incident.alarm' | 'incident.noted' | 'sink.test';
+  version: 1;
+  sequence: number;
+  state: State;
+  previousState?: State;
+  code?: string;
+  summary: string;
+  reason: string;
+  by?: string;
+  planHash?: string;
+  ignored: boolean;
+}
 
 /** One fault, in all the clusters that a sink is told of. */
 export interface Page {

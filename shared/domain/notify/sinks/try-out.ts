@@ -4,16 +4,15 @@ import { FLEET } from '../../alerts/alert';
 import { clear } from '../../alerts/raise';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts, SinkPorts } from '../../ports';
-import { LineAt } from '../lines';
+import { ReceiverQueue } from '../receiver-queues';
 import { alertOf, lineOf, sinkLines } from './deliveries';
-import type { StateEvent } from './events';
 import { SinkError, send, TEST, typeOf } from './send';
-import type { Page } from './sink-type';
+import type { Page, StateEvent } from './sink-type';
 
 const RETRY_MS = 2000;
 
 export const reopenSink = (ports: CorePorts, sink: Sink): Promise<void> =>
-  new LineAt(ports, sinkLines, lineOf(sink)).reopen();
+  new ReceiverQueue(ports, sinkLines, lineOf(sink)).reopen();
 
 function contentsFor(sink: Sink, by: string, now: number): (StateEvent | Page)[] {
   const about = {

@@ -1,11 +1,11 @@
 import { digest } from '../../../util/text';
 import { backoff, HOUR, MINUTE, SECOND } from '../../../util/time';
 import { clear, raise, raiseFlood } from '../../alerts/raise';
-import type { Incident } from '../../incidents/incident';
+import type { Incident } from '../../incident/incident';
 import { currentPolicy } from '../../policy/stored';
 import { type Chat, ChatError, type CorePorts, type NotifyPorts } from '../../ports';
 import { spend } from '../../store/allowances';
-import { isClosed } from '../../store/timeline';
+import { isClosed } from '../../timeline/timeline';
 import { withOutcome } from '../outcomes';
 import type { Attempt } from '../paced-work';
 import { render, textMessage } from './message';

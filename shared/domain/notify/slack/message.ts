@@ -1,15 +1,15 @@
-import { yamlOf } from '../../../engine/fix-yaml';
-import { describeStep } from '../../../engine/plans/plan';
+import { yamlOf } from '../../../engine/repairs/fix-yaml';
 import { describeGrants, shownRightsOf } from '../../../engine/repairs/rbac/describe';
+import { describeStep } from '../../../engine/steps/plan';
 import { counted, cut, digest, distinct, some } from '../../../util/text';
-import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incidents/decided';
-import { descriptionOf, isFixedByOthers } from '../../incidents/description';
-import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incidents/git-fix';
-import type { Incident } from '../../incidents/incident';
-import { queueOf } from '../../incidents/queueing';
-import { MAX_GROUP } from '../../incidents/rollouts';
+import { descriptionOf, isFixedByOthers } from '../../incident/description';
+import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incident/git-fix';
+import type { Incident } from '../../incident/incident';
+import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incident/transitions/on-decision';
+import { queueOf } from '../../incident/transitions/on-queue';
 import type { ChatMessage } from '../../ports';
-import { isClosed } from '../../store/timeline';
+import { MAX_GROUP } from '../../rollouts/rollouts';
+import { isClosed } from '../../timeline/timeline';
 import { describeCluster, faultIn, HEADINGS, linkTo } from '../headings';
 import type { Scope } from './threads';
 

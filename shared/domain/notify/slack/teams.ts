@@ -1,12 +1,12 @@
 import type { Caller } from '../../access/authorize';
 import { authorize } from '../../access/authorize';
-import { SLACK_PREFIX } from '../../incidents/approvals';
-import type { Incident } from '../../incidents/incident';
-import type { Access } from '../../incidents/visibility';
-import { accessTo, territoryOf } from '../../incidents/visibility';
+import { SLACK_PREFIX } from '../../incident/approvals';
+import type { Incident } from '../../incident/incident';
 import type { NamedCluster } from '../../policy/match';
 import type { Policy, Team } from '../../policy/schema';
 import type { CorePorts } from '../../ports';
+import type { Access } from '../../queries/visibility';
+import { accessTo, territoryOf } from '../../queries/visibility';
 
 const asApprovers = (teams: Team[]): Team[] => teams.map((team) => ({ ...team, scope: 'approve' }));
 

@@ -1,18 +1,18 @@
 import { DAY } from '../../../util/time';
 import { type AlertKey, FLEET } from '../../alerts/alert';
 import { clusters } from '../../fleet/clusters';
-import { caseOf } from '../../incidents/case';
-import { type Incident, isFromNewerVersion } from '../../incidents/incident';
-import { changeTimeline, groupOf } from '../../incidents/queries';
+import { caseOf } from '../../incident/case';
+import { type Incident, isFromNewerVersion } from '../../incident/incident';
 import { matches } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, Posted } from '../../ports';
+import { changeTimeline, groupOf } from '../../queries/incidents';
 import { collection } from '../../store/collection';
-import { type Change, isClosed } from '../../store/timeline';
-import { lineCollection } from '../lines';
+import { type Change, isClosed } from '../../timeline/timeline';
 import { countedDeliveries } from '../outcomes';
 import { dueOfOutgoing, type Outgoing } from '../paced-work';
+import { lineCollection } from '../receiver-queues';
 import { accessInChannel, teamChannelFor } from './teams';
 
 const MAX_REPLY_LINES = 40;
@@ -55,7 +55,7 @@ export const slackLines = lineCollection('slack-lines');
 
 export const threads = collection<Thread>('threads', {
   due: dueOfOutgoing,
-  happenings: (before, after) => countedDeliveries(SLACK, after.fingerprint, before?.outcomes, after.outcomes),
+  counterIncrements: (before, after) => countedDeliveries(SLACK, after.fingerprint, before?.outcomes, after.outcomes),
   // A fault that returns a day after it ended gets a new message: nobody would see the old one change.
   expiresAt: ({ dueAt, settled, updatedAt }) => (dueAt ? undefined : updatedAt + (settled ? DAY : 90 * DAY)),
 });

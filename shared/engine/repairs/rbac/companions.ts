@@ -1,5 +1,5 @@
 import { type Right, resourcePath } from '../../kube';
-import type { Grant } from '../../plans/plan';
+import type { Grant } from '../../steps/plan';
 import { dangerOf } from './dangers';
 
 /** A right that was refused, and what is known of the client that wanted it. */

@@ -1,7 +1,7 @@
 import { digest, distinct, some } from '../../../util/text';
 import { describeScope, type Right } from '../../kube';
-import type { Plan } from '../../plans/plan';
-import { describeRight, describeRule, grantsOf } from '../../plans/plan';
+import type { Plan } from '../../steps/plan';
+import { describeRight, describeRule, grantsOf } from '../../steps/plan';
 import type { Cause, Fix } from '../repair';
 import { REASONS } from './companions';
 import { dangerOf, isEventRecording, whyNever } from './dangers';

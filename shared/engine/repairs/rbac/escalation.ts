@@ -2,7 +2,7 @@ import type { FactOf } from '../../../findings/schema';
 import { distinct, some } from '../../../util/text';
 import { DAY } from '../../../util/time';
 import { deniedAmong, pathOf, type Right } from '../../kube';
-import { describeRule } from '../../plans/plan';
+import { describeRule } from '../../steps/plan';
 import { type Description, healthy, type Inspection, type Outcome, quiet } from '../repair';
 import { whyNever } from './dangers';
 import { fixFor } from './describe';

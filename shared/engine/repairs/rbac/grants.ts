@@ -1,6 +1,6 @@
 import { canonical } from '../../../util/text';
 import { includesRight, overlaps, type Right } from '../../kube';
-import type { Grant } from '../../plans/plan';
+import type { Grant } from '../../steps/plan';
 import type { Inspection } from '../repair';
 import { type Denial, unitOfWork } from './companions';
 import { whyNever } from './dangers';

@@ -1,10 +1,6 @@
 import type { RbacV1Subject } from '@kubernetes/client-node';
 import { FIELD_FORMS } from '../../../findings/names';
 import { plain, some } from '../../../util/text';
-import type { Manifest } from '../../kube';
-import { describeRef, describeScope, type KubeReader, type Live, type Metadata, pathOf, type Right } from '../../kube';
-import { releaseOf } from '../../plans/helm';
-import { isOwn } from '../../plans/step';
 import {
   accountOfSubject,
   type Binding,
@@ -13,8 +9,12 @@ import {
   type Rbac,
   type Role,
   refOfRole,
-} from '../bindings';
-import { areNearNames } from '../near-names';
+} from '../../clues/bindings';
+import { releaseOf } from '../../clues/helm';
+import { areNearNames } from '../../clues/near-names';
+import type { Manifest } from '../../kube';
+import { describeRef, describeScope, type KubeReader, type Live, type Metadata, pathOf, type Right } from '../../kube';
+import { isOwn } from '../../steps/step';
 import type { Cause } from '../repair';
 import { dangerOf, whyNever } from './dangers';
 import { type BoundRules, bindingOf, rightsIn, roleAndBinding, rulesAllow, subjectFor } from './rules';

@@ -1,9 +1,9 @@
 import { canonical, digest, distinct, plain, some } from '../../../util/text';
+import { type Binding, describeBinding, type Rbac } from '../../clues/bindings';
+import { areNearNames, isTypo } from '../../clues/near-names';
 import { describeRef, includesRight, type Manifest, pathOf, RBAC_GROUP, type Right, refOf } from '../../kube';
-import { makePlan } from '../../plans/plan';
-import { isOwn, OWN_LABELS } from '../../plans/step';
-import { type Binding, describeBinding, type Rbac } from '../bindings';
-import { areNearNames, isTypo } from '../near-names';
+import { makePlan } from '../../steps/plan';
+import { isOwn, OWN_LABELS } from '../../steps/step';
 import type { Inspection, Outcome } from '../repair';
 import { type Denial, unitOfWork } from './companions';
 import { isEventRecording, whyNever } from './dangers';

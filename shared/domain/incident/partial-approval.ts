@@ -1,0 +1,51 @@
+import { includesRight, overlaps, type Right, resourcePath } from '../../engine/kube';
+import { describeRight, grantsOf, type Plan, rightsOf } from '../../engine/steps/plan';
+import { distinct, plain, some } from '../../util/text';
+import { Problem } from '../errors';
+import type { Approval } from './incident';
+
+/** A right is named as a plan shows it, with or without its verb, its API group and its object. */
+function namesOf(right: Right): string[] {
+  const objects = [right, { ...right, name: undefined }, { ...right, apiGroup: undefined }]
+    .map((each) =>
+      describeRight(each)
+        .slice(right.verb.length + 1)
+        .replaceAll('"', ''),
+    )
+    .concat(resourcePath(right));
+  return objects.flatMap((object) => [object, `${right.verb} ${object}`]);
+}
+
+/** The rights of a plan that an approver has named, to leave them out. Nothing if each is out already, among `rejected`. */
+export function rightsLeftOut(plan: Plan | undefined, names: string[], rejected: Right[]): Right[] | undefined {
+  const rights = rightsOf(plan);
+  if (rights.length === 0) throw new Problem(400, 'Its plan grants no rights, so none can be left out.');
+  const leftOut = names.flatMap((name) => {
+    const isNamed = (right: Right): boolean =>
+      namesOf(right).includes(name.replaceAll('"', '').trim().replace(/\s+/g, ' '));
+    if (rights.some(isNamed) || rejected.some(isNamed)) return rights.filter(isNamed);
+    throw new Problem(
+      400,
+      `The plan has no right "${plain(name)}". It has: ${some(distinct(rights.map(describeRight)), 30)}.`,
+    );
+  });
+  if (grantsOf(plan).every(({ right, isCompanion }) => isCompanion || leftOut.some((each) => overlaps(each, right))))
+    throw new Problem(400, 'That leaves out every right that was denied. To grant none of them, reject the plan.');
+  return leftOut.length > 0 ? distinct(leftOut) : undefined;
+}
+
+/** The approval as it holds for a plan, if it does. One that left rights out holds for what remains of the plan shown. */
+export function approvalFor(
+  plan: Plan | undefined,
+  approval: Approval | undefined,
+  shown: Plan | undefined,
+): Approval | undefined {
+  if (!plan || !approval) return undefined;
+  const { planHash, leftOut } = approval;
+  if (!leftOut) return planHash === plan.hash ? approval : undefined;
+  const isApproved = (right: Right): boolean =>
+    rightsOf(shown).some((each) => includesRight(each, right)) && !leftOut.some((each) => overlaps(each, right));
+  return planHash === shown?.hash && rightsOf(plan).every(isApproved)
+    ? { ...approval, planHash: plan.hash }
+    : undefined;
+}

@@ -1,0 +1,132 @@
+import { describeRef } from '../../../engine/kube';
+import type { Renewal } from '../../../engine/patches/renew';
+import type { Retirement } from '../../../engine/patches/retire';
+import type { Review } from '../../../engine/patches/review';
+import { refOfStep } from '../../../engine/steps/plan';
+import { isRetiring, isStillThere, standingsIn } from '../../../engine/steps/run';
+import type { Standing } from '../../../engine/steps/step';
+import { some } from '../../../util/text';
+import { iso } from '../../../util/time';
+import { isClosed, move } from '../../timeline/timeline';
+import type { Incident } from '../incident';
+import { keptUntil } from '../incident';
+import type { Patch } from '../patch';
+import { isRenewalDue, nextReview, patchRunsOf } from '../patch';
+export type PatchEvent =
+  | { type: 'reviewed'; review: Review }
+  | { type: 'retirementRequested'; by: string }
+  | ({ type: 'retirementEnded' } & Retirement)
+  | ({ type: 'renewalEnded' } & Renewal);
+
+const withPatch = (incident: Incident, changes: Partial<Patch>): Incident => ({
+  ...incident,
+  patch: incident.patch && { ...incident.patch, ...changes },
+});
+
+/** Brings the patch into line with the runs, at the end of a pass, and sets its next review. */
+export function patchSettled(incident: Incident, now: number): Incident {
+  const { inPlaceCheckAt, patch: before } = incident;
+  const runs = patchRunsOf(incident);
+  if (runs.length === 0) return { ...incident, patch: undefined, inPlaceCheckAt: undefined };
+  const starts = runs.map(({ startedAt }) => startedAt);
+  const patch: Patch = {
+    ...before,
+    since: Math.min(...starts),
+    changedAt: Math.max(before?.changedAt ?? 0, ...starts),
+    isCovered: before?.isCovered && runs.every(({ standings }) => standings),
+    retireBy: inPlaceCheckAt ? before?.retireBy : undefined,
+  };
+  const reviewAt = Math.min(inPlaceCheckAt ?? Infinity, nextReview(patch, now));
+  // With no review to come, the incident can expire.
+  const isKept = runs.flatMap(standingsIn).some(isStillThere) || reviewAt < keptUntil({ ...incident, patch });
+  return { ...incident, patch, inPlaceCheckAt: isKept ? reviewAt : undefined };
+}
+
+function reviewed(
+  before: Incident,
+  { standings, refusal, neededBecause, isCovered, secret }: Review,
+  now: number,
+): Incident {
+  const runs = before.runs.map((run) => {
+    const found = standings[run.id];
+    // What a retirement has deleted is no drift.
+    return found?.length === run.plan.steps.length && !isRetiring(run) ? { ...run, standings: found } : run;
+  });
+  const news = (kinds: Standing[]): string[] =>
+    runs.flatMap((run, at) => {
+      const [is, was] = [standingsIn(run), standingsIn(before.runs[at] ?? run)];
+      return run.plan.steps
+        .filter((_, step) => is[step] !== was[step] && kinds.includes(is[step] ?? 'in-place'))
+        .map((step) => describeRef(refOfStep(step)));
+    });
+  const [drifted, adopted] = [news(['deleted', 'changed']), news(['adopted'])];
+  const { patch = patchSettled(before, now).patch } = before;
+  const isStillHeldUp = patch && (patch.hasFailed || isCovered || isRenewalDue({ ...patch, secret }, now));
+  const incident = withPatch(
+    { ...before, runs, patch, inPlaceCheckAt: undefined },
+    {
+      ...(refusal ? { isCovered: false } : { neededBecause, isCovered, secret, reviewedAt: now }),
+      ...(drifted.length > 0 && { changedAt: now }),
+      problem: refusal ?? (isStillHeldUp ? patch?.problem : undefined),
+    },
+  );
+  if (incident.state !== 'repaired') return incident;
+  if (drifted.length > 0) {
+    const reason = `It was repaired, but someone has since deleted or changed ${some(drifted, 2)}. The fault may return.`;
+    return move(incident, 'repaired', reason, now, { notifyLevel: 'reply' });
+  }
+  if (adopted.length === 0 || patchRunsOf(incident).length > 0) return incident;
+  const wasKeptUp = before.patch?.secret?.upkeep !== undefined;
+  const reason = `Repaired. Its owner has since taken over ${some(adopted, 2)}, so it is no patch any longer${wasKeptUp ? ', and fleetmend no longer renews it' : ''}.`;
+  return move(incident, 'repaired', reason, now, { notifyLevel: wasKeptUp ? 'reply' : 'edit' });
+}
+
+function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement, now: number): Incident {
+  const by = incident.patch?.retireBy ?? 'policy';
+  if (refusal && !hasFailed) return withPatch(incident, { problem: refusal });
+  if (incident.state === 'repairing') return incident;
+  if (refusal) {
+    const problem = `Its retirement failed, so the patch stays in place. ${refusal} To try again, run "fleetmend patch retire ${incident.id}".`;
+    return move(withPatch(incident, { problem, hasFailed, isCovered: false }), incident.state, problem, now, {
+      action: 'retire',
+      by,
+      notifyLevel: 'alarm',
+    });
+  }
+  const reason =
+    "Other bindings now give the account every right of the patch, so fleetmend's own were removed. The rights were checked afterwards.";
+  const retired = withPatch(incident, { isCovered: false });
+  return move(retired, isClosed(incident) ? 'resolved' : incident.state, reason, now, { action: 'retire', by });
+}
+
+function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Renewal, now: number): Incident {
+  const { secret } = incident.patch ?? {};
+  if (refusal || !secret) return withPatch(incident, { problem: refusal });
+  const renewed = withPatch(incident, {
+    problem: undefined,
+    secret: { ...secret, lifetime, isBehind: false },
+    ...(isRenewed && { renewedAt: now }),
+  });
+  if (!isRenewed || !lifetime || secret.upkeep !== 'renew' || !isClosed(incident)) return renewed;
+  const isCertificate = incident.runs.some(
+    ({ id, plan }) =>
+      id === secret.run && plan.steps.some((step) => step.op === 'create' && step.data?.from === 'selfSigned'),
+  );
+  const reason = isCertificate
+    ? `Its certificate was renewed until ${iso(lifetime.until)}, with the same key. Clients that were given the old one to trust need the new one.`
+    : `Its token was renewed until ${iso(lifetime.until)}.`;
+  return move(renewed, incident.state, reason, now, { notifyLevel: isCertificate ? 'alarm' : 'silent' });
+}
+
+export function onPatchEvent(incident: Incident, event: PatchEvent, now: number): Incident {
+  switch (event.type) {
+    case 'reviewed':
+      return reviewed(incident, event.review, now);
+    case 'retirementRequested':
+      return withPatch({ ...incident, inPlaceCheckAt: now }, { retireBy: event.by, hasFailed: undefined });
+    case 'retirementEnded':
+      return retirementEnded(incident, event, now);
+    case 'renewalEnded':
+      return renewalEnded(incident, event, now);
+  }
+}

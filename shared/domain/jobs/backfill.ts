@@ -1,0 +1,58 @@
+import pMap from 'p-map';
+import { changeAlert, isAlertName } from '../alerts/alert';
+import { healths } from '../fleet/health';
+import type { Incident } from '../incident/incident';
+import { incidents } from '../incident/stored';
+import type { CorePorts, Row } from '../ports';
+import { indexRejection } from '../reconcile/rejection-index';
+import { BACKFILL_ID, backfills } from '../store/backfills';
+import { TooNew } from '../store/definition';
+import { dueAgain } from '../store/wake-ups';
+import { auditTrail } from '../timeline/audit';
+
+const STRIDE = 100;
+const WRITES_AT_ONCE = 10;
+
+async function backfillIncident(ports: CorePorts, row: Row): Promise<void> {
+  const { format, record } = row.value as { format: number; record: Pick<Incident, 'repair' | 'overruled'> };
+  if (format === 1 && isAlertName(record.repair)) {
+    await changeAlert(ports, row.id, (alert) => alert);
+    const key = { collection: incidents.name, id: row.id };
+    // A worker may have put it off since it was read.
+    let left: Row | undefined = row;
+    while (left && !(await ports.store.remove(key, left.version))) left = await ports.store.get(key);
+    return;
+  }
+  const incident = format === 1 && record.overruled ? await incidents.get(ports, row.id) : undefined;
+  if (incident) await indexRejection(ports, incident);
+  await incidents.refresh(ports, row);
+}
+
+const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Promise<void>][] = [
+  [incidents.name, backfillIncident],
+  [auditTrail.name, auditTrail.refresh],
+  [healths.name, healths.refresh],
+];
+
+/** Indexes the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */
+export async function advanceBackfill(ports: CorePorts, id: string): Promise<void> {
+  if (id !== BACKFILL_ID) throw new TooNew(backfills.name, id);
+  const { stage, after, dueAt } = await backfills.update(
+    ports,
+    id,
+    (current) => current ?? { stage: 0, dueAt: ports.now() },
+  );
+  const [collection, backfill] = STAGES[stage] ?? [];
+  if (dueAt === undefined || !collection || !backfill) return;
+  const { items, next } = await ports.store.list(collection, { after, limit: STRIDE });
+  await pMap(items, (row) => backfill(ports, row), { concurrency: WRITES_AT_ONCE });
+  await backfills.update(ports, id, (current) => {
+    if (current?.stage !== stage || current.after !== after) return current;
+    const isFinished = !next && stage + 1 === STAGES.length;
+    return {
+      stage: next ? stage : stage + 1,
+      after: next,
+      dueAt: isFinished ? undefined : dueAgain(current.dueAt, ports.now()),
+    };
+  });
+}

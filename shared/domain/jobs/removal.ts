@@ -1,0 +1,90 @@
+import { collect, describeRef } from '../../engine/kube';
+import { type Leftovers, listOwnObjects } from '../../engine/steps/leftovers';
+import { MANAGED_BY } from '../../engine/steps/step';
+import { messageOf } from '../../util/errors';
+import { some } from '../../util/text';
+import { SECOND } from '../../util/time';
+import { Problem } from '../errors';
+import { askAndWait, forgetAgent } from '../fleet/agent-tasks';
+import { agents } from '../fleet/agents';
+import {
+  addressOf,
+  type Cluster,
+  clusterNamed,
+  clusters,
+  hasAgent,
+  haveLabelsChanged,
+  kubeOf,
+  tokenOwners,
+} from '../fleet/clusters';
+import { clearHealthAlerts, healths } from '../fleet/health';
+import { namedOf, removedClusters } from '../fleet/identity';
+import { reachAgent } from '../fleet/reach';
+import { forgetScans } from '../fleet/scan-status';
+import { requestRecheck } from '../policy/recheck-requests';
+import type { ClusterPorts } from '../ports';
+import { allIncidents } from '../queries/incidents';
+import { audit } from '../timeline/audit';
+
+/** A caller who will ask again is answered sooner. */
+const AGENT_WAIT = { once: 20 * SECOND, repeated: 2 * SECOND };
+
+/** Nothing if the cluster's agent has been asked, and has not answered yet. */
+async function ownObjectsIn(ports: ClusterPorts, cluster: Cluster, waitMs: number): Promise<Leftovers | undefined> {
+  try {
+    if (!hasAgent(cluster)) return await listOwnObjects(await kubeOf(ports, cluster));
+    await reachAgent(ports, cluster);
+    return await askAndWait(ports, cluster, 'list-own', { op: 'listOwn' }, waitMs);
+  } catch (error) {
+    return { left: [], problems: [messageOf(error)] };
+  }
+}
+
+interface Removal {
+  by: string;
+  /** Even while a run is under way. */
+  force: boolean;
+  /** Remove nothing until the cluster's agent has listed what is left there. */
+  wait: boolean;
+}
+
+/** Forgets a cluster and its credentials. Nothing in the cluster is touched, because workloads rely on the repairs. */
+export async function removeCluster(
+  ports: ClusterPorts,
+  name: string,
+  { by, force, wait }: Removal,
+): Promise<Leftovers & { pending?: true }> {
+  const cluster = await clusterNamed(ports, name);
+  const own = await collect(allIncidents(ports, { cluster: name }));
+  const running = own.filter(({ state }) => state === 'repairing').map(({ id }) => id);
+  if (running.length > 0 && !force)
+    throw new Problem(
+      409,
+      `A run is under way in ${name}: ${some(running)}. Wait for it, cancel it, or force the removal with --force.`,
+    );
+  const listed = await ownObjectsIn(ports, cluster, wait ? AGENT_WAIT.repeated : AGENT_WAIT.once);
+  const { left = [], problems = [`Its agent did not answer in time. Look for the label ${MANAGED_BY}=fleetmend.`] } =
+    listed ?? {};
+  if (!listed && wait) return { left, problems, pending: true };
+  const changed = own
+    .flatMap(({ runs }) => runs.filter(({ phase }) => phase !== 'reverted').flatMap(({ plan }) => plan.steps))
+    .flatMap((step) => {
+      if (step.op === 'retypeSecret') return `${describeRef(step.ref)} (yours, recreated as ${step.to})`;
+      return step.op !== 'create' ? `${describeRef(step.account)} (yours, linked to ${step.secret})` : [];
+    });
+
+  await audit(ports, { action: 'remove', by, cluster: name, detail: addressOf(cluster) });
+  const { tokens = [], broughtTokenHash } = (await agents.get(ports, name)) ?? {};
+  // The agent may never have been given a rotated token.
+  const agentTokenHashes = tokens.map(({ hash }) => hash).concat(broughtTokenHash ?? []);
+  await removedClusters.update(ports, name, () => ({ ...namedOf(cluster), agentTokenHashes, removedAt: ports.now() }));
+  await forgetAgent(ports, name);
+  await clusters.update(ports, name, () => undefined);
+  ports.store.scrub?.();
+  for (const { hash } of cluster.forwarderTokens) await tokenOwners.update(ports, hash, () => undefined);
+  await healths.update(ports, name, () => undefined);
+  await clearHealthAlerts(ports, name, 'The cluster was removed.');
+  await forgetScans(ports, name);
+  await requestRecheck(ports, name, { withRuns: true, withTeams: haveLabelsChanged(cluster, undefined) });
+  return { left: [...left, ...new Set(changed)], problems };
+}

@@ -1,0 +1,50 @@
+import type { CorePorts } from '../ports';
+import { collection } from '../store/collection';
+import { HELD_RETENTION } from '../timeline/timeline';
+/** One fault's pull request in one repository. What it holds is derived from the incidents that link to it. */
+export interface PullRequest {
+  /** The fault's fingerprint, and the key of its destination. */
+  id: string;
+  /** Chosen before the forge is called, so that a retry finds what an earlier try made. */
+  branch?: string;
+  number?: number;
+  /** The commit that the branch began at. */
+  startedAt?: string;
+  /** The branch's last commit, for as long as all of them are fleetmend's. */
+  ownHead?: string;
+  /** The head at which the forge last said that it has conflicts. It may say so while it is still finding out. */
+  conflictAt?: string;
+  /** Set before fleetmend closes it, so that this is not taken for a person's No. */
+  isClosing?: boolean;
+  /** The address of the last one, if a person closed that. Policy alone then opens no other. */
+  rejectedIn?: string;
+
+  /** When an incident last had news for it. */
+  changedAt: number;
+  /** Set until a turn has taken that news in. */
+  isOutdated?: boolean;
+  /** When to see next whether it has been merged or closed. */
+  pollAt?: number;
+  /** Until then a worker has it. */
+  claimedUntil?: number;
+  /** Turns in a row that ended in an error. */
+  failures: number;
+  retryAt?: number;
+}
+
+const dueAt = ({ claimedUntil, retryAt, isOutdated, changedAt, pollAt }: PullRequest): number | undefined =>
+  claimedUntil ?? retryAt ?? (isOutdated ? changedAt : pollAt);
+
+export const isDue = (record: PullRequest, now: number): boolean => (dueAt(record) ?? Infinity) <= now;
+
+export const pullRequests = collection<PullRequest>('pull-requests', {
+  due: (record) => ({ notify: dueAt(record) }),
+  expiresAt: (record) => (dueAt(record) ? undefined : record.changedAt + HELD_RETENTION),
+});
+
+/** Has the pull request looked at, and brought up to date. */
+export async function wakePullRequest(ports: CorePorts, id: string): Promise<void> {
+  await pullRequests.update(ports, id, (current = { id, changedAt: 0, failures: 0 }) =>
+    current.isOutdated ? current : { ...current, isOutdated: true, changedAt: ports.now() },
+  );
+}

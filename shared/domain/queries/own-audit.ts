@@ -1,0 +1,28 @@
+import { incidents } from '../incident/stored';
+import type { CorePorts } from '../ports';
+import type { Source } from '../store/pages';
+import type { AuditEntry } from '../timeline/audit';
+import type { Viewer } from './visibility';
+import { accessTo } from './visibility';
+
+/** The audit trail as a team reads it: the entries of its own incidents, for as long as those are kept. */
+export const ownEntries =
+  (ports: CorePorts, viewer: Viewer, source: Source<AuditEntry>): Source<AuditEntry> =>
+  async (after, limit) => {
+    const { items, next } = await source(after, limit);
+    const loaded = await incidents.getMany(
+      ports,
+      items.flatMap(({ record }) => record?.incident ?? []),
+    );
+    const access = await accessTo(
+      ports,
+      viewer,
+      [...loaded.values()].flatMap(({ record }) => record ?? []),
+    );
+    const own = items.flatMap(({ cursor, record: entry }) => {
+      const incident = loaded.get(entry?.incident ?? '')?.record;
+      if (!entry || !incident || access.verdict(incident, 'read') !== 'allowed') return [];
+      return { cursor, record: { ...entry, detail: entry.detail && access.said(incident, entry.detail) } };
+    });
+    return { items: own, next };
+  };

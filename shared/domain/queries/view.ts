@@ -1,0 +1,201 @@
+import * as z from 'zod';
+import { outdatedYamlOf, yamlOf } from '../../engine/repairs/fix-yaml';
+import { shownRightsOf } from '../../engine/repairs/rbac/describe';
+import { describeCheck } from '../../engine/steps/checks';
+import { describeRight, describeStep } from '../../engine/steps/plan';
+import { isActive, isApplied, type Run, standingsIn } from '../../engine/steps/run';
+import type { Standing } from '../../engine/steps/step';
+import { backupsOf } from '../../engine/steps/step-kinds';
+import { originSchema } from '../../findings/schema';
+import { iso } from '../../util/time';
+import { descriptionOf, isFixedByOthers } from '../incident/description';
+import { rejectionsOfFix, whyNoPullRequest } from '../incident/git-fix';
+import { type Incident, isBusy, isFromNewerVersion, isUnderstood, PULL_REQUEST_STATES } from '../incident/incident';
+import { describeRejection, rejectionsAgainst } from '../incident/rejections';
+import { isOffered, VERBS } from '../incident/transitions/on-decision';
+import { queueOf } from '../incident/transitions/on-queue';
+import { STATES } from '../timeline/timeline';
+
+const time = z.iso.datetime();
+const state = z.enum(STATES);
+const text = z.string();
+
+const pullRequestViewSchema = z.object({
+  state: z
+    .enum(PULL_REQUEST_STATES)
+    .describe('It is pending until the forge has the fix, and refused if none could be opened'),
+  url: text.optional(),
+  problem: text.optional(),
+});
+
+export const incidentViewSchema = z.object({
+  id: text,
+  fingerprint: text,
+  cluster: text,
+  repair: text,
+  state,
+  reason: text.describe('Why it is in this state'),
+  since: time,
+  revision: z.int().describe('Rises with each change of state. A decision may name the one that was shown'),
+  target: z.object({
+    kind: text,
+    apiVersion: text.optional(),
+    namespace: text.optional(),
+    name: text,
+    clusterScoped: z.literal(true).optional(),
+  }),
+  namespaceGuessed: z.boolean().describe("Whether the target's namespace was worked out, and not stated"),
+  scope: text.optional().describe('The namespace that a grant goes in'),
+  count: z.int(),
+  firstSeen: time,
+  lastSeen: time,
+  code: text.optional().describe('What is wrong, as a reason code'),
+  summary: text,
+  owner: text.optional(),
+  advice: text.optional(),
+  risks: z.array(text),
+  fix: z.object({ note: text, yaml: text }).optional(),
+  plan: z
+    .object({
+      hash: text,
+      rights: z.array(
+        z.object({
+          description: text,
+          namespace: text.optional().describe('Absent if it is cluster-wide'),
+          denied: z.boolean().describe('False for one that comes with those that were denied'),
+          reason: text.optional().describe('Why it comes with them, or is wider than what was denied'),
+        }),
+      ),
+      steps: z.array(z.looseObject({ op: text, description: text })),
+      checks: z.array(z.looseObject({ test: text, description: text })),
+    })
+    .optional(),
+  rule: z
+    .object({ number: z.int(), name: text.optional(), action: text, approvals: z.int().optional() })
+    .optional()
+    .describe("The policy's rule that decided it, when it was last confirmed. Absent if a default did"),
+  recheckAt: time.optional().describe('When it is looked at next, unless something reports or decides first'),
+  recheckProblem: text.optional().describe('Set while it cannot be looked at, so that its state may be out of date'),
+  actions: z.array(z.enum(VERBS)).describe('What a person may do now'),
+  mayDecide: z.boolean().optional().describe('Whether this caller may do those, and ask for a recheck'),
+  mayOpenPullRequest: z.boolean().optional().describe('Only when one incident is shown'),
+  approval: z.object({ by: text, expiresAt: time }).optional().describe('An approval that has not been acted on yet'),
+  partialApprovals: z
+    .array(z.object({ by: text, expiresAt: time }))
+    .describe('Approvals that wait for the others that its rule asks for'),
+  rollout: text.optional().describe('The rollout in which it waits for its wave'),
+  paused: z.boolean().describe('Whether only a pause keeps its repair from starting'),
+  rejections: z.array(
+    z.object({
+      summary: text,
+      by: text,
+      at: time,
+      rights: z.array(text).describe('Empty if it stands against every plan'),
+      againstFix: z.boolean().describe('Whether it stands against a pull request for the lasting fix'),
+      againstPlan: z.boolean().describe('Whether approving the plan lifts it, which a group approval never does'),
+    }),
+  ),
+  inPlace: z.array(text).describe('All that an undo would take back, earlier repairs included'),
+  noLongerInPlace: z.array(text).describe('What a repair did, and someone else has since deleted or changed'),
+  pullRequest: pullRequestViewSchema.optional(),
+  patchNote: text.optional().describe('While it has a patch: why that has not been retired or renewed'),
+  busy: z.boolean().describe('Whether a run is under way, or an approval or a recheck is being acted on'),
+  ignored: z.boolean(),
+  evidence: z.array(
+    z.object({
+      fact: z.looseObject({ kind: text }),
+      origin: originSchema.extend({ source: text }),
+      phrase: text.optional(),
+      trusted: z.boolean(),
+      lastSeen: time,
+    }),
+  ),
+  backups: z.array(z.object({ name: text, expiresAt: time.optional() })),
+  history: z.array(z.object({ at: time, state, reason: text, by: text.optional(), planHash: text.optional() })),
+});
+
+export type IncidentView = z.infer<typeof incidentViewSchema>;
+
+function keptBackups(run: Run): IncidentView['backups'] {
+  const expiresAt = run.backupsExpireAt ? iso(run.backupsExpireAt) : undefined;
+  return backupsOf(run).flatMap(({ name, isSpent }) =>
+    !isSpent || isActive(run) ? { name } : expiresAt ? { name, expiresAt } : [],
+  );
+}
+
+const stepsOf = ({ runs }: Incident, ...standings: Standing[]): string[] =>
+  runs
+    .filter(isApplied)
+    .flatMap((run) => run.plan.steps.filter((_, at) => standings.includes(standingsIn(run)[at] ?? 'in-place')))
+    .map(describeStep);
+
+function rejectionsOf(incident: Incident): IncidentView['rejections'] {
+  const against = rejectionsAgainst(incident);
+  const againstFix = incident.rejections?.length && !whyNoPullRequest(incident) ? rejectionsOfFix(incident) : [];
+  return (incident.rejections ?? []).map((rejection) => ({
+    summary: describeRejection(rejection),
+    by: rejection.by,
+    at: iso(rejection.at),
+    rights: (rejection.rights ?? []).map(describeRight),
+    againstPlan: against.includes(rejection),
+    againstFix: againstFix.includes(rejection),
+  }));
+}
+
+function recheckProblemOf(incident: Incident): string | undefined {
+  if (isFromNewerVersion(incident))
+    return 'It was written by a newer fleetmend, so this one does not work on it, or show its plan.';
+  if (incident.errors === 0 && !incident.postponed) return undefined;
+  if (incident.state === 'repairing')
+    return `Its run is held up, and will be tried again. "fleetmend cluster show ${incident.cluster}" says whether the cluster is reachable and enforced.`;
+  return `The last look at it failed, and will be tried again. Run "fleetmend cluster check ${incident.cluster}".`;
+}
+
+/** An incident as the API shows it. The stored record may change shape; this may only grow. */
+export function viewOf(stored: Incident): IncidentView {
+  // Steps that only a newer version knows cannot be described.
+  const incident = isUnderstood(stored) ? stored : { ...stored, plan: undefined, runs: [] };
+  const { id, fingerprint, cluster, repair, state, reason, target, scope, count, plan, revision, approval } = incident;
+  const { code, summary, owner, advice, risks = [], fix } = descriptionOf(incident);
+  return {
+    ...{ id, fingerprint, cluster, repair, state, reason, target, scope, count, code, summary, owner, advice, risks },
+    revision,
+    rule: incident.rule,
+    namespaceGuessed: incident.namespaceGuessed ?? false,
+    since: iso(incident.since),
+    recheckProblem: recheckProblemOf(stored),
+    recheckAt: incident.recheckAt ? iso(incident.recheckAt) : undefined,
+    firstSeen: iso(incident.firstSeen),
+    lastSeen: iso(incident.lastSeen),
+    fix: fix && { note: fix.note, yaml: isFixedByOthers(incident) ? outdatedYamlOf(fix) : yamlOf(fix) },
+    plan: plan && {
+      hash: plan.hash,
+      rights: shownRightsOf(plan),
+      steps: plan.steps.map((step) => ({ ...step, description: describeStep(step) })),
+      checks: plan.checks.map((check) => ({ ...check, description: describeCheck(check) })),
+    },
+    actions: VERBS.filter((each) => isOffered(each, stored)),
+    approval: approval && { by: approval.by, expiresAt: iso(approval.expiresAt) },
+    partialApprovals: (incident.partialApprovals ?? []).map(({ by, expiresAt }) => ({ by, expiresAt: iso(expiresAt) })),
+    rollout: queueOf(incident)?.rollout,
+    paused: incident.paused ?? false,
+    rejections: rejectionsOf(incident),
+    ignored: incident.ignored ?? false,
+    evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),
+    backups: incident.runs.flatMap(keptBackups),
+    inPlace: stepsOf(incident, 'in-place'),
+    noLongerInPlace: stepsOf(incident, 'deleted', 'changed'),
+    pullRequest: incident.pullRequest,
+    patchNote: incident.patch?.problem ?? incident.patch?.neededBecause,
+    busy: isBusy(incident),
+    history: incident.history
+      .filter(({ to }) => STATES.includes(to))
+      .map(({ at, to, reason, by, planHash }) => ({
+        at: iso(at),
+        state: to,
+        reason,
+        by,
+        planHash,
+      })),
+  };
+}

@@ -1,0 +1,121 @@
+import { repairNamed } from '../../engine/repairs/registry';
+import type { Plan } from '../../engine/steps/plan';
+import { refOfStep } from '../../engine/steps/plan';
+import { isApplied, isUnfinished } from '../../engine/steps/run';
+import type { Caller, Scope, Territory, Verdict } from '../access/authorize';
+import { authorize, seesEverything } from '../access/authorize';
+import { Problem } from '../errors';
+import { clusterLookup } from '../fleet/clusters';
+import type { Incident } from '../incident/incident';
+import { isUnderstood } from '../incident/incident';
+import type { NamedCluster } from '../policy/match';
+import { matchesAny } from '../policy/match';
+import type { Team } from '../policy/schema';
+import { currentPolicy } from '../policy/stored';
+import { namespacesToOwn, ownsNamespace } from '../policy/teams';
+import type { CorePorts } from '../ports';
+import type { Source } from '../store/pages';
+import type { Boundary } from './redaction';
+import { redacted, redactedText } from './redaction';
+
+export type Viewer = Pick<Caller, 'scopes' | 'teams'>;
+
+const namespacesTouchedBy = (plan: Plan): (string | undefined)[] =>
+  plan.steps.flatMap((step) => [
+    refOfStep(step).namespace,
+    ...(step.op === 'create' && step.data && step.data.from !== 'selfSigned'
+      ? [(step.data.from === 'copy' ? step.data.secret : step.data.account).namespace]
+      : []),
+  ]);
+
+function reachOf(incident: Incident): Territory['reaches'] {
+  if (!isUnderstood(incident)) return [undefined];
+  const { plan, runs, repair, variant } = incident;
+  const plans = [
+    ...(plan ? [plan] : []),
+    ...runs.filter((run) => isApplied(run) || isUnfinished(run)).map((run) => run.plan),
+  ];
+  // A denial that names no account has no scope until its plan has worked that out.
+  const isClusterWide = repairNamed(repair)?.isClusterWide?.(incident) && !(variant === 'unstated' && plan);
+  return isClusterWide ? [undefined] : plans.flatMap(namespacesTouchedBy);
+}
+
+export const territoryOf = (incident: Incident, cluster: NamedCluster): Territory => ({
+  cluster,
+  namespaces: namespacesToOwn(incident),
+  reaches: reachOf(incident),
+});
+
+/** One caller's standing towards some incidents, by the policy and the clusters' labels of this moment. */
+export interface Access {
+  verdict(incident: Incident, needed: Scope): Verdict;
+  /** The same for a pull request, whose lasting fix may give more than the plan does. */
+  verdictOnFix(incident: Incident): Verdict;
+  /** The incident as this caller may read it. */
+  shown(incident: Incident): Incident;
+  /** A message about the incident, as this caller may read it. */
+  said(incident: Incident, text: string): string;
+}
+
+function boundaryOf({ teams }: Viewer, allTeams: Team[], cluster: NamedCluster, incident: Incident): Boundary {
+  const isOwn = (namespace: string): boolean =>
+    namespace !== '' && teams.some((team) => ownsNamespace(team, cluster, namespace));
+  // An older agent does not say which namespaces it mentions, so those of other teams are looked for too.
+  const claimed = allTeams.flatMap(({ namespaces }) => namespaces).filter((glob) => glob !== '*');
+  return {
+    isOwn,
+    isForeign: (word) => !isOwn(word) && (incident.mentions?.includes(word) || matchesAny(claimed, word)),
+  };
+}
+
+export async function accessTo(ports: CorePorts, viewer: Viewer, about: { cluster: string }[]): Promise<Access> {
+  const [lookUp, policy] = await Promise.all([
+    clusterLookup(ports, viewer.teams.length > 0 ? about.map(({ cluster }) => cluster) : []),
+    seesEverything(viewer) ? undefined : currentPolicy(ports),
+  ]);
+  const clusterOf = ({ cluster }: Incident): NamedCluster => lookUp(cluster);
+  const boundary = (incident: Incident): Boundary =>
+    boundaryOf(viewer, policy?.teams ?? [], clusterOf(incident), incident);
+  return {
+    verdict: (incident, needed) => authorize(viewer, needed, territoryOf(incident, clusterOf(incident))),
+    verdictOnFix(incident) {
+      const territory = territoryOf(incident, clusterOf(incident));
+      const given = incident.description.cause?.gives.map(({ namespace }) => namespace) ?? [];
+      return authorize(viewer, 'approve', { ...territory, reaches: [...territory.reaches, ...given] });
+    },
+    shown: (incident) => (policy ? redacted(incident, boundary(incident)) : incident),
+    said: (incident, text) => (policy ? redactedText(text, boundary(incident)) : text),
+  };
+}
+
+export const noSuchIncident = (id: string): Problem => new Problem(404, `There is no incident ${id}.`);
+
+export const NOT_THE_TEAMS =
+  "A team decides only where it has the scope approve, and on nothing that is cluster-wide or reaches another's namespace. Ask an approver for the whole fleet.";
+
+export function demand(verdict: Verdict, id: string): void {
+  if (verdict === 'hidden') throw noSuchIncident(id);
+  if (verdict === 'forbidden') throw new Problem(403, `You may not decide on ${id}. ${NOT_THE_TEAMS}`);
+}
+
+export async function visibleAmong(ports: CorePorts, viewer: Viewer, all: Incident[]): Promise<Incident[]> {
+  if (seesEverything(viewer)) return all;
+  const access = await accessTo(ports, viewer, all);
+  return all.filter((incident) => access.verdict(incident, 'read') === 'allowed');
+}
+
+/** A source without what is hidden from a viewer. An index only narrows the search: this is what decides. */
+export const visibleIn =
+  (ports: CorePorts, viewer: Viewer | undefined, source: Source<Incident>): Source<Incident> =>
+  async (after, limit) => {
+    const page = await source(after, limit);
+    if (!viewer) return page;
+    const visible = new Set(
+      await visibleAmong(
+        ports,
+        viewer,
+        page.items.flatMap(({ record }) => record ?? []),
+      ),
+    );
+    return { ...page, items: page.items.filter(({ record }) => record && visible.has(record)) };
+  };

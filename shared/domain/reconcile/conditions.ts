@@ -1,0 +1,77 @@
+import type { Inspection } from '../../engine/repairs/repair';
+import { digest } from '../../util/text';
+import { type Cluster, clusterAsEnforced, identityOf } from '../fleet/clusters';
+import { pauseIn } from '../fleet/pauses';
+import { caseOf } from '../incident/case';
+import { grantedBy } from '../incident/description';
+import type { Incident } from '../incident/incident';
+import { whyLeftAlone } from '../policy/decide';
+import { isInWindow } from '../policy/match';
+import type { Policy } from '../policy/schema';
+import { currentPolicy } from '../policy/stored';
+import type { AgentPorts } from '../ports';
+import { rejectedElsewhere } from './rejection-index';
+
+/** All that people can change, outside an incident, about whether its repair may be written. */
+export interface Conditions {
+  cluster: Cluster;
+  policy: Policy;
+  /** Why repairs are paused, if they are. */
+  pause?: string;
+  rejectedElsewhere: Inspection['rejectedElsewhere'];
+  readAt: number;
+}
+
+/** Nothing if the incident's cluster is not registered. */
+export async function conditionsOf(ports: AgentPorts, incident: Incident): Promise<Conditions | undefined> {
+  const readAt = ports.now();
+  const [cluster, policy, pause, elsewhere] = await Promise.all([
+    clusterAsEnforced(ports, incident.cluster),
+    currentPolicy(ports),
+    pauseIn(ports, incident.cluster),
+    rejectedElsewhere(ports, incident),
+  ]);
+  return cluster && { cluster, policy, pause, rejectedElsewhere: elsewhere, readAt };
+}
+
+/** It changes when anything does that a run's consent rests on. */
+export function digestOfConditions({ cluster, readAt, ...rest }: Conditions): string {
+  const { mode, labels, namespace, agentSince } = cluster;
+  const windows = rest.policy.rules.flatMap(({ match }) => (match.during ? isInWindow(match, readAt) : []));
+  return digest(
+    {
+      ...rest,
+      ...(windows.length > 0 && { windows }),
+      mode,
+      labels,
+      namespace,
+      agentSince,
+      since: identityOf(cluster).since,
+    },
+    40,
+  );
+}
+
+/**
+ * Until a run has written, everything that let it start must still be so: `startedOn` is the digest of that. After
+ * that, only a cancel or the mode stops it.
+ */
+export function mayWrite(
+  incident: Incident,
+  current: Conditions | undefined,
+  startedOn: string | undefined,
+  now: number,
+): boolean {
+  if (incident.cancelBy || current?.cluster.mode !== 'enforce') return false;
+  return (
+    !startedOn || ((incident.runApproval?.expiresAt ?? Infinity) > now && digestOfConditions(current) === startedOn)
+  );
+}
+
+/** Why a patch may not be retired or renewed now, if it may not. */
+export function whyNoUpkeep(incident: Incident, current: Conditions | undefined): string | undefined {
+  if (incident.state === 'repairing') return 'A run is under way.';
+  if (!current) return 'Its cluster was removed.';
+  const { policy, cluster, pause, readAt } = current;
+  return whyLeftAlone(policy, cluster, { ...caseOf(incident), rights: grantedBy(incident) }, readAt) ?? pause;
+}

@@ -1,0 +1,38 @@
+import type { Inspected, InspectRequest } from '../../engine/inspect/inspect';
+import type { Renewal } from '../../engine/patches/renew';
+import type { Retirement } from '../../engine/patches/retire';
+import type { Review } from '../../engine/patches/review';
+import type { Plan } from '../../engine/steps/plan';
+import type { Run } from '../../engine/steps/run';
+import type { ClusterPorts } from '../ports';
+import type { Conditions } from './conditions';
+import type { Lease } from './lease';
+
+/** The engine's work for one pass over one incident, whether it is done here or by the cluster's agent. */
+export interface Executor {
+  inspect(request: InspectRequest): Promise<Inspected>;
+  /** Whether the inspections so far may have used reads that others made. If so, later ones will not. */
+  stopSharing(): Promise<boolean>;
+  /** Begins the first read of a plan that is about to run, so that it is made while the run is being stored. */
+  readAhead?(plan: Plan): Promise<void>;
+  /** Until `writesSettleAt`, a write may still land that was sent by a worker which has died. */
+  hasWritten(run: Run): Promise<{ hasWritten: boolean; writesSettleAt?: number }>;
+  /** Carries a run on to its end, and journals it in the incident. */
+  carryOn(run: Run, how: { resumed: boolean; wasWritten: boolean; giveUp: boolean }): Promise<void>;
+  restoreDeletedSecret(run: Run): Promise<void>;
+  expireBackups(run: Run): Promise<void>;
+  review(runs: Run[]): Promise<Review>;
+  retire(run: Run): Promise<Retirement>;
+  renew(run: Run): Promise<Renewal>;
+  /** The pass has asked all that it will. */
+  end?(): Promise<void>;
+}
+
+/** One worker's turn at one incident, whose cluster answers. */
+export interface Pass {
+  ports: ClusterPorts;
+  lease: Lease;
+  /** As they were when the pass began. */
+  conditions: Conditions;
+  executor: Executor;
+}

@@ -1,0 +1,98 @@
+import type { Confirmed, Inspected, InspectRequest } from '../../engine/inspect/inspect';
+import type { HandOver } from '../../engine/inspect/resolve-namespace';
+import type { Subject } from '../../engine/repairs/repair';
+import { rightsOf } from '../../engine/steps/plan';
+import { SECOND } from '../../util/time';
+import type { Assessment, Fault } from '../incident/assessment';
+import { grantedBy } from '../incident/description';
+import { placeOf } from '../incident/git-fix';
+import type { Incident } from '../incident/incident';
+import { rejectedRightsOf } from '../incident/rejections';
+import { currentEvidence } from '../incident/transitions/on-finding';
+import { decide, groundsOf, mayBeWritten } from '../policy/decide';
+import { nextWindowEdge } from '../policy/rules';
+import { isClosed } from '../timeline/timeline';
+import type { Conditions } from './conditions';
+
+interface Situation extends Conditions {
+  incident: Incident;
+  now: number;
+}
+
+function faultOf({ incident, cluster, policy, now }: Situation, confirmed: Confirmed): Fault {
+  const { code, summary, owner, risks, fix, cause, mayClear, namespaceGuessed } = confirmed;
+  const evidence = currentEvidence(incident, now);
+  const isUnverified = !confirmed.trusted && evidence.some((each) => each.isUnverified);
+  const grounds = { ...groundsOf(confirmed, evidence), ...(isUnverified && { isUnverified }) };
+  const ruling = decide(policy, cluster, incident, grounds, now);
+  const { action, rule } = ruling;
+  const plan = confirmed.verdict === 'plan' ? confirmed.plan : undefined;
+  const place =
+    action === 'pull-request'
+      ? placeOf(policy, cluster, {
+          ...incident,
+          state: 'open',
+          plan,
+          rule,
+          grounds,
+          namespaceGuessed,
+          description: confirmed,
+        })
+      : undefined;
+  const diagnosed = confirmed.verdict === 'diagnosis' ? confirmed.advice : undefined;
+  const advice =
+    place && 'refusal' in place ? `No pull request can be opened. ${place.refusal}` : (ruling.advice ?? diagnosed);
+  const isOffered = confirmed.verdict === 'plan' && !advice;
+  return {
+    ...{ verdict: 'fault', action, rule, namespaceGuessed },
+    reason: code === 'namespace-unknown' ? 'Its namespace is not known.' : ruling.reason,
+    description: { code, summary, owner, advice, risks, fix, cause },
+    grounds: isOffered ? { ...grounds, rights: undefined } : grounds,
+    grace: mayClear ? policy.graceSeconds * SECOND : 0,
+    rulingLastsUntil: nextWindowEdge(policy, cluster, { ...incident, ...grounds }, now),
+    clusterUid: cluster.uid,
+    ...(place && 'id' in place && { place }),
+    ...(isOffered && { plan, instance: confirmed.instance }),
+  };
+}
+
+export const subjectIn = ({ repair, target, scope, variant }: Incident): Subject => ({
+  repair,
+  target,
+  scope,
+  variant,
+});
+
+export function requestOf({ incident, cluster, policy, now, rejectedElsewhere }: Situation): InspectRequest {
+  return {
+    subject: subjectIn(incident),
+    evidence: currentEvidence(incident, now).map(({ isUnverified, ...evidence }) => evidence),
+    secretSources: incident.target.kind === 'Secret' ? policy.secretSources : [],
+    rejectedRights: rejectedRightsOf(incident),
+    rejectedElsewhere,
+    leftOut: incident.approval?.leftOut,
+    shown: isClosed(incident)
+      ? undefined
+      : { rights: rightsOf(incident.plan), isApproved: (incident.approval?.expiresAt ?? 0) > now },
+    granted: grantedBy(incident),
+    handledIn: incident.movedTo ?? (incident.runs.length > 0 ? incident.target.namespace : undefined),
+    avoidsRejected: !incident.approval,
+    rehearse: mayBeWritten(policy, cluster, incident, now),
+  };
+}
+
+/** Has the engine confirm an incident, and asks policy about the outcome. It changes nothing, here or in the cluster. */
+export async function inspectAndRule(
+  situation: Situation,
+  inspect: (request: InspectRequest) => Promise<Inspected>,
+): Promise<{ assessment: Assessment; handOvers: HandOver[] }> {
+  const { handOvers, mentions, ...outcome } = await inspect(requestOf(situation));
+  const movedTo = handOvers.at(-1)?.namespace;
+  return {
+    assessment: {
+      ...(outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome)),
+      mentions,
+    },
+    handOvers,
+  };
+}

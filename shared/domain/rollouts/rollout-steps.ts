@@ -1,0 +1,181 @@
+import { SECOND } from '../../util/time';
+import { teamsUnder } from '../access/authorize';
+import { askForPullRequest, decideIncident } from '../decisions/decisions';
+import { Problem } from '../errors';
+import { pauses } from '../fleet/pauses';
+import { applyEvent } from '../incident/apply-event';
+import { type Incident, isBusy } from '../incident/incident';
+import { incidents } from '../incident/stored';
+import { currentPolicy } from '../policy/stored';
+import type { ClusterPorts, CorePorts } from '../ports';
+import { accessTo, demand } from '../queries/visibility';
+import { dueAgain } from '../store/wake-ups';
+import { noted } from '../timeline/timeline';
+import type { Member, Rollout } from './rollouts';
+import { halting, isUnderWay, rollouts } from './rollouts';
+import { haltedBecause, nameOfWave, POLL, recordsOf, setbackOf, soak } from './waves';
+
+/** How many are decided in one pass. The next waits for most of them, so that a group never crowds out other work. */
+const STRIDE = 50;
+const STRIDE_POLL = SECOND / 5;
+const LONGEST_STRIDE = 5 * SECOND;
+
+type Changes = Promise<Partial<Rollout>>;
+
+/** For a team's rollout, what throws unless the team may still decide on a member. */
+async function guardOf(
+  ports: CorePorts,
+  { mandate, verb }: Rollout,
+  member: Member,
+): Promise<((incident: Incident) => void) | undefined> {
+  if (!mandate) return undefined;
+  const teams = teamsUnder(mandate, (await currentPolicy(ports)).teams);
+  const access = await accessTo(ports, { scopes: [], teams }, await recordsOf(ports, [member]));
+  return (incident) =>
+    demand(verb === 'pull-request' ? access.verdictOnFix(incident) : access.verdict(incident, 'approve'), incident.id);
+}
+
+/** A member that has moved on since the decision refuses it, which also makes a repeated pass harmless. */
+async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Promise<void> {
+  const { verb, by, personId, comment, at, turnAt, phase, without } = rollout;
+  const { id, planHash, revision } = member;
+  const guard = await guardOf(ports, rollout, member);
+  try {
+    if (verb === 'pull-request') return void (await askForPullRequest(ports, id, by, undefined, guard));
+    // A cancel is meant for whatever the run has come to.
+    const shown = verb === 'cancel' ? {} : { planHash, revision, without };
+    const turn = { rollout: rollout.id, turnAt, isCanary: phase === 'canary', isPartial: phase === 'starting' };
+    await decideIncident(
+      ports,
+      id,
+      { verb, by, personId, comment, at, byTeam: rollout.mandate && true, ...turn, ...shown },
+      guard,
+    );
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    // Nobody waits for the answer, so the refusal of a pull request goes in the incident's history.
+    if (verb === 'pull-request')
+      await incidents.update(
+        ports,
+        id,
+        (current) => current && noted(current, error.message, ports.now(), { notifyLevel: 'reply' }),
+      );
+    else if (member.wave)
+      await applyEvent(ports, member.id, {
+        type: 'turnRefused',
+        rollout: rollout.id,
+        reason: `Its turn in a rollout came, but the approval no longer held. ${error.message}`,
+      });
+  }
+}
+
+async function start(ports: ClusterPorts, rollout: Rollout): Changes {
+  const { id, by, cursor, members, partial = [] } = rollout;
+  const waiting = [...partial, ...members.filter(({ wave }) => wave)];
+  for (const member of waiting.slice(cursor, cursor + STRIDE)) {
+    const reason = `Approved by ${by} for the wave ${nameOfWave(rollout, member)}, which waits for the earlier ones. To follow or stop that: fleetmend rollout show ${id}`;
+    if (partial.includes(member)) await pass(ports, rollout, member);
+    else
+      await applyEvent(ports, member.id, {
+        type: 'queued',
+        revision: member.revision,
+        queued: { rollout: id, planHash: member.planHash, reason },
+      });
+  }
+  return cursor + STRIDE < waiting.length ? { cursor: cursor + STRIDE } : { phase: 'soaking', cursor: 0 };
+}
+
+async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member): Changes {
+  await pass(ports, rollout, member);
+  const canary = await incidents.get(ports, member.id);
+  const run = canary?.runs.at(-1);
+  const cursor = rollout.cursor + 1;
+  const successor = rollout.members[cursor];
+  const isLastOfWave = !successor || successor.wave !== member.wave;
+  if (
+    canary?.approval &&
+    !isLastOfWave &&
+    (canary.errors > 0 || canary.postponed || (await pauses.get(ports, canary.cluster)))
+  ) {
+    const reason = 'Its cluster was paused or not answering, so the group went on without it. Approve it again.';
+    const passed = await applyEvent(ports, member.id, { type: 'withdrawn', reason });
+    return passed?.state === 'awaiting-approval' ? { cursor } : { dueAt: ports.now() + POLL };
+  }
+  if (canary?.state === 'repairing' || canary?.approval) {
+    const isOverdue = canary.approval !== undefined && canary.approval.expiresAt < ports.now();
+    const waiting = canary.paused && {
+      paused: true,
+      reason: 'Repairs are paused. The group goes on when they are resumed.',
+    };
+    if (!isOverdue) return { dueAt: ports.now() + POLL, ...waiting };
+  }
+  // Leaving rights out makes another plan.
+  const isItsPlan = rollout.without ? run?.by === rollout.by : run?.plan.hash === member.planHash;
+  const hasRun = run !== undefined && !run.withdrawn && run.startedAt >= rollout.at && isItsPlan;
+  if (hasRun && run.phase === 'applied' && !run.failure && !run.leftovers) return { phase: 'spreading', cursor };
+  // It cleared with no repair, so it proves nothing, and the next one goes first.
+  if (!canary || (!hasRun && canary.state === 'resolved'))
+    return { cursor, phase: isLastOfWave ? 'soaking' : 'canary' };
+  const outcome = hasRun
+    ? `ended as ${canary.state}`
+    : `could not start ("fleetmend incident show ${canary.id}" says why)`;
+  return haltedBecause(rollout, `the first repair with one of its plans, in ${canary.cluster}, ${outcome}`);
+}
+
+async function spread(ports: ClusterPorts, rollout: Rollout): Changes {
+  const { verb, cursor, members, strideAt = 0 } = rollout;
+  const last = members[cursor - 1];
+  const recent = await recordsOf(ports, members.slice(Math.max(0, cursor - 2 * STRIDE), cursor));
+  const [setback] = verb === 'approve' ? recent.flatMap((each) => setbackOf(each, rollout.at) ?? []) : [];
+  if (setback) return haltedBecause(rollout, setback);
+  const isCrowded = recent.slice(-STRIDE).filter(isBusy).length > STRIDE / 2;
+  if (isCrowded && strideAt >= ports.now() - LONGEST_STRIDE) return { dueAt: ports.now() + STRIDE_POLL };
+  const stride = members.slice(cursor, cursor + STRIDE);
+  for (const [at, member] of stride.entries()) {
+    if (member.wave !== last?.wave) return { phase: 'soaking', cursor: cursor + at };
+    // What one plan did in its canary says nothing of another.
+    if (verb === 'approve' && member.planHash !== last?.planHash) return { phase: 'canary', cursor: cursor + at };
+    await pass(ports, rollout, member);
+  }
+  return { cursor: cursor + stride.length, strideAt: ports.now() };
+}
+
+async function halt(ports: ClusterPorts, { id, verb, by, members, cursor, stoppedBy }: Rollout): Changes {
+  // The cause may be in a cluster that this incident's team cannot see.
+  const reason = `The rollout that ${by} began was ${stoppedBy ? `stopped by ${stoppedBy}` : 'halted'} before it reached this cluster. For the cause: fleetmend rollout show ${id}`;
+  const stride = members.slice(cursor, cursor + STRIDE);
+  if (verb === 'approve')
+    for (const member of stride)
+      await applyEvent(ports, member.id, { type: 'dequeued', rollout: id, reason, revision: member.revision });
+  return { cursor: cursor + stride.length };
+}
+
+async function step(ports: ClusterPorts, rollout: Rollout): Changes {
+  const { phase, cursor, members } = rollout;
+  if (phase === 'starting') return start(ports, rollout);
+  const member = members[cursor];
+  if (!member) return { phase: phase === 'halting' ? 'halted' : 'done', dueAt: undefined };
+  if (phase === 'canary') return tryCanary(ports, rollout, member);
+  if (phase === 'soaking') return soak(ports, rollout);
+  return (phase === 'spreading' ? spread : halt)(ports, rollout);
+}
+
+export async function advanceRollout(ports: ClusterPorts, id: string): Promise<void> {
+  const rollout = await rollouts.get(ports, id);
+  if (rollout?.dueAt === undefined) return;
+  const changes = await step(ports, rollout);
+  await rollouts.update(ports, id, (current) => {
+    if (!current) return current;
+    const going = { ...current, dueAt: dueAgain(current.dueAt, ports.now()) };
+    // A stop came during this step, and its walk may have missed the approvals that the step handed out.
+    if (current.stoppedBy && isUnderWay(rollout)) return { ...going, ...halting(current.reason ?? '') };
+    if (current.cursor !== rollout.cursor || current.phase !== rollout.phase) return current;
+    return {
+      ...going,
+      paused: undefined,
+      needsPerson: undefined,
+      reason: isUnderWay(current) ? undefined : current.reason,
+      ...changes,
+    };
+  });
+}

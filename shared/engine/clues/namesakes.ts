@@ -1,0 +1,90 @@
+import { likelyNamespace, reporterNamespace } from '../../findings/namespaces';
+import { HOUR } from '../../util/time';
+import type { Kind } from '../kube';
+import { type KubeReader, type Metadata, resourceOf } from '../kube';
+import type { Evidence, Target } from '../repairs/repair';
+import { releaseOf, revisionsOf } from './helm';
+import { isFromOwner, ownerOf } from './ownership';
+
+/** More namesakes than this are not told apart by asking the cluster about each. */
+export const MAX_ASKED = 20;
+const DEPLOYER_KINDS = [
+  ...['HelmRelease', 'Kustomization', 'Application', 'ApplicationSet', 'HelmChart', 'Release', 'Terraform'],
+  ...['Bundle', 'BundleDeployment', 'GitRepo', 'RootSync', 'RepoSync', 'App', 'PackageInstall', 'Stack'],
+];
+
+export interface Search {
+  target: Target;
+  evidence: Evidence;
+  kube: KubeReader;
+}
+
+/** A deployer usually speaks of another namespace than its own. */
+export const isFromDeployer = ({ fact, origin }: Evidence): boolean =>
+  ('deployer' in fact && fact.deployer !== undefined) || DEPLOYER_KINDS.includes(origin.kind ?? '');
+
+export async function filtered<T>(items: T[], keep: (item: T) => boolean | Promise<boolean>): Promise<T[]> {
+  const verdicts = await Promise.all(items.map(keep));
+  return items.filter((_, at) => verdicts[at]);
+}
+
+/** A clue that rules out every namesake is no clue. */
+async function narrowed(
+  namesakes: Metadata[],
+  clue: (each: Metadata) => boolean | Promise<boolean>,
+): Promise<Metadata[]> {
+  const left = namesakes.length > 1 ? await filtered(namesakes, clue) : [];
+  return left.length > 0 ? left : namesakes;
+}
+
+/** When the Helm release that holds an object has failed. */
+export async function failuresOf(kube: KubeReader, object: Metadata): Promise<number[]> {
+  const release = releaseOf(object);
+  const revisions = release ? await revisionsOf(kube, release) : [];
+  return revisions.filter(({ status }) => status === 'failed').map(({ createdAt }) => createdAt);
+}
+
+/** The namesakes that the reporter writes, by its marks on them and by which Helm release has just failed. */
+export async function writtenByReporter(namesakes: Metadata[], { evidence, kube }: Search): Promise<Metadata[]> {
+  const { fact, origin, firstSeen } = evidence;
+  if (fact.kind !== 'secret-type-mismatch') return namesakes;
+  let left = await narrowed(namesakes, (each) => isFromDeployer(evidence) && isFromOwner(each, origin));
+  left = await narrowed(left, (each) => {
+    const release = releaseOf(each);
+    if (fact.release) return release?.name === fact.release && release.namespace === fact.namespace;
+    return fact.deployer === 'helm' && release !== undefined;
+  });
+  // An older forwarder does not say whose words it read, so a bare complaint in a log may be Helm's too.
+  const mayBeHelm = fact.deployer ? fact.deployer === 'helm' : origin.source === 'logs' && !fact.namespace;
+  if (!mayBeHelm || left.filter(releaseOf).length > MAX_ASKED) return left;
+  const hasFailed = (until: number) => async (each: Metadata) =>
+    (await failuresOf(kube, each)).some((at) => at > firstSeen - HOUR && at <= until);
+  return narrowed(await narrowed(left, hasFailed(Infinity)), hasFailed(evidence.lastSeen));
+}
+
+/** Of the first few namesakes, those that the reporting pod's account has any right to. */
+export async function withinReach(
+  namesakes: Metadata[],
+  { target, evidence: { origin }, kube }: Search,
+): Promise<Metadata[]> {
+  if (!origin.serviceAccount || target.apiVersion || namesakes.length < 2) return [];
+  const account = `${origin.namespace}/${origin.serviceAccount}`;
+  return filtered(namesakes.slice(0, MAX_ASKED), async ({ name, namespace }) => {
+    for (const verb of ['get', 'patch', 'update'])
+      if (await kube.allows({ verb, resource: resourceOf(target.kind as Kind), name, namespace }, account)) return true;
+    return false;
+  });
+}
+
+/** Among namesakes that all have the fault, those that the report most likely means. */
+export async function likeliest(faulty: Metadata[], reachable: Metadata[], { evidence }: Search): Promise<Metadata[]> {
+  const { fact, origin } = evidence;
+  const [likely, home] = [likelyNamespace(fact, origin), reporterNamespace(origin)];
+  const named = faulty.filter(({ namespace }) => namespace === likely);
+  if (named.length > 0 && 'namespace' in fact && fact.namespace) return named;
+  // An account that can reach several of them works across namespaces, as a deployer does.
+  if (!isFromDeployer(evidence)) return named.length > 0 && reachable.length < 2 ? named : faulty;
+  let left = await narrowed(faulty, (each) => reachable.includes(each));
+  left = await narrowed(left, (each) => ownerOf(each) !== undefined);
+  return narrowed(left, ({ namespace }) => namespace !== home);
+}

@@ -1,0 +1,114 @@
+import { FIELD_FORMS } from '../../findings/names';
+import { type Condition, failureOf, PRODUCERS, type Producer } from '../../findings/producers';
+import { secretUsesOf } from '../../findings/secret-uses';
+import { collect, describeRef, type KubeReader, type Live, type Ref, unlessForbidden } from '../kube';
+import { nameOrBlank } from './advice';
+
+/** Whatever is meant to make a Secret, and how it is doing. */
+export interface Production {
+  /** `producer-pending` also stands for one that claims to be done. */
+  code: 'producer-failed' | 'producer-pending';
+  owner: string;
+  /** A whole sentence. */
+  state: string;
+  advice: string;
+}
+
+/** A condition's message may quote a value, so only its reason is repeated. */
+const because = ({ reason = '' }: Condition): string => (FIELD_FORMS.kind.test(reason) ? ` (${reason})` : '');
+
+const commandToDescribe = ({ kind, namespace, name }: Ref<string>): string =>
+  `"kubectl describe ${nameOrBlank(kind.toLowerCase(), 'KIND')} ${nameOrBlank(name, 'NAME')}${namespace ? ` -n ${nameOrBlank(namespace, 'NAMESPACE')}` : ''}"`;
+
+const describeCommand = (ref: Ref<string>): string => `${commandToDescribe(ref)} has its own words.`;
+
+async function supplierTrouble(kube: KubeReader, ref: Ref<string>): Promise<string | undefined> {
+  if (!FIELD_FORMS.kind.test(ref.kind) || !FIELD_FORMS.name.test(ref.name)) return undefined;
+  const supplier = await unlessForbidden<object | undefined>(kube.get(ref), {});
+  if (!supplier) return `its ${describeRef(ref)} does not exist`;
+  const failure = failureOf(supplier);
+  return failure && `its ${describeRef(ref)} is not ready${because(failure)}`;
+}
+
+async function productionBy(kube: KubeReader, ref: Ref<string>, producer: Producer): Promise<Production> {
+  const owner = `${ref.kind} ${ref.name}`;
+  const failure = failureOf(producer);
+  const { kind = '', name = '' } = PRODUCERS[ref.kind]?.supplierOf?.(producer) ?? {};
+  const supplier = { ...ref, kind, name, namespace: kind.startsWith('Cluster') ? undefined : ref.namespace };
+  const isDone = !failure && producer.status !== undefined;
+  const trouble = isDone ? undefined : await supplierTrouble(kube, supplier);
+  if (trouble) {
+    const advice = `Put the ${kind} right, and the Secret follows. ${describeCommand(trouble.endsWith('exist') ? ref : supplier)}`;
+    return { code: 'producer-failed', owner, state: `The ${owner} cannot make it, because ${trouble}.`, advice };
+  }
+  if (failure && (ref.kind !== 'Certificate' || failure.type === 'Issuing')) {
+    const advice = /no key could decrypt/.test(String(failure.message))
+      ? 'It was sealed for another cluster, namespace or name, or its key is lost. Seal it again with kubeseal.'
+      : `Put the ${ref.kind} right, and do not make the Secret by hand. ${describeCommand(ref)}`;
+    return {
+      code: 'producer-failed',
+      owner,
+      state: `The ${owner}, which makes it, is failing${because(failure)}.`,
+      advice,
+    };
+  }
+  const state = failure
+    ? `has not been issued${because(failure)}`
+    : isDone
+      ? 'says that it is ready, so the Secret was probably deleted since'
+      : 'has not been looked at by its controller';
+  const advice = `${failure ? 'Look at its CertificateRequest, and any Order and Challenge.' : 'Check that its controller runs.'} ${describeCommand(ref)}`;
+  return { code: 'producer-pending', owner, state: `The ${owner}, which should make it, ${state}.`, advice };
+}
+
+/** A hook that is given the Secret's name as a word of its own, and does not read it, is there to make it. */
+function isHookFor({ metadata: { annotations = {} }, spec }: Live<'Job'>, secret: string): boolean {
+  const pod = spec?.template.spec;
+  // A Service often has its Secret's name, so the command or variable must speak of a Secret too.
+  const words = [...(pod?.initContainers ?? []), ...(pod?.containers ?? [])]
+    .flatMap(({ command = [], args = [], env = [] }) => [
+      [...command, ...args].join(' '),
+      ...env.map(({ name, value = '' }) => `${name} ${value}`),
+    ])
+    .filter((text) => /secret/i.test(text))
+    .flatMap((text) => text.split(/[^\w.-]+/));
+  const isHook = 'helm.sh/hook' in annotations || 'argocd.argoproj.io/hook' in annotations;
+  return isHook && words.includes(secret) && !secretUsesOf(pod).some(({ name }) => name === secret);
+}
+
+async function hookProduction(kube: KubeReader, { namespace, name }: Ref): Promise<Production | undefined> {
+  const hooks = await unlessForbidden(
+    collect(kube.stream('Job', { namespace }), (job) => isHookFor(job, name)),
+    [],
+  );
+  const has = ({ status }: Live<'Job'>, type: string): boolean =>
+    status?.conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
+  const job = hooks.find((each) => !has(each, 'Complete'));
+  if (!job) return undefined;
+  const [owner, hasFailed] = [`hook Job ${job.metadata.name}`, has(job, 'Failed') || Boolean(job.status?.failed)];
+  return {
+    code: hasFailed ? 'producer-failed' : 'producer-pending',
+    owner,
+    state: `The ${owner}, which should make it, ${hasFailed ? 'has failed' : 'has not finished'}.`,
+    advice: `Find out why with ${commandToDescribe({ kind: 'Job', namespace, name: job.metadata.name })} and its pod's log. Then deploy again.`,
+  };
+}
+
+/** The ExternalSecret, SealedSecret, Certificate or hook that is meant to make a Secret, if there is one. */
+export async function productionOf(
+  kube: KubeReader,
+  secret: Ref<'Secret'>,
+  exists: boolean,
+): Promise<Production | undefined> {
+  const { namespace } = secret;
+  const found = Object.entries(PRODUCERS).map(async ([kind, its]) => {
+    for (const apiVersion of its?.apiVersions ?? []) {
+      const all = (await unlessForbidden(kube.list({ kind, apiVersion }, { namespace }), [])) as Producer[];
+      const producer = all.find((each) => its?.secretOf(each) === secret.name);
+      if (producer && exists && !failureOf(producer)) return undefined;
+      if (producer) return productionBy(kube, { kind, apiVersion, namespace, name: producer.metadata.name }, producer);
+    }
+    return undefined;
+  });
+  return (await Promise.all(found)).find(Boolean) ?? (exists ? undefined : hookProduction(kube, secret));
+}

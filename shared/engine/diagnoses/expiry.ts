@@ -1,0 +1,48 @@
+import type { FactOf } from '../../findings/schema';
+import { iso } from '../../util/time';
+import { codeOfExpiry, dueExpiriesOf, type Expiry } from '../clues/expiry';
+import { ownerOf } from '../clues/ownership';
+import { productionOf } from '../clues/producer';
+import { describeRef, pathOf } from '../kube';
+import { type Evidence, healthy, type Repair } from '../repairs/repair';
+
+const CODES = {
+  'certificate-expiring': 'A certificate in a Secret that is in use will soon expire.',
+  'certificate-expired': 'A certificate in a Secret that is in use has expired.',
+  'token-expiring': 'A JSON Web Token in a Secret that is in use will soon expire.',
+  'token-expired': 'A JSON Web Token in a Secret that is in use has expired.',
+};
+
+export const expiry: Repair<FactOf<'credential-expiring'>, keyof typeof CODES> = {
+  name: 'expiry',
+  facts: ['credential-expiring'],
+  codes: CODES,
+  needs: [],
+
+  claim: ({ namespace, name }) => (namespace ? { target: { kind: 'Secret', namespace, name } } : undefined),
+
+  async inspect({ target, evidence, kube, now }) {
+    const ref = { ...target, kind: 'Secret' } as const;
+    const secret = await kube.get(ref);
+    const reportOf = ({ key }: Expiry): Evidence | undefined => evidence.find(({ fact }) => fact.key === key);
+    const due = secret && dueExpiriesOf(secret, now).find(reportOf);
+    if (!secret || !due) return healthy('Nothing in it is about to expire.');
+    const { kind, name } = reportOf(due)?.origin ?? {};
+    const [owner, production] = [ownerOf(secret.metadata)?.description, await productionOf(kube, ref, true)];
+    const isOver = due.until <= now;
+    const renew = owner
+      ? `Find out why the ${owner} has not renewed it.`
+      : 'Nothing seems to renew it, so replace it by hand.';
+    return {
+      verdict: 'diagnosis',
+      code: codeOfExpiry(due, now),
+      owner,
+      summary: `The ${due.what} under ${due.key} in ${describeRef(ref)} ${isOver ? 'expired' : 'expires'} at ${iso(due.until)}, and ${kind} ${name} uses it.`,
+      advice: production
+        ? `${production.state} ${production.advice}`
+        : `${renew} Then restart any pod that reads it only once.`,
+    };
+  },
+
+  explain: (fact) => ({ summary: `A certificate or token in Secret ${pathOf(fact)} has expired, or soon will.` }),
+};

@@ -1,0 +1,130 @@
+import { INVALIDATED_LABEL } from '../../findings/names';
+import type { FactOf } from '../../findings/schema';
+import { secretUsesOf } from '../../findings/secret-uses';
+import { iso, timeOf } from '../../util/time';
+import { howToReplace } from '../clues/advice';
+import { expiriesOf } from '../clues/expiry';
+import { isStillReported, NO_LONGER_REPORTED, PODS_ARE_GONE, reportersAccount, reportingPod } from '../clues/reports';
+import { workloadOwnerOf } from '../clues/workload-owner';
+import { describeRef, type Live, secretRef } from '../kube';
+import { type Description, healthy, type Inspection, type Outcome, type Repair } from '../repairs/repair';
+
+type Fault = FactOf<'token-rejected' | 'token-not-mounted'>;
+const CODES = {
+  'token-rejected': "The API server rejects the token of a pod, or of its node's network plugin.",
+  'token-not-mounted': 'A pod calls the API server, and has no token mounted.',
+};
+type Code = keyof typeof CODES;
+type Finding = Required<Pick<Description, 'summary' | 'advice'>>;
+
+const TOKEN_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
+const STALE_TOKEN =
+  'A mounted token is replaced about every hour, so a client that reads it only once is refused in the end. Restart the pod, and upgrade its Kubernetes client. If it uses a kubeconfig of its own, renew the token in that.';
+const NETWORK_PLUGIN: Finding = {
+  summary: 'Pods cannot start, because the API server rejects the token of the network plugin on their node.',
+  advice:
+    "The plugin keeps a copy of its token on the node, which has expired or outlived its account. Restart the plugin's pod there, such as calico-node or multus, and check the node's clock.",
+};
+
+const mountsToken = ({ spec }: Live<'Pod'>): boolean =>
+  spec?.containers.every(({ volumeMounts }) =>
+    volumeMounts?.some(({ mountPath }) => mountPath.replace(/\/$/, '') === TOKEN_FOLDER),
+  ) ?? false;
+
+function notMounted(pod: Live<'Pod'>, account: Live<'ServiceAccount'> | undefined): Finding {
+  const summary = (why: string): string => `Pod ${pod.metadata.name} has no ServiceAccount token, because ${why}.`;
+  const advice = 'If it is meant to call the API server, set automountServiceAccountToken: true in its template.';
+  if (pod.spec?.automountServiceAccountToken === false)
+    return { summary: summary('its spec has automountServiceAccountToken: false'), advice };
+  if (account?.automountServiceAccountToken === false)
+    return {
+      summary: summary(`its account, ${account.metadata.name}, has automountServiceAccountToken: false`),
+      advice,
+    };
+  return {
+    summary: summary('its account did not mount one when the pod was created'),
+    advice: `A new pod gets one. ${howToReplace(pod.metadata)}`,
+  };
+}
+
+async function rejected(
+  { kube, now }: Inspection,
+  pod: Live<'Pod'>,
+  account: Live<'ServiceAccount'> | undefined,
+): Promise<Finding> {
+  const summary = (why = ''): string =>
+    `The API server rejects the token of Pod ${pod.metadata.name}${why && `, because ${why}`}.`;
+  if (!account)
+    return {
+      summary: summary('its account has been deleted'),
+      advice: `Create the account again. The pod must then be replaced. ${howToReplace(pod.metadata)}`,
+    };
+  if (timeOf(account.metadata.creationTimestamp) > timeOf(pod.metadata.creationTimestamp))
+    return {
+      summary: summary('its account was deleted and made again after the pod was'),
+      advice: `A new pod gets a token of the new account. ${howToReplace(pod.metadata)}`,
+    };
+  for (const { name } of secretUsesOf(pod.spec)) {
+    const ref = secretRef(pod.metadata.namespace, name);
+    const secret = await kube.get(ref);
+    const expired = secret && expiriesOf(secret).find(({ what, until }) => what === 'token' && until <= now);
+    const advice =
+      'Best, have the client use the token that is mounted for it. Otherwise put a new token in the Secret, and restart the pod.';
+    if (secret?.metadata.labels?.[INVALIDATED_LABEL])
+      return { summary: summary(`the one in ${describeRef(ref)} was invalidated for lack of use`), advice };
+    if (expired) return { summary: summary(`the one in ${describeRef(ref)} expired at ${iso(expired.until)}`), advice };
+  }
+  return { summary: summary(), advice: STALE_TOKEN };
+}
+
+async function inspectPod(inspection: Inspection<Fault>): Promise<Outcome<Code>> {
+  const { target, variant, evidence, kube, now } = inspection;
+  const pod = await reportingPod(inspection);
+  if (!pod) return PODS_ARE_GONE;
+  if (variant === 'not-mounted' && mountsToken(pod)) return healthy('The pod has its token mounted.');
+  if (!isStillReported(evidence, now)) return NO_LONGER_REPORTED;
+  if (variant === 'network-plugin') {
+    const hasStarted = pod.status?.phase !== 'Pending' || pod.status.podIP;
+    return hasStarted
+      ? healthy('The pod has its network.')
+      : { verdict: 'diagnosis', code: 'token-rejected', mayClear: true, ...NETWORK_PLUGIN };
+  }
+  const account = await kube.get({ ...target, kind: 'ServiceAccount' });
+  const described = { verdict: 'diagnosis', owner: (await workloadOwnerOf(kube, pod.metadata))?.description } as const;
+  if (variant === 'not-mounted') return { ...described, code: 'token-not-mounted', ...notMounted(pod, account) };
+  return { ...described, code: 'token-rejected', mayClear: true, ...(await rejected(inspection, pod, account)) };
+}
+
+export const podToken: Repair<Fault, Code> = {
+  name: 'pod-token',
+  facts: ['token-rejected', 'token-not-mounted'],
+  codes: CODES,
+  needs: [],
+
+  claim(fact, origin) {
+    if (fact.kind === 'token-not-mounted') return reportersAccount(origin, 'not-mounted');
+    if (!fact.holder) return reportersAccount(origin, 'rejected');
+    const { kind, namespace: name } = origin;
+    const isOnPod = fact.holder === 'network-plugin' && kind === 'Pod' && origin.source === 'events';
+    return isOnPod && name
+      ? { target: { kind: 'Namespace', name, clusterScoped: true }, variant: fact.holder }
+      : undefined;
+  },
+
+  inspect: inspectPod,
+
+  explain(fact) {
+    if (fact.kind === 'token-not-mounted')
+      return {
+        summary: 'A pod has no ServiceAccount token mounted.',
+        advice:
+          'Look for automountServiceAccountToken: false on the pod or its account. Outside a pod, give the client a kubeconfig.',
+      };
+    return fact.holder === 'network-plugin'
+      ? NETWORK_PLUGIN
+      : {
+          summary: "The API server does not accept a client's credentials. They have probably expired or been revoked.",
+          advice: `If this is your own kubectl, sign in again. If it is a pod, check that its account still exists. ${STALE_TOKEN}`,
+        };
+  },
+};

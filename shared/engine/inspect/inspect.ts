@@ -1,0 +1,268 @@
+import { isNamespaceKnown } from '../../findings/namespaces';
+import { digest, some } from '../../util/text';
+import { isFromDeployer } from '../clues/namesakes';
+import type { KubeError, KubeReader } from '../kube';
+import { describeRef, hasStatus, overlaps, whyUnreadable } from '../kube';
+import type { COMMON_CODES } from '../repairs/registry';
+import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal, Repair } from '../repairs/repair';
+import { healthy, quiet, type Subject } from '../repairs/repair';
+import { stillWanted } from '../scan/still-wanted';
+import { type Plan, rightsOf } from '../steps/plan';
+import type { Rehearser } from '../steps/preflight';
+import { preflight } from '../steps/preflight';
+import { isAdoptable } from '../steps/step';
+import { notingNamespaces, possibleNamespacesIn } from './mentions';
+import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
+import type { HandOver, Resolution } from './resolve-namespace';
+import { resolveNamespace } from './resolve-namespace';
+
+/** How far the reports behind a fault can be relied on. */
+export interface Reliability {
+  /** Whether they come from what a plan would change. */
+  trusted: boolean;
+  fromDeployer: boolean;
+  /** Set when none of them makes the target's namespace certain. */
+  namespaceGuessed: boolean;
+}
+
+interface ConfirmedPlan extends Proposal, Reliability {
+  /** See `Run.instance`. */
+  instance: string;
+}
+
+export type NamespaceLabels = { name: string; labels: Record<string, string> }[];
+
+export type Confirmed = (ConfirmedPlan | (Diagnosis & Reliability)) & { namespaceLabels?: NamespaceLabels };
+
+export type Inspected = (Healthy | Confirmed) & {
+  handOvers: HandOver[];
+  /** The other namespaces that it speaks of, so that a team can be kept from reading that. */
+  mentions?: string[];
+};
+
+interface InspectOptions
+  extends Partial<
+    Pick<Inspection, 'secretSources' | 'rejectedRights' | 'rejectedElsewhere' | 'leftOut' | 'shown' | 'granted'>
+  > {
+  /** Only a rehearsal needs `create` and `patch`. */
+  kube: KubeReader | Rehearser;
+  now: number;
+  /** Where earlier reports like these were dealt with. */
+  handledIn?: string;
+  /** Whether to look for another plan, in less reliable evidence, before giving one with a rejected right. */
+  avoidsRejected?: boolean;
+  /** Whether to ask the cluster if it would let the plan through. One that it would refuse becomes a diagnosis. */
+  rehearse?: boolean;
+  /** A plan that the cluster has been found to allow already. */
+  rehearsedPlan?: string;
+  /** False for a person's own kubeconfig, which the chart's admission policy does not judge. */
+  asksChart?: boolean;
+  /** Set by a scan, which has only now seen that something names the target. */
+  isJustScanned?: boolean;
+}
+
+/** All that an inspection is told, as plain data, so that it can be made elsewhere. */
+export interface InspectRequest extends Omit<InspectOptions, 'kube' | 'now' | 'asksChart' | 'isJustScanned'> {
+  subject: Subject;
+  evidence: Evidence[];
+}
+
+interface Inquiry extends InspectOptions {
+  repair: Repair;
+  claim: Claim;
+  reports: Evidence[];
+  /** Why the cluster would not let a plan through, if that is to be asked. */
+  refusalOf(plan: Plan): Promise<KubeError | undefined>;
+}
+
+/** The namespaces that a fault concerns: its target's, and the one that a grant would go in. */
+export const namespacesOf = ({ target, scope }: Claim): string[] => [
+  ...new Set([target.namespace, scope].filter((namespace) => namespace !== undefined)),
+];
+
+const isCertain = ({ target }: Claim, { fact, origin }: Evidence): boolean =>
+  target.clusterScoped ?? isNamespaceKnown(fact, origin);
+
+const isForeseen = ({ origin }: Evidence): boolean => origin.source === 'scan';
+
+const reliabilityOf = (claim: Claim, evidence: Evidence[]): Reliability => ({
+  trusted: evidence.every(({ trusted }) => trusted),
+  fromDeployer: evidence.some(isFromDeployer),
+  namespaceGuessed: !evidence.some((each) => isCertain(claim, each)),
+});
+
+/** For a fault that is known only from what was reported. */
+function unconfirmed(
+  { repair, claim }: Inquiry,
+  reports: Evidence[],
+  code: keyof typeof COMMON_CODES,
+  advice: string,
+): Confirmed {
+  const fact = reports.at(-1)?.fact;
+  const summary = (fact && repair.explain(fact)?.summary) ?? describeRef(claim.target);
+  return { verdict: 'diagnosis', code, summary, advice, ...reliabilityOf(claim, reports) };
+}
+
+/** The most reliable evidence is looked at alone and first, so that no other text can widen or block its plan. */
+async function askRepair(
+  inquiry: Inquiry,
+  resolution: Resolution,
+  canMarkForHelm: boolean,
+): Promise<[Outcome, Evidence[]]> {
+  const { repair, claim, kube, now, secretSources = [], rejectedRights = [], rejectedElsewhere = [] } = inquiry;
+  const { leftOut = [], granted = [], shown } = inquiry;
+  const rights = { rejectedRights, rejectedElsewhere, leftOut, shown, granted };
+  const rehearseEarly = (plan: Plan): void => void inquiry.refusalOf(plan).catch(() => {});
+  const inspection = { ...claim, ...rights, kube, now, canMarkForHelm, secretSources, rehearseEarly };
+  const complaints = resolution.evidence.filter((each) => !isForeseen(each));
+  const tiers = [true, false]
+    .flatMap((trusted) =>
+      [true, false].map((certain) =>
+        complaints.filter((each) => each.trusted === trusted && isCertain(claim, each) === certain),
+      ),
+    )
+    .concat([resolution.evidence.filter(isForeseen)]);
+  let result: [Outcome, Evidence[]] = [
+    resolution.reason ? healthy(resolution.reason) : quiet('Nothing has reported it for a week. It was not repaired.'),
+    [],
+  ];
+  for (const evidence of tiers.filter(({ length }) => length > 0)) {
+    const outcome = await repair.inspect({ ...inspection, evidence });
+    const offered = inquiry.avoidsRejected && outcome.verdict === 'plan' ? rightsOf(outcome.plan) : [];
+    const isUnwanted = offered.some((right) => rejectedRights.some((each) => overlaps(each, right)));
+    if (outcome.verdict !== 'healthy' && !isUnwanted) return [outcome, evidence];
+    if (result[0].verdict === 'healthy') result = [outcome, evidence];
+  }
+  return result;
+}
+
+/** What to do about a refusal by the cluster, in terms of the chart. */
+function adviceOn(error: KubeError, { repair, claim: { variant = '' } }: Inquiry): string {
+  if (error.refusedBy === 'chart') return `${error.message} If the chart is older than the back end, upgrade it.`;
+  if (error.refusedBy !== 'rbac') return error.message;
+  const values = repair.needs
+    .filter(({ exceptFor }) => !exceptFor?.includes(variant))
+    .map(({ chartValue }) => `${chartValue}=true`);
+  return `${error.message} In the chart, set ${values.join(' and ')}, and check that its "namespaces" cover this one.`;
+}
+
+function guessRisk({ target }: Claim, { others }: Resolution): string {
+  const guess = `The report does not say which namespace it means, and ${target.namespace} is fleetmend's best guess.`;
+  return others.length > 0 ? `${guess} A ${target.kind} of that name that fits it is also in ${some(others)}.` : guess;
+}
+
+async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm = true): Promise<Healthy | Confirmed> {
+  const { claim, reports, kube } = inquiry;
+  const names = resolution.evidence.length > 0 ? namespacesOf(claim) : [];
+  const reading = Promise.all(names.map((name) => kube.get({ kind: 'Namespace', name })));
+  const asking = askRepair(inquiry, resolution, canMarkForHelm);
+  // Both at once, to save a round trip. If a namespace is gone, it does not matter what the repair met there.
+  await Promise.allSettled([reading, asking]);
+  const namespaceUids: string[] = [];
+  const namespaceLabels: NamespaceLabels = [];
+  for (const [at, namespace] of (await reading).entries()) {
+    if (!namespace) return healthy(`There is no namespace ${names[at]}.`);
+    if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${names[at]} is being deleted.`);
+    namespaceUids.push(namespace.metadata.uid);
+    namespaceLabels.push({ name: namespace.metadata.name, labels: namespace.metadata.labels ?? {} });
+  }
+  const [outcome, evidence] = await asking;
+  if (outcome.verdict === 'healthy') {
+    if (!resolution.advice) return outcome;
+    const uncertain = reports.filter((each) => !isCertain(claim, each));
+    return {
+      ...unconfirmed(inquiry, uncertain, 'namespace-unknown', resolution.advice),
+      namespaceGuessed: true,
+      mayClear: true,
+    };
+  }
+  const reliability = reliabilityOf(claim, evidence);
+  if (outcome.verdict === 'diagnosis') return { ...outcome, ...reliability, namespaceLabels };
+
+  const askBecause =
+    outcome.askBecause ??
+    (evidence.every(isForeseen) ? 'A scan found this, and no client has complained yet.' : undefined);
+  const confirmed = {
+    ...outcome,
+    askBecause,
+    ...reliability,
+    namespaceLabels,
+    instance: digest([namespaceUids, outcome.targetUid], 12),
+  };
+  const refused = await inquiry.refusalOf(outcome.plan);
+  if (refused) {
+    if (outcome.plan.steps.some((step) => step.op === 'create' && isAdoptable(step.object.metadata)))
+      return confirm(inquiry, resolution, false);
+    return { ...confirmed, verdict: 'diagnosis', advice: adviceOn(refused, inquiry) };
+  }
+  if (!reliability.namespaceGuessed) return confirmed;
+  return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
+}
+
+function rehearsalsFor({ kube, rehearse, rehearsedPlan, asksChart = true }: InspectOptions): Inquiry['refusalOf'] {
+  const begun = new WeakMap<Plan, Promise<KubeError | undefined>>();
+  return async (plan) => {
+    if (!rehearse || !('create' in kube) || plan.hash === rehearsedPlan) return undefined;
+    if (!begun.has(plan)) begun.set(plan, preflight(plan, kube, asksChart));
+    return begun.get(plan);
+  };
+}
+
+async function lookHere(inquiry: Inquiry): Promise<Inspected> {
+  const { repair, claim, reports, kube, isJustScanned } = inquiry;
+  const standing = isJustScanned ? reports : await stillWanted(kube, claim.target, reports);
+  if (standing.length === 0 && reports.length > 0)
+    return { ...healthy('Nothing that runs names it any longer.'), handOvers: [] };
+  const resolution = await resolveNamespace(repair, claim.target, standing, inquiry);
+  return { ...(await confirm(inquiry, resolution)), handOvers: resolution.handOvers };
+}
+
+function inOtherCluster(inquiry: Inquiry, { evidence, explanation, isFailing }: Elsewhere): Healthy | Confirmed {
+  if (!isFailing) return healthy(explanation);
+  const advice =
+    'fleetmend changes nothing here for it. Put it right in that cluster, or add that cluster to fleetmend.';
+  const diagnosis = unconfirmed(inquiry, [evidence], 'other-cluster', advice);
+  return { ...diagnosis, summary: `${diagnosis.summary} ${explanation}`, mayClear: true };
+}
+
+async function lookInto(
+  repair: Repair,
+  { target, scope, variant }: Claim,
+  reports: Evidence[],
+  options: InspectOptions,
+): Promise<Inspected> {
+  const inquiry = { ...options, repair, reports, claim: { target, scope, variant }, refusalOf: rehearsalsFor(options) };
+  try {
+    const elsewhere = await reportsAboutOtherClusters(options.kube, reports);
+    const local = reports.filter((each) => !elsewhere.some(({ evidence }) => evidence === each));
+    const here = await lookHere({ ...inquiry, reports: local });
+    const other = elsewhere.find(({ isFailing }) => isFailing) ?? (local.length === 0 ? elsewhere[0] : undefined);
+    return other && here.verdict === 'healthy'
+      ? { ...inOtherCluster(inquiry, other), handOvers: here.handOvers }
+      : here;
+  } catch (error) {
+    const why = whyUnreadable(error);
+    if (!why) throw error;
+    const code = hasStatus(error, 403) ? 'inspection-forbidden' : 'inspection-too-large';
+    return { ...unconfirmed(inquiry, reports, code, `It cannot be confirmed. ${why}`), handOvers: [] };
+  }
+}
+
+const MAX_MENTIONS = 100;
+
+/** Looks in live state for what was reported, and answers healthy, a diagnosis or a plan. It changes nothing. */
+export async function inspect(
+  repair: Repair,
+  claim: Claim,
+  reports: Evidence[],
+  options: InspectOptions,
+): Promise<Inspected> {
+  const reported = reports.flatMap(({ fact, origin }) =>
+    Object.entries({ ...fact, originNamespace: origin.namespace }),
+  );
+  const seen = new Set(reported.map(([field, value]) => (/namespace$/i.test(field) ? String(value) : undefined)));
+  const inspected = await lookInto(repair, claim, reports, { ...options, kube: notingNamespaces(options.kube, seen) });
+  for (const own of namespacesOf(claim)) seen.delete(own);
+  const mentions = new Set(possibleNamespacesIn(JSON.stringify(inspected)).filter((name) => seen.has(name)));
+  return mentions.size > 0 ? { ...inspected, mentions: [...mentions].slice(0, MAX_MENTIONS) } : inspected;
+}

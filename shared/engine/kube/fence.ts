@@ -1,0 +1,25 @@
+import { SECOND } from '../../util/time';
+import { type Kube, WRITE_TIMEOUT_MS } from './index';
+
+/** How long a worker holds a run without renewing. Short, because it is how long a Secret can stay deleted after a crash. */
+export const LEASE = 20 * SECOND;
+
+/** No write is sent in the second half of a lease, so after this none of its holder's can still land. */
+export const writesSettleAfter = (leaseEnd: number): number => leaseEnd - LEASE / 2 + WRITE_TIMEOUT_MS;
+
+/** A client that renews a lease before a write if half of it has gone, so that a worker that has stalled stops. */
+export function fenced(kube: Kube, lease: { timeLeft(): number; renew(): Promise<void> }): Kube {
+  const guarded =
+    <A extends unknown[], R>(write: (...args: A) => Promise<R>) =>
+    async (...args: A): Promise<R> => {
+      if (lease.timeLeft() < LEASE / 2) await lease.renew();
+      return write(...args);
+    };
+  return {
+    ...kube,
+    create: guarded(kube.create),
+    patch: guarded(kube.patch),
+    delete: guarded(kube.delete),
+    requestToken: guarded(kube.requestToken),
+  };
+}

@@ -1,0 +1,153 @@
+import { TOKEN_TYPE } from '../../findings/names';
+import { canonical, plain, some } from '../../util/text';
+import { isBeingCollected, secretHeadroom } from '../clues/secrets';
+import { Refusal } from '../errors';
+import {
+  describeRef,
+  hasStatus,
+  type Kind,
+  type Live,
+  type Manifest,
+  type Metadata,
+  type Ref,
+  refOf,
+  resourceOf,
+} from '../kube';
+import { Adopted, isAdopted } from './adopted';
+import { BACKUP_LABEL } from './backup';
+import { CollectorIsLate, removeUnchanged } from './deletion';
+import { dependentsOf, tokenSecretsOf, waitForNewKinds } from './dependents';
+import type { CreateStep } from './plan';
+import { disownData, produce } from './secret-data';
+import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
+
+const RACE_ATTEMPTS = 200;
+/** Changes to these are not counted as another writer's: control planes make them, under many manager names. */
+const ANYONES_FIELDS = ['f:metadata', 'f:secrets'];
+
+/** Without this, Sealed Secrets refuses to write a Secret that exists, so the patch would block its own lasting fix. */
+const MAY_BE_TAKEN_OVER = { 'sealedsecrets.bitnami.com/managed': 'true' };
+
+const madeByRun = ({ metadata }: Live<Kind>, { run }: StepContext): boolean =>
+  metadata.annotations?.[RUN_ANNOTATION] === run;
+
+function hasContentOf(live: Live<Kind>, { apiVersion, kind, metadata, ...content }: Manifest): boolean {
+  const fields: Record<string, unknown> = { ...live };
+  return Object.entries(content).every(
+    ([field, value]) => value === undefined || canonical(fields[field]) === canonical(value),
+  );
+}
+
+/** An earlier run's object that is still just what this step would make, such as a Role whose binding was deleted. */
+const isLeftFromEarlier = (live: Live<Kind>, { object, data }: CreateStep): boolean =>
+  !data && isOwn(live.metadata) && hasContentOf(live, object);
+
+export function otherWritersOf(live: Live<Kind>, { kind, type = (live as Live<'Secret'>).type }: Manifest): string[] {
+  // Only the control plane fills a token, and one that is left behind never expires.
+  if (type === TOKEN_TYPE) return [];
+  return (live.metadata.managedFields ?? [])
+    .filter(({ manager = '' }) => manager !== 'fleetmend' && !manager.startsWith('openshift'))
+    .filter(
+      ({ operation, fieldsV1 = {} }) =>
+        operation === 'Apply' ||
+        // An annotation can give an account a cloud identity.
+        (kind === 'ServiceAccount' && fieldsV1['f:metadata']?.['f:annotations']) ||
+        Object.keys(fieldsV1).some((field) => !ANYONES_FIELDS.includes(field)),
+    )
+    .map(({ manager }) => plain(manager));
+}
+
+async function create(step: CreateStep, context: StepContext): Promise<void> {
+  const { kube, incident, run } = context;
+  const ref = refOf(step.object);
+  const isDone = (live: Live<Kind> | undefined): boolean => {
+    if (!live || isBeingCollected(live, step.doomedOwners)) return false;
+    if (madeByRun(live, context) || isLeftFromEarlier(live, step)) return true;
+    throw new Refusal(`Someone else created ${describeRef(ref)} first. Theirs is kept.`);
+  };
+  if (isDone(await kube.get(ref))) return;
+
+  const annotations = {
+    ...step.object.metadata.annotations,
+    ...(ref.kind === 'Secret' && MAY_BE_TAKEN_OVER),
+    [INCIDENT_ANNOTATION]: incident,
+    [RUN_ANNOTATION]: run,
+  };
+  const { data, note } = step.data ? await produce(step.data, step.object, kube) : {};
+  if (note) await context.saveState({ note });
+  const object = { ...step.object, metadata: { ...step.object.metadata, annotations }, data };
+  // A refused create is charged to the quota for some seconds, so a race must leave room for everyone else.
+  const attempts = step.doomedOwners ? Math.min(RACE_ATTEMPTS, (await secretHeadroom(kube, ref.namespace)) / 2) : 1;
+  for (let attempt = 0; attempt < Math.max(1, attempts); attempt++) {
+    await context.checkConsent();
+    try {
+      await kube.create(object);
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 409)) throw error;
+      if (isDone(await kube.get(ref))) return;
+    }
+  }
+  throw new Error(`Another writer keeps creating ${describeRef(ref)} first.`);
+}
+
+async function checkDependents(context: StepContext, ref: Ref, metadata: Metadata): Promise<void> {
+  const owned = await dependentsOf(context.kube, metadata);
+  if (owned.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: it owns ${some(owned)}.`);
+  const tokens = ref.kind === 'ServiceAccount' ? await tokenSecretsOf(context.kube, metadata) : [];
+  if (tokens.length > 0)
+    throw new Refusal(`${describeRef(ref)} is left in place: Kubernetes would delete ${some(tokens)} with it.`);
+  await waitForNewKinds(context, metadata);
+}
+
+export const createObject: StepKind<CreateStep> = {
+  rights({ object: { kind, apiVersion, metadata }, data }) {
+    const apiGroup = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
+    const { namespace } = metadata;
+    const verbs = ['create', 'delete', ...(data && isAdoptable(metadata) ? ['patch'] : [])];
+    const rights = verbs.map((verb) => ({ verb, apiGroup, resource: resourceOf(kind), namespace }));
+    if (data?.from !== 'token') return rights;
+    return [...rights, { verb: 'create', resource: 'serviceaccounts', subresource: 'token', namespace }];
+  },
+
+  async apply(step, context) {
+    await create(step, context);
+    if (step.data && isAdoptable(step.object.metadata)) await disownData(context.kube, refOf(step.object));
+  },
+
+  async hasWritten({ object }, context) {
+    const live = await context.kube.get(refOf(object));
+    return live !== undefined && madeByRun(live, context);
+  },
+
+  async isInPlace({ object }, kube) {
+    const live = await kube.get(refOf(object));
+    return live !== undefined && isOwn(live.metadata) && !live.metadata.deletionTimestamp && hasContentOf(live, object);
+  },
+
+  async revert({ object }, context) {
+    const ref = refOf(object);
+    const live = await context.kube.get(ref);
+    if (!live) return;
+    // It has the incident's marks too, and no step creates one.
+    if (live.metadata.labels?.[BACKUP_LABEL])
+      throw new Refusal(`${describeRef(ref)} is left in place: it is a backup.`);
+    // An undo also covers what a run took over from an earlier one, which may be forgotten by now.
+    const isIncidents = live.metadata.annotations?.[INCIDENT_ANNOTATION] === context.incident;
+    if (!madeByRun(live, context) && !(context.isUndo && isIncidents)) {
+      if (!context.isUndo || !isOwn(live.metadata)) return;
+      throw new Refusal(`${describeRef(ref)} is left in place: it no longer says that this incident made it.`);
+    }
+    const writers = otherWritersOf(live, object);
+    if (await isAdopted(context.kube, ref, live.metadata)) {
+      const owner = isAdoptable(live.metadata) ? 'its Helm release' : writers.length > 0 ? some(writers) : 'its owner';
+      throw new Adopted(`${describeRef(ref)} is left in place: ${owner} has taken it over.`);
+    }
+    if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
+    if (ref.kind === 'Secret' || ref.kind === 'ServiceAccount') await checkDependents(context, ref, live.metadata);
+    await removeUnchanged(context.kube, ref, live.metadata).catch((error) => {
+      // An undo waits for it. A run that has failed ends now, so that people hear why it failed.
+      throw error instanceof CollectorIsLate && !context.isUndo ? new Refusal(error.message) : error;
+    });
+  },
+};
