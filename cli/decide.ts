@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutView } from '../functions/routes/rollouts';
-import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incident/transitions/on-decision';
+import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incident/refusals';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { isUnderWay } from '../shared/domain/rollouts/rollouts';
 import { collect } from '../shared/engine/kube';

@@ -1,5 +1,5 @@
-import { describeRule } from '../shared/domain/policy/rules';
 import type { IncidentView } from '../shared/domain/queries/view';
+import { describeRule } from '../shared/domain/timeline/reasons';
 import { describeRef, pathOf } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';

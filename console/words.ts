@@ -47,6 +47,7 @@ const ALERT_WORDS: Record<AlertName, string> = {
   credentials: "A cluster's credentials are failing",
   slack: 'Slack refuses messages',
   renewal: 'A renewal is failing',
+  'newer-version': 'A newer fleetmend wrote some records',
   git: 'A forge refuses pull requests',
   sink: 'A sink takes no messages',
 };

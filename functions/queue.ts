@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import middy from '@middy/core';
 import type { Context, SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import * as z from 'zod';
+import { raiseNewerVersion } from '../shared/domain/alerts/raise';
 import { type CorePorts, WAKE_AHEAD_MS } from '../shared/domain/ports';
 import { putOff } from '../shared/domain/store/collection';
 import { TooNew } from '../shared/domain/store/definition';
@@ -34,10 +35,11 @@ export function queueHandler<P extends CorePorts>(ports: P, work: Partial<Record
         if (!handle) throw new Error('The wake-up names a collection that only a newer fleetmend knows.');
         // A little over, because timers may fire a moment early.
         if (at && at > ports.now()) await sleep(Math.min(WAKE_AHEAD_MS, at - ports.now()) + 5);
-        await handle(ports, id, worker).catch((error) => {
+        await handle(ports, id, worker).catch(async (error) => {
           if (!(error instanceof TooNew && error.id === id)) throw error;
           log.trace(error.message, about);
-          return putOff(ports, { collection, id });
+          await putOff(ports, { collection, id });
+          await raiseNewerVersion(ports);
         });
         return [];
       } catch (error) {

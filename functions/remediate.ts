@@ -1,9 +1,9 @@
 import { alerts } from '../shared/domain/alerts/alert';
 import { expireAlert } from '../shared/domain/alerts/raise';
+import { checkHealth } from '../shared/domain/fleet/checkup';
 import { clusters } from '../shared/domain/fleet/clusters';
 import { renewCredentials } from '../shared/domain/fleet/credentials';
 import { healths } from '../shared/domain/fleet/health';
-import { checkHealth } from '../shared/domain/fleet/reach';
 import { scans } from '../shared/domain/fleet/scans';
 import { incidents } from '../shared/domain/incident/stored';
 import { advanceBackfill } from '../shared/domain/jobs/backfill';

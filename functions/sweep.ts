@@ -1,7 +1,7 @@
 import middy from '@middy/core';
 import type { Context } from 'aws-lambda';
 import type { CorePorts } from '../shared/domain/ports';
-import { BACKFILL_ID, backfillProgress, backfills } from '../shared/domain/store/backfills';
+import { BACKFILL_ID, backfills, needsStarting } from '../shared/domain/store/backfills';
 import { dueWork } from '../shared/domain/store/due-work';
 import { SECOND } from '../shared/util/time';
 
@@ -16,7 +16,7 @@ export type SweepHandler = (event: unknown, context: Context) => Promise<{ rung:
 export const sweep = (ports: CorePorts): SweepHandler =>
   middy<unknown, { rung: number }>().handler(async () => {
     const { routinePerSweep = ROUTINE_PER_SWEEP } = ports;
-    const isUnstarted = (await backfillProgress(ports)) === 'unstarted';
+    const isUnstarted = await needsStarting(ports);
     const { wakeUps, overdueMs } = await dueWork(ports, (set) =>
       set === 'urgent' ? URGENT_PER_SWEEP : routinePerSweep,
     );

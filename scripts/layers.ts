@@ -2,6 +2,7 @@
 
 const DOMAIN = [
   'store',
+  'migrations',
   'timeline',
   'alerts',
   'policy',

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { GroupView } from '../../functions/routes/groups';
-import { VERBS, type Verb } from '../../shared/domain/incident/transitions/on-decision';
+import { VERBS, type Verb } from '../../shared/domain/incident/refusals';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { STATES } from '../../shared/domain/timeline/timeline';
 import { collect, describeRef } from '../../shared/engine/kube';

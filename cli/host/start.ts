@@ -7,7 +7,7 @@ import { createLink } from '../../shared/domain/access/sessions';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { type Cluster, clusters, isLocal } from '../../shared/domain/fleet/clusters';
 import { changeHealth } from '../../shared/domain/fleet/health';
-import { pauseIn, pauses } from '../../shared/domain/fleet/pauses';
+import { pauses } from '../../shared/domain/fleet/pauses';
 import { registerLocal } from '../../shared/domain/fleet/registration';
 import { requestScan } from '../../shared/domain/fleet/scans';
 import { typeOf } from '../../shared/domain/notify/sinks/send';
@@ -98,7 +98,7 @@ async function open(
   if (host.isKeyNew) await reportLostKey(host.ports, fleet, options.dataDir);
   if (host.isKeyNew && !stored && fleet.length === 0) say('That folder is new, so no cluster is registered yet.');
   const pause = await pauses.get(host.ports, FLEET);
-  if (pause) say(`${await pauseIn(host.ports, FLEET)} To end that, run "fleetmend resume".`);
+  if (pause) say(`${describePause(pause)} To end that, run "fleetmend resume".`);
   // A scan finds the patches that were made after the backup.
   if (pause?.by === BACKUP) for (const { name } of fleet) await requestScan(host.ports, name);
   await noteMode(host.ports, observeOnly);

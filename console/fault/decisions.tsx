@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Verb } from '../../shared/domain/incident/transitions/on-decision';
+import type { Verb } from '../../shared/domain/incident/refusals';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { call, change } from '../api';
 import { Confirmation } from '../components/dialog';

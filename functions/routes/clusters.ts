@@ -18,7 +18,6 @@ import {
   problemsOf,
   stateOf,
 } from '../../shared/domain/fleet/health';
-import { warningsOnName } from '../../shared/domain/fleet/identity';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { whyOutOfReach } from '../../shared/domain/fleet/reach';
 import { amend, register } from '../../shared/domain/fleet/registration';
@@ -164,13 +163,10 @@ export const CLUSTER_ROUTES: Route[] = [
     statuses: [200, 201],
     statusOf: ({ created }) => (created ? 201 : 200),
     async handle({ ports, by, caller: { enrolment }, params: { name }, body }) {
-      const { cluster, warning, ...rest } = await (enrolment
+      const { cluster, warnings, ...rest } = await (enrolment
         ? enrol(ports, name, body, enrolment, by)
         : register(ports, name, body, by));
-      // They name other clusters.
-      const onName = enrolment ? undefined : await warningsOnName(ports, cluster);
-      const warnings = warning ? [warning, ...(onName ?? [])] : onName;
-      return { ...(await viewOf(ports, cluster)), ...rest, warnings };
+      return { ...(await viewOf(ports, cluster)), ...rest, warnings: warnings?.length ? warnings : undefined };
     },
   }),
   route({

@@ -4,7 +4,7 @@ import { authorize } from '../../shared/domain/access/authorize';
 import { ALERT_NAMES, FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { removedClusters } from '../../shared/domain/fleet/identity';
-import type { Verb } from '../../shared/domain/incident/transitions/on-decision';
+import type { Verb } from '../../shared/domain/incident/refusals';
 import type { CorePorts } from '../../shared/domain/ports';
 import { STATES } from '../../shared/domain/timeline/timeline';
 import { REPAIR_NAMES } from '../../shared/engine/repairs/registry';

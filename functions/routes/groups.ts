@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { VERBS } from '../../shared/domain/incident/transitions/on-decision';
+import { VERBS } from '../../shared/domain/incident/refusals';
 import type { Group } from '../../shared/domain/queries/counts';
 import { countsByState, groupPage } from '../../shared/domain/queries/counts';
 import { groupOf } from '../../shared/domain/queries/incidents';

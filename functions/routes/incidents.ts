@@ -1,17 +1,14 @@
 import * as z from 'zod';
-import { decidesOnlyForTeams } from '../../shared/domain/access/authorize';
+import { actorOf, decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { askForPullRequest, decideIncident, recheckNow } from '../../shared/domain/decisions/decisions';
 import { rejectionsOfFix } from '../../shared/domain/incident/git-fix';
+import { VERBS } from '../../shared/domain/incident/refusals';
 import { refuseToLift } from '../../shared/domain/incident/rejections';
-import { incidents } from '../../shared/domain/incident/stored';
-import { VERBS } from '../../shared/domain/incident/transitions/on-decision';
 import { withLiveRepairs } from '../../shared/domain/patches/in-place';
 import { wakePullRequest } from '../../shared/domain/pull-requests/pull-request';
 import { incidentPage, ORDERS } from '../../shared/domain/queries/incidents';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
 import { accessTo } from '../../shared/domain/queries/visibility';
-import { TooNew } from '../../shared/domain/store/definition';
-import { STATES } from '../../shared/domain/timeline/timeline';
 import { clusterWarnings, comment, filters, fingerprint, moment, withoutFor } from './filters';
 import { onIncident, viewFor } from './own-incidents';
 import { pageOf, paging, type Route, route, word } from './route';
@@ -49,11 +46,7 @@ export const INCIDENT_ROUTES: Route[] = [
     summary: 'Show an incident, after asking its cluster which of its repairs are still in place',
     params,
     response: incidentViewSchema,
-    handle: (input) =>
-      onIncident(input, 'read', async (incident) => {
-        if (!STATES.includes(incident.state)) throw new TooNew(incidents.name, incident.id);
-        return withLiveRepairs(input.ports, incident);
-      }),
+    handle: (input) => onIncident(input, 'read', (incident) => withLiveRepairs(input.ports, incident)),
   }),
   route({
     method: 'POST',
@@ -79,7 +72,7 @@ export const INCIDENT_ROUTES: Route[] = [
     summary: 'Put its lasting fix in a pull request, which is pending until the forge has it',
     params,
     body: z.strictObject({
-      revision: z.int().optional().describe('The one that was shown. With it, an earlier No is lifted'),
+      revision: z.int().optional().describe('The one that was shown. With it, an earlier rejection is lifted'),
     }),
     response: incidentViewSchema,
     handle: (input) =>
@@ -109,12 +102,18 @@ export const INCIDENT_ROUTES: Route[] = [
       }),
       response: incidentViewSchema,
       handle(input) {
-        const [{ by, personId }, { reason: comment, ...shown }] = [input.caller, input.body];
+        const { reason: comment, ...shown } = input.body;
         return onIncident(input, 'approve', ({ id }, guard) =>
           decideIncident(
             input.ports,
             id,
-            { verb, by, personId, comment, byTeam: decidesOnlyForTeams(input.caller) || undefined, ...shown },
+            {
+              verb,
+              ...actorOf(input.caller),
+              comment,
+              byTeam: decidesOnlyForTeams(input.caller) || undefined,
+              ...shown,
+            },
             guard,
           ),
         );

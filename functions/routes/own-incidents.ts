@@ -64,6 +64,6 @@ export async function onIncident(
       mayOpenPullRequest: await mayOpenPullRequest(ports, access, incident),
     };
   } catch (error) {
-    throw error instanceof Problem ? new Problem(error.status, access.said(found, error.message)) : error;
+    throw error instanceof Problem ? new Problem(error.status, access.readable(found, error.words)) : error;
   }
 }

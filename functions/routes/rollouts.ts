@@ -3,13 +3,13 @@ import * as z from 'zod';
 import { seesEverything } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
 import type { Incident } from '../../shared/domain/incident/incident';
-import { VERBS } from '../../shared/domain/incident/transitions/on-decision';
+import { VERBS } from '../../shared/domain/incident/refusals';
 import type { CorePorts } from '../../shared/domain/ports';
 import type { Viewer } from '../../shared/domain/queries/visibility';
 import { accessTo, NOT_THE_TEAMS } from '../../shared/domain/queries/visibility';
 import type { Rollout } from '../../shared/domain/rollouts/rollouts';
-import { isUnderWay, PHASES, rollouts, stopRollout } from '../../shared/domain/rollouts/rollouts';
-import { nameOfWave, recordsOf } from '../../shared/domain/rollouts/waves';
+import { isUnderWay, PHASES, recordsOf, rollouts, stopRollout, turnsOf } from '../../shared/domain/rollouts/rollouts';
+import { nameOfWave } from '../../shared/domain/rollouts/waves';
 import { filteredPage, inOrderOfId, type Source } from '../../shared/domain/store/pages';
 import { STATES } from '../../shared/domain/timeline/timeline';
 import { plain } from '../../shared/util/text';
@@ -40,7 +40,7 @@ export const rolloutViewSchema = z.object({
 
 export type RolloutView = z.infer<typeof rolloutViewSchema>;
 
-const membersOf = ({ members, partial = [] }: Rollout): Rollout['members'] => [...members, ...partial];
+const membersOf = (rollout: Rollout): Rollout['members'] => [...turnsOf(rollout), ...(rollout.partial ?? [])];
 
 /** With `visible`, it names no other incidents, and no cause that may lie among them. */
 export function rolloutView(rollout: Rollout, visible?: Set<string>): RolloutView {
@@ -71,8 +71,10 @@ async function withProgress(ports: CorePorts, viewer: Viewer, rollout: Rollout):
   const mayStop = members.every((each) => access.verdict(each, 'approve') === 'allowed');
   const byId = new Map(records.map((each) => [each.id, each]));
   const view = rolloutView(rollout, seesEverything(viewer) ? undefined : new Set(byId.keys()));
-  const waves = [...new Set(rollout.members.map(({ wave }) => wave))].flatMap((wave) => {
-    const its = rollout.members.flatMap((member): Incident | [] => (member.wave === wave && byId.get(member.id)) || []);
+  const waves = [...new Set(turnsOf(rollout).map(({ wave }) => wave))].flatMap((wave) => {
+    const its = turnsOf(rollout).flatMap(
+      (member): Incident | [] => (member.wave === wave && byId.get(member.id)) || [],
+    );
     const states = STATES.map((state) => [state, its.filter((each) => each.state === state).length]).filter(
       ([, count]) => count,
     );

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { recordSignOut } from '../../shared/domain/access/approvers';
 import { type Credential, commandLineSessionOf, credentialOfToken } from '../../shared/domain/access/authenticate';
 import type { Caller } from '../../shared/domain/access/authorize';
 import { authorize, SCOPES } from '../../shared/domain/access/authorize';
@@ -18,7 +19,7 @@ import { Problem } from '../../shared/domain/errors';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import { teamSchema } from '../../shared/domain/policy/access-schema';
 import type { ApiPorts } from '../../shared/domain/ports';
-import { stopRolloutsOf } from '../../shared/domain/rollouts/rollouts';
+import { voidApprovalsOf } from '../../shared/domain/rollouts/rollouts';
 import { iso, SECOND } from '../../shared/util/time';
 import { newSecret } from '../../shared/util/tokens';
 import { bearerToken, json, type Request, type Response } from '../http';
@@ -254,11 +255,13 @@ export const SIGN_IN_ROUTES: Route[] = [
     method: 'DELETE',
     path: '/v1/sessions/{person}',
     scope: 'admin',
-    summary: 'Sign a person out everywhere, and stop the rollouts that they approved',
+    summary: 'Sign a person out everywhere. Their approvals become void, and their rollouts stop',
     params: z.object({ person: z.string().max(210) }),
     response: z.object({ ended: z.int() }),
     async handle({ ports, by, params: { person } }) {
-      await stopRolloutsOf(ports, person.startsWith(PERSON_PREFIX) ? person : PERSON_PREFIX + person, by);
+      const approver = person.startsWith(PERSON_PREFIX) ? person : PERSON_PREFIX + person;
+      await recordSignOut(ports, approver);
+      await voidApprovalsOf(ports, approver, by);
       return { ended: await endSessionsOf(ports, person, by) };
     },
   }),

@@ -3,7 +3,7 @@ import { apiTokens, createToken, revokeToken } from '../../shared/domain/access/
 import { SCOPES } from '../../shared/domain/access/authorize';
 import { labelsSchema } from '../../shared/domain/fleet/registration-schema';
 import { shortName, TEAM_SCOPES } from '../../shared/domain/policy/access-schema';
-import { stopRolloutsOf } from '../../shared/domain/rollouts/rollouts';
+import { voidApprovalsOf } from '../../shared/domain/rollouts/rollouts';
 import { DAY, iso, SECOND } from '../../shared/util/time';
 import { pageOf, paging, type Route, route, time } from './route';
 
@@ -52,11 +52,11 @@ export const TOKEN_ROUTES: Route[] = [
     body: newTokenSchema,
     response: z.object({ name, scopes, team: z.string().optional(), token: z.string(), expiresAt: time.optional() }),
     statuses: [201],
-    async handle({ ports, by, body: { name, scopes, team, expiresInSeconds, namePattern = '*', labels = {} } }) {
+    async handle({ ports, caller, body: { name, scopes, team, expiresInSeconds, namePattern = '*', labels = {} } }) {
       const enrolment = scopes.includes('enrol') ? { namePattern, labels } : undefined;
       const lifetime = expiresInSeconds ? expiresInSeconds * SECOND : enrolment && ENROLMENT_LIFETIME;
       const expiresAt = lifetime && ports.now() + lifetime;
-      const token = await createToken(ports, { name, scopes, team, enrolment, expiresAt }, by);
+      const token = await createToken(ports, { name, scopes, team, enrolment, expiresAt }, caller);
       return { name, scopes, team, token, expiresAt: expiresAt ? iso(expiresAt) : undefined };
     },
   }),
@@ -95,12 +95,12 @@ export const TOKEN_ROUTES: Route[] = [
     method: 'DELETE',
     path: '/v1/tokens/{name}',
     scope: 'admin',
-    summary: 'Revoke an API token, and stop the rollouts that it approved',
+    summary: 'Revoke an API token. Its approvals become void, and its rollouts stop',
     params: z.object({ name }),
     response: z.object({ revoked: name }),
     async handle({ ports, by, params }) {
       await revokeToken(ports, params.name, by);
-      await stopRolloutsOf(ports, params.name, by);
+      await voidApprovalsOf(ports, params.name, by);
       return { revoked: params.name };
     },
   }),

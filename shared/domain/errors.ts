@@ -1,9 +1,11 @@
+import { textOf, type Words } from '../util/words';
+
 /** A request that cannot be met, with the HTTP status and the words to tell its sender. */
 export class Problem extends Error {
   constructor(
     readonly status: number,
-    message: string,
+    readonly words: Words,
   ) {
-    super(message);
+    super(textOf(words));
   }
 }

@@ -34,8 +34,6 @@ export interface Write extends Key {
   due?: Due;
   /** From this moment the record counts as absent. */
   expiresAt?: number;
-  /** A power cut may lose it, but never while keeping a later write that lacks this mark. */
-  mayLag?: boolean;
 }
 
 /** Stored along with a write, all or nothing, whatever is there already. A counter keeps its value unless given one. */

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
 import { incidentId } from '../../shared/domain/incident/incident';
-import { nextRecheck } from '../../shared/domain/incident/schedule';
+import { nextRecheck } from '../../shared/domain/incident/parts/schedule';
 import { incidents } from '../../shared/domain/incident/stored';
 import { startFleetmend } from '../lab/fleetmend';
 import { scratchFolder } from '../lab/processes';

@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { isAlertName } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
-import { dueOf, isHeld, passDueAt } from '../../shared/domain/incident/incident';
+import { dueOf, passDueAt } from '../../shared/domain/incident/due';
+import { isHeld } from '../../shared/domain/incident/incident';
 import { recheck } from '../../shared/domain/reconcile/recheck';
 import { reconcile } from '../../shared/domain/reconcile/reconcile';
 import { isClosed } from '../../shared/domain/timeline/timeline';

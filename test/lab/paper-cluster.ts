@@ -1,5 +1,9 @@
-import { newIncident, passDueAt } from '../../shared/domain/incident/incident';
-import { consentFor } from '../../shared/domain/incident/transitions/on-assessment';
+import { refusedBy } from '../../shared/domain/incident/assessment';
+import { passDueAt } from '../../shared/domain/incident/due';
+import { newIncident } from '../../shared/domain/incident/incident';
+import { consentOfRun } from '../../shared/domain/incident/parts/active-run';
+import { approvalsIn, keyOfApproval } from '../../shared/domain/incident/parts/consent';
+import { wouldStart } from '../../shared/domain/incident/transitions/on-assessment';
 import { transition } from '../../shared/domain/incident/transitions/transition';
 import { policySchema } from '../../shared/domain/policy/schema';
 import { viewOf } from '../../shared/domain/queries/view';
@@ -37,11 +41,16 @@ export function paperCluster({ onWrite, spoil = (_before, after) => after }) {
   let [serial, startedOn] = [0, undefined];
 
   const isDenied = (resource) => !world.lasting.has(resource) && !world.patched.has(resource);
+  const voided = () =>
+    approvalsIn(consentOfRun(incident) ?? incident.consent)
+      .filter(({ by }) => world.revoked.has(by))
+      .map(keyOfApproval);
   const conditions = () => ({
     cluster: { name: 'a', mode: 'enforce', labels: {}, createdAt: 0 },
     policy: world.policy,
     pause: world.pause,
     rejectedElsewhere: [],
+    voided: voided(),
     readAt: world.now,
   });
 
@@ -67,9 +76,9 @@ export function paperCluster({ onWrite, spoil = (_before, after) => after }) {
 
   async function assessAndStart() {
     const { assessment } = await inspectAndRule({ ...conditions(), incident, now: world.now }, inspect);
-    const consent = consentFor(incident, assessment, world.now);
+    const consent = wouldStart(incident, assessment, world.now);
     const clearance = world.pause
-      ? { granted: false, reason: world.pause, paused: true }
+      ? refusedBy(world.pause)
       : { granted: true, run: `run-${++serial}`, approved: consent === 'approved' };
     apply({ type: 'assessed', assessment, clearance: consent && clearance });
     startedOn = digestOfConditions(conditions());
@@ -101,7 +110,7 @@ export function paperCluster({ onWrite, spoil = (_before, after) => after }) {
   /** A pass that starts a run ends before the write, so that people can cut in between the two. */
   async function pass() {
     if ((passDueAt(incident) ?? Infinity) > world.now) return false;
-    apply({ type: 'claimed', owner: 'worker' });
+    apply({ type: 'passBegan' });
     if (incident.state === 'repairing') for (const run of incident.runs.filter(isActive).reverse()) carryOn(run);
     else await assessAndStart();
     tendPatch();
@@ -114,6 +123,7 @@ export function paperCluster({ onWrite, spoil = (_before, after) => after }) {
     apply,
     pass,
     isDenied,
+    voided,
     record: () => incident,
     view: () => viewOf(incident),
     dueAt: () => passDueAt(incident),

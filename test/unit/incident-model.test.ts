@@ -20,7 +20,7 @@ const ACTORS = {
   ann: { by: 'ann' },
   bob: { by: 'bob' },
   cat: { by: 'cat' },
-  'anns-robot': { by: 'anns-robot', makers: [{ by: 'ann' }] },
+  'anns-robot': { by: 'anns-robot', makers: ['ann'] },
 };
 const personOf = (name) => (name === 'anns-robot' ? 'ann' : name);
 
@@ -28,44 +28,55 @@ const one = (...values) => fc.constantFrom(...values);
 const move = (is, fields = {}) => fc.record({ is: fc.constant(is), ...fields });
 const often = (weight, arbitrary) => ({ weight, arbitrary });
 const who = one(...Object.keys(ACTORS));
-const anyMove = fc.oneof(
+const DECISIONS = [
   often(8, move('work')),
-  often(4, move('settle')),
-  often(5, move('deny', { resource: one(...RESOURCES) })),
-  often(8, move('approve', { who, without: one(undefined, undefined, ...RESOURCES) })),
-  often(3, move('refuse', { who, verb: one('reject', 'undo', 'undo', 'cancel') })),
+  often(8, move('approve', { who, without: one(undefined, undefined, undefined, ...RESOURCES) })),
+  often(3, move('refuse', { who, verb: one('reject', 'reject', 'undo', 'undo', 'cancel') })),
   often(2, move('wave', { who, step: one('queue', 'turn', 'turn', 'halt') })),
-  often(4, move('pullRequest', { step: one('open', 'open', 'close', 'close', 'merge') })),
-  often(2, move('revoke', { who })),
+  often(5, move('pullRequest', { step: one('open', 'open', 'close', 'close', 'merge') })),
+  often(1, move('revoke', { who })),
+  often(1, move('wait', { ms: one(MINUTE, HOUR + 1, DAY + 1) })),
+];
+const CHANGES = [
+  often(4, move('settle')),
+  often(6, move('deny', { resource: one(...RESOURCES) })),
   often(2, move('pause')),
   often(2, move('fixByHand')),
   often(1, move('policy', { rule: one(...Object.keys(RULES)) })),
-  often(1, move('wait', { ms: one(MINUTE, HOUR + 1, DAY + 1) })),
+];
+const movesOf = (kinds, length) => fc.array(fc.oneof(...kinds), { minLength: length, maxLength: length });
+/** Short plays of nothing but decisions find the races between two approvers. Long ones follow several outages. */
+const script = fc.oneof(
+  often(2, fc.record({ rule: one('two'), moves: movesOf(DECISIONS, 16) })),
+  fc.record({ rule: one('auto', 'one', 'one', 'two', 'git'), moves: movesOf([...DECISIONS, ...CHANGES], 45) }),
 );
-const script = fc.record({
-  rule: one('auto', 'one', 'one', 'two', 'two', 'two', 'git'),
-  moves: fc.array(anyMove, { minLength: 30, maxLength: 50 }),
-});
 
 const planned = (view) => view.plan?.checks.map(({ right }) => right.resource) ?? [];
 
 function newPlay(spoil) {
-  const ledger = { rule: undefined, approvals: [], refused: new Set(), leftOut: new Set(), hasSaidNo: false };
-  const play = { ledger, wrongs: [], writes: 0, reported: new Set(), wave: undefined };
+  const ledger = {
+    rule: undefined,
+    approvals: [],
+    refused: new Set(),
+    undone: new Set(),
+    leftOut: new Set(),
+    hasSaidNo: false,
+  };
+  const play = { ledger, wrongs: [], played: [], writes: 0, reported: new Set(), wave: undefined };
   const onWrite = (resources) => {
     play.writes++;
     play.wrongs.push(...whyNotAllowed(play, resources));
-    for (const each of resources) for (const set of [ledger.refused, ledger.leftOut]) set.delete(each);
+    for (const each of resources) for (const set of [ledger.refused, ledger.undone, ledger.leftOut]) set.delete(each);
     ledger.approvals = [];
   };
   return Object.assign(play, { paper: paperCluster({ onWrite, spoil }) });
 }
 
 function whyNotAllowed({ ledger, paper: { world } }, resources) {
-  const { rule, approvals, refused } = ledger;
+  const { rule, approvals, refused, undone } = ledger;
   if (world.pause) return ['a grant during a pause'];
   if (rule === 'observe' || rule === 'git') return ['a grant against policy'];
-  const isRefused = resources.some((each) => refused.has(each));
+  const isRefused = resources.some((each) => refused.has(each) || undone.has(each));
   if (rule === 'auto' && !isRefused) return [];
   const forPlan = approvals.filter(({ shown }) => resources.every((each) => shown.includes(each)));
   const tests = [
@@ -96,8 +107,8 @@ function isTaken({ paper }, event) {
   }
 }
 
-function noteRejection({ ledger }, resources) {
-  for (const each of resources) ledger.refused.add(each);
+function noteRejection({ ledger }, resources, verb) {
+  for (const each of resources) ledger[verb === 'undo' ? 'undone' : 'refused'].add(each);
   for (const approval of ledger.approvals) approval.isRejected = true;
   ledger.hasSaidNo = true;
 }
@@ -105,7 +116,14 @@ function noteRejection({ ledger }, resources) {
 function approve(play, name, shown, extra) {
   const { paper, ledger } = play;
   const { without = [], rollout } = extra;
-  const decision = { verb: 'approve', ...ACTORS[name], planHash: shown.plan?.hash, pause: paper.world.pause, ...extra };
+  const decision = {
+    verb: 'approve',
+    ...ACTORS[name],
+    planHash: shown.plan?.hash,
+    pause: paper.world.pause,
+    voided: paper.voided(),
+    ...extra,
+  };
   if (paper.world.revoked.has(name) || !isTaken(play, { type: 'decided', ...decision })) return;
   const leftOut = planned(shown).filter((each) => without.includes(each));
   for (const each of leftOut) for (const set of [ledger.refused, ledger.leftOut]) set.add(each);
@@ -164,7 +182,7 @@ const MOVES = {
   refuse(play, { who, verb }) {
     const { paper } = play;
     const resources = verb === 'undo' ? [...paper.world.patched] : planned(paper.view());
-    if (isTaken(play, { type: 'decided', verb, ...ACTORS[who] })) noteRejection(play, resources);
+    if (isTaken(play, { type: 'decided', verb, ...ACTORS[who] })) noteRejection(play, resources, verb);
   },
   wave(play, { who, step }) {
     const { paper, wave } = play;
@@ -172,15 +190,27 @@ const MOVES = {
       const shown = paper.view();
       if (!shown.actions.includes('approve') || paper.world.revoked.has(who)) return;
       play.wave = { id: `rollout-${paper.world.now}`, who, shown, at: paper.world.now };
-      const queued = { rollout: play.wave.id, planHash: shown.plan.hash, reason: 'It waits for its wave.' };
-      return paper.apply({ type: 'queued', queued, revision: shown.revision });
+      const reason = { code: 'waits-for-wave', by: who, wave: 'prod', rollout: play.wave.id };
+      return paper.apply({
+        type: 'queued',
+        rollout: play.wave.id,
+        planHash: shown.plan.hash,
+        reason,
+        revision: shown.revision,
+      });
     }
     if (!wave) return;
     play.wave = undefined;
     const { id: rollout, shown, at } = wave;
     if (step === 'turn')
       approve(play, wave.who, shown, { rollout, revision: shown.revision, at, turnAt: paper.world.now });
-    else paper.apply({ type: 'dequeued', rollout, reason: 'It was halted.', revision: shown.revision });
+    else
+      paper.apply({
+        type: 'dequeued',
+        rollout,
+        reason: { code: 'rollout-ended', by: wave.who, rollout },
+        revision: shown.revision,
+      });
   },
   pullRequest(play, { step }) {
     const { paper } = play;
@@ -203,7 +233,7 @@ const MOVES = {
     paper.world.revoked.add(who);
   },
   pause({ paper }) {
-    paper.world.pause = paper.world.pause ? undefined : 'Repairs are paused.';
+    paper.world.pause = paper.world.pause ? undefined : { by: 'ann' };
     paper.apply({ type: 'recheckRequested', isRoutine: true });
   },
   policy({ paper, ledger }, { rule }) {
@@ -238,31 +268,73 @@ async function playOut({ rule, moves }, spoil) {
   for (const each of [...opening, ...moves]) {
     play.paper.world.now += 5;
     await MOVES[each.is](play, each);
+    // Undoing a patch that the owner's own rights have replaced does not reject those rights.
+    for (const resource of play.paper.world.lasting) play.ledger.undone.delete(resource);
     checkView(play);
+    play.played.push(each);
+    if (play.wrongs.length > 0) break;
   }
   return play;
 }
 
 const SEED = Number(process.env.FLEETMEND_MODEL_SEED ?? 20_300_101);
-const PLAYS = Number(process.env.FLEETMEND_MODEL_PLAYS ?? 1000);
+const PLAYS = Number(process.env.FLEETMEND_MODEL_PLAYS ?? 400);
 const scripts = fc.sample(script, { seed: SEED, numRuns: PLAYS });
 
-test('the model finds the decisions that do not hold yet', async () => {
-  const found = new Set();
+/** The first play that goes wrong, with its moves so far. */
+async function firstWrong(spoil) {
   let writes = 0;
   for (const each of scripts) {
-    const play = await playOut(each);
-    for (const wrong of play.wrongs) found.add(wrong);
+    const { wrongs, paper, played, ...play } = await playOut(each, spoil);
+    const history = paper.view().history.map(({ state, reason }) => `${state}: ${reason}`);
+    if (wrongs.length > 0) return { wrong: wrongs[0], moves: played.map((move) => JSON.stringify(move)), history };
     writes += play.writes;
   }
+  return { writes };
+}
+
+test('no grant is made without consent that still holds, and no rejection hides what happens later', async () => {
+  const { writes, ...wrong } = await firstWrong();
+  expect(wrong).toEqual({});
   expect(writes).toBeGreaterThan(PLAYS / 2);
-  expect([...found]).toEqual(
-    expect.arrayContaining([
-      'an approval outlived a rejection',
-      'an approval outlived its approver',
-      'one person approved twice',
-      'a fault that has gone is still shown',
-      'a rejection hid a later outage',
-    ]),
-  );
+});
+
+const isClosing = ({ changes }) => changes?.state === 'closed';
+const withOtherNames = ({ consent }) => ({
+  ...consent,
+  approvals: consent.approvals?.map((each) => ({ ...each, by: `${each.by} again` })),
+});
+
+test.each([
+  [
+    'a closed pull request leaves consent as it was',
+    'an approval outlived a rejection',
+    (before, after, event) => (isClosing(event) ? { ...after, consent: before.consent } : after),
+  ],
+  [
+    'a rejection leaves consent as it was',
+    'an approval outlived a rejection',
+    (before, after, { verb }) => (verb === 'reject' ? { ...after, consent: before.consent } : after),
+  ],
+  [
+    'an approval never expires',
+    'an approval outlived its time',
+    (_, after) =>
+      after.consent.is === 'granted' ? { ...after, consent: { ...after.consent, expiresAt: 4e12 } } : after,
+  ],
+  [
+    'it forgets who approved',
+    /outlived its approver|too few approvals|approved twice/,
+    (_, after) => ({ ...after, consent: withOtherNames(after) }),
+  ],
+  [
+    'a rejection still counts as current after its fault has ended',
+    'a rejection hid a later outage',
+    (_, { hold, ...after }) => ({
+      ...after,
+      hold: { ...hold, rejections: hold.rejections.map(({ isPast, ...each }) => each) },
+    }),
+  ],
+])('the model fails if %s', async (_, wrong, spoil) => {
+  expect((await firstWrong(spoil)).wrong).toMatch(wrong);
 });

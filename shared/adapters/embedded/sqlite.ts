@@ -70,16 +70,6 @@ function inTransaction<T>(db: Database.Database, work: () => T): T {
   }
 }
 
-/** The log is one file, so the next write that is synced takes this one to the disk with it. */
-function unsynced<T>(db: Database.Database, work: () => T): T {
-  db.exec('PRAGMA synchronous = NORMAL');
-  try {
-    return work();
-  } finally {
-    db.exec('PRAGMA synchronous = FULL');
-  }
-}
-
 function migrate(db: Database.Database): void {
   const { user_version: found } = db.prepare('PRAGMA user_version').get() as { user_version: number };
   if (found > MIGRATIONS.length) throw new Error('it was written by a newer fleetmend');
@@ -145,9 +135,9 @@ export function sqliteStore(file: string, now: () => number = Date.now): SqliteS
       (getMany.all({ collection, ids: JSON.stringify(ids), now: now() }) as StoredRow[]).map(toRow),
     async put(write, expected, effects = []) {
       const fields = { ...fieldsOf(write), now: now() };
-      const commit = (): boolean =>
-        withEffects(effects, () => (expected === undefined ? insert.run(fields) : update.run({ ...fields, expected })));
-      return write.mayLag ? unsynced(db, commit) : commit();
+      return withEffects(effects, () =>
+        expected === undefined ? insert.run(fields) : update.run({ ...fields, expected }),
+      );
     },
     remove: async ({ collection, id }, expected, effects = []) =>
       withEffects(effects, () => remove.run({ collection, id, expected, now: now() })),

@@ -2,11 +2,12 @@ import { sameSecret, sha256 } from '../../util/text';
 import { iso } from '../../util/time';
 import { newSecret } from '../../util/tokens';
 import { Problem } from '../errors';
+import type { Policy } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { audit } from '../timeline/audit';
-import type { Caller, Enrolment, Scope } from './authorize';
+import type { Actor, Caller, Enrolment, Scope } from './authorize';
 import { teamsUnder } from './authorize';
 
 interface Terms {
@@ -21,6 +22,8 @@ interface Terms {
 interface ApiToken extends Terms {
   hash: string;
   createdBy: string;
+  /** The provider's id of its maker, if they had signed in. */
+  createdByPerson?: string;
   createdAt: number;
   revokedAt?: number;
 }
@@ -34,34 +37,52 @@ export const apiTokens = collection<ApiToken>('api-tokens');
 export const nameInApiToken = (token: string): string | undefined =>
   /^fm[aet]\.([\w@+-][\w.@+-]{0,99})\.[\w-]{43}$/.exec(token)?.[1];
 
+export const hasEnded = ({ revokedAt, expiresAt = Infinity }: ApiToken, now: number): boolean =>
+  revokedAt !== undefined || expiresAt <= now;
+
+export const accessOfToken = (
+  { scopes, team }: ApiToken,
+  { teams }: Pick<Policy, 'teams'>,
+): Pick<Caller, 'scopes' | 'teams'> =>
+  team
+    ? { scopes: [], teams: teamsUnder([{ name: team, scope: scopes.includes('approve') ? 'approve' : 'read' }], teams) }
+    : { scopes, teams: [] };
+
+async function makersOf(ports: CorePorts, token: ApiToken): Promise<string[]> {
+  const makers: string[] = [];
+  for (let made: ApiToken | undefined = token; made && !makers.includes(made.createdBy); ) {
+    const { createdBy, createdByPerson }: ApiToken = made;
+    makers.push(createdBy, ...(createdByPerson ? [createdByPerson] : []));
+    made = createdBy === FIRST_ADMIN || createdByPerson ? undefined : await apiTokens.get(ports, createdBy);
+  }
+  return makers;
+}
+
 /** Nothing if there is no such token. Only its holder is told that it is revoked or has expired. */
 export async function callerOfApiToken(ports: CorePorts, name: string, hash: string): Promise<Caller | undefined> {
   const stored = await apiTokens.get(ports, name);
   if (!stored || !sameSecret(stored.hash, hash)) return undefined;
-  const { scopes, team, enrolment, expiresAt, revokedAt } = stored;
+  const { team, enrolment, expiresAt, revokedAt } = stored;
   if (revokedAt) throw new Problem(401, `The token ${name} was revoked at ${iso(revokedAt)}.`);
   if (expiresAt && expiresAt <= ports.now())
     throw new Problem(401, `The token ${name} expired at ${iso(expiresAt)}. An admin can make another.`);
-  if (!team) return { by: stored.name, scopes, teams: [], enrolment, expiresAt };
-  const scope = scopes.includes('approve') ? 'approve' : 'read';
-  const teams = teamsUnder([{ name: team, scope }], (await currentPolicy(ports)).teams);
-  if (teams.length === 0)
+  const access = accessOfToken(stored, team ? await currentPolicy(ports) : {});
+  if (team && access.teams.length === 0)
     throw new Problem(403, `The token ${name} is for the team ${team}, which is not in the policy now.`);
-  return { by: stored.name, scopes: [], teams, expiresAt };
+  return { by: stored.name, makers: await makersOf(ports, stored), ...access, enrolment, expiresAt };
 }
 
 /** Returns the token, which is stored only as its hash. */
-export async function createToken(ports: CorePorts, terms: Terms, by: string): Promise<string> {
+export async function createToken(ports: CorePorts, terms: Terms, { by, personId }: Actor): Promise<string> {
   const { name, scopes, team, enrolment, expiresAt } = terms;
   if (team && !(await currentPolicy(ports)).teams?.some((each) => each.name === team))
     throw new Problem(400, `There is no team ${team}. Add it under "teams" in the policy first.`);
-  // The first release takes any token that begins with "fma" for the whole fleet, and for ever.
   const prefix = enrolment ? 'fme' : team || expiresAt ? 'fmt' : 'fma';
   const token = `${prefix}.${name}.${newSecret()}`;
   await apiTokens.update(ports, name, (current) => {
-    if (RESERVED.includes(name) || (current && !current.revokedAt && (current.expiresAt ?? Infinity) > ports.now()))
+    if (RESERVED.includes(name) || (current && !hasEnded(current, ports.now())))
       throw new Problem(409, `The token name ${name} is taken.`);
-    return { ...terms, hash: sha256(token), createdBy: by, createdAt: ports.now() };
+    return { ...terms, hash: sha256(token), createdBy: by, createdByPerson: personId, createdAt: ports.now() };
   });
   const said = [
     ...scopes,

@@ -1,7 +1,7 @@
 import { plain, sameSecret, sha256, some } from '../../util/text';
 import { Problem } from '../errors';
 import type { Person } from '../identity';
-import type { Policy } from '../policy/schema';
+import type { Policy, Team } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { ApiPorts, CorePorts } from '../ports';
 import { callerOfApiToken, FIRST_ADMIN } from './api-tokens';
@@ -9,6 +9,7 @@ import type { Caller, Mandate } from './authorize';
 import { teamsUnder } from './authorize';
 
 export const PERSON_PREFIX = 'user:';
+export const SLACK_PREFIX = 'slack:';
 export const UNKNOWN_TOKEN = 'The token is unknown or revoked. Check that it is whole, and was made by this back end.';
 
 /** Whom a credential stands for. A session keeps this, and not what it may do, so that a revocation or a new policy holds at once. */
@@ -38,9 +39,20 @@ export function accessOfGroups(
   };
 }
 
+export const asApprovers = (teams: Team[]): Team[] => teams.map((team) => ({ ...team, scope: 'approve' }));
+
+export const callerOfMember = ({ slack, teams = [] }: Policy, member: string): Caller => ({
+  by: SLACK_PREFIX + member,
+  scopes: slack.approvers.includes(member) ? ['approve'] : [],
+  teams: asApprovers(teams.filter((team) => team.slack?.approvers.includes(member))),
+});
+
 async function callerOfPerson(ports: CorePorts, { id, name, groups }: Person): Promise<Caller> {
-  const { scopes, teams } = accessOfGroups(await currentPolicy(ports), groups);
-  if (scopes.length + teams.length > 0) return { by: PERSON_PREFIX + name, personId: id, scopes, teams };
+  const policy = await currentPolicy(ports);
+  const named = [...(policy.access ?? []), ...(policy.teams ?? [])].flatMap((entry) => entry.groups);
+  const actor = { by: PERSON_PREFIX + name, personId: id, groups: groups.filter((group) => named.includes(group)) };
+  const { scopes, teams } = accessOfGroups(policy, groups);
+  if (scopes.length + teams.length > 0) return { ...actor, scopes, teams };
   const theirs =
     groups.length > 0
       ? `Their groups are: ${some(groups.map(plain), 20)}.`

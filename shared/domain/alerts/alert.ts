@@ -1,5 +1,6 @@
 import type { Description } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
+import { withCodedReasons } from '../migrations/timeline';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import type { Listing } from '../timeline/listing';
@@ -9,8 +10,7 @@ import {
   CLOSED_RETENTION,
   HELD_RETENTION,
   isClosed,
-  STATES,
-  TIMELINE_KEYS,
+  isKnownTimeline,
   timelineOf,
   unannouncedSince,
 } from '../timeline/timeline';
@@ -32,6 +32,7 @@ export const ALERT_NAMES = [
   'renewal',
   'git',
   'sink',
+  'newer-version',
 ] as const;
 export type AlertName = (typeof ALERT_NAMES)[number];
 
@@ -77,8 +78,8 @@ function expiryOf(alert: Alert): number | undefined {
 }
 
 export const alerts = collection<Alert>('alerts', {
-  storedKeys: TIMELINE_KEYS,
-  isUnderstood: ({ name, state }) => isAlertName(name) && STATES.includes(state),
+  migrations: [withCodedReasons],
+  isUnderstood: (alert) => isAlertName(alert.name) && isKnownTimeline(alert),
   due: (alert) => ({ recheck: alert.clearsAt, notify: unannouncedSince(alert) }),
   expiresAt: expiryOf,
   ...listedAs(listingOf),
@@ -86,7 +87,7 @@ export const alerts = collection<Alert>('alerts', {
 
 /** The first release kept alerts among the incidents. They are read from there until the backfill has moved them. */
 const alertsAmongIncidents = collection<Omit<Alert, 'name'> & { repair: AlertName; recheckAt?: number }>('incidents', {
-  storedKeys: TIMELINE_KEYS,
+  migrations: [withCodedReasons],
 });
 
 async function olderAlert(ports: CorePorts, id: string): Promise<Alert | undefined> {

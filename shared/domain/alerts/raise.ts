@@ -3,9 +3,10 @@ import { canonical } from '../../util/text';
 import { HOUR } from '../../util/time';
 import type { CorePorts } from '../ports';
 import { removeExpired } from '../timeline/listing';
+import { said } from '../timeline/reasons';
 import { isClosed, move, newTimeline } from '../timeline/timeline';
 import type { Alert, AlertKey } from './alert';
-import { alertId, alerts, changeAlert } from './alert';
+import { alertId, alerts, changeAlert, FLEET } from './alert';
 
 /** Raising an alert that stands already tells nobody again. With `lasts`, it clears by itself. */
 export async function raise(ports: CorePorts, key: AlertKey, description: Description, lasts?: number): Promise<void> {
@@ -16,12 +17,12 @@ export async function raise(ports: CorePorts, key: AlertKey, description: Descri
     const before = current ?? { ...key, ...newTimeline(now), count: 0, firstSeen: now };
     const alert = { ...before, description, lastSeen: now, count: before.count + 1, clearsAt: lasts && now + lasts };
     if (alert.state === 'rejected') return alert;
-    return move(alert, 'needs-human', description.summary, now, isClosed(alert) ? { notifyLevel: 'alarm' } : {});
+    return move(alert, 'needs-human', said(description.summary), now, isClosed(alert) ? { notifyLevel: 'alarm' } : {});
   });
 }
 
 const cleared = (alert: Alert, reason: string, now: number): Alert =>
-  isClosed(alert) ? alert : move({ ...alert, clearsAt: undefined }, 'resolved', reason, now);
+  isClosed(alert) ? alert : move({ ...alert, clearsAt: undefined }, 'resolved', said(reason), now);
 
 export async function clear(ports: CorePorts, key: AlertKey, reason: string): Promise<void> {
   await changeAlert(ports, alertId(key), (current) => current && cleared(current, reason, ports.now()));
@@ -49,4 +50,13 @@ export function raiseFlood(ports: CorePorts, cluster: string, namespace: string 
       'Its further faults are recorded later, and other namespaces are not affected. Look for one pod that fails in many ways.',
   };
   return raise(ports, { name: 'flood', cluster, variant: namespace }, description, HOUR);
+}
+
+export function raiseNewerVersion(ports: CorePorts): Promise<void> {
+  const description = {
+    summary:
+      'A newer fleetmend wrote some of the records in the store. This one leaves them untouched, and out of its lists.',
+    advice: 'Upgrade this fleetmend. Until then, nothing is done about the faults in those records.',
+  };
+  return raise(ports, { name: 'newer-version', cluster: FLEET }, description, HOUR);
 }

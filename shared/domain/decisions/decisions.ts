@@ -1,11 +1,10 @@
 import { isGrant } from '../../engine/patches/coverage';
-import { isApplied } from '../../engine/steps/run';
 import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
+import { checkHealth } from '../fleet/checkup';
 import { clusterAsEnforced, clusters, identityOf } from '../fleet/clusters';
 import { changeHealth } from '../fleet/health';
 import { pauseIn } from '../fleet/pauses';
-import { checkHealth } from '../fleet/reach';
 import { placeOf, whyNoPullRequest } from '../incident/git-fix';
 import type { Incident } from '../incident/incident';
 import { patchRunsOf } from '../incident/patch';
@@ -16,7 +15,7 @@ import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts, CorePorts } from '../ports';
 import { changeTimeline, findIncident } from '../queries/incidents';
 import { noSuchIncident } from '../queries/visibility';
-import { conditionsOf, whyNoUpkeep } from '../reconcile/conditions';
+import { conditionsOf, voidedApprovals, whyNoUpkeep } from '../reconcile/conditions';
 import { indexRejection } from '../reconcile/rejection-index';
 import { timelineOf } from '../timeline/timeline';
 
@@ -45,11 +44,12 @@ export async function decideIncident(
     throw new Problem(409, `Cannot undo ${id}. Its cluster, ${incident.cluster}, ${why}.`);
   }
   const pause = verb === 'approve' ? await pauseIn(ports, incident.cluster) : undefined;
+  const voided = cluster && (await voidedApprovals(ports, incident, cluster, await currentPolicy(ports)));
   const decide = (current: Incident | undefined): Incident => {
     if (!current) throw noSuchIncident(id);
     guard?.(current);
     const pinned = transition(current, { type: 'pinned', cluster: cluster && identityOf(cluster) }, ports.now());
-    return transition(pinned, { type: 'decided', ...decision, pause }, ports.now());
+    return transition(pinned, { type: 'decided', ...decision, pause, voided }, ports.now());
   };
   await indexRejection(ports, decide(incident));
   return incidents.update(ports, id, decide);
@@ -66,8 +66,8 @@ export async function recheckNow(ports: ClusterPorts, id: string): Promise<Incid
   }
   return incidents.update(ports, id, (current) => {
     if (!current) throw noSuchIncident(id);
-    const inPlaceCheckAt = current.runs.some(isApplied) ? ports.now() : undefined;
-    return transition({ ...current, inPlaceCheckAt }, { type: 'recheckRequested' }, ports.now());
+    const reviewed = transition(current, { type: 'reviewRequested' }, ports.now());
+    return transition(reviewed, { type: 'recheckRequested' }, ports.now());
   });
 }
 

@@ -8,6 +8,7 @@ import type { AgentPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { clusterNamed, clusters, isCurrentToken, type TokenHash } from './clusters';
 import { changeHealth } from './health';
+import { HasAnotherName, reserveName } from './names';
 
 export const FIRST_POLL_WITHIN = 15 * MINUTE;
 /** How often an agent's presence is written down. Where polls are not held open, each write is paid for. */
@@ -74,6 +75,9 @@ async function pinCluster(ports: CorePorts, agent: Agent, { clusterUid }: Hello)
       `The name ${name} belongs to another cluster: this agent's kube-system has the UID ${clusterUid}. ${advice}`,
     );
   }
+  await reserveName(ports, clusterUid, name).catch(async (error) => {
+    throw error instanceof HasAnotherName ? await refuseAgent(ports, agent, error.message) : error;
+  });
   await clusters.update(ports, name, (current) =>
     current && !current.uid ? { ...current, uid: clusterUid } : current,
   );

@@ -1,57 +1,10 @@
-import { type CheckResult, checkRights } from '../../engine/inspect/check-rights';
-import { messageOf } from '../../util/errors';
-import { iso, SECOND } from '../../util/time';
+import type { CheckResult } from '../../engine/inspect/check-rights';
+import { iso } from '../../util/time';
 import type { ClusterPorts } from '../ports';
-import { askAndWait } from './agent-tasks';
-import { accessOf, type Cluster, hasAgent } from './clusters';
-import { claimsOf } from './credentials';
-import { describeStray, failingSources, healths } from './health';
-import { reach, reachAgent } from './reach';
-
-async function checkApiServer(
-  ports: ClusterPorts,
-  cluster: Cluster,
-  namespace: string | undefined,
-): Promise<CheckResult[]> {
-  try {
-    const { kube } = await reach(ports, cluster, { isUrgent: true });
-    const results: CheckResult[] = [
-      { name: 'API server', status: 'ok', detail: `${cluster.server} runs ${await kube.version()}` },
-    ];
-    const account = cluster.access?.expiresAt && claimsOf(await accessOf(ports, cluster))?.account;
-    if (account) {
-      const renews = await kube.allows({
-        verb: 'create',
-        resource: 'serviceaccounts',
-        subresource: 'token',
-        namespace: account.namespace,
-        name: account.name,
-      });
-      const detail = `${renews ? 'renews itself' : 'may not renew itself'}; this one expires at ${iso(cluster.access?.expiresAt ?? 0)}`;
-      results.push({ name: 'repairer token', status: renews ? 'ok' : 'failed', detail });
-    }
-    return [...results, ...(await checkRights(kube, namespace))];
-  } catch (error) {
-    const next = /\b401\b/.test(messageOf(error)) ? ` Run "fleetmend cluster add ${cluster.name}" again.` : '';
-    return [{ name: 'API server', status: 'failed', detail: messageOf(error) + next }];
-  }
-}
-
-const AGENT_WAIT = 20 * SECOND;
-
-/** Nothing if it has been asked, and has not answered yet. */
-async function checkAgent(
-  ports: ClusterPorts,
-  cluster: Cluster,
-  namespace?: string,
-): Promise<CheckResult[] | undefined> {
-  try {
-    await reachAgent(ports, cluster);
-    return await askAndWait(ports, cluster, `check-${namespace ?? ''}`, { op: 'check', namespace }, AGENT_WAIT);
-  } catch (error) {
-    return [{ name: 'agent', status: 'failed', detail: messageOf(error) }];
-  }
-}
+import { type Cluster, clusters } from './clusters';
+import { engineOf } from './engines';
+import { changeHealth, describeStray, failingSources, healths, updateHealthAlert } from './health';
+import { ClusterDown, nextProbe, whyOutOfReach } from './reach';
 
 async function checkForwarder(ports: ClusterPorts, name: string): Promise<CheckResult[]> {
   const health = await healths.get(ports, name);
@@ -82,9 +35,32 @@ export async function checkCluster(
   cluster: Cluster,
   namespace?: string,
 ): Promise<{ items: CheckResult[]; pending?: true }> {
-  const items = await (hasAgent(cluster) ? checkAgent : checkApiServer)(ports, cluster, namespace);
+  const items = await engineOf(ports, cluster).check(namespace);
   const forwarder = await checkForwarder(ports, cluster.name);
   if (items) return { items: [...items, ...forwarder] };
   const detail = 'has not answered yet; check that its pod runs, and read its log';
   return { items: [{ name: 'agent', status: 'failed', detail }, ...forwarder], pending: true };
+}
+
+/** The work of a health record that is due. */
+export async function checkHealth(ports: ClusterPorts, name: string): Promise<void> {
+  const [cluster, health] = await Promise.all([clusters.get(ports, name), healths.get(ports, name)]);
+  // Silence is looked into too, so that a cluster that has gone altogether gets the one alert that says so.
+  const isProbeDue = [health?.api?.probeAt, health?.silentAt].some((at = Infinity) => at <= ports.now());
+  if (isProbeDue) {
+    const isProbed = cluster !== undefined && !whyOutOfReach(ports, cluster);
+    if (isProbed) {
+      await engineOf(ports, cluster)
+        .probe()
+        .catch((error) => {
+          if (!(error instanceof ClusterDown)) throw error;
+        });
+    }
+    await changeHealth(ports, name, ({ api: { problem, probeAt } = {}, silentAt = Infinity }) => {
+      if (!isProbed) return { api: {} };
+      if (!problem) return { api: { probeAt: nextProbe(ports) } };
+      return silentAt <= ports.now() ? { api: { probeAt, problem: { ...problem, isLasting: true } } } : undefined;
+    });
+  }
+  await updateHealthAlert(ports, name);
 }

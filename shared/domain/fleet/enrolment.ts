@@ -5,6 +5,7 @@ import type { ClusterPorts } from '../ports';
 import { agents } from './agents';
 import { clusters, hasAgent } from './clusters';
 import { removedClusters } from './identity';
+import { HasAnotherName } from './names';
 import { nameTaken, type Registered, register } from './registration';
 import type { Registration } from './registration-schema';
 
@@ -58,5 +59,11 @@ export async function enrol(
       409,
       `The name ${name} has been used before, and there is no uid to tell the two apart. Register it with "fleetmend cluster add".`,
     );
-  return register(ports, name, { ...registration, labels: enrolment.labels }, by, true);
+  // This caller may not learn the names of other clusters.
+  const registered = await register(ports, name, { ...registration, labels: enrolment.labels }, by, true).catch(
+    (error) => {
+      throw error instanceof HasAnotherName ? new HasAnotherName() : error;
+    },
+  );
+  return { ...registered, warnings: undefined };
 }

@@ -4,6 +4,7 @@ import { earliest, HOUR, MINUTE, SECOND } from '../../util/time';
 import type { AlertName } from '../alerts/alert';
 import { clear, raise } from '../alerts/raise';
 import type { CorePorts } from '../ports';
+import type { Claim } from '../store/claim';
 import { collection } from '../store/collection';
 import { partOf } from '../store/counters';
 import type { Cluster } from './clusters';
@@ -11,6 +12,7 @@ import { isLocal } from './clusters';
 import { requestScan } from './scans';
 
 const MISSED_BEATS = 3;
+const KEPT_GAPS = 8;
 const FIRST_BEAT_WITHIN = 15 * MINUTE;
 
 /** Why the back end cannot work in a cluster. */
@@ -25,6 +27,8 @@ export interface ApiProblem {
 /** Kept apart from the cluster's record, and small, because it is written at every heartbeat. */
 export interface Health {
   heardAt?: number;
+  /** The last stretches in which its forwarder was not heard, whether that or the back end was away. */
+  gaps?: [from: number, until: number][];
   /** The forwarder's. The first release does not say. */
   version?: string;
   /** When it will count as silent. Unset once it does. */
@@ -40,7 +44,7 @@ export interface Health {
   /** Findings that this back end could not read. */
   skipped: number;
   /** Whether its API server answers, and when that is asked next. */
-  api?: { probeAt?: number; problem?: ApiProblem };
+  api?: { probeAt?: number; problem?: ApiProblem; claim?: Claim };
   /** Why its token could not be renewed. */
   renewalProblem?: string;
   /** A digest of the alert that people were last told of. */
@@ -187,6 +191,22 @@ export async function startHealth(ports: CorePorts, cluster: Cluster, probeAt: n
   });
 }
 
+function gapsAfter(health: Health | undefined, { intervalSeconds }: Heartbeat, now: number): Health['gaps'] {
+  const { heardAt, gaps = [] } = health ?? {};
+  if (heardAt === undefined || now - heardAt <= 2 * intervalSeconds * SECOND) return health?.gaps;
+  const all: Health['gaps'] = [...gaps, [heardAt, now]];
+  const [oldest, next, ...rest] = all;
+  // The two oldest become one, so that no silence is forgotten.
+  return oldest && next && all.length > KEPT_GAPS ? [[oldest[0], next[1]], ...rest] : all;
+}
+
+/** When the forwarder has been heard for `ms` in all since some time, if it goes on being heard. */
+export const heardForAt = ({ gaps = [] }: Health, since: number, ms: number): number =>
+  gaps.reduce(
+    (end, [from, until]) => (from < end && until > since ? end + until - Math.max(from, since) : end),
+    since + ms,
+  );
+
 export async function recordHeartbeat(ports: CorePorts, cluster: Cluster, beat: Heartbeat): Promise<void> {
   const { name } = cluster;
   // Before the record, so that a failure between them is made good by the next heartbeat.
@@ -208,6 +228,7 @@ export async function recordHeartbeat(ports: CorePorts, cluster: Cluster, beat: 
       skipped: 0,
       api: { probeAt: ports.now() },
       ...current,
+      gaps: gapsAfter(current, beat, ports.now()),
       heardAt: ports.now(),
       silentAt: isLocal(cluster) ? undefined : ports.now() + MISSED_BEATS * beat.intervalSeconds * SECOND,
       alerts: !isLocal(cluster),

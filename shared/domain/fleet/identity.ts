@@ -1,7 +1,7 @@
 import { DAY } from '../../util/time';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { type Cluster, clusters, identityOf } from './clusters';
+import { type Cluster, identityOf } from './clusters';
 
 const REMEMBERED = 365 * DAY;
 
@@ -14,25 +14,6 @@ export const removedClusters = collection<Named & { removedAt: number; agentToke
     expiresAt: ({ removedAt }) => removedAt + REMEMBERED,
   },
 );
-
-/** The name that each cluster was first registered under. */
-const clusterNames = collection<{ name: string }>('cluster-names');
-
-/** Notes a cluster's name, and warns if it is registered under another too. */
-export async function warningsOnName(ports: CorePorts, { name, uid }: Cluster): Promise<string[] | undefined> {
-  const first = uid && (await clusterNames.get(ports, uid))?.name;
-  if (!uid || first === name) return undefined;
-  if (first && (await clusters.get(ports, first))?.uid === uid)
-    return [
-      `This cluster is also registered as ${first}. Incidents, rejections and pauses are kept by name, so those of ${first} do not hold for ${name}. Remove one of the two.`,
-    ];
-  await clusterNames.update(ports, uid, () => ({ name }));
-  return first
-    ? [
-        `This cluster was registered as ${first} before. The rejections and the pause of ${first} do not hold for ${name}.`,
-      ]
-    : undefined;
-}
 
 export const namedOf = (cluster: Cluster): Named => ({
   ...identityOf(cluster),

@@ -1,12 +1,19 @@
-import { quoted } from '../../util/text';
 import { FLEET } from '../alerts/alert';
 import { requestRecheck } from '../policy/recheck-requests';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { audit } from '../timeline/audit';
+import { describeReason, type Reason } from '../timeline/reasons';
 import { clusterNamed } from './clusters';
 
-export const pauses = collection<{ cluster: string; by: string; at: number; reason?: string }>('pauses');
+export interface Pause {
+  cluster: string;
+  by: string;
+  at: number;
+  reason?: string;
+}
+
+export const pauses = collection<Pause>('pauses');
 
 /** Returns whether a pause still applies: a cluster's own can end while the fleet's goes on. */
 export async function setPaused(
@@ -25,8 +32,10 @@ export async function setPaused(
   return paused || (await pauses.get(ports, FLEET)) !== undefined;
 }
 
-/** Why repairs are paused in a cluster, if they are. */
-export async function pauseIn(ports: CorePorts, cluster: string): Promise<string | undefined> {
-  const pause = (await Promise.all([FLEET, cluster].map((id) => pauses.get(ports, id)))).find(Boolean);
-  return pause && `Repairs were paused by ${pause.by}.${quoted(pause.reason)}`;
-}
+/** The pause that holds in a cluster, if there is one. */
+export const pauseIn = async (ports: CorePorts, cluster: string): Promise<Pause | undefined> =>
+  (await Promise.all([FLEET, cluster].map((id) => pauses.get(ports, id)))).find(Boolean);
+
+export const reasonOfPause = ({ by, reason: comment }: Pause): Reason => ({ code: 'paused', by, comment });
+
+export const describePause = (pause: Pause): string => describeReason(reasonOfPause(pause));

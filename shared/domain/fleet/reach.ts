@@ -1,13 +1,14 @@
-import { type Kube, KubeError, type Ref, readClusterUid } from '../../engine/kube';
-import { readingAhead } from '../../engine/kube/read-ahead';
+import { type Kube, KubeError, readClusterUid } from '../../engine/kube';
 import type { SharedReads } from '../../engine/kube/shared-reads';
 import { sharedReads } from '../../engine/kube/shared-reads';
 import { messageOf } from '../../util/errors';
 import { HOUR, MINUTE, SECOND } from '../../util/time';
 import type { ClusterPorts } from '../ports';
+import { type Claiming, whileClaimed } from '../store/claim';
 import { agents, whyUnavailable } from './agents';
-import { type Cluster, clusters, hasAgent, isLocal, kubeOf } from './clusters';
-import { type ApiProblem, changeHealth, healths, updateHealthAlert } from './health';
+import { type Cluster, clusters, isLocal, kubeOf } from './clusters';
+import { type ApiProblem, changeHealth, type Health, healths } from './health';
+import { noteName } from './names';
 
 /** Longer than a probe can take. */
 const PROBE_CLAIM = 9 * SECOND;
@@ -32,12 +33,6 @@ export interface Reached {
   uid?: string;
 }
 
-interface Reading {
-  sharedSince?: number;
-  /** What the caller will read first. It is asked for beside the probe, and given only if the probe succeeds. */
-  ahead?: Ref[];
-}
-
 export const nextProbe = (ports: ClusterPorts): number => ports.now() + (ports.probeIntervalMs ?? HOUR);
 
 /** Why this process has no way to the cluster at all, if it has none. */
@@ -49,15 +44,13 @@ export const whyOutOfReach = (ports: ClusterPorts, cluster: Cluster): string | u
 async function probe(
   ports: ClusterPorts,
   cluster: Cluster,
-  { sharedSince, ahead = [] }: Reading,
+  sharedSince: number | undefined,
 ): Promise<Reached | Pick<ApiProblem, 'state' | 'message'>> {
   try {
     const kube = await kubeOf(ports, cluster);
     const reads =
       sharedSince === undefined ? { kube, hasBorrowed: () => false } : sharedReads(kube, sharedSince, ports.now);
-    const probing = readClusterUid(reads.kube);
-    reads.kube = readingAhead(reads.kube, ahead);
-    const uid = (await probing) ?? cluster.uid;
+    const uid = (await readClusterUid(reads.kube)) ?? cluster.uid;
     if (uid === (cluster.uid ?? uid)) return { kube, reads, uid };
     return {
       state: 'replaced',
@@ -69,15 +62,14 @@ async function probe(
   }
 }
 
-/** Throws unless it is this caller's turn to probe a cluster that is down. */
-async function claimProbe(ports: ClusterPorts, name: string): Promise<void> {
-  let refusal: ClusterDown | undefined;
-  await changeHealth(ports, name, ({ api: { problem, probeAt = 0 } = {} }) => {
-    refusal = problem && probeAt > ports.now() ? new ClusterDown(problem.message, probeAt + SECOND) : undefined;
-    return problem && !refusal ? { api: { problem, probeAt: ports.now() + PROBE_CLAIM } } : undefined;
-  });
-  if (refusal) throw refusal;
-}
+/** While a cluster is down, one worker at a time probes it, once its pause is over. */
+const PROBING: Claiming<Health> = {
+  records: healths,
+  lastsMs: PROBE_CLAIM,
+  take: (health, now) => ((health.api?.probeAt ?? 0) <= now ? health : undefined),
+  claimOf: ({ api }) => api?.claim,
+  withClaim: (health, claim) => ({ ...health, api: { ...health.api, claim, probeAt: claim.until } }),
+};
 
 async function recordFailure(
   ports: ClusterPorts,
@@ -94,6 +86,19 @@ async function recordFailure(
   return new ClusterDown(failure.message, (health?.api?.probeAt ?? ports.now()) + SECOND);
 }
 
+async function probeAndRecord(ports: ClusterPorts, cluster: Cluster, sharedSince?: number): Promise<Reached> {
+  const [{ name }, began] = [cluster, ports.now()];
+  const result = await probe(ports, cluster, sharedSince);
+  if ('state' in result) throw await recordFailure(ports, name, result, began);
+  if (result.uid && !cluster.uid) {
+    await noteName(ports, result.uid, name);
+    await clusters.update(ports, name, (current) =>
+      current && !current.uid && current.namedAt === cluster.namedAt ? { ...current, uid: result.uid } : current,
+    );
+  }
+  return result;
+}
+
 /**
  * A client for a cluster that answers, and that is the one that was registered. While it is down, all its incidents share
  * one probe, with a growing pause, and get `ClusterDown` without waiting. An urgent caller probes whatever the pause.
@@ -101,24 +106,21 @@ async function recordFailure(
 export async function reach(
   ports: ClusterPorts,
   cluster: Cluster,
-  { isUrgent, ...reading }: Reading & { isUrgent?: boolean } = {},
+  { isUrgent, sharedSince }: { isUrgent?: boolean; sharedSince?: number } = {},
 ): Promise<Reached> {
   const { name } = cluster;
   const outOfReach = whyOutOfReach(ports, cluster);
   if (outOfReach) throw new ClusterDown(outOfReach, ports.now() + HOUR);
-  const wasDown = (await healths.get(ports, name))?.api?.problem !== undefined;
-  if (wasDown && !isUrgent) await claimProbe(ports, name);
-
-  const began = ports.now();
-  const result = await probe(ports, cluster, wasDown ? {} : reading);
-  if ('state' in result) throw await recordFailure(ports, name, result, began);
-  if (wasDown) await changeHealth(ports, name, () => ({ api: { probeAt: nextProbe(ports) } }));
-  if (result.uid && !cluster.uid) {
-    await clusters.update(ports, name, (current) =>
-      current && !current.uid && current.namedAt === cluster.namedAt ? { ...current, uid: result.uid } : current,
-    );
+  const { problem, probeAt = 0 } = (await healths.get(ports, name))?.api ?? {};
+  if (!problem) return probeAndRecord(ports, cluster, sharedSince);
+  async function probeAgain(): Promise<Reached> {
+    const reached = await probeAndRecord(ports, cluster);
+    await changeHealth(ports, name, () => ({ api: { probeAt: nextProbe(ports) } }));
+    return reached;
   }
-  return result;
+  const reached = await (isUrgent ? probeAgain() : whileClaimed(ports, PROBING, name, probeAgain));
+  if (reached) return reached;
+  throw new ClusterDown(problem.message, Math.max(probeAt, ports.now()) + SECOND);
 }
 
 /** The same for a cluster with an agent, which is there if it has asked for work of late. */
@@ -130,25 +132,4 @@ export async function reachAgent(ports: ClusterPorts, { name }: Cluster): Promis
     return void (problem && (await changeHealth(ports, name, () => ({ api: { probeAt: nextProbe(ports) } }))));
   if (problem && probeAt > ports.now()) throw new ClusterDown(message, probeAt + SECOND);
   throw await recordFailure(ports, name, { state: 'agent-absent', message }, ports.now());
-}
-
-/** The work of a health record that is due. */
-export async function checkHealth(ports: ClusterPorts, name: string): Promise<void> {
-  const [cluster, health] = await Promise.all([clusters.get(ports, name), healths.get(ports, name)]);
-  // Silence is looked into too, so that a cluster that has gone altogether gets the one alert that says so.
-  const isProbeDue = [health?.api?.probeAt, health?.silentAt].some((at = Infinity) => at <= ports.now());
-  if (isProbeDue) {
-    const isProbed = cluster !== undefined && !whyOutOfReach(ports, cluster);
-    if (isProbed) {
-      await (hasAgent(cluster) ? reachAgent(ports, cluster) : reach(ports, cluster)).catch((error) => {
-        if (!(error instanceof ClusterDown)) throw error;
-      });
-    }
-    await changeHealth(ports, name, ({ api: { problem, probeAt } = {}, silentAt = Infinity }) => {
-      if (!isProbed) return { api: {} };
-      if (!problem) return { api: { probeAt: nextProbe(ports) } };
-      return silentAt <= ports.now() ? { api: { probeAt, problem: { ...problem, isLasting: true } } } : undefined;
-    });
-  }
-  await updateHealthAlert(ports, name);
 }

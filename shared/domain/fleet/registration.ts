@@ -22,6 +22,7 @@ import { claimsOf, sealAccess } from './credentials';
 import { DEFAULT_OVERLAP, reserveToken, rotated } from './forwarder-tokens';
 import { healths, startHealth } from './health';
 import { type Succession, successionOf } from './identity';
+import { reserveName } from './names';
 import { nextProbe } from './reach';
 import type { AgentRegistration, DirectRegistration, Registration } from './registration-schema';
 
@@ -31,7 +32,7 @@ export interface Registered {
   /** Only when one was made. It is never shown again. */
   clusterToken?: string;
   agentToken?: string;
-  warning?: string;
+  warnings?: string[];
 }
 
 const THROUGH_RANCHER =
@@ -154,6 +155,7 @@ export async function register(
     : directConnection(ports, name, registration, existing));
   const { earlier, ...identity } = connection.succession;
   const namespace = registration.namespace ?? connection.namespace;
+  const formerName = connection.isNew && identity.uid ? await reserveName(ports, identity.uid, name) : undefined;
 
   const made = existing || clusterTokenHash ? undefined : newForwarderToken(name);
   const hash = made ? sha256(made) : clusterTokenHash;
@@ -191,9 +193,12 @@ export async function register(
       await requestRecheck(ports, name, { withRuns: hasMoved, withTeams: haveLabelsChanged(before, cluster) });
   }
   const keepsToken = earlier === 'other' && before?.forwarderTokens[0]?.hash === cluster.forwarderTokens[0]?.hash;
-  const warning = keepsToken ? tokenKept(name) : undefined;
-  return { cluster, created: !before, clusterToken: before ? undefined : made, agentToken, warning };
+  const warnings = [...(keepsToken ? [tokenKept(name)] : []), ...(formerName ? [renamed(formerName, name)] : [])];
+  return { cluster, created: !before, clusterToken: before ? undefined : made, agentToken, warnings };
 }
+
+const renamed = (former: string, name: string): string =>
+  `This cluster was registered as ${former} before. The rejections and the pause of ${former} do not hold for ${name}.`;
 
 const tokenKept = (name: string): string =>
   `The name ${name} now means another cluster, and keeps its forwarder token. An older forwarder that still runs in the earlier cluster would have its faults shown as this one's. Stop it, or give this cluster a new token: "fleetmend cluster rotate ${name} --overlap 0 --install".`;
@@ -237,6 +242,7 @@ export async function registerLocal(
   await reserveToken(ports, cluster.name, sha256(token));
   const before = await clusters.get(ports, cluster.name);
   const { earlier, ...identity } = await successionOf(ports, cluster.name, before, cluster);
+  if (identity.uid) await reserveName(ports, identity.uid, cluster.name);
   const after = await clusters.update(ports, cluster.name, (current) => ({
     ...cluster,
     ...identity,

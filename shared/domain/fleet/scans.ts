@@ -1,6 +1,7 @@
 import type { ScanGaps } from '../../engine/protocol/messages';
 import { MINUTE } from '../../util/time';
 import type { CorePorts } from '../ports';
+import type { Claim } from '../store/claim';
 import { collection } from '../store/collection';
 
 export const SHORTEST_GAP = MINUTE;
@@ -18,13 +19,15 @@ export interface Scan {
   endedAt?: number;
   /** Set while one is under way. It is `outdated` if another was asked for since it began. */
   running?: 'current' | 'outdated';
+  /** Set while a worker has it. */
+  claim?: Claim;
   /** From the last scan that finished. */
   report?: ScanReport;
   /** How many have failed since then, and why the last one did. */
   failure?: { count: number; message: string };
 }
 
-export const scans = collection<Scan>('scans', { due: ({ dueAt }) => ({ recheck: dueAt }) });
+export const scans = collection<Scan>('scans', { due: ({ dueAt, claim }) => ({ recheck: claim?.until ?? dueAt }) });
 
 export async function requestScan(ports: CorePorts, cluster: string): Promise<void> {
   await scans.update(ports, cluster, (current): Scan => {

@@ -1,61 +1,39 @@
-import { counted } from '../../util/text';
-import { DAY, iso } from '../../util/time';
+import { headcountOf, isSamePerson } from '../access/approvers';
 import type { Actor } from '../access/authorize';
-import { PERSON_PREFIX } from '../access/holders';
 import type { RuleRef } from '../policy/rules';
-import type { Approval, Incident } from './incident';
-
-/** How long an approval waits for the others that its rule asks for. */
-export const PARTIAL_APPROVAL_LIFETIME = DAY;
-export const SLACK_PREFIX = 'slack:';
+import type { Reason } from '../timeline/reasons';
+import type { Incident } from './incident';
+import { type Approval, type Granted, lapsesAt, partialApprovalsAt } from './parts/consent';
 
 export const approvalsNeeded = ({ rule }: { rule?: RuleRef }): number => rule?.approvals ?? 1;
-
-/** How many different people these are for certain. A member of Slack may be someone who has signed in too. */
-export function headcountOf(approvers: Actor[]): number {
-  const count = (those: Actor[]): number => new Set(those.map(({ by, personId }) => personId ?? by)).size;
-  const [inSlack = 0, signedIn = 0] = [SLACK_PREFIX, PERSON_PREFIX].map((prefix) =>
-    count(approvers.filter(({ by }) => by.startsWith(prefix))),
-  );
-  return count(approvers) - Math.min(inSlack, signedIn);
-}
-
-export const isSamePerson = (one: Actor, other: Actor): boolean =>
-  (one.personId ?? one.by) === (other.personId ?? other.by);
-
-/** Everyone who has approved, the last one last. */
-export const approversOf = ({ earlier = [], ...last }: Approval): Approval[] => [...earlier, last];
-
-export const namesOf = (approvers: Actor[]): string => [...new Set(approvers.map(({ by }) => by))].join(' and ');
-
-export const approvedBy = (approval: Approval): string => `Approved by ${namesOf(approversOf(approval))}.`;
-
-export const pausedReason = (pause: string, approval: Approval): string =>
-  `${approvedBy(approval)} ${pause} It will run on resume, if that comes before the approval expires at ${iso(approval.expiresAt)}.`;
-
-/** The approvals of its plan that waited for others at some time. */
-export const partialApprovalsAt = ({ partialApprovals = [], plan }: Incident, at: number): Approval[] =>
-  partialApprovals.filter(({ planHash, expiresAt }) => planHash === plan?.hash && expiresAt > at);
 
 /** Whether this person's approval would be the last that is needed. */
 export const wouldComplete = (incident: Incident, actor: Actor, at: number): boolean =>
   headcountOf([...partialApprovalsAt(incident, at), actor]) >= approvalsNeeded(incident);
 
 export function whyNotAgain(incident: Incident, actor: Actor, at: number): string | undefined {
-  const isRepeat = partialApprovalsAt(incident, at).some((each) => isSamePerson(each, actor));
-  return isRepeat && !wouldComplete(incident, actor, at)
-    ? `${actor.by} has approved it already, and its rule asks for ${approvalsNeeded(incident)} different people.`
-    : undefined;
+  const earlier = partialApprovalsAt(incident, at).find((each) => isSamePerson(each, actor));
+  if (!earlier || wouldComplete(incident, actor, at)) return undefined;
+  const sameness = earlier.by === actor.by ? '' : ' A token and its maker count as one person.';
+  return `${earlier.by} has approved it already, and its rule asks for ${approvalsNeeded(incident)} different people.${sameness}`;
 }
 
-export function describePartial(approvals: Approval[], needed: number): string {
-  const missing = needed - headcountOf(approvals);
-  if (missing <= 0)
-    return `Approved by ${namesOf(approvals)}, which is enough now. One of them must approve again to start it.`;
-  const overlap =
-    headcountOf(approvals) < approvals.length
-      ? ' One approval in Slack and one by sign-in count as one, because they may be the same person.'
-      : '';
-  const until = iso(Math.min(...approvals.map(({ expiresAt }) => expiresAt)));
-  return `Approved by ${namesOf(approvals)}. It needs ${counted(missing, 'more approval')}, from someone else, by ${until}.${overlap}`;
+const namesOf = (approvals: Approval[]): string[] => approvals.map(({ by }) => by);
+
+/** `leftOut` describes the rights that the last approver left out. */
+export function reasonOfCollecting(approvals: Approval[], needed: number, leftOut?: string[]): Reason {
+  const headcount = headcountOf(approvals);
+  const [until, mayOverlap] = [Math.min(...approvals.map(lapsesAt)), headcount < approvals.length];
+  return { code: 'collecting', approvers: namesOf(approvals), missing: needed - headcount, until, mayOverlap, leftOut };
+}
+
+export function reasonOfGrant(
+  { approvals, expiresAt }: Granted,
+  pause?: { by: string; reason?: string },
+  leftOut?: string[],
+): Reason {
+  const approvers = namesOf(approvals);
+  return pause
+    ? { code: 'approved-while-paused', approvers, pausedBy: pause.by, why: pause.reason, until: expiresAt, leftOut }
+    : { code: 'approved', approvers, leftOut };
 }

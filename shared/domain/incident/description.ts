@@ -18,7 +18,7 @@ export function descriptionOf(incident: Incident): Description {
   if (inPlace.length + undone.length === 0) return description;
   const asked = isClosed(incident) || state === 'rejected' ? [] : rightsOf(plan);
   const wanted = [...inPlace, ...undone, ...asked];
-  const rejected = (incident.rejections ?? [])
+  const rejected = incident.hold.rejections
     .flatMap(({ verb, rights = [] }) => (verb === 'undo' ? [] : rights))
     .filter((right) => !wanted.some((each) => includesRight(each, right)));
   // A summary names what its own plan was denied, which may be all there is.

@@ -14,8 +14,7 @@ import type { Policy } from '../policy/schema';
 import { caseOf } from './case';
 import { descriptionOf } from './description';
 import type { Incident, PullRequestLink } from './incident';
-import { isFromNewerVersion, UPGRADE_TO_DECIDE } from './incident';
-import type { Rejection } from './rejections';
+import type { Rejection } from './parts/hold';
 import { rejectedRightsOf } from './rejections';
 
 const additionFor = (incident: Incident): Addition => additionOf(incident, descriptionOf(incident));
@@ -23,10 +22,10 @@ const additionFor = (incident: Incident): Addition => additionOf(incident, descr
 export const rightsGivenIn = (manifests: Manifest[], { description }: Incident): Right[] =>
   rulesGivenBy(manifests, description.cause).flatMap(rightsIn);
 
-/** Each No that stands against putting these manifests in Git. */
+/** Each rejection that stands against putting these manifests in Git. */
 export function rejectionsOfFix(incident: Incident, manifests = additionFor(incident).manifests ?? []): Rejection[] {
   const given = rightsGivenIn(manifests, incident);
-  return (incident.rejections ?? []).filter(
+  return incident.hold.rejections.filter(
     ({ rights }) => rights?.some((right) => given.some((each) => overlaps(each, right))) ?? true,
   );
 }
@@ -36,7 +35,6 @@ export const isInGit = ({ pullRequest }: Incident): boolean =>
 
 /** Why an incident's lasting fix cannot be a pull request in any repository, if it cannot. */
 export function whyNoPullRequest(incident: Incident): string | undefined {
-  if (isFromNewerVersion(incident)) return UPGRADE_TO_DECIDE;
   if (isAlertName(incident.repair)) return 'It is an alert, and has no lasting fix.';
   if (incident.rule?.action === 'never') return ruleSays(incident.rule);
   if (incident.state === 'resolved' && !incident.patch) return 'It is resolved already.';
@@ -59,7 +57,7 @@ export function placeOf(policy: Policy, cluster: ClusterFacts, incident: Inciden
   };
 }
 
-/** A right stays in a pull request when its report grows old, or its patch is retired. Only a No takes it out. */
+/** A right stays in a pull request when its report grows old, or its patch is retired. Only a rejection takes it out. */
 function withEarlierRights(incident: Incident, manifests: Manifest[], sent: Manifest[]): Manifest[] {
   const [given, rejected] = [rulesGivenBy(manifests, incident.description.cause), rejectedRightsOf(incident)];
   const earlier = rulesGivenBy(sent)

@@ -2,7 +2,6 @@ import { includesRight, overlaps, type Right, resourcePath } from '../../engine/
 import { describeRight, grantsOf, type Plan, rightsOf } from '../../engine/steps/plan';
 import { distinct, plain, some } from '../../util/text';
 import { Problem } from '../errors';
-import type { Approval } from './incident';
 
 /** A right is named as a plan shows it, with or without its verb, its API group and its object. */
 function namesOf(right: Right): string[] {
@@ -35,12 +34,12 @@ export function rightsLeftOut(plan: Plan | undefined, names: string[], rejected:
 }
 
 /** The approval as it holds for a plan, if it does. One that left rights out holds for what remains of the plan shown. */
-export function approvalFor(
+export function forPlan<T extends { planHash: string; leftOut?: Right[] }>(
   plan: Plan | undefined,
-  approval: Approval | undefined,
+  approval: T,
   shown: Plan | undefined,
-): Approval | undefined {
-  if (!plan || !approval) return undefined;
+): T | undefined {
+  if (!plan) return undefined;
   const { planHash, leftOut } = approval;
   if (!leftOut) return planHash === plan.hash ? approval : undefined;
   const isApproved = (right: Right): boolean =>

@@ -2,6 +2,7 @@ import type { Review } from '../../engine/patches/review';
 import type { Run } from '../../engine/steps/run';
 import { isApplied, standingsIn } from '../../engine/steps/run';
 import { DAY, dateOf, HOUR, iso, MINUTE, SECOND } from '../../util/time';
+import type { Words } from '../../util/words';
 import { partOf } from '../store/counters';
 import type { Tally } from '../store/definition';
 
@@ -17,7 +18,7 @@ export interface Patch extends Pick<Review, 'neededBecause' | 'isCovered' | 'sec
   reviewedAt?: number;
   renewedAt?: number;
   /** Why it could not be reviewed, retired or renewed. */
-  problem?: string;
+  problem?: Words;
   /** Who has asked for its retirement, until that has been tried. */
   retireBy?: string;
   /** Set once a retirement has failed, so that only a person starts another. */

@@ -1,12 +1,13 @@
 import pMap from 'p-map';
 import { changeAlert, isAlertName } from '../alerts/alert';
+import { clusters } from '../fleet/clusters';
 import { healths } from '../fleet/health';
-import type { Incident } from '../incident/incident';
+import { noteName } from '../fleet/names';
 import { incidents } from '../incident/stored';
 import type { CorePorts, Row } from '../ports';
 import { indexRejection } from '../reconcile/rejection-index';
-import { BACKFILL_ID, backfills } from '../store/backfills';
-import { TooNew } from '../store/definition';
+import { backfills } from '../store/backfills';
+import type { Stored } from '../store/definition';
 import { dueAgain } from '../store/wake-ups';
 import { auditTrail } from '../timeline/audit';
 
@@ -14,7 +15,7 @@ const STRIDE = 100;
 const WRITES_AT_ONCE = 10;
 
 async function backfillIncident(ports: CorePorts, row: Row): Promise<void> {
-  const { format, record } = row.value as { format: number; record: Pick<Incident, 'repair' | 'overruled'> };
+  const { format, record } = row.value as { format: number; record: Stored };
   if (format === 1 && isAlertName(record.repair)) {
     await changeAlert(ports, row.id, (alert) => alert);
     const key = { collection: incidents.name, id: row.id };
@@ -28,22 +29,30 @@ async function backfillIncident(ports: CorePorts, row: Row): Promise<void> {
   await incidents.refresh(ports, row);
 }
 
+/** Format 2 left nothing due for what was rejected or undone. Storing it again gives it a recheck. */
+async function watchRejected(ports: CorePorts, row: Row): Promise<void> {
+  if (['rejected', 'undone'].includes((row.value as Stored).record.state)) await incidents.refresh(ports, row);
+}
+
+async function noteClusterName(ports: CorePorts, { id, value }: Row): Promise<void> {
+  const { uid } = (value as Stored).record;
+  if (uid) await noteName(ports, uid, id);
+}
+
+/** A release only adds to the end of these, and raises `BACKFILL_STAGES`. */
 const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Promise<void>][] = [
   [incidents.name, backfillIncident],
   [auditTrail.name, auditTrail.refresh],
   [healths.name, healths.refresh],
+  [incidents.name, watchRejected],
+  [clusters.name, noteClusterName],
 ];
 
-/** Indexes the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */
+/** Brings up to date the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */
 export async function advanceBackfill(ports: CorePorts, id: string): Promise<void> {
-  if (id !== BACKFILL_ID) throw new TooNew(backfills.name, id);
-  const { stage, after, dueAt } = await backfills.update(
-    ports,
-    id,
-    (current) => current ?? { stage: 0, dueAt: ports.now() },
-  );
+  const { stage, after } = await backfills.update(ports, id, (current) => current ?? { stage: 0, dueAt: ports.now() });
   const [collection, backfill] = STAGES[stage] ?? [];
-  if (dueAt === undefined || !collection || !backfill) return;
+  if (!collection || !backfill) return;
   const { items, next } = await ports.store.list(collection, { after, limit: STRIDE });
   await pMap(items, (row) => backfill(ports, row), { concurrency: WRITES_AT_ONCE });
   await backfills.update(ports, id, (current) => {

@@ -5,7 +5,7 @@ import { clusters } from '../fleet/clusters';
 import { approvalsNeeded } from '../incident/approvals';
 import { caseOf } from '../incident/case';
 import type { Incident } from '../incident/incident';
-import { isUnderstood, isWaiting } from '../incident/incident';
+import { isWaiting } from '../incident/incident';
 import type { Grounds } from '../policy/decide';
 import { decide } from '../policy/decide';
 import type { ClusterFacts } from '../policy/match';
@@ -15,6 +15,7 @@ import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts, Page } from '../ports';
 import { incidentPage } from '../queries/incidents';
 import { incidentViewSchema } from '../queries/view';
+import { describeReason } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
 
 const STRIDE = 500;
@@ -38,16 +39,9 @@ export const policyChangeSchema = incidentViewSchema
 export type PolicyChange = z.infer<typeof policyChangeSchema>;
 type Outcome = z.infer<typeof outcomeSchema>;
 
-/** Nothing until it has been confirmed. For a record from before grounds were kept, they are what its state suggests. */
-function storedGrounds(incident: Incident): Grounds | undefined {
-  const { grounds, plan, state, reason, description, evidence, namespaceGuessed = false } = incident;
-  const { rights } = caseOf(incident);
-  if (grounds) return { ...grounds, rights };
-  if (!plan && !description.advice) return undefined;
-  const askBecause = state === 'awaiting-approval' && !reason.startsWith('Policy rule') ? reason : undefined;
-  const trusted = evidence.some((each) => each.trusted);
-  return { hasPlan: plan !== undefined, trusted, fromDeployer: false, namespaceGuessed, askBecause, rights };
-}
+/** Nothing until it has been confirmed. */
+const storedGrounds = (incident: Incident): Grounds | undefined =>
+  incident.grounds && { ...incident.grounds, rights: caseOf(incident).rights };
 
 const sourceOf = (
   { secretSources }: Policy,
@@ -67,16 +61,17 @@ function withSource(grounds: Grounds, source: SecretSource | undefined): Grounds
 
 function outcomeOf(policy: Policy, cluster: ClusterFacts, incident: Incident, grounds: Grounds, now: number): Outcome {
   const ruling = decide(policy, cluster, incident, grounds, now);
-  const { action, rule, reason, advice } = ruling;
+  const { action, rule, advice } = ruling;
+  const reason = describeReason(ruling.reason);
   const isOffered = grounds.hasPlan && !advice;
   if (!isOffered && action !== 'ignore' && !(action === 'never' && grounds.hasPlan))
     return { action: 'advise', reason: advice ?? reason };
-  if (action === 'auto' && (incident.overruled || incident.latched))
+  if (action === 'auto' && (incident.hold.needsApproval || incident.hold.isLatched))
     return {
       action: 'approve',
       approvals: 1,
       rule,
-      reason: 'After a No, or a fault that keeps coming back, a person must approve.',
+      reason: 'After a rejection, or a fault that keeps coming back, a person must approve.',
     };
   return { action, rule, reason, approvals: action === 'approve' ? approvalsNeeded(ruling) : undefined };
 }
@@ -95,10 +90,7 @@ export async function previewPage(
     items.map(({ cluster }) => cluster),
   );
   const changes = items.flatMap((incident) => {
-    const [stored, grounds] = [
-      registered.get(incident.cluster)?.record,
-      isUnderstood(incident) && storedGrounds(incident),
-    ];
+    const [stored, grounds] = [registered.get(incident.cluster)?.record, storedGrounds(incident)];
     if (!stored || !grounds || incident.abandoned) return [];
     const cluster = ports.observeOnly ? ({ ...stored, mode: 'observe' } as const) : stored;
     const source = sourceOf(policy, incident);

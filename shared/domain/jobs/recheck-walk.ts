@@ -1,9 +1,11 @@
 import pMap from 'p-map';
+import { isAlertName } from '../alerts/alert';
 import { clusterLookup, clusters } from '../fleet/clusters';
 import { requestScan } from '../fleet/scans';
 import { applyEvent } from '../incident/apply-event';
 import type { Incident } from '../incident/incident';
-import { isFromNewerVersion, isUnderstood, isWaiting } from '../incident/incident';
+import { isPaused, isWaiting } from '../incident/incident';
+import { approvalsIn, grantOf, queueOf } from '../incident/parts/consent';
 import { incidents } from '../incident/stored';
 import { transition } from '../incident/transitions/transition';
 import { CHANNELS } from '../notify/announce';
@@ -13,6 +15,7 @@ import { currentPolicy } from '../policy/stored';
 import { audienceOf } from '../policy/teams';
 import type { CorePorts } from '../ports';
 import { changeTimeline, incidentPage } from '../queries/incidents';
+import { wakeRollout } from '../reconcile/wake-rollout';
 import { dueAgain } from '../store/wake-ups';
 import { isClosed, STATES, timelineOf } from '../timeline/timeline';
 
@@ -50,7 +53,7 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   }
 
   async function passOn(incident: Incident): Promise<void> {
-    if (withTeams && isUnderstood(incident)) await assign(incident);
+    if (withTeams && !isAlertName(incident.repair)) await assign(incident);
     if (withSinks && !isClosed(incident))
       await pMap(CHANNELS, (channel) => channel.reconsider?.(ports, policy, incident));
     const moves = isWaiting(incident)
@@ -60,13 +63,15 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
       await changeTimeline(ports, incident, (current) =>
         timelineOf(transition(current, { type: 'rerouted' }, ports.now())),
       );
-    if (!isUnderstood(incident) || !(isWaiting(incident) || (withRuns && incident.runs.length > 0))) return;
+    if (isAlertName(incident.repair) || !(isWaiting(incident) || (withRuns && incident.runs.length > 0))) return;
     // A whole fleet's rechecks must not hold up fresh faults.
-    const event = { type: 'recheckRequested', isRoutine: !cluster && !incident.approval } as const;
+    const event = { type: 'recheckRequested', isRoutine: !cluster && !grantOf(incident) } as const;
     await applyEvent(ports, incident.id, event);
+    const { rollout } = queueOf(incident) ?? {};
+    if (rollout && isPaused(incident)) await wakeRollout(ports, rollout);
   }
-  const known = items.filter((incident) => !isFromNewerVersion(incident));
-  await pMap(known, passOn, { concurrency: WRITES_AT_ONCE });
+  const concerned = request.onlyApproved ? items.filter(({ consent }) => approvalsIn(consent).length > 0) : items;
+  await pMap(concerned, passOn, { concurrency: WRITES_AT_ONCE });
   await recheckRequests.update(ports, id, (current) => {
     if (current?.after !== after) return current;
     return current && next ? { ...current, after: next, dueAt: dueAgain(current.dueAt, ports.now()) } : undefined;

@@ -1,25 +1,16 @@
 import { collect, describeRef } from '../../engine/kube';
-import { type Leftovers, listOwnObjects } from '../../engine/steps/leftovers';
+import type { Leftovers } from '../../engine/steps/leftovers';
 import { MANAGED_BY } from '../../engine/steps/step';
 import { messageOf } from '../../util/errors';
 import { some } from '../../util/text';
 import { SECOND } from '../../util/time';
 import { Problem } from '../errors';
-import { askAndWait, forgetAgent } from '../fleet/agent-tasks';
+import { forgetAgent } from '../fleet/agent-tasks';
 import { agents } from '../fleet/agents';
-import {
-  addressOf,
-  type Cluster,
-  clusterNamed,
-  clusters,
-  hasAgent,
-  haveLabelsChanged,
-  kubeOf,
-  tokenOwners,
-} from '../fleet/clusters';
+import { addressOf, clusterNamed, clusters, haveLabelsChanged, tokenOwners } from '../fleet/clusters';
+import { engineOf } from '../fleet/engines';
 import { clearHealthAlerts, healths } from '../fleet/health';
 import { namedOf, removedClusters } from '../fleet/identity';
-import { reachAgent } from '../fleet/reach';
 import { forgetScans } from '../fleet/scan-status';
 import { requestRecheck } from '../policy/recheck-requests';
 import type { ClusterPorts } from '../ports';
@@ -28,17 +19,6 @@ import { audit } from '../timeline/audit';
 
 /** A caller who will ask again is answered sooner. */
 const AGENT_WAIT = { once: 20 * SECOND, repeated: 2 * SECOND };
-
-/** Nothing if the cluster's agent has been asked, and has not answered yet. */
-async function ownObjectsIn(ports: ClusterPorts, cluster: Cluster, waitMs: number): Promise<Leftovers | undefined> {
-  try {
-    if (!hasAgent(cluster)) return await listOwnObjects(await kubeOf(ports, cluster));
-    await reachAgent(ports, cluster);
-    return await askAndWait(ports, cluster, 'list-own', { op: 'listOwn' }, waitMs);
-  } catch (error) {
-    return { left: [], problems: [messageOf(error)] };
-  }
-}
 
 interface Removal {
   by: string;
@@ -62,7 +42,9 @@ export async function removeCluster(
       409,
       `A run is under way in ${name}: ${some(running)}. Wait for it, cancel it, or force the removal with --force.`,
     );
-  const listed = await ownObjectsIn(ports, cluster, wait ? AGENT_WAIT.repeated : AGENT_WAIT.once);
+  const listed = await engineOf(ports, cluster)
+    .listOwnObjects(wait ? AGENT_WAIT.repeated : AGENT_WAIT.once)
+    .catch((error): Leftovers => ({ left: [], problems: [messageOf(error)] }));
   const { left = [], problems = [`Its agent did not answer in time. Look for the label ${MANAGED_BY}=fleetmend.`] } =
     listed ?? {};
   if (!listed && wait) return { left, problems, pending: true };

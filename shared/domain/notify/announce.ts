@@ -1,9 +1,6 @@
 import { allEnded } from '../../util/promises';
-import { isFromNewerVersion } from '../incident/incident';
-import { incidents } from '../incident/stored';
 import type { CorePorts } from '../ports';
 import { changeTimeline, findIncident } from '../queries/incidents';
-import { TooNew } from '../store/definition';
 import { auditChannel } from './audit-trail';
 import type { Channel } from './channel';
 import { eventsChannel } from './events';
@@ -19,7 +16,6 @@ export async function announce(ports: CorePorts, id: string): Promise<void> {
   const changes = incident?.history.filter(({ sequence }) => sequence > incident.announced) ?? [];
   const announced = changes.at(-1)?.sequence;
   if (!incident || !announced) return;
-  if (isFromNewerVersion(incident)) throw new TooNew(incidents.name, id);
 
   // One that fails keeps no other from its turn.
   await allEnded(CHANNELS.map((channel) => channel.post(ports, incident, changes)));

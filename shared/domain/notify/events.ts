@@ -2,6 +2,7 @@ import { iso } from '../../util/time';
 import { descriptionOf } from '../incident/description';
 import type { Incident } from '../incident/incident';
 import type { StateChanged } from '../ports';
+import { describeReason } from '../timeline/reasons';
 import type { Change } from '../timeline/timeline';
 import type { Channel } from './channel';
 
@@ -18,7 +19,7 @@ function eventOf(incident: Incident, { sequence, at, from, to, reason, by, planH
     target,
     from,
     to,
-    reason,
+    reason: describeReason(reason),
     summary: descriptionOf(incident).summary,
     by,
     planHash,

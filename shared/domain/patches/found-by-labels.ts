@@ -12,6 +12,7 @@ import { dateOf } from '../../util/time';
 import type { Cluster } from '../fleet/clusters';
 import type { Incident } from '../incident/incident';
 import { fingerprintOf, incidentId, newIncident } from '../incident/incident';
+import { scheduled } from '../incident/parts/schedule';
 import { incidents } from '../incident/stored';
 import { MAX_RUNS } from '../incident/transitions/guards';
 import { patchSettled } from '../incident/transitions/on-patch';
@@ -63,13 +64,13 @@ function withRun(current: Incident | undefined, cluster: Cluster, subject: Subje
     run.plan.steps.every((step) => written.has(describeRef(refOfStep(step))));
   if (current && (isKnown || current.state === 'repairing' || current.runs.length >= MAX_RUNS)) return current;
   const summary = `${describeRef(subject.target)} was repaired on ${dateOf(run.startedAt)}, and that incident has expired.`;
-  const reason = 'Its patch was found by its labels.';
+  const reason = { code: 'found-by-labels' } as const;
   const incident = current ?? {
     ...move(newIncident(cluster.name, subject, summary, now), 'repaired', reason, now, { notifyLevel: 'silent' }),
     plan: run.plan,
     clusterUid: cluster.uid,
   };
-  return patchSettled({ ...incident, runs: [run, ...incident.runs], inPlaceCheckAt: now }, now);
+  return patchSettled(scheduled({ ...incident, runs: [run, ...incident.runs] }, { reviewAt: now }), now);
 }
 
 /** Takes a run that only its labels tell of into the inventory, with an incident by which it can be undone. */

@@ -7,8 +7,8 @@ import { isApplied, standingsIn } from '../../engine/steps/run';
 import { STANDINGS } from '../../engine/steps/step';
 import { distinct } from '../../util/text';
 import { iso, SECOND } from '../../util/time';
+import { textOf } from '../../util/words';
 import type { Incident } from '../incident/incident';
-import { isUnderstood } from '../incident/incident';
 import { patchesIn, patchRunsOf, renewAt } from '../incident/patch';
 import { incidents } from '../incident/stored';
 import type { ClusterPorts, CorePorts, Page, Range } from '../ports';
@@ -64,9 +64,9 @@ interface PatchFilter {
 
 /** Nothing unless it has a patch. */
 function patchViewOf(incident: Incident): PatchView | undefined {
-  const { patch, pullRequest } = incident;
+  const { patch } = incident;
   const runs = patchRunsOf(incident);
-  if (!patch || !runs[0] || !isUnderstood(incident)) return undefined;
+  if (!patch || !runs[0]) return undefined;
   const steps = runs.flatMap((run) =>
     run.plan.steps.map((step, at) => ({ ...refOfStep(step), state: standingsIn(run)[at] ?? 'in-place' })),
   );
@@ -74,7 +74,7 @@ function patchViewOf(incident: Incident): PatchView | undefined {
   const [reviewedAt, expiresAt, renewal] = [patch.reviewedAt, patch.secret?.lifetime?.until, renewAt(patch)].map(
     (at) => (at ? iso(at) : undefined),
   );
-  const { id, cluster, repair, target, scope, summary, owner, busy, recheckProblem } = viewOf(incident);
+  const { id, cluster, repair, target, scope, summary, owner, busy, pullRequest, recheckProblem } = viewOf(incident);
   return {
     ...{ id, cluster, repair, target, scope, summary, owner, busy, pullRequest, objects, reviewedAt, expiresAt },
     since: iso(patch.since),
@@ -87,7 +87,7 @@ function patchViewOf(incident: Incident): PatchView | undefined {
     ),
     neededBecause: patch.neededBecause,
     renewAt: renewal,
-    problem: patch.problem ?? recheckProblem,
+    problem: patch.problem ? textOf(patch.problem) : recheckProblem,
   };
 }
 

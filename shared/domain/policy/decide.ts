@@ -4,6 +4,7 @@ import type { Right } from '../../engine/kube';
 import type { Evidence, Proposal, Subject } from '../../engine/repairs/repair';
 import { deletes, rightsOf } from '../../engine/steps/plan';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
+import { type Reason, said } from '../timeline/reasons';
 import type { Destination } from './git';
 import type { Case, ClusterFacts } from './match';
 import { matches, matchesAny, namespacesReachedBy } from './match';
@@ -24,7 +25,7 @@ export interface Grounds extends Reliability, Pick<Proposal, 'askBecause' | 'aut
 
 interface Ruling {
   action: Action;
-  reason: string;
+  reason: Reason;
   /** Unset if no rule had a say. */
   rule?: RuleRef;
   /** Set when there is a plan that is not to be offered at all: what to do instead. */
@@ -79,24 +80,22 @@ export const mayBeWritten = (policy: Policy, cluster: ClusterFacts, subject: Cas
   !certainRule([...LEAVING_ALONE, 'pull-request'], policy, cluster, subject, now);
 
 function byDefault(subject: Subject, grounds: Grounds): Ruling {
-  if (grounds.askBecause) return { action: 'approve', reason: grounds.askBecause };
+  if (grounds.askBecause) return { action: 'approve', reason: said(grounds.askBecause) };
   if (namespacesOf(subject).some((namespace) => namespace.startsWith('openshift-'))) {
-    return { action: 'approve', reason: 'Repairs in openshift-* namespaces need approval by default.' };
+    return { action: 'approve', reason: { code: 'in-openshift' } };
   }
-  return { action: 'auto', reason: grounds.autoBecause ?? 'This repair is automatic by default.' };
+  return { action: 'auto', reason: said(grounds.autoBecause ?? 'This repair is automatic by default.') };
 }
 
-function whyNotAutomatic({ target }: Subject, grounds: Grounds): string | undefined {
-  if (grounds.isUnverified)
-    return 'The report may be about another cluster, because its forwarder has not shown which cluster it is in. Upgrade the chart, and check that the forwarder may list namespaces.';
-  if (!grounds.trusted)
-    return 'The evidence comes from outside the namespace or account that the plan would change, so a person must approve it.';
+function whyNotAutomatic({ target }: Subject, grounds: Grounds): Reason | undefined {
+  if (grounds.isUnverified) return { code: 'forwarder-unverified' };
+  if (!grounds.trusted) return { code: 'evidence-from-outside' };
   if (grounds.namespaceGuessed && (grounds.fromDeployer || grounds.deletes))
-    return `The report does not say for certain that it means the namespace ${target.namespace}.`;
-  return grounds.mustAskBecause;
+    return { code: 'namespace-guessed', namespace: target.namespace };
+  return grounds.mustAskBecause ? said(grounds.mustAskBecause) : undefined;
 }
 
-const CANNOT_REPAIR = 'fleetmend cannot repair this itself.';
+const CANNOT_REPAIR: Reason = { code: 'cannot-repair' };
 
 /** What becomes of a confirmed fault. It is pure. The evidence can lower the answer, and never raise it. */
 export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, grounds: Grounds, now: number): Ruling {
@@ -113,7 +112,9 @@ export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, gr
       `fleetmend never writes in the protected namespace ${protectedNamespace}. Make the change by hand.`,
     );
 
-  const ruling: Ruling = rule ? { action: rule.action, reason: ruleSays(rule), rule } : byDefault(subject, grounds);
+  const ruling: Ruling = rule
+    ? { action: rule.action, reason: { code: 'rule-says', rule }, rule }
+    : byDefault(subject, grounds);
   if (ruling.action === 'never')
     return {
       ...ruling,
@@ -121,7 +122,7 @@ export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, gr
         'Policy forbids this repair, so nobody can approve it. Make the change by hand, or ask for the rule to be changed.',
     };
   if (ruling.action === 'ignore' || ruling.action === 'pull-request') return ruling;
-  if (cluster.mode === 'observe') return { action: 'observe', reason: 'The cluster is in observe mode.' };
+  if (cluster.mode === 'observe') return { action: 'observe', reason: { code: 'observe-mode' } };
   const doubt = ruling.action === 'auto' && whyNotAutomatic(subject, grounds);
   return doubt ? { action: 'approve', reason: doubt, rule } : ruling;
 }

@@ -1,7 +1,7 @@
 import { canonical } from '../../util/text';
+import { describeRule } from '../timeline/reasons';
 import { isAboutGrants, matchesAny } from './match';
 import type { LabelSelector, RouteMatch } from './match-schema';
-import { describeRule } from './rules';
 import type { Policy, Rule } from './schema';
 
 type Globs = string | string[] | undefined;

@@ -16,6 +16,8 @@ interface RecheckRequest {
   changedTeams?: string[];
   /** Also those that have failed or are being repaired, because a page may now be due for them. */
   withSinks?: boolean;
+  /** Only those that have an approval, because someone has lost the right to approve. */
+  onlyApproved?: boolean;
   after?: string;
   dueAt: number;
 }
@@ -25,7 +27,7 @@ export const recheckRequests = collection<RecheckRequest>('rechecks', { due: ({ 
 export async function requestRecheck(
   ports: CorePorts,
   cluster?: string,
-  also: Pick<RecheckRequest, 'withRuns' | 'withTeams'> = {},
+  also: Pick<RecheckRequest, 'withRuns' | 'withTeams' | 'onlyApproved'> = {},
 ): Promise<void> {
   await recheckRequests.create(ports, randomId(), { cluster, ...also, dueAt: ports.now() });
 }

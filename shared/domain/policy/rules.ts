@@ -1,4 +1,5 @@
 import { earliest } from '../../util/time';
+import { describeReason } from '../timeline/reasons';
 import type { Case, NamedCluster, Reach } from './match';
 import { allOf, isInWindow, matchesRight, matchesSubject, rightsOrNone } from './match';
 import type { Action, Policy, Rule } from './schema';
@@ -22,10 +23,7 @@ const strictnessOf = (rule: Candidate): number => MILDEST_FIRST.indexOf(rule?.ac
 
 const reachOf = ({ action }: Rule): Reach => (action === 'auto' ? 'every' : 'some');
 
-export const describeRule = ({ number, name }: Pick<RuleRef, 'number' | 'name'>): string =>
-  `${number}${name ? ` (${name})` : ''}`;
-export const ruleSays = (rule: RuleRef): string =>
-  `Policy rule ${describeRule(rule)} says ${rule.action}${(rule.approvals ?? 1) > 1 ? `, by ${rule.approvals} different people` : ''}.`;
+export const ruleSays = (rule: RuleRef): string => describeReason({ code: 'rule-says', rule });
 
 /** For each right of a case, the first rule that matches, and the earlier ones that might if more were known. */
 export function candidatesFor({ rules }: Policy, cluster: NamedCluster, subject: Case, now: number): Candidate[][] {

@@ -9,7 +9,6 @@ import { ForgeError } from '../forge';
 import { applyEvent } from '../incident/apply-event';
 import { isAheadOfGit, isInGit, wantedInGit } from '../incident/git-fix';
 import type { Incident, PullRequestLink } from '../incident/incident';
-import { isUnderstood } from '../incident/incident';
 import { incidents } from '../incident/stored';
 import type { Destination } from '../policy/git';
 import { keyOfDestination } from '../policy/git';
@@ -50,10 +49,7 @@ const NO_BRANCH = {
 };
 
 export const membersOf = (ports: CorePorts, id: string): Promise<Incident[]> =>
-  collect(
-    incidents.all(ports, `${id.split('-')[0]}-`),
-    (each) => each.pullRequest?.id === id && isInGit(each) && isUnderstood(each),
-  );
+  collect(incidents.all(ports, `${id.split('-')[0]}-`), (each) => each.pullRequest?.id === id && isInGit(each));
 
 const stateOf = ({ pullRequest }: Incident): string | undefined => pullRequest?.state;
 const folderIn = ({ pullRequest }: Incident): string => pullRequest?.folder ?? '';

@@ -1,4 +1,6 @@
+import { naming, textOf } from '../../util/words';
 import { incidents } from '../incident/stored';
+import { withMentions } from '../migrations/timeline';
 import type { CorePorts } from '../ports';
 import type { Source } from '../store/pages';
 import type { AuditEntry } from '../timeline/audit';
@@ -22,7 +24,9 @@ export const ownEntries =
     const own = items.flatMap(({ cursor, record: entry }) => {
       const incident = loaded.get(entry?.incident ?? '')?.record;
       if (!entry || !incident || access.verdict(incident, 'read') !== 'allowed') return [];
-      return { cursor, record: { ...entry, detail: entry.detail && access.said(incident, entry.detail) } };
+      const { detail = '', namespaces } = entry;
+      const words = namespaces ? naming(namespaces, detail) : withMentions(detail, incident.mentions);
+      return { cursor, record: { ...entry, detail: entry.detail && textOf(access.readable(incident, words)) } };
     });
     return { items: own, next };
   };

@@ -1,7 +1,9 @@
 import { possibleNamespacesIn } from '../../engine/inspect/mentions';
 import type { Evidence } from '../../engine/repairs/repair';
 import type { Plan } from '../../engine/steps/plan';
+import { readableBy } from '../../util/words';
 import type { Incident } from '../incident/incident';
+import type { Reason } from '../timeline/reasons';
 
 const WITHHELD = "The details are about another namespace, so only the fleet's operators are shown them.";
 const ELSEWHERE = { kind: 'Secret', namespace: '(another namespace)', name: '(not shown)' } as const;
@@ -57,11 +59,13 @@ function redactedEvidence(evidence: Evidence, boundary: Boundary): Evidence {
 export function redacted(incident: Incident, boundary: Boundary): Incident {
   const { description, plan, patch } = incident;
   const text = (each: string): string => redactedText(each, boundary);
+  const redactedReason = (reason: Reason): Reason =>
+    reason.words ? { ...reason, words: readableBy(reason.words, boundary.isOwn) } : reason;
   const unlessForeign = <T>(part: T): T | undefined => (namesForeign(part, boundary) ? undefined : part);
   return {
     ...incident,
-    reason: text(incident.reason),
-    history: incident.history.map((change) => ({ ...change, reason: text(change.reason) })),
+    reason: redactedReason(incident.reason),
+    history: incident.history.map((change) => ({ ...change, reason: redactedReason(change.reason) })),
     evidence: incident.evidence.map((each) => redactedEvidence(each, boundary)),
     description: {
       code: description.code,
@@ -76,7 +80,7 @@ export function redacted(incident: Incident, boundary: Boundary): Incident {
     runs: incident.runs.map((run) => ({ ...run, plan: redactedPlan(run.plan, boundary) })),
     patch: patch && {
       ...patch,
-      problem: patch.problem && text(patch.problem),
+      problem: patch.problem && readableBy(patch.problem, boundary.isOwn),
       neededBecause: patch.neededBecause && text(patch.neededBecause),
     },
   };

@@ -8,12 +8,15 @@ import type { Standing } from '../../engine/steps/step';
 import { backupsOf } from '../../engine/steps/step-kinds';
 import { originSchema } from '../../findings/schema';
 import { iso } from '../../util/time';
+import { textOf } from '../../util/words';
 import { descriptionOf, isFixedByOthers } from '../incident/description';
 import { rejectionsOfFix, whyNoPullRequest } from '../incident/git-fix';
-import { type Incident, isBusy, isFromNewerVersion, isUnderstood, PULL_REQUEST_STATES } from '../incident/incident';
+import { type Incident, isBusy, isPaused, PULL_REQUEST_STATES } from '../incident/incident';
+import { approvalsIn, grantOf, lapsesAt, queueOf } from '../incident/parts/consent';
+import { isHeldUp } from '../incident/parts/work';
+import { isOffered, VERBS } from '../incident/refusals';
 import { describeRejection, rejectionsAgainst } from '../incident/rejections';
-import { isOffered, VERBS } from '../incident/transitions/on-decision';
-import { queueOf } from '../incident/transitions/on-queue';
+import { describeReason } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
 
 const time = z.iso.datetime();
@@ -131,8 +134,9 @@ const stepsOf = ({ runs }: Incident, ...standings: Standing[]): string[] =>
 
 function rejectionsOf(incident: Incident): IncidentView['rejections'] {
   const against = rejectionsAgainst(incident);
-  const againstFix = incident.rejections?.length && !whyNoPullRequest(incident) ? rejectionsOfFix(incident) : [];
-  return (incident.rejections ?? []).map((rejection) => ({
+  const againstFix =
+    incident.hold.rejections.length > 0 && !whyNoPullRequest(incident) ? rejectionsOfFix(incident) : [];
+  return incident.hold.rejections.map((rejection) => ({
     summary: describeRejection(rejection),
     by: rejection.by,
     at: iso(rejection.at),
@@ -143,28 +147,28 @@ function rejectionsOf(incident: Incident): IncidentView['rejections'] {
 }
 
 function recheckProblemOf(incident: Incident): string | undefined {
-  if (isFromNewerVersion(incident))
-    return 'It was written by a newer fleetmend, so this one does not work on it, or show its plan.';
-  if (incident.errors === 0 && !incident.postponed) return undefined;
+  if (!isHeldUp(incident.work)) return undefined;
   if (incident.state === 'repairing')
     return `Its run is held up, and will be tried again. "fleetmend cluster show ${incident.cluster}" says whether the cluster is reachable and enforced.`;
   return `The last look at it failed, and will be tried again. Run "fleetmend cluster check ${incident.cluster}".`;
 }
 
 /** An incident as the API shows it. The stored record may change shape; this may only grow. */
-export function viewOf(stored: Incident): IncidentView {
-  // Steps that only a newer version knows cannot be described.
-  const incident = isUnderstood(stored) ? stored : { ...stored, plan: undefined, runs: [] };
-  const { id, fingerprint, cluster, repair, state, reason, target, scope, count, plan, revision, approval } = incident;
+export function viewOf(incident: Incident): IncidentView {
+  const { id, fingerprint, cluster, repair, state, target, scope, count, plan, revision, consent, pullRequest, patch } =
+    incident;
+  const [grant, { recheckAt }] = [grantOf(incident), incident.schedule];
+  const patchNote = patch?.problem ?? patch?.neededBecause;
   const { code, summary, owner, advice, risks = [], fix } = descriptionOf(incident);
   return {
-    ...{ id, fingerprint, cluster, repair, state, reason, target, scope, count, code, summary, owner, advice, risks },
+    ...{ id, fingerprint, cluster, repair, state, target, scope, count, code, summary, owner, advice, risks },
     revision,
+    reason: describeReason(incident.reason),
     rule: incident.rule,
     namespaceGuessed: incident.namespaceGuessed ?? false,
     since: iso(incident.since),
-    recheckProblem: recheckProblemOf(stored),
-    recheckAt: incident.recheckAt ? iso(incident.recheckAt) : undefined,
+    recheckProblem: recheckProblemOf(incident),
+    recheckAt: recheckAt ? iso(recheckAt) : undefined,
     firstSeen: iso(incident.firstSeen),
     lastSeen: iso(incident.lastSeen),
     fix: fix && { note: fix.note, yaml: isFixedByOthers(incident) ? outdatedYamlOf(fix) : yamlOf(fix) },
@@ -174,28 +178,29 @@ export function viewOf(stored: Incident): IncidentView {
       steps: plan.steps.map((step) => ({ ...step, description: describeStep(step) })),
       checks: plan.checks.map((check) => ({ ...check, description: describeCheck(check) })),
     },
-    actions: VERBS.filter((each) => isOffered(each, stored)),
-    approval: approval && { by: approval.by, expiresAt: iso(approval.expiresAt) },
-    partialApprovals: (incident.partialApprovals ?? []).map(({ by, expiresAt }) => ({ by, expiresAt: iso(expiresAt) })),
+    actions: VERBS.filter((each) => isOffered(each, incident)),
+    approval: grant && { by: grant.approvals.at(-1)?.by ?? '', expiresAt: iso(grant.expiresAt) },
+    partialApprovals: (grant ? [] : approvalsIn(consent)).map((each) => ({
+      by: each.by,
+      expiresAt: iso(lapsesAt(each)),
+    })),
     rollout: queueOf(incident)?.rollout,
-    paused: incident.paused ?? false,
+    paused: isPaused(incident),
     rejections: rejectionsOf(incident),
     ignored: incident.ignored ?? false,
     evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),
     backups: incident.runs.flatMap(keptBackups),
     inPlace: stepsOf(incident, 'in-place'),
     noLongerInPlace: stepsOf(incident, 'deleted', 'changed'),
-    pullRequest: incident.pullRequest,
-    patchNote: incident.patch?.problem ?? incident.patch?.neededBecause,
+    pullRequest: pullRequest && { ...pullRequest, problem: pullRequest.problem && textOf(pullRequest.problem) },
+    patchNote: patchNote && textOf(patchNote),
     busy: isBusy(incident),
-    history: incident.history
-      .filter(({ to }) => STATES.includes(to))
-      .map(({ at, to, reason, by, planHash }) => ({
-        at: iso(at),
-        state: to,
-        reason,
-        by,
-        planHash,
-      })),
+    history: incident.history.map(({ at, to, reason, by, planHash }) => ({
+      at: iso(at),
+      state: to,
+      reason: describeReason(reason),
+      by,
+      planHash,
+    })),
   };
 }

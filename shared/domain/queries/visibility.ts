@@ -1,50 +1,21 @@
-import { repairNamed } from '../../engine/repairs/registry';
-import type { Plan } from '../../engine/steps/plan';
-import { refOfStep } from '../../engine/steps/plan';
-import { isApplied, isUnfinished } from '../../engine/steps/run';
-import type { Caller, Scope, Territory, Verdict } from '../access/authorize';
+import { readableBy, type Words } from '../../util/words';
+import type { Caller, Scope, Verdict } from '../access/authorize';
 import { authorize, seesEverything } from '../access/authorize';
 import { Problem } from '../errors';
 import { clusterLookup } from '../fleet/clusters';
 import type { Incident } from '../incident/incident';
-import { isUnderstood } from '../incident/incident';
+import { territoryOf } from '../incident/reach';
 import type { NamedCluster } from '../policy/match';
 import { matchesAny } from '../policy/match';
 import type { Team } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
-import { namespacesToOwn, ownsNamespace } from '../policy/teams';
+import { ownsNamespace } from '../policy/teams';
 import type { CorePorts } from '../ports';
 import type { Source } from '../store/pages';
 import type { Boundary } from './redaction';
-import { redacted, redactedText } from './redaction';
+import { redacted } from './redaction';
 
 export type Viewer = Pick<Caller, 'scopes' | 'teams'>;
-
-const namespacesTouchedBy = (plan: Plan): (string | undefined)[] =>
-  plan.steps.flatMap((step) => [
-    refOfStep(step).namespace,
-    ...(step.op === 'create' && step.data && step.data.from !== 'selfSigned'
-      ? [(step.data.from === 'copy' ? step.data.secret : step.data.account).namespace]
-      : []),
-  ]);
-
-function reachOf(incident: Incident): Territory['reaches'] {
-  if (!isUnderstood(incident)) return [undefined];
-  const { plan, runs, repair, variant } = incident;
-  const plans = [
-    ...(plan ? [plan] : []),
-    ...runs.filter((run) => isApplied(run) || isUnfinished(run)).map((run) => run.plan),
-  ];
-  // A denial that names no account has no scope until its plan has worked that out.
-  const isClusterWide = repairNamed(repair)?.isClusterWide?.(incident) && !(variant === 'unstated' && plan);
-  return isClusterWide ? [undefined] : plans.flatMap(namespacesTouchedBy);
-}
-
-export const territoryOf = (incident: Incident, cluster: NamedCluster): Territory => ({
-  cluster,
-  namespaces: namespacesToOwn(incident),
-  reaches: reachOf(incident),
-});
 
 /** One caller's standing towards some incidents, by the policy and the clusters' labels of this moment. */
 export interface Access {
@@ -53,8 +24,8 @@ export interface Access {
   verdictOnFix(incident: Incident): Verdict;
   /** The incident as this caller may read it. */
   shown(incident: Incident): Incident;
-  /** A message about the incident, as this caller may read it. */
-  said(incident: Incident, text: string): string;
+  /** Words about the incident, as this caller may read them. */
+  readable(incident: Incident, words: Words): Words;
 }
 
 function boundaryOf({ teams }: Viewer, allTeams: Team[], cluster: NamedCluster, incident: Incident): Boundary {
@@ -84,7 +55,7 @@ export async function accessTo(ports: CorePorts, viewer: Viewer, about: { cluste
       return authorize(viewer, 'approve', { ...territory, reaches: [...territory.reaches, ...given] });
     },
     shown: (incident) => (policy ? redacted(incident, boundary(incident)) : incident),
-    said: (incident, text) => (policy ? redactedText(text, boundary(incident)) : text),
+    readable: (incident, words) => (policy ? readableBy(words, boundary(incident).isOwn) : words),
   };
 }
 

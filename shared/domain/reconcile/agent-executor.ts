@@ -1,14 +1,15 @@
 import { Interrupted, SecretAbsent } from '../../engine/errors';
 import type { Inspected, InspectRequest } from '../../engine/inspect/inspect';
-import { KubeError, pathOf, refOf } from '../../engine/kube';
+import { KubeError, pathOf } from '../../engine/kube';
 import type { ResultOf, TaskFailure } from '../../engine/protocol/messages';
-import type { Op, Outline, QuestionOf, RunRef } from '../../engine/protocol/questions';
+import type { Op, QuestionOf, RunRef } from '../../engine/protocol/questions';
 import { risksOf } from '../../engine/repairs/rbac/describe';
 import { rightsOf } from '../../engine/steps/plan';
 import type { Run } from '../../engine/steps/run';
 import { mayHaveDeleted } from '../../engine/steps/step-kinds';
 import { digest, distinct } from '../../util/text';
 import { DAY, SECOND } from '../../util/time';
+import { reviewOf, runRefOf } from '../fleet/agent-engine';
 import {
   type AgentTask,
   ASK_AGAIN_AFTER,
@@ -19,14 +20,15 @@ import {
   taskId,
   taskKey,
 } from '../fleet/agent-tasks';
-import type { Cluster } from '../fleet/clusters';
 import { reachAgent } from '../fleet/reach';
 import type { Incident } from '../incident/incident';
+import { isMidPass } from '../incident/parts/work';
 import { transition } from '../incident/transitions/transition';
 import type { ClusterPorts } from '../ports';
+import { expectApprovalOfNewPlan } from './approval-pace';
 import { type Conditions, digestOfConditions } from './conditions';
-import type { Executor } from './executor';
-import { requestOf, subjectIn } from './inspect-and-rule';
+import type { Executor, Pass } from './executor';
+import { requestOf } from './inspect-and-rule';
 import type { Lease } from './lease';
 
 /** How long an agent may be silent between a backup and the Secret's return before people are told. */
@@ -54,24 +56,6 @@ export interface PassContext {
   startedOn?: string;
 }
 
-function runRefOf(incident: Incident, run: Run, { agentSince = 0 }: Cluster): RunRef {
-  const { id, phase, done, stepStates, plan, mirrored = 0, startedAt } = run;
-  const steps = plan.steps.map((step) => (step.op === 'create' ? { op: step.op, ref: refOf(step.object) } : step));
-  const isUntouched = phase === 'applying' && mirrored === 0 && startedAt >= agentSince;
-  const outline = isUntouched ? undefined : ({ phase, done, stepStates, steps } as Outline);
-  return { id, incident: incident.id, subject: subjectIn(incident), mirrored, outline };
-}
-
-export const reviewOf = (
-  incident: Incident,
-  runs: Run[],
-  { cluster, policy }: Pick<Conditions, 'cluster' | 'policy'>,
-): QuestionOf<'review'> => ({
-  op: 'review',
-  runs: runs.map((run) => runRefOf(incident, run, cluster)),
-  secretSources: incident.target.kind === 'Secret' ? policy.secretSources : [],
-});
-
 function errorOf({ kind, message, waitMs }: TaskFailure, now: number): Error {
   if (kind === 'interrupted') return new Interrupted(now + Math.min(waitMs ?? 0, DAY));
   return kind === 'secret-absent' ? new SecretAbsent(message) : new KubeError(0, message, undefined, waitMs);
@@ -96,7 +80,7 @@ export async function agentExecutor(
   lease: Lease,
   conditions: Conditions,
   beganAsRoutine: boolean,
-): Promise<Executor> {
+): Promise<Pass> {
   const { cluster } = conditions;
   const topic = lease.incident.id;
   const last = await agentTasks.get(ports, taskKey(cluster.name, topic));
@@ -126,13 +110,17 @@ export async function agentExecutor(
   }
 
   // What was asked in an earlier pass is out of date.
-  const earlier = lease.incident.agentTurn && (last?.clusterUid ?? cluster.uid) === cluster.uid ? last : undefined;
+  const earlier =
+    isMidPass(lease.incident.work) && (last?.clusterUid ?? cluster.uid) === cluster.uid ? last : undefined;
   const context = earlier?.context as PassContext | undefined;
   const results = { ...context?.results, ...(context && earlier?.answer && { [context.key]: earlier.answer.result }) };
   // A pass stays routine until something is reported or decided, or it has something to write.
-  const { state, approval, recheckRequestedAt } = lease.incident;
+  const { state, consent, schedule } = lease.incident;
   const isRoutinePass =
-    (earlier ? earlier.isRoutine : beganAsRoutine) && state !== 'repairing' && !approval && !recheckRequestedAt;
+    (earlier ? earlier.isRoutine : beganAsRoutine) &&
+    state !== 'repairing' &&
+    consent.is !== 'granted' &&
+    !schedule.requestedAt;
 
   async function resultOf<O extends Op>(
     question: QuestionOf<O> & { op: O },
@@ -162,7 +150,7 @@ export async function agentExecutor(
     return resultOf({ op: 'start', run: refTo(run), ...plan, request, giveUp }, run.id, startedOn);
   }
 
-  return {
+  const executor: Executor = {
     async inspect(request) {
       return withRisks(await resultOf({ op: 'inspect', request }, digestOfRequest(request)), lease.incident);
     },
@@ -175,7 +163,7 @@ export async function agentExecutor(
     async carryOn(run, { wasWritten, giveUp }) {
       const { refusal } = await (run.phase === 'applying'
         ? start(run, wasWritten, giveUp)
-        : resultOf({ op: 'revert', run: refTo(run), isUndo: lease.incident.undoBy !== undefined }, run.id));
+        : resultOf({ op: 'revert', run: refTo(run), isUndo: lease.incident.activeRun.is === 'undo' }, run.id));
       if (!refusal) throw new Error('The agent said that the run had ended, but its journal does not.');
       const failure = run.phase === 'applying' ? refusal : run.failure;
       await lease.commit({
@@ -186,9 +174,17 @@ export async function agentExecutor(
     },
     restoreDeletedSecret: async (run) => void (await resultOf({ op: 'restore', run: refTo(run) }, run.id)),
     expireBackups: async (run) => void (await resultOf({ op: 'expireBackups', run: refTo(run) }, run.id)),
-    end: () => dropTask(ports, cluster.name, topic),
-    review: (runs) => resultOf(reviewOf(lease.incident, runs, conditions), runs.map(({ id }) => id).join()),
+    async end() {
+      await dropTask(ports, cluster.name, topic);
+      await expectApprovalOfNewPlan(ports, lease.incident);
+    },
+    review: (runs) =>
+      resultOf(
+        reviewOf(lease.incident, runs, conditions.policy.secretSources, cluster),
+        runs.map(({ id }) => id).join(),
+      ),
     retire: (run) => resultOf({ op: 'retire', run: refTo(run) }, run.id),
     renew: (run) => resultOf({ op: 'renew', run: refTo(run), secretSources: conditions.policy.secretSources }, run.id),
   };
+  return { ports, lease, conditions, executor };
 }

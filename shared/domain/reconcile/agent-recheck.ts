@@ -1,11 +1,12 @@
 import type { Inspected, InspectRequest } from '../../engine/inspect/inspect';
 import { canonical } from '../../util/text';
 import { type AgentTask, ask, dropTask, RECHECK_TOPIC } from '../fleet/agent-tasks';
+import { reachAgent } from '../fleet/reach';
 import type { Incident } from '../incident/incident';
-import { nextRecheck } from '../incident/schedule';
+import { nextRecheck, scheduled } from '../incident/parts/schedule';
 import { incidents } from '../incident/stored';
 import { transition } from '../incident/transitions/transition';
-import type { AgentPorts, CorePorts } from '../ports';
+import type { AgentPorts, ClusterPorts } from '../ports';
 import { digestOfRequest, withRisks } from './agent-executor';
 import { expectApprovalOfNewPlan } from './approval-pace';
 import { type Conditions, conditionsOf } from './conditions';
@@ -21,7 +22,7 @@ interface RecheckContext {
   inspectedAt: number;
 }
 
-const contextOf = ({ inspectedAt }: Incident, request: InspectRequest): RecheckContext => ({
+const contextOf = ({ schedule: { inspectedAt } }: Incident, request: InspectRequest): RecheckContext => ({
   request: digestOfRequest(request),
   inspectedAt,
 });
@@ -29,13 +30,18 @@ const contextOf = ({ inspectedAt }: Incident, request: InspectRequest): RecheckC
 const isAbout = (task: AgentTask, context: RecheckContext): boolean => canonical(task.context) === canonical(context);
 
 /** Asks the agent to inspect an incident, unless it is doing so already, and gives the incident with its next recheck set. */
-export async function askForRecheck(ports: CorePorts, incident: Incident, conditions: Conditions): Promise<Incident> {
+export async function askForRecheck(
+  ports: ClusterPorts,
+  incident: Incident,
+  conditions: Conditions,
+): Promise<Incident> {
+  await reachAgent(ports, conditions.cluster);
   const now = ports.now();
   const request = requestOf({ ...conditions, incident, now });
   const [topic, context] = [RECHECK_TOPIC + incident.id, contextOf(incident, request)];
   const asking = { topic, question: { op: 'inspect', request }, context, isRoutine: true } as const;
   await ask(ports, conditions.cluster, asking, (earlier) => isAbout(earlier, context));
-  const next = { ...incident, recheckAt: nextRecheck(incident, now) };
+  const next = scheduled(incident, { recheckAt: nextRecheck(incident, now) });
   await expectApprovalOfNewPlan(ports, next);
   return next;
 }
@@ -53,10 +59,12 @@ async function afterAnswer(
   if (!isAbout(task, contextOf(incident, requestOf({ ...conditions, incident, now })))) return undefined;
   const next = await ifUnchanged(ports, incident, conditions, task.touchedAt, async () => withRisks(found, incident));
   if (!next) return undefined;
-  const { recheckAt, inspectedAt } = incident;
+  const { recheckAt, inspectedAt } = incident.schedule;
   // A window of policy, or an approval that lapses, can call for a look before the usual one.
-  const isDueAsUsual = (next.recheckAt ?? 0) >= nextRecheck(incident, now);
-  return isDueAsUsual && canonical({ ...next, recheckAt, inspectedAt }) === canonical(incident) ? incident : next;
+  const isDueAsUsual = (next.schedule.recheckAt ?? 0) >= nextRecheck(incident, now);
+  return isDueAsUsual && canonical(scheduled(next, { recheckAt, inspectedAt })) === canonical(incident)
+    ? incident
+    : next;
 }
 
 /** Takes in the answer to a recheck. A change, or a failure, is left to a whole pass, which asks afresh. */
@@ -65,9 +73,9 @@ export async function takeRecheck(ports: AgentPorts, task: AgentTask, answer: Ag
   const loaded = await incidents.load(ports, id);
   const { record: incident } = loaded;
   const isAwaited =
-    incident?.recheckAt !== undefined &&
+    incident?.schedule.recheckAt !== undefined &&
     isUndisturbed(incident) &&
-    incident.inspectedAt === (task.context as RecheckContext).inspectedAt;
+    incident.schedule.inspectedAt === (task.context as RecheckContext).inspectedAt;
   if (isAwaited) {
     const next = answer?.result ? await afterAnswer(ports, incident, task, answer.result as Inspected) : undefined;
     const change = (current: Incident | undefined): Incident | undefined =>

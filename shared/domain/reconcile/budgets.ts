@@ -2,12 +2,14 @@ import { randomId } from '../../util/text';
 import { HOUR } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
-import type { Clearance } from '../incident/assessment';
+import type { Pause } from '../fleet/pauses';
+import { type Clearance, refusedBy } from '../incident/assessment';
 import type { Incident } from '../incident/incident';
 import type { Policy } from '../policy/schema';
 import type { CorePorts } from '../ports';
 import type { Allowance } from '../store/allowances';
 import { spend } from '../store/allowances';
+import { describeReason } from '../timeline/reasons';
 
 const LEAST_SHARE = 3;
 
@@ -41,21 +43,21 @@ function budgetsOf({ budgets }: Policy, cluster: string, namespace = ''): Budget
 /** The pause and the budgets. An automatic run is charged to the budgets, once; an approved one is not. */
 export async function clearanceFor(
   ports: CorePorts,
-  { policy, pause }: { policy: Policy; pause?: string },
-  { cluster, target, chargedAt = 0 }: Incident,
+  { policy, pause }: { policy: Policy; pause?: Pause },
+  { cluster, target, activeRun: { chargedAt = 0 } }: Incident,
   approved: boolean,
 ): Promise<Clearance> {
-  if (pause) return { granted: false, reason: pause, paused: true };
+  if (pause) return refusedBy(pause);
   const cost = chargedAt > ports.now() - HOUR ? 0 : 1;
   const spent = approved ? undefined : await spend(ports, budgetsOf(policy, cluster, target.namespace), cost);
   if (!spent) return { granted: true, run: randomId(), approved };
-  const summary = `${spent.whose} budget of ${spent.perHour} automatic repairs an hour is spent.`;
+  const reason = { code: 'budget-spent', whose: spent.whose, perHour: spent.perHour } as const;
   const advice = `Further repairs wait until it refills. Approve them one by one, or raise budgets.${spent.key}.`;
   await raise(
     ports,
     { name: 'budget', cluster: spent.cluster, variant: spent.variant ?? spent.key },
-    { summary, advice },
+    { summary: describeReason(reason), advice },
     HOUR,
   );
-  return { granted: false, reason: summary };
+  return { granted: false, reason };
 }

@@ -1,25 +1,44 @@
 import type { Inspection } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
+import { mayStillApprove } from '../access/approvers';
 import { type Cluster, clusterAsEnforced, identityOf } from '../fleet/clusters';
-import { pauseIn } from '../fleet/pauses';
+import { describePause, type Pause, pauseIn } from '../fleet/pauses';
 import { caseOf } from '../incident/case';
 import { grantedBy } from '../incident/description';
 import type { Incident } from '../incident/incident';
+import { consentOfRun } from '../incident/parts/active-run';
+import { approvalsIn, keyOfApproval } from '../incident/parts/consent';
+import { territoryOf } from '../incident/reach';
 import { whyLeftAlone } from '../policy/decide';
-import { isInWindow } from '../policy/match';
+import { isInWindow, type NamedCluster } from '../policy/match';
 import type { Policy } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
-import type { AgentPorts } from '../ports';
+import type { AgentPorts, CorePorts } from '../ports';
 import { rejectedElsewhere } from './rejection-index';
 
 /** All that people can change, outside an incident, about whether its repair may be written. */
 export interface Conditions {
   cluster: Cluster;
   policy: Policy;
-  /** Why repairs are paused, if they are. */
-  pause?: string;
+  pause?: Pause;
+  /** The keys of the incident's approvals whose approvers have lost the right. */
+  voided: string[];
   rejectedElsewhere: Inspection['rejectedElsewhere'];
   readAt: number;
+}
+
+/** The keys of the approvals, waiting or being acted on, whose approvers could not give them now. */
+export async function voidedApprovals(
+  ports: CorePorts,
+  incident: Incident,
+  cluster: NamedCluster,
+  policy: Policy,
+): Promise<string[]> {
+  const approvals = approvalsIn(consentOfRun(incident) ?? incident.consent);
+  const stands = await Promise.all(
+    approvals.map((each) => mayStillApprove(ports, policy, each, territoryOf(incident, cluster))),
+  );
+  return approvals.filter((_, at) => !stands[at]).map(keyOfApproval);
 }
 
 /** Nothing if the incident's cluster is not registered. */
@@ -31,11 +50,13 @@ export async function conditionsOf(ports: AgentPorts, incident: Incident): Promi
     pauseIn(ports, incident.cluster),
     rejectedElsewhere(ports, incident),
   ]);
-  return cluster && { cluster, policy, pause, rejectedElsewhere: elsewhere, readAt };
+  if (!cluster) return undefined;
+  const voided = await voidedApprovals(ports, incident, cluster, policy);
+  return { cluster, policy, pause, voided, rejectedElsewhere: elsewhere, readAt };
 }
 
-/** It changes when anything does that a run's consent rests on. */
-export function digestOfConditions({ cluster, readAt, ...rest }: Conditions): string {
+/** It changes when anything does that a run's consent rests on, apart from its approvers. */
+export function digestOfConditions({ cluster, readAt, voided, ...rest }: Conditions): string {
   const { mode, labels, namespace, agentSince } = cluster;
   const windows = rest.policy.rules.flatMap(({ match }) => (match.during ? isInWindow(match, readAt) : []));
   return digest(
@@ -62,10 +83,10 @@ export function mayWrite(
   startedOn: string | undefined,
   now: number,
 ): boolean {
-  if (incident.cancelBy || current?.cluster.mode !== 'enforce') return false;
-  return (
-    !startedOn || ((incident.runApproval?.expiresAt ?? Infinity) > now && digestOfConditions(current) === startedOn)
-  );
+  if (incident.activeRun.is === 'cancel' || current?.cluster.mode !== 'enforce') return false;
+  if (!startedOn) return true;
+  const isStillApproved = (consentOfRun(incident)?.expiresAt ?? Infinity) > now && current.voided.length === 0;
+  return isStillApproved && digestOfConditions(current) === startedOn;
 }
 
 /** Why a patch may not be retired or renewed now, if it may not. */
@@ -73,5 +94,8 @@ export function whyNoUpkeep(incident: Incident, current: Conditions | undefined)
   if (incident.state === 'repairing') return 'A run is under way.';
   if (!current) return 'Its cluster was removed.';
   const { policy, cluster, pause, readAt } = current;
-  return whyLeftAlone(policy, cluster, { ...caseOf(incident), rights: grantedBy(incident) }, readAt) ?? pause;
+  return (
+    whyLeftAlone(policy, cluster, { ...caseOf(incident), rights: grantedBy(incident) }, readAt) ??
+    (pause && describePause(pause))
+  );
 }

@@ -1,29 +1,32 @@
-import { setImmediate } from 'node:timers/promises';
 import { Interrupted } from '../../engine/errors';
 import { inspect } from '../../engine/inspect/inspect';
-import { readingAhead } from '../../engine/kube/read-ahead';
 import { sharedReads } from '../../engine/kube/shared-reads';
 import { renew } from '../../engine/patches/renew';
 import { retire } from '../../engine/patches/retire';
 import { review } from '../../engine/patches/review';
+import { repairNamed } from '../../engine/repairs/registry';
 import type { Repair } from '../../engine/repairs/repair';
 import { expireBackups, hasWritten, type RunContext, restoreDeletedSecret, runPlan } from '../../engine/steps/run-plan';
+import { mayHaveDeleted } from '../../engine/steps/step-kinds';
 import { isLocal } from '../fleet/clusters';
-import { type Reached, reach } from '../fleet/reach';
+import { reach } from '../fleet/reach';
+import type { Incident } from '../incident/incident';
+import { grantOf } from '../incident/parts/consent';
 import type { ClusterPorts } from '../ports';
 import { type Conditions, conditionsOf, digestOfConditions, mayWrite, whyNoUpkeep } from './conditions';
-import type { Executor } from './executor';
+import type { Executor, Pass } from './executor';
 import type { Lease } from './lease';
+import { ifUnchanged } from './unchanged';
 
 /** Runs the engine in this process, with the cluster's stored credentials. The incident is the journal. */
-export function directExecutor(
-  ports: ClusterPorts,
-  lease: Lease,
-  repair: Repair,
-  conditions: Conditions,
-  reached: Reached,
-): Executor {
-  let kube = lease.guard(reached.kube);
+export async function directExecutor(ports: ClusterPorts, lease: Lease, known: Conditions): Promise<Pass> {
+  const { runs, repair } = lease.incident;
+  // A Secret that may be deleted does not wait for its cluster's next probe.
+  const isUrgent = runs.some(mayHaveDeleted);
+  const sharedSince = runs.length > 0 || grantOf(lease.incident) ? undefined : lease.newsAt;
+  const reached = await reach(ports, known.cluster, { isUrgent, sharedSince });
+  const conditions = { ...known, cluster: { ...known.cluster, uid: reached.uid } };
+  const kube = lease.guard(reached.kube);
   const { secretSources } = conditions.policy;
   let { reads } = reached;
 
@@ -39,18 +42,18 @@ export function directExecutor(
   }
 
   function contextOf({ resumed, wasWritten } = { resumed: true, wasWritten: true }): RunContext {
-    const { id, target, undoBy } = lease.incident;
+    const { id, target, activeRun } = lease.incident;
     return {
       ...{ kube, target, resumed, incident: id, now: ports.now },
-      isUndo: undoBy !== undefined,
+      isUndo: activeRun.is === 'undo',
       checkConsent: ({ done }) => checkConsent(!wasWritten && done === 0),
       journal: (run, changes, wrote) => lease.commit({ type: 'journalled', run, changes, wrote }),
     };
   }
 
-  return {
+  const executor: Executor = {
     inspect: (request) =>
-      inspect(repair, request.subject, request.evidence, {
+      inspect(repairNamed(repair) as Repair, request.subject, request.evidence, {
         ...request,
         kube: reads.kube,
         now: ports.now(),
@@ -61,25 +64,39 @@ export function directExecutor(
       ({ reads } = await reach(ports, conditions.cluster));
       return true;
     },
-    async readAhead({ steps: [first] }) {
-      // The delete is conditional on this read, so a change that comes after it is still noticed.
-      if (first?.op !== 'retypeSecret') return;
-      kube = readingAhead(kube, [first.ref]);
-      // SQLite blocks while it writes, so the request is sent first.
-      await setImmediate();
-    },
     hasWritten: async (run) => ({
       hasWritten: await hasWritten(run, contextOf()),
-      writesSettleAt: lease.incident.writesSettleAt,
+      writesSettleAt: lease.incident.work.writesSettleAt,
     }),
     carryOn: (run, how) => runPlan(run, contextOf(how), how.giveUp),
     restoreDeletedSecret: (run) => restoreDeletedSecret(run, contextOf()),
     expireBackups: (run) => expireBackups(run, contextOf()),
     review(runs) {
-      const { target, inPlaceCheckAt: since = ports.now() } = lease.incident;
+      const { target, schedule } = lease.incident;
+      const since = schedule.reviewAt ?? ports.now();
       return review(target, runs, { kube, lists: sharedReads(reached.kube, since, ports.now).kube, secretSources });
     },
     retire: (run) => retire(run, { ...contextOf(), checkConsent: checkUpkeep }),
     renew: (run) => renew(run, secretSources, { ...contextOf(), checkConsent: checkUpkeep }),
   };
+  return { ports, lease, conditions, executor };
+}
+
+/** Looks with reads that other incidents of the cluster share, and takes no lease. */
+export async function recheckDirectly(
+  ports: ClusterPorts,
+  incident: Incident,
+  conditions: Conditions,
+): Promise<Incident | undefined> {
+  const [{ repair, schedule, since, state, plan }, now] = [incident, ports.now()];
+  const { reads } = await reach(ports, conditions.cluster, { sharedSince: Math.max(schedule.inspectedAt, since) });
+  const rehearsedPlan = state === 'observed' ? undefined : plan?.hash;
+  return ifUnchanged(ports, incident, conditions, now, (request) =>
+    inspect(repairNamed(repair) as Repair, incident, request.evidence, {
+      ...request,
+      rehearsedPlan,
+      now,
+      kube: reads.kube,
+    }),
+  );
 }

@@ -2,8 +2,8 @@ import type { Inspected, InspectRequest } from '../../engine/inspect/inspect';
 import type { Renewal } from '../../engine/patches/renew';
 import type { Retirement } from '../../engine/patches/retire';
 import type { Review } from '../../engine/patches/review';
-import type { Plan } from '../../engine/steps/plan';
 import type { Run } from '../../engine/steps/run';
+import type { Incident } from '../incident/incident';
 import type { ClusterPorts } from '../ports';
 import type { Conditions } from './conditions';
 import type { Lease } from './lease';
@@ -13,8 +13,6 @@ export interface Executor {
   inspect(request: InspectRequest): Promise<Inspected>;
   /** Whether the inspections so far may have used reads that others made. If so, later ones will not. */
   stopSharing(): Promise<boolean>;
-  /** Begins the first read of a plan that is about to run, so that it is made while the run is being stored. */
-  readAhead?(plan: Plan): Promise<void>;
   /** Until `writesSettleAt`, a write may still land that was sent by a worker which has died. */
   hasWritten(run: Run): Promise<{ hasWritten: boolean; writesSettleAt?: number }>;
   /** Carries a run on to its end, and journals it in the incident. */
@@ -35,4 +33,12 @@ export interface Pass {
   /** As they were when the pass began. */
   conditions: Conditions;
   executor: Executor;
+}
+
+/** How incidents are worked on through one kind of `ClusterEngine`. Both calls throw `ClusterDown`. */
+export interface Connection {
+  /** An agent is not hurried for a pass that began as routine. */
+  beginPass(ports: ClusterPorts, lease: Lease, conditions: Conditions, isRoutine: boolean): Promise<Pass>;
+  /** The incident with its next recheck set, if that is all that there is to do. Nothing if it needs a whole pass. */
+  recheck(ports: ClusterPorts, incident: Incident, conditions: Conditions): Promise<Incident | undefined>;
 }

@@ -1,12 +1,15 @@
 import type { Confirmed, Inspected, InspectRequest } from '../../engine/inspect/inspect';
 import type { HandOver } from '../../engine/inspect/resolve-namespace';
-import type { Subject } from '../../engine/repairs/repair';
+import type { Right } from '../../engine/kube';
 import { rightsOf } from '../../engine/steps/plan';
+import { distinct } from '../../util/text';
 import { SECOND } from '../../util/time';
 import type { Assessment, Fault } from '../incident/assessment';
 import { grantedBy } from '../incident/description';
 import { placeOf } from '../incident/git-fix';
-import type { Incident } from '../incident/incident';
+import { type Incident, subjectIn } from '../incident/incident';
+import { grantOf } from '../incident/parts/consent';
+import { rejectedRightsIn } from '../incident/parts/hold';
 import { rejectedRightsOf } from '../incident/rejections';
 import { currentEvidence } from '../incident/transitions/on-finding';
 import { decide, groundsOf, mayBeWritten } from '../policy/decide';
@@ -19,7 +22,7 @@ interface Situation extends Conditions {
   now: number;
 }
 
-function faultOf({ incident, cluster, policy, now }: Situation, confirmed: Confirmed): Fault {
+function faultOf({ incident, cluster, policy, voided, now }: Situation, confirmed: Confirmed): Fault {
   const { code, summary, owner, risks, fix, cause, mayClear, namespaceGuessed } = confirmed;
   const evidence = currentEvidence(incident, now);
   const isUnverified = !confirmed.trusted && evidence.some((each) => each.isUnverified);
@@ -44,8 +47,8 @@ function faultOf({ incident, cluster, policy, now }: Situation, confirmed: Confi
     place && 'refusal' in place ? `No pull request can be opened. ${place.refusal}` : (ruling.advice ?? diagnosed);
   const isOffered = confirmed.verdict === 'plan' && !advice;
   return {
-    ...{ verdict: 'fault', action, rule, namespaceGuessed },
-    reason: code === 'namespace-unknown' ? 'Its namespace is not known.' : ruling.reason,
+    ...{ verdict: 'fault', action, rule, namespaceGuessed, voided },
+    reason: code === 'namespace-unknown' ? { code } : ruling.reason,
     description: { code, summary, owner, advice, risks, fix, cause },
     grounds: isOffered ? { ...grounds, rights: undefined } : grounds,
     grace: mayClear ? policy.graceSeconds * SECOND : 0,
@@ -56,27 +59,30 @@ function faultOf({ incident, cluster, policy, now }: Situation, confirmed: Confi
   };
 }
 
-export const subjectIn = ({ repair, target, scope, variant }: Incident): Subject => ({
-  repair,
-  target,
-  scope,
-  variant,
-});
+/** Rights that an approver left out stay out when the rest of the plan is undone or rejected, and so is offered again. */
+function leftOutOf(incident: Incident): Right[] | undefined {
+  const { rejections } = incident.hold;
+  const isRestRejected = rejections.some(({ verb, rights }) => verb !== 'leave-out' && rights);
+  const earlier = isRestRejected ? rejectedRightsIn(rejections.filter(({ verb }) => verb === 'leave-out')) : [];
+  const leftOut = distinct([...(grantOf(incident)?.leftOut ?? []), ...earlier]);
+  return leftOut.length > 0 ? leftOut : undefined;
+}
 
 export function requestOf({ incident, cluster, policy, now, rejectedElsewhere }: Situation): InspectRequest {
+  const grant = grantOf(incident);
   return {
     subject: subjectIn(incident),
     evidence: currentEvidence(incident, now).map(({ isUnverified, ...evidence }) => evidence),
     secretSources: incident.target.kind === 'Secret' ? policy.secretSources : [],
     rejectedRights: rejectedRightsOf(incident),
     rejectedElsewhere,
-    leftOut: incident.approval?.leftOut,
+    leftOut: leftOutOf(incident),
     shown: isClosed(incident)
       ? undefined
-      : { rights: rightsOf(incident.plan), isApproved: (incident.approval?.expiresAt ?? 0) > now },
+      : { rights: rightsOf(incident.plan), isApproved: (grant?.expiresAt ?? 0) > now },
     granted: grantedBy(incident),
     handledIn: incident.movedTo ?? (incident.runs.length > 0 ? incident.target.namespace : undefined),
-    avoidsRejected: !incident.approval,
+    avoidsRejected: !grant,
     rehearse: mayBeWritten(policy, cluster, incident, now),
   };
 }
@@ -89,10 +95,7 @@ export async function inspectAndRule(
   const { handOvers, mentions, ...outcome } = await inspect(requestOf(situation));
   const movedTo = handOvers.at(-1)?.namespace;
   return {
-    assessment: {
-      ...(outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome)),
-      mentions,
-    },
+    assessment: outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome),
     handOvers,
   };
 }

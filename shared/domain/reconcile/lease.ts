@@ -1,13 +1,15 @@
-import { LeaseLost } from '../../engine/errors';
 import type { Kube } from '../../engine/kube';
 import { fenced, LEASE } from '../../engine/kube/fence';
-import { randomId } from '../../util/text';
+import { isAlertName } from '../alerts/alert';
+import { passDueAt } from '../incident/due';
 import type { Incident } from '../incident/incident';
+import { claimOf, leased } from '../incident/parts/work';
 import { incidents } from '../incident/stored';
 import { type IncidentEvent, transition } from '../incident/transitions/transition';
 import type { CorePorts } from '../ports';
+import { type Claiming, whileClaimed } from '../store/claim';
 
-/** One worker's sole hold on an incident. */
+/** One worker's claim on an incident. */
 export interface Lease {
   /** As of the last write or refresh. */
   readonly incident: Incident;
@@ -21,56 +23,31 @@ export interface Lease {
   guard(kube: Kube): Kube;
 }
 
-function leaseOf(ports: CorePorts, claimed: Incident, newsAt: number): Lease {
-  let incident = claimed;
-  let turn: Promise<unknown> = Promise.resolve();
-  /** One at a time, so that a renewal never puts an older record in place of a newer. */
-  function change(to: (current: Incident) => Incident): Promise<void> {
-    const changing = turn.then(async () => {
-      incident = await incidents.update(ports, claimed.id, (current) => {
-        if (!current || current.lease?.owner !== claimed.lease?.owner) throw new LeaseLost();
-        return to(current);
-      });
+const CLAIMING: Claiming<Incident> = {
+  records: incidents,
+  lastsMs: LEASE,
+  take: (incident, now) =>
+    (passDueAt(incident) ?? Infinity) <= now && !isAlertName(incident.repair)
+      ? transition(incident, { type: 'passBegan' }, now)
+      : undefined,
+  claimOf: ({ work }) => claimOf(work),
+  withClaim: (incident, claim) => ({ ...incident, work: leased(incident.work, claim) }),
+};
+
+/** Does nothing if no pass is due, which is also the case while another worker has the incident. */
+export function withLease(ports: CorePorts, id: string, work: (lease: Lease) => Promise<void>): Promise<void> {
+  return whileClaimed(ports, CLAIMING, id, (held) => {
+    const { lastSeen, schedule } = held.before;
+    const timeLeft = (): number => (claimOf(held.record.work)?.until ?? 0) - ports.now();
+    return work({
+      get incident() {
+        return held.record;
+      },
+      newsAt: Math.max(lastSeen, schedule.requestedAt ?? ports.now()),
+      commit: (...events) =>
+        held.save((current) => events.reduce((each, event) => transition(each, event, ports.now()), current)),
+      refresh: held.refresh,
+      guard: (kube) => fenced(kube, { timeLeft, renew: held.save }),
     });
-    turn = changing.catch(() => {});
-    return changing;
-  }
-  const renewed: IncidentEvent = { type: 'renewed', owner: claimed.lease?.owner ?? '' };
-  const commit = (...events: IncidentEvent[]): Promise<void> =>
-    change((current) => [renewed, ...events].reduce((state, event) => transition(state, event, ports.now()), current));
-
-  return {
-    get incident() {
-      return incident;
-    },
-    newsAt,
-    commit,
-    refresh: () => change((current) => current),
-    guard: (kube) => fenced(kube, { timeLeft: () => (incident.lease?.until ?? 0) - ports.now(), renew: commit }),
-  };
-}
-
-/**
- * Does `work` under a lease that is renewed for as long as it takes. It does nothing if the incident is not due, which is
- * also the case while another worker holds it.
- */
-export async function withLease(ports: CorePorts, id: string, work: (lease: Lease) => Promise<void>): Promise<void> {
-  const owner = randomId();
-  let newsAt = 0;
-  const claimed = await incidents.update(ports, id, (current) => {
-    newsAt = Math.max(current?.lastSeen ?? 0, current?.recheckRequestedAt ?? ports.now());
-    return current && transition(current, { type: 'claimed', owner }, ports.now());
   });
-  if (claimed?.lease?.owner !== owner) return;
-  const lease = leaseOf(ports, claimed, newsAt);
-  // A renewal that fails shows at the work's next write.
-  const renewing = setInterval(() => lease.commit().catch(() => {}), LEASE / 4).unref();
-  try {
-    await work(lease);
-  } catch (error) {
-    if (!(error instanceof LeaseLost)) throw error;
-    ports.log.info('Another worker took over', { incident: id, cluster: claimed.cluster });
-  } finally {
-    clearInterval(renewing);
-  }
 }

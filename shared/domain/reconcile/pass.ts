@@ -3,10 +3,12 @@ import type { HandOver } from '../../engine/inspect/resolve-namespace';
 import { isActive, type Run } from '../../engine/steps/run';
 import { reporterKey } from '../../findings/namespaces';
 import { canonical, digest } from '../../util/text';
+import { healths } from '../fleet/health';
 import type { Assessment, Clearance } from '../incident/assessment';
 import type { Incident } from '../incident/incident';
 import { recordFinding } from '../incident/intake';
-import { consentFor } from '../incident/transitions/on-assessment';
+import { consentOfRun } from '../incident/parts/active-run';
+import { wouldStart } from '../incident/transitions/on-assessment';
 import { transition } from '../incident/transitions/transition';
 import { protectedNamespaceOf } from '../policy/decide';
 import type { ClusterPorts } from '../ports';
@@ -39,8 +41,8 @@ async function judged(pass: Pass, incident: Incident): Promise<{ assessment: Ass
     executor.inspect,
   );
   if (assessment.verdict === 'healthy' && assessment.isOnlyQuiet)
-    assessment.isUnwatched = await isUnwatched(ports, incident);
-  const consent = consentFor(incident, assessment, ports.now());
+    assessment.isUnwatched = isUnwatched(await healths.get(ports, incident.cluster), incident, ports.now());
+  const consent = wouldStart(incident, assessment, ports.now());
   // No run starts on another inspection's reads.
   if (consent && !conditions.pause && (await executor.stopSharing())) return judged(pass, incident);
   for (const handOver of handOvers) await handOn(ports, incident, handOver);
@@ -59,12 +61,15 @@ function awaitEarlierWrites({ ports }: Pass, writesSettleAt = 0): void {
 async function reconfirm(pass: Pass, run: Run, writesSettleAt?: number): Promise<void> {
   const { ports, lease } = pass;
   const withdrawal = { type: 'runWithdrawn', run: run.id } as const;
-  const verdict = lease.incident.cancelBy
-    ? undefined
-    : await judged(pass, transition(lease.incident, withdrawal, ports.now()));
+  const verdict =
+    lease.incident.activeRun.is === 'cancel'
+      ? undefined
+      : await judged(pass, transition(lease.incident, withdrawal, ports.now()));
   const plan = verdict?.assessment.verdict === 'fault' ? verdict.assessment.plan : undefined;
   const isSameConsent =
-    verdict?.clearance?.granted && verdict.clearance.approved === (lease.incident.runApproval !== undefined);
+    verdict?.clearance?.granted &&
+    verdict.clearance.approved === (consentOfRun(lease.incident) !== undefined) &&
+    pass.conditions.voided.length === 0;
   if (isSameConsent && plan?.hash === run.plan.hash && canonical(plan.steps) === canonical(run.plan.steps)) return;
   awaitEarlierWrites(pass, writesSettleAt);
   await lease.commit(withdrawal, ...(verdict ? [{ type: 'assessed', ...verdict } as const] : []));
@@ -74,7 +79,7 @@ async function reconfirm(pass: Pass, run: Run, writesSettleAt?: number): Promise
 async function resume(pass: Pass, run: Run): Promise<boolean> {
   const { hasWritten: wasWritten, writesSettleAt } = await pass.executor.hasWritten(run);
   if (!wasWritten) await reconfirm(pass, run, writesSettleAt);
-  else if (pass.lease.incident.cancelBy) {
+  else if (pass.lease.incident.activeRun.is === 'cancel') {
     awaitEarlierWrites(pass, writesSettleAt);
     await pass.lease.commit({ type: 'journalled', run: run.id, changes: { phase: 'reverting' } });
   }
@@ -97,8 +102,6 @@ export async function makePass(pass: Pass): Promise<void> {
   const cutOff = runs.find((run) => isActive(run) && run.phase === 'applying');
   if (!resumed) {
     const { assessment, clearance } = await judged(pass, lease.incident);
-    if (clearance?.granted && assessment.verdict === 'fault' && assessment.plan)
-      await executor.readAhead?.(assessment.plan);
     await lease.commit({ type: 'assessed', assessment, clearance });
   }
   const wasWritten = cutOff !== undefined && (await resume(pass, cutOff));
@@ -108,7 +111,7 @@ export async function makePass(pass: Pass): Promise<void> {
     for (const run of active) await executor.restoreDeletedSecret(run);
     throw new Error('The cluster is in observe mode. The run goes on once it is enforced again.');
   }
-  const giveUp = lease.incident.errors >= ERRORS_BEFORE_TURNING_BACK;
+  const giveUp = lease.incident.work.errors >= ERRORS_BEFORE_TURNING_BACK;
   for (const run of active) await executor.carryOn(run, { resumed, wasWritten, giveUp });
   await tendPatch(pass);
   await expireBackups(pass);

@@ -2,6 +2,7 @@ import { describeRef } from '../../engine/kube';
 import type { Retirement } from '../../engine/patches/retire';
 import { isApplied, isRetiring } from '../../engine/steps/run';
 import { HOUR, iso } from '../../util/time';
+import { textOf } from '../../util/words';
 import { clear, raise } from '../alerts/raise';
 import type { Incident } from '../incident/incident';
 import { isRenewalDue, patchRunsOf, renewAt } from '../incident/patch';
@@ -27,9 +28,9 @@ async function retirePatch({ lease, conditions, executor }: Pass): Promise<Retir
 /** Reviews an incident's patch if that is due, and retires or renews it. Each stage goes by what is stored, so a pass can be repeated. */
 export async function tendPatch(pass: Pass): Promise<void> {
   const { ports, lease, conditions, executor } = pass;
-  const { state, runs, inPlaceCheckAt = Infinity } = lease.incident;
+  const { state, runs, schedule } = lease.incident;
   if (state === 'repairing') return;
-  if (inPlaceCheckAt <= ports.now() && runs.some(isApplied))
+  if ((schedule.reviewAt ?? Infinity) <= ports.now() && runs.some(isApplied))
     await lease.commit({ type: 'reviewed', review: await executor.review(runs.filter(isApplied)) });
 
   const { patch } = lease.incident;
@@ -47,7 +48,7 @@ function whyNotRenewed({ patch, cluster }: Incident, now: number): string | unde
   const due = renewAt(patch) ?? now;
   const isLate = now - due > Math.min(HOUR, ((patch?.secret?.lifetime?.until ?? Infinity) - due) * LATE_SHARE);
   return (
-    patch?.problem ??
+    (patch?.problem && textOf(patch.problem)) ??
     (isLate ? `Its cluster or its agent does not answer. Run "fleetmend cluster check ${cluster}".` : undefined)
   );
 }

@@ -16,7 +16,7 @@ const rejectionIndex = collection<{ incidents: string[] }>('rejection-index');
 
 const keyOf = ({ cluster, target }: Incident): string => `${cluster}/${pathOf(target)}`;
 
-/** Call before the No is stored. */
+/** Call before the rejection is stored. */
 export async function indexRejection(ports: CorePorts, incident: Incident): Promise<void> {
   if (rejectedRightsOf(incident).length === 0) return;
   await rejectionIndex.update(ports, keyOf(incident), (current) =>
@@ -34,6 +34,7 @@ export async function rejectedElsewhere(
   const ids = (await rejectionIndex.get(ports, keyOf(incident)))?.incidents.filter((id) => id !== incident.id) ?? [];
   const others = await Promise.all(ids.map((id) => incidents.get(ports, id)));
   return others.flatMap(
-    (other) => other?.rejections?.flatMap(({ by, rights }) => (rights ? { incident: other.id, by, rights } : [])) ?? [],
+    (other) =>
+      other?.hold.rejections.flatMap(({ by, rights }) => (rights ? { incident: other.id, by, rights } : [])) ?? [],
   );
 }

@@ -1,15 +1,16 @@
 import type { Inspected, InspectRequest } from '../../engine/inspect/inspect';
+import { refusedBy } from '../incident/assessment';
 import type { Incident } from '../incident/incident';
-import { consentFor } from '../incident/transitions/on-assessment';
+import { scheduled } from '../incident/parts/schedule';
+import { wouldStart } from '../incident/transitions/on-assessment';
 import { transition } from '../incident/transitions/transition';
 import type { CorePorts } from '../ports';
 import type { Conditions } from './conditions';
 import { inspectAndRule } from './inspect-and-rule';
 
 /** Whether nobody is working on it, and nothing has gone wrong or been approved that a whole pass must see to. */
-export function isUndisturbed({ state, errors, postponed, abandoned, lease, agentTurn, approval }: Incident): boolean {
-  return state !== 'repairing' && errors === 0 && !postponed && !abandoned && !lease && !agentTurn && !approval;
-}
+export const isUndisturbed = ({ state, work, abandoned, consent }: Incident): boolean =>
+  state !== 'repairing' && work.is === 'idle' && !abandoned && consent.is !== 'granted';
 
 /** The incident with its next recheck set, if an inspection that began at `inspectedAt` finds everything as it was. */
 export async function ifUnchanged(
@@ -21,10 +22,10 @@ export async function ifUnchanged(
 ): Promise<Incident | undefined> {
   const [{ pause }, now] = [conditions, ports.now()];
   const { assessment, handOvers } = await inspectAndRule({ ...conditions, incident, now }, inspect);
-  const clearance = pause ? ({ granted: false, reason: pause, paused: true } as const) : undefined;
-  if (handOvers.length > 0 || (!pause && consentFor(incident, assessment, now))) return undefined;
+  const clearance = pause && refusedBy(pause);
+  if (handOvers.length > 0 || (!pause && wouldStart(incident, assessment, now))) return undefined;
   const next = transition(
-    { ...incident, isOutdated: undefined, inspectedAt },
+    scheduled(incident, { isOutdated: undefined, inspectedAt }),
     { type: 'assessed', assessment, clearance },
     ports.now(),
   );

@@ -1,13 +1,13 @@
 import { randomId, some } from '../../util/text';
 import type { Caller } from '../access/authorize';
-import { decidesOnlyForTeams } from '../access/authorize';
+import { actorOf, decidesOnlyForTeams } from '../access/authorize';
 import { Problem } from '../errors';
-import { partialApprovalsAt, whyNotAgain, wouldComplete } from '../incident/approvals';
+import { whyNotAgain, wouldComplete } from '../incident/approvals';
 import type { Incident } from '../incident/incident';
 import { rightsLeftOut } from '../incident/partial-approval';
+import { partialApprovalsAt, queueOf } from '../incident/parts/consent';
+import { type Verb, whyNot, whyNotInGroup } from '../incident/refusals';
 import { rejectedRightsOf } from '../incident/rejections';
-import { type Verb, whyNot, whyNotInGroup } from '../incident/transitions/on-decision';
-import { queueOf } from '../incident/transitions/on-queue';
 import type { CorePorts } from '../ports';
 import { accessTo, demand, visibleAmong } from '../queries/visibility';
 import type { Member, Rollout } from './rollouts';
@@ -53,7 +53,7 @@ async function watchedBy(
     wave: each.wave,
     isApproved:
       queued.has(each.id) ||
-      each.approval !== undefined ||
+      each.consent.is === 'granted' ||
       partialApprovalsAt(each, ports.now()).length > 0 ||
       undefined,
   }));
@@ -70,7 +70,12 @@ async function approvalOf(
   const now = ports.now();
   const underWay = await approvalsUnderWay(ports, chosen[0]?.fingerprint ?? '');
   const turns = new Map(
-    underWay.flatMap((rollout) => waitingIn(rollout).map((member) => [member.id, { ...member, rollout: rollout.id }])),
+    underWay.flatMap((rollout) =>
+      [...waitingIn(rollout), ...(rollout.setAside ?? [])].map((member) => [
+        member.id,
+        { ...member, rollout: rollout.id },
+      ]),
+    ),
   );
   const taking = unopposed(chosen, (incident) => {
     const turn = turns.get(incident.id);
@@ -146,10 +151,11 @@ export async function startRollout(
   incidents: Incident[],
   decision: Partial<Rollout> & Pick<Rollout, 'verb'>,
 ): Promise<Rollout> {
-  const [now, { by, personId, teams }] = [ports.now(), caller];
+  const [now, { teams }] = [ports.now(), caller];
   const rollout: Rollout = {
     id: `${incidents[0]?.fingerprint}-${randomId()}`,
-    ...{ by, personId, at: now, phase: 'spreading', cursor: 0, dueAt: now },
+    ...actorOf(caller),
+    ...{ at: now, phase: 'spreading', cursor: 0, dueAt: now },
     mandate: decidesOnlyForTeams(caller) ? teams.map(({ name, scope }) => ({ name, scope })) : undefined,
     members: incidents.map(memberOf),
     ...decision,

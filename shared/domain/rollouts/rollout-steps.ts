@@ -1,22 +1,21 @@
 import { SECOND } from '../../util/time';
-import { teamsUnder } from '../access/authorize';
+import { actorOf, teamsUnder } from '../access/authorize';
 import { askForPullRequest, decideIncident } from '../decisions/decisions';
 import { Problem } from '../errors';
-import { pauses } from '../fleet/pauses';
 import { applyEvent } from '../incident/apply-event';
 import { type Incident, isBusy } from '../incident/incident';
+import { grantOf } from '../incident/parts/consent';
+import { isHeldUp } from '../incident/parts/work';
 import { incidents } from '../incident/stored';
 import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts, CorePorts } from '../ports';
 import { accessTo, demand } from '../queries/visibility';
 import { dueAgain } from '../store/wake-ups';
-import { noted } from '../timeline/timeline';
+import { heedPauses, waitForResume } from './paused-members';
 import type { Member, Rollout } from './rollouts';
-import { halting, isUnderWay, rollouts } from './rollouts';
-import { haltedBecause, nameOfWave, POLL, recordsOf, setbackOf, soak } from './waves';
+import { halting, isUnderWay, POLL, recordsOf, rollouts, STRIDE } from './rollouts';
+import { haltedBecause, nameOfWave, setbackOf, soak } from './waves';
 
-/** How many are decided in one pass. The next waits for most of them, so that a group never crowds out other work. */
-const STRIDE = 50;
 const STRIDE_POLL = SECOND / 5;
 const LONGEST_STRIDE = 5 * SECOND;
 
@@ -37,7 +36,7 @@ async function guardOf(
 
 /** A member that has moved on since the decision refuses it, which also makes a repeated pass harmless. */
 async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Promise<void> {
-  const { verb, by, personId, comment, at, turnAt, phase, without } = rollout;
+  const { verb, by, comment, at, turnAt, phase, without } = rollout;
   const { id, planHash, revision } = member;
   const guard = await guardOf(ports, rollout, member);
   try {
@@ -48,23 +47,19 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
     await decideIncident(
       ports,
       id,
-      { verb, by, personId, comment, at, byTeam: rollout.mandate && true, ...turn, ...shown },
+      { verb, ...actorOf(rollout), comment, at, byTeam: rollout.mandate && true, ...turn, ...shown },
       guard,
     );
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
-    // Nobody waits for the answer, so the refusal of a pull request goes in the incident's history.
-    if (verb === 'pull-request')
-      await incidents.update(
-        ports,
-        id,
-        (current) => current && noted(current, error.message, ports.now(), { notifyLevel: 'reply' }),
-      );
+    // Nobody waits for the answer, so the refusal goes in the incident's history.
+    const { words } = error;
+    if (verb === 'pull-request') await applyEvent(ports, id, { type: 'pullRequestRefused', why: words });
     else if (member.wave)
-      await applyEvent(ports, member.id, {
+      await applyEvent(ports, id, {
         type: 'turnRefused',
         rollout: rollout.id,
-        reason: `Its turn in a rollout came, but the approval no longer held. ${error.message}`,
+        reason: { code: 'turn-refused', words },
       });
   }
 }
@@ -73,14 +68,10 @@ async function start(ports: ClusterPorts, rollout: Rollout): Changes {
   const { id, by, cursor, members, partial = [] } = rollout;
   const waiting = [...partial, ...members.filter(({ wave }) => wave)];
   for (const member of waiting.slice(cursor, cursor + STRIDE)) {
-    const reason = `Approved by ${by} for the wave ${nameOfWave(rollout, member)}, which waits for the earlier ones. To follow or stop that: fleetmend rollout show ${id}`;
+    const reason = { code: 'waits-for-wave', by, wave: nameOfWave(rollout, member), rollout: id } as const;
+    const { planHash, revision } = member;
     if (partial.includes(member)) await pass(ports, rollout, member);
-    else
-      await applyEvent(ports, member.id, {
-        type: 'queued',
-        revision: member.revision,
-        queued: { rollout: id, planHash: member.planHash, reason },
-      });
+    else await applyEvent(ports, member.id, { type: 'queued', rollout: id, planHash, revision, reason });
   }
   return cursor + STRIDE < waiting.length ? { cursor: cursor + STRIDE } : { phase: 'soaking', cursor: 0 };
 }
@@ -92,23 +83,16 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
   const cursor = rollout.cursor + 1;
   const successor = rollout.members[cursor];
   const isLastOfWave = !successor || successor.wave !== member.wave;
-  if (
-    canary?.approval &&
-    !isLastOfWave &&
-    (canary.errors > 0 || canary.postponed || (await pauses.get(ports, canary.cluster)))
-  ) {
-    const reason = 'Its cluster was paused or not answering, so the group went on without it. Approve it again.';
-    const passed = await applyEvent(ports, member.id, { type: 'withdrawn', reason });
+  const grant = canary && grantOf(canary);
+  if (grant?.rollout === rollout.id && canary && !isLastOfWave && isHeldUp(canary.work)) {
+    const passed = await applyEvent(ports, member.id, {
+      type: 'dequeued',
+      rollout: rollout.id,
+      reason: { code: 'passed-over' },
+    });
     return passed?.state === 'awaiting-approval' ? { cursor } : { dueAt: ports.now() + POLL };
   }
-  if (canary?.state === 'repairing' || canary?.approval) {
-    const isOverdue = canary.approval !== undefined && canary.approval.expiresAt < ports.now();
-    const waiting = canary.paused && {
-      paused: true,
-      reason: 'Repairs are paused. The group goes on when they are resumed.',
-    };
-    if (!isOverdue) return { dueAt: ports.now() + POLL, ...waiting };
-  }
+  if (canary?.state === 'repairing' || (grant?.expiresAt ?? 0) >= ports.now()) return { dueAt: ports.now() + POLL };
   // Leaving rights out makes another plan.
   const isItsPlan = rollout.without ? run?.by === rollout.by : run?.plan.hash === member.planHash;
   const hasRun = run !== undefined && !run.withdrawn && run.startedAt >= rollout.at && isItsPlan;
@@ -141,8 +125,7 @@ async function spread(ports: ClusterPorts, rollout: Rollout): Changes {
 }
 
 async function halt(ports: ClusterPorts, { id, verb, by, members, cursor, stoppedBy }: Rollout): Changes {
-  // The cause may be in a cluster that this incident's team cannot see.
-  const reason = `The rollout that ${by} began was ${stoppedBy ? `stopped by ${stoppedBy}` : 'halted'} before it reached this cluster. For the cause: fleetmend rollout show ${id}`;
+  const reason = { code: 'rollout-ended', by, stoppedBy, rollout: id } as const;
   const stride = members.slice(cursor, cursor + STRIDE);
   if (verb === 'approve')
     for (const member of stride)
@@ -151,14 +134,21 @@ async function halt(ports: ClusterPorts, { id, verb, by, members, cursor, stoppe
 }
 
 async function step(ports: ClusterPorts, rollout: Rollout): Changes {
-  const { phase, cursor, members } = rollout;
+  const { verb, phase, cursor, members, setAside } = rollout;
   if (phase === 'starting') return start(ports, rollout);
+  const changes = verb === 'approve' && isUnderWay(rollout) && (await heedPauses(ports, rollout));
+  if (changes) return changes;
   const member = members[cursor];
+  if (!member && setAside?.length) return waitForResume(ports, rollout, setAside);
   if (!member) return { phase: phase === 'halting' ? 'halted' : 'done', dueAt: undefined };
   if (phase === 'canary') return tryCanary(ports, rollout, member);
   if (phase === 'soaking') return soak(ports, rollout);
   return (phase === 'spreading' ? spread : halt)(ports, rollout);
 }
+
+/** It changes whenever a step does. */
+const positionOf = ({ phase, cursor, members }: Rollout): string =>
+  [phase, cursor, ...members.map(({ id }) => id)].join();
 
 export async function advanceRollout(ports: ClusterPorts, id: string): Promise<void> {
   const rollout = await rollouts.get(ports, id);
@@ -168,8 +158,8 @@ export async function advanceRollout(ports: ClusterPorts, id: string): Promise<v
     if (!current) return current;
     const going = { ...current, dueAt: dueAgain(current.dueAt, ports.now()) };
     // A stop came during this step, and its walk may have missed the approvals that the step handed out.
-    if (current.stoppedBy && isUnderWay(rollout)) return { ...going, ...halting(current.reason ?? '') };
-    if (current.cursor !== rollout.cursor || current.phase !== rollout.phase) return current;
+    if (current.stoppedBy && isUnderWay(rollout)) return { ...going, ...halting(current, current.reason ?? '') };
+    if (positionOf(current) !== positionOf(rollout)) return current;
     return {
       ...going,
       paused: undefined,

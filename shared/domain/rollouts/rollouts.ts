@@ -1,15 +1,22 @@
 import { collect } from '../../engine/kube';
 import { quoted } from '../../util/text';
-import { DAY } from '../../util/time';
+import { DAY, MINUTE, SECOND } from '../../util/time';
 import type { Actor, Mandate } from '../access/authorize';
 import { Problem } from '../errors';
-import type { Verb } from '../incident/transitions/on-decision';
+import type { Incident } from '../incident/incident';
+import type { Verb } from '../incident/refusals';
+import { incidents } from '../incident/stored';
+import { requestRecheck } from '../policy/recheck-requests';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { dueAgain } from '../store/wake-ups';
 import { audit } from '../timeline/audit';
 
 export const MAX_GROUP = 2000;
+/** How many are decided in one step. The next waits for most of them, so that a group never crowds out other work. */
+export const STRIDE = 50;
+export const POLL = 5 * SECOND;
+const LONGEST_POLL = 5 * MINUTE;
 
 /**
  * `starting` records the decision in the members that must wait. `soaking` holds a wave back until the earlier ones have held.
@@ -41,6 +48,8 @@ export interface Rollout extends Actor {
   mandate?: Mandate;
   /** In the order of their turns. */
   members: Member[];
+  /** Members whose cluster is paused. They are not among `members` until it is resumed. */
+  setAside?: Member[];
   /** Those that need another person's approval too. They are given this one, and no turn. */
   partial?: Member[];
   /** Other incidents of the fault, in earlier waves. Their repairs must hold too, and those that were approved must come first. */
@@ -58,7 +67,7 @@ export interface Rollout extends Actor {
   cursor: number;
   /** Why it halted, or waits. */
   reason?: string;
-  /** Set while its canary waits for a pause to end. */
+  /** Set while it waits for a pause to end. */
   paused?: boolean;
   /** Set while it waits for a second approval in an earlier wave. */
   needsPerson?: boolean;
@@ -82,7 +91,24 @@ export const rollouts = collection<Rollout>('rollouts', {
 export const isUnderWay = ({ phase }: Pick<Rollout, 'phase'>): boolean =>
   !['halting', 'halted', 'done'].includes(phase);
 
-/** The members whose turn has not passed. */
+/** The longer it has waited, the less often it looks. */
+export const slowPoll = ({ at, turnAt = at }: Rollout, now: number): number =>
+  now + Math.min(LONGEST_POLL, Math.max(POLL, Math.round((now - turnAt) / 10)));
+
+export const byWave = (members: Member[]): Member[] => members.toSorted((a, b) => (a.wave ?? 0) - (b.wave ?? 0));
+
+/** All that get a turn, whether they have had it or not. */
+export const turnsOf = ({ members, setAside = [] }: Rollout): Member[] => byWave([...members, ...setAside]);
+
+export async function recordsOf(ports: CorePorts, members: Pick<Member, 'id'>[]): Promise<Incident[]> {
+  const loaded = await incidents.getMany(
+    ports,
+    members.map(({ id }) => id),
+  );
+  return members.flatMap(({ id }) => loaded.get(id)?.record ?? []);
+}
+
+/** The members whose turn has not passed, apart from those that are set aside. */
 export const waitingIn = ({ phase, members, cursor }: Rollout): Member[] =>
   phase === 'starting' ? members : members.slice(cursor);
 
@@ -90,7 +116,9 @@ export const approvalsUnderWay = (ports: CorePorts, fingerprint?: string): Promi
   collect(rollouts.all(ports, fingerprint), (each) => each.verb === 'approve' && isUnderWay(each));
 
 /** Every member is gone through again, because one that has had its turn may hold an approval that it has not used. */
-export const halting = (reason: string): Partial<Rollout> => ({
+export const halting = (rollout: Rollout, reason: string): Partial<Rollout> => ({
+  members: turnsOf(rollout),
+  setAside: undefined,
   phase: 'halting',
   cursor: 0,
   reason,
@@ -107,14 +135,16 @@ export async function stopRollout(ports: CorePorts, id: string, by: string, comm
         `The rollout ${id} has ended already. To stop a repair that it began, cancel that incident.`,
       );
     const reason = `It was stopped by ${by}.${quoted(comment)}`;
-    return { ...current, ...halting(reason), stoppedBy: by, dueAt: dueAgain(current.dueAt, ports.now()) };
+    return { ...current, ...halting(current, reason), stoppedBy: by, dueAt: dueAgain(current.dueAt, ports.now()) };
   });
   await audit(ports, { action: 'stop-rollout', by, detail: id, reason: comment });
   return stopped;
 }
 
 /** For when someone's access is ended: what they approved for later is not carried out. */
-export async function stopRolloutsOf(ports: CorePorts, approver: string, by: string): Promise<void> {
+export async function voidApprovalsOf(ports: CorePorts, approver: string, by: string): Promise<void> {
+  // A run checks its approvers before it writes. This brings what people are shown up to date.
+  await requestRecheck(ports, undefined, { onlyApproved: true });
   const theirs = (await approvalsUnderWay(ports)).filter((each) => each.by.toLowerCase() === approver.toLowerCase());
   for (const { id } of theirs)
     await stopRollout(ports, id, by, `The access of ${approver} was ended`).catch((error) => {

@@ -1,21 +1,21 @@
 import { isApplied } from '../../engine/steps/run';
 import { distinct, some } from '../../util/text';
-import { iso, MINUTE, SECOND } from '../../util/time';
+import { iso, SECOND } from '../../util/time';
 import { clusterLookup } from '../fleet/clusters';
-import { partialApprovalsAt } from '../incident/approvals';
+import { healths, heardForAt } from '../fleet/health';
 import type { Incident } from '../incident/incident';
-import { APPROVAL_LIFETIME, isBusy, isRetired, isWaiting } from '../incident/incident';
-import { incidents } from '../incident/stored';
+import { isBusy, isPaused, isWaiting } from '../incident/incident';
+import { APPROVAL_LIFETIME, grantOf, partialApprovalsAt } from '../incident/parts/consent';
+import { isHeldUp } from '../incident/parts/work';
 import { matchesCluster } from '../policy/match';
 import type { ClusterSelector } from '../policy/match-schema';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
+import { isUnwatched } from '../reconcile/unwatched';
 import { isClosed } from '../timeline/timeline';
+import { waitForResume } from './paused-members';
 import type { Member, Rollout, Wave } from './rollouts';
-import { approvalsUnderWay, halting, rollouts, waitingIn } from './rollouts';
-
-export const POLL = 5 * SECOND;
-const LONGEST_POLL = 5 * MINUTE;
+import { approvalsUnderWay, halting, POLL, recordsOf, rollouts, slowPoll, waitingIn } from './rollouts';
 
 function describeSelector({ cluster = [], clusterLabels = {} }: ClusterSelector): string {
   const labels = Object.entries(clusterLabels).map(([label, globs]) => `${label}=${[globs].flat().join('|')}`);
@@ -46,14 +46,14 @@ export async function inWaves(
 export const nameOfWave = ({ waves }: Rollout, { wave = 0 }: Pick<Member, 'wave'> = {}): string =>
   waves?.[wave]?.name ?? 'all clusters';
 
-export const haltedBecause = ({ at }: Rollout, why: string): Partial<Rollout> =>
-  halting(`The group approved at ${iso(at)} was halted, because ${why}.`);
+export const haltedBecause = (rollout: Rollout, why: string): Partial<Rollout> =>
+  halting(rollout, `The group approved at ${iso(rollout.at)} was halted, because ${why}.`);
 
 /** What has gone wrong with an incident's repair since a decision, if anything has. */
-export function setbackOf({ cluster, history, returns }: Incident, since: number): string | undefined {
+export function setbackOf({ cluster, history, hold }: Incident, since: number): string | undefined {
   const changes = history.filter(({ at, from, to }) => at >= since && from !== to);
   if (changes.some(({ to }) => to === 'failed')) return `its repair failed in ${cluster}`;
-  if (returns.some((at) => at >= since)) return `its fault came back in ${cluster}`;
+  if (hold.returns.some((at) => at >= since)) return `its fault came back in ${cluster}`;
   return changes.some(({ to }) => to === 'undone') ? `its repair was taken back in ${cluster}` : undefined;
 }
 
@@ -65,20 +65,13 @@ const furtherFaultOf = ({ cluster, history }: Incident, since: number): string |
 
 const clustersOf = (records: Incident[]): string => some(records.map(({ cluster }) => cluster));
 
-export async function recordsOf(ports: CorePorts, members: Pick<Member, 'id'>[]): Promise<Incident[]> {
-  const loaded = await incidents.getMany(
-    ports,
-    members.map(({ id }) => id),
-  );
-  return members.flatMap(({ id }) => loaded.get(id)?.record ?? []);
-}
-
 /** What stands against going on from an incident, whenever it happened. */
 export function troubleOf(incident: Incident): string | undefined {
-  const { state, cluster, runs } = incident;
+  const { state, cluster, runs, hold } = incident;
   if (state === 'failed') return `its repair failed in ${cluster}`;
-  if (state === 'undone' && !isRetired(incident)) return `its repair was taken back in ${cluster}`;
-  const isBack = isWaiting(incident) && !incident.ignored && !incident.approval && runs.some(isApplied);
+  if (state === 'undone' || (state === 'resolved' && hold.rejections.some(({ verb }) => verb === 'undo')))
+    return `its repair was taken back in ${cluster}`;
+  const isBack = isWaiting(incident) && !incident.ignored && !grantOf(incident) && runs.some(isApplied);
   return isBack ? `it was reported again in ${cluster} after its repair` : undefined;
 }
 
@@ -91,6 +84,36 @@ export const rolloutsAhead = (underWay: Rollout[], wave: number): string[] =>
       ? other.id
       : [],
   );
+
+interface Soak {
+  incident: Incident;
+  endsAt: number;
+  /** Whether its forwarder has been heard since then, and so has sent whatever it saw. */
+  isHeard: boolean;
+}
+
+/** A repair shows that it holds only while its forwarder is heard, so any other time does not count. */
+async function soaksOf(
+  ports: CorePorts,
+  repaired: Incident[],
+  soakMsOf: (incident: Incident) => number,
+): Promise<Soak[]> {
+  const soaking = repaired.filter((each) => soakMsOf(each) > 0);
+  const known = await healths.getMany(
+    ports,
+    soaking.map(({ cluster }) => cluster),
+  );
+  return soaking.flatMap((incident) => {
+    const health = known.get(incident.cluster)?.record;
+    if (!health) return [];
+    const endsAt = heardForAt(health, incident.since, soakMsOf(incident));
+    return {
+      incident,
+      endsAt,
+      isHeard: (health.heardAt ?? 0) >= endsAt && !isUnwatched(health, incident, ports.now()),
+    };
+  });
+}
 
 /** Lets the next wave begin once every earlier one has been repaired, and has held for its soak time. */
 export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout>> {
@@ -129,31 +152,33 @@ export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<
   const waveOf = new Map(earlier.map((each) => [each.id, each.wave ?? 0]));
   const proven = new Set(records.filter(isClosed).map((each) => waveOf.get(each.id)));
   // Once another of its wave has been repaired, a cluster that is paused or does not answer holds up nobody.
-  const isPassedOver = ({ id, errors, postponed, paused }: Incident): boolean =>
-    proven.has(waveOf.get(id)) && Boolean(errors || postponed || paused);
+  const isPassedOver = (each: Incident): boolean =>
+    proven.has(waveOf.get(each.id)) && (isHeldUp(each.work) || isPaused(each));
   const where = clustersOf(
-    records.filter((each) => each.state === 'repairing' || (each.approval && !isPassedOver(each))),
+    records.filter((each) => each.state === 'repairing' || (grantOf(each) && !isPassedOver(each))),
   );
   if (where)
     return now > turnAt + APPROVAL_LIFETIME
       ? haltedBecause(rollout, `its repair in ${where} did not end within an hour`)
       : wait(`for the repair in ${where}`);
+  const paused = rollout.setAside?.filter(({ wave = 0 }) => wave < next && !proven.has(wave)) ?? [];
+  if (paused.length > 0) return waitForResume(ports, rollout, paused);
   const unproven = earlier.find(({ wave = 0, isApproved }) => isApproved && !proven.has(wave));
   if (unproven) return haltedBecause(rollout, `nothing was repaired in the wave ${nameOfWave(rollout, unproven)}`);
 
   const repaired = records.filter(({ state }) => state === 'repaired');
-  const soakEndsAt = Math.max(
-    0,
-    ...repaired.map((each) => each.since + (waves[waveOf.get(each.id) ?? 0]?.soakMs ?? 0)),
-  );
+  const soaks = await soaksOf(ports, repaired, (each) => waves[waveOf.get(each.id) ?? 0]?.soakMs ?? 0);
+  const soakEndsAt = Math.max(0, ...soaks.map(({ endsAt }) => endsAt));
   if (soakEndsAt > now) {
-    const poll = Math.min(LONGEST_POLL, Math.max(POLL, Math.round((now - turnAt) / 10)));
-    return {
-      ...wait(`until ${iso(soakEndsAt)}, to see whether the earlier repairs hold`),
-      soakEndsAt,
-      dueAt: Math.min(soakEndsAt, now + poll),
-    };
+    const dueAt = Math.min(soakEndsAt, slowPoll(rollout, now));
+    return { ...wait(`until ${iso(soakEndsAt)}, to see whether the earlier repairs hold`), soakEndsAt, dueAt };
   }
+  const unheard = soaks.flatMap(({ incident, isHeard }) => (isHeard ? [] : incident));
+  if (unheard.length > 0)
+    return {
+      ...wait(`to hear from the forwarder in ${clustersOf(unheard)}, which would report it if the fault were back`),
+      dueAt: slowPoll({ ...rollout, turnAt: soakEndsAt }, now),
+    };
   if (repaired.some(isBusy)) return wait('while a new report from an earlier wave is looked into');
   return { phase: 'canary', turnAt: now, soakEndsAt: undefined };
 }

@@ -16,8 +16,6 @@ const WINDOW = HOUR + MINUTE;
 
 const ledgers = collection<Ledger>('allowances', {
   expiresAt: ({ minutes }) => (minutes.at(-1)?.[0] ?? 0) + WINDOW,
-  // A run or an incident is stored after it is paid for, so none outlives a power cut unpaid.
-  mayLag: () => true,
 });
 
 /** Takes as much as is left, between `least` and `most`, or else nothing. A negative amount gives back. */

@@ -1,30 +1,36 @@
 import type { CorePorts, Store } from '../ports';
 import { collection } from './collection';
 
-/** How far the indexing of what an earlier release stored has got. */
+/** How far the walk has got that brings up to date what an earlier release stored. */
 interface Backfill {
-  /** How many collections are done. */
+  /** How many stages are done. */
   stage: number;
   after?: string;
   /** Unset once it is finished. */
   dueAt?: number;
 }
 
-/** Give it a new id when records gain index keys. */
 export const BACKFILL_ID = 'indexes-1';
+const BACKFILL_STAGES = 5;
+/** The first few stages make the indexes. */
+const INDEXING_STAGES = 3;
 
 export const backfills = collection<Backfill>('backfills', { due: ({ dueAt }) => ({ remediate: dueAt }) });
 
-const finished = new WeakSet<Store>();
+const finished = new WeakMap<Store, Backfill>();
 
-export async function backfillProgress(ports: CorePorts): Promise<'unstarted' | 'running' | 'finished'> {
-  if (finished.has(ports.store)) return 'finished';
-  const backfill = await backfills.get(ports, BACKFILL_ID);
-  if (!backfill) return 'unstarted';
-  if (backfill.dueAt !== undefined) return 'running';
-  finished.add(ports.store);
-  return 'finished';
+async function progressOf(ports: CorePorts): Promise<Backfill> {
+  const backfill = finished.get(ports.store) ?? (await backfills.get(ports, BACKFILL_ID)) ?? { stage: 0 };
+  if (backfill.stage >= BACKFILL_STAGES) finished.set(ports.store, backfill);
+  return backfill;
+}
+
+/** Whether it has stages left, and nothing is due that would begin them. */
+export async function needsStarting(ports: CorePorts): Promise<boolean> {
+  const { stage, dueAt } = await progressOf(ports);
+  return stage < BACKFILL_STAGES && dueAt === undefined;
 }
 
 /** Until this is so, a query must read the records themselves. */
-export const isIndexed = async (ports: CorePorts): Promise<boolean> => (await backfillProgress(ports)) === 'finished';
+export const isIndexed = async (ports: CorePorts): Promise<boolean> =>
+  (await progressOf(ports)).stage >= INDEXING_STAGES;

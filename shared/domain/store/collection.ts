@@ -16,7 +16,7 @@ export interface Loaded<T> {
 
 export interface Collection<T> {
   name: string;
-  /** Throws `TooNew` for a record of a newer format. Pages and `getMany` pass over those. */
+  /** Throws `TooNew` for a record that a newer version wrote. Pages and `getMany` pass over those. */
   get(ports: CorePorts, id: string): Promise<T | undefined>;
   getMany(ports: CorePorts, ids: string[]): Promise<Map<string, Loaded<T>>>;
   load(ports: CorePorts, id: string): Promise<Loaded<T>>;
@@ -46,15 +46,15 @@ export function collection<T extends object>(name: string, definition: Definitio
     return definition.tallies ? { due: { ...due, recheck: earliest(due.recheck, expiresAt) } } : { due, expiresAt };
   }
 
-  function open(ports: CorePorts, row: Row): T | undefined {
-    const record = decode(definition, row);
-    const hasExpired = record && definition.tallies && (definition.expiresAt?.(record) ?? Infinity) <= ports.now();
-    return hasExpired ? undefined : record;
-  }
+  const unlessExpired = (ports: CorePorts, record: T | undefined): T | undefined =>
+    record && definition.tallies && (definition.expiresAt?.(record) ?? Infinity) <= ports.now() ? undefined : record;
+
+  const open = (ports: CorePorts, row: Row): T | undefined => unlessExpired(ports, decode(definition, row));
 
   function opened(ports: CorePorts, row: Row | undefined): Loaded<T> {
-    if (row && (row.value as Envelope).format > formatOf(definition)) throw new TooNew(name, row.id);
-    return { row, record: row && open(ports, row) };
+    const record = row && decode(definition, row);
+    if (row && !record) throw new TooNew(name, row.id);
+    return { row, record: unlessExpired(ports, record) };
   }
 
   async function write(ports: CorePorts, id: string, record: T | undefined, row?: Row): Promise<boolean> {
@@ -68,13 +68,7 @@ export function collection<T extends object>(name: string, definition: Definitio
     });
     if (record) effects.push(...(definition.counterIncrements?.(before, record) ?? []));
     if (!record) return !row || ports.store.remove(key, row.version, effects);
-    const stored = {
-      ...key,
-      value: encode(definition, record),
-      due,
-      expiresAt,
-      mayLag: definition.mayLag?.(before, record),
-    };
+    const stored = { ...key, value: encode(definition, record), due, expiresAt };
     if (!(await ports.store.put(stored, row?.version, effects))) return false;
     await sendWakeUps(ports, wakeUpsFor(key, before && scheduleOf(before).due, due, ports.now()));
     return true;
@@ -92,7 +86,6 @@ export function collection<T extends object>(name: string, definition: Definitio
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         const isLoaded = attempt === 0 && loaded && (loaded.record || !loaded.row);
         const { row, record } = isLoaded ? loaded : await self.load(ports, id);
-        if (record && definition.isUnderstood?.(record) === false) throw new TooNew(name, id);
         const next = change(record);
         if (next === record || (await write(ports, id, next, row))) return next;
         await sleep(Math.random() * 10 * attempt);
@@ -102,9 +95,10 @@ export function collection<T extends object>(name: string, definition: Definitio
     create: (ports, id, record) => write(ports, id, record),
     // If another writer comes first, its write has done the same.
     async refresh(ports, row) {
-      if (!row || (row.value as Envelope).format > formatOf(definition)) return;
-      const record = open(ports, row);
-      if (!record || !(row.value as Envelope).indexed) await write(ports, row.id, record, row);
+      const stored = row && decode(definition, row);
+      if (!row || !stored) return;
+      const [record, { format, indexed }] = [unlessExpired(ports, stored), row.value as Envelope];
+      if (!record || !indexed || format < formatOf(definition)) await write(ports, row.id, record, row);
     },
     async page(ports, range) {
       const { items, next } = await ports.store.list(name, range);

@@ -1,8 +1,6 @@
 import { Problem } from '../errors';
 import type { Due, Effect, Row, Write } from '../ports';
 import { COUNTERS } from './counters';
-import type { StoredKeys } from './stored-keys';
-import { withKeys } from './stored-keys';
 
 /** A record counts as one in each of these buckets of a counter. */
 export interface Tally {
@@ -12,15 +10,16 @@ export interface Tally {
   about?: unknown;
 }
 
+/** A record of an earlier format. */
+// biome-ignore lint/suspicious/noExplicitAny: no type describes it any longer
+export type Stored = Record<string, any>;
+
 /** How one kind of record is stored. All that is derived here is derived at each write, so none can be forgotten. */
 export interface Definition<T> {
   /** Each takes a record one format on, from format 1. A change to a stored shape needs one; an optional field does not. */
-  migrations?: ((record: T) => T)[];
-  storedKeys?: StoredKeys;
-  /** False for a record that holds something which only a newer version knows. It is read, and never changed. */
+  migrations?: ((record: Stored) => Stored)[];
+  /** False for a record that holds something which only a newer version knows. It counts as being of a newer format. */
   isUnderstood?(record: T): boolean;
-  /** See `Write.mayLag`. */
-  mayLag?(before: T | undefined, after: T): boolean;
   due?(record: T): Due;
   expiresAt?(record: T): number | undefined;
   /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */
@@ -52,19 +51,17 @@ export class TooNew extends Problem {
 
 export const formatOf = <T>({ migrations = [] }: Definition<T>): number => migrations.length + 1;
 
-/** Nothing if its format is newer. */
-export function decode<T>(definition: Definition<T>, { value }: Row): T | undefined {
-  const { format, record } = value as Envelope;
-  if (format > formatOf(definition)) return undefined;
-  const { migrations = [], storedKeys = {} } = definition;
-  return migrations
-    .slice(format - 1)
-    .reduce((older, migrate) => migrate(older), withKeys(storedKeys, record, 'code') as T);
+/** Nothing if a newer version wrote it. This is the only check for that. */
+export function decode<T>({ migrations = [], isUnderstood }: Definition<T>, { value }: Row): T | undefined {
+  const { format, record: stored } = value as Envelope;
+  if (format > migrations.length + 1) return undefined;
+  const record = migrations.slice(format - 1).reduce((older, migrate) => migrate(older), stored as Stored) as T;
+  return (isUnderstood?.(record) ?? true) ? record : undefined;
 }
 
 export const encode = <T extends object>(definition: Definition<T>, record: T): Envelope => ({
   format: formatOf(definition),
-  record: withKeys(definition.storedKeys ?? {}, record, 'stored'),
+  record,
   indexed: (definition.index ?? definition.tallies) && true,
 });
 

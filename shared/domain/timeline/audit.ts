@@ -24,7 +24,8 @@ export const auditEntrySchema = z.object({
   reason: z.string().optional().describe('The one that was given with a decision'),
 });
 
-export type AuditEntry = z.infer<typeof auditEntrySchema>;
+/** `namespaces` are those that the detail of an incident's entry names. */
+export type AuditEntry = z.infer<typeof auditEntrySchema> & { namespaces?: string[] };
 
 export const auditTrail = collection<AuditEntry>('audit', {
   expiresAt: ({ at }) => Date.parse(at) + AUDIT_RETENTION,

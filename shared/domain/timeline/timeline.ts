@@ -1,11 +1,13 @@
+import { canonical } from '../../util/text';
 import { DAY } from '../../util/time';
-import type { StoredKeys } from '../store/stored-keys';
+import { shortened } from '../../util/words';
+import { isKnownReason, type Reason } from './reasons';
 
 export const CLOSED_RETENTION = 30 * DAY;
 /** Longer, because once a rejection or an undo is forgotten, policy may repair the fault again. */
 export const HELD_RETENTION = 365 * DAY;
 const KEPT_CHANGES = 30;
-const MAX_REASON = 1000;
+const MAX_WORDS = 1000;
 
 export const STATES = [
   'open',
@@ -27,13 +29,11 @@ export interface Change {
   at: number;
   from?: State;
   to: State;
-  reason: string;
+  reason: Reason;
   /** Set for a decision or a write, which go in the audit trail. */
   action?: 'approve' | 'reject' | 'undo' | 'cancel' | 'start' | 'write' | 'finish' | 'retire' | 'pull-request';
   by?: string;
   planHash?: string;
-  /** Why that person decided so, in their own words. */
-  comment?: string;
   /** How much people should hear of it: nothing, an edit, an edit and a reply, or a reply in the channel too. */
   notifyLevel: 'silent' | 'edit' | 'reply' | 'alarm';
 }
@@ -42,7 +42,7 @@ export interface Change {
 export interface Timeline {
   state: State;
   /** Why it is in this state. */
-  reason: string;
+  reason: Reason;
   /** When it entered this state. */
   since: number;
   /** Rises with each change of state, so that a decision can name the one that it was made on. */
@@ -56,12 +56,14 @@ export interface Timeline {
   channel?: string;
 }
 
-export const TIMELINE_KEYS: StoredKeys = { notified: 'told', history: [{ notifyLevel: 'voice' }] };
+/** False if it has a state or a reason that only a newer version knows. */
+export const isKnownTimeline = ({ state, reason, history }: Timeline): boolean =>
+  [{ to: state, reason }, ...history].every((each) => STATES.includes(each.to) && isKnownReason(each.reason));
 
 export const isClosed = ({ state }: { state: State }): boolean => state === 'repaired' || state === 'resolved';
 
 export function newTimeline(now: number): Timeline {
-  const reason = 'Reported, and not yet confirmed.';
+  const reason: Reason = { code: 'reported' };
   const history: Change[] = [{ sequence: 1, at: now, to: 'open', reason, notifyLevel: 'silent' }];
   return { state: 'open', reason, since: now, revision: 0, history, announced: 0 };
 }
@@ -85,7 +87,7 @@ export function unannouncedSince({ history, announced }: Timeline): number | und
   return last && last.sequence > announced ? last.at : undefined;
 }
 
-type Detail = Partial<Pick<Change, 'action' | 'by' | 'planHash' | 'comment' | 'notifyLevel'>>;
+type Detail = Partial<Pick<Change, 'action' | 'by' | 'planHash' | 'notifyLevel'>>;
 
 /** What opens and clears with nobody told stays silent. */
 function notifyLevelOf(timeline: Timeline, to: State): Change['notifyLevel'] {
@@ -97,16 +99,17 @@ function notifyLevelOf(timeline: Timeline, to: State): Change['notifyLevel'] {
 }
 
 /** Puts a record in a state, and notes it in the history unless nothing has changed. */
-export function move<T extends Timeline>(timeline: T, to: State, reason: string, now: number, detail: Detail = {}): T {
+export function move<T extends Timeline>(timeline: T, to: State, reason: Reason, now: number, detail: Detail = {}): T {
   const { state: from, history, announced } = timeline;
-  if (from === to && reason === timeline.reason && Object.keys(detail).length === 0) return timeline;
+  if (from === to && Object.keys(detail).length === 0 && canonical(reason) === canonical(timeline.reason))
+    return timeline;
   const sequence = (history.at(-1)?.sequence ?? 0) + 1;
   const change: Change = {
     sequence,
     at: now,
     from,
     to,
-    reason: reason.slice(0, MAX_REASON),
+    reason: reason.words ? { ...reason, words: shortened(reason.words, MAX_WORDS) } : reason,
     ...detail,
     notifyLevel: detail.notifyLevel ?? notifyLevelOf(timeline, to),
   };
@@ -122,7 +125,7 @@ export function move<T extends Timeline>(timeline: T, to: State, reason: string,
 }
 
 /** Notes something in the history, and leaves the state and its reason as they are. */
-export const noted = <T extends Timeline>(timeline: T, text: string, now: number, detail: Detail): T => ({
-  ...move(timeline, timeline.state, text, now, detail),
+export const noted = <T extends Timeline>(timeline: T, reason: Reason, now: number, detail: Detail): T => ({
+  ...move(timeline, timeline.state, reason, now, detail),
   reason: timeline.reason,
 });

@@ -1,15 +1,16 @@
 import { forUndoOnly, isUnfinished, type Run } from '../../../engine/steps/run';
 import { canonical } from '../../../util/text';
-import { dateOf, HOUR } from '../../../util/time';
+import { HOUR } from '../../../util/time';
+import type { Reason } from '../../timeline/reasons';
 import type { Change, State } from '../../timeline/timeline';
-import { approvalsNeeded, describePartial, partialApprovalsAt } from '../approvals';
+import { approvalsNeeded, reasonOfCollecting } from '../approvals';
 import { type Fault, isAnotherInstance } from '../assessment';
 import { isAheadOfGit, isAtPlace, isInGit } from '../git-fix';
 import type { Incident } from '../incident';
-import { describeRejection, rejectionsOfRights } from '../rejections';
-import { queueOf } from './on-queue';
+import { approvalsIn, grantOf, keyOfApproval, lapsesAt, partialApprovalsAt, queueOf } from '../parts/consent';
+import { LATCH_RETURNS, rejectionsOfRights } from '../parts/hold';
+import { reasonOfRejection } from '../rejections';
 
-export const LATCH_RETURNS = 3;
 /** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
 export const MAX_RUNS = 100;
 /** How long a merged fix may take to reach its cluster. */
@@ -20,13 +21,13 @@ const MAX_BYTES = 340 * 1024;
 /** Why a confirmed fault is not being repaired now. */
 export interface Wait {
   state: State;
-  reason: string;
+  reason: Reason;
   until?: number;
   notifyLevel?: Change['notifyLevel'];
 }
 
 interface Situation {
-  /** Its approval is set only if that is still good for this plan. */
+  /** Its consent is only what still holds for this plan. */
   incident: Incident;
   before: Incident;
   fault: Fault;
@@ -48,89 +49,90 @@ export function runsToKeep({ runs }: Incident): Run[] {
   return (matter.length < MAX_RUNS / 2 ? matter : matter.filter((run, at) => !isRepeated(run, at))).map(forUndoOnly);
 }
 
-function isRejected({ incident, fault }: Situation): Wait | undefined {
-  const rejection = incident.approval ? undefined : rejectionsOfRights(incident, fault.plan).at(-1);
-  return (
-    rejection && { state: rejection.verb === 'undo' ? 'undone' : 'rejected', reason: describeRejection(rejection) }
-  );
+/** A rejection from an earlier outage does not count here. It leads to a request for approval instead. */
+function rightsWereRejected({ incident, fault }: Situation): Wait | undefined {
+  const rejection = rejectionsOfRights(incident.hold, fault.plan).findLast(({ isPast }) => !isPast);
+  if (!rejection || grantOf(incident)) return undefined;
+  return { state: rejection.verb === 'undo' ? 'undone' : 'rejected', reason: reasonOfRejection(rejection) };
 }
 
-function mayStillClear({ incident, fault, now }: Situation): Wait | undefined {
+function faultMayStillClear({ incident, fault, now }: Situation): Wait | undefined {
   const until = incident.openedAt + fault.grace;
-  if (until <= now || incident.approval) return undefined;
-  return { state: 'open', reason: 'Waiting to see whether it clears by itself.', until };
+  return until > now && !grantOf(incident) ? { state: 'open', reason: { code: 'may-clear' }, until } : undefined;
 }
 
-const hasNoPlan = ({ fault: { plan, reason } }: Situation): Wait | undefined =>
+const thereIsNoPlan = ({ fault: { plan, reason } }: Situation): Wait | undefined =>
   plan ? undefined : { state: 'needs-human', reason };
 
-const isOnlyObserved = ({ fault: { action, reason } }: Situation): Wait | undefined =>
+const policyOnlyObserves = ({ fault: { action, reason } }: Situation): Wait | undefined =>
   action === 'observe' || action === 'ignore' ? { state: 'observed', reason } : undefined;
 
-function whyStuckInGit({ incident, fault, now }: Situation): string | undefined {
-  const { id, pullRequest: link, overruled, fixMergedAt = now } = incident;
-  const ask = `"fleetmend incident pull-request ${id}"`;
-  if (overruled && !isInGit(incident)) return `After an earlier No, a person must ask: ${ask}.`;
-  if (!link || !isAtPlace(link, fault.place)) return undefined;
-  if (link.state === 'refused') return `No pull request was opened. ${link.problem} Then run ${ask}.`;
-  return link.state === 'merged' && now - fixMergedAt > SYNC_TIME && !isAheadOfGit(incident)
-    ? `Its fix was merged on ${dateOf(fixMergedAt)}, but the fault is still there. Check that ${link.folder || 'the repository'} still holds it, and is applied to the cluster.`
-    : undefined;
+function policyWantsPullRequest({ incident, fault, now }: Situation): Wait | undefined {
+  const { id, pullRequest, hold, fixMergedAt: at = now } = incident;
+  const { action, rule, place } = fault;
+  if (action !== 'pull-request' || !rule) return undefined;
+  const link = pullRequest && isAtPlace(pullRequest, place) ? pullRequest : undefined;
+  const stuck = (reason: Reason): Wait => ({ state: 'needs-human', reason });
+  if (hold.needsApproval && !isInGit(incident)) return stuck({ code: 'git-needs-asking', rule, id });
+  if (link?.state === 'refused') return stuck({ code: 'git-refused', rule, id, words: link.problem });
+  if (link?.state === 'merged' && now - at > SYNC_TIME && !isAheadOfGit(incident))
+    return stuck({ code: 'merged-in-vain', rule, at, folder: link.folder });
+  return { state: 'observed', reason: { code: 'left-to-git', rule } };
 }
 
-function goesToGit(situation: Situation): Wait | undefined {
-  const { action, reason } = situation.fault;
-  if (action !== 'pull-request') return undefined;
-  const stuck = whyStuckInGit(situation);
-  return stuck
-    ? { state: 'needs-human', reason: `${reason} ${stuck}` }
-    : { state: 'observed', reason: `${reason} The lasting fix goes to Git, and nothing is written in the cluster.` };
-}
-
-function isFull({ incident, fault }: Situation): Wait | undefined {
+function recordHasNoRoom({ incident, fault }: Situation): Wait | undefined {
   const runs = runsToKeep(incident);
-  if (runs.length < MAX_RUNS && JSON.stringify([{ ...incident, runs }, fault.plan]).length < MAX_BYTES)
-    return undefined;
-  const reason = `It has ${runs.length} repairs in place, and no room to record another. Put their rights in the workload's chart, and then undo this incident.`;
-  return { state: 'needs-human', reason };
+  const hasRoom = runs.length < MAX_RUNS && JSON.stringify([{ ...incident, runs }, fault.plan]).length < MAX_BYTES;
+  return hasRoom ? undefined : { state: 'needs-human', reason: { code: 'no-room', runs: runs.length } };
 }
 
-function isLatched({ incident }: Situation): Wait | undefined {
-  if (!incident.latched || incident.approval) return undefined;
-  const reason = `The fault has come back ${LATCH_RETURNS} times in a day, so something keeps undoing the repair. Find out what, then approve to repair again.`;
-  return { state: 'needs-human', reason, notifyLevel: incident.state === 'needs-human' ? undefined : 'alarm' };
+function faultKeepsReturning({ incident }: Situation): Wait | undefined {
+  if (!incident.hold.isLatched || grantOf(incident)) return undefined;
+  const notifyLevel = incident.state === 'needs-human' ? undefined : 'alarm';
+  return { state: 'needs-human', reason: { code: 'latched', returns: LATCH_RETURNS }, notifyLevel };
 }
 
-function needsApproval({ incident, before, fault, now }: Situation): Wait | undefined {
-  if (incident.approval || (fault.action !== 'approve' && !incident.overruled)) return undefined;
+/** Why the consent that it had before this inspection has gone, if it had any. */
+function whyConsentEnded({ before, fault }: Situation): Reason | undefined {
+  const voided = approvalsIn(before.consent).filter((each) => fault.voided.includes(keyOfApproval(each)));
+  if (voided.length > 0) return { code: 'approval-void', approvers: voided.map(({ by }) => by) };
+  const grant = grantOf(before);
+  if (!grant) return undefined;
+  if (grant.planHash !== fault.plan?.hash) return { code: 'approved-other-plan' };
+  return { code: isAnotherInstance(before, fault) ? 'approved-other-instance' : 'approval-expired' };
+}
+
+function approvalIsMissing(situation: Situation): Wait | undefined {
+  const { incident, before, fault, now } = situation;
+  const wasRejected = incident.hold.needsApproval || rejectionsOfRights(incident.hold, fault.plan).length > 0;
+  if (grantOf(incident) || (fault.action !== 'approve' && !wasRejected)) return undefined;
+  const state = 'awaiting-approval';
   const queued = queueOf(incident);
-  if (queued) return { state: 'awaiting-approval', reason: queued.reason };
+  if (queued) return { state, reason: queued.reason };
   const partial = partialApprovalsAt(incident, now);
-  if (partial.length > 0) {
-    const until = Math.min(...partial.map(({ expiresAt }) => expiresAt));
-    return { state: 'awaiting-approval', reason: describePartial(partial, approvalsNeeded(fault)), until };
-  }
-  const isSamePlan = (hash?: string): boolean => hash === fault.plan?.hash;
-  const ended = isAnotherInstance(before, fault)
-    ? 'Its namespace or account was deleted and made again after the plan was approved.'
-    : 'The approval expired.';
-  const lapsed =
-    before.approval && (isSamePlan(before.approval.planHash) ? ended : 'The plan changed after it was approved.');
+  if (partial.length > 0)
+    return {
+      state,
+      reason: reasonOfCollecting(partial, approvalsNeeded(fault)),
+      until: Math.min(...partial.map(lapsesAt)),
+    };
   const isAsBefore =
-    isSamePlan(before.plan?.hash) && canonical(before.rule) === canonical(fault.rule) && !before.partialApprovals;
-  const standing = before.state === 'awaiting-approval' && isAsBefore ? before.reason : undefined;
-  const asked = fault.action === 'approve' ? fault.reason : 'An earlier repair was rejected or undone.';
-  return { state: 'awaiting-approval', reason: lapsed ?? standing ?? asked };
+    before.state === state &&
+    before.consent.is === 'none' &&
+    before.plan?.hash === fault.plan?.hash &&
+    canonical(before.rule) === canonical(fault.rule);
+  const asked: Reason = fault.action === 'approve' ? fault.reason : { code: 'rejected-before' };
+  return { state, reason: whyConsentEnded(situation) ?? (isAsBefore ? before.reason : asked) };
 }
 
 /** In order. The first that gives a reason to wait decides the state. */
 export const GUARDS = [
-  isRejected,
-  mayStillClear,
-  hasNoPlan,
-  isOnlyObserved,
-  goesToGit,
-  isFull,
-  isLatched,
-  needsApproval,
+  rightsWereRejected,
+  faultMayStillClear,
+  thereIsNoPlan,
+  policyOnlyObserves,
+  policyWantsPullRequest,
+  recordHasNoRoom,
+  faultKeepsReturning,
+  approvalIsMissing,
 ];

@@ -1,40 +1,45 @@
-import { includesRight, type Right } from '../../../engine/kube';
-import type { Plan } from '../../../engine/steps/plan';
-import { rightsOf } from '../../../engine/steps/plan';
-import { isUnfinished, type Run } from '../../../engine/steps/run';
-import { backupsOf } from '../../../engine/steps/step-kinds';
-import { DAY, earliest, HOUR } from '../../../util/time';
+import { includesRight } from '../../../engine/kube';
+import { type Plan, rightsOf } from '../../../engine/steps/plan';
+import type { Run } from '../../../engine/steps/run';
+import { earliest, HOUR } from '../../../util/time';
+import { headcountOf } from '../../access/approvers';
 import { LEAVING_ALONE } from '../../policy/decide';
+import { said } from '../../timeline/reasons';
 import { isClosed, move, noted } from '../../timeline/timeline';
-import { approvalsNeeded, approvedBy, approversOf, headcountOf, pausedReason } from '../approvals';
+import { approvalsNeeded, reasonOfGrant } from '../approvals';
 import { type Assessment, type Clearance, type Fault, isAnotherInstance } from '../assessment';
 import { grantedBy } from '../description';
 import { isAheadOfGit, isAtPlace, isInGit, rejectionsOfFix } from '../git-fix';
-import { type Approval, type Incident, isHeld } from '../incident';
-import { approvalFor } from '../partial-approval';
-import { rejectionsOfRights } from '../rejections';
-import { nextRecheck } from '../schedule';
-import { GUARDS, LATCH_RETURNS, runsToKeep, type Wait } from './guards';
+import { type Incident, isHeld } from '../incident';
+import { forPlan } from '../partial-approval';
+import { NO_RUN } from '../parts/active-run';
+import {
+  approvalsIn,
+  type Consent,
+  collecting,
+  grantOf,
+  NO_CONSENT,
+  withApprovals,
+  withoutVoided,
+} from '../parts/consent';
+import { afterFault, afterReturn } from '../parts/hold';
+import { nextRecheck, scheduled } from '../parts/schedule';
+import { GUARDS, runsToKeep, type Wait } from './guards';
 import { pullRequestAsked } from './on-pull-request';
-
-const MAX_MENTIONS = 200;
+import { whileHeld } from './while-held';
 
 function waiting(incident: Incident, { state, reason, until, notifyLevel }: Wait, now: number): Incident {
-  const next = isHeld({ state })
-    ? { ...incident, heldPlan: incident.plan?.hash, recheckAt: undefined }
-    : { ...incident, recheckAt: earliest(nextRecheck({ ...incident, state }, now), until) };
-  return move(next, state, reason, now, notifyLevel && { notifyLevel });
+  const hold = { ...incident.hold, planHash: isHeld({ state }) ? incident.plan?.hash : undefined };
+  const recheckAt = earliest(nextRecheck({ ...incident, state }, now), until);
+  return move(scheduled({ ...incident, hold }, { recheckAt }), state, reason, now, notifyLevel && { notifyLevel });
 }
 
 function reopened(incident: Incident, { plan, instance }: Fault, now: number): Incident {
   const repairs = incident.runs.filter((run) => run.phase === 'applied' && (run.instance ?? instance) === instance);
-  const isReturn = repairs.some((run) => run.plan.hash === plan?.hash);
-  const recent = repairs.length > 0 ? incident.returns.filter((at) => at > now - DAY) : [];
-  const returns = [...recent, ...(isReturn ? [now] : [])];
+  const isSame = repairs.some((run) => run.plan.hash === plan?.hash);
   const next = {
     ...incident,
-    returns,
-    latched: isReturn && returns.length >= LATCH_RETURNS,
+    hold: afterReturn(incident.hold, { isRepaired: repairs.length > 0, isSame }, now),
     openedAt: now,
     notified: false,
     // A pull request that has ended was for the fault that has ended.
@@ -45,57 +50,45 @@ function reopened(incident: Incident, { plan, instance }: Fault, now: number): I
   const granted = grantedBy(incident);
   const isFurther =
     granted.length > 0 && !rightsOf(plan).some((right) => granted.some((each) => includesRight(each, right)));
-  return move(
-    next,
-    'open',
-    isFurther ? 'The client got further, and was denied other rights.' : 'The fault is back.',
-    now,
-  );
+  return move(next, 'open', { code: isFurther ? 'denied-more' : 'fault-back' }, now);
 }
 
-function started(
-  incident: Incident,
-  plan: Plan,
-  { reason, instance, clusterUid }: Fault,
-  id: string,
-  now: number,
-): Incident {
-  const { approval } = incident;
-  const by = approval?.by ?? 'policy';
+function started(incident: Incident, plan: Plan, fault: Fault, id: string, now: number): Incident {
+  const { instance, clusterUid } = fault;
+  const consent = grantOf(incident);
+  const by = consent?.approvals.at(-1)?.by ?? 'policy';
   const stepStates = plan.steps.map(() => ({}));
   const run: Run = { id, plan, by, startedAt: now, clusterUid, instance, phase: 'applying', done: 0, stepStates };
+  const { chargedAt = 0 } = incident.activeRun;
   const next: Incident = {
-    ...incident,
+    ...scheduled(incident, { recheckAt: now }),
     runs: [...runsToKeep(incident), run],
-    approval: undefined,
-    partialApprovals: undefined,
-    queued: undefined,
-    runApproval: approval,
-    undoBy: undefined,
-    cancelBy: undefined,
-    chargedAt: approval ? undefined : incident.chargedAt && incident.chargedAt > now - HOUR ? incident.chargedAt : now,
-    heldPlan: undefined,
-    errors: 0,
-    recheckAt: now,
+    consent: NO_CONSENT,
+    hold: { ...incident.hold, planHash: undefined },
+    activeRun: consent
+      ? { is: 'apply', consent }
+      : { is: 'apply', chargedAt: chargedAt > now - HOUR ? chargedAt : now },
+    work: { ...incident.work, errors: 0 },
   };
-  return move(next, 'repairing', approval ? approvedBy(approval) : reason, now, {
-    action: 'start',
-    by,
-    planHash: plan.hash,
-  });
+  const detail = { action: 'start', by, planHash: plan.hash } as const;
+  return move(next, 'repairing', consent ? reasonOfGrant(consent) : fault.reason, now, detail);
 }
 
-/** The approvals that hold for the plan as it is now. One waits for more, if its rule has come to ask for them. */
-function approvalsFor(before: Incident, fault: Fault, now: number): Pick<Incident, 'approval' | 'partialApprovals'> {
-  if (isAnotherInstance(before, fault)) return { approval: undefined, partialApprovals: undefined };
-  if (fault.action !== 'auto' && fault.action !== 'approve')
-    return { approval: undefined, partialApprovals: before.partialApprovals };
-  const forPlan = (each: Approval | undefined): Approval | undefined => approvalFor(fault.plan, each, before.plan);
-  const approval = (before.approval?.expiresAt ?? 0) > now ? forPlan(before.approval) : undefined;
-  const approvers = approval ? approversOf(approval) : (before.partialApprovals ?? []);
-  if (approval && headcountOf(approvers) >= approvalsNeeded(fault)) return { approval, partialApprovals: undefined };
-  const partial = approvers.flatMap((each) => forPlan(each) ?? []);
-  return { approval: undefined, partialApprovals: partial.length > 0 ? partial : undefined };
+/** What is left of its consent for the plan as it is now. A grant waits for more, if its rule has come to ask for them. */
+function consentFor(before: Incident, fault: Fault, now: number): Consent {
+  if (isAnotherInstance(before, fault)) return NO_CONSENT;
+  const consent = withoutVoided(before.consent, fault.voided);
+  if (consent.is === 'queued' && consent.planHash !== fault.plan?.hash) return NO_CONSENT;
+  if (fault.action !== 'auto' && fault.action !== 'approve') return consent.is === 'granted' ? NO_CONSENT : consent;
+  if (consent.is !== 'granted')
+    return withApprovals(
+      consent,
+      approvalsIn(consent).flatMap((each) => forPlan(fault.plan, each, before.plan) ?? []),
+    );
+  const grant = consent.expiresAt > now ? forPlan(fault.plan, consent, before.plan) : undefined;
+  if (!grant) return NO_CONSENT;
+  const approvals = grant.approvals.map((each) => ({ ...each, planHash: grant.planHash }));
+  return headcountOf(approvals) >= approvalsNeeded(fault) ? { ...grant, approvals } : collecting(approvals);
 }
 
 /** The incident with what has just been learnt of its fault, in the state that it had. */
@@ -104,20 +97,20 @@ function described(before: Incident, fault: Fault, now: number): Incident {
   let incident: Incident = {
     ...{ ...before, description, plan, instance, namespaceGuessed, clusterUid, rule, grounds },
     ignored: action === 'ignore',
-    ...approvalsFor(before, fault, now),
+    consent: consentFor(before, fault, now),
   };
   if (isClosed(before)) return reopened(incident, fault, now);
   const last = before.runs.at(-1);
-  if (last?.instance && fault.instance && last.instance !== fault.instance)
-    incident = { ...incident, latched: false, returns: [] };
-  if (plan && before.plan && plan.hash !== before.plan.hash && !incident.approval)
-    incident = move(incident, incident.state, 'The plan has changed.', now, { planHash: plan.hash });
+  if (last && isAnotherInstance(last, fault))
+    incident = { ...incident, hold: { ...incident.hold, isLatched: false, returns: [] } };
+  if (plan && before.plan && plan.hash !== before.plan.hash && !grantOf(incident))
+    incident = move(incident, incident.state, { code: 'plan-changed' }, now, { planHash: plan.hash });
   const { pullRequest: link } = incident;
   const isFrozen = link?.by === 'policy' ? LEAVING_ALONE.includes(action) : action === 'never';
   if (link) incident = { ...incident, pullRequest: { ...link, isFrozen: isFrozen || undefined } };
   // A pull request hears only of what is in the history.
   if (isInGit(incident) && incident.history === before.history && isAheadOfGit(incident) && !isAheadOfGit(before))
-    incident = noted(incident, 'Its lasting fix has changed.', now, { notifyLevel: 'edit' });
+    incident = noted(incident, { code: 'fix-changed' }, now, { notifyLevel: 'edit' });
   const isNewlyShownOrHidden = incident.notified && incident.ignored !== Boolean(before.ignored);
   return isNewlyShownOrHidden
     ? move(incident, incident.state, incident.reason, now, { notifyLevel: 'edit' })
@@ -126,79 +119,31 @@ function described(before: Incident, fault: Fault, now: number): Incident {
 
 /** Asks for the pull request that policy wants, unless there is one, or the forge has refused it in that place. */
 function withPullRequest(incident: Incident, { place }: Fault, now: number): Incident {
-  const { state, pullRequest: link, overruled } = incident;
+  const { state, pullRequest: link, hold } = incident;
   const isAsked = link && isAtPlace(link, place) && link.state !== 'withdrawn';
-  if (!place || state !== 'observed' || overruled || isAsked || rejectionsOfFix(incident).length > 0) return incident;
-  return pullRequestAsked(incident, place, 'policy', undefined, now);
+  const isRejected = hold.needsApproval || (place && rejectionsOfFix(incident).length > 0);
+  return place && state === 'observed' && !isAsked && !isRejected
+    ? pullRequestAsked(incident, place, 'policy', undefined, now)
+    : incident;
 }
 
 function faulty(before: Incident, fault: Fault, clearance: Clearance | undefined, now: number): Incident {
   const incident = described(before, fault, now);
   for (const guard of GUARDS) {
     const wait = guard({ incident, before, fault, now });
-    if (wait)
-      return withPullRequest(
-        waiting(incident, { ...wait, until: earliest(wait.until, fault.rulingLastsUntil) }, now),
-        fault,
-        now,
-      );
+    if (!wait) continue;
+    const until = earliest(wait.until, fault.rulingLastsUntil);
+    return withPullRequest(waiting(incident, { ...wait, until }, now), fault, now);
   }
-  const { approval } = incident;
+  const grant = grantOf(incident);
   if (clearance?.granted === false) {
-    const reason = approval ? pausedReason(clearance.reason, approval) : clearance.reason;
-    return waiting(
-      { ...incident, paused: clearance.paused },
-      { state: 'open', reason, until: approval?.expiresAt },
-      now,
-    );
+    const reason = grant && clearance.pause ? reasonOfGrant(grant, clearance.pause) : clearance.reason;
+    return waiting(incident, { state: 'open', reason, until: grant?.expiresAt }, now);
   }
-  // Consent came or lapsed after the gates were asked, so they must be asked again.
-  if (!fault.plan || clearance?.approved !== (approval !== undefined))
-    return { ...move(incident, 'open', 'About to be repaired.', now), recheckAt: now };
+  // Consent came or lapsed after the pause and the budgets were asked, so they must be asked again.
+  if (!fault.plan || clearance?.approved !== (grant !== undefined))
+    return move(scheduled(incident, { recheckAt: now }), 'open', { code: 'about-to-repair' }, now);
   return started(incident, fault.plan, fault, clearance.run, now);
-}
-
-/** Whether a failure has left something for a person to clear up, even if the fault itself is gone. */
-const needsCleanUp = ({ runs }: Incident): boolean =>
-  runs.some((run) => isUnfinished(run) || run.leftovers?.length) ||
-  runs
-    .slice(-1)
-    .flatMap(backupsOf)
-    .some(({ isSpent }) => !isSpent) ||
-  Boolean(runs.at(-1)?.stepStates.some((state) => state.applyLost || state.undoLost));
-
-function isHeldPlan(incident: Incident, plan: Plan): boolean {
-  const { heldPlan, rejections = [] } = incident;
-  if (heldPlan) return heldPlan === plan.hash;
-  // After an undo, it is the plan that would redo the repair.
-  return (
-    rejectionsOfRights(incident, plan).length > 0 ||
-    !rejections.every(({ rights }) => rights) ||
-    rejections.length === 0
-  );
-}
-
-/** An undo after the lasting fix is no No to those rights. If they go missing again, a person is asked. */
-function retired(incident: Incident, lasting: Right[] = []): Incident {
-  const isLasting = (right: Right): boolean => lasting.some((each) => includesRight(each, right));
-  const rejections = incident.rejections?.filter(({ verb, rights }) => verb !== 'undo' || !rights?.every(isLasting));
-  return rejections?.length === incident.rejections?.length ? incident : { ...incident, rejections, heldPlan: 'none' };
-}
-
-/** What becomes of an incident that stays rejected, undone or failed. Nothing if it does not. */
-function stillHeld(incident: Incident, assessment: Assessment, now: number): Incident | undefined {
-  const isFailed = incident.state === 'failed';
-  if (assessment.verdict === 'healthy')
-    return isFailed && !needsCleanUp(incident)
-      ? undefined
-      : { ...retired(incident, assessment.lasting), recheckAt: undefined };
-  // A failure is watched, so that a fix by hand is noticed.
-  const resting = { ...incident, recheckAt: isFailed ? nextRecheck(incident, now) : undefined };
-  const { plan, instance, description, clusterUid, rule, grounds } = assessment;
-  if (!plan) return { ...resting, rule };
-  if (!isHeldPlan(incident, plan)) return undefined;
-  const held = { ...resting, plan, instance, description, clusterUid, rule, grounds, heldPlan: plan.hash };
-  return plan.hash === incident.plan?.hash ? held : move(held, held.state, held.reason, now, { planHash: plan.hash });
 }
 
 export function onAssessment(
@@ -208,36 +153,34 @@ export function onAssessment(
   now: number,
 ): Incident {
   if (before.state === 'repairing') return before;
-  const mentions = assessment.mentions
-    ? [...new Set([...assessment.mentions, ...(before.mentions ?? [])])].slice(0, MAX_MENTIONS)
-    : before.mentions;
-  const incident = { ...before, mentions, paused: undefined, abandoned: undefined };
-  const held = isHeld(incident) && stillHeld(incident, assessment, now);
+  const incident = { ...before, abandoned: undefined };
+  const held = isHeld(incident) && whileHeld(incident, assessment, now);
   if (held) return held;
   if (assessment.verdict === 'fault') return faulty({ ...incident, movedTo: undefined }, assessment, clearance, now);
   if (assessment.isUnwatched && !isClosed(incident)) {
-    const reason =
-      "Its reports have stopped, but the cluster's forwarder cannot see them for now. It may still be broken.";
-    const kept =
-      incident.reason === reason ? incident : move(incident, incident.state, reason, now, { notifyLevel: 'edit' });
-    return { ...kept, recheckAt: nextRecheck(incident, now) };
+    const kept = scheduled(incident, { recheckAt: nextRecheck(incident, now) });
+    return kept.reason.code === 'unwatched'
+      ? kept
+      : move(kept, kept.state, { code: 'unwatched' }, now, { notifyLevel: 'edit' });
   }
   const cleared: Incident = {
-    ...incident,
+    ...scheduled(incident, { recheckAt: undefined }),
     movedTo: assessment.movedTo ?? incident.movedTo,
-    evidenceFrom: incident.inspectedAt,
-    approval: undefined,
-    partialApprovals: undefined,
-    queued: undefined,
-    chargedAt: undefined,
-    latched: false,
-    recheckAt: undefined,
+    evidenceFrom: incident.schedule.inspectedAt,
+    consent: NO_CONSENT,
+    activeRun: NO_RUN,
   };
-  return isClosed(incident) ? cleared : move(cleared, 'resolved', assessment.reason, now);
+  if (isClosed(incident)) return cleared;
+  return move(
+    { ...cleared, hold: afterFault(incident.hold, assessment.lasting) },
+    'resolved',
+    said(assessment.reason),
+    now,
+  );
 }
 
 /** Whether a run would start if the pause and the budgets allowed it, and if so whether a person approved it. */
-export function consentFor(
+export function wouldStart(
   incident: Incident,
   assessment: Assessment,
   now: number,
@@ -245,6 +188,6 @@ export function consentFor(
   if (incident.state === 'repairing') return undefined;
   const starts = (approved: boolean): boolean =>
     onAssessment(incident, assessment, { granted: true, run: '', approved }, now).state === 'repairing';
-  if (incident.approval && starts(true)) return 'approved';
+  if (grantOf(incident) && starts(true)) return 'approved';
   return starts(false) ? 'automatic' : undefined;
 }

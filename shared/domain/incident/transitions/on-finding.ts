@@ -4,10 +4,12 @@ import type { Evidence } from '../../../engine/repairs/repair';
 import { reporterKey } from '../../../findings/namespaces';
 import type { Finding } from '../../../findings/schema';
 import { canonical } from '../../../util/text';
-import { DAY, MINUTE, SECOND } from '../../../util/time';
+import { DAY, earliest, SECOND } from '../../../util/time';
 import { isClosed } from '../../timeline/timeline';
 import type { StoredEvidence } from '../incident';
-import { type Incident, isHeld, isRetired } from '../incident';
+import { type Incident, isHeld } from '../incident';
+import { grantOf } from '../parts/consent';
+import { LONGEST_PAUSE_WHILE_REJECTED, scheduled } from '../parts/schedule';
 
 /** For each of trusted and other evidence, so that neither can crowd out the other. */
 const MAX_EVIDENCE = 60;
@@ -17,7 +19,6 @@ const LONGEST_SETTLE = 10 * SECOND;
 const MAX_PAST_EVIDENCE = 8;
 const MAX_TALLIES = 100;
 const EVIDENCE_LIFETIME = 7 * DAY;
-const HELD_RECHECK = 5 * MINUTE;
 
 export interface Report {
   finding: Finding;
@@ -30,11 +31,14 @@ export const currentEvidence = (incident: Incident, now: number): StoredEvidence
 
 /** When to look at news. Each new kind of report puts that off a little, if its repair waits for reports to settle. */
 function lookAt(incident: Incident, isNewKind: boolean, now: number): number {
-  const { recheckRequestedAt, evidence, inspectedAt, approval } = incident;
-  const settle = approval ? 0 : (repairNamed(incident.repair)?.settleFor?.(incident) ?? 0);
-  if (recheckRequestedAt === undefined) return now + settle;
-  if (!isNewKind || recheckRequestedAt <= now) return recheckRequestedAt;
-  const waitingSince = Math.min(now, ...evidence.map(({ firstSeen }) => firstSeen).filter((at) => at > inspectedAt));
+  const { requestedAt, inspectedAt } = incident.schedule;
+  const settle = grantOf(incident) ? 0 : (repairNamed(incident.repair)?.settleFor?.(incident) ?? 0);
+  if (requestedAt === undefined) return now + settle;
+  if (!isNewKind || requestedAt <= now) return requestedAt;
+  const waitingSince = Math.min(
+    now,
+    ...incident.evidence.map(({ firstSeen }) => firstSeen).filter((at) => at > inspectedAt),
+  );
   return Math.min(now + settle, waitingSince + LONGEST_SETTLE);
 }
 
@@ -63,20 +67,15 @@ export function onFinding(incident: Incident, { finding, trusted, isUnverified }
       ? [...current, entry]
       : current;
 
-  const mayHaveReturned =
-    isClosed(incident) ||
-    isRetired(incident) ||
-    incident.abandoned ||
-    incident.state === 'repairing' ||
-    incident.lease !== undefined;
-  const isNews =
-    (!known && hasRoom) || mayHaveReturned || (isHeld(incident) && now - incident.inspectedAt > HELD_RECHECK);
+  const { state, abandoned, work, schedule } = incident;
+  const mayHaveReturned = isClosed(incident) || abandoned || state === 'repairing' || work.is === 'leased';
+  const isNews = (!known && hasRoom) || mayHaveReturned;
+  const recheckAt = earliest(schedule.recheckAt, isHeld(incident) ? now + LONGEST_PAUSE_WHILE_REJECTED : undefined);
   return {
-    ...incident,
+    ...scheduled(incident, isNews ? { requestedAt: lookAt(incident, !known, now) } : { recheckAt }),
     count: incident.count + total - counted,
     lastSeen: now,
     evidence: [...past, ...evidence],
     tallies: [...incident.tallies.filter(([each]) => each !== series).slice(1 - MAX_TALLIES), [series, total]],
-    recheckRequestedAt: isNews ? lookAt(incident, !known, now) : incident.recheckRequestedAt,
   };
 }

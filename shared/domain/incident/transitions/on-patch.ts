@@ -3,16 +3,18 @@ import type { Renewal } from '../../../engine/patches/renew';
 import type { Retirement } from '../../../engine/patches/retire';
 import type { Review } from '../../../engine/patches/review';
 import { refOfStep } from '../../../engine/steps/plan';
-import { isRetiring, isStillThere, standingsIn } from '../../../engine/steps/run';
+import { isApplied, isRetiring, isStillThere, standingsIn } from '../../../engine/steps/run';
 import type { Standing } from '../../../engine/steps/step';
-import { some } from '../../../util/text';
-import { iso } from '../../../util/time';
+import { wordsOf } from '../../timeline/reasons';
 import { isClosed, move } from '../../timeline/timeline';
+import { keptUntil } from '../due';
 import type { Incident } from '../incident';
-import { keptUntil } from '../incident';
+import { scheduled } from '../parts/schedule';
 import type { Patch } from '../patch';
 import { isRenewalDue, nextReview, patchRunsOf } from '../patch';
+
 export type PatchEvent =
+  | { type: 'reviewRequested' }
   | { type: 'reviewed'; review: Review }
   | { type: 'retirementRequested'; by: string }
   | ({ type: 'retirementEnded' } & Retirement)
@@ -25,21 +27,21 @@ const withPatch = (incident: Incident, changes: Partial<Patch>): Incident => ({
 
 /** Brings the patch into line with the runs, at the end of a pass, and sets its next review. */
 export function patchSettled(incident: Incident, now: number): Incident {
-  const { inPlaceCheckAt, patch: before } = incident;
+  const { patch: before, schedule } = incident;
   const runs = patchRunsOf(incident);
-  if (runs.length === 0) return { ...incident, patch: undefined, inPlaceCheckAt: undefined };
+  if (runs.length === 0) return scheduled({ ...incident, patch: undefined }, { reviewAt: undefined });
   const starts = runs.map(({ startedAt }) => startedAt);
   const patch: Patch = {
     ...before,
     since: Math.min(...starts),
     changedAt: Math.max(before?.changedAt ?? 0, ...starts),
     isCovered: before?.isCovered && runs.every(({ standings }) => standings),
-    retireBy: inPlaceCheckAt ? before?.retireBy : undefined,
+    retireBy: schedule.reviewAt ? before?.retireBy : undefined,
   };
-  const reviewAt = Math.min(inPlaceCheckAt ?? Infinity, nextReview(patch, now));
+  const reviewAt = Math.min(schedule.reviewAt ?? Infinity, nextReview(patch, now));
   // With no review to come, the incident can expire.
   const isKept = runs.flatMap(standingsIn).some(isStillThere) || reviewAt < keptUntil({ ...incident, patch });
-  return { ...incident, patch, inPlaceCheckAt: isKept ? reviewAt : undefined };
+  return scheduled({ ...incident, patch }, { reviewAt: isKept ? reviewAt : undefined });
 }
 
 function reviewed(
@@ -62,22 +64,17 @@ function reviewed(
   const [drifted, adopted] = [news(['deleted', 'changed']), news(['adopted'])];
   const { patch = patchSettled(before, now).patch } = before;
   const isStillHeldUp = patch && (patch.hasFailed || isCovered || isRenewalDue({ ...patch, secret }, now));
-  const incident = withPatch(
-    { ...before, runs, patch, inPlaceCheckAt: undefined },
-    {
-      ...(refusal ? { isCovered: false } : { neededBecause, isCovered, secret, reviewedAt: now }),
-      ...(drifted.length > 0 && { changedAt: now }),
-      problem: refusal ?? (isStillHeldUp ? patch?.problem : undefined),
-    },
-  );
+  const incident = withPatch(scheduled({ ...before, runs, patch }, { reviewAt: undefined }), {
+    ...(refusal ? { isCovered: false } : { neededBecause, isCovered, secret, reviewedAt: now }),
+    ...(drifted.length > 0 && { changedAt: now }),
+    problem: refusal ?? (isStillHeldUp ? patch?.problem : undefined),
+  });
   if (incident.state !== 'repaired') return incident;
-  if (drifted.length > 0) {
-    const reason = `It was repaired, but someone has since deleted or changed ${some(drifted, 2)}. The fault may return.`;
-    return move(incident, 'repaired', reason, now, { notifyLevel: 'reply' });
-  }
+  if (drifted.length > 0)
+    return move(incident, 'repaired', { code: 'drifted', objects: drifted }, now, { notifyLevel: 'reply' });
   if (adopted.length === 0 || patchRunsOf(incident).length > 0) return incident;
   const wasKeptUp = before.patch?.secret?.upkeep !== undefined;
-  const reason = `Repaired. Its owner has since taken over ${some(adopted, 2)}, so it is no patch any longer${wasKeptUp ? ', and fleetmend no longer renews it' : ''}.`;
+  const reason = { code: 'adopted', objects: adopted, wasKeptUp } as const;
   return move(incident, 'repaired', reason, now, { notifyLevel: wasKeptUp ? 'reply' : 'edit' });
 }
 
@@ -86,17 +83,24 @@ function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement,
   if (refusal && !hasFailed) return withPatch(incident, { problem: refusal });
   if (incident.state === 'repairing') return incident;
   if (refusal) {
-    const problem = `Its retirement failed, so the patch stays in place. ${refusal} To try again, run "fleetmend patch retire ${incident.id}".`;
-    return move(withPatch(incident, { problem, hasFailed, isCovered: false }), incident.state, problem, now, {
-      action: 'retire',
-      by,
-      notifyLevel: 'alarm',
-    });
+    const reason = { code: 'retirement-failed', id: incident.id, words: refusal } as const;
+    return move(
+      withPatch(incident, { problem: wordsOf(reason), hasFailed, isCovered: false }),
+      incident.state,
+      reason,
+      now,
+      {
+        action: 'retire',
+        by,
+        notifyLevel: 'alarm',
+      },
+    );
   }
-  const reason =
-    "Other bindings now give the account every right of the patch, so fleetmend's own were removed. The rights were checked afterwards.";
   const retired = withPatch(incident, { isCovered: false });
-  return move(retired, isClosed(incident) ? 'resolved' : incident.state, reason, now, { action: 'retire', by });
+  return move(retired, isClosed(incident) ? 'resolved' : incident.state, { code: 'retired' }, now, {
+    action: 'retire',
+    by,
+  });
 }
 
 function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Renewal, now: number): Incident {
@@ -112,9 +116,7 @@ function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Rene
     ({ id, plan }) =>
       id === secret.run && plan.steps.some((step) => step.op === 'create' && step.data?.from === 'selfSigned'),
   );
-  const reason = isCertificate
-    ? `Its certificate was renewed until ${iso(lifetime.until)}, with the same key. Clients that were given the old one to trust need the new one.`
-    : `Its token was renewed until ${iso(lifetime.until)}.`;
+  const reason = { code: isCertificate ? 'certificate-renewed' : 'token-renewed', until: lifetime.until } as const;
   return move(renewed, incident.state, reason, now, { notifyLevel: isCertificate ? 'alarm' : 'silent' });
 }
 
@@ -122,8 +124,10 @@ export function onPatchEvent(incident: Incident, event: PatchEvent, now: number)
   switch (event.type) {
     case 'reviewed':
       return reviewed(incident, event.review, now);
+    case 'reviewRequested':
+      return scheduled(incident, { reviewAt: incident.runs.some(isApplied) ? now : undefined });
     case 'retirementRequested':
-      return withPatch({ ...incident, inPlaceCheckAt: now }, { retireBy: event.by, hasFailed: undefined });
+      return withPatch(scheduled(incident, { reviewAt: now }), { retireBy: event.by, hasFailed: undefined });
     case 'retirementEnded':
       return retirementEnded(incident, event, now);
     case 'renewalEnded':

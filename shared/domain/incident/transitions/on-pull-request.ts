@@ -1,29 +1,35 @@
 import { rightsOf } from '../../../engine/steps/plan';
 import { isApplied } from '../../../engine/steps/run';
 import { canonical } from '../../../util/text';
+import type { Words } from '../../../util/words';
 import { Problem } from '../../errors';
-import { move, noted } from '../../timeline/timeline';
+import { said } from '../../timeline/reasons';
+import { isClosed, move, noted } from '../../timeline/timeline';
 import { grantedBy } from '../description';
 import type { Place } from '../git-fix';
 import { rejectionsOfFix, rightsGivenIn } from '../git-fix';
 import type { Incident, PullRequestLink } from '../incident';
-import type { Rejection } from '../rejections';
-import { describeRejection, withRejection } from '../rejections';
+import { NO_CONSENT } from '../parts/consent';
+import type { Rejection } from '../parts/hold';
+import { withRejection } from '../parts/hold';
+import { scheduled } from '../parts/schedule';
+import { describeRejection } from '../rejections';
 
 type Link = PullRequestLink;
 
 export type PullRequestEvent =
-  /** With the `revision` that was shown, it lifts an earlier No. */
+  | { type: 'pullRequestRefused'; why: Words }
+  /** With the `revision` that was shown, it lifts an earlier rejection. */
   | { type: 'pullRequestAsked'; place: Place; by: string; revision?: number }
   | { type: 'pullRequestChanged'; id: string; changes: Pick<Link, 'state'> & Partial<Link> };
 
-/** The incident without the Nos against its lasting fix. Nothing in it becomes automatic again. */
+/** The incident without the rejections of its lasting fix. Nothing in it becomes automatic again. */
 function lifted(incident: Incident, rejections: Rejection[], now: number): Incident {
-  const next = { ...incident, rejections: incident.rejections?.filter((each) => !rejections.includes(each)) };
-  if (incident.state !== 'rejected' && incident.state !== 'undone') return next;
+  const hold = { ...incident.hold, rejections: incident.hold.rejections.filter((each) => !rejections.includes(each)) };
+  if (incident.state !== 'rejected' && incident.state !== 'undone') return { ...incident, hold };
   const isPatched = incident.runs.some((run) => isApplied(run) && run.plan.hash === incident.plan?.hash);
-  const reason = 'The earlier No was lifted, for a pull request.';
-  return move({ ...next, heldPlan: undefined, recheckRequestedAt: now }, isPatched ? 'repaired' : 'open', reason, now);
+  const next = scheduled({ ...incident, hold: { ...hold, planHash: undefined } }, { requestedAt: now });
+  return move(next, isPatched ? 'repaired' : 'open', { code: 'rejection-lifted' }, now);
 }
 
 export function pullRequestAsked(
@@ -42,10 +48,8 @@ export function pullRequestAsked(
   const old = before.pullRequest;
   const isUnderWay = old?.id === place.id && (old.state === 'pending' || old.state === 'open');
   if (isUnderWay && old.folder === place.folder && !old.isFrozen && rejections.length === 0) return before;
-  const incident = {
-    ...(rejections.length > 0 ? lifted(before, rejections, now) : before),
-    ...(before.state === 'needs-human' && { recheckRequestedAt: now }),
-  };
+  const asked = before.state === 'needs-human' ? scheduled(before, { requestedAt: now }) : before;
+  const incident = rejections.length > 0 ? lifted(asked, rejections, now) : asked;
   const link: Link =
     isUnderWay && old.state === 'open'
       ? {
@@ -56,63 +60,51 @@ export function pullRequestAsked(
           ...(old.folder !== place.folder && { formerFolder: old.formerFolder ?? old.folder }),
         }
       : { ...place, by, state: 'pending', branch: old?.branch };
-  return noted({ ...incident, pullRequest: link }, `A pull request was asked for by ${by}.`, now, {
+  return noted({ ...incident, pullRequest: link }, { code: 'pull-request-asked', by }, now, {
     action: 'pull-request',
     by,
     notifyLevel: 'silent',
   });
 }
 
-/** Closing it unmerged is a No. A patch that is in place stays, because a client relies on it. */
+/** Closing it unmerged is a rejection. A patch that is in place stays, because a client relies on it. */
 function closed(incident: Incident, { url, sent = [] }: Link, now: number): Incident {
+  const { id, state, plan, patch } = incident;
   const by = 'git';
-  const rights = [...rightsGivenIn(sent, incident), ...grantedBy(incident), ...rightsOf(incident.plan)];
-  const rejections = withRejection(incident.rejections, { verb: 'reject', by, at: now, pullRequest: url }, [rights]);
-  const next = { ...incident, overruled: true, rejections, approval: undefined, paused: undefined };
-  const stays = incident.patch
-    ? ` Its patch stays in place until someone runs "fleetmend incident undo ${incident.id}".`
-    : '';
-  const reason = `Rejected, because its pull request was closed unmerged: ${url}.${stays}`;
+  const rights = [...rightsGivenIn(sent, incident), ...grantedBy(incident), ...rightsOf(plan)];
+  const rejection: Rejection = {
+    verb: 'reject',
+    by,
+    at: now,
+    pullRequest: url,
+    isPast: isClosed(incident) || undefined,
+  };
+  const next = { ...incident, consent: NO_CONSENT, hold: withRejection(incident.hold, rejection, [rights]) };
+  const reason = { code: 'pull-request-closed', url, patchOf: patch && id } as const;
   const detail = { action: 'reject', by, notifyLevel: 'reply' } as const;
-  if (incident.state === 'resolved' || incident.state === 'undone') return noted(next, reason, now, detail);
-  return move(
-    { ...next, heldPlan: incident.plan?.hash ?? 'none', recheckAt: undefined, recheckRequestedAt: now },
-    'rejected',
-    reason,
-    now,
-    detail,
-  );
+  if (isClosed(incident) || state === 'undone') return noted(next, reason, now, detail);
+  const held = { ...next, hold: { ...next.hold, planHash: plan?.hash ?? 'none' } };
+  return move(scheduled(held, { requestedAt: now }), 'rejected', reason, now, detail);
 }
 
 /** The fix is about to be applied, so the incident and its patch are looked at often again. */
-const merged = (incident: Incident, now: number): Incident => ({
-  ...incident,
-  fixMergedAt: now,
-  recheckRequestedAt: now,
-  ...(incident.patch && { patch: { ...incident.patch, changedAt: now }, inPlaceCheckAt: now }),
-});
-
-const NEWS: Record<Exclude<Link['state'], 'closed'>, string> = {
-  pending: 'Its lasting fix is going into a new pull request.',
-  open: 'Its lasting fix is in the pull request',
-  merged: 'Its lasting fix is merged',
-  withdrawn: 'Its lasting fix was taken out of the pull request',
-  refused: 'No pull request was opened.',
-};
+function merged(incident: Incident, now: number): Incident {
+  const patch = incident.patch && { ...incident.patch, changedAt: now };
+  return scheduled({ ...incident, fixMergedAt: now, patch }, { requestedAt: now, ...(patch && { reviewAt: now }) });
+}
 
 export function onPullRequestEvent(before: Incident, event: PullRequestEvent, now: number): Incident {
   if (event.type === 'pullRequestAsked') return pullRequestAsked(before, event.place, event.by, event.revision, now);
+  if (event.type === 'pullRequestRefused') return noted(before, said(event.why), now, { notifyLevel: 'reply' });
   if (before.pullRequest?.id !== event.id) return before;
   const link: Link = { ...before.pullRequest, problem: undefined, ...event.changes };
-  const needsPerson = link.state === 'refused' && before.state === 'observed';
-  const incident = { ...before, pullRequest: link, ...(needsPerson && { recheckRequestedAt: now }) };
   if (canonical(link) === canonical(before.pullRequest)) return before;
-  if (link.state === 'closed') return before.state === 'repairing' ? before : closed(incident, link, now);
-  const news = NEWS[link.state];
-  const text = [news.endsWith('.') ? news : `${news}${link.url ? `: ${link.url}` : '.'}`, link.problem]
-    .join(' ')
-    .trim();
-  return noted(link.state === 'merged' ? merged(incident, now) : incident, text, now, {
-    notifyLevel: link.state === 'pending' ? 'edit' : 'reply',
+  const { state, url, problem } = link;
+  const needsPerson = state === 'refused' && before.state === 'observed';
+  const incident = scheduled({ ...before, pullRequest: link }, needsPerson ? { requestedAt: now } : {});
+  if (state === 'closed') return before.state === 'repairing' ? before : closed(incident, link, now);
+  const reason = { code: `pull-request-${state}`, url, words: problem } as const;
+  return noted(state === 'merged' ? merged(incident, now) : incident, reason, now, {
+    notifyLevel: state === 'pending' ? 'edit' : 'reply',
   });
 }

@@ -1,22 +1,24 @@
 import { isActive, isUnfinished, type Run } from '../../../engine/steps/run';
 import { backupsOf } from '../../../engine/steps/step-kinds';
-import { some } from '../../../util/text';
 import type { ClusterIdentity } from '../../fleet/clusters';
 import { move } from '../../timeline/timeline';
-import { APPROVAL_LIFETIME, type Incident, isWaiting } from '../incident';
+import { type Incident, isWaiting } from '../incident';
+import type { ActiveRun } from '../parts/active-run';
+import { APPROVAL_LIFETIME, approvalsIn, NO_CONSENT } from '../parts/consent';
+import { scheduled } from '../parts/schedule';
 
 /** Where a UID is not known, it is enough that the name has not changed hands since. */
 const isSameCluster = (cluster: ClusterIdentity | undefined, uid: string | undefined, at: number): boolean =>
   cluster !== undefined && (uid && cluster.uid ? uid === cluster.uid : at >= cluster.since);
 
-function stranded(incident: Incident, run: Run, cause: string, now: number): Incident {
+function stranded(incident: Incident, run: Run, isReplaced: boolean, now: number): Incident {
   const backups = backupsOf(run).flatMap(({ namespace, name, isSpent }) => (isSpent ? [] : `${namespace}/${name}`));
-  const reason = [
-    `${cause} A run was left unfinished there, and goes on if that cluster is registered under this name again within an hour. Later, or after a cancel, it is taken back.`,
-    ...(backups.length > 0 ? [`Its Secret may be deleted; the backup is ${some(backups)}.`] : []),
-  ].join(' ');
-  const failed = { ...incident, heldPlan: run.plan.hash, recheckAt: undefined, alarmed: undefined };
-  return move(failed, 'failed', reason, now, { notifyLevel: 'alarm' });
+  const failed = {
+    ...scheduled(incident, { recheckAt: undefined }),
+    hold: { ...incident.hold, planHash: run.plan.hash },
+    activeRun: { ...incident.activeRun, alarm: undefined },
+  };
+  return move(failed, 'failed', { code: 'stranded', isReplaced, backups }, now, { notifyLevel: 'alarm' });
 }
 
 /** If anyone has decided on the incident in the meantime, or its consent is an hour old, the run is only taken back. */
@@ -25,8 +27,9 @@ function resumed(incident: Incident, run: Run, wasLeftAlone: boolean, now: numbe
     'Its run was taken back, because it was stopped or its consent lapsed while its cluster was not registered.';
   const last: Run = wasLeftAlone ? run : { ...run, phase: 'reverting', failure };
   const runs = [...incident.runs.filter((each) => each !== run), last];
-  const next = { ...incident, runs, approval: undefined, recheckAt: now };
-  return move(next, 'repairing', 'Its cluster is registered again, so its unfinished run goes on.', now);
+  const activeRun: ActiveRun = incident.activeRun.is === 'none' ? { is: 'apply' } : incident.activeRun;
+  const next = scheduled({ ...incident, runs, activeRun, consent: NO_CONSENT }, { recheckAt: now });
+  return move(next, 'repairing', { code: 'run-resumed' }, now);
 }
 
 /**
@@ -41,24 +44,25 @@ export function onRegistration(before: Incident, cluster: ClusterIdentity | unde
 
   const since = cluster?.since ?? Infinity;
   const isReportedHere = isHome || before.lastSeen >= since;
-  const isApprovedHere = isHome || (isReportedHere && (before.approval?.expiresAt ?? 0) - APPROVAL_LIFETIME >= since);
+  const { consent } = before;
+  const isApprovedHere =
+    isHome || (isReportedHere && consent.is !== 'queued' && approvalsIn(consent).every(({ at }) => at >= since));
   const incident: Incident = {
     ...before,
     runs: before.runs.map((run) => ({ ...run, stranded: isStranded(run) || undefined })),
     abandoned: !isReportedHere || undefined,
-    approval: isApprovedHere ? before.approval : undefined,
+    consent: isApprovedHere ? consent : NO_CONSENT,
     evidenceFrom: isHome || !isReportedHere ? before.evidenceFrom : Math.max(before.evidenceFrom, since),
   };
-  const cause = cluster ? `The name ${before.cluster} now belongs to another cluster.` : 'The cluster was removed.';
+  const isReplaced = cluster !== undefined;
   const wasActive = (run: Run): boolean => before.runs.some((each) => each.id === run.id && isActive(each));
   const returned = incident.runs.findLast((run) => isActive(run) && !wasActive(run));
   const isLeftAlone = before.state === 'failed' && before.since > now - APPROVAL_LIFETIME;
   if (returned) return resumed(incident, returned, isLeftAlone && returned.id === before.runs.at(-1)?.id, now);
   const left = incident.runs.findLast((run) => isUnfinished(run) && run.stranded && wasActive(run));
-  if (left) return stranded(incident, left, cause, now);
+  if (left) return stranded(incident, left, isReplaced, now);
   if (isReportedHere || incident.state === 'repairing') return incident;
 
-  const resting = { ...incident, recheckAt: undefined, inPlaceCheckAt: undefined, paused: undefined };
-  const reason = `${cause} This fault was not repaired, and fleetmend no longer checks it.`;
-  return isWaiting(incident) ? move(resting, 'observed', reason, now) : resting;
+  const resting = scheduled(incident, { recheckAt: undefined, reviewAt: undefined });
+  return isWaiting(incident) ? move(resting, 'observed', { code: 'abandoned', isReplaced }, now) : resting;
 }

@@ -2,29 +2,39 @@ import { isGrant } from '../../../engine/patches/coverage';
 import type { JournalEntry } from '../../../engine/protocol/messages';
 import { isActive, notesOf, type Run } from '../../../engine/steps/run';
 import { withdrawn } from '../../../engine/steps/step-kinds';
-import { some } from '../../../util/text';
+import { distinct, some } from '../../../util/text';
 import { SECOND } from '../../../util/time';
+import { naming, type Words } from '../../../util/words';
+import { said } from '../../timeline/reasons';
 import { move } from '../../timeline/timeline';
 import type { Incident } from '../incident';
-import { liftedBy } from '../rejections';
-import { nextRecheck } from '../schedule';
+import { consentOfRun, NO_RUN, takerOf } from '../parts/active-run';
+import { NO_CONSENT } from '../parts/consent';
+import { afterRepair } from '../parts/hold';
+import { nextRecheck, scheduled } from '../parts/schedule';
+import { namespacesTouchedBy } from '../reach';
 
-/** What only matters while a run is under way. */
-const NO_RUN = {
-  runApproval: undefined,
-  undoBy: undefined,
-  cancelBy: undefined,
-  alarmed: undefined,
-  recheckAt: undefined,
-};
+export type RunEvent =
+  | { type: 'journalled'; run: string; changes: Partial<Run>; wrote?: string }
+  | { type: 'mirrored'; run: string; entries: JournalEntry[] }
+  | { type: 'runWithdrawn'; run: string }
+  | { type: 'finished' };
 
 const withRun = (incident: Incident, id: string, change: (run: Run) => Run): Incident => ({
   ...incident,
   runs: incident.runs.map((run) => (run.id === id ? change(run) : run)),
 });
 
+/** What the engine says of a run can name any namespace that the run touches, such as that of a copy's original. */
+const about = (runs: Run[], text: string): Words =>
+  text &&
+  naming(
+    runs.flatMap(({ plan }) => namespacesTouchedBy(plan)),
+    text,
+  );
+
 /** Only the changes are stored, because a person's undo may have changed the run since its worker read it. */
-export function journalled(
+function journalled(
   incident: Incident,
   id: string,
   changes: Partial<Run>,
@@ -35,12 +45,14 @@ export function journalled(
   const run = next.runs.find((each) => each.id === id);
   if (!wrote || !run) return next;
   const retiredBy = incident.state !== 'repairing' && isGrant(run) ? (incident.patch?.retireBy ?? 'policy') : undefined;
-  const by = retiredBy ?? incident.undoBy ?? (run.phase === 'reverting' ? incident.cancelBy : undefined) ?? run.by;
-  return move(next, next.state, wrote, now, { action: 'write', by, planHash: run.plan.hash, notifyLevel: 'silent' });
+  const isTakingBack = incident.activeRun.is === 'undo' || run.phase === 'reverting';
+  const by = retiredBy ?? (isTakingBack ? takerOf(incident) : undefined) ?? run.by;
+  const detail = { action: 'write', by, planHash: run.plan.hash, notifyLevel: 'silent' } as const;
+  return move(next, next.state, said(about([run], wrote)), now, detail);
 }
 
 /** Takes in the entries of an agent's journal, each once. */
-export function mirrored(incident: Incident, id: string, entries: JournalEntry[], now: number): Incident {
+function mirrored(incident: Incident, id: string, entries: JournalEntry[], now: number): Incident {
   return entries.reduce((current, { serial, changes, wrote }) => {
     const run = current.runs.find((each) => each.id === id);
     if (!run || serial <= (run.mirrored ?? 0)) return current;
@@ -49,65 +61,86 @@ export function mirrored(incident: Incident, id: string, entries: JournalEntry[]
   }, incident);
 }
 
+/** With no run under way, and this plan held until a person decides. */
+const holding = (incident: Incident, planHash: string | undefined, recheckAt: number): Incident =>
+  scheduled({ ...incident, activeRun: NO_RUN, hold: { ...incident.hold, planHash } }, { recheckAt });
+
 /** Ends a run that has not written. Unless it was cancelled, the incident is as it was before the run started. */
-export function runWithdrawn(incident: Incident, id: string, now: number): Incident {
-  const { cancelBy, runApproval, plan } = incident;
-  const stopped = withRun(incident, id, (run) => withdrawn(run, now));
-  const runs = stopped.runs.filter((run) => run.id !== id || run.backupsExpireAt);
-  const next = { ...stopped, ...NO_RUN, runs, inspectedAt: now };
-  const detail = { action: 'finish', by: cancelBy ?? 'fleetmend', planHash: plan?.hash } as const;
-  if (cancelBy)
-    return move(
-      { ...next, heldPlan: plan?.hash },
-      'rejected',
-      `Cancelled by ${cancelBy}, before anything was written.`,
-      now,
-      detail,
-    );
-  const reason =
-    'Its run was stopped before it wrote, because the policy, the mode, a pause or its approval has changed.';
-  return move({ ...next, approval: runApproval, recheckAt: now }, 'open', reason, now, detail);
+function runWithdrawn(incident: Incident, id: string, now: number): Incident {
+  const { activeRun, plan } = incident;
+  const runs = withRun(incident, id, (run) => withdrawn(run, now)).runs.filter(
+    (run) => run.id !== id || run.backupsExpireAt,
+  );
+  const next = scheduled({ ...incident, runs }, { inspectedAt: now, recheckAt: now });
+  const by = takerOf(incident);
+  const detail = { action: 'finish', by: by ?? 'fleetmend', planHash: plan?.hash } as const;
+  if (by) {
+    const held = holding(next, plan?.hash, nextRecheck({ ...next, state: 'rejected' }, now));
+    return move(held, 'rejected', { code: 'cancelled-in-time', by }, now, detail);
+  }
+  const waiting: Incident = {
+    ...next,
+    consent: consentOfRun(incident) ?? NO_CONSENT,
+    activeRun: { is: 'none', chargedAt: activeRun.chargedAt },
+  };
+  return move(waiting, 'open', { code: 'run-withdrawn' }, now, detail);
 }
 
 function takenBack(incident: Incident, run: Run, by: string, now: number): Incident {
-  const { undoBy, runs } = incident;
-  const elsewhere = runs.filter(({ stranded, phase }) => stranded && phase !== 'reverted');
+  const { activeRun, runs } = incident;
+  const isUndo = activeRun.is === 'undo';
+  const isAnyElsewhere = isUndo && runs.some(({ stranded, phase }) => stranded && phase !== 'reverted');
   const leftovers = [
-    ...(undoBy ? runs : [run]).flatMap((each) => each.leftovers ?? []),
-    ...(undoBy && elsewhere.length > 0
-      ? ['Its repairs in the cluster that had this name before are left in place.']
-      : []),
+    ...(isUndo ? runs : [run]).flatMap((each) => each.leftovers ?? []),
+    ...(isAnyElsewhere ? ['Its repairs in the cluster that had this name before are left in place.'] : []),
   ];
   // The next inspection finds the plan that would redo the repair, and holds it.
-  const held = { ...incident, ...NO_RUN, heldPlan: undefined, evidenceFrom: 0, recheckAt: now + SECOND };
+  const held = { ...holding(incident, undefined, now + SECOND), evidenceFrom: 0 };
   const detail = { action: 'finish', by, planHash: run.plan.hash } as const;
-  if (leftovers.length > 0) {
-    const reason = `The ${undoBy ? 'undo' : 'cancel'} is not complete. ${some(leftovers, 10).replaceAll('., ', '. ')}`;
-    return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
-  }
-  const reason = undoBy ? `Undone for ${by}.` : `Cancelled by ${by}. What it had written was taken back.`;
-  return move(held, 'undone', reason, now, detail);
+  if (leftovers.length === 0) return move(held, 'undone', { code: isUndo ? 'undone' : 'taken-back', by }, now, detail);
+  const reason = {
+    code: 'not-all-taken-back',
+    verb: activeRun.is,
+    words: about(runs, some(leftovers, 10, ' ')),
+  } as const;
+  return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
 }
 
-export function finished(incident: Incident, now: number): Incident {
-  const { state, runs, undoBy, cancelBy } = incident;
+function finished(incident: Incident, now: number): Incident {
+  const { state, runs, activeRun, schedule } = incident;
   const run = runs.at(-1);
   if (state !== 'repairing' || !run || runs.some(isActive)) return incident;
   // The cancel came after the run's last write.
-  if (cancelBy && run.phase === 'applied' && !run.leftovers)
-    return { ...withRun(incident, run.id, () => ({ ...run, phase: 'reverting' })), recheckAt: now };
-  const takenBackBy = undoBy ?? cancelBy;
-  if (takenBackBy) return takenBack(incident, run, takenBackBy, now);
+  if (activeRun.is === 'cancel' && run.phase === 'applied' && !run.leftovers)
+    return scheduled(
+      withRun(incident, run.id, () => ({ ...run, phase: 'reverting' })),
+      { recheckAt: now },
+    );
+  const taker = takerOf(incident);
+  if (taker) return takenBack(incident, run, taker, now);
 
-  const done = { ...incident, ...NO_RUN, chargedAt: undefined };
   const detail = { action: 'finish', by: run.by, planHash: run.plan.hash } as const;
   if (run.failure) {
     const kept = run.stepStates.flatMap((state) => (state.applyLost || state.undoLost ? [state.note] : []));
-    const reason = [...new Set([run.failure, ...kept, ...(run.leftovers ?? [])])].join(' ');
-    const held = { ...done, heldPlan: run.plan.hash, recheckAt: nextRecheck(incident, now) };
+    const reason = said(about([run], distinct([run.failure, ...kept, ...(run.leftovers ?? [])]).join(' ')));
+    const held = holding(incident, run.plan.hash, nextRecheck(incident, now));
     return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
   }
-  const lifted = incident.runApproval && { overruled: false, rejections: liftedBy(incident, run.plan) };
-  const repaired = { ...done, ...lifted, latched: false, evidenceFrom: incident.inspectedAt };
-  return move(repaired, 'repaired', ['Repaired and checked.', ...notesOf(run)].join(' '), now, detail);
+  const hold = afterRepair(incident.hold, run.plan, consentOfRun(incident) !== undefined);
+  const repaired = { ...incident, hold, activeRun: NO_RUN, evidenceFrom: schedule.inspectedAt };
+  const reason = { code: 'repaired', words: about([run], notesOf(run).join(' ')) } as const;
+  return move(scheduled(repaired, { recheckAt: undefined }), 'repaired', reason, now, detail);
+}
+
+export function onRunEvent(incident: Incident, event: RunEvent, now: number): Incident {
+  switch (event.type) {
+    case 'journalled':
+      return journalled(incident, event.run, event.changes, event.wrote, now);
+    case 'mirrored':
+      return mirrored(incident, event.run, event.entries, now);
+    case 'runWithdrawn':
+      return runWithdrawn(incident, event.run, now);
+    case 'finished':
+      return finished(incident, now);
+  }
 }

@@ -3,8 +3,9 @@ import { cut, some } from '../../../util/text';
 import { DAY, HOUR } from '../../../util/time';
 import { descriptionOf } from '../../incident/description';
 import type { Incident } from '../../incident/incident';
-import { queueOf } from '../../incident/transitions/on-queue';
+import { queueOf } from '../../incident/parts/consent';
 import type { Sink } from '../../policy/sinks';
+import { describeReason, type Reason } from '../../timeline/reasons';
 import { type Change, isClosed, type State } from '../../timeline/timeline';
 import { describeCluster, faultIn, HEADINGS } from '../headings';
 import { typeOf } from './send';
@@ -30,7 +31,7 @@ export interface Cause {
   incident: Incident;
   /** A state, or a kind of alarm. */
   condition: string;
-  reason: string;
+  reason: Reason;
   since: number;
 }
 
@@ -42,9 +43,9 @@ const isQuiet = (incident: Incident): boolean =>
 
 /** What holds now. */
 export function causeOf(sink: Sink, incident: Incident, now: number): Cause | undefined {
-  const { state, since, alarmed, reason, history, notified } = incident;
+  const { state, since, activeRun, reason, history, notified } = incident;
   if (isQuiet(incident)) return undefined;
-  if (alarmed) return { incident, condition: alarmed, reason, since };
+  if (activeRun.alarm) return { incident, condition: activeRun.alarm, reason, since };
   const alarm = history.findLast((change) => isAlarm(change) && change.at >= Math.max(since, now - ALARM_LASTS));
   if (alarm && alarm.to === state && state !== 'repairing')
     return { incident, condition: 'alarm', reason: alarm.reason, since: alarm.at };
@@ -57,7 +58,12 @@ export function causeIn(sink: Sink, incident: Incident, change: Change): Cause |
   const { from, to, reason, at: since } = change;
   if (isQuiet(incident)) return undefined;
   if (isAlarm(change))
-    return { incident, condition: to === 'repairing' ? (incident.alarmed ?? 'stalled') : 'alarm', reason, since };
+    return {
+      incident,
+      condition: to === 'repairing' ? (incident.activeRun.alarm ?? 'stalled') : 'alarm',
+      reason,
+      since,
+    };
   const isNews = from !== to && statesOf(sink).includes(to) && (to !== 'resolved' || incident.notified);
   return isNews ? { incident, condition: to, reason, since } : undefined;
 }
@@ -76,7 +82,7 @@ export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
     ...{ fingerprint, repair, namespace: target.namespace, severity: sink.severity ?? 'critical', since },
     title: `${TITLES[rank(lead)]?.[1]}: ${faultIn(lead.incident, alike.length)}`,
     summary: cut(summary, MAX_TEXT),
-    reason: cut(lead.reason, MAX_TEXT),
+    reason: cut(describeReason(lead.reason), MAX_TEXT),
     advice: advice && !isClosed(lead.incident) ? cut(advice, MAX_TEXT) : undefined,
     clusters: some(
       ordered.map(({ incident: { cluster } }) => describeCluster(cluster)),

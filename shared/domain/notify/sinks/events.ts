@@ -3,6 +3,7 @@ import { descriptionOf } from '../../incident/description';
 import type { Incident } from '../../incident/incident';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
+import { describeReason } from '../../timeline/reasons';
 import type { Change } from '../../timeline/timeline';
 import { changed, deliveries, deliveryId, newDelivery } from './deliveries';
 import type { Message, StateEvent } from './sink-type';
@@ -21,7 +22,7 @@ function messageOf(incident: Incident, change: Change): Message<StateEvent> {
     at,
     content: {
       ...{ type: typeOfChange(change), version: 1, id, cluster, state, previousState, sequence, fingerprint },
-      ...{ repair, target, code, summary: cut(summary, 2000), reason, by, planHash, ignored },
+      ...{ repair, target, code, summary: cut(summary, 2000), reason: describeReason(reason), by, planHash, ignored },
     },
   };
 }

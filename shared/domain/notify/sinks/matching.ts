@@ -1,6 +1,6 @@
 import { clusterLookup } from '../../fleet/clusters';
 import { caseOf } from '../../incident/case';
-import { type Incident, isFromNewerVersion } from '../../incident/incident';
+import type { Incident } from '../../incident/incident';
 import { matches, matchesAny } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import type { Sink } from '../../policy/sinks';
@@ -14,7 +14,7 @@ export async function matchedBy(ports: CorePorts, policy: Policy, sink: Sink, al
   const matched = all.filter((incident) => {
     const cluster = lookUp(incident.cluster);
     const isAboutItself = incident.repair === 'sink' && incident.variant === name;
-    return !isFromNewerVersion(incident) && !isAboutItself && matches(match, cluster, caseOf(incident));
+    return !isAboutItself && matches(match, cluster, caseOf(incident));
   });
   if (!match.team || matched.length === 0) return matched;
   const teams = (policy.teams ?? []).filter((team) => matchesAny(match.team, team.name));

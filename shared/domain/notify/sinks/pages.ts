@@ -5,6 +5,7 @@ import type { Policy } from '../../policy/schema';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
+import { describeReason } from '../../timeline/reasons';
 import type { Change } from '../../timeline/timeline';
 import { type Attempt, CLAIM } from '../paced-work';
 import { type Cause, causeIn, causeOf, pageOf } from './conditions';
@@ -56,7 +57,7 @@ function resolutionOf(page: Page, matched: Incident[]): Page {
     ...page,
     action: 'resolve',
     title: page.title.replace(/^[^:]*/, last ? `Now ${some(states)}` : 'No longer reported here'),
-    reason: last?.reason.slice(0, 1000) ?? "The sink's match no longer takes this fault.",
+    reason: last ? describeReason(last.reason) : "The sink's match no longer takes this fault.",
     advice: undefined,
   };
 }

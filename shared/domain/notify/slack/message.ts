@@ -5,10 +5,11 @@ import { counted, cut, digest, distinct, some } from '../../../util/text';
 import { descriptionOf, isFixedByOthers } from '../../incident/description';
 import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incident/git-fix';
 import type { Incident } from '../../incident/incident';
-import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incident/transitions/on-decision';
-import { queueOf } from '../../incident/transitions/on-queue';
+import { queueOf } from '../../incident/parts/consent';
+import { chosenFor, isOffered, VERBS, type Verb, whyNotInGroup } from '../../incident/refusals';
 import type { ChatMessage } from '../../ports';
 import { MAX_GROUP } from '../../rollouts/rollouts';
+import { describeReason } from '../../timeline/reasons';
 import { isClosed } from '../../timeline/timeline';
 import { describeCluster, faultIn, HEADINGS, linkTo } from '../headings';
 import type { Scope } from './threads';
@@ -160,7 +161,8 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
 
   const where = HEADINGS.flatMap(([state]) => {
     const those = ordered.filter((member) => member.state === state);
-    const reason = those[0]?.reason === summary ? '' : cut(those[0]?.reason ?? '', 400);
+    const why = those[0] ? describeReason(those[0].reason) : '';
+    const reason = why === summary ? '' : cut(why, 400);
     return those.length > 0
       ? `${state} in ${some(
           those.map(({ cluster }) => describeCluster(cluster)),

@@ -3,12 +3,13 @@ import * as z from 'zod';
 import { counted, sameSecret, sha256 } from '../../../util/text';
 import { HOUR, MINUTE, SECOND } from '../../../util/time';
 import { authorize } from '../../access/authorize';
+import { callerOfMember } from '../../access/holders';
 import { FLEET } from '../../alerts/alert';
 import { Problem } from '../../errors';
-import { pauseIn, setPaused } from '../../fleet/pauses';
+import { describePause, pauseIn, setPaused } from '../../fleet/pauses';
 import type { Incident } from '../../incident/incident';
-import { VERBS, whyNotInGroup, whyStillRunning } from '../../incident/transitions/on-decision';
-import { queueOf } from '../../incident/transitions/on-queue';
+import { queueOf } from '../../incident/parts/consent';
+import { VERBS, whyNotInGroup, whyStillRunning } from '../../incident/refusals';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
@@ -16,8 +17,8 @@ import { accessTo, NOT_THE_TEAMS } from '../../queries/visibility';
 import { decideGroup, startRollout } from '../../rollouts/group-decisions';
 import type { Rollout } from '../../rollouts/rollouts';
 import { collection } from '../../store/collection';
+import { describeReason } from '../../timeline/reasons';
 import { offerOf, pullRequestOfferOf } from './message';
-import { callerOfMember } from './teams';
 import { membersAmong } from './threads';
 
 const SIGNATURE_LIFETIME = 5 * MINUTE;
@@ -83,7 +84,7 @@ async function receiptOf(
     partial.length > 0 && `In ${counted(partial.length, 'cluster')}, someone else must approve too.`,
     verb === 'approve' && members.length > 1 && 'For each plan, one is repaired and checked before the rest.',
     waves && members.some(({ wave }) => wave) && 'It goes in waves, and each waits until the earlier ones have held.',
-    pause && `${pause} It will run on resume, if that is within the hour.`,
+    pause && `${describePause(pause)} It will run when they are resumed.`,
   ]
     .filter(Boolean)
     .join(' ');
@@ -124,7 +125,9 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
   if (caller.scopes.length === 0 && (own.length === 0 || (chosen.length === 0 && offer.incidents.length > 0)))
     throw new Problem(403, `This is not your team's to decide. ${NOT_THE_TEAMS}`);
   if (chosen.length === 0 && verb !== 'pull-request') {
-    const objection = own.map((member) => whyNotInGroup(verb, member) ?? queueOf(member)?.reason).find(Boolean);
+    const queued = own.map(queueOf).find(Boolean);
+    const objection =
+      own.map((member) => whyNotInGroup(verb, member)).find(Boolean) ?? (queued && describeReason(queued.reason));
     if (objection) throw new Problem(409, objection);
   }
   if (offer.seal !== seal || chosen.length === 0) {

@@ -1,20 +1,12 @@
-import type { Caller } from '../../access/authorize';
 import { authorize } from '../../access/authorize';
-import { SLACK_PREFIX } from '../../incident/approvals';
+import { asApprovers } from '../../access/holders';
 import type { Incident } from '../../incident/incident';
+import { territoryOf } from '../../incident/reach';
 import type { NamedCluster } from '../../policy/match';
-import type { Policy, Team } from '../../policy/schema';
+import type { Policy } from '../../policy/schema';
 import type { CorePorts } from '../../ports';
 import type { Access } from '../../queries/visibility';
-import { accessTo, territoryOf } from '../../queries/visibility';
-
-const asApprovers = (teams: Team[]): Team[] => teams.map((team) => ({ ...team, scope: 'approve' }));
-
-export const callerOfMember = ({ slack, teams = [] }: Policy, member: string): Caller => ({
-  by: SLACK_PREFIX + member,
-  scopes: slack.approvers.includes(member) ? ['approve'] : [],
-  teams: asApprovers(teams.filter((team) => team.slack?.approvers.includes(member))),
-});
+import { accessTo } from '../../queries/visibility';
 
 /** The channel of the first team that may decide on an incident. What no team may goes to those who can. */
 export const teamChannelFor = ({ teams = [] }: Policy, cluster: NamedCluster, incident: Incident): string | undefined =>

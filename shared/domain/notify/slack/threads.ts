@@ -2,13 +2,14 @@ import { DAY } from '../../../util/time';
 import { type AlertKey, FLEET } from '../../alerts/alert';
 import { clusters } from '../../fleet/clusters';
 import { caseOf } from '../../incident/case';
-import { type Incident, isFromNewerVersion } from '../../incident/incident';
+import type { Incident } from '../../incident/incident';
 import { matches } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts, Posted } from '../../ports';
 import { changeTimeline, groupOf } from '../../queries/incidents';
 import { collection } from '../../store/collection';
+import { describeReason, said, wordsOf } from '../../timeline/reasons';
 import { type Change, isClosed } from '../../timeline/timeline';
 import { countedDeliveries } from '../outcomes';
 import { dueOfOutgoing, type Outgoing } from '../paced-work';
@@ -65,10 +66,7 @@ export const threadId = (fingerprint: string, channel: string): string => `${fin
 export const alertOf = (channel: string): AlertKey => ({ name: 'slack', cluster: FLEET, variant: channel });
 
 export const membersAmong = (group: Incident[], { channel, from }: Scope): Incident[] =>
-  group.filter(
-    (each) =>
-      !isFromNewerVersion(each) && each.channel === channel && !each.ignored && (!isClosed(each) || each.since >= from),
-  );
+  group.filter((each) => each.channel === channel && !each.ignored && (!isClosed(each) || each.since >= from));
 
 export const membersOf = async (ports: CorePorts, scope: Scope): Promise<Incident[]> =>
   membersAmong(await groupOf(ports, scope.fingerprint), scope);
@@ -104,7 +102,7 @@ async function queueForThread(ports: CorePorts, incident: Incident, channel: str
     const said = fresh
       .filter(({ notifyLevel }) => notifyLevel !== 'edit')
       .map(({ to, reason, notifyLevel }) => ({
-        text: `${cluster}: ${to}. ${reason}`.slice(0, 400),
+        text: `${cluster}: ${to}. ${describeReason(reason)}`.slice(0, 400),
         alarm: notifyLevel === 'alarm',
       }));
     const lines = [...thread.lines, ...said].filter(
@@ -134,7 +132,7 @@ export async function queueForSlack(ports: CorePorts, incident: Incident, change
   const access = await accessInChannel(ports, policy, channel, [incident]);
   const readable = changes.map((change) => ({
     ...change,
-    reason: access?.said(incident, change.reason) ?? change.reason,
+    reason: access ? said(access.readable(incident, wordsOf(change.reason))) : change.reason,
   }));
   await queueForThread(ports, incident, channel, incident.ignored ? [] : readable);
 }

@@ -50,14 +50,13 @@ function grantsWithout({ denials, meant = [], isHeld }: Request, isRefused: (gra
 export function grantsFor(request: Request, rejections: Rejections): Grant[] {
   const { rejectedRights, leftOut, shown } = rejections;
   const isBarred = ({ right, isCompanion }: Grant): boolean =>
-    leftOut.some((each) => overlaps(each, right)) ||
     rejectionsAmong(rejections, (each) => (isCompanion ? overlaps : includesRight)(right, each)).length > 0;
-  const fresh = grantsWithout(
-    request,
-    (grant) => isBarred(grant) || rejectedRights.some((each) => overlaps(each, grant.right)),
-  );
+  const grantsBesides = (rights: Right[]): Grant[] =>
+    grantsWithout(request, (grant) => isBarred(grant) || rights.some((each) => overlaps(each, grant.right)));
   // With nothing else to ask for, the rejected rights are the plan, so that a person can still lift the rejection.
-  const grants = fresh.length > 0 ? fresh : grantsWithout(request, isBarred);
+  // Those that an approver left out come back last of all.
+  const grants =
+    [[...rejectedRights, ...leftOut], leftOut, []].map(grantsBesides).find(({ length }) => length > 0) ?? [];
   const asShown = grants.filter(({ right }) => shown?.rights.some((each) => includesRight(each, right)));
   // A plan that waits is not changed only to add a read, and an approved one not to add any companion.
   const canWait = ({ isCompanion, reason }: Grant): boolean =>

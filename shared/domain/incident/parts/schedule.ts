@@ -1,0 +1,58 @@
+import { QUIET_PERIOD } from '../../../engine/clues/present';
+import type { Run } from '../../../engine/steps/run';
+import { digest } from '../../../util/text';
+import { DAY, MINUTE, SECOND } from '../../../util/time';
+import type { State } from '../../timeline/timeline';
+
+/** When the incident was last looked at, and when it is to be looked at next. */
+export interface Schedule {
+  /** When the last inspection began. */
+  inspectedAt: number;
+  recheckAt?: number;
+  /** When to look at news that no inspection has seen: as it came, or a moment later if more may follow. */
+  requestedAt?: number;
+  /** Set when policy or a pause has changed since the last inspection, and a routine recheck is to look at that. */
+  isOutdated?: boolean;
+  /** When to review its patch. */
+  reviewAt?: number;
+}
+
+export const scheduled = <T extends { schedule: Schedule }>(incident: T, changes: Partial<Schedule>): T => ({
+  ...incident,
+  schedule: { ...incident.schedule, ...changes },
+});
+
+/** Many faults end within seconds, as a deployment goes on. */
+const EARLY_RECHECKS = [5 * SECOND, 22 * SECOND];
+/** An open incident waits for a pause or a budget, which may end with nothing to say so. */
+const LONGEST_PAUSE_WHILE_OPEN = 8 * MINUTE;
+/** A rejected fault is looked at often while it is reported. If its end were missed, the next outage would look like this one. */
+export const LONGEST_PAUSE_WHILE_REJECTED = 4 * MINUTE;
+const LONGEST_PAUSE = DAY;
+
+interface Waiting {
+  state: State;
+  cluster: string;
+  openedAt: number;
+  lastSeen: number;
+  runs: Run[];
+  fixMergedAt?: number;
+}
+
+function longestPause({ state, lastSeen }: Waiting, now: number): number {
+  if (state === 'open') return LONGEST_PAUSE_WHILE_OPEN;
+  const isRejected = state === 'rejected' || state === 'undone';
+  return isRejected && lastSeen > now - QUIET_PERIOD ? LONGEST_PAUSE_WHILE_REJECTED : LONGEST_PAUSE;
+}
+
+/** The longer it has waited, the less often it is looked at. One cluster's rechecks fall together, to share their reads. */
+export function nextRecheck(incident: Waiting, now: number): number {
+  const { cluster, openedAt, runs, fixMergedAt = 0 } = incident;
+  const waited = now - Math.max(openedAt, fixMergedAt, runs.at(-1)?.startedAt ?? 0);
+  const early = EARLY_RECHECKS.find((age) => age > waited + SECOND);
+  if (early) return now - waited + early;
+  const doubled = MINUTE * 2 ** Math.max(0, Math.floor(Math.log2(waited / MINUTE)) - 1);
+  const pause = Math.min(doubled, longestPause(incident, now));
+  const offset = Number.parseInt(digest(cluster, 8), 36) % pause;
+  return Math.ceil((now + Math.max(pause / 2, MINUTE - waited) - offset) / pause) * pause + offset;
+}

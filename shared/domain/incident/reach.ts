@@ -1,0 +1,32 @@
+import { repairNamed } from '../../engine/repairs/registry';
+import { type Plan, refOfStep } from '../../engine/steps/plan';
+import { isApplied, isUnfinished } from '../../engine/steps/run';
+import type { Territory } from '../access/authorize';
+import type { NamedCluster } from '../policy/match';
+import { namespacesToOwn } from '../policy/teams';
+import type { Incident } from './incident';
+
+export const namespacesTouchedBy = (plan: Plan): (string | undefined)[] =>
+  plan.steps.flatMap((step) => [
+    refOfStep(step).namespace,
+    ...(step.op === 'create' && step.data && step.data.from !== 'selfSigned'
+      ? [(step.data.from === 'copy' ? step.data.secret : step.data.account).namespace]
+      : []),
+  ]);
+
+function reachOf(incident: Incident): Territory['reaches'] {
+  const { plan, runs, repair, variant } = incident;
+  const plans = [
+    ...(plan ? [plan] : []),
+    ...runs.filter((run) => isApplied(run) || isUnfinished(run)).map((run) => run.plan),
+  ];
+  // A denial that names no account has no scope until its plan has worked that out.
+  const isClusterWide = repairNamed(repair)?.isClusterWide?.(incident) && !(variant === 'unstated' && plan);
+  return isClusterWide ? [undefined] : plans.flatMap(namespacesTouchedBy);
+}
+
+export const territoryOf = (incident: Incident, cluster: NamedCluster): Territory => ({
+  cluster,
+  namespaces: namespacesToOwn(incident),
+  reaches: reachOf(incident),
+});
