@@ -39,7 +39,7 @@ export interface Pull {
   hasConflicts: boolean;
 }
 
-/** One repository. Each call is tried once, and rejects with a `ForgeError`. None ever forces a push. */
+/** One repository. Each call is tried once, and rejects with a `DeliveryError`. None ever forces a push. */
 export interface Forge {
   /** The last commit of a branch, if there is such a branch. */
   head(branch: string): Promise<string | undefined>;
@@ -51,16 +51,4 @@ export interface Forge {
   getPull(number: number): Promise<Pull | undefined>;
   openPull(pull: { branch: string; base: string; title: string; body: string }): Promise<number>;
   editPull(number: number, changes: { body: string; close?: boolean }): Promise<void>;
-}
-
-/** Its message never holds a credential. */
-export class ForgeError extends Error {
-  constructor(
-    /** `setup` needs a person. */
-    readonly kind: 'passing' | 'setup',
-    message: string,
-    readonly retryAfterMs?: number,
-  ) {
-    super(message);
-  }
 }

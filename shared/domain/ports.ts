@@ -156,22 +156,11 @@ export interface Posted {
   ts: string;
 }
 
-/** Each call is tried once, and rejects with a `ChatError`. */
+/** Each call is tried once, and rejects with a `DeliveryError`. */
 export interface Chat {
   post(channel: string, message: ChatMessage, thread?: { ts: string; broadcast: boolean }): Promise<Posted>;
   update(posted: Posted, message: ChatMessage): Promise<void>;
   postEphemeral(channel: string, user: string, message: ChatMessage): Promise<void>;
-}
-
-export class ChatError extends Error {
-  constructor(
-    /** `setup` needs a person; `deleted` means that the message is gone. */
-    readonly kind: 'passing' | 'setup' | 'deleted',
-    message: string,
-    readonly retryAfterMs?: number,
-  ) {
-    super(message);
-  }
 }
 
 export interface CorePorts {

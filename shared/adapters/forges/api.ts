@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { ForgeError } from '../../domain/forge';
+import { DeliveryError } from '../../domain/errors';
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import { MINUTE, SECOND } from '../../util/time';
@@ -41,7 +41,7 @@ function waitAskedBy(answer: JsonAnswer, message: string): number | undefined {
   return status === 429 || (status === 403 && /rate limit/i.test(message)) ? MINUTE : undefined;
 }
 
-function errorOf(answer: JsonAnswer, token: string): ForgeError {
+function errorOf(answer: JsonAnswer, token: string): DeliveryError {
   const { status, body } = answer;
   const { message = '', error = '' } = (body ?? {}) as { message?: unknown; error?: unknown };
   const words = plain(
@@ -49,11 +49,11 @@ function errorOf(answer: JsonAnswer, token: string): ForgeError {
   );
   const said = `It answered ${status}${words ? ` (${words})` : ''}.`;
   const wait = waitAskedBy(answer, words);
-  if (wait !== undefined) return new ForgeError('passing', `${said} It asks fleetmend to slow down.`, wait);
+  if (wait !== undefined) return new DeliveryError('limited', `${said} It asks fleetmend to slow down.`, wait);
   const advice = status < 400 ? 'Redirects are not followed, so give the new address in policy.' : SETUP_ADVICE[status];
   // Gitea answers so when a rule protects the branch.
   const hint = status === 500 ? 'If that goes on, check that no rule protects the branches fleetmend/*.' : '';
-  return new ForgeError(advice ? 'setup' : 'passing', `${said} ${advice ?? hint}`.trim());
+  return new DeliveryError(advice ? 'setup' : 'passing', `${said} ${advice ?? hint}`.trim());
 }
 
 export function apiAt(base: string, env: Env, token: () => Promise<string>): Api {
@@ -70,16 +70,16 @@ export function apiAt(base: string, env: Env, token: () => Promise<string>): Api
     const headers = { authorization: `Bearer ${bearer}`, accept: 'application/json', 'user-agent': 'fleetmend' };
     const answer = await send({ method, path, headers, body }).catch((error) => {
       if (!(error instanceof UnreadAnswer))
-        throw new ForgeError('passing', `It cannot be reached: ${messageOf(error)}`);
+        throw new DeliveryError('passing', `It cannot be reached: ${messageOf(error)}`);
       if (error.answer.status >= 300) return error.answer;
       const kind = error.reason === 'too-large' ? 'setup' : 'passing';
-      throw new ForgeError(kind, `It was asked ${method} ${path}, and ${error.message}.`);
+      throw new DeliveryError(kind, `It was asked ${method} ${path}, and ${error.message}.`);
     });
     if (answer.status === 404 && mayBeAbsent) return undefined;
     if (answer.status >= 300) throw errorOf(answer, bearer);
     const { data, error } = schema.safeParse(answer.body);
     if (error)
-      throw new ForgeError(
+      throw new DeliveryError(
         'setup',
         "Its answer is not one that this provider's API gives. Check the provider and the url.",
       );

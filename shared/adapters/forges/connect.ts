@@ -1,5 +1,5 @@
+import { DeliveryError } from '../../domain/errors';
 import type { Forge, Repository } from '../../domain/forge';
-import { ForgeError } from '../../domain/forge';
 import { canonical } from '../../util/text';
 import type { Env } from '../env';
 import { gitea } from './gitea';
@@ -14,9 +14,9 @@ const connected = new Map<string, { secret: string; forge: Forge }>();
 export function connectForge(repository: Repository, env: Env): Forge {
   const { provider, variable, appId } = repository;
   const secret = env[variable]?.trim();
-  if (!secret) throw new ForgeError('setup', `The back end has no token for it. Set ${variable}.`);
+  if (!secret) throw new DeliveryError('setup', `The back end has no token for it. Set ${variable}.`);
   if (!appId && !/^[!-~]+$/.test(secret))
-    throw new ForgeError(
+    throw new DeliveryError(
       'setup',
       `${variable} does not hold a token. For a GitHub App's key, give its appId in policy.`,
     );

@@ -1,7 +1,7 @@
 import { sign } from 'node:crypto';
 import * as z from 'zod';
+import { DeliveryError } from '../../domain/errors';
 import type { Forge, Repository } from '../../domain/forge';
-import { ForgeError } from '../../domain/forge';
 import { MINUTE, SECOND } from '../../util/time';
 import type { Env } from '../env';
 import { apiAt, encodePath } from './api';
@@ -27,7 +27,7 @@ function appJwt({ appId, variable }: Repository, key: string): string {
   try {
     return `${signed}.${sign('sha256', Buffer.from(signed), key.replaceAll('\\n', '\n')).toString('base64url')}`;
   } catch {
-    throw new ForgeError('setup', `With an appId, ${variable} must hold the App's private key, as PEM.`);
+    throw new DeliveryError('setup', `With an appId, ${variable} must hold the App's private key, as PEM.`);
   }
 }
 

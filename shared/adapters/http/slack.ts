@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { type Chat, ChatError } from '../../domain/ports';
+import { DeliveryError } from '../../domain/errors';
+import type { Chat } from '../../domain/ports';
 import { sentenceOf } from '../../util/errors';
 import { SECOND } from '../../util/time';
 import { type JsonAnswer, jsonClient, retryAfterOf } from './json-http';
@@ -33,14 +34,14 @@ const answerSchema = z.object({
 
 function resultOf(answer: JsonAnswer): z.infer<typeof answerSchema> {
   const { status, body } = answer;
-  if (status === 429) throw new ChatError('passing', 'Slack asked for a wait.', retryAfterOf(answer) ?? SECOND);
+  if (status === 429) throw new DeliveryError('limited', 'Slack asked for a wait.', retryAfterOf(answer) ?? SECOND);
   const { data } = answerSchema.safeParse(body);
-  if (status !== 200 || !data) throw new ChatError('passing', `Slack answered ${status}, and not as its API does.`);
+  if (status !== 200 || !data) throw new DeliveryError('passing', `Slack answered ${status}, and not as its API does.`);
   if (data.ok) return data;
   const { error: reason = 'no reason given' } = data;
   const cause = CAUSES.find(([pattern]) => pattern.test(reason))?.[1];
-  if (cause) throw new ChatError('setup', `${cause} (${reason}).`);
-  throw new ChatError(DELETED.includes(reason) ? 'deleted' : 'passing', `Slack did not take it (${reason}).`);
+  if (cause) throw new DeliveryError('setup', `${cause} (${reason}).`);
+  throw new DeliveryError(DELETED.includes(reason) ? 'gone' : 'passing', `Slack did not take it (${reason}).`);
 }
 
 /** Not Slack's SDK, which heeds no proxy, and would have its retries and its lack of a timeout switched off. */
@@ -55,7 +56,7 @@ export function slackChat(token: string, apiUrl?: string): Chat {
     );
     const headers = { authorization: `Bearer ${token}` };
     const answer = await send({ method: 'POST', path: `/chat.${method}`, headers, body }).catch((error) => {
-      throw new ChatError('passing', `Slack cannot be reached: ${sentenceOf(error)}`);
+      throw new DeliveryError('passing', `Slack cannot be reached: ${sentenceOf(error)}`);
     });
     return resultOf(answer);
   }

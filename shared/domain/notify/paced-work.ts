@@ -1,89 +1,94 @@
 import { allEnded } from '../../util/promises';
 import { HOUR, MINUTE, SECOND } from '../../util/time';
+import type { Failing } from '../alerts/failed-delivery';
 import type { Due, NotifyPorts } from '../ports';
+import { type Claim, claimField, whileClaimed } from '../store/claim';
 import type { Collection } from '../store/collection';
 import type { Channel } from './channel';
 import type { Outcomes } from './outcomes';
-import { type Hold, type Line, type Place, ReceiverQueue } from './receiver-queues';
+import { type Hold, type Place, type Queue, ReceiverQueue } from './receiver-queues';
 
-/** Longer than the calls of one attempt can take. */
-export const CLAIM = 25 * SECOND;
+export const CLAIM_MS = 25 * SECOND;
 
 /** A record that has something to send. */
-export interface Outgoing {
+export interface Outgoing extends Failing {
   dueAt?: number;
-  /** No attempt starts before this: one is under way, the last one failed, or it waits in line. */
+  claim?: Claim;
+  /** No attempt starts before this, unless the record's queue reaches it first. */
   notBefore: number;
-  /** Set while its line may call it before `notBefore`. */
-  isInLine?: boolean;
-  failures: number;
+  isQueued?: boolean;
   outcomes?: Outcomes;
 }
 
-export const dueOfOutgoing = ({ dueAt, notBefore }: Outgoing): Due => ({ notify: dueAt && Math.max(dueAt, notBefore) });
+const dueOf = ({ dueAt, notBefore, claim }: Outgoing): Due => ({
+  notify: dueAt && Math.max(dueAt, notBefore, claim?.until ?? 0),
+});
 
-/** One worker's hold on a record. It ends when the worker saves a new `notBefore`, or is put in line. */
+/** What the definition of every collection of such records begins with. */
+export const OUTGOING = { due: dueOf, storedKeys: { isQueued: 'isInLine' } };
+
+type Change<T> = (current: T) => Partial<T>;
+
+/** One worker's attempt to send a record. It ends with `finish` or `requeue`, which give up the claim. */
 export interface Attempt<T> {
-  save(change: (current: T) => Partial<T>): Promise<T | undefined>;
-  /** False if the record has been put in line instead. */
+  save(change: Change<T>): Promise<T>;
+  finish(change: Change<T>): Promise<void>;
+  requeue(place: Place, change?: Change<T>): Promise<void>;
+  /** Whether the receiver may be called now. If not, the record has been requeued. */
   takeTurn(spacingMs: number, isUrgent: boolean): Promise<boolean>;
-  /** Holds the whole line, and puts the record back in it. */
-  holdLine(pauseAfter: (count: number) => number, place: Place): Promise<Hold>;
+  holdQueue(pauseAfter: (count: number) => number): Promise<Hold>;
 }
 
 interface Work<T> {
   records: Collection<T>;
-  lines: Collection<Line>;
-  lineOf(record: T): string;
+  queues: Collection<Queue>;
+  queueOf(record: T): string;
   attempt(ports: NotifyPorts, record: T, attempt: Attempt<T>): Promise<void>;
 }
 
-/** The jobs for records that go to their receivers in turn, and for their lines. */
-export function pacedWork<T extends Outgoing>({ records, lines, lineOf, attempt }: Work<T>): Channel['deliveries'] {
-  async function deliver(ports: NotifyPorts, id: string, calledBy?: ReceiverQueue): Promise<void> {
-    let isClaimed = false;
-    const record = await records.update(ports, id, (current) => {
-      const due = calledBy && current?.isInLine ? current.dueAt : current && dueOfOutgoing(current).notify;
-      isClaimed = (due ?? Infinity) <= ports.now();
-      return current && isClaimed ? { ...current, isInLine: undefined, notBefore: ports.now() + CLAIM } : current;
-    });
-    if (!record || !isClaimed) return calledBy?.release(false);
-
-    const line = calledBy ?? new ReceiverQueue(ports, lines, lineOf(record));
-    let turn: 'none' | 'given' | 'used' = calledBy ? 'given' : 'none';
-    const save: Attempt<T>['save'] = (change) =>
-      records.update(ports, id, (current) => current && { ...current, ...change(current) });
-    async function wait(place: Place): Promise<void> {
-      // It also asks again by itself, ever less often, in case the line is full or its call is lost.
-      const pause = Math.min(Math.max(ports.now() - (record?.dueAt ?? 0), MINUTE), HOUR);
-      await save(() => ({ isInLine: true, notBefore: ports.now() + pause }) as Partial<T>);
-      await line.join(id, place);
+/** The jobs for records that go to their receivers in turn, and for their queues. */
+export function pacedWork<T extends Outgoing>({ records, queues, queueOf, attempt }: Work<T>): Channel['deliveries'] {
+  async function deliver(ports: NotifyPorts, id: string, dequeuedFrom?: ReceiverQueue): Promise<void> {
+    function take(record: T, now: number): T | undefined {
+      const due = dequeuedFrom && record.isQueued ? record.dueAt : dueOf(record).notify;
+      return (due ?? Infinity) <= now ? { ...record, isQueued: undefined, notBefore: now } : undefined;
     }
-    try {
-      await attempt(ports, record, {
-        save,
+    let turnIn = dequeuedFrom;
+    let isTurnUsed = false;
+    await whileClaimed(ports, { records, lastsMs: CLAIM_MS, take, ...claimField<T>() }, id, (held) => {
+      const { record } = held;
+      const queue = new ReceiverQueue(ports, queues, queueOf(record));
+      const finish = (change: Change<T>): Promise<void> =>
+        held.save((current) => ({ ...current, ...change(current), claim: undefined }));
+      async function requeue(place: Place, change: Change<T> = () => ({})): Promise<void> {
+        // The record also asks again by itself, ever less often, in case the queue is full or loses it.
+        const pause = Math.min(Math.max(ports.now() - (record.dueAt ?? 0), MINUTE), HOUR);
+        await finish((current) => ({ ...change(current), isQueued: true, notBefore: ports.now() + pause }));
+        await queue.join(id, place);
+      }
+      return attempt(ports, record, {
+        save: (change) => held.save((current) => ({ ...current, ...change(current) })).then(() => held.record),
+        finish,
+        requeue,
         async takeTurn(spacingMs, isUrgent) {
-          if (turn === 'given' || (await line.takeTurn(spacingMs, isUrgent))) turn = 'used';
-          else await wait(isUrgent ? 'first' : record.failures > 0 ? 'last' : 'next');
-          return turn === 'used';
+          isTurnUsed = turnIn !== undefined || (await queue.takeTurn(spacingMs, isUrgent));
+          if (isTurnUsed) turnIn = queue;
+          else await requeue(isUrgent ? 'first' : record.failures > 0 ? 'last' : 'next');
+          return isTurnUsed;
         },
-        async holdLine(pauseAfter, place) {
-          const hold = await line.hold(pauseAfter);
-          turn = 'none';
-          await wait(place);
-          return hold;
+        holdQueue(pauseAfter) {
+          turnIn = undefined;
+          return queue.hold(pauseAfter);
         },
       });
-    } finally {
-      if (turn !== 'none') await line.release(turn !== 'given');
-    }
+    }).finally(() => turnIn?.release(isTurnUsed));
   }
 
   return {
     [records.name]: (ports, id) => deliver(ports, id),
-    async [lines.name](ports, id) {
-      const line = new ReceiverQueue(ports, lines, id);
-      await allEnded((await line.dequeue()).map((record) => deliver(ports, record, line)));
+    async [queues.name](ports, id) {
+      const queue = new ReceiverQueue(ports, queues, id);
+      await allEnded((await queue.dequeue()).map((record) => deliver(ports, record, queue)));
     },
   };
 }

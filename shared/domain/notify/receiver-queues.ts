@@ -3,11 +3,11 @@ import type { CorePorts } from '../ports';
 import { type Collection, collection } from '../store/collection';
 import { dueAgain } from '../store/wake-ups';
 
-/** A turn that is not handed back within this time has been lost. */
-const TURN = 10 * SECOND;
-/** Records beyond these ask again by themselves. */
+/** The next call waits for the one that is under way, but no longer than this. */
+const LONGEST_CALL = 10 * SECOND;
+/** Records that do not fit in the queue ask again by themselves. */
 const MAX_WAITING = 500;
-/** How many go at once where the receiver sets no pace. */
+/** How many records go at once if the receiver sets no pace. */
 const UNPACED_BATCH = 10;
 
 /** The receiver has failed or asked for a wait, and has taken nothing since. */
@@ -19,50 +19,49 @@ export interface Hold {
 }
 
 /** The records that wait for one receiver, such as a Slack channel or a sink. They share its pace and its `Retry-After`. */
-export interface Line {
+export interface Queue {
   spacingMs: number;
-  /** No turn is given before this. */
+  /** No call starts before this. It only sets the pace, and is not a claim: no worker owns a queue. */
   nextAt: number;
   hold?: Hold;
   waiting: string[];
-  /** How many at the end of those have failed before. They let the others go first, in case they are the cause. */
+  /** How many records at the end have failed before. They let the others go first, in case they are the cause. */
   retries?: number;
 }
 
 export type Place = 'first' | 'next' | 'last';
 
-export const lineCollection = (name: string): Collection<Line> =>
-  collection<Line>(name, {
+export const queueCollection = (name: string): Collection<Queue> =>
+  collection<Queue>(name, {
     due: ({ waiting, nextAt }) => ({ notify: waiting.length > 0 ? nextAt : undefined }),
     expiresAt: ({ waiting, nextAt }) => (waiting.length > 0 ? undefined : nextAt + DAY),
   });
 
-const goesOneByOne = ({ spacingMs, hold }: Line): boolean => spacingMs > 0 || hold !== undefined;
+const goesOneByOne = ({ spacingMs, hold }: Queue): boolean => spacingMs > 0 || hold !== undefined;
 
-/** One receiver's line. */
 export class ReceiverQueue {
   constructor(
     private readonly ports: CorePorts,
-    private readonly lines: Collection<Line>,
+    private readonly queues: Collection<Queue>,
     private readonly id: string,
   ) {}
 
-  /** `change` returns nothing to leave the line as it is. */
-  private change(change: (line: Line, now: number) => Partial<Line> | undefined): Promise<Line | undefined> {
-    return this.lines.update(this.ports, this.id, (current) => {
-      const line = current ?? { spacingMs: 0, nextAt: 0, waiting: [] };
-      const changes = change(line, this.ports.now());
-      return changes ? { ...line, ...changes } : current;
+  /** `change` returns nothing to leave the queue as it is. */
+  private change(change: (queue: Queue, now: number) => Partial<Queue> | undefined): Promise<Queue | undefined> {
+    return this.queues.update(this.ports, this.id, (current) => {
+      const queue = current ?? { spacingMs: 0, nextAt: 0, waiting: [] };
+      const changes = change(queue, this.ports.now());
+      return changes ? { ...queue, ...changes } : current;
     });
   }
 
   /** Whether the caller may send now. It must then call `release`. */
   async takeTurn(spacingMs: number, isUrgent: boolean): Promise<boolean> {
     let isTaken = false;
-    await this.change((line, now) => {
-      const isFree = !goesOneByOne({ ...line, spacingMs });
-      isTaken = isFree || (line.nextAt <= now && (isUrgent || line.waiting.length === 0));
-      return isTaken && !isFree ? { spacingMs, nextAt: now + TURN } : undefined;
+    await this.change((queue, now) => {
+      const isPaced = goesOneByOne({ ...queue, spacingMs });
+      isTaken = !isPaced || (queue.nextAt <= now && (isUrgent || queue.waiting.length === 0));
+      return isTaken && isPaced ? { spacingMs, nextAt: now + LONGEST_CALL } : undefined;
     });
     return isTaken;
   }
@@ -84,31 +83,31 @@ export class ReceiverQueue {
 
   /** The records whose turn has come. */
   async dequeue(): Promise<string[]> {
-    let called: string[] = [];
-    await this.change((line, now) => {
-      called = line.nextAt <= now ? line.waiting.slice(0, goesOneByOne(line) ? 1 : UNPACED_BATCH) : [];
-      const nextAt = goesOneByOne(line) ? now + TURN : dueAgain(line.nextAt, now);
-      const waiting = line.waiting.slice(called.length);
-      return called.length > 0 ? { waiting, retries: Math.min(line.retries ?? 0, waiting.length), nextAt } : undefined;
+    let next: string[] = [];
+    await this.change((queue, now) => {
+      next = queue.nextAt <= now ? queue.waiting.slice(0, goesOneByOne(queue) ? 1 : UNPACED_BATCH) : [];
+      const nextAt = goesOneByOne(queue) ? now + LONGEST_CALL : dueAgain(queue.nextAt, now);
+      const waiting = queue.waiting.slice(next.length);
+      return next.length > 0 ? { waiting, retries: Math.min(queue.retries ?? 0, waiting.length), nextAt } : undefined;
     });
-    return called;
+    return next;
   }
 
   async release(wasUsed: boolean): Promise<void> {
-    await this.change((line, now) => {
-      if (!goesOneByOne(line) || (line.hold?.until ?? 0) > now) return undefined;
-      return wasUsed ? { hold: undefined, nextAt: now + line.spacingMs } : { nextAt: now };
+    await this.change((queue, now) => {
+      if (!goesOneByOne(queue) || (queue.hold?.until ?? 0) > now) return undefined;
+      return wasUsed ? { hold: undefined, nextAt: now + queue.spacingMs } : { nextAt: now };
     });
   }
 
-  /** Gives no turn for a time. Calls that fail together count as one failure. */
+  /** Stops all calls for a time. Calls that fail together count as one failure. */
   async hold(pauseAfter: (count: number) => number): Promise<Hold> {
-    const line = await this.change(({ hold }, now) => {
+    const queue = await this.change(({ hold }, now) => {
       const count = (hold?.count ?? 0) + Number((hold?.until ?? 0) <= now);
       const until = Math.max(hold?.until ?? 0, now + Math.max(pauseAfter(count), SECOND));
       return { hold: { since: hold?.since ?? now, until, count }, nextAt: until };
     });
-    return line?.hold as Hold;
+    return queue?.hold as Hold;
   }
 
   /** Ends a hold, because someone has put its cause right. */

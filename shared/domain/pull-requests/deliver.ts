@@ -1,28 +1,33 @@
 import { LeaseLost } from '../../engine/errors';
 import { messageOf, sentenceOf } from '../../util/errors';
-import { backoff, HOUR, MINUTE, SECOND } from '../../util/time';
-import type { AlertKey } from '../alerts/alert';
-import { FLEET } from '../alerts/alert';
-import { clear, raise } from '../alerts/raise';
-import { ForgeError } from '../forge';
-import type { Destination } from '../policy/git';
+import { MINUTE, SECOND } from '../../util/time';
+import { type AlertKey, FLEET } from '../alerts/alert';
+import { countFailure, endFailures, type Patience, pauseAfter } from '../alerts/failed-delivery';
+import { DeliveryError } from '../errors';
 import { keyOfDestination, repositoryOf } from '../policy/git';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts, NotifyPorts } from '../ports';
-import type { PullRequest } from './pull-request';
-import { isDue, pullRequests } from './pull-request';
-import type { Progress } from './turn';
-import { membersOf, takeTurn, tell } from './turn';
+import { type Claiming, claimField, type Held, whileClaimed } from '../store/claim';
+import { isDue, type PullRequest, pullRequests } from './pull-request';
+import { membersOf, type Progress, takeTurn, tell } from './turn';
 
-/** Longer than a turn can take. */
-const CLAIM = 2 * MINUTE;
-/** Passing errors in a row before people are told. */
-const QUIET_FAILURES = 3;
-const LONGEST_RETRY = 5 * MINUTE;
+const CLAIMING: Claiming<PullRequest> = {
+  ...claimField(),
+  records: pullRequests,
+  lastsMs: 2 * MINUTE,
+  take: (record, now) => (isDue(record, now) ? { ...record, isOutdated: undefined } : undefined),
+};
+const PATIENCE: Patience = {
+  pauseMs: { first: 2 * SECOND, longest: 5 * MINUTE },
+  alertAfter: { failures: 3, limitedMs: 5 * MINUTE },
+};
 const POLL = { least: 5 * SECOND, most: 10 * MINUTE };
-const PAUSE = 30 * SECOND;
+const SHORT_WAIT = 30 * SECOND;
 
-/** A pull request's id ends with its repository's key. */
+const nextPoll = (changedAt: number, now: number): number =>
+  now + Math.min(POLL.most, Math.max(POLL.least, Math.round((now - changedAt) / 4)));
+
+/** All pull requests in one repository share one alert. A pull request's id ends with its repository's key. */
 const alertOf = (id: string): AlertKey => ({ name: 'git', cluster: FLEET, variant: id.split('-')[1] });
 
 /** Policy no longer names its repository, so the forge is not called again. */
@@ -33,81 +38,51 @@ async function abandon(ports: CorePorts, id: string): Promise<Progress> {
   return members.length > 0 ? 'more' : 'done';
 }
 
-/** Returns when to try again. All pull requests in one repository share one alert. */
-async function recordFailure(
-  ports: CorePorts,
-  destination: Destination,
-  { id, failures }: PullRequest,
-  error: unknown,
-): Promise<number> {
-  const { kind = 'passing', retryAfterMs = 0 } = error instanceof ForgeError ? error : {};
-  const { name, url } = repositoryOf(destination);
-  ports.log.error('A pull request failed, and will be tried again', { pullRequest: id, error: messageOf(error) });
-  if (kind === 'setup' || failures + 1 >= QUIET_FAILURES || retryAfterMs > LONGEST_RETRY) {
-    const summary = `Pull requests cannot be opened or followed in ${name} at ${url}.`;
-    const advice = `${sentenceOf(error)} fleetmend keeps trying, and repairs are not held up.`;
-    await raise(ports, alertOf(id), { summary, advice }, 2 * HOUR);
-  }
-  return ports.now() + Math.max(Math.min(retryAfterMs, HOUR), backoff(failures + 2, LONGEST_RETRY));
-}
-
-/** The work of a pull request that is due. */
-export async function deliverPullRequest(ports: NotifyPorts, id: string): Promise<void> {
-  let before: PullRequest | undefined;
-  let record = await pullRequests.update(ports, id, (current) => {
-    before = current && isDue(current, ports.now()) ? current : undefined;
-    return before ? { ...before, claimedUntil: ports.now() + CLAIM, isOutdated: undefined } : current;
-  });
-  if (!before || !record) return;
-  const claimed = record;
-  const change = async (changes: (current: PullRequest) => Partial<PullRequest>): Promise<void> => {
-    record = await pullRequests.update(ports, id, (current) => {
-      if (!current || current.claimedUntil !== claimed.claimedUntil) throw new LeaseLost();
-      return { ...current, ...changes(current) };
-    });
-  };
-  // A worker that died may have taken news with it.
-  const isOutdated = Boolean(before.isOutdated || before.claimedUntil);
+async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> {
+  const { before } = held;
+  const { id } = before;
+  const finish = (changes: (current: PullRequest) => Partial<PullRequest>): Promise<void> =>
+    held.save((current) => ({ ...current, ...changes(current), claim: undefined }));
+  // After a crash, sync again.
+  const isOutdated = Boolean(before.isOutdated || before.claim);
   const destination = (await currentPolicy(ports)).git?.find((each) => id.endsWith(`-${keyOfDestination(each)}`));
-
   try {
     const progress = destination
       ? await takeTurn(
           {
             ...{ ports, destination, forge: await ports.forge(repositoryOf(destination)) },
             get record() {
-              return record ?? claimed;
+              return held.record;
             },
-            save: (changes) => change(() => changes),
+            save: (changes) => held.save((current) => ({ ...current, ...changes })),
           },
           isOutdated,
         )
       : await abandon(ports, id);
-    if (claimed.failures > 0)
-      await clear(
-        ports,
-        alertOf(id),
-        destination ? 'The forge answers again.' : 'The policy no longer names this repository.',
-      );
+    const reason = destination ? 'The forge answers again.' : 'The policy no longer names this repository.';
+    const ended = await endFailures(ports, before, alertOf(id), reason);
     const now = ports.now();
-    await change(({ number, changedAt, isOutdated: hasNews }) => ({
-      ...{ claimedUntil: undefined, failures: 0, isOutdated: hasNews || progress !== 'done' },
+    await finish(({ number, changedAt, isOutdated: hasNews }) => ({
+      ...ended,
+      isOutdated: hasNews || progress !== 'done',
       changedAt: progress === 'more' ? now : changedAt,
-      retryAt: progress === 'later' ? now + PAUSE : undefined,
-      pollAt:
-        number && destination
-          ? now + Math.min(POLL.most, Math.max(POLL.least, Math.round((now - changedAt) / 4)))
-          : undefined,
+      retryAt: progress === 'later' ? now + SHORT_WAIT : undefined,
+      pollAt: number && destination ? nextPoll(changedAt, now) : undefined,
     }));
-  } catch (error) {
-    if (error instanceof LeaseLost) return;
-    if (!destination) throw error;
-    const retryAt = await recordFailure(ports, destination, claimed, error);
-    await change((current) => ({
-      claimedUntil: undefined,
-      failures: current.failures + 1,
-      retryAt,
-      isOutdated: current.isOutdated || isOutdated,
-    }));
+  } catch (thrown) {
+    if (thrown instanceof LeaseLost || !destination) throw thrown;
+    const error = thrown instanceof DeliveryError ? thrown : new DeliveryError('passing', messageOf(thrown));
+    const { name, url } = repositoryOf(destination);
+    ports.log.error('A pull request failed, and will be tried again', { pullRequest: id, error: error.message });
+    const failing = await countFailure(ports, PATIENCE, { error, record: before }, alertOf(id), {
+      summary: `Pull requests cannot be opened or followed in ${name} at ${url}.`,
+      advice: `${sentenceOf(error)} fleetmend keeps trying, and repairs are not held up.`,
+    });
+    const retryAt = ports.now() + pauseAfter(PATIENCE, error, failing.failures);
+    await finish((current) => ({ ...failing, retryAt, isOutdated: current.isOutdated || isOutdated }));
   }
 }
+
+/** The work of a pull request that is due. */
+export const deliverPullRequest = (ports: NotifyPorts, id: string): Promise<void> =>
+  whileClaimed(ports, CLAIMING, id, (held) => work(ports, held));

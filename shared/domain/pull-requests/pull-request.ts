@@ -1,8 +1,12 @@
+import type { Failing } from '../alerts/failed-delivery';
 import type { CorePorts } from '../ports';
+import type { Claim } from '../store/claim';
 import { collection } from '../store/collection';
 import { HELD_RETENTION } from '../timeline/timeline';
+import { withOwnedClaim } from './migration';
+
 /** One fault's pull request in one repository. What it holds is derived from the incidents that link to it. */
-export interface PullRequest {
+export interface PullRequest extends Failing {
   /** The fault's fingerprint, and the key of its destination. */
   id: string;
   /** Chosen before the forge is called, so that a retry finds what an earlier try made. */
@@ -25,19 +29,17 @@ export interface PullRequest {
   isOutdated?: boolean;
   /** When to see next whether it has been merged or closed. */
   pollAt?: number;
-  /** Until then a worker has it. */
-  claimedUntil?: number;
-  /** Turns in a row that ended in an error. */
-  failures: number;
+  claim?: Claim;
   retryAt?: number;
 }
 
-const dueAt = ({ claimedUntil, retryAt, isOutdated, changedAt, pollAt }: PullRequest): number | undefined =>
-  claimedUntil ?? retryAt ?? (isOutdated ? changedAt : pollAt);
+const dueAt = ({ claim, retryAt, isOutdated, changedAt, pollAt }: PullRequest): number | undefined =>
+  claim?.until ?? retryAt ?? (isOutdated ? changedAt : pollAt);
 
 export const isDue = (record: PullRequest, now: number): boolean => (dueAt(record) ?? Infinity) <= now;
 
 export const pullRequests = collection<PullRequest>('pull-requests', {
+  migrations: [withOwnedClaim],
   due: (record) => ({ notify: dueAt(record) }),
   expiresAt: (record) => (dueAt(record) ? undefined : record.changedAt + HELD_RETENTION),
 });

@@ -4,8 +4,8 @@ import { distinct } from '../../util/text';
 import { HOUR, MINUTE } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
+import { DeliveryError } from '../errors';
 import type { FileChange, Forge, Pull } from '../forge';
-import { ForgeError } from '../forge';
 import { applyEvent } from '../incident/apply-event';
 import { isAheadOfGit, isInGit, wantedInGit } from '../incident/git-fix';
 import type { Incident, PullRequestLink } from '../incident/incident';
@@ -156,7 +156,7 @@ async function commit(
 async function headOfBase({ forge, destination }: Turn): Promise<string> {
   const base = await forge.head(destination.branch);
   if (base) return base;
-  throw new ForgeError(
+  throw new DeliveryError(
     'setup',
     `It shows no branch ${destination.branch}. Check the url, the repository and the branch, and that the token may see them.`,
   );

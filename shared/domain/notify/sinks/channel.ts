@@ -7,7 +7,7 @@ import type { Change } from '../../timeline/timeline';
 import type { Channel } from '../channel';
 import { pacedWork } from '../paced-work';
 import { deliver } from './deliver';
-import { deliveries, lineOf, sinkLines } from './deliveries';
+import { deliveries, queueOf, sinkQueues } from './deliveries';
 import { queueEvents } from './events';
 import { matchedBy } from './matching';
 import { requestReview } from './pages';
@@ -31,8 +31,8 @@ export const sinksChannel: Channel = {
   reconsider: (ports, policy, incident) => queue(ports, policy, incident, []),
   deliveries: pacedWork({
     records: deliveries,
-    lines: sinkLines,
-    lineOf: ({ sink }) => lineOf(sink),
+    queues: sinkQueues,
+    queueOf: ({ sink }) => queueOf(sink),
     attempt: deliver,
   }),
 };

@@ -3,8 +3,8 @@ import { type AlertKey, FLEET } from '../../alerts/alert';
 import type { Sink } from '../../policy/sinks';
 import { collection } from '../../store/collection';
 import { countedDeliveries, withOutcome } from '../outcomes';
-import { dueOfOutgoing, type Outgoing } from '../paced-work';
-import { lineCollection } from '../receiver-queues';
+import { OUTGOING, type Outgoing } from '../paced-work';
+import { queueCollection } from '../receiver-queues';
 import type { Message, Page } from './sink-type';
 
 /** A message that no attempt has got through in this time is given up, unless it is a page's last. */
@@ -33,8 +33,6 @@ export interface Delivery extends Outgoing {
   /** When to compare the page with the fault's incidents next. */
   reviewAt?: number;
   standing?: Standing;
-  /** Set if its failure raised the sink's alert, which no other record's success then clears. */
-  hasAlerted?: boolean;
   /** A condition that was announced, kept in case it has passed by the time of the review. */
   sighting?: { condition: string; page: Page };
   /** When its sink was first found to be gone from the policy. */
@@ -42,11 +40,11 @@ export interface Delivery extends Outgoing {
   updatedAt: number;
 }
 
-export const lineOf = ({ type, name }: SinkRef): string => `${type}:${name}`;
-export const deliveryId = (sink: SinkRef, subject: string): string => `${subject}:${lineOf(sink)}`;
+export const queueOf = ({ type, name }: SinkRef): string => `${type}:${name}`;
+export const deliveryId = (sink: SinkRef, subject: string): string => `${subject}:${queueOf(sink)}`;
 export const alertOf = ({ name }: SinkRef): AlertKey => ({ name: 'sink', cluster: FLEET, variant: name });
 
-export const sinkLines = lineCollection('sink-lines');
+export const sinkQueues = queueCollection('sink-lines');
 
 const countsOf = (delivery: Delivery | undefined): object => ({
   ...delivery?.outcomes,
@@ -54,7 +52,7 @@ const countsOf = (delivery: Delivery | undefined): object => ({
 });
 
 export const deliveries = collection<Delivery>('deliveries', {
-  due: dueOfOutgoing,
+  ...OUTGOING,
   expiresAt: ({ dueAt, updatedAt }) => (dueAt ? undefined : updatedAt + DAY),
   counterIncrements: (before, after) => countedDeliveries(after.sink, after.subject, countsOf(before), countsOf(after)),
 });

@@ -7,7 +7,7 @@ import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
 import { describeReason } from '../../timeline/reasons';
 import type { Change } from '../../timeline/timeline';
-import { type Attempt, CLAIM } from '../paced-work';
+import { type Attempt, CLAIM_MS } from '../paced-work';
 import { type Cause, causeIn, causeOf, pageOf } from './conditions';
 import { changed, type Delivery, deliveries, deliveryId, newDelivery, type Standing } from './deliveries';
 import { matchedBy } from './matching';
@@ -118,11 +118,10 @@ export async function reviewPage(
   sink: Sink,
   { subject }: Delivery,
   { save }: Attempt<Delivery>,
-): Promise<Delivery | undefined> {
+): Promise<Delivery> {
   // Before the incidents are read, so that whatever changes from here on asks for another review.
-  const ifCutOff = ports.now() + CLAIM;
+  const ifCutOff = ports.now() + CLAIM_MS;
   const before = await save(() => ({ reviewAt: ifCutOff }));
-  if (!before) return undefined;
   const matched = await matchedBy(ports, policy, sink, await groupOf(ports, subject));
   const now = ports.now();
   const [pages, standing] = compare(sink, before, matched, now);

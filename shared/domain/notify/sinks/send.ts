@@ -1,5 +1,5 @@
 import { messageOf, sentenceOf } from '../../../util/errors';
-import { HOUR } from '../../../util/time';
+import { DeliveryError } from '../../errors';
 import { type Sink, variableOf } from '../../policy/sinks';
 import type { SinkPorts, SinkRequest } from '../../ports';
 import { linkTo } from '../headings';
@@ -13,25 +13,14 @@ const TYPES: Record<Sink['type'], SinkType<Message['content']>> = { webhook, pag
 
 export const typeOf = ({ type }: Pick<Sink, 'type'>): SinkType<Message['content']> => TYPES[type];
 
-export class SinkError extends Error {
-  constructor(
-    /** `setup` and `gone` need a person. */
-    readonly kind: 'passing' | 'limited' | 'setup' | 'gone',
-    message: string,
-    readonly retryAfterMs?: number,
-  ) {
-    super(message);
-  }
-}
-
 async function requestFor(ports: SinkPorts, sink: Sink, message: Message): Promise<SinkRequest> {
   const [type, variable] = [typeOf(sink), variableOf(sink)];
   const stored = await ports.sinkCredential(variable).catch((error) => {
-    throw new SinkError('passing', `Its credential cannot be read. ${messageOf(error)}`);
+    throw new DeliveryError('passing', `Its credential cannot be read. ${messageOf(error)}`);
   });
   const credential = stored?.trim() ?? '';
-  const wrong = (what: string): SinkError =>
-    new SinkError('setup', `${variable} ${what}. Set it to ${type.credential}.`);
+  const wrong = (what: string): DeliveryError =>
+    new DeliveryError('setup', `${variable} ${what}. Set it to ${type.credential}.`);
   if (!credential && !type.isCredentialOptional) throw wrong('is not set for the back end');
   const { fingerprint } = message.content;
   const link = fingerprint === TEST ? ports.publicUrl : linkTo(ports.publicUrl, fingerprint);
@@ -46,25 +35,25 @@ async function requestFor(ports: SinkPorts, sink: Sink, message: Message): Promi
 export const TEST = 'test';
 
 /** Only the status is told, because an answer's body may quote the credential. */
-function errorOf(sink: Sink, status: number, retryAfterMs: number | undefined): SinkError {
+function errorOf(sink: Sink, status: number, wait: number | undefined): DeliveryError {
   const answered = `It answered ${status}.`;
-  const wait = retryAfterMs && Math.min(retryAfterMs, HOUR);
-  if (status === 429) return new SinkError('limited', `${answered} It asks fleetmend to slow down.`, wait);
-  if (status >= 500 || status === 408) return new SinkError('passing', answered, wait);
-  if (status < 400) return new SinkError('setup', `${answered} Redirects are not followed, so give the new address.`);
-  if (status === typeOf(sink).goneStatus) return new SinkError('gone', `${answered} That ends its subscription.`);
+  if (status === 429) return new DeliveryError('limited', `${answered} It asks fleetmend to slow down.`, wait);
+  if (status >= 500 || status === 408) return new DeliveryError('passing', answered, wait);
+  if (status < 400)
+    return new DeliveryError('setup', `${answered} Redirects are not followed, so give the new address.`);
+  if (status === typeOf(sink).goneStatus) return new DeliveryError('gone', `${answered} That ends its subscription.`);
   const advice =
     status === 413
       ? 'Raise its limit on the size of a body.'
       : `Check its address, and the credential in ${variableOf(sink)}.`;
-  return new SinkError('setup', `${answered} ${advice}`, wait);
+  return new DeliveryError('setup', `${answered} ${advice}`, wait);
 }
 
-/** Tries once, and rejects with a `SinkError`. */
+/** Tries once, and rejects with a `DeliveryError`. */
 export async function send(ports: SinkPorts, sink: Sink, message: Message): Promise<void> {
   const request = await requestFor(ports, sink, message);
   const { status, retryAfterMs } = await ports.postToSink(request).catch((error) => {
-    throw new SinkError('passing', `It cannot be reached: ${sentenceOf(error)}`);
+    throw new DeliveryError('passing', `It cannot be reached: ${sentenceOf(error)}`);
   });
   if (status < 200 || status >= 300) throw errorOf(sink, status, retryAfterMs);
 }

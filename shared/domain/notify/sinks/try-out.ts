@@ -2,17 +2,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { randomId } from '../../../util/text';
 import { FLEET } from '../../alerts/alert';
 import { clear } from '../../alerts/raise';
+import { DeliveryError } from '../../errors';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts, SinkPorts } from '../../ports';
 import { ReceiverQueue } from '../receiver-queues';
-import { alertOf, lineOf, sinkLines } from './deliveries';
-import { SinkError, send, TEST, typeOf } from './send';
+import { alertOf, queueOf, sinkQueues } from './deliveries';
+import { send, TEST, typeOf } from './send';
 import type { Page, StateEvent } from './sink-type';
 
 const RETRY_MS = 2000;
 
 export const reopenSink = (ports: CorePorts, sink: Sink): Promise<void> =>
-  new ReceiverQueue(ports, sinkLines, lineOf(sink)).reopen();
+  new ReceiverQueue(ports, sinkQueues, queueOf(sink)).reopen();
 
 function contentsFor(sink: Sink, by: string, now: number): (StateEvent | Page)[] {
   const about = {
@@ -49,8 +50,8 @@ export async function testSink(ports: SinkPorts, sink: Sink, by: string): Promis
   const resolveAfter = (ms: number): Promise<void> => sleep(ms).then(() => resolution && send(ports, sink, resolution));
   await resolveAfter(resolution ? typeOf(sink).spacingMs : 0)
     .catch(() => resolveAfter(RETRY_MS))
-    .catch(({ kind, message }: SinkError) => {
-      throw new SinkError(
+    .catch(({ kind, message }: DeliveryError) => {
+      throw new DeliveryError(
         kind,
         `Its test page is open, and could not be resolved. ${message} Test again, or resolve it there.`,
       );

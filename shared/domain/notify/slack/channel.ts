@@ -1,7 +1,7 @@
 import type { Channel } from '../channel';
 import { pacedWork } from '../paced-work';
 import { deliver } from './deliver';
-import { channelFor, queueForSlack, slackLines, threads } from './threads';
+import { channelFor, queueForSlack, slackQueues, threads } from './threads';
 
 export const slackChannel: Channel = {
   async post(ports, incident, changes) {
@@ -10,5 +10,5 @@ export const slackChannel: Channel = {
   },
   isRerouted: async (ports, policy, incident) =>
     !incident.ignored && incident.channel !== (await channelFor(ports, policy, incident)),
-  deliveries: pacedWork({ records: threads, lines: slackLines, lineOf: ({ channel }) => channel, attempt: deliver }),
+  deliveries: pacedWork({ records: threads, queues: slackQueues, queueOf: ({ channel }) => channel, attempt: deliver }),
 };

@@ -1,9 +1,11 @@
 import { digest } from '../../../util/text';
-import { backoff, HOUR, MINUTE, SECOND } from '../../../util/time';
-import { clear, raise, raiseFlood } from '../../alerts/raise';
+import { backoff, MINUTE, SECOND } from '../../../util/time';
+import { countFailure, endFailures, type Patience, pauseAfter } from '../../alerts/failed-delivery';
+import { raiseFlood } from '../../alerts/raise';
+import { DeliveryError } from '../../errors';
 import type { Incident } from '../../incident/incident';
 import { currentPolicy } from '../../policy/stored';
-import { type Chat, ChatError, type CorePorts, type NotifyPorts } from '../../ports';
+import type { Chat, CorePorts, NotifyPorts } from '../../ports';
 import { spend } from '../../store/allowances';
 import { isClosed } from '../../timeline/timeline';
 import { withOutcome } from '../outcomes';
@@ -16,21 +18,23 @@ import { alertOf, membersOf, type Thread } from './threads';
 const CHANNEL_SPACING = SECOND;
 /** Changes within this time share one edit and one reply. */
 const SPACING = 2 * SECOND;
-/** After this many refusals that need a person, a message is tried only once an hour. */
-const SETUP_ATTEMPTS = 3;
-/** Failures in a row, about a minute's worth, after which an outage of Slack is an alert. */
-const QUIET_FAILURES = 6;
+/** Six failures in a row take about a minute. */
+const PATIENCE: Patience = {
+  pauseMs: { first: SECOND, longest: 5 * MINUTE },
+  hourlyAfter: 3,
+  alertAfter: { failures: 6 },
+};
 const NEW_MESSAGES_PER_NAMESPACE = 10;
 
 const hasAlarm = ({ lines }: Thread): boolean => lines.some(({ alarm }) => alarm);
 
 /** Holds a first post back while its namespace has had its share of the hour. An alarm never waits. */
-async function mayPost(ports: CorePorts, thread: Thread, { save }: Attempt<Thread>): Promise<boolean> {
+async function mayPost(ports: CorePorts, thread: Thread, { save, finish }: Attempt<Thread>): Promise<boolean> {
   const { cluster, namespace } = thread.origin;
   if (!namespace || thread.isAdmitted || thread.failures > 0 || hasAlarm(thread)) return true;
   const spent = await spend(ports, [{ id: `messages/${cluster}/${namespace}`, perHour: NEW_MESSAGES_PER_NAMESPACE }]);
   if (spent) await raiseFlood(ports, cluster, namespace);
-  await save(() => (spent ? { notBefore: ports.now() + 5 * MINUTE } : { isAdmitted: true }));
+  await (spent ? finish(() => ({ notBefore: ports.now() + 5 * MINUTE })) : save(() => ({ isAdmitted: true })));
   return !spent;
 }
 
@@ -83,42 +87,37 @@ async function send(
 async function afterFailure(
   ports: CorePorts,
   thread: Thread,
-  error: ChatError,
+  error: DeliveryError,
   attempt: Attempt<Thread>,
 ): Promise<void> {
-  const { save, holdLine } = attempt;
-  const { retryAfterMs } = error;
-  if (retryAfterMs !== undefined) {
-    await save(({ outcomes }) => ({ outcomes: withOutcome(outcomes, 'limited') }));
-    return void (await holdLine(() => retryAfterMs, 'first'));
+  const { fingerprint, channel } = thread;
+  if (error.kind === 'limited') {
+    await attempt.holdQueue((count) => pauseAfter(PATIENCE, error, count));
+    return attempt.requeue('first', ({ outcomes }) => ({ outcomes: withOutcome(outcomes, 'limited') }));
   }
-  const now = ports.now();
-  const failures = thread.failures + 1;
-  if (error.kind === 'deleted')
-    return void (await save(() => ({ posted: undefined, failures, notBefore: now + backoff(failures, 5 * MINUTE) })));
+  // Someone deleted the message, so it is posted again.
+  if (error.kind === 'gone')
+    return attempt.finish(({ failures }) => ({
+      posted: undefined,
+      failures: failures + 1,
+      notBefore: ports.now() + backoff(failures + 1, PATIENCE.pauseMs.longest),
+    }));
   ports.log.count('SlackErrors', 1);
-  ports.log.error('Slack did not take a message', {
-    fingerprint: thread.fingerprint,
-    channel: thread.channel,
-    error: error.message,
-  });
-  const isSetup = error.kind === 'setup';
-  const refusals = isSetup ? (thread.refusals ?? 0) + 1 : 0;
-  const pause = refusals >= SETUP_ATTEMPTS ? HOUR : backoff(failures, 5 * MINUTE);
-  await save(({ outcomes }) => ({
-    failures,
-    refusals,
-    notBefore: now + pause,
-    outcomes: withOutcome(outcomes, 'failed'),
-  }));
-  if (!isSetup && failures < QUIET_FAILURES) return;
-  const next = isSetup
+  ports.log.error('Slack did not take a message', { fingerprint, channel, error: error.message });
+  const refusals = error.kind === 'setup' ? (thread.refusals ?? 0) + 1 : 0;
+  const next = refusals
     ? 'Put that right and run "fleetmend slack test", which also sends what was held back.'
     : 'Messages are kept, and are sent when Slack takes them again.';
-  await raise(ports, alertOf(thread.channel), {
-    summary: `Slack refuses messages for ${thread.channel}.`,
+  const failing = await countFailure(ports, PATIENCE, { error, record: thread }, alertOf(channel), {
+    summary: `Slack refuses messages for ${channel}.`,
     advice: `${error.message} ${next}`,
   });
+  await attempt.finish(({ outcomes }) => ({
+    ...failing,
+    refusals,
+    notBefore: ports.now() + pauseAfter(PATIENCE, error, refusals || failing.failures),
+    outcomes: withOutcome(outcomes, 'failed'),
+  }));
 }
 
 /** Brings one Slack message up to date, and adds what happened to its thread. */
@@ -126,18 +125,18 @@ export async function deliver(ports: NotifyPorts, thread: Thread, attempt: Attem
   try {
     const members = await membersOf(ports, thread);
     const { chat } = await ports.slack();
-    if (!chat) throw new ChatError('setup', 'Policy names a channel, but no Slack bot token is set.');
+    if (!chat) throw new DeliveryError('setup', 'Policy names a channel, but no Slack bot token is set.');
     if (!thread.posted && members.length > 0 && !(await mayPost(ports, thread, attempt))) return;
     if ((thread.posted || members.length > 0) && !(await send(ports, chat, thread, members, attempt))) return;
-    await attempt.save(({ edition, dueAt }) => ({
-      failures: 0,
+    const ended = await endFailures(ports, thread, alertOf(thread.channel), 'Slack takes messages again.');
+    await attempt.finish(({ edition, dueAt }) => ({
+      ...ended,
       refusals: undefined,
       notBefore: ports.now() + SPACING,
       dueAt: edition === thread.edition ? undefined : dueAt,
     }));
-    if (thread.failures > 0) await clear(ports, alertOf(thread.channel), 'Slack takes messages again.');
   } catch (error) {
-    if (!(error instanceof ChatError)) throw error;
+    if (!(error instanceof DeliveryError)) throw error;
     await afterFailure(ports, thread, error, attempt);
   }
 }

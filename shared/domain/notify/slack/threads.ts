@@ -12,8 +12,8 @@ import { collection } from '../../store/collection';
 import { describeReason, said, wordsOf } from '../../timeline/reasons';
 import { type Change, isClosed } from '../../timeline/timeline';
 import { countedDeliveries } from '../outcomes';
-import { dueOfOutgoing, type Outgoing } from '../paced-work';
-import { lineCollection } from '../receiver-queues';
+import { OUTGOING, type Outgoing } from '../paced-work';
+import { queueCollection } from '../receiver-queues';
 import { accessInChannel, teamChannelFor } from './teams';
 
 const MAX_REPLY_LINES = 40;
@@ -52,10 +52,10 @@ export interface Thread extends Scope, Outgoing {
 
 export const SLACK = { type: 'slack', name: 'slack' };
 
-export const slackLines = lineCollection('slack-lines');
+export const slackQueues = queueCollection('slack-lines');
 
 export const threads = collection<Thread>('threads', {
-  due: dueOfOutgoing,
+  ...OUTGOING,
   counterIncrements: (before, after) => countedDeliveries(SLACK, after.fingerprint, before?.outcomes, after.outcomes),
   // A fault that returns a day after it ended gets a new message: nobody would see the old one change.
   expiresAt: ({ dueAt, settled, updatedAt }) => (dueAt ? undefined : updatedAt + (settled ? DAY : 90 * DAY)),

@@ -1,11 +1,12 @@
 import { clear } from '../../alerts/raise';
-import { ChatError, type SlackPorts } from '../../ports';
+import { DeliveryError } from '../../errors';
+import type { SlackPorts } from '../../ports';
 import { textMessage } from './message';
 import { alertOf, membersOf, queueForSlack, threadId, threads } from './threads';
 
 export async function testChannel(ports: SlackPorts, channel: string): Promise<void> {
   const { chat } = await ports.slack();
-  if (!chat) throw new ChatError('setup', 'No Slack bot token is set.');
+  if (!chat) throw new DeliveryError('setup', 'No Slack bot token is set.');
   await chat.post(channel, textMessage('This is a test from fleetmend. Its alerts for this channel will appear here.'));
 }
 
