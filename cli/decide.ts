@@ -12,7 +12,7 @@ import { rejectionLine } from './incident-note';
 import { confirm, print, section, show, warn } from './output';
 
 const WAIT_MS = 120_000;
-/** A longer soak is not waited for. */
+/** A longer soak is not waited for. Nor is the forwarder's next heartbeat, once a soak is this far past its end. */
 const SHORT_SOAK_MS = 30_000;
 /** Keeps the requests for a large group within the API's rate limit. */
 export const REQUEST_SPACING_MS = 10;
@@ -155,7 +155,7 @@ async function decideGroup(
       needsPerson ||
       phase === 'done' ||
       phase === 'halted' ||
-      Date.parse(soakEndsAt ?? '') > Date.now() + SHORT_SOAK_MS,
+      Math.abs(Date.parse(soakEndsAt ?? '') - Date.now()) > SHORT_SOAK_MS,
   );
 }
 

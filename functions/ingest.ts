@@ -21,10 +21,14 @@ export const ingest = (ports: CorePorts): HttpHandler =>
     if (!cluster) throw new Problem(401, 'This is not the forwarder token of a registered cluster.');
     const { findings, heartbeat, clusterUid } = parsed(batchSchema, parseJson(bodyText(request)), 'batch');
     if (clusterUid) await refuseStrayForwarder(ports, cluster, clusterUid);
-    if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
-    if (clusterUid && findings.length > 0) await refuseUntilIdentified(ports, cluster);
-    const isUnverified = isVerified(cluster, clusterUid) ? undefined : true;
-    const { overLimit, ...receipt } = await recordFindings(ports, cluster.name, findings, deadline, { isUnverified });
-    if (receipt.skipped > 0) await recordSkipped(ports, cluster.name, receipt.skipped);
-    return json(200, receipt);
+    try {
+      if (clusterUid && findings.length > 0) await refuseUntilIdentified(ports, cluster);
+      const isUnverified = isVerified(cluster, clusterUid) ? undefined : true;
+      const { overLimit, ...receipt } = await recordFindings(ports, cluster.name, findings, deadline, { isUnverified });
+      if (receipt.skipped > 0) await recordSkipped(ports, cluster.name, receipt.skipped);
+      return json(200, receipt);
+    } finally {
+      // The heartbeat comes last, because a soak takes it to mean that the findings before it have been stored.
+      if (heartbeat) await recordHeartbeat(ports, cluster, heartbeat);
+    }
   });

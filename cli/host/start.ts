@@ -7,7 +7,7 @@ import { createLink } from '../../shared/domain/access/sessions';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { type Cluster, clusters, isLocal } from '../../shared/domain/fleet/clusters';
 import { changeHealth } from '../../shared/domain/fleet/health';
-import { pauses } from '../../shared/domain/fleet/pauses';
+import { describePause, pauses } from '../../shared/domain/fleet/pauses';
 import { registerLocal } from '../../shared/domain/fleet/registration';
 import { requestScan } from '../../shared/domain/fleet/scans';
 import { typeOf } from '../../shared/domain/notify/sinks/send';

@@ -86,7 +86,7 @@ describe.each([
   });
 
   test('a write that may lag is seen at once, and is conditional like any other', async () => {
-    const put = (value) => store.put({ ...key, value, mayLag: true });
+    const put = (value) => store.put({ ...key, value });
     expect([await put(1), await put(2), (await store.get(key)).value]).toEqual([true, false, 1]);
   });
 

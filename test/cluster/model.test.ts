@@ -355,14 +355,22 @@ const FORGETFULNESS = [
     'a rejection',
     13,
     'against a No',
-    forgetting('incidents', (incident) => Object.assign(incident, { rejections: [], overruled: false })),
+    forgetting('incidents', ({ hold }) => Object.assign(hold, { rejections: [], needsApproval: undefined })),
   ],
-  ['a cancel', 30, /after a cancel|against a No/, forgetting('incidents', (incident) => delete incident.cancelBy)],
+  [
+    'a cancel',
+    30,
+    /after a cancel|against a No/,
+    forgetting(
+      'incidents',
+      ({ activeRun }) => activeRun.is === 'cancel' && Object.assign(activeRun, { is: 'apply', by: undefined }),
+    ),
+  ],
   [
     'when an approval expires',
     19,
     'with no approval',
-    forgetting('incidents', ({ runApproval }) => runApproval && Object.assign(runApproval, { expiresAt: 9e15 })),
+    forgetting('incidents', ({ activeRun: { consent } }) => consent && Object.assign(consent, { expiresAt: 4e12 })),
   ],
   [
     'which cluster a name meant',

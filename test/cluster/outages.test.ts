@@ -98,7 +98,7 @@ test('a retry that is seconds away is woken ahead, and needs no sweep', async ()
   await mistype(shop);
   for (const errors of [1, 2]) {
     await shop.handlers.remediate(queueEvent(shop.wakeUps.at(-1)), {});
-    expect((await shop.only()).errors).toBe(errors);
+    expect((await shop.only()).work.errors).toBe(errors);
   }
 });
 

@@ -7,7 +7,7 @@ import { workshop } from '../lab/workshop';
 
 const [MINUTE, HOUR] = [60_000, 3_600_000];
 const WAVES = ['staging', 'prod'].map((env) => ({ clusterLabels: { env } }));
-let prod, staging, namespace;
+let prod, staging, spare, namespace;
 let faults = 0;
 
 // By name, prod would go first.
@@ -38,6 +38,7 @@ test('with real forwarders and a real clock, staging is repaired and soaked befo
         plane.kubeconfig,
         fleetmend.url,
         (await fleetmend.register(plane, labelsOf(plane))).clusterToken,
+        { FLEETMEND_HEARTBEAT_SECONDS: '1' },
       ),
     );
     await stageOn(plane).warn(namespace, denied());
@@ -83,8 +84,14 @@ describe('a rollout', () => {
     await shop.settle();
     return id;
   }
-  async function after(ms, id) {
-    for (const wait of [ms, 6000]) await shop.settle(wait);
+  /** Time passes, in which the forwarders are heard: all of them, or those that are named. */
+  async function after(ms, id, heard = undefined) {
+    for (let left = ms; left > 0; left -= HOUR) {
+      await shop.beat(heard);
+      shop.skip(Math.min(left, HOUR));
+    }
+    await shop.beat(heard);
+    for (const wait of [0, 6000]) await shop.settle(wait);
     return shop.call('GET', `/v1/rollouts/${id}`);
   }
   const tokenOf = async (name, more) =>
@@ -166,7 +173,7 @@ describe('a rollout', () => {
     await begin();
     await shop.call('POST', '/v1/pause', { cluster: staging.name });
     const id = await approve([prod, staging]);
-    expect(await after(30 * MINUTE, id)).toMatchObject({ phase: 'canary', paused: true });
+    expect(await after(30 * MINUTE, id)).toMatchObject({ phase: 'soaking', paused: true });
     await shop.cli('rollout', 'stop', id);
     await shop.call('POST', '/v1/resume', { cluster: staging.name });
     await after(0, id);
@@ -182,7 +189,80 @@ describe('a rollout', () => {
     expect([(await after(0, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
 
-  test('is refused when a No has emptied a wave that the approver meant to go first', async () => {
+  test.each(['staging-a', 'staging-z', 'prod-z'])(
+    'goes on without %s while that is paused, and repairs it after the resume',
+    async (name) => {
+      spare ??= await startControlPlane();
+      const late = await startFaultProxy(spare);
+      await stageOn(late).account(await stageOn(late).namespace(namespace), 'app');
+      await begin({}, [[late, name]]);
+      await shop.call('POST', '/v1/pause', { cluster: name });
+      const id = await approve([prod, staging, { name }]);
+      for (const wait of [2 * HOUR, MINUTE]) await after(wait, id);
+      const waiting = await after(30 * HOUR, id);
+      expect(waiting).toMatchObject({
+        paused: true,
+        reason: expect.stringContaining(`Repairs are paused in ${name}.`),
+      });
+      expect([waiting.incidents.length, await isRepaired(prod), late.changes()]).toEqual([3, true, []]);
+      expect(await incidentIn({ name })).toMatchObject({ paused: true, rollout: id });
+      await shop.call('POST', '/v1/resume', { cluster: name });
+      expect([(await after(0, id)).phase, await isRepaired(late)]).toEqual(['done', true]);
+    },
+  );
+
+  test('outlasts a pause of the whole fleet, and then still goes wave by wave', async () => {
+    await begin();
+    await shop.call('POST', '/v1/pause', {});
+    const id = await approve([prod, staging]);
+    expect(await after(5 * HOUR, id)).toMatchObject({ paused: true });
+    await shop.call('POST', '/v1/resume', {});
+    expect([(await after(0, id)).phase, await isRepaired(staging), prod.changes()]).toEqual(['soaking', true, []]);
+    expect([(await after(2 * HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
+  });
+
+  test('does not wait for a paused cluster whose plan has been rejected since', async () => {
+    await begin({ rollout: undefined });
+    await shop.call('POST', '/v1/pause', { cluster: prod.name });
+    const id = await approve([prod, staging]);
+    await shop.decide('reject', await incidentIn(prod));
+    expect([(await after(10 * MINUTE, id)).phase, await isRepaired(staging), prod.changes()]).toEqual([
+      'done',
+      true,
+      [],
+    ]);
+  });
+
+  test("counts for a soak only the time in which the wave's forwarder was heard", async () => {
+    await begin();
+    const id = await approve([prod, staging]);
+    await after(30 * MINUTE, id);
+    expect(await after(5 * HOUR, id, [prod.name])).toMatchObject({
+      phase: 'soaking',
+      reason: expect.stringContaining('to hear from the forwarder in staging-us'),
+    });
+    for (const wait of [10 * MINUTE, HOUR])
+      expect([(await after(wait, id)).phase, prod.changes()]).toEqual(['soaking', []]);
+    expect([(await after(21 * MINUTE, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
+  });
+
+  test('halts if the fault came back in staging while the back end was down', async () => {
+    await begin();
+    const id = await approve([prod, staging]);
+    await after(MINUTE, id);
+    const [{ metadata }] = await staging.admin.list('RoleBinding', namespace);
+    await staging.admin.delete('RoleBinding', namespace, metadata.name);
+    await eventually(
+      async () => !(await stageOn(staging).allowed(`${namespace}/app`, { namespace, verb: 'list', resource: 'pods' })),
+    );
+    shop.restart();
+    await shop.settle(3 * HOUR);
+    expect(prod.changes()).toEqual([]);
+    await shop.report(denied(), { namespace }, staging.name);
+    expect([(await after(10 * MINUTE, id)).phase, prod.changes()]).toEqual(['halted', []]);
+  });
+
+  test('is refused when a rejection has emptied a wave that the approver meant to go first', async () => {
     await begin();
     await shop.decide('reject', await incidentIn(staging));
     await expect(approve([prod, staging])).rejects.toThrow('would not be tried first in staging-us');
@@ -209,14 +289,12 @@ describe('a rollout', () => {
     expect([(await after(HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
 
-  test.each([
-    ['is stopped', (first) => shop.cli('rollout', 'stop', first)],
-    ['runs out of time', () => {}],
-  ])('halts when the rollout of an earlier wave %s', async (_, end) => {
+  test('waits while the rollout of an earlier wave is paused, and halts when that is stopped', async () => {
     await begin();
     await shop.call('POST', '/v1/pause', { cluster: staging.name });
     const [first, second] = [await approve([staging]), await approve([prod])];
-    await end(first);
+    expect((await after(3 * HOUR, second)).phase).toBe('soaking');
+    await shop.cli('rollout', 'stop', first);
     expect([(await after(2 * HOUR, second)).phase, prod.changes()]).toEqual(['halted', []]);
   });
 

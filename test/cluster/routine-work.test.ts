@@ -200,7 +200,7 @@ describe('rechecks through an agent', () => {
     await waitForDays('app');
     proxy.intercept = ({ path }) => path.endsWith('/serviceaccounts/app') && { status: 500 };
     await live(4 * MINUTE);
-    expect((await shop.only()).errors).toBeGreaterThan(0);
+    expect((await shop.only()).work.errors).toBeGreaterThan(0);
   });
 
   test('a late answer leaves a rejection as it is', async () => {
@@ -229,11 +229,11 @@ describe('rechecks through an agent', () => {
     await reportWrongType();
     await shop.settle();
     await shop.settle(2 * DAY);
-    const { inPlaceCheckAt } = await shop.only();
-    await untilJustBefore(inPlaceCheckAt);
+    const { reviewAt } = (await shop.only()).schedule;
+    await untilJustBefore(reviewAt);
     const counts = counting();
     await live(10 * MINUTE);
-    expect((await shop.only()).patch.reviewedAt).toBeGreaterThanOrEqual(inPlaceCheckAt);
+    expect((await shop.only()).patch.reviewedAt).toBeGreaterThanOrEqual(reviewAt);
     expect(counts.poll).toBeLessThan(15);
   });
 });

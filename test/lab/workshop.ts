@@ -8,9 +8,11 @@ import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
 import { sinkPoster } from '../../shared/adapters/http/sinks';
 import { connector } from '../../shared/adapters/kube/registered';
+import { apiTokens } from '../../shared/domain/access/api-tokens';
 import { decideIncident } from '../../shared/domain/decisions/decisions';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { allIncidents, findIncident } from '../../shared/domain/queries/incidents';
+import { describeReason } from '../../shared/domain/timeline/reasons';
 import { collect } from '../../shared/engine/kube';
 import { recognise } from '../../shared/findings/recognise';
 import { agentNamespace, steppedAgent, THROUGH_AGENT } from './agent';
@@ -33,6 +35,19 @@ export function gatewayEvent(method, url, body, headers = {}) {
 
 export const queueEvent = (...wakeUps) => ({
   Records: wakeUps.map((detail) => ({ messageId: randomUUID(), body: JSON.stringify({ detail }) })),
+});
+
+/** One control plane stands in for many clusters here. The product gives a cluster one name, so it is made to forget them. */
+export async function forgetNames(store) {
+  const { items } = await store.list('cluster-names', { limit: 1000 });
+  for (const { collection, id, version } of items) await store.remove({ collection, id }, version);
+}
+
+/** A stored incident with its reasons as the sentences that people read. */
+const withSentences = (incident) => ({
+  ...incident,
+  reason: describeReason(incident.reason),
+  history: incident.history.map((change) => ({ ...change, reason: describeReason(change.reason) })),
 });
 
 /** The real handlers and store in this process, with a clock that a test moves and wake-ups that it delivers. */
@@ -107,6 +122,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     },
     async registerAgent(plane, name = 'lab', more = {}) {
       const { uid } = (await plane.admin.get('Namespace', undefined, 'kube-system')).metadata;
+      await forgetNames(store);
       const made = await call('PUT', `/v1/clusters/${name}`, { connection: 'agent', uid, mode: 'enforce', ...more });
       if (made.clusterToken) tokens.set(name, made.clusterToken);
       if (!homes.has(uid)) homes.set(uid, await agentNamespace(plane));
@@ -129,6 +145,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     },
     register: (...args) => (THROUGH_AGENT ? shop.registerAgent : shop.registerDirect)(...args),
     async registerDirect({ server, ca, token }, name = 'lab', more = {}) {
+      await forgetNames(store);
       const made = await call('PUT', `/v1/clusters/${name}`, {
         server,
         caCertificate: ca,
@@ -176,7 +193,7 @@ export function workshop({ env = {}, ...changes } = {}) {
         await handlers.sweep({}, {});
         if (wakeUps.length === 0 && !hasAnswered) {
           // Denials are given a moment to settle.
-          const waits = (await shop.all()).map(({ recheckRequestedAt = 0 }) => recheckRequestedAt - sweptAt);
+          const waits = (await shop.all()).map(({ schedule: { requestedAt = 0 } }) => requestedAt - sweptAt);
           if (!waits.some((wait) => wait > 0)) return;
           skipped += Math.max(...waits);
         }
@@ -193,11 +210,16 @@ export function workshop({ env = {}, ...changes } = {}) {
       }
     },
     /** Stored records, but for those that handed their reports on, and alerts about silence: no forwarder beats here. */
-    all: () =>
-      collect(
-        allIncidents(ports, {}),
-        ({ repair, state, movedTo }) => repair !== 'silent-cluster' && !(movedTo && state === 'resolved'),
-      ),
+    async all() {
+      const isKept = ({ repair, state, movedTo }) => repair !== 'silent-cluster' && !(movedTo && state === 'resolved');
+      return (await collect(allIncidents(ports, {}), isKept)).map(withSentences);
+    },
+    /** Sends a heartbeat of each cluster's forwarder. */
+    async beat(clusters = [...tokens.keys()]) {
+      const heartbeat = { intervalSeconds: 3600, sources: [], dropped: 0 };
+      for (const name of clusters)
+        await call('POST', '/v1/findings', { version: 1, findings: [], heartbeat }, tokens.get(name));
+    },
     /** Incidents as the API lists them, alerts about silence aside. */
     async listed(query = '') {
       const { items } = await call('GET', `/v1/incidents?limit=200&${query}`);
@@ -228,9 +250,15 @@ export function workshop({ env = {}, ...changes } = {}) {
       return shop.only();
     },
     async decide(verb, { id, plan }) {
+      await apiTokens.create(ports, 'tester', {
+        name: 'tester',
+        scopes: ['approve'],
+        createdBy: 'admin',
+        createdAt: 0,
+      });
       await decideIncident(ports, id, { verb, by: 'tester', planHash: plan?.hash });
       await shop.settle();
-      return findIncident(ports, id);
+      return withSentences(await findIncident(ports, id));
     },
   };
   return shop;

@@ -65,7 +65,7 @@ test('a repair is timed from its first report, and late work from when it was du
   await store('a', { state: 'repairing' });
   shop.skip(90_000);
   await store('a', { state: 'repaired', since: shop.ports.now() });
-  await store('b', { recheckRequestedAt: shop.ports.now() - 7000 });
+  await store('b', { schedule: { requestedAt: shop.ports.now() - 7000 } });
   expect(await metrics()).toMatchObject({
     'time_to_repair_seconds_bucket{repair="secret-type",le="60"}': 0,
     'time_to_repair_seconds_bucket{repair="secret-type",le="120"}': 1,

@@ -25,28 +25,28 @@ const halfDone = (op) => ({
       by: 'policy',
       phase: 'applying',
       done: 0,
-      memos: [{}],
+      stepStates: [{}],
       plan: { hash: 'h', steps: [{ op }], checks: [{ test: op }] },
     },
   ],
 });
 
 test.each([
-  ['repair', ({ record }) => Object.assign(record, { repair: 'certificate' }, halfDone('renew')), true],
-  ['step', ({ record }) => Object.assign(record, halfDone('renew')), true],
-  ['state', ({ record }) => Object.assign(record, { state: 'awaiting-merge' }), false],
-  ['format', (value) => Object.assign(value, { format: 3 }), false],
-])('an incident with an unknown %s is left as it is, and spoils no list', async (_, change, isListed) => {
+  ['repair', ({ record }) => Object.assign(record, { repair: 'certificate' }, halfDone('renew'))],
+  ['step', ({ record }) => Object.assign(record, halfDone('renew'))],
+  ['state', ({ record }) => Object.assign(record, { state: 'awaiting-merge' })],
+  ['reason', ({ record }) => Object.assign(record, { reason: { code: 'snoozed' } })],
+  ['format', (value) => Object.assign(value, { format: 4 })],
+])('an incident with an unknown %s is left as it is, spoils no list, and raises an alert', async (_, change) => {
   const [key] = [await reported(), await reported('other')];
   const written = await rewrite(shop, key, change);
   await shop.call('PUT', '/v1/policy', { graceSeconds: 5 });
   for (const wait of [0, DAY, 400 * DAY]) await shop.settle(wait);
   for (const verb of ['cancel', 'undo', 'recheck'])
     expect((await shop.request('POST', `/v1/incidents/${key.id}/${verb}`, {})).status).toBe(409);
-  for (const query of ['', 'cluster=lab'])
-    expect((await shop.listed(query)).map(({ target }) => target.name).sort()).toEqual(
-      isListed ? ['cert', 'other'] : ['other'],
-    );
+  for (const query of ['repair=missing-secret', 'cluster=lab'])
+    expect((await shop.listed(query)).map(({ target }) => target.name)).toEqual(['other']);
+  expect(await shop.listed('repair=newer-version')).toMatchObject([{ state: 'needs-human' }]);
   expect((await shop.ports.store.get(key)).value).toEqual(written);
   expect(JSON.stringify(shop.logged)).not.toContain('failed');
 });

@@ -4,6 +4,7 @@ import { registerLocal } from '../../shared/domain/fleet/registration';
 import { incidentId, newIncident } from '../../shared/domain/incident/incident';
 import { incidents } from '../../shared/domain/incident/stored';
 import { policySchema } from '../../shared/domain/policy/schema';
+import { said } from '../../shared/domain/timeline/reasons';
 import { move } from '../../shared/domain/timeline/timeline';
 import { cleanUp } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';
@@ -23,11 +24,7 @@ beforeEach(async () => {
   shop.handlers.recheck = shop.handlers.remediate = async (event) => {
     const { collection, id } = JSON.parse(event.Records[0].body).detail;
     if (collection !== 'incidents') return remediate(event, {});
-    await incidents.update(shop.ports, id, (each) => ({
-      ...each,
-      recheckAt: undefined,
-      recheckRequestedAt: undefined,
-    }));
+    await incidents.update(shop.ports, id, (each) => ({ ...each, schedule: { inspectedAt: 0 } }));
   };
   SINKS = {
     audit: { name: 'audit', type: 'webhook', url: hook.url },
@@ -46,7 +43,7 @@ async function enter(state, { cluster = 'lab', namespace = 'shop', name = 'cert'
   const now = shop.ports.now();
   return incidents.update(shop.ports, incidentId(cluster, subject), (current) => {
     const incident = current ?? newIncident(cluster, subject, `Secret ${namespace}/${name} has the wrong type.`, now);
-    return move({ ...incident, ...more }, state, reason ?? `It is ${state}.`, now, detail);
+    return move({ ...incident, ...more }, state, said(reason ?? `It is ${state}.`), now, detail);
   });
 }
 const pass = async (state, about) => enter(state, about).finally(shop.quieten);
@@ -86,7 +83,11 @@ describe('a webhook', () => {
   test('with states gets only those, and alarms', async () => {
     await use({ ...SINKS.audit, states: ['failed'] });
     await enter('repairing');
-    await enter('repairing', { reason: 'Held up.', alarmed: 'secret-absent', detail: { notifyLevel: 'alarm' } });
+    await enter('repairing', {
+      reason: 'Held up.',
+      activeRun: { is: 'apply', alarm: 'secret-absent' },
+      detail: { notifyLevel: 'alarm' },
+    });
     await enter('failed', { name: 'ignored', ignored: true });
     await pass('failed');
     expect(hook.taken.map(({ type, data }) => `${type} ${data.state}`)).toEqual([

@@ -193,7 +193,7 @@ export async function startHealth(ports: CorePorts, cluster: Cluster, probeAt: n
 
 function gapsAfter(health: Health | undefined, { intervalSeconds }: Heartbeat, now: number): Health['gaps'] {
   const { heardAt, gaps = [] } = health ?? {};
-  if (heardAt === undefined || now - heardAt <= 2 * intervalSeconds * SECOND) return health?.gaps;
+  if (heardAt === undefined || now - heardAt <= intervalSeconds * SECOND + MINUTE) return health?.gaps;
   const all: Health['gaps'] = [...gaps, [heardAt, now]];
   const [oldest, next, ...rest] = all;
   // The two oldest become one, so that no silence is forgotten.

@@ -77,13 +77,12 @@ export function troubleOf(incident: Incident): string | undefined {
 
 /** The approvals of the same fault that have yet to finish a wave before this one. */
 export const rolloutsAhead = (underWay: Rollout[], wave: number): string[] =>
-  underWay.flatMap((other) =>
-    waitingIn(other)
-      .slice(0, 1)
-      .some((member) => (member.wave ?? 0) < wave)
-      ? other.id
-      : [],
-  );
+  underWay.flatMap((other) => {
+    const { id, members, setAside = [] } = other;
+    // A paused cluster holds up later waves only if no other of its wave has had a turn.
+    const untried = setAside.filter((paused) => !members.some((member) => member.wave === paused.wave));
+    return [...waitingIn(other).slice(0, 1), ...untried].some((member) => (member.wave ?? 0) < wave) ? id : [];
+  });
 
 interface Soak {
   incident: Incident;
@@ -177,6 +176,7 @@ export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<
   if (unheard.length > 0)
     return {
       ...wait(`to hear from the forwarder in ${clustersOf(unheard)}, which would report it if the fault were back`),
+      soakEndsAt,
       dueAt: slowPoll({ ...rollout, turnAt: soakEndsAt }, now),
     };
   if (repaired.some(isBusy)) return wait('while a new report from an earlier wave is looked into');

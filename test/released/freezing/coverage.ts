@@ -5,6 +5,7 @@ import { collect } from '../../../shared/engine/kube';
 import { RESULTS } from '../../../shared/engine/protocol/messages';
 import { collectionNames, optionalFieldsOf } from '../source';
 
+const PARTS_FOLDER = 'shared/domain/incident/parts';
 const INCIDENT = 'shared/domain/incident/incident.ts';
 
 /** The interfaces that an incident is made of: their file, their name, and where an incident holds them. */
@@ -12,10 +13,12 @@ const PARTS = [
   [INCIDENT, 'Incident', (incident) => incident],
   ['shared/domain/timeline/timeline.ts', 'Timeline', (incident) => incident],
   ['shared/domain/timeline/timeline.ts', 'Change', ({ history }) => history],
-  [INCIDENT, 'Approval', ({ approval }) => approval],
+  [`${PARTS_FOLDER}/consent.ts`, 'Granted', ({ consent }) => consent],
+  [`${PARTS_FOLDER}/hold.ts`, 'Hold', ({ hold }) => hold],
+  [`${PARTS_FOLDER}/schedule.ts`, 'Schedule', ({ schedule }) => schedule],
   [INCIDENT, 'PullRequestLink', ({ pullRequest }) => pullRequest],
   ['shared/domain/incident/patch.ts', 'Patch', ({ patch }) => patch],
-  ['shared/domain/incident/rejections.ts', 'Rejection', ({ rejections }) => rejections],
+  [`${PARTS_FOLDER}/hold.ts`, 'Rejection', ({ hold }) => hold.rejections],
   ['shared/engine/steps/run.ts', 'Run', ({ runs }) => runs],
 ];
 

@@ -80,7 +80,8 @@ async function stageHeldUpRuns(scene) {
   const { shop, lab, decide, wake } = scene;
   for (const namespace of ['stalled', 'cancelling']) lab.faults.set(namespace, unavailable('rolebindings'));
   await decide('approve', await lab.denied('stalled'));
-  for (let round = 0; round < 20 && !(await lab.incidentIn('stalled')).alarmed; round++) await shop.settle(15_000);
+  for (let round = 0; round < 20 && !(await lab.incidentIn('stalled')).activeRun.alarm; round++)
+    await shop.settle(15_000);
   await decide('approve', await lab.denied('cancelling'));
   lab.faults.set('unwritten', unavailable('roles'));
   await decide('approve', await lab.denied('unwritten'));

@@ -28,4 +28,5 @@ export const consentOfRun = ({ activeRun }: Running): Granted | undefined =>
   activeRun.is === 'apply' ? activeRun.consent : undefined;
 
 /** Who has asked for its repairs to be taken back, by an undo or a cancel. */
-export const takerOf = ({ activeRun }: Running): string | undefined => ('by' in activeRun ? activeRun.by : undefined);
+export const takerOf = ({ activeRun }: Running): string | undefined =>
+  activeRun.is === 'undo' || activeRun.is === 'cancel' ? activeRun.by : undefined;
