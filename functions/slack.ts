@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Problem } from '../shared/domain/errors';
+import { DeliveryError, Problem } from '../shared/domain/errors';
 import { textMessage } from '../shared/domain/notify/slack/message';
 import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/notify/slack/press';
-import { ChatError, type SlackPorts } from '../shared/domain/ports';
+import type { SlackPorts } from '../shared/domain/ports';
 import { messageOf } from '../shared/util/errors';
 import { MINUTE, SECOND } from '../shared/util/time';
 import { bodyText, type HttpHandler, httpHandler, json, parsed, parseJson, type Request, rawBody } from './http';
@@ -28,7 +28,7 @@ async function answer(ports: SlackPorts, request: Request, timeLeft: () => numbe
   const { 'x-slack-request-timestamp': timestamp = '', 'x-slack-signature': signature = '' } = request.headers;
   if (!timestamp || !signature) throw new Problem(401, "The request has no signature of Slack's.");
   const settings = await Promise.race([ports.slack(), after(timeLeft())]).catch((error) => {
-    throw error instanceof ChatError ? new Problem(503, error.message) : error;
+    throw error instanceof DeliveryError ? new Problem(503, error.message) : error;
   });
   if (!settings) throw new Problem(503, "Slack's signing secret could not be read in time.");
   const { chat, signingSecret } = settings;

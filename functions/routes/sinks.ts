@@ -1,9 +1,8 @@
 import * as z from 'zod';
 import { alertId, alerts } from '../../shared/domain/alerts/alert';
-import { Problem } from '../../shared/domain/errors';
+import { DeliveryError, Problem } from '../../shared/domain/errors';
 import { deliveryCountsOf } from '../../shared/domain/notify/outcomes';
-import { alertOf, lineOf, sinkLines } from '../../shared/domain/notify/sinks/deliveries';
-import { SinkError } from '../../shared/domain/notify/sinks/send';
+import { alertOf, queueOf, sinkQueues } from '../../shared/domain/notify/sinks/deliveries';
 import { testSink } from '../../shared/domain/notify/sinks/try-out';
 import { SINK_TYPES, type Sink, variableOf } from '../../shared/domain/policy/sinks';
 import { currentPolicy } from '../../shared/domain/policy/stored';
@@ -27,16 +26,16 @@ const sinkViewSchema = z.object({
 export type SinkView = z.infer<typeof sinkViewSchema>;
 
 async function viewOf(ports: CorePorts, sink: Sink): Promise<SinkView> {
-  const [counts, line, alert] = await Promise.all([
+  const [counts, queue, alert] = await Promise.all([
     deliveryCountsOf(ports, sink),
-    sinkLines.get(ports, lineOf(sink)),
+    sinkQueues.get(ports, queueOf(sink)),
     alerts.get(ports, alertId(alertOf(sink))),
   ]);
   return {
     ...sink,
     ...counts,
     variable: variableOf(sink),
-    heldSince: line?.hold && counts.pending > 0 ? iso(line.hold.since) : undefined,
+    heldSince: queue?.hold && counts.pending > 0 ? iso(queue.hold.since) : undefined,
     problem: alert && !isClosed(alert) ? alert.description.advice : undefined,
   };
 }
@@ -66,7 +65,7 @@ export const SINK_ROUTES: Route[] = [
       const known = sinks.length > 0 ? `It has ${some(sinks.map((each) => each.name))}.` : 'Add it under "sinks".';
       if (!sink) throw new Problem(404, `The policy has no sink named ${plain(name)}. ${known}`);
       await testSink(ports, sink, by).catch((error) => {
-        throw error instanceof SinkError
+        throw error instanceof DeliveryError
           ? new Problem(502, `The test of the sink ${name} failed. ${error.message}`)
           : error;
       });

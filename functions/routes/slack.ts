@@ -1,8 +1,7 @@
 import * as z from 'zod';
-import { Problem } from '../../shared/domain/errors';
+import { DeliveryError, Problem } from '../../shared/domain/errors';
 import { retryHeldBack, testChannel } from '../../shared/domain/notify/slack/try-out';
 import { currentPolicy } from '../../shared/domain/policy/stored';
-import { ChatError } from '../../shared/domain/ports';
 import { type Route, route, word } from './route';
 
 export const SLACK_TEST_ROUTE: Route = route({
@@ -25,7 +24,7 @@ export const SLACK_TEST_ROUTE: Route = route({
       throw new Problem(409, 'The policy names no channel. Set slack.channel, or name one here.');
     for (const channel of channels) {
       await testChannel(ports, channel).catch((error) => {
-        throw error instanceof ChatError ? new Problem(502, `${channel}: ${error.message}`) : error;
+        throw error instanceof DeliveryError ? new Problem(502, `${channel}: ${error.message}`) : error;
       });
     }
     await retryHeldBack(ports);

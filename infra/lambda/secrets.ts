@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import { readSecret } from '../../shared/adapters/aws/secrets-manager';
 import { oidcSettingsOf } from '../../shared/adapters/http/oidc-settings';
+import { DeliveryError } from '../../shared/domain/errors';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
-import { ChatError } from '../../shared/domain/ports';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
 import { once } from './once';
@@ -40,7 +40,7 @@ export const slackPort = (): ApiPorts['slack'] =>
     const { botToken, signingSecret } = parsedSecret(
       slackSecretSchema,
       secret,
-      new ChatError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.'),
+      new DeliveryError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.'),
     );
     const chat = botToken
       ? (await import('../../shared/adapters/http/slack')).slackChat(botToken, process.env.SLACK_API_URL)
