@@ -30,10 +30,10 @@ test("an OIDC auth-provider's expired token is left for kubectl to refresh, and 
   writeConfig(file, issuer, idToken(-60));
   const before = readFileSync(file, 'utf8');
   const { connection } = fromKubeconfig({ file });
-  await expect(connection.options()).rejects.toThrow(/id-token has expired\. Run any kubectl command/);
+  await expect(connection.options()).rejects.toThrow(/id-token is missing or has expired\. Run any kubectl command/);
   expect([calls, readFileSync(file, 'utf8')]).toEqual([0, before]);
 
   const refreshed = idToken(600);
   writeConfig(file, issuer, refreshed);
-  expect((await eventually(connection.options)).headers.authorization).toBe(`Bearer ${refreshed}`);
+  expect((await eventually(connection.options)).headers.Authorization).toBe(`Bearer ${refreshed}`);
 });

@@ -57,7 +57,10 @@ function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> 
   });
 }
 
-/** Runs a kubeconfig's `exec` as kubectl does. `cluster` is what the plugin is told, if it asks for that. */
+/**
+ * Runs a kubeconfig's `exec` as kubectl does. The library gives a plugin no terminal and no KUBERNETES_EXEC_INFO, and hides
+ * what it says while it waits. `cluster` is what the plugin is told, if it asks for that.
+ */
 export async function runPlugin(exec: Exec, folder: string, cluster: object): Promise<PluginCredential> {
   const output = await outputOf(exec, folder, cluster);
   try {

@@ -92,7 +92,7 @@ function addressOf(server: string, call: Call): RequestOptions {
   for (const [name, value] of Object.entries(call.query ?? {})) if (value !== undefined) query.set(name, String(value));
   return {
     protocol,
-    auth: username ? decodeURIComponent(`${username}:${password}`) : undefined,
+    ...(username && { auth: decodeURIComponent(`${username}:${password}`) }),
     hostname: hostname.replace(/^\[|\]$/g, ''),
     port,
     path: query.size > 0 ? `${pathname}?${query}` : pathname,
@@ -114,8 +114,8 @@ function sendOnce(server: string, options: RequestOptions, call: Call): Promise<
   return new Promise((resolve, reject) => {
     const address = addressOf(server, call);
     const request = (address.protocol === 'https:' ? httpsRequest : httpRequest)({
-      ...options,
       ...address,
+      ...options,
       method,
       headers,
       signal: call.signal,

@@ -6,7 +6,10 @@ import { Pool } from './pool';
 
 const MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
-/** The pod's own account. Its token is read for each request, because the kubelet rotates it. */
+/**
+ * The pod's own account. Its token is read for each request, because the kubelet rotates it.
+ * @kubernetes/client-node could do this too, but loading it would add a sixth to the forwarder's memory.
+ */
 export function inCluster(host: string, port: string): Connection {
   const agent = new Pool({ ...KEEP_ALIVE, ca: readFileSync(`${MOUNT}/ca.crt`) });
   return {

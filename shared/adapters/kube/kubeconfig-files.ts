@@ -6,6 +6,9 @@ import * as z from 'zod';
 import { SCHEMA, withoutQuotation } from '../files/manifests/lenient';
 import { readTextFile } from '../files/text-file';
 
+// The library's own loader drops fields such as tokenFile, and refuses files that kubectl takes: an empty or missing one,
+// a key that is written twice, or a name that two files give.
+
 const MAX_BYTES = 4 * 1024 * 1024;
 
 /** kubectl writes null for a list with no entries, and takes empty text for none. */
@@ -50,6 +53,8 @@ export const userSchema = z.object({
   exec: blankable(execSchema),
   'auth-provider': blankable(z.object({ name: z.string(), config: blankable(z.record(z.string(), z.unknown())) })),
 });
+
+export type User = z.infer<typeof userSchema> & { folder: string };
 
 export const contextSchema = z.object({ cluster: text, user: text, namespace: text });
 
