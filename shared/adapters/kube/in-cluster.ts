@@ -8,7 +8,7 @@ const MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /**
  * The pod's own account. Its token is read for each request, because the kubelet rotates it.
- * @kubernetes/client-node could do this too, but loading it would add a sixth to the forwarder's memory.
+ * @kubernetes/client-node could do this too, but loading it would add about 7 MiB to each pod.
  */
 export function inCluster(host: string, port: string): Connection {
   const agent = new Pool({ ...KEEP_ALIVE, ca: readFileSync(`${MOUNT}/ca.crt`) });
