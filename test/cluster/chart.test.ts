@@ -50,6 +50,12 @@ describe('rendering', () => {
     [{ clusterToken: 'a', existingSecret: 'b' }, '1.34.0', 'not both'],
     [{ agent: { enabled: true, enrolment: { token: 'a' } } }, '1.34.0', 'agent.enrolment.clusterName'],
     [{ forwarder: { audit: { webhook: { clusterIP: '10.0.0.9' } } } }, '1.34.0', 'existingSecret'],
+    [{ admissionPolicy: { enabled: null } }, '1.34.0', 'admissionPolicy.enabled is missing'],
+    [{ agent: null }, '1.34.0', '--reset-then-reuse-values'],
+    [{ agent: { enabled: true, resources: null } }, '1.34.0', 'agent.resources is missing'],
+    [{ agent: { enabled: true, namespaces: null } }, '1.34.0', 'agent.namespaces is blank'],
+    [{ forwarder: { audit: null } }, '1.34.0', 'forwarder.audit.webhook is missing'],
+    [{ repairer: { repairs: { imagePull: null } } }, '1.34.0', 'imagePull.enabled is missing'],
     [{}, '1.29.0', 'admissionPolicy.enabled=false'],
   ])('refuses %j on %s', async (values, version, words) => {
     expect(await render(values, version)).toMatchObject({ code: 1, stderr: expect.stringContaining(words) });

@@ -4,11 +4,11 @@
 
 {{/* The account that makes repairs: the agent's, or else the one that the back end uses. */}}
 {{- define "fleetmend.writer" -}}
-{{ include "fleetmend.name" . }}-{{ if (.Values.agent).enabled }}agent{{ else }}repairer{{ end }}
+{{ include "fleetmend.name" . }}-{{ if .Values.agent.enabled }}agent{{ else }}repairer{{ end }}
 {{- end -}}
 
 {{- define "fleetmend.agentSecret" -}}
-{{ (.Values.agent).existingSecret | default (print (include "fleetmend.name" .) "-agent") }}
+{{ .Values.agent.existingSecret | default (print (include "fleetmend.name" .) "-agent") }}
 {{- end -}}
 
 {{- define "fleetmend.forwarderSecret" -}}
@@ -19,7 +19,7 @@
 {{- define "fleetmend.image" -}}
 {{- $image := .Values.image -}}
 {{- $repository := $image.repository -}}
-{{- with (.Values.global).imageRegistry -}}
+{{- with .Values.global.imageRegistry -}}
 {{- $repository = printf "%s/%s" (trimSuffix "/" .) (regexReplaceAll "^(localhost|[^/]*[.:][^/]*)/" $repository "") -}}
 {{- end -}}
 image: {{ ternary (printf "%s:%s" $repository ($image.tag | default .Chart.AppVersion | toJson | trimAll "\"")) (printf "%s@%s" $repository $image.digest) (empty $image.digest) | quote }}
@@ -30,13 +30,13 @@ imagePullPolicy: {{ $image.pullPolicy }}
 {{- define "fleetmend.backendEnv" -}}
 - name: FLEETMEND_URL
   value: {{ required "Set url to the address of the fleetmend back end." .Values.url | quote }}
-{{- with (.Values.proxy).url }}
+{{- with .Values.proxy.url }}
 - { name: HTTPS_PROXY, value: {{ quote . }} }
 {{- end }}
-{{- with (.Values.proxy).existingSecret }}
+{{- with .Values.proxy.existingSecret }}
 - { name: HTTPS_PROXY, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: url } } }
 {{- end }}
-{{- with (.Values.proxy).noProxy }}
+{{- with .Values.proxy.noProxy }}
 - { name: NO_PROXY, value: {{ quote . }} }
 {{- end }}
 {{- if .Values.privateCa }}

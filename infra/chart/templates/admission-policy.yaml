@@ -19,7 +19,7 @@ spec:
         operations: [CREATE, UPDATE, DELETE]
         resources: [secrets, configmaps, serviceaccounts, serviceaccounts/token, events, roles, rolebindings, clusterroles, clusterrolebindings]
   matchConditions: {{- include "fleetmend.isRepairer" . | nindent 4 }}
-    {{- if (.Values.agent).enabled }}
+    {{- if .Values.agent.enabled }}
     # In its own namespace, the agent may write its journals, and make the Secrets for its tokens.
     - name: not-the-agents-own
       expression: >-
@@ -145,7 +145,7 @@ spec:
       expression: >-
         request.operation != 'UPDATE' || variables.kind != 'ServiceAccount'
         || variables.it.?imagePullSecrets == variables.was.?imagePullSecrets
-        || ({{ include "fleetmend.isOn" ($repairs.imagePull | default (dict "enabled" false)) }})
+        || ({{ include "fleetmend.isOn" $repairs.imagePull }})
     - message: Only ServiceAccounts of fleetmend's own may be created or deleted, and a new one claims no cloud identity.
       expression: >-
         variables.kind != 'ServiceAccount' || request.operation == 'UPDATE'

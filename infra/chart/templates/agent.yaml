@@ -1,9 +1,8 @@
-{{- if (.Values.agent).enabled }}
+{{- if .Values.agent.enabled }}
 {{- $name := include "fleetmend.writer" . }}
 {{- $labels := include "fleetmend.labels" (list . "agent") }}
-{{- /* With --reuse-values, an earlier release's values have no "agent", so none of its defaults can be counted on. */}}
 {{- $agent := .Values.agent }}
-{{- $enrolment := $agent.enrolment | default dict }}
+{{- $enrolment := $agent.enrolment }}
 {{- $enrols := or $enrolment.token $enrolment.existingSecret }}
 {{- if not .Values.repairer.enabled }}
 {{- fail "The agent gets its rights from the values under repairer, so repairer.enabled must be true." }}
@@ -11,8 +10,8 @@
 {{- if and $enrolment.token $enrolment.existingSecret }}
 {{- fail "Set agent.enrolment.token or agent.enrolment.existingSecret, not both." }}
 {{- end }}
-{{- /* Helm drops a blank value. The other defaults tell that from an earlier release's values. */}}
-{{- if and (hasKey $agent "replicas") (hasKey $agent "podAnnotations") (not (hasKey $agent "namespaces")) }}
+{{- /* Helm drops a blank value. The agent would then work in every namespace. */}}
+{{- if not (hasKey $agent "namespaces") }}
 {{- fail "agent.namespaces is blank. List the namespaces, or write [] for none." }}
 {{- end }}
 {{- $repairs := list }}
@@ -74,7 +73,7 @@ metadata:
   namespace: {{ quote .Release.Namespace }}
   labels: {{- $labels | nindent 4 }}
 spec:
-  replicas: {{ $agent.replicas | default 1 }}
+  replicas: {{ $agent.replicas }}
   # So that no pod with the old limits outlasts a change.
   strategy: { type: Recreate }
   selector:
@@ -96,12 +95,12 @@ spec:
       dnsPolicy: ClusterFirstWithHostNet
       {{- end }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
-      nodeSelector: {{ $agent.nodeSelector | default dict | toJson }}
-      tolerations: {{ $agent.tolerations | default list | toJson }}
+      nodeSelector: {{ toJson $agent.nodeSelector }}
+      tolerations: {{ toJson $agent.tolerations }}
       {{- with $agent.affinity }}
       affinity: {{ toJson . }}
       {{- end }}
-      priorityClassName: {{ $agent.priorityClassName | default "" | quote }}
+      priorityClassName: {{ quote $agent.priorityClassName }}
       securityContext:
         runAsNonRoot: true
         {{- with .Values.forwarder.runAsUser }}
@@ -155,7 +154,7 @@ spec:
             httpGet: { path: /readyz, port: 7483 }
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{ $agent.resources | default (dict "requests" (dict "cpu" "10m" "memory" "96Mi")) | toJson }}
+          resources: {{ toJson $agent.resources }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

@@ -1,15 +1,14 @@
 {{- $name := printf "%s-forwarder" (include "fleetmend.name" .) }}
 {{- $labels := include "fleetmend.labels" (list . "forwarder") }}
-{{- /* With --reuse-values, an earlier release's values have no "audit". */}}
-{{- $auditFile := (.Values.forwarder.audit).file }}
-{{- $webhook := ((.Values.forwarder.audit).webhook).existingSecret }}
+{{- $auditFile := .Values.forwarder.audit.file }}
+{{- $webhook := .Values.forwarder.audit.webhook.existingSecret }}
 {{- $nodeSelector := .Values.forwarder.nodeSelector }}
 {{- $tolerations := .Values.forwarder.tolerations }}
 {{- if $auditFile }}
 {{- $nodeSelector = merge (dict "node-role.kubernetes.io/control-plane" "") $nodeSelector }}
 {{- $tolerations = append $tolerations (dict "key" "node-role.kubernetes.io/control-plane" "operator" "Exists") }}
 {{- end }}
-{{- if and ((.Values.forwarder.audit).webhook).clusterIP (not $webhook) }}
+{{- if and .Values.forwarder.audit.webhook.clusterIP (not $webhook) }}
 {{- fail "The audit webhook also needs forwarder.audit.webhook.existingSecret." }}
 {{- end }}
 {{- if and .Values.clusterToken .Values.existingSecret }}

@@ -1,6 +1,6 @@
-{{- if (.Values.serviceMonitor).enabled }}
+{{- if .Values.serviceMonitor.enabled }}
 {{- $monitor := .Values.serviceMonitor }}
-{{- range $component := ternary (list "forwarder" "agent") (list "forwarder") (not (empty (.Values.agent).enabled)) }}
+{{- range $component := ternary (list "forwarder" "agent") (list "forwarder") (not (empty .Values.agent.enabled)) }}
 {{- $name := printf "%s-%s-metrics" (include "fleetmend.name" $) $component | trunc 63 | trimSuffix "-" }}
 {{- $labels := include "fleetmend.labels" (list $ $component) }}
 {{- $selector := include "fleetmend.selector" (list $ $component) }}
@@ -29,6 +29,6 @@ spec:
   selector:
     matchLabels: {{- $selector | nindent 6 }}
   endpoints:
-    - { port: metrics, interval: {{ $monitor.interval | default "60s" | quote }} }
+    - { port: metrics, interval: {{ quote $monitor.interval }} }
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if and (.Values.proxy).url (.Values.proxy).existingSecret }}
+{{- if and .Values.proxy.url .Values.proxy.existingSecret }}
 {{- fail "Set proxy.url or proxy.existingSecret, not both." }}
 {{- end }}
 {{- with .Values.privateCa }}

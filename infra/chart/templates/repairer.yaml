@@ -99,7 +99,7 @@ metadata:
   labels: {{- include "fleetmend.labels" (list . "repairer") | nindent 4 }}
 automountServiceAccountToken: false
 {{- $roles := dict "inspect" list "read-secrets" .Values.repairer.readNamespaces }}
-{{- if not (.Values.agent).enabled }}{{ $_ := set $roles "renew" (list .Release.Namespace) }}{{ end }}
+{{- if not .Values.agent.enabled }}{{ $_ := set $roles "renew" (list .Release.Namespace) }}{{ end }}
 {{- range $role, $namespaces := $roles }}
 {{- include "fleetmend.repairerRole" (dict "root" $ "name" $role "namespaces" $namespaces "rules" (include (print "fleetmend.rules." $role) $)) }}
 {{- end }}
