@@ -36,6 +36,9 @@ export class ApiError extends Error {
   }
 }
 
+export const olderBackEnd = (url: string): Error =>
+  new Error(`The back end at ${url} is older than this command line. Upgrade the back end first.`);
+
 const HOW_TO_FIND =
   'Start "fleetmend run" or "fleetmend serve", run "fleetmend login URL", or set FLEETMEND_URL and FLEETMEND_TOKEN.';
 
@@ -89,6 +92,9 @@ export function clientAt(url: string, token?: string): Client {
         `Cannot reach the back end at ${url}: ${sentenceOf(error)} Is it running${url.startsWith('http:') && /hang up|ECONNRESET/.test(messageOf(error)) ? ', and does it need https' : ''}?`,
       );
     });
+    // A route that the back end has answers 405 to this method. So a second 404 means that the route itself is missing.
+    if (status === 404 && answer && (await send({ method: 'OPTIONS', path, headers: {} })).status === 404)
+      throw new Error(`${url} has no route ${path}. Check the address. If it is right: ${olderBackEnd(url).message}`);
     if (status >= 300 || !answer)
       throw new ApiError(
         status,

@@ -6,7 +6,7 @@ import { isUnderWay } from '../shared/domain/rollouts/rollouts';
 import { collect } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';
-import { type Client, type ClientOptions, clientOf } from './client';
+import { type Client, type ClientOptions, clientOf, olderBackEnd } from './client';
 import { type GroupChoice, narrowed } from './group-choice';
 import { rejectionLine } from './incident-note';
 import { confirm, print, section, show, warn } from './output';
@@ -34,9 +34,11 @@ interface DecideOptions extends ClientOptions, GroupChoice {
 export const isFingerprint = (id: string): boolean => /^[a-z0-9]{12}$/.test(id);
 
 export async function lookUp(client: Client, id: string): Promise<IncidentView[]> {
-  if (!isFingerprint(id)) return [await client.call('GET', `/v1/incidents/${encodeURIComponent(id)}`)];
-  const group = await collect(client.each<IncidentView>('/v1/incidents', { fingerprint: id, ignored: true }));
+  const group = isFingerprint(id)
+    ? await collect(client.each<IncidentView>('/v1/incidents', { fingerprint: id, ignored: true }))
+    : [await client.call<IncidentView>('GET', `/v1/incidents/${encodeURIComponent(id)}`)];
   if (group.length === 0) throw new Error(`No incident has the fingerprint ${id}.`);
+  if (group.some(({ rejections }) => !rejections)) throw olderBackEnd(client.url);
   return group.sort((a, b) => a.cluster.localeCompare(b.cluster));
 }
 
@@ -67,7 +69,7 @@ async function confirmPlan(chosen: IncidentView[], { plan: named, without, json 
   print(
     section(heading, [
       ...plan.steps.map(({ description }) => description),
-      ...describeGrants(plan.rights ?? []),
+      ...describeGrants(plan.rights),
       ...risks.map((risk) => `Risk: ${risk}`),
       without && `That is the whole plan. You are leaving out of it: ${without.join(', ')}.`,
     ]),
@@ -75,7 +77,7 @@ async function confirmPlan(chosen: IncidentView[], { plan: named, without, json 
   await confirm('Approve it?', 'Nothing was approved.');
 }
 
-const rejectionsAgainst = ({ rejections = [] }: IncidentView): IncidentView['rejections'] =>
+const rejectionsAgainst = ({ rejections }: IncidentView): IncidentView['rejections'] =>
   rejections.filter(({ againstPlan }) => againstPlan);
 
 async function confirmLifting(incident: IncidentView, { json }: DecideOptions): Promise<void> {
@@ -176,7 +178,7 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   const members = async (): Promise<IncidentView[]> =>
     (await lookUp(client, id)).filter((each) => rollout?.incidents.includes(each.id) ?? true);
   const after = await settled(members, options);
-  const isHalfApproved = ({ partialApprovals = [] }: IncidentView): boolean => partialApprovals.length > 0;
+  const isHalfApproved = ({ partialApprovals }: IncidentView): boolean => partialApprovals.length > 0;
   const lines = after.map((each) =>
     isHalfApproved(each) && each.state !== 'awaiting-approval'
       ? `${stateLine(each)} Your approval is recorded, and someone else must approve too.`
@@ -192,7 +194,7 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
   const isGoingOn = rollout !== undefined && isUnderWay(rollout);
   if (isGoingOn) lines.push(`It goes on in the background. To follow or stop it: fleetmend rollout show ${rollout.id}`);
   show(options, rollout ? { ...rollout, items: after } : after[0], () => lines);
-  const isAsAsked = ({ state, paused, partialApprovals = [], rollout: queue }: IncidentView): boolean =>
+  const isAsAsked = ({ state, paused, partialApprovals, rollout: queue }: IncidentView): boolean =>
     OUTCOMES[verb].includes(state) ||
     (verb === 'approve' &&
       (paused || rollout?.paused === true || (isGoingOn && queue !== undefined) || partialApprovals.length > 0));

@@ -45,7 +45,7 @@ const checksOf = ({ checks }: NonNullable<IncidentView['plan']>): string[] =>
 
 /** An incident as the text that "incident show" prints. */
 export function incidentNote(incident: IncidentView): Lines {
-  const { plan, fix, owner, state, evidence, rejections = [], noLongerInPlace = [] } = incident;
+  const { plan, fix, owner, state, evidence, rejections, noLongerInPlace } = incident;
   const isDone = state === 'repaired';
   const isLive = state !== 'resolved';
   return paragraphs([

@@ -5,7 +5,7 @@ import type { IncidentView } from '../../shared/domain/queries/view';
 import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import { collect } from '../../shared/engine/kube';
 import type { Leftovers } from '../../shared/engine/steps/leftovers';
-import { type ClientOptions, clientOf, remote } from '../client';
+import { type ClientOptions, clientOf, olderBackEnd, remote } from '../client';
 import { installToken, type Onboarding, onboard, precheck } from '../onboarding';
 import { age, confirm, type Lines, paragraphs, section, show, table, warn } from '../output';
 import { type KubeconfigOptions, kubeconfigOptions, labelOption } from './options';
@@ -152,8 +152,12 @@ export function addClusterCommands(root: Command): void {
     });
 
   remote(cluster, 'show <name>', 'show a cluster and what its forwarder can see').action(
-    async (name: string, options: ClientOptions) =>
-      show(options, await clientOf(options).call<ClusterView>('GET', pathTo(name)), describe),
+    async (name: string, options: ClientOptions) => {
+      const client = clientOf(options);
+      const shown = await client.call<ClusterView>('GET', pathTo(name));
+      if (!shown.scan) throw olderBackEnd(client.url);
+      show(options, shown, describe);
+    },
   );
 
   remote(cluster, 'check <name>', 'say what is unreachable or not permitted')

@@ -75,19 +75,12 @@ const groupTable = (groups: GroupRow[]): Lines =>
 async function list(options: ListOptions): Promise<void> {
   const { cluster, namespace, repair, state, all: ignored, group, json } = options;
   const client = clientOf(options);
-  // The back end counts groups for the whole fleet. An older one has no such route.
-  const groups =
-    group && !json && !cluster && !namespace
-      ? await collect(client.each<GroupView>('/v1/groups', { repair, state, ignored, limit: 200 })).catch(
-          () => undefined,
-        )
-      : undefined;
-  if (groups)
-    return print(
-      groups.length > 0
-        ? groupTable(groups.sort((a, b) => b.newestAt.localeCompare(a.newestAt)))
-        : noIncidents(options),
-    );
+  // The back end counts groups for the whole fleet.
+  if (group && !json && !cluster && !namespace) {
+    const groups = await collect(client.each<GroupView>('/v1/groups', { repair, state, ignored, limit: 200 }));
+    groups.sort((a, b) => b.newestAt.localeCompare(a.newestAt));
+    return print(groups.length > 0 ? groupTable(groups) : noIncidents(options));
+  }
   const items = await collect(
     client.each<IncidentView>('/v1/incidents', { cluster, namespace, repair, state, ignored }),
   );

@@ -9,7 +9,7 @@ import { describeRule } from '../../shared/domain/timeline/reasons';
 import { BUILT_IN_SOURCES } from '../../shared/engine/clues/secret-sources';
 import { collect } from '../../shared/engine/kube';
 import { counted } from '../../shared/util/text';
-import { ApiError, type Client, type ClientOptions, clientOf, remote } from '../client';
+import { type Client, type ClientOptions, clientOf, remote } from '../client';
 import { indent, type Lines, print, show, table, tell, warn } from '../output';
 import { readPolicy } from '../policy-file';
 import { yamlLines } from '../yaml-lines';
@@ -78,16 +78,9 @@ async function dryRun(client: Client, policy: Policy, options: ClientOptions): P
 
 async function apply(client: Client, policy: Policy, options: ApplyOptions): Promise<void> {
   if (options.dryRun) return dryRun(client, policy, options);
-  const previewed = await preview(client, policy).catch((error) => {
-    // An older back end has no dry run.
-    if (error instanceof ApiError && error.status === 404) return undefined;
-    throw error;
-  });
+  const { items, notes } = await preview(client, policy);
   const applied = await client.call<Policy>('PUT', '/v1/policy', policy);
-  const { items = [], notes = [] } = previewed ?? {};
-  const [version] = previewed
-    ? (await client.call<Page<VersionView>>('GET', '/v1/policy/versions', undefined, { limit: 1 })).items
-    : [];
+  const [version] = (await client.call<Page<VersionView>>('GET', '/v1/policy/versions', undefined, { limit: 1 })).items;
   show(
     options,
     applied,

@@ -11,7 +11,7 @@ import { reasonOption } from './options';
 const pathOf = (id: string): string => `/v1/rollouts/${encodeURIComponent(id)}`;
 
 function rolloutNote(rollout: RolloutView): Lines {
-  const { id, verb, by, at, phase, reason, waves = [], partial = [], leftOut } = rollout;
+  const { id, verb, by, at, phase, reason, waves = [], partial, leftOut } = rollout;
   const rows = waves.map(({ name, clusters, states }) => [name, tally(states), some(clusters)]);
   return paragraphs([
     [`${id}  ${phase}  ${verb} by ${by}, ${age(at)} ago`, reason || undefined],

@@ -145,6 +145,20 @@ describe('policy', () => {
   });
 });
 
+test('a missing route is told apart from a missing record', async () => {
+  const fleetmend = await startFleetmend(['serve']);
+  const env = { FLEETMEND_URL: `${fleetmend.url}/elsewhere`, FLEETMEND_TOKEN: 'any' };
+  for (const args of [
+    ['incident', 'list', '--group'],
+    ['policy', 'apply', policyFile({ graceSeconds: 7 })],
+  ])
+    expect(await cli(args, { env })).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/has no route .* Upgrade the back end/),
+    });
+  expect((await fleetmend.cli('rollout', 'show', 'none')).stderr).toContain('There is no rollout');
+});
+
 describe('one clear message, and no stack trace, for', () => {
   const run = (kubeconfig, ...more) => ['run', '--kubeconfig', kubeconfig, '--data-dir', scratchFolder(), ...more];
   const unreachable = async () =>
