@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { packageService, provision, startMoto } from '../lab/aws';
 import { ALL_REPAIRS, CHART, helm, installChart, startChartsAgent } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
-import { ADMIN_TOKEN, apiAt, cleanEnv, cli, startFleetmend, startForwarder } from '../lab/fleetmend';
+import { ADMIN_TOKEN, apiAt, cleanEnv, cli, policyFile, startFleetmend, startForwarder } from '../lab/fleetmend';
 import { decoded } from '../lab/kube-api';
 import { isAllowed, startLambdas } from '../lab/lambda';
 import { cleanUp, eventually, mustRun, ROOT, scratchFolder, sleep } from '../lab/processes';
@@ -109,20 +109,44 @@ test('its data is backed up and restored, its chart is upgraded, and its cluster
   const [node, ...args] = oldCommand(...add);
   await mustRun(node, args, { env: cleanEnv({ FLEETMEND_URL: first.url, FLEETMEND_TOKEN: ADMIN_TOKEN }) });
   const { data } = await plane.admin.get('Secret', 'fleetmend', 'fleetmend-forwarder');
-  await oldForwarder(first.url, decoded(data.token));
+  const forwarder = await oldForwarder(first.url, decoded(data.token));
   const goOn = await stageFaults(first);
+
+  const [policy, [{ id }]] = [await first.call('GET', '/v1/policy'), await first.incidents('state=awaiting-approval')];
+  for (const args of [
+    ['policy', 'apply', policyFile({ graceSeconds: 7 })],
+    ['incident', 'list', '--group'],
+    ['incident', 'approve', id],
+    ['cluster', 'show', 'lab'],
+  ])
+    expect(await first.cli(...args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Upgrade the back end first'),
+    });
+  expect(await first.call('GET', '/v1/policy')).toEqual(policy);
 
   const dataDir = join(scratchFolder(), 'backup');
   expect(await cli(['backup', dataDir, '--data-dir', first.dataDir])).toMatchObject({ code: 0 });
   await first.process.stop('SIGTERM');
   const second = await startFleetmend(['serve', '--port', new URL(first.url).port], { dataDir });
-  const upgrade = ['upgrade', 'fleetmend', CHART, '--reuse-values', '--kubeconfig', plane.kubeconfig];
-  expect(await helm(upgrade)).toMatchObject({ code: 0, stderr: '' });
+  const upgradeWith = (flag) => ['upgrade', 'fleetmend', CHART, flag, '--kubeconfig', plane.kubeconfig];
+  for (const values of [{}, { agent: { enabled: true } }])
+    expect(await helm(upgradeWith('--reuse-values'), values)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('use --reset-then-reuse-values'),
+    });
+  expect(await helm(upgradeWith('--reset-then-reuse-values'))).toMatchObject({ code: 0, stderr: '' });
+  // The upgraded chart replaces the forwarder's pod.
+  await forwarder.process.stop();
+  await startForwarder(plane.kubeconfig, second.url, decoded(data.token));
   await second.call('POST', '/v1/resume', {});
   await goOn(second);
 
   const goOnAgain = await stageFaults(second);
-  expect(await helm(upgrade, { agent: { enabled: true, mode: 'enforce' } })).toMatchObject({ code: 0, stderr: '' });
+  expect(await helm(upgradeWith('--reuse-values'), { agent: { enabled: true, mode: 'enforce' } })).toMatchObject({
+    code: 0,
+    stderr: '',
+  });
   expect(await second.cli(...add)).toMatchObject({ code: 0 });
   await startChartsAgent(plane);
   await goOnAgain(second);
