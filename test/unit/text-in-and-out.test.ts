@@ -91,12 +91,12 @@ describe('text from outside stays text', () => {
   test('in what a back end answers, and YAML and JSON keep their values', async () => {
     const fix = { note: ODD, yaml: stringify(object('Role', `shop/${ODD}`, { last: `${ODD}\n` })) };
     const answers = {
-      '/v1/incidents/one': { fix },
+      '/v1/incidents/one': { fix, rejections: [] },
       '/v1/audit': { items: [{ by: ODD, reason: ODD }] },
       '/v1/me': { name: ODD, scopes: [], teams: [] },
     };
     const server = createServer(({ url }, response) =>
-      response.writeHead(answers[url] ? 200 : 404).end(JSON.stringify(answers[url] ?? { detail: ODD })),
+      response.writeHead(answers[url] ? 200 : 500).end(JSON.stringify(answers[url] ?? { detail: ODD })),
     );
     const env = { FLEETMEND_URL: `http://127.0.0.1:${await listening(server)}`, FLEETMEND_TOKEN: 'a' };
     const printed = {};
