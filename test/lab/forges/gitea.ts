@@ -1,4 +1,4 @@
-import { chownSync, copyFileSync, writeFileSync } from 'node:fs';
+import { chownSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { dirname, join } from 'node:path';
 import { eventually, freePort, mustRun, scratchFolder, start } from '../processes';
@@ -28,9 +28,20 @@ ENABLED = false
 ENABLED = false
 [actions]
 ENABLED = false
+[queue]
+TYPE = channel
+[git.config]
+core.hooksPath = ${folder}/hooks
 [log]
 LEVEL = Warn
 `;
+
+/**
+ * Gitea's own hooks start it three times for each push, which takes most of a test's time. Only the last start is
+ * needed: it records the push. The first two guard protected branches and refs/pull, which no test pushes to.
+ */
+const postReceive = (program, config) =>
+  `#!/bin/sh\n[ "$GITEA_INTERNAL_PUSH" = true ] || exec ${program} hook --config=${config} post-receive\n`;
 
 /** A real Gitea, with the account `ops`. */
 export async function startGitea() {
@@ -44,8 +55,10 @@ export async function startGitea() {
   ];
   copyFileSync(tool('gitea'), program);
   writeFileSync(config, settings(folder, port, user));
+  mkdirSync(join(folder, 'hooks'));
+  writeFileSync(join(folder, 'hooks/post-receive'), postReceive(program, config), { mode: 0o755 });
   if (account) for (const path of [folder, config]) chownSync(path, account.uid, account.gid);
-  // Each push starts Gitea three more times, as Git's hooks, and collecting garbage is much of a start.
+  // Each push starts Gitea again, and collecting garbage is much of a start.
   const memory = { GOGC: 'off', GOMEMLIMIT: '400MiB' };
   const env = { PATH: `${dirname(tool('git'))}:${process.env.PATH}`, HOME: folder, USER: user, ...memory };
   const options = { ...account, cwd: folder, env };
