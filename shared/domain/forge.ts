@@ -34,6 +34,8 @@ export interface Pull {
   number: number;
   url: string;
   state: 'open' | 'merged' | 'closed';
+  /** The branch that it goes into. A person can change that. */
+  base: string;
   head: string;
   body: string;
   hasConflicts: boolean;
@@ -45,7 +47,7 @@ export interface Forge {
   head(branch: string): Promise<string | undefined>;
   read(path: string, commit: string): Promise<RepositoryFile | undefined>;
   commit(commit: Commit): Promise<{ id: string; parent?: string }>;
-  /** The number of a branch's pull request, in any state. */
+  /** The number of a branch's pull request, in any state and never from a fork. Only Gitea needs it to go into `base`. */
   findPull(branch: string, base: string): Promise<number | undefined>;
   /** Nothing if it has been deleted. */
   getPull(number: number): Promise<Pull | undefined>;

@@ -1,4 +1,8 @@
 import { parseAllDocuments } from 'yaml';
+import { BACKUP } from '../../cli/host/backup';
+import { setPaused } from '../../shared/domain/fleet/pauses';
+import { keyOfDestination } from '../../shared/domain/policy/git';
+import { spend } from '../../shared/domain/store/allowances';
 import { startControlPlane } from '../lab/control-plane';
 import { frontOf } from '../lab/forges/front';
 import { startGitea } from '../lab/forges/gitea';
@@ -60,6 +64,21 @@ async function onlyPull() {
   return pulls[0];
 }
 const alerts = () => shop.listed('repair=git&state=needs-human');
+const writes = () => front.calls.filter(({ method }) => method !== 'GET');
+const states = async () => (await repo.pulls()).map(({ state }) => state);
+
+/** Starts a paused back end that has the cluster and the policy, as a backup from before any fault has. */
+async function restore() {
+  shop = workshop({ env });
+  await shop.register(plane);
+  await policy();
+  await setPaused(shop.ports, '*', true, BACKUP);
+  front.calls.length = 0;
+}
+async function resume(body = {}) {
+  await shop.call('POST', '/v1/resume', body);
+  await shop.settle(31_000);
+}
 
 describe.each([
   ['a real Gitea', async () => gitea],
@@ -184,6 +203,71 @@ describe.each([
     expect(await onlyPull()).toMatchObject({ state: 'closed', body: expect.stringContaining('fleetmend closed this') });
   });
 
+  test('after a restore, the open one is taken up, the closed one is a rejection, and a new one waits', async () => {
+    const accounts = ['app', 'refused', 'fresh'];
+    for (const account of accounts.slice(1)) await stage.account(namespace, account);
+    const { pullRequest: first } = await deny();
+    await deny('pods', { account: 'refused' });
+    const [open, closed] = await repo.pulls();
+    await repo.close(closed);
+    await repo.deleteBranch(closed);
+
+    await restore();
+    const found = [];
+    for (const account of accounts) found.push(await deny('pods', { account }));
+    expect(found).toMatchObject([
+      { state: 'observed', pullRequest: { state: 'open', url: first.url } },
+      { state: 'rejected', pullRequest: { state: 'closed', url: expect.stringMatching(/\/2$/) } },
+      { state: 'observed', pullRequest: { state: 'pending', problem: expect.stringContaining('pause') } },
+    ]);
+    await deny('services');
+    await later(found[0]);
+    expect(writes()).toEqual([]);
+
+    await resume();
+    expect([await states(), await resourcesIn(open)]).toEqual([
+      ['open', 'closed', 'open'],
+      ['pods', 'services'],
+    ]);
+    expect((await shop.show(found[2])).pullRequest.problem).toBeUndefined();
+  });
+
+  test('after a restore, neither one that fleetmend closed nor one that was merged is a rejection', async () => {
+    await shop.decide('reject', await deny());
+    await restore();
+    const incident = await deny();
+    expect(await states()).toEqual(['closed']);
+    await resume();
+    expect(await states()).toEqual(['closed', 'open']);
+
+    await repo.merge((await repo.pulls())[1]);
+    await restore();
+    await deny();
+    await resume();
+    expect(await shop.show(incident)).toMatchObject({ rejections: [], pullRequest: { state: 'merged' } });
+    expect(writes()).toEqual([]);
+  });
+
+  test('one that is merged into another branch is not merged, and a person can ask for a new one', async () => {
+    const incident = await deny();
+    const pull = await onlyPull();
+    await repo.branchOff('staging');
+    await repo.retarget(pull, 'staging');
+    await repo.merge(pull);
+    expect(await later(incident)).toMatchObject({
+      state: 'needs-human',
+      reason: expect.stringContaining('was merged into staging, and not into main'),
+      rejections: [],
+      pullRequest: { state: 'refused' },
+    });
+    await later(incident, 180);
+    expect([await states(), (await shop.only('rbac')).fixMergedAt]).toEqual([['merged'], undefined]);
+
+    await shop.call('POST', `/v1/incidents/${incident.id}/pull-request`, {});
+    expect(await later(incident)).toMatchObject({ state: 'observed', pullRequest: { state: 'open' } });
+    expect(await resourcesIn((await repo.pulls())[1])).toEqual(['pods']);
+  });
+
   test('a refused token is one alert, holds up no repair, and is never shown', async () => {
     env.FLEETMEND_GIT_TOKEN = 'not-the-token';
     await policy('approve');
@@ -199,6 +283,108 @@ describe.each([
     env.FLEETMEND_GIT_TOKEN = forge.token;
     await later(both[0]);
     expect([(await repo.pulls()).length, await alerts()]).toEqual([2, []]);
+  });
+});
+
+describe.each([
+  ['GitHub', startGitHub],
+  ['GitLab', startGitLab],
+])('after a restore, on a stand-in for %s', (_, start) => {
+  beforeEach(async () => {
+    forge = await start();
+    await begin();
+    await deny();
+  });
+
+  test('one that was merged into another branch is found', async () => {
+    const pull = await onlyPull();
+    await repo.branchOff('staging');
+    await repo.retarget(pull, 'staging');
+    await repo.merge(pull);
+    await restore();
+    expect((await deny()).pullRequest.problem).toContain('was merged into staging');
+  });
+
+  test("a fork's pull request from a branch of the same name is not taken for fleetmend's", async () => {
+    repo.bare.pulls.push({ ...(await onlyPull()), number: 2, state: 'closed', isFromFork: true });
+    await restore();
+    expect((await deny()).pullRequest).toMatchObject({ state: 'open', url: expect.stringMatching(/\/1$/) });
+  });
+});
+
+describe('on a stand-in for GitHub', () => {
+  beforeEach(async () => {
+    forge = await startGitHub();
+    await begin();
+  });
+
+  test('the pause of one cluster holds its fix, and neither that of another nor a rejection', async () => {
+    await shop.register(plane, 'second');
+    await shop.call('POST', '/v1/pause', { cluster: 'second' });
+    await deny('pods', { cluster: 'second' });
+    const incident = await deny();
+    const pull = await onlyPull();
+    const folders = async () => (await addedIn(pull)).map(([path]) => path.split('/')[1]);
+    expect(await folders()).toEqual(['lab']);
+    await resume({ cluster: 'second' });
+    expect(await folders()).toEqual(['lab', 'second']);
+    await shop.call('POST', '/v1/pause', {});
+    await shop.decide('reject', incident);
+    expect(await folders()).toEqual(['second']);
+  });
+
+  test('a long pause costs few calls, and a conflict waits for its end', async () => {
+    await stage.account(namespace, 'other');
+    const incident = await deny();
+    await deny('pods', { account: 'other' });
+    await shop.call('POST', '/v1/pause', {});
+    front.calls.length = 0;
+    await repo.merge((await repo.pulls())[1]);
+    await deny('services');
+    for (const minutes of [11, 60]) await later(incident, minutes);
+    const { length } = front.calls;
+    for (let round = 0; round < 10; round++) await later(incident, 0.6);
+    expect(front.calls).toHaveLength(length);
+    for (let round = 0; round < 2; round++) await later(incident);
+    expect(writes()).toEqual([]);
+    await resume();
+    for (let round = 0; round < 2; round++) await later(incident);
+    expect(await states()).toEqual(['closed', 'merged', 'open']);
+  });
+
+  test('one that fleetmend closed and a person reopened is rejected by closing it again', async () => {
+    const incident = await deny();
+    await shop.decide('reject', incident);
+    await repo.reopen(await onlyPull());
+    expect((await shop.cli('incident', 'pull-request', incident.id)).stdout).toMatch(/is open: .*\/1$/m);
+    await repo.close(await onlyPull());
+    expect([(await later(incident)).state, await states()]).toEqual(['rejected', ['closed']]);
+  });
+
+  test("one that is over the hour's budget is opened once there is room", async () => {
+    const { git } = await shop.call('GET', '/v1/policy');
+    await spend(shop.ports, [{ id: `pull-requests/${keyOfDestination(git[0])}`, perHour: 20 }], 20);
+    const incident = await deny();
+    expect([(await later(incident, 55)).pullRequest.state, writes()]).toEqual(['pending', []]);
+    expect((await later(incident)).pullRequest.state).toBe('open');
+  });
+
+  test('the claim of a worker of the last release runs out, and its work is then done', async () => {
+    front.before = () => ({ status: 502 });
+    const incident = await deny();
+    front.before = undefined;
+    const [row] = (await shop.ports.store.list('pull-requests', { limit: 1 })).items;
+    const record = {
+      id: row.id,
+      changedAt: shop.ports.now(),
+      failures: 0,
+      claimedUntil: shop.ports.now() + 2 * MINUTE,
+    };
+    const due = { notify: record.claimedUntil };
+    const stored = { collection: 'pull-requests', id: row.id, value: { format: 1, record }, due };
+    await shop.ports.store.put(stored, row.version);
+    expect((await later(incident, 1)).pullRequest.state).toBe('pending');
+    expect((await later(incident, 2)).pullRequest.state).toBe('open');
   });
 });
 

@@ -18,6 +18,7 @@ const pullSchema = numberSchema.extend({
   mergeable: z.boolean().nullish(),
   draft: z.boolean().nullish(),
   body: z.string().nullish(),
+  base: z.object({ ref: z.string() }),
   head: shaSchema,
 });
 
@@ -32,9 +33,9 @@ export const githubLike = (api: Api, repo: string): Pick<Forge, 'read' | 'getPul
   async getPull(number) {
     const found = await api.find(`${repo}/pulls/${number}`, pullSchema);
     if (!found) return undefined;
-    const { html_url: url, state, merged, mergeable, draft, body, head } = found;
+    const { html_url: url, state, merged, mergeable, draft, body, base, head } = found;
     return {
-      ...{ number, url, head: head.sha, body: body ?? '' },
+      ...{ number, url, base: base.ref, head: head.sha, body: body ?? '' },
       state: merged ? 'merged' : state === 'open' ? 'open' : 'closed',
       // Gitea calls a draft unmergeable.
       hasConflicts: mergeable === false && !draft,

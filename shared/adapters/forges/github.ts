@@ -84,8 +84,8 @@ export function github(repository: Repository, secret: string, env: Env): Forge 
       else await api.call('PATCH', `${repo}/git/refs/heads/${encodePath(branch)}`, refSchema, { sha, force: false });
       return { id: sha, parent };
     },
-    async findPull(branch, base) {
-      const query = new URLSearchParams({ head: `${name.split('/')[0]}:${branch}`, base, state: 'all' });
+    async findPull(branch) {
+      const query = new URLSearchParams({ head: `${name.split('/')[0]}:${branch}`, state: 'all' });
       return (await api.call('GET', `${repo}/pulls?${query}`, z.array(numberSchema)))[0]?.number;
     },
   };

@@ -6,9 +6,11 @@ import { apiAt, linkSchema, textIn } from './api';
 const commitSchema = z.object({ id: z.string(), parent_ids: z.array(z.string()) });
 const fileSchema = z.object({ content: z.string(), last_commit_id: z.string() });
 const iidSchema = z.object({ iid: z.int() });
+const listedSchema = iidSchema.extend({ source_project_id: z.int().nullable(), target_project_id: z.int() });
 const mergeRequestSchema = z.object({
   web_url: linkSchema,
   state: z.string(),
+  target_branch: z.string(),
   sha: z.string().nullish(),
   description: z.string().nullish(),
   has_conflicts: z.boolean().nullish(),
@@ -45,16 +47,17 @@ export function gitlab({ url, name }: Repository, token: string, env: Env): Forg
       });
       return { id: made.id, parent: made.parent_ids[0] };
     },
-    async findPull(branch, base) {
-      const query = new URLSearchParams({ source_branch: branch, target_branch: base, state: 'all' });
-      return (await api.call('GET', `${requests}?${query}`, z.array(iidSchema)))[0]?.iid;
+    async findPull(branch) {
+      const query = new URLSearchParams({ source_branch: branch, state: 'all' });
+      const found = await api.call('GET', `${requests}?${query}`, z.array(listedSchema));
+      return found.find((each) => each.source_project_id === each.target_project_id)?.iid;
     },
     async getPull(number) {
       const found = await api.find(`${requests}/${number}`, mergeRequestSchema);
       if (!found) return undefined;
-      const { web_url: url, state, sha, description, has_conflicts } = found;
+      const { web_url: url, state, target_branch: base, sha, description, has_conflicts } = found;
       return {
-        ...{ number, url, head: sha ?? '', body: description ?? '', hasConflicts: has_conflicts === true },
+        ...{ number, url, base, head: sha ?? '', body: description ?? '', hasConflicts: has_conflicts === true },
         // It is "locked" while it is being merged.
         state: state === 'merged' || state === 'closed' ? state : 'open',
       };

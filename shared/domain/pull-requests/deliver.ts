@@ -8,6 +8,7 @@ import { keyOfDestination, repositoryOf } from '../policy/git';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts, NotifyPorts } from '../ports';
 import { type Claiming, claimField, type Held, whileClaimed } from '../store/claim';
+import { PAUSE_CHECK_MS, readPauses } from './paused';
 import { isDue, type PullRequest, pullRequests } from './pull-request';
 import { membersOf, type Progress, takeTurn, tell } from './turn';
 
@@ -15,7 +16,7 @@ const CLAIMING: Claiming<PullRequest> = {
   ...claimField(),
   records: pullRequests,
   lastsMs: 2 * MINUTE,
-  take: (record, now) => (isDue(record, now) ? { ...record, isOutdated: undefined } : undefined),
+  take: (record, now) => (isDue(record, now) ? { ...record, isOutdated: undefined, pause: undefined } : undefined),
 };
 const PATIENCE: Patience = {
   pauseMs: { first: 2 * SECOND, longest: 5 * MINUTE },
@@ -44,7 +45,11 @@ async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> 
   const finish = (changes: (current: PullRequest) => Partial<PullRequest>): Promise<void> =>
     held.save((current) => ({ ...current, ...changes(current), claim: undefined }));
   // After a crash, sync again.
-  const isOutdated = Boolean(before.isOutdated || before.claim);
+  const hasNews = Boolean(before.isOutdated || before.claim);
+  const { pause, pollAt = 0 } = before;
+  if (pause && !hasNews && pollAt > ports.now() && (await readPauses(ports))(pause))
+    return finish(() => ({ pause: { ...pause, checkAt: ports.now() + PAUSE_CHECK_MS } }));
+  const isOutdated = hasNews || Boolean(before.isWaiting);
   const destination = (await currentPolicy(ports)).git?.find((each) => id.endsWith(`-${keyOfDestination(each)}`));
   try {
     const progress = destination
@@ -62,12 +67,13 @@ async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> 
     const reason = destination ? 'The forge answers again.' : 'The policy no longer names this repository.';
     const ended = await endFailures(ports, before, alertOf(id), reason);
     const now = ports.now();
-    await finish(({ number, changedAt, isOutdated: hasNews }) => ({
+    await finish(({ number, changedAt, isOutdated: hasMoreNews }) => ({
       ...ended,
-      isOutdated: hasNews || progress !== 'done',
+      isOutdated: hasMoreNews || progress === 'more' || progress === 'later',
+      isWaiting: progress === 'waiting' || undefined,
       changedAt: progress === 'more' ? now : changedAt,
       retryAt: progress === 'later' ? now + SHORT_WAIT : undefined,
-      pollAt: number && destination ? nextPoll(changedAt, now) : undefined,
+      pollAt: (number || progress === 'waiting') && destination ? nextPoll(changedAt, now) : undefined,
     }));
   } catch (thrown) {
     if (thrown instanceof LeaseLost || !destination) throw thrown;

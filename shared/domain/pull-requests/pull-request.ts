@@ -1,3 +1,4 @@
+import { earliest } from '../../util/time';
 import type { Failing } from '../alerts/failed-delivery';
 import type { CorePorts } from '../ports';
 import type { Claim } from '../store/claim';
@@ -18,8 +19,10 @@ export interface PullRequest extends Failing {
   ownHead?: string;
   /** The head at which the forge last said that it has conflicts. It may say so while it is still finding out. */
   conflictAt?: string;
-  /** Set before fleetmend closes it, so that this is not taken for a person's No. */
+  /** Whether fleetmend is closing it, which is no rejection. If this is unset, a note in its description tells. */
   isClosing?: boolean;
+  /** The number of the last pull request whose end has been dealt with. */
+  lastEnded?: number;
   /** The address of the last one, if a person closed that. Policy alone then opens no other. */
   rejectedIn?: string;
 
@@ -29,12 +32,16 @@ export interface PullRequest extends Failing {
   isOutdated?: boolean;
   /** When to see next whether it has been merged or closed. */
   pollAt?: number;
+  /** Set while some news waits for a pause to end or for the budget. It is tried again at each poll. */
+  isWaiting?: boolean;
+  /** A paused cluster that it waits for, and when to see next whether that has been resumed. */
+  pause?: { cluster: string; checkAt: number };
   claim?: Claim;
   retryAt?: number;
 }
 
-const dueAt = ({ claim, retryAt, isOutdated, changedAt, pollAt }: PullRequest): number | undefined =>
-  claim?.until ?? retryAt ?? (isOutdated ? changedAt : pollAt);
+const dueAt = ({ claim, retryAt, isOutdated, changedAt, pollAt, pause }: PullRequest): number | undefined =>
+  claim?.until ?? retryAt ?? (isOutdated ? changedAt : earliest(pollAt, pause?.checkAt));
 
 export const isDue = (record: PullRequest, now: number): boolean => (dueAt(record) ?? Infinity) <= now;
 

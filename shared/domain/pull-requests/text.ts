@@ -2,7 +2,7 @@ import { describeScope, pathOf } from '../../engine/kube';
 import { risksOf } from '../../engine/repairs/rbac/describe';
 import { rulesByScope } from '../../engine/repairs/rbac/rules';
 import { describeRule } from '../../engine/steps/plan';
-import { counted, distinct, randomId } from '../../util/text';
+import { counted, distinct } from '../../util/text';
 import { descriptionOf } from '../incident/description';
 import { rightsGivenIn, wantedInGit } from '../incident/git-fix';
 import type { Incident } from '../incident/incident';
@@ -33,8 +33,12 @@ const evidenceOf = ({ evidence }: Incident): string[] =>
 const nameOf = ({ target }: Incident): string => asPathStep(`${target.namespace}-${target.name}`.slice(0, 80));
 export const stemOf = (incident: Incident): string => `fleetmend-${nameOf(incident)}-${incident.fingerprint}`;
 
-/** The last part is new each time, so that no earlier branch or pull request is taken for this one. */
-export const newBranchFor = (incident: Incident): string => `fleetmend/${nameOf(incident)}-${randomId()}`;
+/** The names of a fault's branches are counted from 1, so that a store that never knew them can find them. */
+export const branchFor = (incident: Incident, id: string, count: number): string =>
+  `fleetmend/${nameOf(incident)}-${id}-${count}`;
+
+/** The description of a pull request that fleetmend has closed begins with these words. */
+export const CLOSING_NOTE = '**fleetmend closed this, because';
 
 export function titleOf({ repair, target: { kind, namespace = '', name } }: Incident): string {
   const object = `${kind} ${asPathStep(namespace)}/${asPathStep(name.slice(0, 120))}`;

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
 import { collect, describeRef, refOf } from '../../engine/kube';
-import { distinct } from '../../util/text';
+import { plain } from '../../util/text';
 import { HOUR, MINUTE } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
@@ -14,10 +14,12 @@ import type { Destination } from '../policy/git';
 import { keyOfDestination } from '../policy/git';
 import type { CorePorts } from '../ports';
 import { spend } from '../store/allowances';
+import { chooseBranch } from './branches';
 import type { FolderOutcome } from './files';
 import { changesIn } from './files';
+import { hasRejectedFixInGit, PAUSE_CHECK_MS, readPauses } from './paused';
 import type { PullRequest } from './pull-request';
-import { bodyOf, newBranchFor, stemOf, titleOf, withBody, withWarnings } from './text';
+import { bodyOf, CLOSING_NOTE, stemOf, titleOf, withBody, withWarnings } from './text';
 
 /** The most that one turn handles, so that it ends within a function's time. */
 const STRIDE = { incidents: 100, folders: 20 };
@@ -34,8 +36,8 @@ interface Turn {
   save(changes: Partial<PullRequest>): Promise<void>;
 }
 
-/** `more` goes on at once, and `later` after a pause. */
-export type Progress = 'done' | 'more' | 'later';
+/** `more` goes on at once, `later` in a moment, and `waiting` at the next poll. */
+export type Progress = 'done' | 'more' | 'later' | 'waiting';
 
 type Changes = Pick<PullRequestLink, 'state'> & Partial<PullRequestLink>;
 
@@ -53,6 +55,7 @@ export const membersOf = (ports: CorePorts, id: string): Promise<Incident[]> =>
 
 const stateOf = ({ pullRequest }: Incident): string | undefined => pullRequest?.state;
 const folderIn = ({ pullRequest }: Incident): string => pullRequest?.folder ?? '';
+const foldersOf = (member: Incident): string[] => [member.pullRequest?.formerFolder ?? [], folderIn(member)].flat();
 
 export async function tell(
   ports: CorePorts,
@@ -71,18 +74,22 @@ export async function tell(
 }
 
 /** Tells its incidents that it was merged or closed, and then forgets it. */
-async function end(
-  { ports, record, save }: Turn,
-  { state, url: given }: Pick<Pull, 'state'> & Partial<Pull>,
-): Promise<Progress> {
-  const isRejected = state === 'closed' && !record.isClosing;
+async function end({ ports, destination, record, save }: Turn, pull: Pull | undefined): Promise<Progress> {
+  // A deleted pull request counts as closed.
+  const { state = 'closed', base, body = '' } = pull ?? {};
+  const isRejected = state === 'closed' && !(record.isClosing ?? body.startsWith(CLOSING_NOTE));
+  const isMergedElsewhere = state === 'merged' && base !== destination.branch;
   const members = (await membersOf(ports, record.id)).filter(
-    (each) => stateOf(each) === 'open' || (isRejected && stateOf(each) === 'pending'),
+    (each) => stateOf(each) === 'open' || ((isRejected || isMergedElsewhere) && isAheadOfGit(each)),
   );
-  const url = given ?? members.find(({ pullRequest }) => pullRequest?.url)?.pullRequest?.url;
-  // A No waits for a run to end.
+  const url = pull?.url ?? members.find(({ pullRequest }) => pullRequest?.url)?.pullRequest?.url;
+  // A rejection waits for a run to end.
   const ready = members.filter((each) => !isRejected || each.state !== 'repairing');
   await tell(ports, ready, (member) => {
+    if (isMergedElsewhere) {
+      const problem = `${url} was merged into ${plain(base ?? '')}, and not into ${destination.branch}. Bring it over, or ask for a new one.`;
+      return { state: 'refused', url, problem };
+    }
     if (state === 'merged' || isRejected) return { state, url };
     return wantedInGit(member).length > 0
       ? { state: 'pending', url: undefined }
@@ -90,20 +97,22 @@ async function end(
   });
   if (ready.length > STRIDE.incidents) return 'more';
   if (ready.length < members.length) return 'later';
-  await save({ ...NO_BRANCH, rejectedIn: isRejected ? url : undefined });
+  const lastEnded = Math.max(record.lastEnded ?? 0, record.number ?? 0);
+  await save({ ...NO_BRANCH, lastEnded, rejectedIn: isRejected ? url : undefined });
   return 'more';
 }
 
 async function close({ forge, save }: Turn, { number, body }: Pull, why: string): Promise<Progress> {
   await save({ isClosing: true });
-  const note = `**fleetmend closed this, because ${why}.**`;
+  const note = `${CLOSING_NOTE} ${why}.**`;
   await forge.editPull(number, { body: body.startsWith(note) ? body : `${note}\n\n${body}`, close: true });
   return 'more';
 }
 
 /** Two faults' lines in one kustomization conflict. A push is never forced, so a branch that is all fleetmend's is made anew. */
 async function isOvertaken({ ports, forge, destination, record, save }: Turn, pull: Pull): Promise<boolean> {
-  const conflictAt = pull.hasConflicts && pull.head === record.ownHead ? pull.head : undefined;
+  const isOwn = pull.head === record.ownHead && pull.base === destination.branch;
+  const conflictAt = pull.hasConflicts && isOwn ? pull.head : undefined;
   if (conflictAt === record.conflictAt)
     return conflictAt !== undefined && (await forge.head(destination.branch)) !== record.startedAt;
   await save({ conflictAt, ...(conflictAt && { changedAt: Math.max(record.changedAt, ports.now() - MINUTE) }) });
@@ -127,7 +136,7 @@ async function mayOpen({ ports, record, destination }: Turn, members: Incident[]
     { summary, advice: 'Further ones wait. Look for one workload that is denied in many ways.' },
     HOUR,
   );
-  return 'later';
+  return 'waiting';
 }
 
 async function commit(
@@ -162,27 +171,46 @@ async function headOfBase({ forge, destination }: Turn): Promise<string> {
   );
 }
 
+/** Tells the incidents that have no pull request yet why they wait, and has the end of the pause looked for. */
+async function waitForResume({ ports, save }: Turn, members: Incident[], pull: Pull | undefined): Promise<Progress> {
+  if (!members[0]) return 'done';
+  const problem = 'It waits for the pause to end.';
+  const untold = members.filter((each) => stateOf(each) === 'pending' && each.pullRequest?.problem !== problem);
+  await tell(ports, untold, () => ({ state: 'pending', problem, url: pull?.url }));
+  await save({ pause: { cluster: members[0].cluster, checkAt: ports.now() + PAUSE_CHECK_MS } });
+  return 'waiting';
+}
+
 /** Commits the next stride of folders whose incidents have news, and opens or rewrites the pull request. */
 async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
   const { ports, forge, destination, record, save } = turn;
   const all = await membersOf(ports, record.id);
-  const ahead = all.filter(isAheadOfGit);
-  const [lead] = ahead;
+  const [lead, ...others] = all.filter(isAheadOfGit);
   if (!lead) return 'done';
+  const { branch, number } = record.branch
+    ? { branch: record.branch }
+    : await chooseBranch(forge, destination.branch, record, [lead, ...others]);
+  if (number) return save({ branch, number, rejectedIn: undefined }).then(() => 'more');
+
+  const isPaused = await readPauses(ports);
+  const mustWait = (each: Incident): boolean =>
+    isPaused(each) && wantedInGit(each).length > 0 && !hasRejectedFixInGit(each);
+  const paused = [lead, ...others].filter(mustWait);
+  const active = [lead, ...others].filter((each) => !paused.includes(each));
+  // A paused cluster can join an open pull request that holds its fix already, because that writes nothing.
+  const ahead = before ? [...active, ...paused] : active;
+  if (ahead.length === 0) return waitForResume(turn, paused, before);
   const isHeld = (member: Incident): boolean =>
     (stateOf(member) === 'open' || ahead.includes(member)) && wantedInGit(member).length > 0;
   const held = all.filter(isHeld);
   if (before && held.length === 0 && before.head === record.ownHead)
     return close(turn, before, 'its fix was rejected or undone');
   const permit = record.branch || held.length === 0 || (await mayOpen(turn, ahead));
-  if (permit === 'later' || permit === 'more') return permit;
-  const branch = record.branch ?? newBranchFor(lead);
+  if (permit === 'later' || permit === 'more' || permit === 'waiting') return permit;
   if (!record.branch) await save({ branch, rejectedIn: undefined });
 
   const [base, tip] = [await headOfBase(turn), await forge.head(branch)];
-  const folders = [
-    ...new Set(ahead.flatMap((each) => [each.pullRequest?.formerFolder ?? [], folderIn(each)].flat())),
-  ].slice(0, STRIDE.folders);
+  const folders = [...new Set(ahead.flatMap(foldersOf))].slice(0, STRIDE.folders);
   const outcomeIn = async (folder: string): Promise<[string, FolderOutcome]> => {
     const objects = held.filter((each) => folderIn(each) === folder).flatMap(wantedInGit);
     const manifests = [...new Map(objects.map((each) => [describeRef(refOf(each)), each])).values()];
@@ -192,6 +220,13 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
     return [folder, await changesIn(forge, { folder, stem: stemOf(lead), manifests, wasSent, base, tip })];
   };
   const outcomes = new Map(await pMap(folders, outcomeIn, { concurrency: CALLS_AT_ONCE }));
+  // Nothing is written in a paused cluster's folders, unless a rejected fix has to come out of them.
+  const urgent = ahead.filter(hasRejectedFixInGit).flatMap(foldersOf);
+  for (const pair of before ? paused.map(foldersOf) : [])
+    if (pair.some((folder) => outcomes.get(folder)?.files.length && !urgent.includes(folder)))
+      for (const folder of pair) outcomes.delete(folder);
+  const served = ahead.filter((each) => foldersOf(each).every((folder) => outcomes.has(folder)));
+  if (served.length === 0) return waitForResume(turn, paused, before);
   const files = [...outcomes.values()].flatMap((outcome) => outcome.files);
   if (files.length > 0) await commit(turn, branch, lead, files, { base, tip });
 
@@ -208,51 +243,36 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
   const stranded = ahead.filter((each) => !held.includes(each) && outcomes.get(folderIn(each))?.problem);
   const isDescribed = shown.length > 0 || stranded.length === 0;
   const rewritten = pull && withWarnings(isDescribed ? withBody(pull.body, body) : pull.body, stranded);
-  if (pull && before && rewritten && rewritten !== pull.body) await forge.editPull(pull.number, { body: rewritten });
+  const mayEdit = before && served.some((each) => active.includes(each));
+  if (pull && mayEdit && rewritten && rewritten !== pull.body) await forge.editPull(pull.number, { body: rewritten });
   if (!pull) await save(NO_BRANCH);
 
-  await tell(
-    ports,
-    ahead.filter((each) => outcomes.has(folderIn(each))),
-    (member) => {
-      const { state = 'refused', problem } = outcomes.get(folderIn(member)) ?? {};
-      const sent = wantedInGit(member);
-      const told = { problem, formerFolder: undefined, ...(pull && { branch }) };
-      if (sent.length === 0) return { ...told, state: 'withdrawn', sent: undefined };
-      return {
-        ...{ ...told, state, sent },
-        url: state === 'open' ? pull?.url : state === 'merged' ? member.pullRequest?.url : undefined,
-      };
-    },
-  );
+  await tell(ports, served, (member) => {
+    const { state = 'refused', problem } = outcomes.get(folderIn(member)) ?? {};
+    const sent = wantedInGit(member);
+    const told = { problem, formerFolder: undefined, ...(pull && { branch }) };
+    if (sent.length === 0) return { ...told, state: 'withdrawn', sent: undefined };
+    return {
+      ...{ ...told, state, sent },
+      url: state === 'open' ? pull?.url : state === 'merged' ? member.pullRequest?.url : undefined,
+    };
+  });
   return 'more';
-}
-
-/** One that was closed may have been reopened, and a repository may have been renamed with its pull requests. */
-async function takeUpEarlier({ ports, forge, destination, record, save }: Turn): Promise<void> {
-  const waiting = (await membersOf(ports, record.id)).filter((each) => stateOf(each) === 'pending');
-  for (const branch of distinct(waiting.flatMap(({ pullRequest }) => pullRequest?.branch ?? [])).slice(
-    0,
-    CALLS_AT_ONCE,
-  )) {
-    const number = await forge.findPull(branch, destination.branch);
-    if (number && (await forge.getPull(number))?.state === 'open')
-      return save({ branch, number, rejectedIn: undefined });
-  }
 }
 
 /** Looks at the pull request, and does the next thing that it needs. */
 export async function takeTurn(turn: Turn, isOutdated: boolean): Promise<Progress> {
-  if (isOutdated && !turn.record.branch) await takeUpEarlier(turn);
-  const { forge, destination, record, save } = turn;
+  const { ports, forge, destination, record, save } = turn;
   const number = record.number ?? (record.branch ? await forge.findPull(record.branch, destination.branch) : undefined);
   if (number !== record.number) await save({ number });
   const pull = number ? await forge.getPull(number) : undefined;
   if (pull && pull.state !== 'open') return end(turn, pull);
   // It was deleted, unless the whole repository is out of sight.
-  if (number && !pull && (await headOfBase(turn))) return end(turn, { state: 'closed' });
-  if (record.isClosing) await save({ isClosing: undefined });
-  if (pull && (await isOvertaken(turn, pull)))
+  if (number && !pull && (await headOfBase(turn))) return end(turn, undefined);
+  // A note in an open pull request is left over, and says nothing about who closes it next.
+  const isClosing = pull?.body.startsWith(CLOSING_NOTE) ? false : undefined;
+  if (isClosing !== record.isClosing) await save({ isClosing });
+  if (pull && (await isOvertaken(turn, pull)) && !(await membersOf(ports, record.id)).some(await readPauses(ports)))
     return close(turn, pull, 'it came to have conflicts. A new pull request takes its place');
   return isOutdated ? send(turn, pull) : 'done';
 }

@@ -7,13 +7,16 @@ const MAX_BODY = 65_536;
 
 const refOf = (branch, sha) => ({ ref: `refs/heads/${branch}`, object: { type: 'commit', sha } });
 
+const labelOf = ({ branch, isFromFork }) => `${isFromFork ? 'stranger' : 'ops'}:${branch}`;
+
 const pullOf = ({ repository, link }, pull) => ({
   ...{ number: pull.number, title: pull.title, body: pull.body || null, draft: false },
   html_url: `${link}/pull/${pull.number}`,
   state: pull.state === 'open' ? 'open' : 'closed',
   merged: pull.state === 'merged',
   mergeable: pull.state === 'open' ? !repository.hasConflicts(pull) : null,
-  head: { ref: pull.branch, sha: pull.head ?? repository.head(pull.branch) },
+  head: { ref: pull.branch, sha: pull.head ?? repository.head(pull.branch) ?? '' },
+  base: { ref: pull.base },
 });
 
 const routes = {
@@ -55,7 +58,8 @@ const routes = {
   // A head with no owner is passed over, and then every pull request is listed.
   [`GET ${REPO}/pulls`]: (call) =>
     call.repository.pulls
-      .filter(({ branch }) => !call.query.head?.includes(':') || call.query.head === `ops:${branch}`)
+      .filter((pull) => !call.query.head?.includes(':') || call.query.head === labelOf(pull))
+      .filter(({ base }) => base === (call.query.base ?? base))
       .filter(({ state }) => call.query.state === 'all' || state === 'open')
       .map((pull) => ({ ...pullOf(call, pull), merged: undefined, mergeable: undefined }))
       .reverse(),

@@ -12,6 +12,7 @@ const lastCommitTo = ({ git }, ref, path) => git(['log', '-1', '--format=%H', re
 
 const requestOf = ({ repository, link }, pull) => ({
   ...{ id: 9000 + pull.number, iid: pull.number, title: pull.title, description: pull.body },
+  ...{ target_branch: pull.base, target_project_id: 1, source_project_id: pull.isFromFork ? 2 : 1 },
   web_url: `${link}/-/merge_requests/${pull.number}`,
   state: pull.state === 'open' ? 'opened' : pull.state,
   sha: pull.head ?? repository.head(pull.branch),
@@ -57,6 +58,7 @@ const routes = {
   [`GET ${PROJECT}/merge_requests`]: (call) =>
     call.repository.pulls
       .filter(({ branch }) => branch === (call.query.source_branch ?? branch))
+      .filter(({ base }) => base === (call.query.target_branch ?? base))
       .map((pull) => requestOf(call, pull))
       .filter(({ state }) => ['all', state].includes(call.query.state ?? 'all'))
       .reverse(),

@@ -48,6 +48,10 @@ export async function startStandIn({ provider, token, owner, routes, authorise }
       pulls: async () => structuredClone(bare.pulls),
       merge: async (pull) => bare.merge(stored(pull)),
       close: async (pull) => Object.assign(stored(pull), { state: 'closed' }),
+      branchOff: async (name) => bare.setHead(name, bare.head('main')),
+      reopen: async (pull) => Object.assign(stored(pull), { state: 'open' }),
+      retarget: async (pull, base) => Object.assign(stored(pull), { base }),
+      deleteBranch: async ({ branch }) => bare.git(['branch', '-D', branch]),
       rewrite: async (pull, body) => Object.assign(stored(pull), { body }),
     };
   }
