@@ -1,15 +1,11 @@
+import { KMSClient } from '@aws-sdk/client-kms';
+import { kmsSealer } from '../../shared/adapters/aws/kms';
+import { clientSettings } from '../../shared/adapters/aws/settings';
 import { connector } from '../../shared/adapters/kube/registered';
 import type { ClusterPorts } from '../../shared/domain/ports';
-import { setting } from './core';
-import { once } from './once';
 
-export function clusterPorts(): Pick<ClusterPorts, 'sealer' | 'connect'> {
-  const kms = once(async () => (await import('../../shared/adapters/aws/kms')).kmsSealer(setting('KEY')));
-  return {
-    sealer: {
-      seal: async (cluster, plaintext) => (await kms()).seal(cluster, plaintext),
-      open: async (cluster, sealed) => (await kms()).open(cluster, sealed),
-    },
-    connect: connector(),
-  };
-}
+/** The function "tryout" shares the API's code, but has no KEY and never seals anything. */
+export const clusterPorts = (): Pick<ClusterPorts, 'sealer' | 'connect'> => ({
+  sealer: kmsSealer(process.env.KEY ?? '', new KMSClient(clientSettings())),
+  connect: connector(),
+});

@@ -1,6 +1,8 @@
-import { awsClient } from '../../shared/adapters/aws/aws-json';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { dynamoStore } from '../../shared/adapters/aws/dynamodb';
 import { eventBridgeBus } from '../../shared/adapters/aws/eventbridge';
+import { clientSettings } from '../../shared/adapters/aws/settings';
 import type { CorePorts, Log } from '../../shared/domain/ports';
 
 export function setting(name: string): string {
@@ -30,9 +32,11 @@ function cloudWatchLog(Namespace: string): Log {
 
 /** `attemptMs` is how long a call to the table may stall before it is made again. */
 export function corePorts(attemptMs?: number): CorePorts {
+  // The SDK would otherwise use a host name with the account's id, which a VPC's firewall may not allow.
+  const dynamo = new DynamoDBClient({ ...clientSettings(attemptMs), accountIdEndpointMode: 'disabled' });
   return {
-    store: dynamoStore(setting('TABLE'), Date.now, awsClient('dynamodb', process.env, attemptMs)),
-    bus: eventBridgeBus(setting('BUS')),
+    store: dynamoStore(setting('TABLE'), Date.now, dynamo),
+    bus: eventBridgeBus(setting('BUS'), new EventBridgeClient(clientSettings())),
     log: cloudWatchLog(setting('METRICS')),
     now: Date.now,
   };

@@ -1,12 +1,19 @@
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
 import { readSecret } from '../../shared/adapters/aws/secrets-manager';
+import { clientSettings } from '../../shared/adapters/aws/settings';
+import { connectForge } from '../../shared/adapters/forges/connect';
+import { oidcProvider } from '../../shared/adapters/http/oidc';
 import { oidcSettingsOf } from '../../shared/adapters/http/oidc-settings';
 import { DeliveryError } from '../../shared/domain/errors';
+import { sinkPoster } from '../../shared/adapters/http/sinks';
+import { slackChat } from '../../shared/adapters/http/slack';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
-import { once } from './once';
+
+const secretsManager = new SecretsManagerClient(clientSettings());
 
 const slackSecretSchema = z.object({
   botToken: z.string().trim().optional(),
@@ -18,7 +25,7 @@ function fromSecret<T>(variable: string, use: (secret: string) => T | Promise<T>
   let cached: { value: T; until: number } | undefined;
   return async () => {
     if (!cached || cached.until < Date.now()) {
-      cached = { value: await use(await readSecret(setting(variable))), until: Date.now() + MINUTE };
+      cached = { value: await use(await readSecret(setting(variable), secretsManager)), until: Date.now() + MINUTE };
     }
     return cached.value;
   };
@@ -36,15 +43,13 @@ function parsedSecret<T>(schema: z.ZodType<T>, secret: string, complaint: Error)
 export const adminTokenPort = (): ApiPorts['adminToken'] => fromSecret('ADMIN_TOKEN_SECRET', (token) => token);
 
 export const slackPort = (): ApiPorts['slack'] =>
-  fromSecret('SLACK_SECRET', async (secret) => {
+  fromSecret('SLACK_SECRET', (secret) => {
     const { botToken, signingSecret } = parsedSecret(
       slackSecretSchema,
       secret,
       new DeliveryError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.'),
     );
-    const chat = botToken
-      ? (await import('../../shared/adapters/http/slack')).slackChat(botToken, process.env.SLACK_API_URL)
-      : undefined;
+    const chat = botToken ? slackChat(botToken, process.env.SLACK_API_URL) : undefined;
     return { chat, signingSecret };
   });
 
@@ -58,33 +63,25 @@ const variablesIn = (secret: string, what: string, example: string): Record<stri
 export function identityPort(): ApiPorts['identityProvider'] {
   // Kept while the secret is the same, so that the provider's keys are not fetched again each minute.
   let known: { secret: string; provider?: IdentityProvider } | undefined;
-  return fromSecret('OIDC_SECRET', async (secret) => {
+  return fromSecret('OIDC_SECRET', (secret) => {
     if (known?.secret === secret) return known.provider;
     const env = { ...process.env, ...variablesIn(secret, 'OIDC', 'FLEETMEND_OIDC_ISSUER') };
     const settings = oidcSettingsOf(env);
-    known = {
-      secret,
-      provider: settings && (await import('../../shared/adapters/http/oidc')).oidcProvider(settings, env),
-    };
+    known = { secret, provider: settings && oidcProvider(settings, env) };
     return known.provider;
   });
 }
 
 export function forgePort(): NotifyPorts['forge'] {
   const variables = fromSecret('GIT_SECRET', (secret) => variablesIn(secret, 'Git', 'FLEETMEND_GIT_TOKEN'));
-  return async (repository) =>
-    (await import('../../shared/adapters/forges/connect')).connectForge(repository, {
-      ...process.env,
-      ...(await variables()),
-    });
+  return async (repository) => connectForge(repository, { ...process.env, ...(await variables()) });
 }
 
 export function sinkPorts(): Omit<SinkPorts, keyof CorePorts> {
   const variables = fromSecret('SINK_SECRET', (secret) => variablesIn(secret, 'sink', 'FLEETMEND_SINK_<NAME>'));
-  const poster = once(async () => (await import('../../shared/adapters/http/sinks')).sinkPoster(process.env));
   return {
     sinkCredential: async (variable) => (await variables())[variable],
-    postToSink: async (request) => (await poster())(request),
+    postToSink: sinkPoster(process.env),
     publicUrl: process.env.FLEETMEND_PUBLIC_URL,
   };
 }

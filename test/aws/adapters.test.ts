@@ -1,11 +1,13 @@
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { eventBridgeBus } from '../../shared/adapters/aws/eventbridge';
 import { kmsSealer } from '../../shared/adapters/aws/kms';
 import { localBus } from '../../shared/adapters/embedded/local-bus';
 import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
 import { ACCOUNT, newTable, REGION, startMoto } from '../lab/aws';
-import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
+import { cleanUp, eventually, ROOT, scratchFolder, sleep } from '../lab/processes';
 
 let moto,
   clock,
@@ -181,6 +183,8 @@ describe.each([
 });
 
 describe('DynamoDB alone', () => {
+  const refusal = (__type) => ({ status: 400, body: JSON.stringify({ __type }) });
+
   test('a write whose answer is lost, and which is sent again, still counts as made', async () => {
     const store = await dynamo();
     moto.inspect = async (_, pass) => {
@@ -198,6 +202,65 @@ describe('DynamoDB alone', () => {
     for (const id of ['a', 'b'])
       await store.put({ ...key, id, value: 1 }, undefined, [{ remove: { ...key, id: 'c' } }]);
     expect(tokens).toEqual([expect.any(String), tokens[0], expect.not.stringMatching(tokens[0])]);
+  });
+
+  test('a transaction that is still in progress is sent again unchanged, and is counted once', async () => {
+    const store = await dynamo();
+    const counter = { ...key, id: 'counter' };
+    const sent = [];
+    // Moto ignores tokens, so this answers as DynamoDB's reference says, for longer than the SDK itself retries.
+    moto.inspect = async ({ input }, pass) => {
+      if (sent.push(input) === 1) return pass().then(() => 'drop');
+      if (input.ClientRequestToken !== sent[0].ClientRequestToken) return undefined;
+      if (!isDeepStrictEqual(input, sent[0])) return refusal('IdempotentParameterMismatchException');
+      return sent.length <= 3 ? refusal('TransactionInProgressException') : { status: 200, body: '{}' };
+    };
+    expect(await store.put({ ...key, value: 1 }, undefined, [{ count: counter, amounts: { a: 1 } }])).toBe(true);
+    expect(sent).toEqual(Array(4).fill(sent[0]));
+    moto.inspect = () => undefined;
+    expect((await store.get(counter)).counts).toEqual({ a: 1 });
+  });
+
+  test.each([
+    ['at once', []],
+    ['after meeting a transaction', [refusal('TransactionConflictException')]],
+  ])('a put that landed unseen, and finds a later write %s, is not reported as a conflict', async (_, between) => {
+    const store = await dynamo();
+    const answers = ['drop', ...between, refusal('ConditionalCheckFailedException')];
+    moto.inspect = () => answers.shift();
+    await expect(store.put({ ...key, value: 1 }, 'read')).rejects.toThrow('may or may not have applied');
+  });
+
+  test('a removal whose answer is lost is not reported as a conflict', async () => {
+    const store = await dynamo();
+    await store.put({ ...key, value: 1 });
+    const { version } = await store.get(key);
+    moto.inspect = (_, pass) => {
+      moto.inspect = () => undefined;
+      return pass().then(() => 'drop');
+    };
+    await expect(store.remove(key, version)).rejects.toThrow('may or may not have applied');
+    expect(await store.get(key)).toBeUndefined();
+  });
+
+  test('writes the items of format 2 in the form in which they were frozen', async () => {
+    const store = await dynamo();
+    const { items } = JSON.parse(readFileSync(join(ROOT, 'test/released/format-2/dynamodb.json'), 'utf8'));
+    const records = items.filter((item) => !Object.keys(item).some((name) => name.startsWith('count:')));
+    const written = [];
+    moto.inspect = ({ input }) => written.push(input.Item) && { status: 200, body: '{}' };
+    for (const { pk, sk, body, dueFor, expiresAt } of records) {
+      const [value, due] = [JSON.parse(body.S), dueFor && JSON.parse(dueFor.S)];
+      await store.put({ collection: pk.S, id: sk.S, value, due, expiresAt: expiresAt && Number(expiresAt.N) });
+    }
+    expect(records.length).toBeGreaterThan(100);
+    expect(written).toEqual(records.map((item) => ({ ...item, ver: { S: expect.any(String) } })));
+  });
+
+  test('gives up on keys that stay unprocessed, and does not report them as absent', async () => {
+    const store = await dynamo();
+    moto.inspect = ({ input }) => ({ status: 200, body: JSON.stringify({ UnprocessedKeys: input.RequestItems }) });
+    await expect(store.getMany('things', ['a'])).rejects.toThrow('1 keys unread');
   });
 
   test('spreads due work over several partition keys', async () => {

@@ -2,9 +2,13 @@ import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
+import { KMSClient } from '@aws-sdk/client-kms';
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { parse } from 'yaml';
-import { awsClient } from '../../shared/adapters/aws/aws-json';
 import { dynamoStore } from '../../shared/adapters/aws/dynamodb';
+import { clientSettings } from '../../shared/adapters/aws/settings';
 import { cleanEnv } from './fleetmend';
 import { freePort, listening, mustRun, ROOT, scratchFolder, start } from './processes';
 import { tool } from './tools';
@@ -23,6 +27,25 @@ export const awsEnv = (endpoint, key = 'lab') => ({
   AWS_EC2_METADATA_DISABLED: 'true',
   FLEETMEND_LAB_AWS_TIMEOUT_MS: '60000',
 });
+
+// No SDK client in the lab may look for credentials at the instance metadata address.
+process.env.AWS_EC2_METADATA_DISABLED = 'true';
+
+const CLIENTS = {
+  dynamodb: DynamoDBClient,
+  events: EventBridgeClient,
+  kms: KMSClient,
+  secretsmanager: SecretsManagerClient,
+};
+
+/** An SDK client with the product's settings, for a server of the lab's. */
+export const labClient = (service, endpoint, attemptMs = 60_000) =>
+  new CLIENTS[service]({
+    ...clientSettings(attemptMs),
+    endpoint,
+    region: REGION,
+    credentials: { accessKeyId: 'lab', secretAccessKey: 'lab' },
+  });
 
 /** Runs `npm run package` with nowhere to call, and returns its template. */
 export async function packageService(root = ROOT) {
@@ -103,7 +126,7 @@ export async function startMoto() {
     if (service === 'dynamodb') queue = answered;
   });
   gate.url = `http://127.0.0.1:${await listening(server)}`;
-  gate.client = (service) => awsClient(service, awsEnv(gate.url));
+  gate.client = (service) => labClient(service, gate.url);
   gate.call = async (service, target, input) => {
     const isQuery = !target.includes('.');
     const headers = {
@@ -172,7 +195,7 @@ export async function provision(moto, template) {
   return resolve;
 }
 
-/** A store on a new table, made as the template says. `wrap` may stand in for its client. */
+/** A store on a new table, made as the template says. `wrap` may add to its client. */
 export async function newTable(moto, now, wrap = (client) => client) {
   const { Resources } = parse(readFileSync(join(ROOT, 'infra/aws/storage.yml'), 'utf8'), { logLevel: 'error' });
   const TableName = `table-${crypto.randomUUID()}`;

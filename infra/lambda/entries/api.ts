@@ -1,3 +1,4 @@
+import consoleFiles from 'virtual:console';
 import { api } from '../../../functions/api';
 import { clusterPorts } from '../clusters';
 import { corePorts } from '../core';
@@ -10,5 +11,5 @@ export const handler = api({
   slack: slackPort(),
   adminToken: adminTokenPort(),
   identityProvider: identityPort(),
-  consoleFiles: async () => (await import('virtual:console')).default,
+  consoleFiles: async () => consoleFiles,
 });

@@ -5,7 +5,7 @@ import { KubeError } from '../../engine/kube';
 import { messageOf } from '../../util/errors';
 import { MINUTE } from '../../util/time';
 import { agentThrough, proxyFor } from '../http/proxy';
-import { AWS_ATTEMPTS, attemptLimit } from './settings';
+import { clientSettings } from './settings';
 
 /** EKS accepts a token for 15 minutes. */
 const REUSE = 10 * MINUTE;
@@ -15,14 +15,7 @@ async function stsAtHome(otherwise: string): Promise<STSClient> {
   const region = process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || otherwise;
   const proxy = proxyFor(new URL(process.env.AWS_ENDPOINT_URL ?? `https://sts.${region}.amazonaws.com`), process.env);
   const httpsAgent = proxy && (await agentThrough(proxy, {}));
-  const limit = attemptLimit(process.env);
-  const requestHandler = {
-    httpsAgent,
-    connectionTimeout: limit / 2,
-    requestTimeout: limit,
-    throwOnRequestTimeout: true,
-  };
-  return new STSClient({ region, maxAttempts: AWS_ATTEMPTS, requestHandler });
+  return new STSClient({ region, ...clientSettings(undefined, { httpsAgent }) });
 }
 
 async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }: EksCredentials): Promise<string> {

@@ -1,19 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { PutEventsRequestEntry, PutEventsResponse } from '@aws-sdk/client-eventbridge';
+import { type EventBridgeClient, PutEventsCommand, type PutEventsRequestEntry } from '@aws-sdk/client-eventbridge';
 import pMap from 'p-map';
 import type { Bus } from '../../domain/ports';
 import { chunksOf } from '../../util/lists';
-import { awsClient } from './aws-json';
 
 /** PutEvents takes ten entries. Ours are a few kilobytes at most, so ten are far below its limit of size. */
 const ENTRIES_PER_CALL = 10;
 const CALLS_AT_ONCE = 10;
 const ATTEMPTS = 3;
 
-export function eventBridgeBus(EventBusName: string, events = awsClient('events')): Bus {
-  /** Entries fail one by one, inside an answer of 200. */
+export function eventBridgeBus(EventBusName: string, events: EventBridgeClient): Bus {
+  /** Single entries can fail inside an answer of 200, and the SDK does not send those again. */
   async function putAll(entries: PutEventsRequestEntry[], attempt = 1): Promise<void> {
-    const { Entries: results = [] } = await events<PutEventsResponse>('PutEvents', { Entries: entries });
+    const { Entries: results = [] } = await events.send(new PutEventsCommand({ Entries: entries }));
     const refused = entries.filter((_, at) => !results[at]?.EventId || results[at].ErrorCode);
     if (refused.length === 0) return;
     const code = results.find(({ ErrorCode }) => ErrorCode)?.ErrorCode;

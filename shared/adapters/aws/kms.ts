@@ -1,26 +1,24 @@
+import { DecryptCommand, GenerateDataKeyCommand, type KMSClient } from '@aws-sdk/client-kms';
 import type { Sealer } from '../../domain/ports';
 import { envelopeSealer } from '../envelope';
-import { awsClient } from './aws-json';
 
-type DataKey = Partial<Record<'Plaintext' | 'CiphertextBlob', string>>;
-
-function bytesOf(base64: string | undefined): Uint8Array {
-  if (!base64) throw new Error('KMS answered without a key');
-  return Buffer.from(base64, 'base64');
+function required(key: Uint8Array | undefined): Uint8Array {
+  if (!key?.length) throw new Error('KMS answered without a key');
+  return key;
 }
 
-/** An envelope, because KMS itself encrypts at most 4,096 bytes. CloudTrail shows the cluster of each use. */
-export function kmsSealer(KeyId: string, kms = awsClient('kms')): Sealer {
+/** Seals with a data key, because KMS itself encrypts at most 4,096 bytes. CloudTrail shows the cluster of each use. */
+export function kmsSealer(KeyId: string, kms: KMSClient): Sealer {
   return envelopeSealer({
     async create(cluster) {
-      const made = await kms<DataKey>('GenerateDataKey', { KeyId, KeySpec: 'AES_256', EncryptionContext: { cluster } });
-      return { key: bytesOf(made.Plaintext), wrapped: bytesOf(made.CiphertextBlob) };
-    },
-    async unwrap(cluster, wrapped) {
-      const CiphertextBlob = Buffer.from(wrapped).toString('base64');
-      return bytesOf(
-        (await kms<DataKey>('Decrypt', { KeyId, CiphertextBlob, EncryptionContext: { cluster } })).Plaintext,
+      const made = await kms.send(
+        new GenerateDataKeyCommand({ KeyId, KeySpec: 'AES_256', EncryptionContext: { cluster } }),
       );
+      return { key: required(made.Plaintext), wrapped: required(made.CiphertextBlob) };
+    },
+    async unwrap(cluster, CiphertextBlob) {
+      const opened = await kms.send(new DecryptCommand({ KeyId, CiphertextBlob, EncryptionContext: { cluster } }));
+      return required(opened.Plaintext);
     },
   });
 }
