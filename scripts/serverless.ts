@@ -1,7 +1,6 @@
 import { spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
-import { transformSync } from 'esbuild';
+import { readdirSync } from 'node:fs';
+import { basename } from 'node:path';
 import { bundle } from './bundle';
 
 const ENTRIES = 'infra/lambda/entries';
@@ -16,34 +15,11 @@ function checkParameters(): void {
   process.exit(2);
 }
 
-/** Node loads CommonJS sooner than ES modules, but esbuild can split only those into chunks. */
-function toCommonJs(folder: string): void {
-  for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
-    if (!name.endsWith('.cjs')) continue;
-    const path = join(folder, name);
-    const { code } = transformSync(readFileSync(path), {
-      format: 'cjs',
-      platform: 'node',
-      minify: true,
-      banner: '"use strict";',
-      supported: { 'dynamic-import': false },
-    });
-    writeFileSync(path, code);
-  }
-}
-
 export async function bundleFunctions(): Promise<void> {
   checkParameters();
   for (const file of readdirSync(ENTRIES)) {
-    const folder = `build/${basename(file, '.ts')}`;
-    await bundle({ index: `${ENTRIES}/${file}` }, folder, {
-      target: 'node24',
-      // Parsing is the largest part of a cold start.
-      minify: true,
-      outExtension: { '.js': '.cjs' },
-      banner: {},
-    });
-    toCommonJs(folder);
+    const options = { target: 'node24', outExtension: { '.js': '.mjs' } };
+    await bundle({ index: `${ENTRIES}/${file}` }, `build/${basename(file, '.ts')}`, options);
   }
 }
 

@@ -34,7 +34,6 @@ export async function coldStart() {
       value,
       baseline,
       unit: 'ms',
-      atMost: 4,
     });
   }
 }

@@ -26,7 +26,7 @@ export function unzipped({ Code, Handler }, root = ROOT) {
     writeFileSync(join(folder, path), bytes);
   }
   const [module, name] = Handler.split('.');
-  // Lambda takes any of these, and the first release's functions are ES modules.
+  // Lambda takes any of these endings.
   const file = ['js', 'mjs', 'cjs'].map((ending) => join(folder, `${module}.${ending}`)).find(existsSync);
   if (!file) throw new Error(`${Code.S3Key} holds no file for the handler ${Handler}.`);
   return [file, name];
