@@ -1,5 +1,5 @@
 import { DEFAULT_LOG_SELECTORS } from '../../forwarder/config';
-import { duePartitionsOf } from '../../shared/adapters/aws/dynamodb-items';
+import { duePartitionsOf } from '../../shared/adapters/aws/table-layout';
 import { requestScan } from '../../shared/domain/fleet/scans';
 import { liveThrough } from '../lab/agent';
 import { startControlPlane } from '../lab/control-plane';

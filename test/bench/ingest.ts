@@ -9,11 +9,14 @@ export async function ingest() {
   // Moto copies the whole table for each transaction, which would run into the deadline.
   moto.inspect = ({ action }) => (action === 'dynamodb:TransactWriteItems' ? { status: 200, body: '{}' } : undefined);
   let longestChain = 0;
-  const chained = (client) => (action, input) => {
-    const place = longestChain + 1;
-    return client(action, input).finally(() => {
-      longestChain = Math.max(longestChain, place);
+  const chained = (client) => {
+    client.middlewareStack.add((next) => (call) => {
+      const place = longestChain + 1;
+      return next(call).finally(() => {
+        longestChain = Math.max(longestChain, place);
+      });
     });
+    return client;
   };
   await moto.call('events', 'AWSEvents.CreateEventBus', { Name: 'bench' });
   const bus = eventBridgeBus('bench', chained(moto.client('events')));

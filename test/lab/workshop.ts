@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { gateway } from '../../cli/host/gateway';
 import { createHandlers } from '../../functions/handlers';
-import { once } from '../../infra/lambda/once';
 import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
@@ -18,6 +17,8 @@ import { recognise } from '../../shared/findings/recognise';
 import { agentNamespace, steppedAgent, THROUGH_AGENT } from './agent';
 import { ADMIN_TOKEN, apiAt } from './fleetmend';
 import { listening, onCleanup, sleep } from './processes';
+
+let builtConsole;
 
 export function gatewayEvent(method, url, body, headers = {}) {
   const [rawPath, query] = url.split('?');
@@ -76,7 +77,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     sinkCredential: async (variable) => env[variable],
     postToSink: sinkPoster({}),
     adminToken: async () => ADMIN_TOKEN,
-    consoleFiles: once(async () => (await import('../../scripts/console')).buildConsole()),
+    consoleFiles: () => (builtConsole ??= import('../../scripts/console').then(({ buildConsole }) => buildConsole())),
     identityProvider: async () => undefined,
     ...changes,
   };

@@ -1,8 +1,9 @@
 import { copyFileSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { DynamoDBDocument } from '@aws-sdk/lib-dynamodb';
 import Database from 'libsql';
 import { parse } from 'yaml';
-import { toItem, toTransactItem } from '../../../shared/adapters/aws/dynamodb-items';
+import { toItem, toTransactItem } from '../../../shared/adapters/aws/table-layout';
 import { sqliteStore } from '../../../shared/adapters/embedded/sqlite';
 import { startMoto } from '../../lab/aws';
 import { ROOT, scratchFolder } from '../../lab/processes';
@@ -39,10 +40,10 @@ export async function dynamoItems(database) {
     moto.call('dynamodb', `DynamoDB_20120810.${action}`, { TableName: 'frozen', ...input });
   const { Resources } = parse(readFileSync(join(ROOT, 'infra/aws/storage.yml'), 'utf8'), { logLevel: 'error' });
   await call('CreateTable', Resources.Table.Properties);
+  const dynamo = DynamoDBDocument.from(moto.client('dynamodb'));
   for (const { counts, ...row } of rowsIn(database)) {
-    if (counts)
-      await call('UpdateItem', toTransactItem('frozen', { count: row, amounts: counts, value: row.value }).Update);
-    else await call('PutItem', { Item: toItem(row) });
+    if (counts) await dynamo.update(toTransactItem('frozen', { count: row, amounts: counts, value: row.value }).Update);
+    else await dynamo.put({ TableName: 'frozen', Item: toItem(row) });
   }
   const items = [];
   for (let page = {}, isFirst = true; isFirst || page.LastEvaluatedKey; isFirst = false) {
