@@ -8,7 +8,7 @@ const FOLDERS = ['agent', 'cli', 'functions', 'infra/lambda', 'shared'];
 
 /** The ways in which the source gives a collection its name. */
 const NAMINGS = [
-  /\b(?:collection|lineCollection)(?:<[^\n]*>)?\(\s*'([a-z-]+)'/g,
+  /\b(?:collection|queueCollection)(?:<[^\n]*>)?\(\s*'([a-z-]+)'/g,
   /\bconst \w*(?:INDEX|COUNTERS) = '([a-z]+-[a-z-]+)'/g,
   /\bcollection: '([a-z-]+)'/g,
 ];
@@ -29,7 +29,7 @@ export const collectionNames = () => [...new Set(sourceFiles().flatMap(({ text }
 export async function exportedCollections() {
   const found = new Map();
   for (const { path, text } of sourceFiles()) {
-    if (!/export const \w+ = (?:collection|lineCollection)\b/.test(text)) continue;
+    if (!/export const \w+ = (?:collection|queueCollection)\b/.test(text)) continue;
     for (const value of Object.values(await import(path))) if (value?.load && value.page) found.set(value.name, value);
   }
   return found;
