@@ -43,7 +43,8 @@ export async function openPullRequest(id: string, options: ClientOptions & { wai
     }
   }
   const began = Date.now();
-  const isPending = ({ pullRequest }: IncidentView): boolean => pullRequest?.state === 'pending';
+  const isPending = ({ pullRequest }: IncidentView): boolean =>
+    pullRequest?.state === 'pending' && !pullRequest.problem;
   const read = async (): Promise<{ items: IncidentView[]; alerts: IncidentView[] }> => ({
     items: (await lookUp(client, id)).filter((each) => asked.includes(each.id)),
     // One that stands already may be about another repository, so the forge gets a moment first.

@@ -217,6 +217,12 @@ Resources:
                     dynamodb:LeadingKeys: [policy, clusters]
               - *readClusters
               - Effect: Allow
+                Action: [dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [pauses]
+              - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
                 Condition:

@@ -139,7 +139,7 @@ const SENTENCES = {
   'git-needs-asking': (fields: Rule & Id) =>
     `${ruleSays(fields)} After an earlier rejection, a person must ask: ${askForPullRequest(fields.id)}.`,
   'git-refused': (fields: Rule & Id) =>
-    `${ruleSays(fields)} No pull request was opened. Put the cause right, and then run ${askForPullRequest(fields.id)}.`,
+    `${ruleSays(fields)} Its lasting fix has no open pull request. Put the cause right, and then run ${askForPullRequest(fields.id)}.`,
   'merged-in-vain': (fields: Rule & { at: number; folder: string }) =>
     `${ruleSays(fields)} Its fix was merged on ${dateOf(fields.at)}, but the fault is still there. Check that ${fields.folder || 'the repository'} still holds it, and is applied to the cluster.`,
   'fix-changed': () => 'Its lasting fix has changed.',
@@ -150,7 +150,7 @@ const SENTENCES = {
   'pull-request-merged': ({ url }: { url?: string }) => `Its lasting fix is merged${afterColon(url)}`,
   'pull-request-withdrawn': ({ url }: { url?: string }) =>
     `Its lasting fix was taken out of the pull request${afterColon(url)}`,
-  'pull-request-refused': () => 'No pull request was opened.',
+  'pull-request-refused': () => 'Its lasting fix has no open pull request.',
   'pull-request-closed': ({ url, patchOf }: { url?: string; patchOf?: string }) =>
     `Rejected, because its pull request was closed unmerged: ${url}.${patchOf ? ` Its patch stays in place until someone runs "fleetmend incident undo ${patchOf}".` : ''}`,
   'pull-request-was-closed': ({ url, at }: { url: string; at: number }) =>
