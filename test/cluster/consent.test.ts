@@ -172,7 +172,7 @@ describe('a right that an approver left out', () => {
 });
 
 describe('after a rejection', () => {
-  const announced = () => shop.events.map(({ to }) => to);
+  const announced = () => shop.events.filter(({ repair }) => repair === 'missing-secret').map(({ to }) => to);
 
   test('a missing Secret that is made resolves, and its next outage asks for a person', async () => {
     shop = await workshopOn(plane);

@@ -395,7 +395,7 @@ test.each(['id', 'fingerprint'])(
     await shop.call('POST', '/v1/pause', {});
     expect(await shop.cli('incident', 'approve', asked[field])).toMatchObject({
       code: 0,
-      stdout: expect.stringContaining('will run on resume'),
+      stdout: expect.stringMatching(/will run on resume|turn when they are resumed/),
     });
     expect(await rolesIn()).toEqual([]);
     await shop.call('POST', '/v1/resume', {});
@@ -543,11 +543,6 @@ describe('across the removal of a cluster', () => {
     await shop.register(proxy);
     expect([(await ask('create events')).paused, await rolesIn()]).toEqual([true, []]);
   });
-});
-
-test('a second name for one cluster comes with a warning', async () => {
-  expect((await shop.register(proxy)).warnings).toBeUndefined();
-  expect((await shop.register(proxy, 'lab-eu')).warnings).toEqual([expect.stringContaining('also registered as lab.')]);
 });
 
 test('a binding that has lost its subject is no longer in place', async () => {

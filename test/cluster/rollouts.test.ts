@@ -317,7 +317,7 @@ describe('a rollout', () => {
 
   test('waits for an earlier wave that lacks its second approval', async () => {
     await begin({ rules: [{ match: WAVES[0], action: 'approve', approvals: 2 }] });
-    const id = await approve([prod, staging]);
+    const id = await approve([prod, staging], await tokenOf('ann'));
     expect([(await after(3 * HOUR, id)).needsPerson, prod.changes()]).toEqual([true, []]);
     await approve([staging], await tokenOf('ben'));
     expect([(await after(HOUR, id)).phase, prod.changes()]).toEqual(['soaking', []]);
@@ -336,7 +336,7 @@ describe('a rollout', () => {
 
   test('stops when its token is revoked, and forgets the approval that came before', async () => {
     await begin({ rules: [{ match: WAVES[1], action: 'approve', approvals: 2 }] });
-    await approve([prod, staging]);
+    await approve([prod, staging], await tokenOf('ann'));
     const id = await approve([prod], await tokenOf('ben'));
     await shop.call('DELETE', '/v1/tokens/ben');
     expect([(await after(3 * HOUR, id)).phase, (await incidentIn(prod)).partialApprovals, prod.changes()]).toEqual([

@@ -1,3 +1,4 @@
+import { collect } from '../../engine/kube';
 import { FLEET } from '../alerts/alert';
 import { requestRecheck } from '../policy/recheck-requests';
 import type { CorePorts } from '../ports';
@@ -39,3 +40,9 @@ export const pauseIn = async (ports: CorePorts, cluster: string): Promise<Pause 
 export const reasonOfPause = ({ by, reason: comment }: Pause): Reason => ({ code: 'paused', by, comment });
 
 export const describePause = (pause: Pause): string => describeReason(reasonOfPause(pause));
+
+/** Reads the pauses once, and returns a test of whether a cluster is paused. */
+export async function readPauses(ports: CorePorts): Promise<(about: { cluster: string }) => boolean> {
+  const paused = new Set((await collect(pauses.all(ports))).map(({ cluster }) => cluster));
+  return ({ cluster }) => paused.has(FLEET) || paused.has(cluster);
+}

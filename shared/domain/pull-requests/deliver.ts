@@ -4,11 +4,12 @@ import { MINUTE, SECOND } from '../../util/time';
 import { type AlertKey, FLEET } from '../alerts/alert';
 import { countFailure, endFailures, type Patience, pauseAfter } from '../alerts/failed-delivery';
 import { DeliveryError } from '../errors';
+import { readPauses } from '../fleet/pauses';
 import { keyOfDestination, repositoryOf } from '../policy/git';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts, NotifyPorts } from '../ports';
 import { type Claiming, claimField, type Held, whileClaimed } from '../store/claim';
-import { PAUSE_CHECK_MS, readPauses } from './paused';
+import { PAUSE_CHECK_MS } from './paused';
 import { isDue, type PullRequest, pullRequests } from './pull-request';
 import { membersOf, type Progress, takeTurn, tell } from './turn';
 

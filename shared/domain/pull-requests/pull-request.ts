@@ -1,10 +1,10 @@
 import { earliest } from '../../util/time';
 import type { Failing } from '../alerts/failed-delivery';
+import { withOwnedClaim } from '../migrations/pull-requests';
 import type { CorePorts } from '../ports';
 import type { Claim } from '../store/claim';
 import { collection } from '../store/collection';
 import { HELD_RETENTION } from '../timeline/timeline';
-import { withOwnedClaim } from './migration';
 
 /** One fault's pull request in one repository. What it holds is derived from the incidents that link to it. */
 export interface PullRequest extends Failing {

@@ -5,6 +5,7 @@ import { HOUR, MINUTE } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
 import { DeliveryError } from '../errors';
+import { readPauses } from '../fleet/pauses';
 import type { FileChange, Forge, Pull } from '../forge';
 import { applyEvent } from '../incident/apply-event';
 import { isAheadOfGit, isInGit, wantedInGit } from '../incident/git-fix';
@@ -17,7 +18,7 @@ import { spend } from '../store/allowances';
 import { chooseBranch } from './branches';
 import type { FolderOutcome } from './files';
 import { changesIn } from './files';
-import { hasRejectedFixInGit, PAUSE_CHECK_MS, readPauses } from './paused';
+import { hasRejectedFixInGit, PAUSE_CHECK_MS } from './paused';
 import type { PullRequest } from './pull-request';
 import { bodyOf, CLOSING_NOTE, stemOf, titleOf, withBody, withWarnings } from './text';
 

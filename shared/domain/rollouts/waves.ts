@@ -123,7 +123,9 @@ export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<
     dueAt: now + POLL,
   });
   // In this order, so that no other rollout can end unseen between the reads.
-  const ahead = force ? [] : rolloutsAhead(await approvalsUnderWay(ports, id.slice(0, id.indexOf('-'))), next);
+  const ahead = force
+    ? []
+    : rolloutsAhead(await approvalsUnderWay(ports, id.slice(0, id.indexOf('-'))), next).filter((other) => other !== id);
   const followed = [...(await rollouts.getMany(ports, behind)).values()].flatMap(({ record }) => record ?? []);
   const earlier = [
     ...members.slice(0, cursor).map((each) => ({ ...each, isApproved: true })),
