@@ -71,8 +71,6 @@ interface Inquiry extends InspectOptions {
   repair: Repair;
   claim: Claim;
   reports: Evidence[];
-  /** Why the cluster would not let a plan through, if that is to be asked. */
-  refusalOf(plan: Plan): Promise<KubeError | undefined>;
 }
 
 /** The namespaces that a fault concerns: its target's, and the one that a grant would go in. */
@@ -112,8 +110,7 @@ async function askRepair(
   const { repair, claim, kube, now, secretSources = [], rejectedRights = [], rejectedElsewhere = [] } = inquiry;
   const { leftOut = [], granted = [], shown } = inquiry;
   const rights = { rejectedRights, rejectedElsewhere, leftOut, shown, granted };
-  const rehearseEarly = (plan: Plan): void => void inquiry.refusalOf(plan).catch(() => {});
-  const inspection = { ...claim, ...rights, kube, now, canMarkForHelm, secretSources, rehearseEarly };
+  const inspection = { ...claim, ...rights, kube, now, canMarkForHelm, secretSources };
   const complaints = resolution.evidence.filter((each) => !isForeseen(each));
   const tiers = [true, false]
     .flatMap((trusted) =>
@@ -154,19 +151,16 @@ function guessRisk({ target }: Claim, { others }: Resolution): string {
 async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm = true): Promise<Healthy | Confirmed> {
   const { claim, reports, kube } = inquiry;
   const names = resolution.evidence.length > 0 ? namespacesOf(claim) : [];
-  const reading = Promise.all(names.map((name) => kube.get({ kind: 'Namespace', name })));
-  const asking = askRepair(inquiry, resolution, canMarkForHelm);
-  // Both at once, to save a round trip. If a namespace is gone, it does not matter what the repair met there.
-  await Promise.allSettled([reading, asking]);
   const namespaceUids: string[] = [];
   const namespaceLabels: NamespaceLabels = [];
-  for (const [at, namespace] of (await reading).entries()) {
-    if (!namespace) return healthy(`There is no namespace ${names[at]}.`);
-    if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${names[at]} is being deleted.`);
+  for (const name of names) {
+    const namespace = await kube.get({ kind: 'Namespace', name });
+    if (!namespace) return healthy(`There is no namespace ${name}.`);
+    if (namespace.metadata.deletionTimestamp) return healthy(`The namespace ${name} is being deleted.`);
     namespaceUids.push(namespace.metadata.uid);
     namespaceLabels.push({ name: namespace.metadata.name, labels: namespace.metadata.labels ?? {} });
   }
-  const [outcome, evidence] = await asking;
+  const [outcome, evidence] = await askRepair(inquiry, resolution, canMarkForHelm);
   if (outcome.verdict === 'healthy') {
     if (!resolution.advice) return outcome;
     const uncertain = reports.filter((each) => !isCertain(claim, each));
@@ -189,7 +183,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
     namespaceLabels,
     instance: digest([namespaceUids, outcome.targetUid], 12),
   };
-  const refused = await inquiry.refusalOf(outcome.plan);
+  const refused = await refusalOf(outcome.plan, inquiry);
   if (refused) {
     if (outcome.plan.steps.some((step) => step.op === 'create' && isAdoptable(step.object.metadata)))
       return confirm(inquiry, resolution, false);
@@ -199,13 +193,10 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
   return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
 }
 
-function rehearsalsFor({ kube, rehearse, rehearsedPlan, asksChart = true }: InspectOptions): Inquiry['refusalOf'] {
-  const begun = new WeakMap<Plan, Promise<KubeError | undefined>>();
-  return async (plan) => {
-    if (!rehearse || !('create' in kube) || plan.hash === rehearsedPlan) return undefined;
-    if (!begun.has(plan)) begun.set(plan, preflight(plan, kube, asksChart));
-    return begun.get(plan);
-  };
+/** Why the cluster would not let a plan through, if that is to be asked. */
+async function refusalOf(plan: Plan, options: InspectOptions): Promise<KubeError | undefined> {
+  const { kube, rehearse, rehearsedPlan, asksChart = true } = options;
+  return rehearse && 'create' in kube && plan.hash !== rehearsedPlan ? preflight(plan, kube, asksChart) : undefined;
 }
 
 async function lookHere(inquiry: Inquiry): Promise<Inspected> {
@@ -231,7 +222,7 @@ async function lookInto(
   reports: Evidence[],
   options: InspectOptions,
 ): Promise<Inspected> {
-  const inquiry = { ...options, repair, reports, claim: { target, scope, variant }, refusalOf: rehearsalsFor(options) };
+  const inquiry = { ...options, repair, reports, claim: { target, scope, variant } };
   try {
     const elsewhere = await reportsAboutOtherClusters(options.kube, reports);
     const local = reports.filter((each) => !elsewhere.some(({ evidence }) => evidence === each));

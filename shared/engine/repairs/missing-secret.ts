@@ -187,12 +187,10 @@ export const missingSecret: Repair<Fault, Code> = {
     const isPresent = secret !== undefined && !isBeingCollected(secret, doomedOwners);
     const isOnlyProduced = evidence.every(({ fact }) => fact.kind === 'producer-failed');
     const isWorthAsking = !isPresent || evidence.some(({ fact }) => fact.kind !== 'secret-missing');
-    const [production, pods] = await Promise.all([
-      isWorthAsking ? productionOf(kube, ref, isPresent) : undefined,
-      reportingPods(kube, evidence),
-    ]);
+    const production = isWorthAsking && (await productionOf(kube, ref, isPresent));
     if (production) return producerDiagnosis(ref, isPresent, production);
     if (isOnlyProduced) return healthy('Nothing that makes it is failing.');
+    const pods = await reportingPods(kube, evidence);
     if (
       evidence.every(
         ({ origin, lastSeen }, at) => origin.kind === 'Pod' && !pods[at] && lastSeen < now - SUCCESSOR_WAIT,

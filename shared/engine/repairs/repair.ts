@@ -116,8 +116,6 @@ export interface Inspection<F extends Fact = Fact> extends Claim {
   /** What people have said no to in the account's other incidents. */
   rejectedElsewhere: { incident: string; by: string; rights: Right[] }[];
   now: number;
-  /** Starts the rehearsal of a plan that only a few last reads could rule out, so that it is made beside them. */
-  rehearseEarly?(plan: Plan): void;
 }
 
 /** Rights that the repairer needs in order to write, and the chart value that gives them. */

@@ -1,5 +1,4 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
-import { setImmediate } from 'node:timers/promises';
 import { isPullType, LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
@@ -139,7 +138,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
 
   fits: (fact, secret) => wantedType(fact, secret) !== typeOf(secret),
 
-  async inspect({ target, evidence, kube, rehearseEarly }) {
+  async inspect({ target, evidence, kube }) {
     const ref = { ...target, kind: 'Secret' } as const;
     const secret = await kube.get(ref);
     if (!secret) return healthy(`There is no ${describeRef(ref)}.`);
@@ -183,19 +182,14 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
       [{ op: 'retypeSecret', ref, uid: secret.metadata.uid, from, to }],
       [{ test: 'acceptsType', ref, type: to }],
     );
-    rehearseEarly?.(plan);
-    const [dependents, headroom, askBecause] = await Promise.all([
-      dependentsOf(kube, secret.metadata),
-      secretHeadroom(kube, ref.namespace),
-      // Parsing a key takes as long as a request, so it is done once those have been sent.
-      setImmediate().then(() => whyAsk(secret, to, silentOwner)),
-    ]);
+    const dependents = await dependentsOf(kube, secret.metadata);
     if (dependents.length > 0) {
       return {
         ...diagnosis,
         advice: `It owns ${some(dependents)}, which would lose their owner if it were replaced. To replace it by hand, save a copy first, and delete it with --cascade=orphan so that they are kept.`,
       };
     }
+    const headroom = await secretHeadroom(kube, ref.namespace);
     if (headroom < SLOTS_NEEDED) {
       return {
         ...diagnosis,
@@ -206,7 +200,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
       ...diagnosis,
       verdict: 'plan',
       plan,
-      askBecause,
+      askBecause: whyAsk(secret, to, silentOwner),
       autoBecause: `A change from Opaque is automatic by default when ${owner ? 'the owner asks for it' : 'the Secret has no owner'}.`,
       risks: [
         'The Secret is absent between two back-to-back calls, and gets a new UID.',

@@ -53,12 +53,12 @@ async function refusalOf(steps: Step[], kube: Rehearser, asksChart: boolean): Pr
 /** Why the cluster would not let the plan through, found without changing anything. */
 export async function preflight({ steps }: Plan, kube: Rehearser, asksChart: boolean): Promise<KubeError | undefined> {
   const rights = distinct(steps.flatMap((step) => kindOf(step).rights(step)));
-  const [refusal, [lacking]] = await Promise.all([refusalOf(steps, kube, asksChart), deniedAmong(kube, rights)]);
+  const [lacking] = await deniedAmong(kube, rights);
   if (lacking)
     return new KubeError(
       403,
       `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
       'rbac',
     );
-  return refusal;
+  return refusalOf(steps, kube, asksChart);
 }
