@@ -5,7 +5,6 @@ import { describeRef, type Kube } from '../shared/engine/kube';
 import type { QuestionOf } from '../shared/engine/protocol/questions';
 import { repairNamed, subjectOf } from '../shared/engine/repairs/registry';
 import type { Evidence, Subject } from '../shared/engine/repairs/repair';
-import { type Plan, refOfStep } from '../shared/engine/steps/plan';
 import { preflight } from '../shared/engine/steps/preflight';
 import { factSchema, originSchema } from '../shared/findings/schema';
 import { canonical } from '../shared/util/text';
@@ -60,11 +59,9 @@ export async function inspectWithin(limits: Limits, request: Request, kube: Kube
   const advice = whyBeyond(limits, subject, plan.steps);
   if (advice) return { ...described, verdict: 'diagnosis', advice };
   if (!(await preflight(plan, kube, true))) return outcome;
-  // The engine knows what to make of the refusal: advice, or the same plan without Helm's marks.
+  // The engine turns the refusal into advice.
   const refused = await look(sources, true);
-  if (refused.verdict !== 'plan') return refused;
-  const written = (each: Plan): string =>
-    canonical(each.steps.map((step) => [refOfStep(step), 'data' in step && step.data]));
-  if (written(refused.plan) !== written(plan)) throw new Error('The fault changed while it was being inspected.');
+  if (refused.verdict === 'plan' && refused.plan.hash !== plan.hash)
+    throw new Error('The fault changed while it was being inspected.');
   return refused;
 }

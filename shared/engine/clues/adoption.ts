@@ -51,7 +51,7 @@ async function reportingHook(
 /** `shippedWith` is an object that came with the missing one, such as a binding that names it. */
 export async function adoptionOf(
   ref: Ref,
-  { kube, evidence, canMarkForHelm }: Pick<Inspection, 'kube' | 'evidence' | 'canMarkForHelm'>,
+  { kube, evidence }: Pick<Inspection, 'kube' | 'evidence'>,
   shippedWith?: Metadata,
 ): Promise<Adoption> {
   const revisions = await revisionsOf(kube, { namespace: ref.namespace });
@@ -78,11 +78,11 @@ export async function adoptionOf(
 
   const release =
     holding ?? (await reportersRelease(kube, ref, evidence)) ?? (shippedWith && releaseOf(shippedWith)) ?? mentioning;
-  if (release && canMarkForHelm) {
+  if (release) {
     const risk = `It is marked so that the Helm release ${plain(release.name)} can take it over. Any other release that adds it needs --take-ownership.`;
     return { marks: adoptionMarks(release), risks: [risk] };
   }
-  const hook = release ? undefined : await reportingHook(kube, ref, evidence);
+  const hook = await reportingHook(kube, ref, evidence);
   if (hook) {
     return {
       owner: `Helm hook ${plain(hook.name)}`,

@@ -54,9 +54,7 @@ export async function writtenByReporter(namesakes: Metadata[], { evidence, kube 
     if (fact.release) return release?.name === fact.release && release.namespace === fact.namespace;
     return fact.deployer === 'helm' && release !== undefined;
   });
-  // An older forwarder does not say whose words it read, so a bare complaint in a log may be Helm's too.
-  const mayBeHelm = fact.deployer ? fact.deployer === 'helm' : origin.source === 'logs' && !fact.namespace;
-  if (!mayBeHelm || left.filter(releaseOf).length > MAX_ASKED) return left;
+  if (fact.deployer !== 'helm' || left.filter(releaseOf).length > MAX_ASKED) return left;
   const hasFailed = (until: number) => async (each: Metadata) =>
     (await failuresOf(kube, each)).some((at) => at > firstSeen - HOUR && at <= until);
   return narrowed(await narrowed(left, hasFailed(Infinity)), hasFailed(evidence.lastSeen));

@@ -10,7 +10,6 @@ import { stillWanted } from '../scan/still-wanted';
 import { type Plan, rightsOf } from '../steps/plan';
 import type { Rehearser } from '../steps/preflight';
 import { preflight } from '../steps/preflight';
-import { isAdoptable } from '../steps/step';
 import { notingNamespaces, possibleNamespacesIn } from './mentions';
 import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
 import type { HandOver, Resolution } from './resolve-namespace';
@@ -102,15 +101,11 @@ function unconfirmed(
 }
 
 /** The most reliable evidence is looked at alone and first, so that no other text can widen or block its plan. */
-async function askRepair(
-  inquiry: Inquiry,
-  resolution: Resolution,
-  canMarkForHelm: boolean,
-): Promise<[Outcome, Evidence[]]> {
+async function askRepair(inquiry: Inquiry, resolution: Resolution): Promise<[Outcome, Evidence[]]> {
   const { repair, claim, kube, now, secretSources = [], rejectedRights = [], rejectedElsewhere = [] } = inquiry;
   const { leftOut = [], granted = [], shown } = inquiry;
   const rights = { rejectedRights, rejectedElsewhere, leftOut, shown, granted };
-  const inspection = { ...claim, ...rights, kube, now, canMarkForHelm, secretSources };
+  const inspection = { ...claim, ...rights, kube, now, secretSources };
   const complaints = resolution.evidence.filter((each) => !isForeseen(each));
   const tiers = [true, false]
     .flatMap((trusted) =>
@@ -148,7 +143,7 @@ function guessRisk({ target }: Claim, { others }: Resolution): string {
   return others.length > 0 ? `${guess} A ${target.kind} of that name that fits it is also in ${some(others)}.` : guess;
 }
 
-async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm = true): Promise<Healthy | Confirmed> {
+async function confirm(inquiry: Inquiry, resolution: Resolution): Promise<Healthy | Confirmed> {
   const { claim, reports, kube } = inquiry;
   const names = resolution.evidence.length > 0 ? namespacesOf(claim) : [];
   const namespaceUids: string[] = [];
@@ -160,7 +155,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
     namespaceUids.push(namespace.metadata.uid);
     namespaceLabels.push({ name: namespace.metadata.name, labels: namespace.metadata.labels ?? {} });
   }
-  const [outcome, evidence] = await askRepair(inquiry, resolution, canMarkForHelm);
+  const [outcome, evidence] = await askRepair(inquiry, resolution);
   if (outcome.verdict === 'healthy') {
     if (!resolution.advice) return outcome;
     const uncertain = reports.filter((each) => !isCertain(claim, each));
@@ -184,11 +179,7 @@ async function confirm(inquiry: Inquiry, resolution: Resolution, canMarkForHelm 
     instance: digest([namespaceUids, outcome.targetUid], 12),
   };
   const refused = await refusalOf(outcome.plan, inquiry);
-  if (refused) {
-    if (outcome.plan.steps.some((step) => step.op === 'create' && isAdoptable(step.object.metadata)))
-      return confirm(inquiry, resolution, false);
-    return { ...confirmed, verdict: 'diagnosis', advice: adviceOn(refused, inquiry) };
-  }
+  if (refused) return { ...confirmed, verdict: 'diagnosis', advice: adviceOn(refused, inquiry) };
   if (!reliability.namespaceGuessed) return confirmed;
   return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
 }

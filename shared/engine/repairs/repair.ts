@@ -111,8 +111,6 @@ export interface Inspection<F extends Fact = Fact> extends Claim {
   shown?: { rights: Right[]; isApproved: boolean };
   /** What earlier repairs of this incident have granted. */
   granted: Right[];
-  /** False where an older chart refuses the marks by which Helm adopts an object. */
-  canMarkForHelm: boolean;
   /** What people have said no to in the account's other incidents. */
   rejectedElsewhere: { incident: string; by: string; rights: Right[] }[];
   now: number;

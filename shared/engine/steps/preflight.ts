@@ -5,7 +5,6 @@ import { deniedAmong, describeScope, KubeError } from '../kube';
 import { HOLD_FINALIZER, settingFinalizers } from './hold';
 import type { CreateStep, Plan, Step } from './plan';
 import { describeRight } from './plan';
-import { isAdoptable } from './step';
 import { kindOf } from './step-kinds';
 
 /** A client whose only writes are dry runs. */
@@ -13,9 +12,8 @@ export type Rehearser = KubeReader & Pick<Kube, 'create' | 'patch'>;
 
 const DRY = { dryRun: true };
 
-/** Whether a role grants more than its writer holds, or the chart allows Helm's marks, shows only in a write. */
-const isRehearsedWhole = (step: Step): step is CreateStep =>
-  step.op === 'create' && Boolean(step.object.rules || (isAdoptable(step.object.metadata) && !step.data));
+/** Whether a role grants more than its writer holds shows only in a write. */
+const isRehearsedWhole = (step: Step): step is CreateStep => step.op === 'create' && Boolean(step.object.rules);
 
 /** A write that the chart's admission policy judges as it would the step's. It holds no values. */
 async function tryLikeness(step: Step, kube: Rehearser): Promise<unknown> {
