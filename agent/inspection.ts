@@ -5,6 +5,7 @@ import { describeRef, type Kube } from '../shared/engine/kube';
 import type { QuestionOf } from '../shared/engine/protocol/questions';
 import { repairNamed, subjectOf } from '../shared/engine/repairs/registry';
 import type { Evidence, Subject } from '../shared/engine/repairs/repair';
+import { kindOf } from '../shared/engine/steps/plan';
 import { preflight } from '../shared/engine/steps/preflight';
 import { factSchema, originSchema } from '../shared/findings/schema';
 import { canonical } from '../shared/util/text';
@@ -48,7 +49,7 @@ export async function inspectWithin(limits: Limits, request: Request, kube: Kube
   const outcome = await look(sources);
   if (outcome.verdict !== 'plan') return outcome;
   const { plan, ...described } = outcome;
-  if (declared.length > 0 && plan.steps.some((step) => step.op === 'create' && step.data)) {
+  if (declared.length > 0 && plan.steps.some((step) => kindOf(step).supplies?.(step)?.data)) {
     const allowed = await look(limits.secretSources);
     if (allowed.verdict !== 'plan' || allowed.plan.hash !== plan.hash) {
       const advice = `Policy gives it a source that the cluster's agent may not use. ${toChange('agent.secretSources', 'secretSources')}`;

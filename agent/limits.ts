@@ -3,8 +3,8 @@ import { namespaceGlob, secretSourceSchema } from '../shared/engine/clues/secret
 import { namespacesOf } from '../shared/engine/inspect/inspect';
 import { REPAIR_NAMES, REPAIRS, repairNamed } from '../shared/engine/repairs/registry';
 import type { Subject } from '../shared/engine/repairs/repair';
-import { refOfStep, type Step } from '../shared/engine/steps/plan';
-import { PROTECTED_NAMESPACES, TOKEN_TYPE } from '../shared/findings/names';
+import { kindOf, refOfStep, type Step } from '../shared/engine/steps/plan';
+import { PROTECTED_NAMESPACES } from '../shared/findings/names';
 import { counted, matchesGlob, some } from '../shared/util/text';
 
 const namespaces = z.array(namespaceGlob);
@@ -30,9 +30,8 @@ export const toChange = (chartValue: string, key: keyof Limits): string =>
 /** Why the agent may not take these steps, or take them back, if it may not. */
 export function whyBeyond(limits: Limits, subject: Subject, steps: Step[]): string | undefined {
   if (limits.mode !== 'enforce') return `The cluster's agent may only observe. ${toChange('agent.mode', 'mode')}`;
-  // A Secret that is made to hold an account's token is the same thing whichever repair makes it.
-  const makesToken = steps.some((step) => step.op === 'create' && step.object.type === TOKEN_TYPE);
-  const repair = [subject.repair, ...(makesToken ? ['token'] : [])].find((each) => !limits.repairs.includes(each));
+  const needed = [subject.repair, ...steps.flatMap((step) => kindOf(step).alsoNeedsRepairs?.(step) ?? [])];
+  const repair = needed.find((each) => !limits.repairs.includes(each));
   if (repair) {
     const value = repairNamed(repair)?.needs[0]?.chartValue ?? 'repairer.repairs';
     return `The cluster's agent may not make the repair ${repair}. ${toChange(value, 'repairs')}`;

@@ -8,8 +8,8 @@ import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal
 import { healthy, quiet, type Subject } from '../repairs/repair';
 import { stillWanted } from '../scan/still-wanted';
 import { type Plan, rightsOf } from '../steps/plan';
-import type { Rehearser } from '../steps/preflight';
 import { preflight } from '../steps/preflight';
+import type { Rehearser } from '../steps/step';
 import { notingNamespaces, possibleNamespacesIn } from './mentions';
 import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
 import type { HandOver, Resolution } from './resolve-namespace';

@@ -62,6 +62,16 @@ export const API_VERSIONS: Record<Kind, string> = {
   Challenge: 'acme.cert-manager.io/v1',
 };
 
+/** The kinds of object that a plan may create. */
+export const WRITTEN_KINDS = [
+  'Secret',
+  'ServiceAccount',
+  'Role',
+  'RoleBinding',
+  'ClusterRole',
+  'ClusterRoleBinding',
+] as const;
+
 /** Holds for every kind above. */
 export const resourceOf = (kind: Kind): string => `${kind.toLowerCase()}${kind.endsWith('s') ? 'es' : 's'}`;
 

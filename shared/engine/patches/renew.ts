@@ -8,13 +8,13 @@ import { BUILT_IN_SOURCES, fill, matchSource } from '../clues/secret-sources';
 import { decodedValue } from '../clues/secrets';
 import { Refusal } from '../errors';
 import type { KubeReader, Live } from '../kube';
-import { describeRef, hasStatus, isFinal, KubeError, pathOf, secretRef } from '../kube';
+import { describeRef, hasStatus, isFinal, KubeError, pathOf, refOf, secretRef } from '../kube';
 import { isAdopted } from '../steps/adopted';
-import type { CreateStep, DataSource } from '../steps/plan';
-import { refOfStep } from '../steps/plan';
+import { kindOf } from '../steps/plan';
 import type { Run } from '../steps/run';
 import { isApplied } from '../steps/run';
 import type { RunContext } from '../steps/run-plan';
+import type { DataSource, Supply } from '../steps/secret-data';
 import { disownData, MAX_COPIED_KEYS, produce } from '../steps/secret-data';
 import { isAdoptable, RUN_ANNOTATION } from '../steps/step';
 
@@ -41,22 +41,23 @@ export interface Renewal {
   lifetime?: Lifetime;
 }
 
-const stepOf = ({ plan }: Run): CreateStep | undefined =>
-  plan.steps.findLast((step): step is CreateStep => step.op === 'create' && step.object.kind === 'Secret');
+/** The last Secret that a run creates. Any before it is a token's anchor. */
+const supplyOf = ({ plan }: Run): Supply | undefined =>
+  plan.steps.flatMap((step) => kindOf(step).supplies?.(step) ?? []).at(-1);
 
-const sourceFor = ({ object: { metadata } }: CreateStep, sources: SecretSource[]): SecretSource | undefined =>
+const sourceFor = ({ object: { metadata } }: Supply, sources: SecretSource[]): SecretSource | undefined =>
   [...sources, ...BUILT_IN_SOURCES].find((each) =>
     matchSource(each, { name: metadata.name, namespace: metadata.namespace ?? '' }),
   );
 
 /** A run that was found by its labels has no record of where its values came from, so its source stands in for that. */
 export function upkeepOf(run: Run, sources: SecretSource[]): SuppliedSecret['upkeep'] {
-  const step = stepOf(run);
-  if (!step || step.object.type === TOKEN_TYPE) return undefined;
-  const { name, namespace = '' } = step.object.metadata;
-  const source = sourceFor(step, sources);
+  const supply = supplyOf(run);
+  if (!supply || supply.object.type === TOKEN_TYPE) return undefined;
+  const { name, namespace = '' } = supply.object.metadata;
+  const source = sourceFor(supply, sources);
   const { copy, token, selfSigned } = source ?? {};
-  const { data } = step;
+  const { data } = supply;
   if (data ? data.from === 'copy' : copy) {
     const variables = (source && matchSource(source, { name, namespace })) ?? {};
     const original = copy?.sync && fill(pathOf(copy), variables);
@@ -70,28 +71,28 @@ export function upkeepOf(run: Run, sources: SecretSource[]): SuppliedSecret['upk
 const keyOf = (data: DataSource | undefined): string | undefined =>
   data?.from === 'token' ? data.key : data?.from === 'selfSigned' ? data.certificateKey : undefined;
 
-function lifetimeOf(secret: Live<'Secret'>, { data }: CreateStep): Lifetime | undefined {
+function lifetimeOf(secret: Live<'Secret'>, { data }: Supply): Lifetime | undefined {
   const expiry = expiriesOf(secret).find(({ key }) => key === (keyOf(data) ?? key));
   return expiry && { from: expiry.from, until: expiry.until };
 }
 
 /** Nothing unless the Secret that is there is the one that the run made. */
-async function secretOf(run: Run, kube: KubeReader): Promise<[CreateStep, Live<'Secret'>] | undefined> {
-  const step = stepOf(run);
-  const live = step && (await kube.get(secretRef(step.object.metadata.namespace, step.object.metadata.name)));
+async function secretOf(run: Run, kube: KubeReader): Promise<[Supply, Live<'Secret'>] | undefined> {
+  const supply = supplyOf(run);
+  const live = supply && (await kube.get(secretRef(supply.object.metadata.namespace, supply.object.metadata.name)));
   if (!live || live.metadata.annotations?.[RUN_ANNOTATION] !== run.id || live.metadata.deletionTimestamp)
     return undefined;
-  return (await isAdopted(kube, refOfStep(step), live.metadata)) ? undefined : [step, live];
+  return (await isAdopted(kube, refOf(supply.object), live.metadata)) ? undefined : [supply, live];
 }
 
 /** Deleting an account is how its tokens are revoked, so a new account of that name gets none unasked. */
-async function isRevoked({ data }: CreateStep, secret: Live<'Secret'>, kube: KubeReader): Promise<boolean> {
+async function isRevoked({ data }: Supply, secret: Live<'Secret'>, kube: KubeReader): Promise<boolean> {
   if (data?.from !== 'token') return false;
   const uid = jwtClaims(decodedValue(secret, data.key))['kubernetes.io']?.serviceaccount?.uid;
   return uid !== undefined && uid !== (await kube.get(data.account))?.metadata.uid;
 }
 
-/** The keys that a copy's original had when it was last copied. */
+/** The keys that a copy's original had when it was last copied. They are journalled with spaces between them. */
 function copiedKeysOf({ plan, stepStates }: Run): string[] {
   const planned = plan.checks.flatMap((check) => (check.test === 'hasKeys' ? check.keys : []));
   return stepStates.at(-1)?.copiedKeys?.split(' ') ?? planned;
@@ -114,15 +115,15 @@ export async function suppliedBy(
   sources: SecretSource[],
   kube: KubeReader,
 ): Promise<SuppliedSecret | undefined> {
-  const [step, live] = (await secretOf(run, kube)) ?? [];
-  if (!step || !live) return undefined;
+  const [supply, live] = (await secretOf(run, kube)) ?? [];
+  if (!supply || !live) return undefined;
   const upkeep = upkeepOf(run, sources);
-  const original = upkeep === 'sync' && step.data?.from === 'copy' ? await kube.get(step.data.secret) : undefined;
+  const original = upkeep === 'sync' && supply.data?.from === 'copy' ? await kube.get(supply.data.secret) : undefined;
   const isBehind =
     upkeep === 'sync'
       ? !original || canonical(syncedData(run, original.data, live)) !== canonical(live.data ?? {})
-      : upkeep && (await isRevoked(step, live, kube));
-  return { run: run.id, lifetime: lifetimeOf(live, step), upkeep, isBehind };
+      : upkeep && (await isRevoked(supply, live, kube));
+  return { run: run.id, lifetime: lifetimeOf(live, supply), upkeep, isBehind };
 }
 
 /** Those who have written a value that a renewal would replace. */
@@ -136,9 +137,9 @@ function writersOf({ metadata: { managedFields = [] } }: Live<'Secret'>, data: D
     .map(({ manager }) => plain(manager));
 }
 
-async function rewrite(run: Run, step: CreateStep, live: Live<'Secret'>, context: RunContext): Promise<Renewal> {
+async function rewrite(run: Run, supply: Supply, live: Live<'Secret'>, context: RunContext): Promise<Renewal> {
   const { kube } = context;
-  const [ref, source] = [refOfStep(step), step.data];
+  const [ref, source] = [refOf(supply.object), supply.data];
   if (!source)
     throw new Refusal(
       'fleetmend has no record of the plan that made it. Save a copy of the Secret and delete it, and it is made anew once a client misses it.',
@@ -149,11 +150,11 @@ async function rewrite(run: Run, step: CreateStep, live: Live<'Secret'>, context
   const privateKey = source.from === 'selfSigned' ? decodedValue(live, source.privateKeyKey) : undefined;
   const isCopy = source.from === 'copy';
   const made =
-    (await produce(isCopy ? { ...source, keys: undefined } : source, step.object, kube, privateKey)).data ?? {};
+    (await produce(isCopy ? { ...source, keys: undefined } : source, supply.object, kube, privateKey)).data ?? {};
   if (Object.keys(made).length > MAX_COPIED_KEYS)
     throw new Refusal(`Its original has more than ${MAX_COPIED_KEYS} keys now, which is too many to copy.`);
   const renewed = { ...live, data: isCopy ? syncedData(run, made, live) : { ...live.data, ...made } };
-  if (canonical(renewed.data) === canonical(live.data ?? {})) return { lifetime: lifetimeOf(live, step) };
+  if (canonical(renewed.data) === canonical(live.data ?? {})) return { lifetime: lifetimeOf(live, supply) };
   if (source.from === 'token' && !(await kube.userOf(decodedValue(renewed, source.key), source.audience)))
     throw new Refusal('The new token does not authenticate, so the old one is kept.');
   await kube
@@ -166,26 +167,26 @@ async function rewrite(run: Run, step: CreateStep, live: Live<'Secret'>, context
     });
   if (isAdoptable(live.metadata)) await disownData(kube, ref);
   await context.journal(run.id, isCopy ? withCopiedKeys(run, made) : {}, `Renewed the values of ${describeRef(ref)}`);
-  return { isRenewed: true, lifetime: lifetimeOf(renewed, step) };
+  return { isRenewed: true, lifetime: lifetimeOf(renewed, supply) };
 }
 
 /** Gives a Secret new values in one write, so that it is never absent. One that is still young is left as it is. */
 export async function renew(run: Run, sources: SecretSource[], context: RunContext): Promise<Renewal> {
   try {
-    const [step, live] = (isApplied(run) && (await secretOf(run, context.kube))) || [];
+    const [supply, live] = (isApplied(run) && (await secretOf(run, context.kube))) || [];
     const upkeep = upkeepOf(run, sources);
-    if (!step || !live || !upkeep) return {};
-    if (await isRevoked(step, live, context.kube))
+    if (!supply || !live || !upkeep) return {};
+    if (await isRevoked(supply, live, context.kube))
       throw new Refusal(
         'Its account was deleted, so its token no longer works. To get a new one, save any other keys that the Secret has, and delete it.',
       );
-    if (!sourceFor(step, sources))
+    if (!sourceFor(supply, sources))
       throw new Refusal(
         'No Secret source covers it any longer. Put its source back, with "renew: false" if it should run out.',
       );
-    const lifetime = lifetimeOf(live, step);
+    const lifetime = lifetimeOf(live, supply);
     const isYoung = upkeep === 'renew' && lifetime && context.now() < (lifetime.from + lifetime.until) / 2;
-    return isYoung ? { lifetime } : await rewrite(run, step, live, context);
+    return isYoung ? { lifetime } : await rewrite(run, supply, live, context);
   } catch (error) {
     if (!isFinal(error)) throw error;
     const isRefused = error instanceof KubeError && error.refusedBy !== undefined;

@@ -2,11 +2,11 @@ import { ACCOUNT_ANNOTATION, FIELD_FORMS } from '../../findings/names';
 import { timeOf } from '../../util/time';
 import { toBinding } from '../clues/bindings';
 import type { KubeReader, Live, Metadata, Ref, Right } from '../kube';
-import { isFinal, unlessForbidden } from '../kube';
+import { isFinal, unlessForbidden, WRITTEN_KINDS } from '../kube';
 import { rightsIn } from '../repairs/rbac/rules';
 import { isAdopted } from '../steps/adopted';
 import { BACKUP_LABEL } from '../steps/backup';
-import { listOwn, WRITTEN_KINDS } from '../steps/leftovers';
+import { listOwn } from '../steps/leftovers';
 import { INCIDENT_ANNOTATION, RUN_ANNOTATION } from '../steps/step';
 
 /** The rest are found by the next search. */
@@ -20,7 +20,7 @@ export interface UnrecordedRun {
   incident: string;
   startedAt: number;
   /** For an RBAC grant or a token, the account. */
-  account?: Ref<'ServiceAccount'> & { namespace: string };
+  account?: Ref<'ServiceAccount'>;
   /** In the order that they were made. */
   objects: Ref<(typeof WRITTEN_KINDS)[number]>[];
   rights: Right[];

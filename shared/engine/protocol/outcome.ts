@@ -3,53 +3,10 @@ import { factSchema, originSchema } from '../../findings/schema';
 import { canonical } from '../../util/text';
 import type { Inspected } from '../inspect/inspect';
 import { rulesByScope } from '../repairs/rbac/rules';
-import { WRITTEN_KINDS } from '../steps/leftovers';
-import { makePlan, type Plan, rightsOf } from '../steps/plan';
-import { linkStepSchema, namespaceName, refTo, retypeStepSchema, rightSchema, text, word } from './parts';
+import { KINDS, kindOf, makePlan, type Plan, rightsOf } from '../steps/plan';
+import { namespaceName, oneOfSteps, refTo, rightSchema, ruleSchema, text, word, words } from './parts';
 
-const words = z.array(word);
-const ruleSchema = z.looseObject({
-  verbs: words,
-  apiGroups: words.optional(),
-  resources: words.optional(),
-  resourceNames: words.optional(),
-  nonResourceURLs: words.optional(),
-});
-const anyRef = z.looseObject({ kind: word, namespace: word.optional(), name: word });
 const [secret, account] = [refTo('Secret'), refTo('ServiceAccount')];
-
-const createStepSchema = z.strictObject({
-  op: z.literal('create'),
-  object: z.looseObject({
-    apiVersion: word,
-    kind: z.enum(WRITTEN_KINDS),
-    metadata: z.looseObject({ name: word, namespace: namespaceName.optional() }),
-    type: word.optional(),
-    rules: z.array(ruleSchema).optional(),
-    subjects: z.array(anyRef).optional(),
-  }),
-  data: z
-    .discriminatedUnion('from', [
-      z.strictObject({ from: z.literal('copy'), secret, keys: words.optional() }),
-      z.strictObject({
-        from: z.literal('token'),
-        account,
-        key: word,
-        audience: word.optional(),
-        expirationSeconds: z.int(),
-        boundTo: word,
-      }),
-      z.strictObject({
-        from: z.literal('selfSigned'),
-        dnsNames: words,
-        certificateKey: word,
-        privateKeyKey: word,
-        days: z.int(),
-      }),
-    ])
-    .optional(),
-  doomedOwners: words.optional(),
-});
 
 const checkSchema = z.discriminatedUnion('test', [
   z.object({
@@ -73,11 +30,7 @@ const checkSchema = z.discriminatedUnion('test', [
 
 /** Clusters with one hash are approved together, from any one's description, so that must be the plan that is hashed. */
 function isAsHashed(plan: Plan): boolean {
-  const roles = plan.steps.flatMap((step) =>
-    step.op === 'create' && step.object.rules
-      ? { namespace: step.object.metadata.namespace, rules: step.object.rules }
-      : [],
-  );
+  const roles = plan.steps.flatMap((step) => kindOf(step).grants?.(step) ?? []);
   return (
     makePlan(plan.steps, [], plan.premises).hash === plan.hash &&
     canonical(roles) === canonical(rulesByScope(rightsOf(plan)))
@@ -88,7 +41,7 @@ const planSchema = z
   .object({
     hash: word,
     steps: z
-      .array(z.discriminatedUnion('op', [createStepSchema, retypeStepSchema, linkStepSchema]))
+      .array(oneOfSteps(Object.values(KINDS).map(({ schema }) => schema)))
       .min(1)
       .max(100),
     checks: z.array(checkSchema),

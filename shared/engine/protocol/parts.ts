@@ -1,12 +1,13 @@
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
-import { WRITTEN_KINDS } from '../steps/leftovers';
+import { type Ref, WRITTEN_KINDS } from '../kube';
 
 /** The version of the messages between an agent and its back end. */
 export const PROTOCOL = 1;
 
 export const text = z.string().max(20_000);
 export const word = z.string().max(1000);
+export const words = z.array(word);
 export const objectName = z.string().regex(FIELD_FORMS.name);
 export const namespaceName = z.string().regex(FIELD_FORMS.namespace);
 export const uid = z.string().regex(FIELD_FORMS.uid);
@@ -23,9 +24,7 @@ export const writtenRefSchema = z.strictObject({
   name: word,
 });
 
-export const refTo = <K extends string>(
-  kind: K,
-): z.ZodObject<{ kind: z.ZodLiteral<K>; namespace: z.ZodString; name: z.ZodString }, z.core.$strict> =>
+export const refTo = <K extends string>(kind: K): z.ZodType<Ref<K>> =>
   z.strictObject({ kind: z.literal(kind), namespace: namespaceName, name: objectName });
 
 export const rightSchema = z.strictObject({
@@ -38,19 +37,17 @@ export const rightSchema = z.strictObject({
   nonResourceURL: word.optional(),
 });
 
-const secretType = z.string().regex(FIELD_FORMS.secretType);
-export const retypeStepSchema = z.strictObject({
-  op: z.literal('retypeSecret'),
-  ref: refTo('Secret'),
-  uid,
-  from: secretType,
-  to: secretType,
+export const ruleSchema = z.looseObject({
+  verbs: words,
+  apiGroups: words.optional(),
+  resources: words.optional(),
+  resourceNames: words.optional(),
+  nonResourceURLs: words.optional(),
 });
-export const linkStepSchema = z.strictObject({
-  op: z.literal(['linkToken', 'attachPullSecret']),
-  account: refTo('ServiceAccount'),
-  secret: objectName,
-});
+
+/** Any one of some kinds of step, told apart by `op`. */
+export const oneOfSteps = <S>(schemas: z.ZodType<S>[]): z.ZodType<S> =>
+  z.discriminatedUnion('op', schemas as never) as z.ZodType<S>;
 
 export const progressSchema = z.object({
   phase: z.enum(['applying', 'applied', 'reverting', 'reverted']),

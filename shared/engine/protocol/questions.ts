@@ -1,16 +1,7 @@
 import * as z from 'zod';
 import { SEVERITIES } from '../scan/world';
-import {
-  linkStepSchema,
-  namespaceName,
-  progressSchema,
-  recordId,
-  retypeStepSchema,
-  rightSchema,
-  uid,
-  word,
-  writtenRefSchema,
-} from './parts';
+import { KINDS } from '../steps/plan';
+import { namespaceName, oneOfSteps, progressSchema, recordId, rightSchema, uid, word } from './parts';
 
 // What goes down to an agent. It is strict: a field that an agent passed over might have been a reason not to write.
 
@@ -56,18 +47,7 @@ const requestSchema = z.strictObject({
 /** What a run touched, by name alone. It is for an agent that has no journal of it, and can only take the run back. */
 const outlineSchema = z.strictObject({
   ...progressSchema.shape,
-  steps: z
-    .array(
-      z.discriminatedUnion('op', [
-        z.strictObject({
-          op: z.literal('create'),
-          ref: writtenRefSchema,
-        }),
-        retypeStepSchema,
-        linkStepSchema,
-      ]),
-    )
-    .max(100),
+  steps: z.array(oneOfSteps(Object.values(KINDS).map((kind) => (kind.outline ?? kind).schema))).max(100),
 });
 
 const runRefSchema = z.strictObject({

@@ -8,7 +8,7 @@ import { podsOf, reportersAccount } from '../clues/reports';
 import { decodedValue } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
 import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
-import { appliersOfPullSecrets, pullSecretsOf } from '../steps/attach-pull-secret';
+import { appliersOfPullSecrets, pullSecretsOf } from '../steps/kinds/attach-pull-secret';
 import { makePlan } from '../steps/plan';
 import { type Diagnosis, healthy, type Outcome, type Repair } from './repair';
 

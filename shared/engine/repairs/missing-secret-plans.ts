@@ -4,7 +4,8 @@ import { withoutTrackingLabels } from '../clues/ownership';
 import { fill, type SecretSource, type Variables } from '../clues/secret-sources';
 import { typeOf } from '../clues/secrets';
 import { describeRef, type KubeReader, type Manifest, type Metadata, pathOf, type Ref, secretRef } from '../kube';
-import { type Check, type CreateStep, makePlan, type Plan } from '../steps/plan';
+import type { CreateStep } from '../steps/kinds/create';
+import { type Check, makePlan, type Plan } from '../steps/plan';
 import { MAX_COPIED_KEYS } from '../steps/secret-data';
 import { OWN_LABELS } from '../steps/step';
 

@@ -9,7 +9,7 @@ import { isFromOwner, type Owner, ownerOf } from '../clues/ownership';
 import { decodedValue, secretHeadroom, typeOf } from '../clues/secrets';
 import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
 import { dependentsOf } from '../steps/dependents';
-import { isHeld } from '../steps/hold';
+import { isHeld } from '../steps/kinds/retype/hold';
 import { makePlan } from '../steps/plan';
 import { type Evidence, type Fix, healthy, type Repair } from './repair';
 

@@ -2,9 +2,10 @@ import { inItsRelease } from '../clues/helm';
 import { deployerOf } from '../clues/ownership';
 import { Refusal } from '../errors';
 import type { KubeReader, Metadata, Ref } from '../kube';
-import type { RetypeStep } from './plan';
-import type { StepState } from './step';
 import { isAdoptable, isOwn } from './step';
+
+type Fields = Record<string, Record<string, unknown> | undefined>;
+
 export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** A step is not taken back, because its object has an owner now. */
@@ -35,17 +36,7 @@ export async function isAdopted(kube: KubeReader, ref: Ref, metadata: Metadata):
   return Boolean(deployed?.holds || newest?.holds);
 }
 
-/** Whether the manifest or chart that a retyped Secret comes from now gives the new type. */
-export async function declaresNewType(
-  kube: KubeReader,
-  { ref, to }: RetypeStep,
-  { typeDisowned }: StepState,
-  metadata: Metadata,
-): Promise<boolean> {
-  if (metadata.annotations?.[LAST_APPLIED]?.includes(`"type":"${to}"`)) return true;
-  const appliesType = othersEntries(metadata).some(
-    ({ operation, fieldsV1 = {} }) => operation === 'Apply' && 'f:type' in fieldsV1,
-  );
-  if (typeDisowned && appliesType) return true;
-  return (await inItsRelease(kube, ref, metadata)).deployed?.type === to;
-}
+/** Whether someone else's manifest lists a Secret on an account. `isOwned` looks among the fields that they apply. */
+export const isListedByOwner = (metadata: Metadata, secret: string, isOwned: (fields: Fields) => unknown): boolean =>
+  metadata.annotations?.[LAST_APPLIED]?.includes(`{"name":"${secret}"}`) ||
+  othersEntries(metadata).some(({ operation, fieldsV1 = {} }) => operation === 'Apply' && isOwned(fieldsV1));

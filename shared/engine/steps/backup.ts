@@ -3,7 +3,6 @@ import { digest } from '../../util/text';
 import { decodedValue, encoded } from '../clues/secrets';
 import { Refusal } from '../errors';
 import { hasStatus, type KubeReader, type Live, type Manifest, type Ref, secretRef } from '../kube';
-import { withoutHold } from './hold';
 import { INCIDENT_ANNOTATION, OWN_LABELS, RUN_ANNOTATION, type StepContext } from './step';
 
 export const BACKUP_LABEL = 'fleetmend.io/backup-of';
@@ -30,7 +29,7 @@ export async function saveBackup(
   name: string,
   secret: Live<'Secret'>,
 ): Promise<void> {
-  const { data, ...rest } = { ...secret, metadata: withoutHold(secret.metadata) };
+  const { data, ...rest } = secret;
   const [dataRef, restRef] = backupRefs(secret.metadata.namespace, name);
   const parts = [
     { ref: dataRef, data },

@@ -6,7 +6,7 @@ import { some } from '../../util/text';
 import { decodedValue } from '../clues/secrets';
 import { Refusal } from '../errors';
 import { describeRef, type Kube, pathOf, secretRef } from '../kube';
-import { pullSecretsOf } from './attach-pull-secret';
+import { pullSecretsOf } from './kinds/attach-pull-secret';
 import { type Check, describeRight } from './plan';
 
 /** A check is retried for about five seconds, because authorisers answer from caches. */

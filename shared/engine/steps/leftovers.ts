@@ -1,16 +1,9 @@
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import type { Kind, Metadata } from '../kube';
-import { collect, describeRef, type KubeReader } from '../kube';
+import { collect, describeRef, type KubeReader, WRITTEN_KINDS } from '../kube';
 import { ADOPTABLE_LABEL, MANAGED_BY } from './step';
-export const WRITTEN_KINDS = [
-  'Secret',
-  'ServiceAccount',
-  'Role',
-  'RoleBinding',
-  'ClusterRole',
-  'ClusterRoleBinding',
-] as const;
+
 const OWN_SELECTORS = [`${MANAGED_BY}=fleetmend`, `${ADOPTABLE_LABEL}=true`];
 
 export interface Leftovers {

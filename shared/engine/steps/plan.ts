@@ -1,54 +1,19 @@
-import { digest, some } from '../../util/text';
-import { describeRef, type Manifest, pathOf, type Ref, type Right, refOf } from '../kube';
+import type * as z from 'zod';
+import { digest } from '../../util/text';
+import { describeRef, type Ref, type Right } from '../kube';
+import * as kinds from './kinds';
+import type { StepKind } from './step';
 
-/** Where a new Secret's values come from. They are fetched or made only when the step runs. */
-export type DataSource =
-  | {
-      from: 'copy';
-      secret: Ref<'Secret'>;
-      /** Those that are copied. A plan that an earlier release stored names none, and copies all. */
-      keys?: string[];
-    }
-  | {
-      from: 'token';
-      account: Ref<'ServiceAccount'>;
-      key: string;
-      audience?: string;
-      expirationSeconds: number;
-      /** A Secret of fleetmend's own, whose deletion revokes the token. */
-      boundTo: string;
-    }
-  | { from: 'selfSigned'; dnsNames: string[]; certificateKey: string; privateKeyKey: string; days: number };
+export { describeRight, describeRule } from '../kube/describe-rights';
 
-export interface CreateStep {
-  op: 'create';
-  object: Manifest;
-  data?: DataSource;
-  /** A Secret of this name with one of these owners is about to be collected, so it counts as absent. */
-  doomedOwners?: string[];
-}
+export type Step = z.infer<(typeof kinds)[keyof typeof kinds]['schema']>;
 
-export interface RetypeStep {
-  op: 'retypeSecret';
-  ref: Ref<'Secret'>;
-  uid: string;
-  from: string;
-  to: string;
-}
+export const KINDS: Record<Step['op'], StepKind<Step>> = kinds;
 
-export interface LinkStep {
-  op: 'linkToken';
-  account: Ref<'ServiceAccount'>;
-  secret: string;
-}
+export const kindOf = (step: Step): StepKind<Step> => KINDS[step.op];
 
-export interface AttachStep {
-  op: 'attachPullSecret';
-  account: Ref<'ServiceAccount'>;
-  secret: string;
-}
-
-export type Step = CreateStep | RetypeStep | LinkStep | AttachStep;
+/** For code that also meets steps of a newer version. Those get every default. */
+export const kindIfKnown = (step: Step): Partial<StepKind<Step>> => kindOf(step) ?? {};
 
 /** One right in a plan. */
 export interface Grant {
@@ -79,59 +44,18 @@ export interface Plan {
 
 /** The hash leaves out UIDs, so one fault has one hash in every cluster, and after an undo has recreated its object. */
 export function makePlan(steps: Step[], checks: Check[], premises: string[] = []): Plan {
-  const lasting = steps.map((step) => ({ ...step, uid: undefined, doomedOwners: undefined }));
+  const lasting = steps.map((step) =>
+    Object.fromEntries(Object.entries(step).filter(([field]) => !kindIfKnown(step).unhashed?.includes(field))),
+  );
   return { hash: digest({ steps: lasting, premises }, 16), steps, checks, ...(premises.length > 0 && { premises }) };
 }
 
-export function describeRight({ verb, apiGroup, resource, subresource, name, nonResourceURL }: Right): string {
-  if (nonResourceURL) return `${verb} ${nonResourceURL}`;
-  const what = `${resource}${apiGroup ? `.${apiGroup}` : ''}${subresource ? `/${subresource}` : ''}`;
-  return `${verb} ${what}${name ? ` "${name}"` : ''}`;
-}
+export const describeStep = (step: Step): string => kindOf(step).describe(step);
 
-function describeData(data: DataSource): string {
-  if (data.from === 'copy')
-    return `a copy of ${pathOf(data.secret)}${data.keys?.length ? `, with the keys ${some(data.keys, 100)}` : ''}`;
-  if (data.from === 'selfSigned') return `a self-signed P-256 pair for ${data.dnsNames.join(', ')}`;
-  return `a token of ${pathOf(data.account)} for ${data.audience ?? 'the API server'}`;
-}
-
-interface Rule {
-  verbs: string[];
-  apiGroups?: string[];
-  resources?: string[];
-  resourceNames?: string[];
-  nonResourceURLs?: string[];
-}
-
-export function describeRule(rule: Rule): string {
-  const [resource, ...subresource] = rule.resources?.[0]?.split('/') ?? [];
-  return describeRight({
-    verb: rule.verbs.join(', '),
-    apiGroup: rule.apiGroups?.[0],
-    resource,
-    subresource: subresource.join('/'),
-    name: rule.resourceNames?.[0],
-    nonResourceURL: rule.nonResourceURLs?.[0],
-  });
-}
-
-export function describeStep(step: Step): string {
-  if (step.op === 'linkToken') return `List ${step.secret} first among the secrets of ${describeRef(step.account)}`;
-  if (step.op === 'attachPullSecret')
-    return `Add ${step.secret} to the imagePullSecrets of ${describeRef(step.account)}`;
-  if (step.op === 'retypeSecret') {
-    return `Back up ${describeRef(step.ref)}, then recreate it as ${step.to} with the same data and metadata`;
-  }
-  const { rules, subjects, type } = step.object as { rules?: Rule[]; subjects?: Ref[]; type?: string };
-  const details = [
-    type && type !== 'Opaque' && `of type ${type}`,
-    step.data && `holding ${describeData(step.data)}`,
-    rules && `allowing ${rules.map(describeRule).join('; ')}`,
-    subjects && `for ${subjects.map(describeRef).join(', ')}`,
-  ];
-  return [`Create ${describeRef(refOf(step.object))}`, ...details.filter(Boolean)].join(' ');
-}
+export const differenceOf = (step: Step): { object: string; before: string; after: string } => ({
+  object: describeRef(refOfStep(step)),
+  ...(kindOf(step).difference?.(step) ?? { before: 'As it is', after: describeStep(step) }),
+});
 
 export const grantsOf = (plan: Plan | undefined): Grant[] =>
   plan?.checks.filter((check) => check.test === 'allowed') ?? [];
@@ -139,7 +63,10 @@ export const grantsOf = (plan: Plan | undefined): Grant[] =>
 export const rightsOf = (plan: Plan | undefined): Right[] => grantsOf(plan).map(({ right }) => right);
 
 /** The object that a step writes. */
-export const refOfStep = (step: Step): Ref =>
-  step.op === 'create' ? refOf(step.object) : step.op === 'retypeSecret' ? step.ref : step.account;
+export const refOfStep = (step: Step): Ref => kindOf(step).ref(step);
 
-export const deletes = ({ steps }: Plan): boolean => steps.some(({ op }) => op === 'retypeSecret');
+/** The namespaces that a step reads or writes in. Cluster scope is `undefined`. */
+export const namespacesOfStep = (step: Step): (string | undefined)[] =>
+  [refOfStep(step), ...(kindOf(step).reads?.(step) ?? [])].map(({ namespace }) => namespace);
+
+export const deletes = ({ steps }: Plan): boolean => steps.some((step) => kindIfKnown(step).deletes);

@@ -1,40 +1,15 @@
-import { TOKEN_TYPE } from '../../findings/names';
 import { distinct } from '../../util/text';
-import type { Kube, KubeReader, Manifest, Ref } from '../kube';
 import { deniedAmong, describeScope, KubeError } from '../kube';
-import { HOLD_FINALIZER, settingFinalizers } from './hold';
-import type { CreateStep, Plan, Step } from './plan';
-import { describeRight } from './plan';
-import { kindOf } from './step-kinds';
+import { describeRight, kindOf, type Plan, type Step } from './plan';
+import type { Rehearser } from './step';
 
-/** A client whose only writes are dry runs. */
-export type Rehearser = KubeReader & Pick<Kube, 'create' | 'patch'>;
-
-const DRY = { dryRun: true };
-
-/** Whether a role grants more than its writer holds shows only in a write. */
-const isRehearsedWhole = (step: Step): step is CreateStep => step.op === 'create' && Boolean(step.object.rules);
-
-/** A write that the chart's admission policy judges as it would the step's. It holds no values. */
-async function tryLikeness(step: Step, kube: Rehearser): Promise<unknown> {
-  if (step.op === 'linkToken') return;
-  if (step.op === 'attachPullSecret')
-    return kube.patch(step.account, [{ op: 'add', path: '/imagePullSecrets', value: [{ name: step.secret }] }], DRY);
-  if (step.op === 'retypeSecret') return kube.patch(step.ref, settingFinalizers([HOLD_FINALIZER]), DRY);
-  const { object } = step;
-  const { subjects } = object as Manifest & { subjects?: Ref[] };
-  // Its role has been rehearsed in that namespace.
-  if (subjects?.every(({ namespace }) => namespace === object.metadata.namespace)) return;
-  // The other types are not valid without their values.
-  return kube.create(object.type === TOKEN_TYPE ? object : { ...object, type: undefined }, DRY);
-}
-
-async function rehearse(step: Step, kube: Rehearser, asksChart: boolean): Promise<unknown> {
-  if (isRehearsedWhole(step)) return kube.create(step.object, DRY);
-  if (!asksChart) return;
-  return tryLikeness(step, kube).catch((error) => {
-    // Anyone but the chart may object to what the likeness lacks.
-    if (!(error instanceof KubeError) || error.refusedBy === 'chart') throw error;
+async function rehearse(step: Step, kube: Rehearser, asksChart: boolean): Promise<void> {
+  const kind = kindOf(step);
+  const isWhole = kind.isRehearsedWhole?.(step);
+  if (!isWhole && !asksChart) return;
+  await kind.rehearse?.(step, kube).catch((error) => {
+    // Anyone but the chart may object only to what the dry run lacks.
+    if (isWhole || !(error instanceof KubeError) || error.refusedBy === 'chart') throw error;
   });
 }
 

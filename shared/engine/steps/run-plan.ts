@@ -6,10 +6,10 @@ import type { Target } from '../repairs/repair';
 import { Adopted } from './adopted';
 import { backupRefs } from './backup';
 import { runChecks } from './checks';
-import { describeStep, refOfStep } from './plan';
+import { describeStep, kindOf, refOfStep } from './plan';
 import type { Run } from './run';
 import type { StepContext } from './step';
-import { backupsOf, kindOf } from './step-kinds';
+import { backupsOf } from './step-kinds';
 
 export const BACKUP_RETENTION = 7 * DAY;
 
@@ -126,8 +126,9 @@ export async function runPlan(stored: Run, context: RunContext, giveUp: boolean)
       // A binding's role, and a token's anchor, are the step before it.
       if (adoptedAt === at + 1 && !refOfStep(step).kind.endsWith('Binding'))
         throw new Refusal(`${describeRef(refOfStep(step))} is left in place: what was taken over needs it.`);
-      await kindOf(step).revert(step, contextOf(at));
-      if (at < done) await save({}, `Took back: ${describeStep(step)}`);
+      const kind = kindOf(step);
+      await kind.revert?.(step, contextOf(at));
+      if (kind.revert && at < done) await save({}, `Took back: ${describeStep(step)}`);
     } catch (error) {
       if (!isFinal(error)) throw error;
       if (error instanceof Adopted) adoptedAt = at;

@@ -1,4 +1,4 @@
-import type { Plan } from './plan';
+import { kindIfKnown, type Plan } from './plan';
 import type { Standing, StepState } from './step';
 
 /** One application of a stored plan, and its undo. This is the journal that a restart resumes from. */
@@ -45,10 +45,12 @@ export const isStillThere = (standing: Standing): boolean => standing === 'in-pl
 
 export const notesOf = (run: Run): string[] => run.stepStates.flatMap(({ note }) => note ?? []);
 
-/** An earlier run without its rules, which can be large and which its checks repeat. */
+/** The states of the steps that another writer got ahead of. Their notes say where the earlier values are. */
+export const lostRacesOf = ({ plan, stepStates }: Run): StepState[] =>
+  stepStates.filter((state, at) => plan.steps[at] && kindIfKnown(plan.steps[at]).hasLostRace?.(state));
+
+/** An earlier run, without what its undo does not need. */
 export function forUndoOnly(run: Run): Run {
-  const steps = run.plan.steps.map((step) =>
-    step.op === 'create' ? { ...step, object: { ...step.object, rules: undefined } } : step,
-  );
+  const steps = run.plan.steps.map((step) => kindIfKnown(step).forUndoOnly?.(step) ?? step);
   return { ...run, plan: { ...run.plan, steps } };
 }

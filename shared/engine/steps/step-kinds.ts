@@ -1,31 +1,34 @@
 import type { KubeReader, Ref } from '../kube';
-import { attachPullSecret } from './attach-pull-secret';
-import { createObject } from './create-object';
-import { linkToken } from './link-token';
-import type { Step } from './plan';
-import { retypeSecret } from './retype-secret';
-import type { Run } from './run';
-import { isActive } from './run';
-import type { Backup, StepKind } from './step';
-
-const KINDS = { create: createObject, retypeSecret, linkToken, attachPullSecret };
-export const kindOf = (step: Step): StepKind<Step> => KINDS[step.op];
+import { KINDS, kindIfKnown, refOfStep, type Step } from './plan';
+import { isActive, type Run } from './run';
+import type { Backup } from './step';
 
 /** False for a step that a newer version has planned. */
-export const isKnownStep = ({ op }: Step): boolean => op in KINDS;
+export const isKnownStep = ({ op }: Step): boolean => Object.hasOwn(KINDS, op);
 
-export const backupsOf = ({ plan, stepStates, withdrawn = false }: Run): Backup[] =>
-  plan.steps
-    .flatMap((step, at) => (isKnownStep(step) ? kindOf(step) : undefined)?.backups?.(step, stepStates[at] ?? {}) ?? [])
-    .map((backup) => ({ ...backup, isSpent: backup.isSpent || withdrawn }));
+const backupsOfStep = ({ stepStates, withdrawn = false }: Run, step: Step, at: number): Backup[] =>
+  (kindIfKnown(step).backups?.(step, stepStates[at] ?? {}) ?? []).map((backup) => ({
+    ...backup,
+    isSpent: backup.isSpent || withdrawn,
+  }));
+
+export const backupsOf = (run: Run): Backup[] => run.plan.steps.flatMap((step, at) => backupsOfStep(run, step, at));
+
+/** The step that has backed a Secret up in order to delete it, and has not yet recreated it. */
+const deletingStepOf = (run: Run): Step | undefined =>
+  run.plan.steps.find(
+    (step, at) =>
+      isActive(run) && kindIfKnown(step).deletes && backupsOfStep(run, step, at).some(({ isSpent }) => !isSpent),
+  );
 
 /** Whether the journal leaves open that a Secret is deleted at this moment. */
-export const mayHaveDeleted = (run: Run): boolean => isActive(run) && backupsOf(run).some(({ isSpent }) => !isSpent);
+export const mayHaveDeleted = (run: Run): boolean => deletingStepOf(run) !== undefined;
 
 /** The Secret that a run has left deleted or marked for deletion, if there is one. */
 export async function deletedBy(run: Run, kube: KubeReader): Promise<Ref | undefined> {
-  const ref = run.plan.steps.find((step) => step.op === 'retypeSecret')?.ref;
-  if (!ref || !mayHaveDeleted(run)) return undefined;
+  const step = deletingStepOf(run);
+  if (!step) return undefined;
+  const ref = refOfStep(step);
   const live = await kube.get(ref);
   return !live || live.metadata.deletionTimestamp ? ref : undefined;
 }

@@ -1,19 +1,12 @@
-import type { Kube, KubeReader, Metadata, Right } from '../kube';
-import type { Step } from './plan';
+import type * as z from 'zod';
+import { Refusal } from '../errors';
+import type { Kind, Kube, KubeReader, Live, Metadata, Ref, Right } from '../kube';
+import { describeRef } from '../kube';
+import type { Supply } from './secret-data';
 
-/**
- * What a step has journalled about itself: names and UIDs, never values. Each leg of a Secret's replacement records the
- * name of its backup, the UID of the Secret that it made, and whether another writer took the name first.
- */
-export interface StepState extends Partial<Record<`${'apply' | 'undo'}${'Backup' | 'Uid' | 'Lost'}`, string>> {
-  /** Where a token was among its account's secrets before it was listed first, or `new`. */
-  linked?: string;
-  /** Set once a retyped Secret's appliers no longer own its type. One that owns it again has applied the new type. */
-  typeDisowned?: string;
-  /** The keys that a copy's original had when it was last copied, with spaces between them. */
-  copiedKeys?: string;
-  /** Set just before a pull Secret is added to an account. */
-  attached?: string;
+/** What a step has journalled about itself: names and UIDs, never values. Each kind adds entries of its own. */
+export interface StepState {
+  [entry: string]: string | undefined;
   /** The account that a binding named, from just before its retirement deletes it. */
   retiredFrom?: string;
   /** Shown to people. */
@@ -31,7 +24,7 @@ export interface Backup {
   isSpent: boolean;
 }
 
-export interface StepContext {
+export interface StepContext<State = StepState> {
   kube: Kube;
   incident: string;
   run: string;
@@ -39,27 +32,102 @@ export interface StepContext {
   resumed: boolean;
   /** Set while a person's undo takes back all of the incident's repairs. */
   isUndo: boolean;
-  readonly state: StepState;
+  readonly state: State;
   now(): number;
   /** Call before a write that takes the run forward. It throws `Interrupted` if the run may not make it. */
   checkConsent(): Promise<void>;
   /** Stores these entries before it returns. */
-  saveState(entries: StepState): Promise<void>;
+  saveState(entries: State | { note: string }): Promise<void>;
 }
 
-/** `apply` and `revert` may be cut off anywhere and called again, and `revert` may follow an unfinished `apply`. */
-export interface StepKind<S extends Step> {
+/** A client whose only writes are dry runs. */
+export type Rehearser = KubeReader & Pick<Kube, 'create' | 'patch'>;
+
+/** What an agent has for checking a step that it has no journal of. */
+export interface Proof {
+  kube: KubeReader;
+  run: string;
+  /** The repair that the back end says planned the step. */
+  repair: string;
+  /** For a change that has left no mark. It throws unless the agent may take the back end's word for it. */
+  requireTrust(ref: Ref): void;
+}
+
+/** What the cluster still shows of a step. */
+export interface Marks {
+  isThere: boolean;
+  backupMadeAt?: number;
+}
+
+export const notOurs = (ref: Ref): Refusal =>
+  new Refusal(`${describeRef(ref)} is left as it is: nothing shows that this run made it.`);
+
+/** All that fleetmend knows about one kind of step. An optional member that names no default adds nothing. */
+export interface StepKind<S, State = StepState, K extends Kind = Kind> {
+  schema: z.ZodType<S>;
+  describe(step: S): string;
+  /** The object that it changes. A step that changes several, all in one namespace, gives the one that they belong to. */
+  ref(step: S): Ref<K>;
   /** What the repairer must be allowed, to apply the step and to take it back. */
   rights(step: S): Right[];
-  apply(step: S, context: StepContext): Promise<void>;
-  revert(step: S, context: StepContext): Promise<void>;
+  /** It may be cut off anywhere and called again. */
+  apply(step: S, context: StepContext<State>): Promise<void>;
+  /** It may be cut off too, and may follow an unfinished `apply`. Absent if the step cannot be undone. */
+  revert?(step: S, context: StepContext<State>): Promise<void>;
   /** Whether an `apply` that was cut off has changed anything that a workload could notice. */
-  hasWritten(step: S, context: StepContext): Promise<boolean>;
-  /** Whether what the step did is still so. */
-  isInPlace(step: S, kube: KubeReader): Promise<boolean>;
+  hasWritten(step: S, context: StepContext<State>): Promise<boolean>;
+  /** Whether the object is still as the step left it. */
+  isInPlace(step: S, live: Live<K>): boolean;
+
+  // Before it runs
+  /** For the console's table. By default it shows "As it is", and the description. */
+  difference?(step: S): { before: string; after: string };
+  /** Fields that differ between clusters for one fault, which the plan's hash leaves out. */
+  unhashed?: string[];
+  /** Set if it deletes something that fleetmend did not make. */
+  deletes?: true;
+  /** Other objects that it takes values from. A team must own their namespaces in order to approve it. */
+  reads?(step: S): Ref[];
+  /** Repairs besides the plan's own that an agent's limits must allow. */
+  alsoNeedsRepairs?(step: S): string[];
+  /** The RBAC rules that it creates. They must be the rights that the plan shows. */
+  grants?(step: S): { namespace?: string; rules: unknown }[];
+  /** The Secret that it creates, and where the values come from. Renewal keeps that Secret up to date. */
+  supplies?(step: S): Supply | undefined;
+  /** Sends a dry run that the chart's admission policy judges as it would the real write. It holds no values. */
+  rehearse?(step: S, kube: Rehearser): Promise<unknown>;
+  /** Whether that dry run is the real write in full, so that anyone's refusal counts, and not only the chart's. */
+  isRehearsedWhole?(step: S): boolean;
+  /** The step as a team may read it, with other namespaces' objects hidden. By default it is shown whole. */
+  redact?(step: S, isOwn: (namespace: string) => boolean): S;
+
+  // After it has run
+  /** Whether the object's owner now does what the step did. */
+  isAdopted?(step: S, live: Live<K>, context: { kube: KubeReader; state: State }): boolean | Promise<boolean>;
+  /** Its standing when the object is there and the step is not in place. The default is `changed`. */
+  whenNotInPlace?: Standing;
+  /** How it changed an object that is the user's own, for the list that `cluster remove` prints. */
+  describeLeftover?(step: S): string;
+  /** The step without large fields that its undo does not need. By default it is kept whole. */
+  forUndoOnly?(step: S): S;
+  backups?(step: S, state: State): Backup[];
+  /** Whether another writer got in first, so that the earlier values are now only in a backup. */
+  hasLostRace?(state: State): boolean;
   /** Puts back a Secret that the step deleted. This is the one write that is allowed once a cluster is no longer enforced. */
-  restoreDeletedSecret?(step: S, context: StepContext): Promise<void>;
-  backups?(step: S, state: StepState): Backup[];
+  restoreDeletedSecret?(step: S, context: StepContext<State>): Promise<void>;
+
+  // For an agent that has no journal of the run
+  /** The shorter form in which the back end sends the step. By default it is sent whole. */
+  outline?: { schema: z.ZodType<StepOutline>; of(step: S): StepOutline; toStep(outline: StepOutline): S };
+  /**
+   * Throws unless the cluster shows that this run took the step. It corrects `step` and `state` to what the cluster
+   * shows. Without it, the agent refuses to take the step back.
+   */
+  prove?(step: S, state: State, proof: Proof): Promise<Marks>;
+}
+
+export interface StepOutline {
+  op: string;
 }
 
 export const MANAGED_BY = 'app.kubernetes.io/managed-by';

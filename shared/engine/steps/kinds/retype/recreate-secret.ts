@@ -1,11 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../util/errors';
-import { SECOND } from '../../util/time';
-import { typeOf } from '../clues/secrets';
-import { LeaseLost, Refusal, SecretAbsent } from '../errors';
-import { describeRef, hasStatus, KubeError, type Live, type Manifest, type Metadata, pathOf, type Ref } from '../kube';
+import { messageOf } from '../../../../util/errors';
+import { SECOND } from '../../../../util/time';
+import { typeOf } from '../../../clues/secrets';
+import { LeaseLost, Refusal, SecretAbsent } from '../../../errors';
+import {
+  describeRef,
+  hasStatus,
+  KubeError,
+  type Live,
+  type Manifest,
+  type Metadata,
+  pathOf,
+  type Ref,
+} from '../../../kube';
+import type { StepContext } from '../../step';
 import { withoutHold } from './hold';
-import type { StepContext } from './step';
 
 // The second half of a swap: the old Secret is gone, and its copy must take its place.
 
@@ -13,10 +22,15 @@ const ATTEMPTS = 4;
 /** After the Secret has been deleted for this long, the pass ends so that people are told. It is longer while the server asks for a wait. */
 const PATIENCE = { failing: 5 * SECOND, busy: 30 * SECOND };
 
-/**
- * One replacement of a Secret by a copy of another type. Its journal entries start with `leg`:
- * `Backup` before a backup is made, `Uid` once the copy exists, `Lost` if someone else's Secret took the name.
- */
+/** Each leg records the name of its backup, the UID of its copy, and whether someone else's Secret took the name. */
+export type SwapState = Partial<Record<`${Swap['leg']}${'Backup' | 'Uid' | 'Lost'}`, string>> & {
+  /** Set once the Secret's appliers no longer own its type. One that owns it again has applied the new type. */
+  typeDisowned?: string;
+};
+
+export type SwapContext = StepContext<SwapState>;
+
+/** One replacement of a Secret by a copy of another type. */
 export interface Swap {
   leg: 'apply' | 'undo';
   ref: Ref<'Secret'>;
@@ -25,12 +39,12 @@ export interface Swap {
 }
 
 /** Marks the copy as this swap's without adding anything to it that lasts. */
-const managerOf = ({ leg }: Swap, { run }: StepContext): string => `fleetmend-${run}-${leg}`;
+const managerOf = ({ leg }: Swap, { run }: SwapContext): string => `fleetmend-${run}-${leg}`;
 
-const backupOf = ({ leg, ref }: Swap, { state }: StepContext): string =>
+const backupOf = ({ leg, ref }: Swap, { state }: SwapContext): string =>
   pathOf({ ...ref, name: state[`${leg}Backup`] ?? '' });
 
-export const absence = (swap: Swap, context: StepContext, state: string, error: unknown): SecretAbsent =>
+export const absence = (swap: Swap, context: SwapContext, state: string, error: unknown): SecretAbsent =>
   new SecretAbsent(`${describeRef(swap.ref)} ${state}; ${backupOf(swap, context)} holds it. ${messageOf(error)}`);
 
 export function copyOf(secret: Live<'Secret'>, type: string): Manifest<'Secret'> {
@@ -50,7 +64,7 @@ const withoutType = (managers: Managers): Managers =>
 /** A create drops managedFields, and without them the owner's next server-side apply conflicts. */
 async function restoreManagers(
   swap: Swap,
-  context: StepContext,
+  context: SwapContext,
   original: Live<'Secret'>,
   copy: Live<'Secret'>,
 ): Promise<void> {
@@ -80,7 +94,7 @@ async function restoreManagers(
 /** Recreates the Secret, unless someone else has. Its errors are never final, so the run is retried until a Secret is there. */
 async function recreateSecret(
   swap: Swap,
-  context: StepContext,
+  context: SwapContext,
   original: Live<'Secret'>,
 ): Promise<[Live<'Secret'>, string?]> {
   let type = swap.to;
@@ -114,7 +128,7 @@ async function recreateSecret(
 
 export async function completeSwap(
   swap: Swap,
-  context: StepContext,
+  context: SwapContext,
   original: Live<'Secret'>,
   found?: Live<'Secret'>,
 ): Promise<void> {

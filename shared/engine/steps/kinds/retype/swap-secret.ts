@@ -1,14 +1,13 @@
-import { messageOf } from '../../util/errors';
-import { canonical, some } from '../../util/text';
-import { typeOf } from '../clues/secrets';
-import { Refusal } from '../errors';
-import { describeRef, hasStatus, isFinal, KubeError, type Live, type Manifest } from '../kube';
-import { backupNameFor, discardBackup, readBackup, saveBackup } from './backup';
-import { deleteAlone, waitForCollector } from './deletion';
-import { dependentsOf, waitForNewKinds } from './dependents';
-import { addHold, isHeld, otherFinalizers, removeHold } from './hold';
-import { absence, completeSwap, copyOf, type Swap } from './recreate-secret';
-import type { StepContext } from './step';
+import { messageOf } from '../../../../util/errors';
+import { canonical, some } from '../../../../util/text';
+import { typeOf } from '../../../clues/secrets';
+import { Refusal } from '../../../errors';
+import { describeRef, hasStatus, isFinal, KubeError, type Live, type Manifest } from '../../../kube';
+import { backupNameFor, discardBackup, readBackup, saveBackup } from '../../backup';
+import { deleteAlone, waitForCollector } from '../../deletion';
+import { dependentsOf, waitForNewKinds } from '../../dependents';
+import { addHold, isHeld, otherFinalizers, removeHold, withoutHold } from './hold';
+import { absence, completeSwap, copyOf, type Swap, type SwapContext } from './recreate-secret';
 
 // A swap goes in this order, and can be cut off and taken up again anywhere:
 //   1. Back the Secret up, and rehearse creating it with each of the two types.
@@ -20,10 +19,10 @@ const ATTEMPTS = 4;
 type Secret = Live<'Secret'>;
 
 /** From its backup until some Secret is known to have the name, the Secret may be deleted. */
-const isOpen = ({ leg }: Swap, { state }: StepContext): boolean =>
+const isOpen = ({ leg }: Swap, { state }: SwapContext): boolean =>
   Boolean(state[`${leg}Backup`] && !state[`${leg}Uid`] && !state[`${leg}Lost`]);
 
-async function rehearse({ kube }: StepContext, object: Manifest<'Secret'>): Promise<void> {
+async function rehearse({ kube }: SwapContext, object: Manifest<'Secret'>): Promise<void> {
   await kube.create(object, { dryRun: true }).catch((error) => {
     // The name is checked last, so "already exists" means that validation, quota and webhooks all agreed.
     if (!hasStatus(error, 409) || !error.message.includes('AlreadyExists')) throw error;
@@ -31,7 +30,7 @@ async function rehearse({ kube }: StepContext, object: Manifest<'Secret'>): Prom
 }
 
 /** Makes a backup, unless the last one still holds the Secret as it is now. */
-async function backUp({ leg, ref }: Swap, context: StepContext, live: Secret): Promise<void> {
+async function backUp({ leg, ref }: Swap, context: SwapContext, live: Secret): Promise<void> {
   const last = context.state[`${leg}Backup`];
   const saved = last && (await readBackup(context.kube, ref, last));
   if (saved && canonical(copyOf(saved, typeOf(saved))) === canonical(copyOf(live, typeOf(live)))) return;
@@ -40,11 +39,11 @@ async function backUp({ leg, ref }: Swap, context: StepContext, live: Secret): P
     if (last) await discardBackup(context, ref.namespace, last);
     await context.saveState({ [`${leg}Backup`]: name });
   }
-  await saveBackup(context, name, live);
+  await saveBackup(context, name, { ...live, metadata: withoutHold(live.metadata) });
 }
 
 /** For when the Secret that the swap began with is no longer there. */
-async function resumeSwap(swap: Swap, context: StepContext, live: Live<'Secret'> | undefined): Promise<void> {
+async function resumeSwap(swap: Swap, context: SwapContext, live: Live<'Secret'> | undefined): Promise<void> {
   const backup = context.state[`${swap.leg}Backup`];
   // Once the copy has existed, its absence is someone else's decision.
   const deletedSince = !live && context.state[`${swap.leg}Uid`];
@@ -54,7 +53,7 @@ async function resumeSwap(swap: Swap, context: StepContext, live: Live<'Secret'>
 }
 
 /** Steps 1 and 2. Returns false if the Secret has changed since it was read. */
-async function markForDeletion(swap: Swap, context: StepContext, live: Secret): Promise<boolean> {
+async function markForDeletion(swap: Swap, context: SwapContext, live: Secret): Promise<boolean> {
   const [{ kube }, { ref }] = [context, swap];
   if (otherFinalizers(live.metadata).length > 0) throw new Refusal(`${describeRef(ref)} has finalizers now.`);
   const dependents = context.resumed ? await dependentsOf(kube, live.metadata) : [];
@@ -82,7 +81,7 @@ async function markForDeletion(swap: Swap, context: StepContext, live: Secret): 
 }
 
 /** Lets a Secret go that is marked for deletion. Returns false if it is still there, or has changed since it was read. */
-async function letGo(swap: Swap, context: StepContext, live: Secret): Promise<boolean> {
+async function letGo(swap: Swap, context: SwapContext, live: Secret): Promise<boolean> {
   const [{ kube }, { ref, uid }] = [context, swap];
   try {
     await removeHold(kube, ref, live.metadata);
@@ -104,7 +103,7 @@ const stillThere = ({ ref }: Swap, error: unknown): Error =>
   new Error(`${describeRef(ref)} is marked for deletion, and stays readable until it is replaced. ${messageOf(error)}`);
 
 /** A namespace that is being deleted takes no new Secret, and would wait for the finalizer for ever. */
-async function giveWayToNamespace({ ref }: Swap, { kube }: StepContext, live: Secret): Promise<void> {
+async function giveWayToNamespace({ ref }: Swap, { kube }: SwapContext, live: Secret): Promise<void> {
   const namespace = await kube.get({ kind: 'Namespace', name: ref.namespace ?? '' });
   if (!namespace?.metadata.deletionTimestamp) return;
   await removeHold(kube, ref, live.metadata);
@@ -112,7 +111,7 @@ async function giveWayToNamespace({ ref }: Swap, { kube }: StepContext, live: Se
 }
 
 /** Step 3, for a Secret that is marked for deletion. */
-async function replaceMarked(swap: Swap, context: StepContext): Promise<void> {
+async function replaceMarked(swap: Swap, context: SwapContext): Promise<void> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const live = await waitForCollector(context.kube, swap.ref).catch((error) => {
       throw isFinal(error) ? stillThere(swap, error) : error;
@@ -133,7 +132,7 @@ async function replaceMarked(swap: Swap, context: StepContext): Promise<void> {
   throw stillThere(swap, new Error('It keeps changing.'));
 }
 
-export async function swapSecret(swap: Swap, context: StepContext): Promise<void> {
+export async function swapSecret(swap: Swap, context: SwapContext): Promise<void> {
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const live = await context.kube.get(swap.ref);
     if (live?.metadata.uid !== swap.uid) return resumeSwap(swap, context, live);
@@ -147,7 +146,7 @@ export async function swapSecret(swap: Swap, context: StepContext): Promise<void
  * Leaves a whole Secret behind a swap that was cut off. It replaces one that is deleted or marked for deletion, and
  * otherwise only removes the finalizer. Returns whether the old Secret is still there.
  */
-async function leaveWhole(swap: Swap, context: StepContext, live: Secret | undefined): Promise<boolean> {
+async function leaveWhole(swap: Swap, context: SwapContext, live: Secret | undefined): Promise<boolean> {
   if (live?.metadata.uid !== swap.uid) await resumeSwap(swap, context, live);
   else if (live.metadata.deletionTimestamp) await replaceMarked(swap, context);
   else {
@@ -161,14 +160,14 @@ async function leaveWhole(swap: Swap, context: StepContext, live: Secret | undef
 }
 
 /** Puts the Secret back in order if the swap was cut off half way, and otherwise writes nothing. */
-export async function restoreIfDeleted(swap: Swap, context: StepContext): Promise<void> {
+export async function restoreIfDeleted(swap: Swap, context: SwapContext): Promise<void> {
   if (!isOpen(swap, context)) return;
   const live = await context.kube.get(swap.ref);
   if (!live || live.metadata.uid === swap.uid) await leaveWhole(swap, context, live);
 }
 
 /** Gives a swap up. It returns only once the Secret is known to exist, or cannot be restored. */
-export async function abandonSwap(swap: Swap, context: StepContext): Promise<void> {
+export async function abandonSwap(swap: Swap, context: SwapContext): Promise<void> {
   if (!isOpen(swap, context)) return;
   const { leg, ref } = swap;
   try {

@@ -1,26 +1,45 @@
-import { TOKEN_TYPE } from '../../findings/names';
-import { canonical, plain, some } from '../../util/text';
-import { isBeingCollected, secretHeadroom } from '../clues/secrets';
-import { Refusal } from '../errors';
-import {
-  describeRef,
-  hasStatus,
-  type Kind,
-  type Live,
-  type Manifest,
-  type Metadata,
-  type Ref,
-  refOf,
-  resourceOf,
-} from '../kube';
-import { Adopted, isAdopted } from './adopted';
-import { BACKUP_LABEL } from './backup';
-import { CollectorIsLate, removeUnchanged } from './deletion';
-import { dependentsOf, tokenSecretsOf, waitForNewKinds } from './dependents';
-import type { CreateStep } from './plan';
-import { disownData, produce } from './secret-data';
-import { INCIDENT_ANNOTATION, isAdoptable, isOwn, RUN_ANNOTATION, type StepContext, type StepKind } from './step';
+import * as z from 'zod';
+import { TOKEN_TYPE } from '../../../findings/names';
+import { canonical, plain, some } from '../../../util/text';
+import { isBeingCollected, secretHeadroom } from '../../clues/secrets';
+import { Refusal } from '../../errors';
+import type { Kind, Live, Manifest, Metadata, Ref } from '../../kube';
+import { API_VERSIONS, describeRef, hasStatus, refOf, resourceOf, WRITTEN_KINDS } from '../../kube';
+import { describeRule, type Rule } from '../../kube/describe-rights';
+import { namespaceName, ruleSchema, word, words, writtenRefSchema } from '../../protocol/parts';
+import { Adopted, isAdopted } from '../adopted';
+import { BACKUP_LABEL } from '../backup';
+import { CollectorIsLate, removeUnchanged } from '../deletion';
+import { dependentsOf, tokenSecretsOf, waitForNewKinds } from '../dependents';
+import { dataSourceSchema, describeData, disownData, produce } from '../secret-data';
+import type { StepContext, StepKind } from '../step';
+import { INCIDENT_ANNOTATION, isAdoptable, isOwn, notOurs, RUN_ANNOTATION } from '../step';
 
+const objectSchema: z.ZodType<Manifest> = z.looseObject({
+  apiVersion: word,
+  kind: z.enum(WRITTEN_KINDS),
+  metadata: z.looseObject({ name: word, namespace: namespaceName.optional() }),
+  type: word.optional(),
+  rules: z.array(ruleSchema).optional(),
+  subjects: z.array(z.looseObject({ kind: word, namespace: word.optional(), name: word })).optional(),
+});
+const schema = z.strictObject({
+  op: z.literal('create'),
+  object: objectSchema,
+  data: dataSourceSchema.optional(),
+  /** A Secret of this name with one of these owners is about to be collected, so it counts as absent. */
+  doomedOwners: words.optional(),
+});
+const outlineSchema = z.strictObject({ op: z.literal('create'), ref: writtenRefSchema });
+
+export type CreateStep = z.infer<typeof schema>;
+
+/** The repairs that create each kind of object. Roles and bindings come from `rbac`. */
+const CREATED_BY: Partial<Record<Kind, string[]>> = {
+  Secret: ['token', 'missing-secret'],
+  ServiceAccount: ['service-account'],
+};
+const ELSEWHERE = { kind: 'Secret', namespace: '(another namespace)', name: '(not shown)' } as const;
 const RACE_ATTEMPTS = 200;
 /** Changes to these are not counted as another writer's: control planes make them, under many manager names. */
 const ANYONES_FIELDS = ['f:metadata', 'f:secrets'];
@@ -42,7 +61,7 @@ function hasContentOf(live: Live<Kind>, { apiVersion, kind, metadata, ...content
 const isLeftFromEarlier = (live: Live<Kind>, { object, data }: CreateStep): boolean =>
   !data && isOwn(live.metadata) && hasContentOf(live, object);
 
-export function otherWritersOf(live: Live<Kind>, { kind, type = (live as Live<'Secret'>).type }: Manifest): string[] {
+function otherWritersOf(live: Live<Kind>, { kind, type = (live as Live<'Secret'>).type }: Manifest): string[] {
   // Only the control plane fills a token, and one that is left behind never expires.
   if (type === TOKEN_TYPE) return [];
   return (live.metadata.managedFields ?? [])
@@ -57,7 +76,7 @@ export function otherWritersOf(live: Live<Kind>, { kind, type = (live as Live<'S
     .map(({ manager }) => plain(manager));
 }
 
-async function create(step: CreateStep, context: StepContext): Promise<void> {
+async function createObject(step: CreateStep, context: StepContext): Promise<void> {
   const { kube, incident, run } = context;
   const ref = refOf(step.object);
   const isDone = (live: Live<Kind> | undefined): boolean => {
@@ -100,7 +119,51 @@ async function checkDependents(context: StepContext, ref: Ref, metadata: Metadat
   await waitForNewKinds(context, metadata);
 }
 
-export const createObject: StepKind<CreateStep> = {
+export const create: StepKind<CreateStep> = {
+  schema,
+  ref: ({ object }) => refOf(object),
+  unhashed: ['doomedOwners'],
+
+  describe({ object, data }) {
+    const { rules, subjects, type } = object as { rules?: Rule[]; subjects?: Ref[]; type?: string };
+    const details = [
+      type && type !== 'Opaque' && `of type ${type}`,
+      data && `holding ${describeData(data)}`,
+      rules && `allowing ${rules.map(describeRule).join('; ')}`,
+      subjects && `for ${subjects.map(describeRef).join(', ')}`,
+    ];
+    return [`Create ${describeRef(refOf(object))}`, ...details.filter(Boolean)].join(' ');
+  },
+
+  difference: (step) => ({
+    before: 'Does not exist',
+    after: create.describe(step).replace(`Create ${describeRef(refOf(step.object))}`, 'Created'),
+  }),
+
+  reads: ({ data }) => (data?.from === 'copy' ? [data.secret] : data?.from === 'token' ? [data.account] : []),
+  // A Secret that is made to hold an account's token is the same thing whichever repair makes it.
+  alsoNeedsRepairs: ({ object }) => (object.type === TOKEN_TYPE ? ['token'] : []),
+  grants: ({ object: { metadata, rules } }) => (rules ? [{ namespace: metadata.namespace, rules }] : []),
+  supplies: (step) => (step.object.kind === 'Secret' ? step : undefined),
+  // The rules can be large, and the plan's checks repeat them.
+  forUndoOnly: (step) => ({ ...step, object: { ...step.object, rules: undefined } }),
+
+  redact: (step, isOwnNamespace) =>
+    step.data?.from === 'copy' && !isOwnNamespace(step.data.secret.namespace ?? '')
+      ? { ...step, data: { ...step.data, secret: ELSEWHERE } }
+      : step,
+
+  // Whether a role grants more than its writer holds shows only in a write.
+  isRehearsedWhole: ({ object }) => Boolean(object.rules),
+
+  async rehearse({ object }, kube) {
+    const { subjects } = object as Manifest & { subjects?: Ref[] };
+    // Its role has been rehearsed in that namespace.
+    if (subjects?.every(({ namespace }) => namespace === object.metadata.namespace)) return;
+    // The other types are not valid without their values.
+    await kube.create(object.type === TOKEN_TYPE ? object : { ...object, type: undefined }, { dryRun: true });
+  },
+
   rights({ object: { kind, apiVersion, metadata }, data }) {
     const apiGroup = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
     const { namespace } = metadata;
@@ -111,7 +174,7 @@ export const createObject: StepKind<CreateStep> = {
   },
 
   async apply(step, context) {
-    await create(step, context);
+    await createObject(step, context);
     if (step.data && isAdoptable(step.object.metadata)) await disownData(context.kube, refOf(step.object));
   },
 
@@ -120,10 +183,10 @@ export const createObject: StepKind<CreateStep> = {
     return live !== undefined && madeByRun(live, context);
   },
 
-  async isInPlace({ object }, kube) {
-    const live = await kube.get(refOf(object));
-    return live !== undefined && isOwn(live.metadata) && !live.metadata.deletionTimestamp && hasContentOf(live, object);
-  },
+  isInPlace: ({ object }, live) =>
+    isOwn(live.metadata) && hasContentOf(live, object) && otherWritersOf(live, object).length === 0,
+
+  isAdopted: ({ object }, { metadata }, { kube }) => isAdopted(kube, refOf(object), metadata),
 
   async revert({ object }, context) {
     const ref = refOf(object);
@@ -149,5 +212,24 @@ export const createObject: StepKind<CreateStep> = {
       // An undo waits for it. A run that has failed ends now, so that people hear why it failed.
       throw error instanceof CollectorIsLate && !context.isUndo ? new Refusal(error.message) : error;
     });
+  },
+
+  outline: {
+    schema: outlineSchema,
+    of: ({ op, object }) => ({ op, ref: refOf(object) }),
+    toStep: ({ op, ref: { kind, ...metadata } }: z.infer<typeof outlineSchema>) => ({
+      op,
+      object: { apiVersion: API_VERSIONS[kind], kind, metadata },
+    }),
+  },
+
+  // The undo itself deletes only what names this run or its incident.
+  async prove({ object }, _, { kube, repair }) {
+    const ref = refOf(object);
+    if (!(CREATED_BY[ref.kind] ?? ['rbac']).includes(repair)) throw notOurs(ref);
+    const live = await kube.get(ref);
+    if (live && !isOwn(live.metadata)) throw notOurs(ref);
+    object.type = live && 'type' in live ? live.type : undefined;
+    return { isThere: live !== undefined };
   },
 };

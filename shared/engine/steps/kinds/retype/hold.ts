@@ -1,4 +1,4 @@
-import type { JsonPatch, Kube, Metadata, Ref } from '../kube';
+import type { JsonPatch, Kube, Metadata, Ref } from '../../../kube';
 
 /**
  * This finalizer keeps a deleted Secret in place until fleetmend is ready to create it again. Without it, the Secret

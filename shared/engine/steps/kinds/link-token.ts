@@ -1,8 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Refusal } from '../errors';
-import { describeRef, hasStatus, type JsonPatch, type KubeReader, secretRef } from '../kube';
-import type { LinkStep } from './plan';
-import { isOwn, type StepContext, type StepKind } from './step';
+import * as z from 'zod';
+import { Refusal } from '../../errors';
+import { describeRef, hasStatus, type JsonPatch, type KubeReader, type Live, secretRef } from '../../kube';
+import { objectName, refTo } from '../../protocol/parts';
+import { isListedByOwner } from '../adopted';
+import { isOwn, notOurs, type StepContext, type StepKind } from '../step';
+
+const schema = z.strictObject({ op: z.literal('linkToken'), account: refTo('ServiceAccount'), secret: objectName });
+
+type LinkStep = z.infer<typeof schema>;
+
+/** `linked` is where the token was among its account's secrets before it was listed first, or `new`. */
+type LinkState = { linked?: string };
 
 const FILL_POLLS = 40;
 const ATTEMPTS = 5;
@@ -10,8 +19,11 @@ const ATTEMPTS = 5;
 const positionOf = async ({ account, secret }: LinkStep, kube: KubeReader): Promise<number> =>
   (await kube.get(account))?.secrets?.findIndex(({ name }) => name === secret) ?? -1;
 
+const isListed = ({ secret }: LinkStep, live: Live<'ServiceAccount'>): boolean =>
+  live.secrets?.some(({ name }) => name === secret) ?? false;
+
 /** Some clients fail for good if they see a linked Secret that is still empty. */
-async function untilFilled(step: LinkStep, { kube }: StepContext): Promise<void> {
+async function untilFilled(step: LinkStep, { kube }: StepContext<LinkState>): Promise<void> {
   const ref = secretRef(step.account.namespace, step.secret);
   for (let poll = 1; poll <= FILL_POLLS; poll++) {
     const live = await kube.get(ref);
@@ -29,7 +41,7 @@ async function untilFilled(step: LinkStep, { kube }: StepContext): Promise<void>
 /** Puts the link at `position`, or takes it out. A JSON patch, because a merge patch would erase the other entries. */
 async function moveLink(
   step: LinkStep,
-  context: StepContext,
+  context: StepContext<LinkState>,
   position: number | undefined,
   isUndo = false,
 ): Promise<void> {
@@ -61,7 +73,15 @@ async function moveLink(
   throw new Error(`${describeRef(step.account)} keeps changing.`);
 }
 
-export const linkToken: StepKind<LinkStep> = {
+export const linkToken: StepKind<LinkStep, LinkState, 'ServiceAccount'> = {
+  schema,
+  ref: ({ account }) => account,
+  describe: ({ account, secret }) => `List ${secret} first among the secrets of ${describeRef(account)}`,
+  difference: ({ secret }) => ({
+    before: `Does not list ${secret} first`,
+    after: `Lists ${secret} as its first Secret`,
+  }),
+  describeLeftover: ({ secret }) => `linked to ${secret}`,
   rights: ({ account: { namespace } }) => [{ verb: 'patch', resource: 'serviceaccounts', namespace }],
 
   async apply(step, context) {
@@ -71,10 +91,23 @@ export const linkToken: StepKind<LinkStep> = {
 
   hasWritten: async (step, { kube, state }) => state.linked !== undefined && (await positionOf(step, kube)) === 0,
 
-  isInPlace: async (step, kube) => (await positionOf(step, kube)) >= 0,
+  isInPlace: isListed,
+  whenNotInPlace: 'deleted',
+  isAdopted: (step, live) =>
+    isListed(step, live) &&
+    isListedByOwner(live.metadata, step.secret, (fields) => fields['f:secrets']?.[`k:{"name":"${step.secret}"}`]),
 
   async revert(step, context) {
     const { linked } = context.state;
     if (linked) await moveLink(step, context, linked === 'new' ? undefined : Number(linked), true);
+  },
+
+  async prove(step, state, { kube, repair, requireTrust }) {
+    if (repair !== 'token') throw notOurs(step.account);
+    const isThere = (await positionOf(step, kube)) >= 0;
+    if (!isThere) delete state.linked;
+    if (state.linked && !isOwn((await kube.get(secretRef(step.account.namespace, step.secret)))?.metadata ?? {}))
+      requireTrust(step.account);
+    return { isThere };
   },
 };

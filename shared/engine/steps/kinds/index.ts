@@ -1,0 +1,5 @@
+// Every kind of step. Each is exported under the name that its steps have as `op`.
+export { attachPullSecret } from './attach-pull-secret';
+export { create } from './create';
+export { linkToken } from './link-token';
+export { retypeSecret } from './retype/retype-secret';
