@@ -89,9 +89,7 @@ export function additionOf(subject: Subject, { code, fix, advice, cause }: Descr
   if (!fix?.manifests.length) return { refusal: `It has no lasting fix in YAML. ${fix?.note ?? advice ?? ''}`.trim() };
   if (fix.manifests.some((each) => 'stringData' in each))
     return { refusal: `Its lasting fix needs a Secret's value, which never goes in a pull request. ${fix.note}` };
-  const { addable = [] } = repairNamed(subject.repair) ?? {};
-  // The first release gave no codes.
-  if (!addable.includes(code ?? addable[0] ?? ''))
+  if (!repairNamed(subject.repair)?.addable?.includes(code ?? ''))
     return { refusal: `Its lasting fix is an edit to existing manifests, which fleetmend cannot make. ${fix.note}` };
   const { data } = z.array(manifestSchema).safeParse(JSON.parse(JSON.stringify(fix.manifests)));
   if (!data?.every((each) => isAbout(subject, each)))

@@ -4,7 +4,6 @@ import { SECOND } from '../../util/time';
 import { readRbac } from '../clues/bindings';
 import { ownerOf } from '../clues/ownership';
 import { QUIET_PERIOD } from '../clues/present';
-import type { Manifest } from '../kube';
 import { deniedAmong, describeRef, type Live, may, pathOf, RBAC_GROUP, type Right } from '../kube';
 import { describeRight } from '../steps/plan';
 import { isOwn } from '../steps/step';
@@ -12,7 +11,7 @@ import { type Denial, unitOfWork } from './rbac/companions';
 import { isEventRecording, whyNever } from './rbac/dangers';
 import { describeRights, fixFor, neverAdvice, risksOf, summaryOf } from './rbac/describe';
 import { describeEscalation, inspectEscalation, rightsWantedBy } from './rbac/escalation';
-import { besideOriginal, boundRulesOf, findMisbinding } from './rbac/misbinding';
+import { boundRulesOf, findMisbinding } from './rbac/misbinding';
 import { proposeGrant } from './rbac/propose';
 import { rulesAllow } from './rbac/rules';
 import { type Caller, finalizersWanted, placeDenial } from './rbac/unstated';
@@ -174,12 +173,7 @@ export const rbac: Repair<Fault, Code> = {
     };
   },
 
-  recap({ target }, { code, summary, cause: stored }, { inPlace, wanted, rejected }) {
-    // An earlier release stored the corrected binding under the name of the original.
-    const cause =
-      stored && code === 'binding-subject-missing'
-        ? { ...stored, manifests: stored.manifests.map((each) => besideOriginal(each as Manifest, pathOf(target))) }
-        : stored;
+  recap({ target }, { summary, cause }, { inPlace, wanted, rejected }) {
     const granted = inPlace.length > 0 ? ` fleetmend has granted it the right to ${describeRights(inPlace)}.` : '';
     const refused = rejected.filter((right) => rulesAllow(cause?.gives ?? [], right));
     const fix = fixFor(pathOf(target), wanted, refused.length > 0 ? undefined : cause);
