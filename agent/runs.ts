@@ -1,6 +1,5 @@
 import { Interrupted, Refusal, SecretAbsent } from '../shared/engine/errors';
-import type { Kube } from '../shared/engine/kube';
-import { describeRef } from '../shared/engine/kube';
+import { describeRef, type Kube } from '../shared/engine/kube';
 import { writesSettleAfter } from '../shared/engine/kube/fence';
 import { renew, upkeepOf } from '../shared/engine/patches/renew';
 import { retire } from '../shared/engine/patches/retire';

@@ -1,8 +1,7 @@
 import { isNamespaceKnown } from '../../findings/namespaces';
 import { digest, some } from '../../util/text';
 import { isFromDeployer } from '../clues/namesakes';
-import type { KubeError, KubeReader } from '../kube';
-import { describeRef, hasStatus, overlaps, whyUnreadable } from '../kube';
+import { describeRef, hasStatus, type KubeError, type KubeReader, overlaps, whyUnreadable } from '../kube';
 import type { COMMON_CODES } from '../repairs/registry';
 import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal, Repair } from '../repairs/repair';
 import { healthy, quiet, type Subject } from '../repairs/repair';
@@ -12,8 +11,7 @@ import { preflight } from '../steps/preflight';
 import type { Rehearser } from '../steps/step';
 import { notingNamespaces, possibleNamespacesIn } from './mentions';
 import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
-import type { HandOver, Resolution } from './resolve-namespace';
-import { resolveNamespace } from './resolve-namespace';
+import { type HandOver, type Resolution, resolveNamespace } from './resolve-namespace';
 
 /** How far the reports behind a fault can be relied on. */
 export interface Reliability {

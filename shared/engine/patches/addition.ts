@@ -1,11 +1,9 @@
 import * as z from 'zod';
 import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../findings/names';
-import type { Manifest } from '../kube';
-import { API_VERSIONS, describeRef, RBAC_GROUP, refOf } from '../kube';
+import { API_VERSIONS, describeRef, type Manifest, RBAC_GROUP, refOf } from '../kube';
 import { whyNever } from '../repairs/rbac/dangers';
 import { neverAdvice } from '../repairs/rbac/describe';
-import type { BoundRules } from '../repairs/rbac/rules';
-import { rightsIn } from '../repairs/rbac/rules';
+import { type BoundRules, rightsIn } from '../repairs/rbac/rules';
 import { repairNamed } from '../repairs/registry';
 import type { Cause, Description, Fix, Subject } from '../repairs/repair';
 import { DESCRIPTION_ANNOTATION } from '../repairs/service-account';

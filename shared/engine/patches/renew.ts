@@ -1,21 +1,17 @@
 import { TOKEN_TYPE } from '../../findings/names';
 import { messageOf } from '../../util/errors';
 import { canonical, plain, some } from '../../util/text';
-import type { Expiry } from '../clues/expiry';
-import { expiriesOf, jwtClaims } from '../clues/expiry';
-import type { SecretSource } from '../clues/secret-sources';
-import { BUILT_IN_SOURCES, fill, matchSource } from '../clues/secret-sources';
+import { type Expiry, expiriesOf, jwtClaims } from '../clues/expiry';
+import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource } from '../clues/secret-sources';
 import { decodedValue } from '../clues/secrets';
 import { Refusal } from '../errors';
 import type { KubeReader, Live } from '../kube';
 import { describeRef, hasStatus, isFinal, KubeError, pathOf, refOf, secretRef } from '../kube';
 import { isAdopted } from '../steps/adopted';
 import { kindOf } from '../steps/plan';
-import type { Run } from '../steps/run';
-import { isApplied } from '../steps/run';
+import { isApplied, type Run } from '../steps/run';
 import type { RunContext } from '../steps/run-plan';
-import type { DataSource, Supply } from '../steps/secret-data';
-import { disownData, MAX_COPIED_KEYS, produce } from '../steps/secret-data';
+import { type DataSource, disownData, MAX_COPIED_KEYS, produce, type Supply } from '../steps/secret-data';
 import { isAdoptable, RUN_ANNOTATION } from '../steps/step';
 
 /** The NATS server keeps the first token as its password, so a new one would be refused. */

@@ -1,12 +1,10 @@
 import type { SecretSource } from '../clues/secret-sources';
-import type { KubeReader } from '../kube';
-import { whyUnreadable } from '../kube';
+import { type KubeReader, whyUnreadable } from '../kube';
 import type { Target } from '../repairs/repair';
 import type { Run } from '../steps/run';
 import type { Standing } from '../steps/step';
 import { grantOf, isGrant, readRbacFor, whyNeeded } from './coverage';
-import type { SuppliedSecret } from './renew';
-import { suppliedBy } from './renew';
+import { type SuppliedSecret, suppliedBy } from './renew';
 import { standingsOf } from './standing';
 /** How an incident's repairs stand in their cluster. It holds names and dates, never values. */
 export interface Review {

@@ -1,7 +1,6 @@
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
-import type { Kind, Metadata } from '../kube';
-import { collect, describeRef, type KubeReader, WRITTEN_KINDS } from '../kube';
+import { collect, describeRef, type Kind, type KubeReader, type Metadata, WRITTEN_KINDS } from '../kube';
 import { ADOPTABLE_LABEL, MANAGED_BY } from './step';
 
 const OWN_SELECTORS = [`${MANAGED_BY}=fleetmend`, `${ADOPTABLE_LABEL}=true`];

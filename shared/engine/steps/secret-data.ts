@@ -3,8 +3,7 @@ import { canonical, some } from '../../util/text';
 import { DAY, iso } from '../../util/time';
 import { encoded, typeOf } from '../clues/secrets';
 import { Refusal } from '../errors';
-import type { Kube, Manifest, Ref } from '../kube';
-import { describeRef, hasStatus, pathOf, secretRef } from '../kube';
+import { describeRef, hasStatus, type Kube, type Manifest, pathOf, type Ref, secretRef } from '../kube';
 import { refTo, word, words } from '../protocol/parts';
 
 /** Where a new Secret's values come from. They are fetched or made only when the step runs. */

@@ -2,10 +2,10 @@ import * as z from 'zod';
 import { plain, some } from '../../../util/text';
 import { SAVE_BARE_PODS } from '../../clues/advice';
 import { Refusal } from '../../errors';
-import { describeRef, hasStatus, type JsonPatch, type Live } from '../../kube';
+import { describeRef, hasStatus, type JsonPatch, type Kube, type Live } from '../../kube';
 import { objectName, refTo } from '../../protocol/parts';
 import { isListedByOwner, othersEntries } from '../adopted';
-import { notOurs, type StepContext, type StepKind } from '../step';
+import { notOurs, type StepKind } from '../step';
 
 const schema = z.strictObject({
   op: z.literal('attachPullSecret'),
@@ -31,12 +31,7 @@ export const appliersOfPullSecrets = ({ metadata }: Live<'ServiceAccount'>): str
 const isListed = ({ secret }: AttachStep, live?: Live<'ServiceAccount'>): boolean =>
   pullSecretsOf(live).includes(secret);
 
-async function setList(
-  { kube }: StepContext<AttachState>,
-  step: AttachStep,
-  live: Live<'ServiceAccount'>,
-  names: string[],
-): Promise<void> {
+async function setList(kube: Kube, step: AttachStep, live: Live<'ServiceAccount'>, names: string[]): Promise<void> {
   const patch: JsonPatch = [
     { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion },
     { op: 'add', path: '/imagePullSecrets', value: names.map((name) => ({ name })) },
@@ -66,7 +61,7 @@ export const attachPullSecret: StepKind<AttachStep, AttachState, 'ServiceAccount
       note: `Delete the pods that cannot pull, so that new ones get the Secret. ${SAVE_BARE_PODS}`,
     });
     await context.checkConsent();
-    await setList(context, step, live, [...pullSecretsOf(live), step.secret]);
+    await setList(context.kube, step, live, [...pullSecretsOf(live), step.secret]);
   },
 
   hasWritten: async (step, { kube, state }) =>
@@ -83,12 +78,8 @@ export const attachPullSecret: StepKind<AttachStep, AttachState, 'ServiceAccount
     const appliers = appliersOfPullSecrets(live);
     if (appliers.length > 0)
       throw new Refusal(`${step.secret} stays on ${describeRef(step.account)}: ${some(appliers)} lists it now.`);
-    await setList(
-      context,
-      step,
-      live,
-      pullSecretsOf(live).filter((name) => name !== step.secret),
-    );
+    const others = pullSecretsOf(live).filter((name) => name !== step.secret);
+    await setList(context.kube, step, live, others);
   },
 
   async prove(step, state, { kube, repair, requireTrust }) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { Refusal } from '../../errors';
-import { describeRef, hasStatus, type JsonPatch, type KubeReader, type Live, secretRef } from '../../kube';
+import { describeRef, hasStatus, type JsonPatch, type Live, secretRef } from '../../kube';
 import { objectName, refTo } from '../../protocol/parts';
 import { isListedByOwner } from '../adopted';
 import { isOwn, notOurs, type StepContext, type StepKind } from '../step';
@@ -16,11 +16,8 @@ type LinkState = { linked?: string };
 const FILL_POLLS = 40;
 const ATTEMPTS = 5;
 
-const positionOf = async ({ account, secret }: LinkStep, kube: KubeReader): Promise<number> =>
-  (await kube.get(account))?.secrets?.findIndex(({ name }) => name === secret) ?? -1;
-
-const isListed = ({ secret }: LinkStep, live: Live<'ServiceAccount'>): boolean =>
-  live.secrets?.some(({ name }) => name === secret) ?? false;
+const positionOf = ({ secret }: LinkStep, live?: Live<'ServiceAccount'>): number =>
+  live?.secrets?.findIndex(({ name }) => name === secret) ?? -1;
 
 /** Some clients fail for good if they see a linked Secret that is still empty. */
 async function untilFilled(step: LinkStep, { kube }: StepContext<LinkState>): Promise<void> {
@@ -28,7 +25,7 @@ async function untilFilled(step: LinkStep, { kube }: StepContext<LinkState>): Pr
   for (let poll = 1; poll <= FILL_POLLS; poll++) {
     const live = await kube.get(ref);
     if (!live) throw new Refusal(`${describeRef(ref)} was deleted before it was filled.`);
-    if (!isOwn(live.metadata) && (await positionOf(step, kube)) < 0)
+    if (!isOwn(live.metadata) && positionOf(step, await kube.get(step.account)) < 0)
       throw new Refusal(
         `${describeRef(ref)} is someone else's, and Kubernetes would treat it as generated once it is listed.`,
       );
@@ -48,7 +45,7 @@ async function moveLink(
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     const account = await context.kube.get(step.account);
     const links = account?.secrets ?? [];
-    const at = links.findIndex(({ name }) => name === step.secret);
+    const at = positionOf(step, account);
     if (at === position || (isUndo && at < 0)) return;
     if (!account) throw new Refusal(`${describeRef(step.account)} was deleted.`);
     if (context.state.linked === undefined) await context.saveState({ linked: at < 0 ? 'new' : String(at) });
@@ -89,12 +86,13 @@ export const linkToken: StepKind<LinkStep, LinkState, 'ServiceAccount'> = {
     await moveLink(step, context, 0);
   },
 
-  hasWritten: async (step, { kube, state }) => state.linked !== undefined && (await positionOf(step, kube)) === 0,
+  hasWritten: async (step, { kube, state }) =>
+    state.linked !== undefined && positionOf(step, await kube.get(step.account)) === 0,
 
-  isInPlace: isListed,
+  isInPlace: (step, live) => positionOf(step, live) >= 0,
   whenNotInPlace: 'deleted',
   isAdopted: (step, live) =>
-    isListed(step, live) &&
+    positionOf(step, live) >= 0 &&
     isListedByOwner(live.metadata, step.secret, (fields) => fields['f:secrets']?.[`k:{"name":"${step.secret}"}`]),
 
   async revert(step, context) {
@@ -104,7 +102,7 @@ export const linkToken: StepKind<LinkStep, LinkState, 'ServiceAccount'> = {
 
   async prove(step, state, { kube, repair, requireTrust }) {
     if (repair !== 'token') throw notOurs(step.account);
-    const isThere = (await positionOf(step, kube)) >= 0;
+    const isThere = positionOf(step, await kube.get(step.account)) >= 0;
     if (!isThere) delete state.linked;
     if (state.linked && !isOwn((await kube.get(secretRef(step.account.namespace, step.secret)))?.metadata ?? {}))
       requireTrust(step.account);
