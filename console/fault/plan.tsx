@@ -6,44 +6,6 @@ import { Table } from '../components/table';
 type Plan = NonNullable<IncidentView['plan']>;
 type Right = Plan['rights'][number];
 
-interface Difference {
-  object: string;
-  before: string;
-  after: string;
-}
-
-type Named = { kind?: string; namespace?: string; name?: string };
-const nameOf = ({ kind, namespace, name }: Named): string => `${kind} ${namespace ? `${namespace}/` : ''}${name}`;
-
-/** A step as what it finds and what it leaves. One that only a newer back end knows is given in its own words. */
-function differenceOf(step: Plan['steps'][number]): Difference {
-  const { op, description, secret } = step;
-  if (op === 'create') {
-    const { kind, metadata } = step.object as { kind: string; metadata: Named };
-    const object = nameOf({ ...metadata, kind });
-    return { object, before: 'Does not exist', after: description.replace(`Create ${object}`, 'Created') };
-  }
-  if (op === 'retypeSecret')
-    return {
-      object: nameOf(step.ref as Named),
-      before: `Type ${step.from}`,
-      after: `Type ${step.to}. It is backed up, deleted, and made again with the same data`,
-    };
-  if (op === 'linkToken')
-    return {
-      object: nameOf(step.account as Named),
-      before: `Does not list ${secret} first`,
-      after: `Lists ${secret} as its first Secret`,
-    };
-  if (op === 'attachPullSecret')
-    return {
-      object: nameOf(step.account as Named),
-      before: `Does not pull with ${secret}`,
-      after: `New pods pull with ${secret}`,
-    };
-  return { object: op, before: 'As it is', after: description };
-}
-
 export const placeOf = ({ namespace }: Right): string => (namespace ? `in ${namespace}` : 'cluster-wide');
 
 /** What was denied comes first, and then what comes with it, by its reason. */
@@ -84,7 +46,7 @@ export function PlanCard({ incident: { plan, state, risks } }: { incident: Incid
       ))}
       <div class="difference">
         <Table
-          rows={plan.steps.map(differenceOf)}
+          rows={plan.steps.map(({ difference }) => difference)}
           keyOf={({ object, after }) => object + after}
           columns={{
             Object: ({ object }) => <code>{object}</code>,

@@ -41,7 +41,7 @@ export const queueEvent = (...wakeUps) => ({
 /** One control plane stands in for many clusters here. The product gives a cluster one name, so it is made to forget them. */
 export async function forgetNames(store) {
   const { items } = await store.list('cluster-names', { limit: 1000 });
-  for (const { collection, id, version } of items) await store.remove({ collection, id }, version);
+  for (const { id, version } of items) await store.remove({ collection: 'cluster-names', id }, version);
 }
 
 /** A stored incident with its reasons as the sentences that people read. */

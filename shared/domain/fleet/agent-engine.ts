@@ -1,7 +1,7 @@
 import type { SecretSource } from '../../engine/clues/secret-sources';
-import { refOf } from '../../engine/kube';
 import type { ResultOf } from '../../engine/protocol/messages';
 import type { Outline, QuestionOf, RunRef } from '../../engine/protocol/questions';
+import { kindOf } from '../../engine/steps/plan';
 import type { Run } from '../../engine/steps/run';
 import { messageOf } from '../../util/errors';
 import { HOUR, SECOND } from '../../util/time';
@@ -20,7 +20,7 @@ const UNANSWERED = "The cluster's agent did not finish it within an hour. Check 
 export function runRefOf(owner: RunOwner, run: Run, { agentSince = 0 }: Cluster): RunRef {
   const { repair, target, scope, variant } = owner;
   const { id, phase, done, stepStates, plan, mirrored = 0, startedAt } = run;
-  const steps = plan.steps.map((step) => (step.op === 'create' ? { op: step.op, ref: refOf(step.object) } : step));
+  const steps = plan.steps.map((step) => kindOf(step).outline?.of(step) ?? step);
   const isUntouched = phase === 'applying' && mirrored === 0 && startedAt >= agentSince;
   const outline = isUntouched ? undefined : ({ phase, done, stepStates, steps } as Outline);
   return { id, incident: owner.id, subject: { repair, target, scope, variant }, mirrored, outline };

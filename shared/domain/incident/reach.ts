@@ -1,18 +1,12 @@
 import { repairNamed } from '../../engine/repairs/registry';
-import { type Plan, refOfStep } from '../../engine/steps/plan';
+import { namespacesOfStep, type Plan } from '../../engine/steps/plan';
 import { isApplied, isUnfinished } from '../../engine/steps/run';
 import type { Territory } from '../access/authorize';
 import type { NamedCluster } from '../policy/match';
 import { namespacesToOwn } from '../policy/teams';
 import type { Incident } from './incident';
 
-export const namespacesTouchedBy = (plan: Plan): (string | undefined)[] =>
-  plan.steps.flatMap((step) => [
-    refOfStep(step).namespace,
-    ...(step.op === 'create' && step.data && step.data.from !== 'selfSigned'
-      ? [(step.data.from === 'copy' ? step.data.secret : step.data.account).namespace]
-      : []),
-  ]);
+export const namespacesTouchedBy = ({ steps }: Plan): (string | undefined)[] => steps.flatMap(namespacesOfStep);
 
 function reachOf(incident: Incident): Territory['reaches'] {
   const { plan, runs, repair, variant } = incident;

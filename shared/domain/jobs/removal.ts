@@ -1,5 +1,6 @@
 import { collect, describeRef } from '../../engine/kube';
 import type { Leftovers } from '../../engine/steps/leftovers';
+import { kindOf, refOfStep } from '../../engine/steps/plan';
 import { MANAGED_BY } from '../../engine/steps/step';
 import { messageOf } from '../../util/errors';
 import { some } from '../../util/text';
@@ -51,8 +52,8 @@ export async function removeCluster(
   const changed = own
     .flatMap(({ runs }) => runs.filter(({ phase }) => phase !== 'reverted').flatMap(({ plan }) => plan.steps))
     .flatMap((step) => {
-      if (step.op === 'retypeSecret') return `${describeRef(step.ref)} (yours, recreated as ${step.to})`;
-      return step.op !== 'create' ? `${describeRef(step.account)} (yours, linked to ${step.secret})` : [];
+      const change = kindOf(step).describeLeftover?.(step);
+      return change ? `${describeRef(refOfStep(step))} (yours, ${change})` : [];
     });
 
   await audit(ports, { action: 'remove', by, cluster: name, detail: addressOf(cluster) });

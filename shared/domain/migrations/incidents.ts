@@ -1,8 +1,10 @@
+import type { Subject } from '../../engine/repairs/repair';
 import { rightsOf } from '../../engine/steps/plan';
 import { isApplied } from '../../engine/steps/run';
 import { distinct } from '../../util/text';
 import { DAY, HOUR } from '../../util/time';
 import type { Stored } from '../store/definition';
+import { withReasonCode, withRenamedBindings } from './descriptions';
 import { withCodedReasons } from './timeline';
 
 /** Format 1 said only that someone had said no. This is what can still be told of that. */
@@ -25,6 +27,7 @@ function toFormat2(record: Stored): Stored {
   const since = runs.find(isApplied)?.startedAt;
   return {
     ...record,
+    description: withReasonCode(record as Subject, record.description),
     rejections: rejections ?? (overruled ? rejectionsOfFormat1(record) : undefined),
     runApproval:
       runApproval ??
@@ -145,6 +148,7 @@ function toFormat3(record: Stored): Stored {
   return {
     ...coded,
     ...(record.paused && { reason: { ...coded.reason, code: 'said-while-paused' } }),
+    description: withRenamedBindings(record as Subject, record.description),
     grounds: groundsOf(record),
     consent: consentOf(record),
     hold: holdOf(record),

@@ -51,7 +51,7 @@ function runOf(found: UnrecordedRun, subject: Subject, { uid }: Cluster, now: nu
   return {
     ...{ id, plan: makePlan(steps, checks), by: 'an earlier fleetmend', clusterUid: uid },
     ...{ startedAt: Math.min(startedAt, now), phase: 'applied', done: steps.length },
-    stepStates: steps.map(({ op }) => (op === 'linkToken' ? { linked: 'new' } : {})),
+    stepStates: steps.map((_, at) => (at < objects.length ? {} : { linked: 'new' })),
   };
 }
 

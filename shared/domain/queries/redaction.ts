@@ -1,12 +1,11 @@
 import { possibleNamespacesIn } from '../../engine/inspect/mentions';
 import type { Evidence } from '../../engine/repairs/repair';
-import type { Plan } from '../../engine/steps/plan';
+import { kindOf, type Plan } from '../../engine/steps/plan';
 import { readableBy } from '../../util/words';
 import type { Incident } from '../incident/incident';
 import type { Reason } from '../timeline/reasons';
 
 const WITHHELD = "The details are about another namespace, so only the fleet's operators are shown them.";
-const ELSEWHERE = { kind: 'Secret', namespace: '(another namespace)', name: '(not shown)' } as const;
 
 /** Tells a reader's own namespaces from those of others. A word that is neither may be no namespace at all. */
 export interface Boundary {
@@ -29,14 +28,9 @@ const keptSentences = (text: string, boundary: Boundary): string =>
 export const redactedText = (text: string, boundary: Boundary): string =>
   text && (keptSentences(text, boundary) || WITHHELD);
 
-/** A copy's source is the only thing in a visible plan that can be in another namespace. */
 const redactedPlan = (plan: Plan, { isOwn }: Boundary): Plan => ({
   ...plan,
-  steps: plan.steps.map((step) =>
-    step.op === 'create' && step.data?.from === 'copy' && !isOwn(step.data.secret.namespace ?? '')
-      ? { ...step, data: { ...step.data, secret: ELSEWHERE } }
-      : step,
-  ),
+  steps: plan.steps.map((step) => kindOf(step).redact?.(step, isOwn) ?? step),
 });
 
 function redactedEvidence(evidence: Evidence, boundary: Boundary): Evidence {

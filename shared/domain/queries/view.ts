@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { outdatedYamlOf, yamlOf } from '../../engine/repairs/fix-yaml';
 import { shownRightsOf } from '../../engine/repairs/rbac/describe';
 import { describeCheck } from '../../engine/steps/checks';
-import { describeRight, describeStep } from '../../engine/steps/plan';
+import { describeRight, describeStep, differenceOf } from '../../engine/steps/plan';
 import { isActive, isApplied, type Run, standingsIn } from '../../engine/steps/run';
 import type { Standing } from '../../engine/steps/step';
 import { backupsOf } from '../../engine/steps/step-kinds';
@@ -69,7 +69,13 @@ export const incidentViewSchema = z.object({
           reason: text.optional().describe('Why it comes with them, or is wider than what was denied'),
         }),
       ),
-      steps: z.array(z.looseObject({ op: text, description: text })),
+      steps: z.array(
+        z.looseObject({
+          op: text,
+          description: text,
+          difference: z.object({ object: text, before: text, after: text }),
+        }),
+      ),
       checks: z.array(z.looseObject({ test: text, description: text })),
     })
     .optional(),
@@ -175,7 +181,7 @@ export function viewOf(incident: Incident): IncidentView {
     plan: plan && {
       hash: plan.hash,
       rights: shownRightsOf(plan),
-      steps: plan.steps.map((step) => ({ ...step, description: describeStep(step) })),
+      steps: plan.steps.map((step) => ({ ...step, description: describeStep(step), difference: differenceOf(step) })),
       checks: plan.checks.map((check) => ({ ...check, description: describeCheck(check) })),
     },
     actions: VERBS.filter((each) => isOffered(each, incident)),

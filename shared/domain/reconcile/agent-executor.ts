@@ -24,6 +24,7 @@ import { reachAgent } from '../fleet/reach';
 import type { Incident } from '../incident/incident';
 import { isMidPass } from '../incident/parts/work';
 import { transition } from '../incident/transitions/transition';
+import { withRenamedBindings } from '../migrations/descriptions';
 import type { ClusterPorts } from '../ports';
 import { expectApprovalOfNewPlan } from './approval-pace';
 import { type Conditions, digestOfConditions } from './conditions';
@@ -62,7 +63,9 @@ function errorOf({ kind, message, waitMs }: TaskFailure, now: number): Error {
 }
 
 /** A group is approved from one member's description, so a grant's risks are not left to that member's agent. */
-export function withRisks(outcome: Inspected, { target }: Incident): Inspected {
+export function withRisks(given: Inspected, incident: Incident): Inspected {
+  const { target } = incident;
+  const outcome = given.verdict === 'healthy' ? given : withRenamedBindings(incident, given);
   if (outcome.verdict !== 'plan' || rightsOf(outcome.plan).length === 0) return outcome;
   return {
     ...outcome,

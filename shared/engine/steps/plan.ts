@@ -12,9 +12,6 @@ export const KINDS: Record<Step['op'], StepKind<Step>> = kinds;
 
 export const kindOf = (step: Step): StepKind<Step> => KINDS[step.op];
 
-/** For code that also meets steps of a newer version. Those get every default. */
-export const kindIfKnown = (step: Step): Partial<StepKind<Step>> => kindOf(step) ?? {};
-
 /** One right in a plan. */
 export interface Grant {
   right: Right;
@@ -45,7 +42,7 @@ export interface Plan {
 /** The hash leaves out UIDs, so one fault has one hash in every cluster, and after an undo has recreated its object. */
 export function makePlan(steps: Step[], checks: Check[], premises: string[] = []): Plan {
   const lasting = steps.map((step) =>
-    Object.fromEntries(Object.entries(step).filter(([field]) => !kindIfKnown(step).unhashed?.includes(field))),
+    Object.fromEntries(Object.entries(step).filter(([field]) => !kindOf(step).unhashed?.includes(field))),
   );
   return { hash: digest({ steps: lasting, premises }, 16), steps, checks, ...(premises.length > 0 && { premises }) };
 }
@@ -69,4 +66,4 @@ export const refOfStep = (step: Step): Ref => kindOf(step).ref(step);
 export const namespacesOfStep = (step: Step): (string | undefined)[] =>
   [refOfStep(step), ...(kindOf(step).reads?.(step) ?? [])].map(({ namespace }) => namespace);
 
-export const deletes = ({ steps }: Plan): boolean => steps.some((step) => kindIfKnown(step).deletes);
+export const deletes = ({ steps }: Plan): boolean => steps.some((step) => kindOf(step).deletes);

@@ -1,4 +1,4 @@
-import { kindIfKnown, type Plan } from './plan';
+import { kindOf, type Plan } from './plan';
 import type { Standing, StepState } from './step';
 
 /** One application of a stored plan, and its undo. This is the journal that a restart resumes from. */
@@ -47,10 +47,10 @@ export const notesOf = (run: Run): string[] => run.stepStates.flatMap(({ note })
 
 /** The states of the steps that another writer got ahead of. Their notes say where the earlier values are. */
 export const lostRacesOf = ({ plan, stepStates }: Run): StepState[] =>
-  stepStates.filter((state, at) => plan.steps[at] && kindIfKnown(plan.steps[at]).hasLostRace?.(state));
+  stepStates.filter((state, at) => plan.steps[at] && kindOf(plan.steps[at]).hasLostRace?.(state));
 
 /** An earlier run, without what its undo does not need. */
 export function forUndoOnly(run: Run): Run {
-  const steps = run.plan.steps.map((step) => kindIfKnown(step).forUndoOnly?.(step) ?? step);
+  const steps = run.plan.steps.map((step) => kindOf(step).forUndoOnly?.(step) ?? step);
   return { ...run, plan: { ...run.plan, steps } };
 }

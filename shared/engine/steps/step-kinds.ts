@@ -1,5 +1,5 @@
 import type { KubeReader, Ref } from '../kube';
-import { KINDS, kindIfKnown, refOfStep, type Step } from './plan';
+import { KINDS, kindOf, refOfStep, type Step } from './plan';
 import { isActive, type Run } from './run';
 import type { Backup } from './step';
 
@@ -7,7 +7,7 @@ import type { Backup } from './step';
 export const isKnownStep = ({ op }: Step): boolean => Object.hasOwn(KINDS, op);
 
 const backupsOfStep = ({ stepStates, withdrawn = false }: Run, step: Step, at: number): Backup[] =>
-  (kindIfKnown(step).backups?.(step, stepStates[at] ?? {}) ?? []).map((backup) => ({
+  (kindOf(step).backups?.(step, stepStates[at] ?? {}) ?? []).map((backup) => ({
     ...backup,
     isSpent: backup.isSpent || withdrawn,
   }));
@@ -17,8 +17,7 @@ export const backupsOf = (run: Run): Backup[] => run.plan.steps.flatMap((step, a
 /** The step that has backed a Secret up in order to delete it, and has not yet recreated it. */
 const deletingStepOf = (run: Run): Step | undefined =>
   run.plan.steps.find(
-    (step, at) =>
-      isActive(run) && kindIfKnown(step).deletes && backupsOfStep(run, step, at).some(({ isSpent }) => !isSpent),
+    (step, at) => isActive(run) && kindOf(step).deletes && backupsOfStep(run, step, at).some(({ isSpent }) => !isSpent),
   );
 
 /** Whether the journal leaves open that a Secret is deleted at this moment. */

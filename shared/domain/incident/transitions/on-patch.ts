@@ -2,7 +2,7 @@ import { describeRef } from '../../../engine/kube';
 import type { Renewal } from '../../../engine/patches/renew';
 import type { Retirement } from '../../../engine/patches/retire';
 import type { Review } from '../../../engine/patches/review';
-import { refOfStep } from '../../../engine/steps/plan';
+import { kindOf, refOfStep } from '../../../engine/steps/plan';
 import { isApplied, isRetiring, isStillThere, standingsIn } from '../../../engine/steps/run';
 import type { Standing } from '../../../engine/steps/step';
 import { wordsOf } from '../../timeline/reasons';
@@ -114,7 +114,7 @@ function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Rene
   if (!isRenewed || !lifetime || secret.upkeep !== 'renew' || !isClosed(incident)) return renewed;
   const isCertificate = incident.runs.some(
     ({ id, plan }) =>
-      id === secret.run && plan.steps.some((step) => step.op === 'create' && step.data?.from === 'selfSigned'),
+      id === secret.run && plan.steps.some((step) => kindOf(step).supplies?.(step)?.data?.from === 'selfSigned'),
   );
   const reason = { code: isCertificate ? 'certificate-renewed' : 'token-renewed', until: lifetime.until } as const;
   return move(renewed, incident.state, reason, now, { notifyLevel: isCertificate ? 'alarm' : 'silent' });

@@ -1,6 +1,6 @@
 import { isGrant } from '../../../engine/patches/coverage';
 import type { JournalEntry } from '../../../engine/protocol/messages';
-import { isActive, notesOf, type Run } from '../../../engine/steps/run';
+import { isActive, lostRacesOf, notesOf, type Run } from '../../../engine/steps/run';
 import { withdrawn } from '../../../engine/steps/step-kinds';
 import { distinct, some } from '../../../util/text';
 import { SECOND } from '../../../util/time';
@@ -121,7 +121,7 @@ function finished(incident: Incident, now: number): Incident {
 
   const detail = { action: 'finish', by: run.by, planHash: run.plan.hash } as const;
   if (run.failure) {
-    const kept = run.stepStates.flatMap((state) => (state.applyLost || state.undoLost ? [state.note] : []));
+    const kept = lostRacesOf(run).map(({ note }) => note);
     const reason = said(about([run], distinct([run.failure, ...kept, ...(run.leftovers ?? [])]).join(' ')));
     const held = holding(incident, run.plan.hash, nextRecheck(incident, now));
     return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });

@@ -1,6 +1,6 @@
 import { QUIET_PERIOD } from '../../../engine/clues/present';
 import type { Plan } from '../../../engine/steps/plan';
-import { isUnfinished } from '../../../engine/steps/run';
+import { isUnfinished, lostRacesOf } from '../../../engine/steps/run';
 import { backupsOf } from '../../../engine/steps/step-kinds';
 import { earliest, SECOND } from '../../../util/time';
 import { move } from '../../timeline/timeline';
@@ -20,7 +20,7 @@ const needsCleanUp = ({ runs }: Incident): boolean =>
     .slice(-1)
     .flatMap(backupsOf)
     .some(({ isSpent }) => !isSpent) ||
-  Boolean(runs.at(-1)?.stepStates.some((state) => state.applyLost || state.undoLost));
+  runs.slice(-1).flatMap(lostRacesOf).length > 0;
 
 function isHeldPlan({ hold }: Incident, plan: Plan): boolean {
   if (hold.planHash) return hold.planHash === plan.hash;

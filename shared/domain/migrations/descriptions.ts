@@ -1,7 +1,7 @@
-import { type Manifest, pathOf } from '../kube';
-import { besideOriginal } from './rbac/misbinding';
-import { repairNamed } from './registry';
-import type { Description, Subject } from './repair';
+import { type Manifest, pathOf } from '../../engine/kube';
+import { besideOriginal } from '../../engine/repairs/rbac/misbinding';
+import { repairNamed } from '../../engine/repairs/registry';
+import type { Description, Subject } from '../../engine/repairs/repair';
 
 /** Format 1 had no reason codes. A pull request needs one, so a lasting fix gets its repair's usual code. */
 export const withReasonCode = ({ repair }: Subject, described: Description): Description =>
