@@ -8,18 +8,22 @@ const project = (connection, testMatch) => ({
   modulePathIgnorePatterns: ['<rootDir>/build', '<rootDir>/release'],
 });
 
-/** These cluster suites run both ways in "npm test". */
-const ALWAYS_BOTH_WAYS = 'crashes,forged-evidence,founding-cases';
-/** These run through an agent in "npm run test:agent". The rest are about the forwarder, stored credentials, or the agent itself. */
-const BOTH_WAYS =
-  'decisions,gitops,grants,helm,model,namespaces,other-writers,owners,patches,rbac,rechecks,renewal,secret-diagnoses,secrets,teams';
-const throughAgent = (suites) => project('agent', [`<rootDir>/test/cluster/{${suites}}.test.ts`]);
+/** The agent is the recommended way to reach a cluster, so the cluster suites run through one. These also run directly. */
+const BOTH_WAYS = 'crashes,decisions,founding-cases';
+/** These are about the back end's own connection to a cluster, or bring their own agent. */
+const ONLY_DIRECT =
+  'agent,agent-backend,api-server-trouble,chart,engine,fleet,outages,released,released-format-2,routine-work';
+const cluster = (suites) => `<rootDir>/test/cluster/{${suites}}.test.ts`;
+const OTHER_CLUSTER_SUITES = ['<rootDir>/test/cluster/*.test.ts', `!**/{${ONLY_DIRECT}}.test.ts`];
 
 /** `suites` names those that "npm test" leaves out. */
 function projectsFor(suites) {
-  if (suites === 'agent') return [throughAgent(BOTH_WAYS)];
+  if (suites === 'direct') return [project('direct', [...OTHER_CLUSTER_SUITES, `!**/{${BOTH_WAYS}}.test.ts`])];
   if (suites) return [project('direct', [`<rootDir>/test/${suites}/*.test.ts`])];
-  return [project('direct', ['<rootDir>/test/{unit,cluster,aws}/**/*.test.ts']), throughAgent(ALWAYS_BOTH_WAYS)];
+  return [
+    project('agent', OTHER_CLUSTER_SUITES),
+    project('direct', ['<rootDir>/test/{unit,aws}/*.test.ts', cluster(`${ONLY_DIRECT},${BOTH_WAYS}`)]),
+  ];
 }
 
 // The lab's control planes are short-lived, so they trade memory and durability for time.

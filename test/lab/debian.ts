@@ -10,16 +10,27 @@ const PROGRAMS = {
   },
   alertmanager: { names: ['prometheus-alertmanager', 'alertmanager'], packages: ['prometheus-alertmanager'] },
   promtool: { names: ['promtool'], packages: ['prometheus'] },
+  containerd: { names: ['containerd'], packages: ['containerd'] },
+  runc: { names: ['runc'], packages: ['runc'] },
+  umoci: { names: ['umoci'], packages: ['umoci'] },
+  busybox: { names: ['busybox'], packages: ['busybox-static'] },
+  ip: { names: ['ip'], packages: ['iproute2'] },
+  'the CNI plugins': { names: ['loopback'], packages: ['containernetworking-plugins'] },
 };
+const FOR_ALL_TESTS = ['chromium', 'alertmanager', 'promtool'];
+export const FOR_THE_NODE = Object.keys(PROGRAMS).filter((program) => !FOR_ALL_TESTS.includes(program));
+const CNI_FOLDER = '/usr/lib/cni';
 const ON_MACOS = '/Applications/Google Chrome.app/Contents/MacOS';
 
 function installed(program) {
-  const folders = [process.env.FLEETMEND_LAB_BIN, ...process.env.PATH.split(delimiter), ON_MACOS].filter(Boolean);
+  const folders = [process.env.FLEETMEND_LAB_BIN, ...process.env.PATH.split(delimiter), ON_MACOS, CNI_FOLDER].filter(
+    Boolean,
+  );
   return folders.flatMap((folder) => PROGRAMS[program].names.map((name) => join(folder, name))).find(existsSync);
 }
 
 /** Only root can install what is missing. */
-export function installFromDebian(programs = Object.keys(PROGRAMS)) {
+export function installFromDebian(programs = FOR_ALL_TESTS) {
   const missing = () => programs.filter((program) => !installed(program));
   const packages = missing().flatMap((program) => PROGRAMS[program].packages);
   if (packages.length > 0 && process.getuid?.() === 0)

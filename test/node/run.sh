@@ -5,13 +5,7 @@ cd "$(dirname "$0")/../.."
 
 if [ "${1:-}" != inside ]; then
   [ "$(id -u)" = 0 ] || { echo 'This test runs a kubelet, so it needs root.' >&2; exit 1; }
-  for program in containerd ctr runc umoci busybox ip /usr/lib/cni/loopback; do
-    command -v "$program" >/dev/null || {
-      echo "$program is missing. On Debian: apt-get install containerd runc umoci busybox-static iproute2 containernetworking-plugins" >&2
-      exit 1
-    }
-  done
-  npx tsx test/lab/install.ts
+  npx tsx test/lab/install.ts --node
   mkdir -p /var/lib/kubelet
   exec unshare --net --mount --pid --fork --kill-child --mount-proc sh "$0" inside "$@"
 fi
