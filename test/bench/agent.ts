@@ -15,7 +15,10 @@ async function embedded() {
   const [first, plane] = await Promise.all([startControlPlane(), startControlPlane()]);
   const direct = median((await timeRepairs(first, await enforcing(first, ROOMY), ROUNDS)).fleetmend);
   const secretSources = [{ match: { name: 'pair' }, selfSigned: { dnsNames: ['web'] }, action: 'auto' }];
-  const fleetmend = await withAgent(plane, { policy: { ...ROOMY.policy, secretSources, graceSeconds: 0 } });
+  const fleetmend = await withAgent(plane, {
+    access: plane,
+    policy: { ...ROOMY.policy, secretSources, graceSeconds: 0 },
+  });
   const throughAgent = median((await timeRepairs(plane, fleetmend, ROUNDS)).fleetmend);
   console.log(
     `From the Event to the retyped Secret: ${Math.round(throughAgent)} ms through an agent, and ${Math.round(direct)} ms directly`,

@@ -23,8 +23,8 @@ export async function forwarder() {
     const running = [];
     for (const [at, command] of commands.entries()) {
       const cluster = `${round}-${at}`;
-      const { clusterToken } = await fleetmend.register(plane, { mode: 'observe' }, cluster);
-      running.push({ cluster, ...(await startForwarder(plane.kubeconfig, fleetmend.url, clusterToken, {}, command)) });
+      const { clusterToken } = await fleetmend.registerAgain(plane, { mode: 'observe' }, cluster);
+      running.push({ cluster, ...(await startForwarder(plane, fleetmend.url, clusterToken, {}, command)) });
     }
     for (const each of running) each.requestsBefore = await each.metric('requests_total');
     await inParallel(0, STORM, (at) =>
@@ -59,7 +59,7 @@ export async function forwarder() {
     'the Events to go',
     300_000,
   );
-  const { clusterToken } = await fleetmend.register(plane, { mode: 'observe' }, 'starts');
+  const { clusterToken } = await fleetmend.registerAgain(plane, { mode: 'observe' }, 'starts');
   const starts = [];
   for (let round = 0; round < 3; round++) {
     let informer, started;
@@ -70,7 +70,7 @@ export async function forwarder() {
     const informerPeak = peakMiB(informer.pid);
     await informer.stop();
     const readyMs = await timed(async () => {
-      started = await startForwarder(plane.kubeconfig, fleetmend.url, clusterToken);
+      started = await startForwarder(plane, fleetmend.url, clusterToken);
     });
     await started.process.stop();
     starts.push({ informerMs, informerPeak, readyMs });

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import Database from 'libsql';
 import { stringify } from 'yaml';
 import { agentNamespace, THROUGH_AGENT } from './agent';
 import { eventually, ROOT, runProgram, scratchFolder, start } from './processes';
@@ -104,28 +105,53 @@ async function startListening(args, env, command = [process.execPath, BIN], isRe
 export async function startFleetmend(args, { policy, env, dataDir = scratchFolder(), command, isReady } = {}) {
   const all = [...args, '--data-dir', dataDir, ...(policy ? ['--policy', policyFile(policy)] : [])];
   const started = await startListening(all, { FLEETMEND_TOKEN: ADMIN_TOKEN, ...env }, command, isReady);
-  return { ...started, ...apiAt(started.url), dataDir };
+  const api = apiAt(started.url);
+  /** For a control plane that stands in for several clusters. The back end is made to forget that it has a name already. */
+  function registerAgain(...what) {
+    const database = new Database(join(dataDir, 'fleetmend.db'));
+    database.exec("PRAGMA busy_timeout = 5000; DELETE FROM records WHERE collection = 'cluster-names'");
+    database.close();
+    return api.register(...what);
+  }
+  return { ...started, ...api, registerAgain, dataDir };
 }
 
-export function startAgent(kubeconfig, url, { token, limits, namespace = 'fleetmend', env, isReady } = {}) {
-  const args = [
-    'agent',
-    '--kubeconfig',
-    kubeconfig,
-    '--namespace',
-    namespace,
-    ...(limits ? ['--limits', policyFile(limits)] : []),
-  ];
+const ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+/**
+ * Starts a program that works in a cluster. `access` is a kubeconfig's path, or else a control plane. With that, the program
+ * finds its token where a pod does, in a mount namespace of its own. That needs Linux, and is how memory is measured.
+ */
+function startInCluster(access, args, env, command, isReady) {
+  if (typeof access === 'string') return startListening([...args, '--kubeconfig', access], env, command, isReady);
+  const [folder, { hostname, port }] = [scratchFolder(), new URL(access.server)];
+  writeFileSync(join(folder, 'token'), access.token);
+  writeFileSync(join(folder, 'ca.crt'), access.ca);
+  const script = `mount -t tmpfs tmpfs /run && mkdir -p ${ACCOUNT_FOLDER} && cp "$0"/* ${ACCOUNT_FOLDER} && exec "$@"`;
+  const asPod = ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, folder, ...command];
   return startListening(
     args,
+    { ...env, KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port },
+    asPod,
+    isReady,
+  );
+}
+
+export function startAgent(access, url, { token, limits, namespace = 'fleetmend', env, isReady } = {}) {
+  return startInCluster(
+    access,
+    ['agent', '--namespace', namespace, ...(limits ? ['--limits', policyFile(limits)] : [])],
     { FLEETMEND_URL: url, ...(token && { FLEETMEND_AGENT_TOKEN: token }), ...env },
-    undefined,
+    [process.execPath, BIN],
     isReady,
   );
 }
 
 /** A back end, an agent and a forwarder, each in its own process. They reach the back end at the URL that `via` gives. */
-export async function withAgent(plane, { via = (url) => url, clientEnv = () => ({}), ...options } = {}) {
+export async function withAgent(
+  plane,
+  { via = (url) => url, clientEnv = () => ({}), access = plane.kubeconfig, ...options } = {},
+) {
   const fleetmend = await startFleetmend(['serve'], options);
   const { clusterToken, agentToken: token } = await fleetmend.call('PUT', `/v1/clusters/${plane.name}`, {
     connection: 'agent',
@@ -133,12 +159,8 @@ export async function withAgent(plane, { via = (url) => url, clientEnv = () => (
   });
   const [url, namespace] = [await via(fleetmend.url), await agentNamespace(plane)];
   const limits = { mode: 'enforce', secretSources: options.policy?.secretSources };
-  const anotherAgent = (more) =>
-    startAgent(plane.kubeconfig, url, { token, limits, namespace, env: clientEnv(), ...more });
-  const [agent, forwarder] = [
-    await anotherAgent(),
-    await startForwarder(plane.kubeconfig, url, clusterToken, clientEnv()),
-  ];
+  const anotherAgent = (more) => startAgent(access, url, { token, limits, namespace, env: clientEnv(), ...more });
+  const [agent, forwarder] = [await anotherAgent(), await startForwarder(access, url, clusterToken, clientEnv())];
   const stop = () => Promise.all([fleetmend, agent, forwarder].map(({ process }) => process.stop()));
   return { ...fleetmend, agent, forwarder, anotherAgent, namespace, stop };
 }
@@ -148,9 +170,10 @@ export const enforcingDirectly = (plane, options) =>
 
 export const enforcing = THROUGH_AGENT ? withAgent : enforcingDirectly;
 
-export async function startForwarder(kubeconfig, url, token, env = {}, command = [process.execPath, BIN, 'forward']) {
-  const started = await startListening(
-    ['--kubeconfig', kubeconfig],
+export async function startForwarder(access, url, token, env = {}, command = [process.execPath, BIN, 'forward']) {
+  const started = await startInCluster(
+    access,
+    [],
     { FLEETMEND_URL: url, FLEETMEND_CLUSTER_TOKEN: token, ...env },
     command,
   );
