@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { jsonClient } from '../shared/adapters/http/json-http';
+import { jsonClient, searchParamsOf } from '../shared/adapters/http/json-http';
 import type { Page } from '../shared/domain/ports';
 import { messageOf, sentenceOf } from '../shared/util/errors';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';
@@ -79,12 +79,10 @@ export function clientAt(url: string, token?: string): Client {
   });
 
   async function call<T>(method: string, path: string, body?: unknown, query: Query = {}): Promise<T> {
-    const given = Object.entries(query).flatMap(([name, value]) =>
-      value === undefined ? [] : [[name, String(value)] as [string, string]],
-    );
+    const params = searchParamsOf(query);
     const { status, body: answer } = await send({
       method,
-      path: `${path}${given.length > 0 ? `?${new URLSearchParams(given)}` : ''}`,
+      path: params.size > 0 ? `${path}?${params}` : path,
       headers: token ? { authorization: `Bearer ${token}` } : {},
       body,
     }).catch((error) => {

@@ -8,12 +8,10 @@ const [command, ...rest] = process.argv.slice(2);
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
 
 try {
-  // Each is loaded only when it is asked for, so that the forwarder carries nothing else, and a scan starts quickly.
+  // Each is loaded only when it is asked for, so that the forwarder and the agent carry nothing else.
   if (command === 'forward' || command === 'agent') (await import('../forwarder/heap')).keepHeapSmall();
   if (command === 'forward') await (await import('../forwarder/main')).forward(rest);
   else if (command === 'agent') await (await import('../agent/main')).agent(rest);
-  else if (command === 'scan')
-    await (await import('./commands/scan')).addScanCommand((await import('./root')).rootCommand()).parseAsync();
   else await (await import('./program')).program().parseAsync();
 } catch (error) {
   const { code = '', exitCode = 1 } = error as NodeJS.ErrnoException & { exitCode?: number };

@@ -1,4 +1,6 @@
-import type { Command } from 'commander';
+import { Command } from 'commander';
+import manifest from '../package.json' with { type: 'json' };
+import { printable } from '../shared/util/printable';
 import { addAuditCommand } from './commands/audit';
 import { addClusterCommands } from './commands/cluster';
 import { addCompletionCommands } from './commands/completion';
@@ -14,7 +16,6 @@ import { addScanCommand } from './commands/scan';
 import { addSinkCommands } from './commands/sink';
 import { addSlackCommands } from './commands/slack';
 import { addTokenCommands } from './commands/token';
-import { rootCommand } from './root';
 
 const FOOTER = `
 Commands that talk to a back end use FLEETMEND_URL and FLEETMEND_TOKEN, or else
@@ -23,7 +24,16 @@ the last "login", or the one that "run" or "serve" has started with the same dat
 Exit codes: 0 success, 1 failure, 2 wrong usage.`;
 
 export function program(): Command {
-  const root = rootCommand().addHelpText('after', FOOTER);
+  const root = new Command('fleetmend')
+    .description('Finds and repairs the Secret, ServiceAccount and RBAC faults that wedge Kubernetes workloads.')
+    .version(manifest.version)
+    // Its complaints repeat an argument, which may be a file's name from a glob.
+    .configureOutput({
+      outputError: (text, write) =>
+        write(`${printable(text.trimEnd().replace('\n(Did you mean', ' (Did you mean'))}\n`),
+    })
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+    .addHelpText('after', FOOTER);
   addHostCommands(root);
   // Listed here; main.ts starts them before any of this is loaded.
   root.command('forward').description('watch one cluster and report its faults to a back end');

@@ -2,8 +2,7 @@ import { alerts } from '../shared/domain/alerts/alert';
 import { incidents } from '../shared/domain/incident/stored';
 import { announce, CHANNELS } from '../shared/domain/notify/announce';
 import type { NotifyPorts } from '../shared/domain/ports';
-import type { QueueHandler } from './queue';
-import { queueHandler } from './queue';
+import { type QueueHandler, queueHandler } from './queue';
 
 export const notify = (ports: NotifyPorts): QueueHandler =>
   queueHandler(ports, {

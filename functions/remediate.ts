@@ -7,6 +7,8 @@ import { healths } from '../shared/domain/fleet/health';
 import { scans } from '../shared/domain/fleet/scans';
 import { incidents } from '../shared/domain/incident/stored';
 import { advanceBackfill } from '../shared/domain/jobs/backfill';
+import { advanceRecheckRequest } from '../shared/domain/jobs/recheck-walk';
+import { makeScan } from '../shared/domain/jobs/scheduled-scan';
 import { recheckRequests } from '../shared/domain/policy/recheck-requests';
 import type { ClusterPorts } from '../shared/domain/ports';
 import { recheck } from '../shared/domain/reconcile/recheck';
@@ -14,8 +16,7 @@ import { reconcile } from '../shared/domain/reconcile/reconcile';
 import { advanceRollout } from '../shared/domain/rollouts/rollout-steps';
 import { rollouts } from '../shared/domain/rollouts/rollouts';
 import { backfills } from '../shared/domain/store/backfills';
-import type { QueueHandler } from './queue';
-import { queueHandler } from './queue';
+import { type QueueHandler, queueHandler } from './queue';
 
 /** Serves both the `remediate` worker and the `recheck` worker. */
 export const remediate = (ports: ClusterPorts): QueueHandler =>
@@ -26,8 +27,6 @@ export const remediate = (ports: ClusterPorts): QueueHandler =>
     [backfills.name]: advanceBackfill,
     [clusters.name]: renewCredentials,
     [healths.name]: checkHealth,
-    // These are rare, and bring in much that a repair does not need.
-    [recheckRequests.name]: async (_, id) =>
-      (await import('../shared/domain/jobs/recheck-walk')).advanceRecheckRequest(ports, id),
-    [scans.name]: async (_, id) => (await import('../shared/domain/jobs/scheduled-scan')).makeScan(ports, id),
+    [recheckRequests.name]: advanceRecheckRequest,
+    [scans.name]: makeScan,
   });

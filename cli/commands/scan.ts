@@ -22,7 +22,7 @@ function namespace(text: string): string {
   return text;
 }
 
-export function addScanCommand(root: Command): Command {
+export function addScanCommand(root: Command): void {
   root
     .command('scan [paths...]')
     .description(
@@ -50,5 +50,4 @@ export function addScanCommand(root: Command): Command {
     .option('--baseline <file>', 'an earlier JSON report, whose problems are left out')
     .addHelpText('after', EXAMPLES)
     .action(async (paths: string[], flags: ScanFlags) => (await import('../scan/run')).runScan(paths, flags));
-  return root;
 }

@@ -5,8 +5,10 @@ import { createHandlers } from '../../functions/handlers';
 import type { HttpHandler } from '../../functions/http';
 import { localBus } from '../../shared/adapters/embedded/local-bus';
 import { localSealer } from '../../shared/adapters/envelope';
+import { connectForge } from '../../shared/adapters/forges/connect';
 import { oidcSettingsOf, publicUrlOf } from '../../shared/adapters/http/oidc-settings';
 import { sinkPoster } from '../../shared/adapters/http/sinks';
+import { slackChat } from '../../shared/adapters/http/slack';
 import { connector } from '../../shared/adapters/kube/registered';
 import type { ApiPorts, Log, NotifyPorts, StateChanged, WakeUp } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
@@ -44,22 +46,11 @@ export interface Host {
   stop(): Promise<void>;
 }
 
-async function slackOf({
-  SLACK_BOT_TOKEN: token,
-  SLACK_SIGNING_SECRET: signingSecret,
-  SLACK_API_URL: url,
-}: HostSettings['env']): ReturnType<ApiPorts['slack']> {
-  return {
-    signingSecret: signingSecret?.trim(),
-    chat: token ? (await import('../../shared/adapters/http/slack')).slackChat(token.trim(), url) : undefined,
-  };
-}
-
 /** The same handlers as on AWS, in one process over SQLite. */
 export async function openHost(settings: HostSettings): Promise<Host> {
   const { dataDir, isExclusive, host, port, env, log, onEvent } = settings;
   const server = apiServer(settings, log);
-  const slack = await slackOf(env);
+  const chat = env.SLACK_BOT_TOKEN ? slackChat(env.SLACK_BOT_TOKEN.trim(), env.SLACK_API_URL) : undefined;
   const oidc = oidcSettingsOf(env);
   const givenUrl = publicUrlOf(env);
   const folder = openFolder(dataDir, isExclusive, env.FLEETMEND_TOKEN);
@@ -93,8 +84,8 @@ export async function openHost(settings: HostSettings): Promise<Host> {
     routinePerSweep: 400,
     longPoll: { ms: 20 * SECOND, isEnding: () => isStopping },
     unready: problem,
-    slack: async () => slack,
-    forge: async (repository) => (await import('../../shared/adapters/forges/connect')).connectForge(repository, env),
+    slack: async () => ({ chat, signingSecret: env.SLACK_SIGNING_SECRET?.trim() }),
+    forge: async (repository) => connectForge(repository, env),
     sinkCredential: async (variable) => env[variable],
     postToSink: sinkPoster(env),
     adminToken: async () => adminToken,

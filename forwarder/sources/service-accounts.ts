@@ -86,7 +86,7 @@ export function watchServiceAccounts(context: SourceContext): Expectations {
     }).then(() => {
       isSynced = true;
     }),
-    isPullSecret: (namespace, name) => pullUsers.size > 0 && pullUsers.has(`${namespace}/${name}`),
+    isPullSecret: (namespace, name) => pullUsers.has(`${namespace}/${name}`),
     isAnnotated: (namespace, account) => accounts.values.get(`${namespace}/${account}`)?.isAnnotated ?? false,
     wantsToken(namespace, account, secret) {
       const { links = [], unlinked, isAnnotated = false } = accounts.values.get(`${namespace}/${account}`) ?? {};

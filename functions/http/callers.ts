@@ -1,8 +1,7 @@
 import { type Credential, credentialOfToken } from '../../shared/domain/access/authenticate';
 import type { Caller } from '../../shared/domain/access/authorize';
 import { callerOfHolder } from '../../shared/domain/access/holders';
-import type { Session } from '../../shared/domain/access/sessions';
-import { sessionOf } from '../../shared/domain/access/sessions';
+import { type Session, sessionOf } from '../../shared/domain/access/sessions';
 import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';
 import { earliest } from '../../shared/util/time';

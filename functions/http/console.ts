@@ -1,3 +1,4 @@
+import { gzipSync } from 'node:zlib';
 import type { ApiPorts } from '../../shared/domain/ports';
 import type { Request, Response } from './index';
 
@@ -31,14 +32,8 @@ const HEADERS = {
   vary: 'accept-encoding',
 };
 
-const zipped = new Map<string, string>();
-
-async function file({ headers }: Request, text: string, extension: string): Promise<Response> {
+function file({ headers }: Request, text: string, extension: string): Response {
   const isZipped = /\bgzip\b(?!;\s*q=0(?:\.0*)?(?:,|$))/.test(headers['accept-encoding'] ?? '');
-  if (isZipped && !zipped.has(text)) {
-    const { gzipSync } = await import('node:zlib');
-    zipped.set(text, gzipSync(text).toString('base64'));
-  }
   return {
     headers: {
       ...HEADERS,
@@ -47,7 +42,7 @@ async function file({ headers }: Request, text: string, extension: string): Prom
       'cache-control': extension === 'html' ? 'no-cache' : 'public, max-age=31536000, immutable',
       ...(isZipped && { 'content-encoding': 'gzip' }),
     },
-    body: isZipped ? zipped.get(text) : text,
+    body: isZipped ? gzipSync(text).toString('base64') : text,
     isBase64Encoded: isZipped,
   };
 }
@@ -62,5 +57,5 @@ export async function consoleResponse(ports: ApiPorts, request: Request): Promis
   const text =
     name && ['GET', 'HEAD'].includes(requestContext.http.method) ? (await ports.consoleFiles())[name] : undefined;
   if (text === undefined) return undefined;
-  return { ...(await file(request, text, extension)), statusCode: isLost ? 404 : 200 };
+  return { ...file(request, text, extension), statusCode: isLost ? 404 : 200 };
 }

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import manifest from '../../package.json' with { type: 'json' };
-import type { Caller } from '../../shared/domain/access/authorize';
-import { authorize, seesEverything } from '../../shared/domain/access/authorize';
+import { authorize, type Caller, seesEverything } from '../../shared/domain/access/authorize';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { Problem } from '../../shared/domain/errors';
 import { rotateAgentToken } from '../../shared/domain/fleet/agent-tokens';

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { Caller } from '../../shared/domain/access/authorize';
-import { authorize } from '../../shared/domain/access/authorize';
+import { authorize, type Caller } from '../../shared/domain/access/authorize';
 import { ALERT_NAMES, FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { removedClusters } from '../../shared/domain/fleet/identity';

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { VERBS } from '../../shared/domain/incident/refusals';
-import type { Group } from '../../shared/domain/queries/counts';
-import { countsByState, groupPage } from '../../shared/domain/queries/counts';
+import { countsByState, type Group, groupPage } from '../../shared/domain/queries/counts';
 import { groupOf } from '../../shared/domain/queries/incidents';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
 import { decideGroup } from '../../shared/domain/rollouts/group-decisions';
@@ -9,8 +8,7 @@ import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
 import { iso } from '../../shared/util/time';
 import { clusterWarnings, comment, counts, filters, fingerprint, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
-import type { Route } from './route';
-import { pageOf, paging, route, time, word } from './route';
+import { pageOf, paging, type Route, route, time, word } from './route';
 
 const groupViewSchema = incidentViewSchema.pick({ fingerprint: true, repair: true, target: true, scope: true }).extend({
   clusters: z.int().describe('How many have it, in the states that were asked for'),

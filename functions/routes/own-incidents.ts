@@ -1,5 +1,4 @@
-import type { Caller } from '../../shared/domain/access/authorize';
-import { decidesOnlyForTeams } from '../../shared/domain/access/authorize';
+import { type Caller, decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { isInGit, placeOf, whyNoPullRequest } from '../../shared/domain/incident/git-fix';
@@ -8,10 +7,8 @@ import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/inciden
 import { currentPolicy } from '../../shared/domain/policy/stored';
 import type { CorePorts } from '../../shared/domain/ports';
 import { findIncident } from '../../shared/domain/queries/incidents';
-import type { IncidentView } from '../../shared/domain/queries/view';
-import { viewOf } from '../../shared/domain/queries/view';
-import type { Access } from '../../shared/domain/queries/visibility';
-import { accessTo, demand, noSuchIncident } from '../../shared/domain/queries/visibility';
+import { type IncidentView, viewOf } from '../../shared/domain/queries/view';
+import { type Access, accessTo, demand, noSuchIncident } from '../../shared/domain/queries/visibility';
 import { expectApprovalAfterLook } from '../../shared/domain/reconcile/approval-pace';
 import { TooNew } from '../../shared/domain/store/definition';
 

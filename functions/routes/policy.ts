@@ -7,8 +7,7 @@ import { notesOn, policyChangeSchema, previewPage } from '../../shared/domain/jo
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import { type Policy, policySchema } from '../../shared/domain/policy/schema';
 import { currentPolicy, warningsOnVersion } from '../../shared/domain/policy/stored';
-import type { PolicyVersion } from '../../shared/domain/policy/versions';
-import { versionNumbered, versionPage } from '../../shared/domain/policy/versions';
+import { type PolicyVersion, versionNumbered, versionPage } from '../../shared/domain/policy/versions';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import { collect } from '../../shared/engine/kube';
 import { digest } from '../../shared/util/text';

@@ -5,10 +5,16 @@ import { Problem } from '../../shared/domain/errors';
 import type { Incident } from '../../shared/domain/incident/incident';
 import { VERBS } from '../../shared/domain/incident/refusals';
 import type { CorePorts } from '../../shared/domain/ports';
-import type { Viewer } from '../../shared/domain/queries/visibility';
-import { accessTo, NOT_THE_TEAMS } from '../../shared/domain/queries/visibility';
-import type { Rollout } from '../../shared/domain/rollouts/rollouts';
-import { isUnderWay, PHASES, recordsOf, rollouts, stopRollout, turnsOf } from '../../shared/domain/rollouts/rollouts';
+import { accessTo, NOT_THE_TEAMS, type Viewer } from '../../shared/domain/queries/visibility';
+import {
+  isUnderWay,
+  PHASES,
+  type Rollout,
+  recordsOf,
+  rollouts,
+  stopRollout,
+  turnsOf,
+} from '../../shared/domain/rollouts/rollouts';
 import { nameOfWave } from '../../shared/domain/rollouts/waves';
 import { filteredPage, inOrderOfId, type Source } from '../../shared/domain/store/pages';
 import { STATES } from '../../shared/domain/timeline/timeline';

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { Caller, Scope } from '../../shared/domain/access/authorize';
-import { authorize, seesEverything } from '../../shared/domain/access/authorize';
+import { authorize, type Caller, type Scope, seesEverything } from '../../shared/domain/access/authorize';
 import type { Holder } from '../../shared/domain/access/holders';
 import { Problem } from '../../shared/domain/errors';
 import type { ApiPorts } from '../../shared/domain/ports';

@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { recordSignOut } from '../../shared/domain/access/approvers';
 import { type Credential, commandLineSessionOf, credentialOfToken } from '../../shared/domain/access/authenticate';
-import type { Caller } from '../../shared/domain/access/authorize';
-import { authorize, SCOPES } from '../../shared/domain/access/authorize';
+import { authorize, type Caller, SCOPES } from '../../shared/domain/access/authorize';
 import { PERSON_PREFIX } from '../../shared/domain/access/holders';
 import {
   createLink,

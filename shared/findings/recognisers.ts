@@ -2,8 +2,7 @@ import { CLUED_FAILURES } from './clued-failures';
 import { CREDENTIAL_FAILURES } from './credential-failures';
 import { DENIALS } from './denials';
 import { LABEL, SUBDOMAIN, TLS_TYPE, TOKEN_TYPE } from './names';
-import type { Groups, Recogniser } from './patterns';
-import { listed } from './patterns';
+import { type Groups, listed, type Recogniser } from './patterns';
 import type { Fact, FactOf } from './schema';
 
 const r = String.raw;

@@ -33,124 +33,122 @@ const ruleSchema = z.object({
   nonResourceURLs: words.optional(),
 });
 
-/** What a source showed. These fields are an allow-list: any other is dropped. Lazy, as most processes parse none. */
-export const factSchema = z.lazy(() =>
-  z.discriminatedUnion('kind', [
-    z
-      .object({
-        kind: z.literal('rbac-denied'),
-        /** Absent when the client names none. It is then its own, and the scope is not known either. */
-        serviceAccount: field('serviceAccount').optional(),
-        verb: field('verb'),
-        apiGroup: field('apiGroup').optional(),
-        resource: field('resource').optional(),
-        subresource: field('subresource').optional(),
-        name: field('objectName').optional(),
-        /** Absent at cluster scope. */
-        namespace,
-        nonResourceURL: field('nonResourceURL').optional(),
-        deployer,
-      })
-      .refine((denial) => (denial.nonResourceURL ? !denial.resource && !denial.namespace : denial.resource)),
-    z.object({
-      kind: z.literal('rbac-escalation-denied'),
-      serviceAccount: field('serviceAccount'),
-      /** The rights that it does not hold. */
-      rules: z
-        .array(ruleSchema)
-        .refine((rules) => JSON.stringify(rules).length <= MAX_RULES_LENGTH)
-        .optional(),
-      /** Where it tried to grant them. With neither, that is not known. */
-      namespace,
-      clusterWide: z.literal(true).optional(),
-    }),
-    z.object({
-      kind: z.literal('finalizers-denied'),
-      /** What the client was reconciling, if its log says. */
-      ownerGroup: field('apiGroup').optional(),
-      ownerKind: field('kind').optional(),
-    }),
-    z.object({
-      kind: z.literal('token-missing'),
-      /** The account's name. */
-      name: name.optional(),
-      namespace,
-      /** The token Secret concerned, where one is known. */
-      secret: name.optional(),
-      /** Set when state showed the fault, and no client complained. */
-      cause: z.enum(['annotated', 'deleted', 'unfilled', 'invalidated']).optional(),
-    }),
-    z.object({
-      kind: z.literal('secret-type-mismatch'),
-      name,
-      namespace,
-      /** Set when the text gives the namespace of something near the Secret, such as its Helm release. */
-      namespaceGuessed: z.literal(true).optional(),
-      /** Absent when a client says only that the type cannot change. */
-      wantedType: field('secretType').optional(),
-      usage,
-      deployer,
-      /** The name of the Helm release. */
-      release: name.optional(),
-    }),
-    z.object({ kind: z.literal('secret-missing'), name, namespace, usage }),
-    z.object({ kind: z.literal('secret-key-missing'), name: name.optional(), namespace, key: field('key') }),
-    z.object({ kind: z.literal('serviceaccount-missing'), name, namespace }),
-    z.object({
-      kind: z.literal('producer-failed'),
-      /** Its kind, such as ExternalSecret. */
-      producer: field('kind'),
-      /** The Secret that it should make. */
-      name: name.optional(),
-      namespace,
-    }),
-    z.object({ kind: z.literal('pull-refused'), registry: field('registry').optional() }),
-    // Only a scan finds these three.
-    z.object({ kind: z.literal('credential-expiring'), name, namespace, key: field('key') }),
-    z.object({
-      kind: z.literal('binding-dangling'),
-      name: field('objectName'),
-      /** Absent for a ClusterRoleBinding. */
-      namespace,
-      /** The subject that is missing. Absent if the role is. */
+/** What a source showed. These fields are an allow-list: any other is dropped. */
+export const factSchema = z.discriminatedUnion('kind', [
+  z
+    .object({
+      kind: z.literal('rbac-denied'),
+      /** Absent when the client names none. It is then its own, and the scope is not known either. */
       serviceAccount: field('serviceAccount').optional(),
-    }),
-    z.object({
-      kind: z.literal('owner-elsewhere'),
-      objectKind: field('kind'),
-      name: field('objectName'),
-      namespace,
-      owner,
-      ownerNamespace: field('namespace'),
-    }),
-    z.object({ kind: z.literal('webhook-untrusted'), name: name.optional() }),
-    z.object({
-      kind: z.literal('token-rejected'),
-      /** Whose token it is, if not the reporter's. */
-      holder: z.enum(['network-plugin', 'unknown']).optional(),
-    }),
-    z.object({ kind: z.literal('token-not-mounted') }),
-    z.object({ kind: z.literal('identity-refused'), provider: z.enum(['aws', 'azure', 'google', 'vault']) }),
-    z.object({ kind: z.literal('scc-denied') }),
-    z.object({ kind: z.literal('denied-without-detail') }),
-    z.object({
-      kind: z.literal('helm-ownership'),
-      objectKind: field('kind').optional(),
+      verb: field('verb'),
+      apiGroup: field('apiGroup').optional(),
+      resource: field('resource').optional(),
+      subresource: field('subresource').optional(),
       name: field('objectName').optional(),
-      /** Absent for a cluster-scoped object. */
+      /** Absent at cluster scope. */
       namespace,
-      /** The release that wants it, where Helm says. */
-      release: name.optional(),
-      releaseNamespace: namespace,
-    }),
-    z.object({
-      kind: z.literal('owner-ref-invalid'),
-      owner,
-      /** Where the collector looked for the owner. */
-      namespace,
-    }),
-  ]),
-);
+      nonResourceURL: field('nonResourceURL').optional(),
+      deployer,
+    })
+    .refine((denial) => (denial.nonResourceURL ? !denial.resource && !denial.namespace : denial.resource)),
+  z.object({
+    kind: z.literal('rbac-escalation-denied'),
+    serviceAccount: field('serviceAccount'),
+    /** The rights that it does not hold. */
+    rules: z
+      .array(ruleSchema)
+      .refine((rules) => JSON.stringify(rules).length <= MAX_RULES_LENGTH)
+      .optional(),
+    /** Where it tried to grant them. With neither, that is not known. */
+    namespace,
+    clusterWide: z.literal(true).optional(),
+  }),
+  z.object({
+    kind: z.literal('finalizers-denied'),
+    /** What the client was reconciling, if its log says. */
+    ownerGroup: field('apiGroup').optional(),
+    ownerKind: field('kind').optional(),
+  }),
+  z.object({
+    kind: z.literal('token-missing'),
+    /** The account's name. */
+    name: name.optional(),
+    namespace,
+    /** The token Secret concerned, where one is known. */
+    secret: name.optional(),
+    /** Set when state showed the fault, and no client complained. */
+    cause: z.enum(['annotated', 'deleted', 'unfilled', 'invalidated']).optional(),
+  }),
+  z.object({
+    kind: z.literal('secret-type-mismatch'),
+    name,
+    namespace,
+    /** Set when the text gives the namespace of something near the Secret, such as its Helm release. */
+    namespaceGuessed: z.literal(true).optional(),
+    /** Absent when a client says only that the type cannot change. */
+    wantedType: field('secretType').optional(),
+    usage,
+    deployer,
+    /** The name of the Helm release. */
+    release: name.optional(),
+  }),
+  z.object({ kind: z.literal('secret-missing'), name, namespace, usage }),
+  z.object({ kind: z.literal('secret-key-missing'), name: name.optional(), namespace, key: field('key') }),
+  z.object({ kind: z.literal('serviceaccount-missing'), name, namespace }),
+  z.object({
+    kind: z.literal('producer-failed'),
+    /** Its kind, such as ExternalSecret. */
+    producer: field('kind'),
+    /** The Secret that it should make. */
+    name: name.optional(),
+    namespace,
+  }),
+  z.object({ kind: z.literal('pull-refused'), registry: field('registry').optional() }),
+  // Only a scan finds these three.
+  z.object({ kind: z.literal('credential-expiring'), name, namespace, key: field('key') }),
+  z.object({
+    kind: z.literal('binding-dangling'),
+    name: field('objectName'),
+    /** Absent for a ClusterRoleBinding. */
+    namespace,
+    /** The subject that is missing. Absent if the role is. */
+    serviceAccount: field('serviceAccount').optional(),
+  }),
+  z.object({
+    kind: z.literal('owner-elsewhere'),
+    objectKind: field('kind'),
+    name: field('objectName'),
+    namespace,
+    owner,
+    ownerNamespace: field('namespace'),
+  }),
+  z.object({ kind: z.literal('webhook-untrusted'), name: name.optional() }),
+  z.object({
+    kind: z.literal('token-rejected'),
+    /** Whose token it is, if not the reporter's. */
+    holder: z.enum(['network-plugin', 'unknown']).optional(),
+  }),
+  z.object({ kind: z.literal('token-not-mounted') }),
+  z.object({ kind: z.literal('identity-refused'), provider: z.enum(['aws', 'azure', 'google', 'vault']) }),
+  z.object({ kind: z.literal('scc-denied') }),
+  z.object({ kind: z.literal('denied-without-detail') }),
+  z.object({
+    kind: z.literal('helm-ownership'),
+    objectKind: field('kind').optional(),
+    name: field('objectName').optional(),
+    /** Absent for a cluster-scoped object. */
+    namespace,
+    /** The release that wants it, where Helm says. */
+    release: name.optional(),
+    releaseNamespace: namespace,
+  }),
+  z.object({
+    kind: z.literal('owner-ref-invalid'),
+    owner,
+    /** Where the collector looked for the owner. */
+    namespace,
+  }),
+]);
 
 /** Where a fact was seen. The forwarder takes this from the API server, never from the text. */
 export const originSchema = z.object({

@@ -1,8 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
-import { createServer } from 'node:https';
+import { Agent, createServer } from 'node:https';
 import { call } from '../../shared/adapters/kube/http';
-import { Pool } from '../../shared/adapters/kube/pool';
 import { tlsData } from '../lab/stage';
 
 async function pair() {
@@ -19,7 +18,7 @@ test('a connection is used again, but never after the client certificate has bee
     ),
   ).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  const agent = new Pool({ keepAlive: true, rejectUnauthorized: false });
+  const agent = new Agent({ keepAlive: true, rejectUnauthorized: false });
   const as = ({ cert, key }) =>
     call(
       { server: `https://127.0.0.1:${server.address().port}`, options: async () => ({ agent, cert, key }) },

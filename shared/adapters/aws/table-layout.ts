@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { TransactWriteCommandInput } from '@aws-sdk/lib-dynamodb';
-import type { DueSet, Effect, Key, Row, Write } from '../../domain/ports';
-import { dueSetOf } from '../../domain/ports';
+import { type DueSet, dueSetOf, type Effect, type Key, type Row, type Write } from '../../domain/ports';
 import { digest } from '../../util/text';
 import { earliest, SECOND } from '../../util/time';
 

@@ -15,9 +15,6 @@ const MAX_ROUTINE = 6;
 const MAX_SLOW_ROUTINE = 64;
 const FRESH_MS = 300;
 
-/** News of a record waits this long for the work on it, which has often ended by then, and is then told in one go. */
-const HEAD_START_MS = 100;
-
 interface LocalBus extends Bus {
   /** Starts no more work, and waits for what is running. What was queued is still due in the store. */
   drain(): Promise<void>;
@@ -42,13 +39,6 @@ function laneOf({ worker, collection, id }: WakeUp): string {
     health: id,
   };
   return `${worker}/${collection}/${owners[collection] ?? ''}`;
-}
-
-function withHeadStarts(wakeUps: WakeUp[]): WakeUp[] {
-  const urgent = new Set(wakeUps.filter(({ worker, at }) => worker === 'remediate' && !at).map(keyOf));
-  const isBehind = (each: WakeUp): boolean =>
-    each.worker === 'notify' && urgent.has(keyOf({ ...each, worker: 'remediate' }));
-  return wakeUps.map((each) => (isBehind(each) ? { ...each, at: each.at ?? Date.now() + HEAD_START_MS } : each));
 }
 
 interface Lane {
@@ -126,8 +116,7 @@ export function localBus({ onWakeUp, onEvent }: Listeners, log: Log): LocalBus {
   }
 
   const bus: LocalBus = {
-    async wake(given) {
-      const wakeUps = withHeadStarts(given);
+    async wake(wakeUps) {
       // Wake-ups for later would only hold a place while they wait. The sweep comes twice a second, which is soon
       // enough for all but a receiver's pace.
       for (const { at, ...wakeUp } of wakeUps)

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import Database from 'libsql';
-import type { Due, Effect, Key, Row, Store, Write } from '../../domain/ports';
-import { dueSetOf } from '../../domain/ports';
+import { type Due, dueSetOf, type Effect, type Key, type Row, type Store, type Write } from '../../domain/ports';
 import { earliest } from '../../util/time';
 
 /** Each takes the file one version on. They are never changed, only added to. */

@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import type { Forge } from '../../domain/forge';
-import type { Api } from './api';
-import { encodePath, linkSchema, textIn } from './api';
+import { type Api, encodePath, linkSchema, textIn } from './api';
 
 export const shaSchema = z.object({ sha: z.string() });
 export const numberSchema = z.object({ number: z.int() });

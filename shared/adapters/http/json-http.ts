@@ -50,6 +50,14 @@ interface Settings {
   maxAnswerBytes?: number;
 }
 
+/** A query or a form, without the fields that are unset. A value that is not text is written as JSON. */
+export function searchParamsOf(fields: object = {}): URLSearchParams {
+  const params = new URLSearchParams();
+  for (const [name, value] of Object.entries(fields))
+    if (value !== undefined) params.set(name, typeof value === 'string' ? value : JSON.stringify(value));
+  return params;
+}
+
 function causeOf({ code = '', message }: NodeJS.ErrnoException, caSetting: string, proxy: URL | undefined): string {
   if (/UNABLE_TO_VERIFY|SELF_SIGNED|UNABLE_TO_GET_ISSUER/.test(code))
     return `its certificate is not from a CA that is trusted here (${code}). Give the CA in ${caSetting}.`;

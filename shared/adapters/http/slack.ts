@@ -3,7 +3,7 @@ import { DeliveryError } from '../../domain/errors';
 import type { Chat } from '../../domain/ports';
 import { sentenceOf } from '../../util/errors';
 import { SECOND } from '../../util/time';
-import { type JsonAnswer, jsonClient, retryAfterOf } from './json-http';
+import { type JsonAnswer, jsonClient, retryAfterOf, searchParamsOf } from './json-http';
 
 const DELETED = ['message_not_found', 'thread_not_found', 'cant_update_message', 'edit_window_closed'];
 /** What only a person can put right. Any other error may pass. */
@@ -50,10 +50,7 @@ export function slackChat(token: string, apiUrl?: string): Chat {
   const send = jsonClient(apiUrl || 'https://slack.com/api', settings);
 
   async function call(method: string, fields: object): Promise<z.infer<typeof answerSchema>> {
-    const given = Object.entries({ ...fields, parse: 'none' }).filter(([, value]) => value !== undefined);
-    const body = new URLSearchParams(
-      given.map(([name, value]): [string, string] => [name, typeof value === 'string' ? value : JSON.stringify(value)]),
-    );
+    const body = searchParamsOf({ ...fields, parse: 'none' });
     const headers = { authorization: `Bearer ${token}` };
     const answer = await send({ method: 'POST', path: `/chat.${method}`, headers, body }).catch((error) => {
       throw new DeliveryError('passing', `Slack cannot be reached: ${sentenceOf(error)}`);

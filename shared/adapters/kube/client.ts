@@ -1,9 +1,9 @@
 import type { V1APIResourceList } from '@kubernetes/client-node';
-import type { KindRef } from '../../engine/kube';
 import {
   API_VERSIONS,
   collect,
   type Kind,
+  type KindRef,
   type Kube,
   type ListOptions,
   type Live,

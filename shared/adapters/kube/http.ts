@@ -3,6 +3,7 @@ import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_OBJECT_SIZE } from '../../engine/kube/read-limits';
 import { inMiB } from '../../util/sizes';
+import { searchParamsOf } from '../http/json-http';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 
 const CALL_TIMEOUT_MS = 8000;
@@ -60,7 +61,7 @@ export function apiPath(
 
 /**
  * Reads an answer to its end, or until it has passed the limit. The rest of it is then left in the stream, which the
- * caller must read or destroy. It uses events, which cost a small answer much less than an iterator does.
+ * caller must read or destroy.
  */
 export function readUpTo(
   response: IncomingMessage,
@@ -83,22 +84,6 @@ export function readUpTo(
 
 const describeCall = ({ method = 'GET', path }: Call): string => `${method} ${path}`;
 
-/** Given a URL, Node would make slow options of it, and copy those several times for each request. */
-function addressOf(server: string, call: Call): RequestOptions {
-  const { protocol, username, password, hostname, port, pathname, searchParams } = new URL(
-    server.replace(/\/+$/, '') + call.path,
-  );
-  const query = new URLSearchParams(searchParams);
-  for (const [name, value] of Object.entries(call.query ?? {})) if (value !== undefined) query.set(name, String(value));
-  return {
-    protocol,
-    ...(username && { auth: decodeURIComponent(`${username}:${password}`) }),
-    hostname: hostname.replace(/^\[|\]$/g, ''),
-    port,
-    path: query.size > 0 ? `${pathname}?${query}` : pathname,
-  };
-}
-
 /** Nothing if the server closed an idle connection just as it was used again, and the call may be repeated. */
 function sendOnce(server: string, options: RequestOptions, call: Call): Promise<IncomingMessage | undefined> {
   const {
@@ -108,18 +93,14 @@ function sendOnce(server: string, options: RequestOptions, call: Call): Promise<
     contentType = 'application/json',
     timeoutMs = CALL_TIMEOUT_MS,
   } = call;
+  const url = new URL(server.replace(/\/+$/, '') + call.path);
+  url.search = searchParamsOf(call.query).toString();
   const body = call.body === undefined ? undefined : JSON.stringify(call.body);
   const content = body && { 'content-type': contentType, 'content-length': Buffer.byteLength(body) };
   const headers = { ...options.headers, accept, 'user-agent': 'fleetmend', ...content };
   return new Promise((resolve, reject) => {
-    const address = addressOf(server, call);
-    const request = (address.protocol === 'https:' ? httpsRequest : httpRequest)({
-      ...address,
-      ...options,
-      method,
-      headers,
-      signal: call.signal,
-    });
+    const makeRequest = url.protocol === 'https:' ? httpsRequest : httpRequest;
+    const request = makeRequest(url, { ...options, method, headers, signal: call.signal });
     // A socket's own timeout does not cover waiting for a proxy's tunnel.
     const unanswered = setTimeout(() => {
       reject(timedOut());

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
+import { Agent } from 'node:https';
 import { isIPv6 } from 'node:net';
 import { type Connection, KEEP_ALIVE } from './http';
-import { Pool } from './pool';
 
 const MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
@@ -11,7 +11,7 @@ const MOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
  * @kubernetes/client-node could do this too, but loading it would add about 7 MiB to each pod.
  */
 export function inCluster(host: string, port: string): Connection {
-  const agent = new Pool({ ...KEEP_ALIVE, ca: readFileSync(`${MOUNT}/ca.crt`) });
+  const agent = new Agent({ ...KEEP_ALIVE, ca: readFileSync(`${MOUNT}/ca.crt`) });
   return {
     server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
     options: async () => ({

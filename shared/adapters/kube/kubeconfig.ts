@@ -1,4 +1,4 @@
-import type { RequestOptions } from 'node:https';
+import { Agent, type RequestOptions } from 'node:https';
 import { resolve } from 'node:path';
 import { bufferFromFileOrString } from '@kubernetes/client-node/dist/config.js';
 import { messageOf } from '../../util/errors';
@@ -8,7 +8,6 @@ import { KubeError } from './errors';
 import { type Connection, KEEP_ALIVE } from './http';
 import { clusterSchema, contextSchema, readKubeconfig, userSchema } from './kubeconfig-files';
 import { type Credentials, credentialsOf } from './kubeconfig-user';
-import { Pool } from './pool';
 
 /** Credentials that could not be had, or were refused, are not asked for again sooner than this. */
 const RETRY_MS = 5000;
@@ -93,7 +92,7 @@ export function fromKubeconfig(choice: { file?: string; path?: string; context?:
   const isTls = server.startsWith('https:');
   // The library's agents ignore HTTPS_PROXY, resolve names before a SOCKS proxy can, and use a connection only once.
   const proxy = proxyUrl ? new URL(proxyUrl) : proxyForCluster(new URL(server), process.env);
-  const agent = proxy ? agentThrough(proxy, KEEP_ALIVE) : isTls ? new Pool(KEEP_ALIVE) : undefined;
+  const agent = proxy ? agentThrough(proxy, KEEP_ALIVE) : isTls ? new Agent(KEEP_ALIVE) : undefined;
   async function options(): Promise<RequestOptions> {
     // kubectl sends no credentials over plain HTTP. The library refuses such a server.
     if (!isTls) return { agent: await agent };

@@ -1,4 +1,4 @@
-import type { RequestOptions } from 'node:https';
+import { Agent, type RequestOptions } from 'node:https';
 import type { ClusterAccess } from '../../domain/ports';
 import type { Kube } from '../../engine/kube';
 import { canonical, sha256 } from '../../util/text';
@@ -7,7 +7,6 @@ import { agentThrough, proxyForCluster } from '../http/proxy';
 import { identifiedAs } from '../http/tls-identity';
 import { kubeClient } from './client';
 import { KEEP_ALIVE } from './http';
-import { Pool } from './pool';
 
 /** More than a fleet has, so that work on a group finds each client again. An idle one holds no connection. */
 const MAX_CLIENTS = 20_000;
@@ -26,7 +25,7 @@ function clientFor({ server, caCertificate: ca, proxyUrl, tlsServerName, credent
   return kubeClient({
     server,
     async options() {
-      agent ??= proxy ? agentThrough(proxy, settings) : Promise.resolve(new Pool(settings));
+      agent ??= proxy ? agentThrough(proxy, settings) : Promise.resolve(new Agent(settings));
       return { agent: await agent, ...trust, headers: { authorization: `Bearer ${await token()}` } };
     },
   });
