@@ -1,9 +1,11 @@
-import { randomBytes } from 'node:crypto';
 import { linkSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { Option } from 'commander';
 import { cannotRead, decodeText, readBytes } from '../shared/adapters/files/text-file';
+import { newSecret } from '../shared/util/tokens';
+
+const KEY_BYTES = 32;
 
 export const FILES = {
   database: 'fleetmend.db',
@@ -39,7 +41,7 @@ export function readIfPresent(folder: string, file: string): string | undefined 
 export function keptSecret(folder: string, file: string): string {
   const kept = readIfPresent(folder, file);
   if (kept) return kept;
-  const secret = randomBytes(32).toString('base64url');
+  const secret = newSecret();
   const draft = join(folder, `${file}.${process.pid}`);
   writeFileSync(draft, `${secret}\n`, { mode: 0o600, flush: true });
   try {
@@ -48,4 +50,12 @@ export function keptSecret(folder: string, file: string): string {
     rmSync(draft);
   }
   return secret;
+}
+
+export function keyFrom(text: string): Buffer {
+  const key = Buffer.from(text, 'base64url');
+  if (key.length === KEY_BYTES) return key;
+  throw new Error(
+    `its ${FILES.sealingKey} is damaged. Restore that from a backup, or delete it and register each cluster again`,
+  );
 }

@@ -1,6 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { jsonIn } from '../shared/util/text';
 import { FILES, readIfPresent } from './data-folder';
 
 const fileSchema = z.object({
@@ -13,11 +14,10 @@ type Login = z.infer<typeof fileSchema>['logins'][number];
 /** The sessions that "fleetmend login" has made, the latest last. */
 export function readLogins(dataDir: string): Login[] {
   const text = readIfPresent(dataDir, FILES.logins);
-  try {
-    return text ? fileSchema.parse(JSON.parse(text)).logins : [];
-  } catch {
-    throw new Error(`${join(dataDir, FILES.logins)} cannot be read. Delete it, and run "fleetmend login" again.`);
-  }
+  if (!text) return [];
+  const { data } = fileSchema.safeParse(jsonIn(text));
+  if (data) return data.logins;
+  throw new Error(`${join(dataDir, FILES.logins)} cannot be read. Delete it, and run "fleetmend login" again.`);
 }
 
 /** With no token, the back end is forgotten. */

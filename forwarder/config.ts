@@ -1,13 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { createSecureContext } from 'node:tls';
-import { messageOf } from '../shared/util/errors';
+import { readPair, type TlsFiles } from '../shared/adapters/http/serving';
 
-export interface AuditWebhook {
+export interface AuditWebhook extends TlsFiles {
   host: string;
   port: number;
   token: string;
-  certificateFile: string;
-  keyFile: string;
 }
 
 /** What to watch. Each field has a variable, which the chart sets from its values. */
@@ -50,8 +46,6 @@ export const BUILT_IN_STATUS_KINDS = [
   'secretstores.external-secrets.io',
 ];
 
-type Environment = Record<string, string | undefined>;
-
 export function wholeNumber(text: string, what: string, least: number, most: number): number {
   const value = /^\d+$/.test(text) ? Number(text) : Number.NaN;
   if (!(value >= least && value <= most))
@@ -59,32 +53,20 @@ export function wholeNumber(text: string, what: string, least: number, most: num
   return value;
 }
 
-export function readPair({ certificateFile, keyFile }: AuditWebhook): { cert: Buffer; key: Buffer } {
-  try {
-    const pair = { cert: readFileSync(certificateFile), key: readFileSync(keyFile) };
-    createSecureContext(pair);
-    return pair;
-  } catch (error) {
-    throw new Error(
-      `The audit webhook needs a certificate and its key, as PEM, in ${certificateFile} and ${keyFile}: ${messageOf(error)}`,
-    );
-  }
-}
-
-function auditWebhookOf(env: Environment, host: string): AuditWebhook | undefined {
+function auditWebhookOf(env: NodeJS.ProcessEnv, host: string): AuditWebhook | undefined {
   const names = ['FLEETMEND_AUDIT_TOKEN', 'FLEETMEND_AUDIT_TLS_CERT', 'FLEETMEND_AUDIT_TLS_KEY'];
-  const [token, certificateFile, keyFile] = names.map((name) => env[name]?.trim());
-  if (!token && !certificateFile && !keyFile && !env.FLEETMEND_AUDIT_PORT) return undefined;
-  if (!token || !certificateFile || !keyFile)
+  const [token, tlsCert, tlsKey] = names.map((name) => env[name]?.trim());
+  if (!token && !tlsCert && !tlsKey && !env.FLEETMEND_AUDIT_PORT) return undefined;
+  if (!token || !tlsCert || !tlsKey)
     throw new Error(`The audit webhook also needs ${names.filter((name) => !env[name]?.trim()).join(' and ')}.`);
   const port = wholeNumber(env.FLEETMEND_AUDIT_PORT || '7482', 'FLEETMEND_AUDIT_PORT', 0, 65_535);
-  const webhook = { host, port, token, certificateFile, keyFile };
+  const webhook = { host, port, token, tlsCert, tlsKey };
   readPair(webhook);
   return webhook;
 }
 
 // Checked by hand, because the schema library would be a tenth of this process's memory.
-export function watchConfigOf(env: Environment, host = '127.0.0.1'): WatchConfig {
+export function watchConfigOf(env: NodeJS.ProcessEnv, host = '127.0.0.1'): WatchConfig {
   const number = (name: string, otherwise: number, least: number, most: number): number =>
     wholeNumber(env[name] || String(otherwise), name, least, most);
   const split = (text: string, separator: string): string[] =>

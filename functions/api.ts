@@ -8,14 +8,13 @@ import type { Route } from './routes/route';
 
 function paramsOf({ path }: Route, steps: string[]): Record<string, string> | undefined {
   const pattern = path.split('/');
-  if (
-    pattern.length !== steps.length ||
-    !pattern.every((step, at) => step === steps[at] || (step[0] === '{' && steps[at]))
-  )
-    return undefined;
-  return Object.fromEntries(
-    pattern.flatMap((step, at) => (step[0] === '{' ? [[step.slice(1, -1), steps[at] ?? '']] : [])),
-  );
+  if (pattern.length !== steps.length) return undefined;
+  const params: Record<string, string> = {};
+  for (const [at, step] of pattern.entries()) {
+    if (step.startsWith('{') && steps[at]) params[step.slice(1, -1)] = steps[at];
+    else if (step !== steps[at]) return undefined;
+  }
+  return params;
 }
 
 function stepsOf(path: string): string[] {

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -47,13 +47,9 @@ function checksums(): string {
   const files = readdirSync(OUT, { recursive: true, encoding: 'utf8' }).filter((file) =>
     statSync(join(OUT, file)).isFile(),
   );
-  const sumOf = (file: string): string =>
-    createHash('sha256')
-      .update(readFileSync(join(OUT, file)))
-      .digest('hex');
   return files
     .sort()
-    .map((file) => `${sumOf(file)}  ${file}\n`)
+    .map((file) => `${hash('sha256', readFileSync(join(OUT, file)))}  ${file}\n`)
     .join('');
 }
 

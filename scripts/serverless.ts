@@ -25,14 +25,11 @@ export async function bundleFunctions(): Promise<void> {
 
 /** Runs osls with this script's own arguments, and exits if it fails. With `capture`, returns what it printed. */
 export function osls(args: string[], capture = false): string {
-  const { status, stdout } = spawnSync(
-    process.execPath,
-    ['node_modules/osls/bin/serverless.js', ...args, ...process.argv.slice(2)],
-    {
-      stdio: ['inherit', capture ? 'pipe' : 'inherit', 'inherit'],
-      encoding: 'utf8',
-    },
-  );
+  const command = ['node_modules/osls/bin/serverless.js', ...args, ...process.argv.slice(2)];
+  const { status, stdout } = spawnSync(process.execPath, command, {
+    stdio: ['inherit', capture ? 'pipe' : 'inherit', 'inherit'],
+    encoding: 'utf8',
+  });
   if (status !== 0) {
     if (capture) console.error(stdout);
     process.exit(status ?? 1);

@@ -1,4 +1,4 @@
-import type { RequestListener } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import type { SQSEvent } from 'aws-lambda';
 import { listen } from '../../forwarder/process';
 import { createHandlers } from '../../functions/handlers';
@@ -7,6 +7,7 @@ import { localBus } from '../../shared/adapters/embedded/local-bus';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
 import { oidcSettingsOf, publicUrlOf } from '../../shared/adapters/http/oidc-settings';
+import { httpsServer, type TlsFiles } from '../../shared/adapters/http/serving';
 import { sinkPoster } from '../../shared/adapters/http/sinks';
 import { slackChat } from '../../shared/adapters/http/slack';
 import { connector } from '../../shared/adapters/kube/registered';
@@ -17,19 +18,19 @@ import { addressIn } from './address';
 import { watchedStore } from './disk';
 import { openFolder } from './folder';
 import { gateway, NO_CONTEXT } from './gateway';
-import { apiServer, type TlsFiles } from './server';
 
 const SWEEP_MS = 500;
 /** How soon commands find this back end once another one on the same folder has stopped. */
 const ADDRESS_MS = 200;
+const TIMEOUTS = { requestTimeout: 30 * SECOND, headersTimeout: 10 * SECOND, connectionsCheckingInterval: 5 * SECOND };
 
-interface HostSettings extends TlsFiles {
+interface HostSettings extends Partial<TlsFiles> {
   dataDir: string;
   /** Whether no other back end may use the folder at the same time. */
   isExclusive: boolean;
   host: string;
   port: number;
-  env: Record<string, string | undefined>;
+  env: NodeJS.ProcessEnv;
   log: Log;
   onEvent(event: StateChanged): void;
 }
@@ -46,10 +47,16 @@ export interface Host {
   stop(): Promise<void>;
 }
 
+function apiServer({ tlsCert, tlsKey, log }: HostSettings): Server {
+  if (!tlsCert && !tlsKey) return createServer(TIMEOUTS);
+  if (!tlsCert || !tlsKey) throw new Error('To serve HTTPS, give both --tls-cert and --tls-key.');
+  return httpsServer({ tlsCert, tlsKey }, log.error, TIMEOUTS);
+}
+
 /** The same handlers as on AWS, in one process over SQLite. */
 export async function openHost(settings: HostSettings): Promise<Host> {
   const { dataDir, isExclusive, host, port, env, log, onEvent } = settings;
-  const server = apiServer(settings, log);
+  const server = apiServer(settings);
   const chat = env.SLACK_BOT_TOKEN ? slackChat(env.SLACK_BOT_TOKEN.trim(), env.SLACK_API_URL) : undefined;
   const oidc = oidcSettingsOf(env);
   const givenUrl = publicUrlOf(env);

@@ -2,6 +2,7 @@ import type { IncomingMessage, RequestListener } from 'node:http';
 import type { Context } from 'aws-lambda';
 import type { Handlers } from '../../functions/handlers';
 import { MAX_BODY_BYTES, problem, type Request, type Response, tooLarge } from '../../functions/http';
+import { bodyOf } from '../../shared/adapters/http/serving';
 
 /** A Lambda context with no deadline, so that middy sets no timeout. */
 export const NO_CONTEXT = {} as Context;
@@ -12,24 +13,10 @@ const OWN_ROUTES: Partial<Record<string, 'ingest' | 'agent' | 'slack'>> = {
   'POST /v1/slack/interactions': 'slack',
 };
 
-/** Nothing if it is too large. The rest is then discarded as it comes, so that the sender can read the refusal. */
-function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
-  return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request.on('data', (chunk: Buffer) => {
-      size += chunk.length;
-      if (size > MAX_BODY_BYTES) resolve(undefined);
-      else chunks.push(chunk);
-    });
-    request.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
-  });
-}
-
 async function answer(handlers: Handlers, request: IncomingMessage): Promise<Response> {
   const { method = 'GET', url = '/', headers, socket } = request;
   const [rawPath = '', rawQueryString = ''] = url.split(/\?(.*)/);
-  const body = await bodyOf(request);
+  const body = await bodyOf(request, MAX_BODY_BYTES);
   if (!body) return problem(413, tooLarge().message);
   const event = {
     version: '2.0',

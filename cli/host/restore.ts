@@ -2,10 +2,9 @@ import { copyFileSync, existsSync, mkdirSync, mkdtempSync, realpathSync, renameS
 import { join } from 'node:path';
 import { messageOf } from '../../shared/util/errors';
 import { iso } from '../../shared/util/time';
-import { FILES, readIfPresent } from '../data-folder';
+import { FILES, keyFrom, readIfPresent } from '../data-folder';
 import { copyData, flush, pauseRestored } from './backup';
 import { checkPages, using } from './database-file';
-import { keyFrom } from './keys';
 import { lockFolder } from './locks';
 
 interface Restored {

@@ -2,6 +2,7 @@ import { watchConfigOf } from '../../forwarder/config';
 import { startForwarder } from '../../forwarder/forwarder';
 import { drainOnSignal } from '../../forwarder/process';
 import { loadWordings } from '../../shared/adapters/files/wordings-file';
+import type { TlsFiles } from '../../shared/adapters/http/serving';
 import { firstAdmin } from '../../shared/domain/access/holders';
 import { createLink } from '../../shared/domain/access/sessions';
 import { FLEET } from '../../shared/domain/alerts/alert';
@@ -32,9 +33,8 @@ import { readPolicy } from '../policy-file';
 import { BACKUP } from './backup';
 import { type Host, openHost } from './embedded';
 import { postingTo } from './own-forwarder';
-import type { TlsFiles } from './server';
 
-export interface ServeOptions extends TlsFiles {
+export interface ServeOptions extends Partial<TlsFiles> {
   policy?: string;
   dataDir: string;
   host: string;

@@ -1,8 +1,9 @@
 import type { IncomingMessage } from 'node:http';
-import { createServer } from 'node:https';
+import { bodyOf, httpsServer } from '../../shared/adapters/http/serving';
 import { messageOf } from '../../shared/util/errors';
-import { sameSecret } from '../../shared/util/text';
-import { type AuditWebhook, readPair } from '../config';
+import { MIB } from '../../shared/util/sizes';
+import { jsonIn, sameSecret } from '../../shared/util/text';
+import type { AuditWebhook } from '../config';
 import { listen } from '../process';
 import { expectEntries, reportAuditEntry } from './audit';
 import type { SourceContext } from './source';
@@ -10,28 +11,13 @@ import type { SourceContext } from './source';
 const NAME = 'audit webhook';
 /** A batch of 400 entries at the level Metadata is under 1 MiB. */
 const MAX_BATCH_MIB = 8;
-const RELOAD_MS = 60_000;
 
 type Answer = [status: number, message: string];
 
-/** Nothing if it is too large. The rest is read and dropped, so that the sender gets to hear the answer. */
-async function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let room = MAX_BATCH_MIB * 2 ** 20;
-  for await (const chunk of request) {
-    room -= chunk.length;
-    if (room >= 0) chunks.push(chunk);
-  }
-  return room >= 0 ? Buffer.concat(chunks) : undefined;
-}
-
 function entriesOf(body: Buffer): unknown[] | undefined {
-  try {
-    const { kind, items } = JSON.parse(body.toString());
-    return kind === 'EventList' && Array.isArray(items ?? []) ? (items ?? []) : undefined;
-  } catch {
-    return undefined;
-  }
+  const { kind, items }: { kind?: unknown; items?: unknown } = jsonIn(body.toString()) ?? {};
+  const entries = items ?? [];
+  return kind === 'EventList' && Array.isArray(entries) ? entries : undefined;
 }
 
 async function receive(context: SourceContext, { token }: AuditWebhook, request: IncomingMessage): Promise<Answer> {
@@ -41,7 +27,7 @@ async function receive(context: SourceContext, { token }: AuditWebhook, request:
       "The token is wrong or missing. Put the forwarder's audit token in the webhook's kubeconfig, under user.token.",
     ];
   if (request.method !== 'POST') return [405, 'Send an audit.k8s.io EventList with POST.'];
-  const body = await bodyOf(request);
+  const body = await bodyOf(request, MAX_BATCH_MIB * MIB);
   if (!body)
     return [
       413,
@@ -62,7 +48,7 @@ export function serveAuditWebhook(context: SourceContext, webhook: AuditWebhook)
       ? `The last request was refused: ${lastRefusal}`
       : "Check the API server's --audit-webhook-config-file, and that it trusts this certificate.",
   );
-  const server = createServer(readPair(webhook), async (request, response) => {
+  const server = httpsServer(webhook, log).on('request', async (request, response) => {
     const [code, message] = await receive(context, webhook, request).catch(
       (): Answer => [400, 'The batch was cut short.'],
     );
@@ -74,18 +60,7 @@ export function serveAuditWebhook(context: SourceContext, webhook: AuditWebhook)
     const status = { apiVersion: 'v1', kind: 'Status', status: code === 200 ? 'Success' : 'Failure', code, message };
     response.writeHead(code, { 'content-type': 'application/json' }).end(JSON.stringify(status));
   });
-  // A renewed certificate is used with no restart. One that is half written leaves the last in use.
-  const reloading = setInterval(() => {
-    try {
-      server.setSecureContext(readPair(webhook));
-    } catch (error) {
-      log(messageOf(error));
-    }
-  }, RELOAD_MS).unref();
-  signal.addEventListener('abort', () => {
-    clearInterval(reloading);
-    server.close().closeAllConnections();
-  });
+  signal.addEventListener('abort', () => server.close().closeAllConnections());
   sourceHealth.expect(NAME);
   listen(server, webhook.host, webhook.port, 'FLEETMEND_AUDIT_PORT').then(
     (url) => {

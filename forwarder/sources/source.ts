@@ -1,4 +1,5 @@
 import type { V1ObjectMeta } from '@kubernetes/client-node';
+import { describeTooLarge, type PassedOver } from '../../shared/adapters/kube/errors';
 import type { Connection } from '../../shared/adapters/kube/http';
 import { listAndWatch, type Watch } from '../../shared/adapters/kube/watch';
 import { FIELD_FORMS } from '../../shared/findings/names';
@@ -10,12 +11,13 @@ import type { WatchConfig } from '../config';
 import type { FollowUps } from '../follow-ups';
 import type { Outbox } from '../outbox';
 import type { SourceHealth } from '../source-health';
-import { Oversized } from './oversized';
 
 /** How much is scanned of a message in an Event or a status. */
 const MAX_MESSAGE = 64 * 1024;
 /** How many of an object's Secrets or containers are kept track of. */
 const MAX_PARTS = 100;
+/** How many objects that are too large to read are remembered. That is enough to keep a source's health saying so. */
+const MAX_OVERSIZED = 1000;
 
 export type Metadata = V1ObjectMeta & { name: string; uid: string };
 
@@ -56,14 +58,16 @@ export function watch<T>(
   spec: Spec<T>,
 ): Promise<void> {
   sourceHealth.expect(name);
-  const oversized = new Oversized();
+  /** By UID. One that could not be identified stays until the next full list. */
+  const oversized = new Map<string | undefined, PassedOver>();
   let isInStep = false;
   function reportIfInStep(): void {
-    const problem = oversized.problem();
+    const problem = oversized.size > 0 ? describeTooLarge('objects', [...oversized.values()]) : undefined;
     if (isInStep) sourceHealth.set(name, problem ? 'capped' : 'ok', problem);
   }
   function onItem(item: T, type: 'ADDED' | 'MODIFIED' | 'DELETED'): void {
-    if (oversized.remove((item as { metadata?: Metadata }).metadata?.uid)) reportIfInStep();
+    const uid = (item as { metadata?: Metadata }).metadata?.uid;
+    if (uid !== undefined && oversized.delete(uid)) reportIfInStep();
     spec.onItem(item, type);
   }
   return new Promise((settled) => {
@@ -75,7 +79,8 @@ export function watch<T>(
       onTooLarge(identity, isDeleted) {
         // Its metadata is all that a source needs to forget an object.
         if (isDeleted && identity && spec.form !== 'table') return onItem({ metadata: identity } as T, 'DELETED');
-        oversized.add(identity);
+        const { uid, namespace, name } = identity ?? {};
+        if (oversized.size < MAX_OVERSIZED) oversized.set(uid, { namespace, name });
         reportIfInStep();
       },
       onList(phase) {

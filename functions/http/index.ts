@@ -5,7 +5,7 @@ import type * as z from 'zod';
 import { Problem } from '../../shared/domain/errors';
 import type { CorePorts } from '../../shared/domain/ports';
 import { messageOf } from '../../shared/util/errors';
-import { sha256, some } from '../../shared/util/text';
+import { jsonIn, sha256, some } from '../../shared/util/text';
 
 export const MAX_BODY_BYTES = 256 * 1024;
 const MAX_NESTING = 20;
@@ -35,15 +35,11 @@ const EXTRA_HEADERS: Partial<Record<number, Record<string, string>>> = {
 };
 
 /** RFC 9457. */
-export function problem(status: number, detail: string): Response {
-  const extra = EXTRA_HEADERS[status];
-  const body = JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, detail });
-  return {
-    statusCode: status,
-    headers: { 'content-type': 'application/problem+json', ...NO_SNIFFING, ...extra },
-    body,
-  };
-}
+export const problem = (status: number, detail: string): Response => ({
+  statusCode: status,
+  headers: { 'content-type': 'application/problem+json', ...NO_SNIFFING, ...EXTRA_HEADERS[status] },
+  body: JSON.stringify({ type: 'about:blank', title: STATUS_CODES[status], status, detail }),
+});
 
 export const tooLarge = (): Problem =>
   new Problem(413, `The body is larger than the limit of ${MAX_BODY_BYTES / 1024} KiB.`);
@@ -69,13 +65,8 @@ function isDeeperThan(levels: number, value: unknown): boolean {
 }
 
 export function parseJson(text: string): unknown {
-  let value: unknown;
-  try {
-    value = JSON.parse(text || '{}');
-  } catch {
-    // The parser's message would quote the body.
-    throw new Problem(400, 'The body is not JSON.');
-  }
+  const value = jsonIn(text || '{}');
+  if (value === undefined) throw new Problem(400, 'The body is not JSON.');
   if (isDeeperThan(MAX_NESTING, value))
     throw new Problem(400, `The body is nested deeper than the limit of ${MAX_NESTING} levels.`);
   return value;
@@ -109,18 +100,16 @@ function rateLimit(): MiddlewareObj<Request, Response> {
   };
 }
 
-function problems({ log }: CorePorts): MiddlewareObj<Request, Response> {
-  return {
-    onError(request) {
-      const { error, event } = request;
-      if (!(error instanceof Problem)) log.error('A request failed', { path: event.rawPath, error: messageOf(error) });
-      request.response =
-        error instanceof Problem
-          ? problem(error.status, error.message)
-          : problem(500, 'It failed inside fleetmend. The log has the cause.');
-    },
-  };
+function problemOf({ log }: CorePorts, error: unknown, { rawPath }: Request): Response {
+  if (error instanceof Problem) return problem(error.status, error.message);
+  log.error('A request failed', { path: rawPath, error: messageOf(error) });
+  return problem(500, 'It failed inside fleetmend. The log has the cause.');
 }
 
 export const httpHandler = (ports: CorePorts, handle: HttpHandler): HttpHandler =>
-  middy<Request, Response>().use(rateLimit()).use(problems(ports)).handler(handle);
+  middy<Request, Response>()
+    .use(rateLimit())
+    .onError((request) => {
+      request.response = problemOf(ports, request.error, request.event);
+    })
+    .handler(handle);

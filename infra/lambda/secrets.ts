@@ -1,6 +1,5 @@
-import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
-import { readSecret } from '../../shared/adapters/aws/secrets-manager';
 import { clientSettings } from '../../shared/adapters/aws/settings';
 import { connectForge } from '../../shared/adapters/forges/connect';
 import { oidcProvider } from '../../shared/adapters/http/oidc';
@@ -10,6 +9,8 @@ import { slackChat } from '../../shared/adapters/http/slack';
 import { DeliveryError } from '../../shared/domain/errors';
 import type { IdentityProvider } from '../../shared/domain/identity';
 import type { ApiPorts, CorePorts, NotifyPorts, SinkPorts } from '../../shared/domain/ports';
+import { reusing } from '../../shared/util/promises';
+import { jsonIn } from '../../shared/util/text';
 import { MINUTE } from '../../shared/util/time';
 import { setting } from './core';
 
@@ -21,44 +22,32 @@ const slackSecretSchema = z.object({
 });
 
 /** A secret is read again after a minute, so that a new value needs no deployment. */
-function fromSecret<T>(variable: string, use: (secret: string) => T | Promise<T>): () => Promise<T> {
-  let cached: { value: T; until: number } | undefined;
-  return async () => {
-    if (!cached || cached.until < Date.now()) {
-      cached = { value: await use(await readSecret(setting(variable), secretsManager)), until: Date.now() + MINUTE };
-    }
-    return cached.value;
-  };
-}
-
-function parsedSecret<T>(schema: z.ZodType<T>, secret: string, complaint: Error): T {
-  try {
-    return schema.parse(JSON.parse(secret));
-  } catch {
-    // The parser's message would quote the secret.
-    throw complaint;
-  }
+function fromSecret<T>(variable: string, use: (secret: string) => T): () => Promise<T> {
+  return reusing(async () => {
+    const SecretId = setting(variable);
+    const { SecretString } = await secretsManager.send(new GetSecretValueCommand({ SecretId }));
+    if (!SecretString) throw new Error(`The secret ${SecretId} is empty.`);
+    return { value: use(SecretString.trim()), until: Date.now() + MINUTE };
+  });
 }
 
 export const adminTokenPort = (): ApiPorts['adminToken'] => fromSecret('ADMIN_TOKEN_SECRET', (token) => token);
 
 export const slackPort = (): ApiPorts['slack'] =>
   fromSecret('SLACK_SECRET', (secret) => {
-    const { botToken, signingSecret } = parsedSecret(
-      slackSecretSchema,
-      secret,
-      new DeliveryError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.'),
-    );
+    const { data } = slackSecretSchema.safeParse(jsonIn(secret));
+    if (!data)
+      throw new DeliveryError('setup', 'The Slack secret must be JSON with the keys botToken and signingSecret.');
+    const { botToken, signingSecret } = data;
     const chat = botToken ? slackChat(botToken, process.env.SLACK_API_URL) : undefined;
     return { chat, signingSecret };
   });
 
-const variablesIn = (secret: string, what: string, example: string): Record<string, string> =>
-  parsedSecret(
-    z.record(z.string(), z.string()),
-    secret,
-    new Error(`The ${what} secret must be JSON with the key ${example}.`),
-  );
+function variablesIn(secret: string, what: string, example: string): Record<string, string> {
+  const { data } = z.record(z.string(), z.string()).safeParse(jsonIn(secret));
+  if (!data) throw new Error(`The ${what} secret must be JSON with the key ${example}.`);
+  return data;
+}
 
 export function identityPort(): ApiPorts['identityProvider'] {
   // Kept while the secret is the same, so that the provider's keys are not fetched again each minute.

@@ -18,22 +18,18 @@ const HOLES: Partial<Record<string, [pattern: string, sample: string]>> = {
   registry: [String.raw`${SUBDOMAIN}(?::\d{1,5})?`, 'registry.example'],
 };
 const KINDS = [
-  ...[
-    'secret-missing',
-    'secret-key-missing',
-    'secret-type-mismatch',
-    'serviceaccount-missing',
-    'token-missing',
-    'rbac-denied',
-  ],
-  ...[
-    'pull-refused',
-    'webhook-untrusted',
-    'token-rejected',
-    'token-not-mounted',
-    'identity-refused',
-    'denied-without-detail',
-  ],
+  'secret-missing',
+  'secret-key-missing',
+  'secret-type-mismatch',
+  'serviceaccount-missing',
+  'token-missing',
+  'rbac-denied',
+  'pull-refused',
+  'webhook-untrusted',
+  'token-rejected',
+  'token-not-mounted',
+  'identity-refused',
+  'denied-without-detail',
 ] as const;
 const VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'];
 const SKIP = '{...}';

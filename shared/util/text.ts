@@ -11,6 +11,15 @@ export function canonical(value: unknown): string {
   );
 }
 
+/** Nothing if the text is not JSON. The parser's own error would quote the text, which may hold a secret. */
+export function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Without repeats, by value. */
 export const distinct = <T>(items: T[]): T[] => [...new Map(items.map((item) => [canonical(item), item])).values()];
 

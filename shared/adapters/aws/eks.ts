@@ -3,6 +3,7 @@ import { SignatureV4 } from '@smithy/signature-v4';
 import type { EksCredentials } from '../../domain/ports';
 import { KubeError } from '../../engine/kube';
 import { messageOf } from '../../util/errors';
+import { reusing } from '../../util/promises';
 import { MINUTE } from '../../util/time';
 import { agentThrough, proxyFor } from '../http/proxy';
 import { clientSettings } from './settings';
@@ -53,10 +54,8 @@ async function mint(sts: STSClient, { clusterName, region, roleArn, externalId }
 /** Bearer tokens for an EKS cluster: a presigned GetCallerIdentity call, made as the assumed role. */
 export function eksTokens(eks: EksCredentials): () => Promise<string> {
   let sts: STSClient | undefined;
-  let latest: { token: string; until: number } | undefined;
-  return async () => {
+  return reusing(async () => {
     sts ??= await stsAtHome(eks.region);
-    if (!latest || latest.until < Date.now()) latest = { token: await mint(sts, eks), until: Date.now() + REUSE };
-    return latest.token;
-  };
+    return { value: await mint(sts, eks), until: Date.now() + REUSE };
+  });
 }

@@ -3,7 +3,6 @@ import { DeliveryError } from '../../domain/errors';
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import { MINUTE, SECOND } from '../../util/time';
-import type { Env } from '../env';
 import { type JsonAnswer, retryAfterOf, UnreadAnswer } from '../http/json-http';
 import { serviceClient } from '../http/service-client';
 
@@ -56,16 +55,22 @@ function errorOf(answer: JsonAnswer, token: string): DeliveryError {
   return new DeliveryError(advice ? 'setup' : 'passing', `${said} ${advice ?? hint}`.trim());
 }
 
-export function apiAt(base: string, env: Env, token: () => Promise<string>): Api {
+type Exchange = { answer: JsonAnswer; bearer: string };
+
+function resultOf<T>({ answer, bearer }: Exchange, schema: z.ZodType<T>): T {
+  if (answer.status >= 300) throw errorOf(answer, bearer);
+  const { data, error } = schema.safeParse(answer.body);
+  if (!error) return data;
+  throw new DeliveryError(
+    'setup',
+    "Its answer is not one that this provider's API gives. Check the provider and the url.",
+  );
+}
+
+export function apiAt(base: string, env: NodeJS.ProcessEnv, token: () => Promise<string>): Api {
   const send = serviceClient(base, env);
 
-  async function exchange<T>(
-    method: string,
-    path: string,
-    schema: z.ZodType<T>,
-    body: unknown,
-    mayBeAbsent: boolean,
-  ): Promise<T | undefined> {
+  async function exchange(method: string, path: string, body?: unknown): Promise<Exchange> {
     const bearer = await token();
     const headers = { authorization: `Bearer ${bearer}`, accept: 'application/json', 'user-agent': 'fleetmend' };
     const answer = await send({ method, path, headers, body }).catch((error) => {
@@ -75,19 +80,14 @@ export function apiAt(base: string, env: Env, token: () => Promise<string>): Api
       const kind = error.reason === 'too-large' ? 'setup' : 'passing';
       throw new DeliveryError(kind, `It was asked ${method} ${path}, and ${error.message}.`);
     });
-    if (answer.status === 404 && mayBeAbsent) return undefined;
-    if (answer.status >= 300) throw errorOf(answer, bearer);
-    const { data, error } = schema.safeParse(answer.body);
-    if (error)
-      throw new DeliveryError(
-        'setup',
-        "Its answer is not one that this provider's API gives. Check the provider and the url.",
-      );
-    return data;
+    return { answer, bearer };
   }
+
   return {
-    call: async <T>(method: string, path: string, schema: z.ZodType<T>, body?: unknown) =>
-      (await exchange(method, path, schema, body, false)) as T,
-    find: (path, schema) => exchange('GET', path, schema, undefined, true),
+    call: async (method, path, schema, body) => resultOf(await exchange(method, path, body), schema),
+    async find(path, schema) {
+      const exchanged = await exchange('GET', path);
+      return exchanged.answer.status === 404 ? undefined : resultOf(exchanged, schema);
+    },
   };
 }

@@ -1,7 +1,6 @@
 import { DeliveryError } from '../../domain/errors';
 import type { Forge, Repository } from '../../domain/forge';
 import { canonical } from '../../util/text';
-import type { Env } from '../env';
 import { gitea } from './gitea';
 import { github } from './github';
 import { gitlab } from './gitlab';
@@ -11,7 +10,7 @@ const PROVIDERS = { github, gitlab, gitea, forgejo: gitea };
 /** Kept for their connections, and for an App's token. */
 const connected = new Map<string, { secret: string; forge: Forge }>();
 
-export function connectForge(repository: Repository, env: Env): Forge {
+export function connectForge(repository: Repository, env: NodeJS.ProcessEnv): Forge {
   const { provider, variable, appId } = repository;
   const secret = env[variable]?.trim();
   if (!secret) throw new DeliveryError('setup', `The back end has no token for it. Set ${variable}.`);

@@ -1,6 +1,5 @@
 import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
-import type { Env } from '../env';
 import { apiAt, encodePath } from './api';
 import { githubLike, numberSchema, shaSchema } from './github-like';
 
@@ -8,7 +7,7 @@ const branchSchema = z.object({ commit: z.object({ id: z.string() }) });
 const committedSchema = z.object({ commit: shaSchema.extend({ parents: z.array(shaSchema) }) });
 
 /** Forgejo has the same API. */
-export function gitea({ url, name }: Repository, token: string, env: Env): Forge {
+export function gitea({ url, name }: Repository, token: string, env: NodeJS.ProcessEnv): Forge {
   const api = apiAt(`${url.replace(/\/api\/v1$/, '')}/api/v1`, env, async () => token);
   const repo = `/repos/${encodePath(name)}`;
   return {

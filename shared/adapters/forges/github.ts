@@ -1,13 +1,16 @@
-import { sign } from 'node:crypto';
+import { createPrivateKey } from 'node:crypto';
+import { SignJWT } from 'jose';
 import * as z from 'zod';
 import { DeliveryError } from '../../domain/errors';
 import type { Forge, Repository } from '../../domain/forge';
+import { reusing } from '../../util/promises';
 import { MINUTE, SECOND } from '../../util/time';
-import type { Env } from '../env';
 import { apiAt, encodePath } from './api';
 import { githubLike, numberSchema, shaSchema } from './github-like';
 
 const refSchema = z.object({ object: shaSchema });
+const installationSchema = z.object({ id: z.int() });
+const tokenSchema = z.object({ token: z.string(), expires_at: z.string() });
 
 function apiUrlOf(url: string): string {
   const { host } = new URL(url);
@@ -15,49 +18,31 @@ function apiUrlOf(url: string): string {
   return host === 'github.com' || host.endsWith('.ghe.com') ? `https://api.${host}` : `${url}/api/v3`;
 }
 
-function appJwt({ appId, variable }: Repository, key: string): string {
+async function appJwt({ appId, variable }: Repository, key: string): Promise<string> {
   // GitHub refuses one that its own clock puts in the future, or that lasts over ten minutes.
   const iat = Math.floor(Date.now() / SECOND) - 60;
-  const signed = [
-    { alg: 'RS256', typ: 'JWT' },
-    { iat, exp: iat + 540, iss: String(appId) },
-  ]
-    .map((part) => Buffer.from(JSON.stringify(part)).toString('base64url'))
-    .join('.');
+  const jwt = new SignJWT({ iat, exp: iat + 540, iss: String(appId) }).setProtectedHeader({ alg: 'RS256', typ: 'JWT' });
   try {
-    return `${signed}.${sign('sha256', Buffer.from(signed), key.replaceAll('\\n', '\n')).toString('base64url')}`;
+    return await jwt.sign(createPrivateKey(key.replaceAll('\\n', '\n')));
   } catch {
     throw new DeliveryError('setup', `With an appId, ${variable} must hold the App's private key, as PEM.`);
   }
 }
 
 /** An App trades its key for an hour's token, which is asked for with only what a pull request needs. */
-function installationTokens(repository: Repository, key: string, env: Env): () => Promise<string> {
-  const api = apiAt(apiUrlOf(repository.url), env, async () => appJwt(repository, key));
-  let current = { token: '', until: 0 };
-  return async () => {
-    if (current.until < Date.now()) {
-      const { id } = await api.call(
-        'GET',
-        `/repos/${encodePath(repository.name)}/installation`,
-        z.object({ id: z.int() }),
-      );
-      const made = await api.call(
-        'POST',
-        `/app/installations/${id}/access_tokens`,
-        z.object({ token: z.string(), expires_at: z.string() }),
-        {
-          repositories: repository.name.split('/').slice(1),
-          permissions: { contents: 'write', pull_requests: 'write' },
-        },
-      );
-      current = { token: made.token, until: Date.parse(made.expires_at) - 5 * MINUTE };
-    }
-    return current.token;
-  };
+function installationTokens(repository: Repository, key: string, env: NodeJS.ProcessEnv): () => Promise<string> {
+  const api = apiAt(apiUrlOf(repository.url), env, () => appJwt(repository, key));
+  return reusing(async () => {
+    const { id } = await api.call('GET', `/repos/${encodePath(repository.name)}/installation`, installationSchema);
+    const made = await api.call('POST', `/app/installations/${id}/access_tokens`, tokenSchema, {
+      repositories: repository.name.split('/').slice(1),
+      permissions: { contents: 'write', pull_requests: 'write' },
+    });
+    return { value: made.token, until: Date.parse(made.expires_at) - 5 * MINUTE };
+  });
 }
 
-export function github(repository: Repository, secret: string, env: Env): Forge {
+export function github(repository: Repository, secret: string, env: NodeJS.ProcessEnv): Forge {
   const { url, name, appId } = repository;
   const api = apiAt(apiUrlOf(url), env, appId ? installationTokens(repository, secret, env) : async () => secret);
   const repo = `/repos/${encodePath(name)}`;

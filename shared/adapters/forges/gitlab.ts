@@ -1,9 +1,9 @@
 import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
-import type { Env } from '../env';
 import { apiAt, linkSchema, textIn } from './api';
 
 const commitSchema = z.object({ id: z.string(), parent_ids: z.array(z.string()) });
+const branchSchema = z.object({ commit: commitSchema });
 const fileSchema = z.object({ content: z.string(), last_commit_id: z.string() });
 const iidSchema = z.object({ iid: z.int() });
 const listedSchema = iidSchema.extend({ source_project_id: z.int().nullable(), target_project_id: z.int() });
@@ -16,18 +16,13 @@ const mergeRequestSchema = z.object({
   has_conflicts: z.boolean().nullish(),
 });
 
-export function gitlab({ url, name }: Repository, token: string, env: Env): Forge {
+export function gitlab({ url, name }: Repository, token: string, env: NodeJS.ProcessEnv): Forge {
   const api = apiAt(`${url.replace(/\/api\/v4$/, '')}/api/v4`, env, async () => token);
   const project = `/projects/${encodeURIComponent(name)}`;
   const requests = `${project}/merge_requests`;
   return {
     head: async (branch) =>
-      (
-        await api.find(
-          `${project}/repository/branches/${encodeURIComponent(branch)}`,
-          z.object({ commit: commitSchema }),
-        )
-      )?.commit.id,
+      (await api.find(`${project}/repository/branches/${encodeURIComponent(branch)}`, branchSchema))?.commit.id,
     async read(path, commit) {
       const file = await api.find(`${project}/repository/files/${encodeURIComponent(path)}?ref=${commit}`, fileSchema);
       return file && { text: textIn(file.content), version: file.last_commit_id };

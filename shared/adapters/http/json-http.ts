@@ -2,8 +2,8 @@ import { Agent as HttpAgent, request as httpRequest, type IncomingHttpHeaders } 
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import type { LookupFunction } from 'node:net';
 import { inMiB } from '../../util/sizes';
+import { jsonIn } from '../../util/text';
 import { SECOND } from '../../util/time';
-import type { Env } from '../env';
 import { agentThrough, proxyFor } from './proxy';
 import { identifiedAs } from './tls-identity';
 
@@ -42,7 +42,7 @@ export class UnreadAnswer extends Error {
 export type JsonClient = (call: JsonCall) => Promise<JsonAnswer>;
 
 interface Settings {
-  env: Env;
+  env: NodeJS.ProcessEnv;
   timeoutMs: number;
   /** Where a private CA is given. */
   caSetting: string;
@@ -62,14 +62,6 @@ function causeOf({ code = '', message }: NodeJS.ErrnoException, caSetting: strin
   if (/UNABLE_TO_VERIFY|SELF_SIGNED|UNABLE_TO_GET_ISSUER/.test(code))
     return `its certificate is not from a CA that is trusted here (${code}). Give the CA in ${caSetting}.`;
   return `${message || code}${proxy ? `, through the proxy ${proxy.host}` : ''}`;
-}
-
-function jsonIn(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 /** It heeds HTTPS_PROXY, and follows no redirect. It uses node:http, because `fetch` would load a second HTTP stack. */

@@ -1,5 +1,4 @@
 import { whyForbidden } from '../../domain/addresses';
-import type { Env } from '../env';
 
 export interface OidcSettings {
   issuer: string;
@@ -11,14 +10,14 @@ export interface OidcSettings {
   publicUrl?: string;
 }
 
-function address(env: Env, variable: string): string | undefined {
+function address(env: NodeJS.ProcessEnv, variable: string): string | undefined {
   const value = env[variable]?.trim();
   const why = value && whyForbidden(value, 'service');
   if (why) throw new Error(`${variable} ${why}.`);
   return value || undefined;
 }
 
-export function publicUrlOf(env: Env): string | undefined {
+export function publicUrlOf(env: NodeJS.ProcessEnv): string | undefined {
   const given = address(env, 'FLEETMEND_PUBLIC_URL');
   if (given && new URL(given).pathname !== '/')
     throw new Error('FLEETMEND_PUBLIC_URL must have no path, because fleetmend needs a host name of its own.');
@@ -26,13 +25,11 @@ export function publicUrlOf(env: Env): string | undefined {
 }
 
 /** Nothing if single sign-on is not set up. It throws if it is set up in part, or wrongly. */
-export function oidcSettingsOf(env: Env): OidcSettings | undefined {
+export function oidcSettingsOf(env: NodeJS.ProcessEnv): OidcSettings | undefined {
   const setting = (name: string): string | undefined => env[`FLEETMEND_OIDC_${name}`]?.trim() || undefined;
-  const [issuer, clientId, clientSecret] = [
-    address(env, 'FLEETMEND_OIDC_ISSUER'),
-    setting('CLIENT_ID'),
-    setting('CLIENT_SECRET'),
-  ];
+  const issuer = address(env, 'FLEETMEND_OIDC_ISSUER');
+  const clientId = setting('CLIENT_ID');
+  const clientSecret = setting('CLIENT_SECRET');
   if (!issuer && !clientId && !clientSecret) return undefined;
   if (!issuer || !clientId)
     throw new Error(`Single sign-on needs FLEETMEND_OIDC_${issuer ? 'CLIENT_ID' : 'ISSUER'} too.`);

@@ -6,7 +6,6 @@ import type { IdentityProvider, Person } from '../../domain/identity';
 import { messageOf } from '../../util/errors';
 import { plain, sha256 } from '../../util/text';
 import { iso, SECOND } from '../../util/time';
-import type { Env } from '../env';
 import type { OidcSettings } from './oidc-settings';
 import { serviceClient } from './service-client';
 
@@ -21,7 +20,7 @@ type Fetch = (
 
 /** The provider's calls heed the proxy and the address guard, as every other does. */
 const guardedFetch =
-  (env: Env): Fetch =>
+  (env: NodeJS.ProcessEnv): Fetch =>
   async (url, { method, headers, body }) => {
     const { origin, pathname, search } = new URL(url);
     const why = whyForbidden(origin, 'service');
@@ -64,17 +63,9 @@ function problemOf(error: unknown, { issuer }: OidcSettings): Problem {
 
 /** Why a token is refused, if the fault is the token's. */
 function whyRefused(error: unknown): string | undefined {
-  const {
-    JWKSNoMatchingKey,
-    JWSSignatureVerificationFailed,
-    JWTExpired,
-    JWTClaimValidationFailed,
-    JWSInvalid,
-    JWTInvalid,
-    JOSENotSupported,
-  } = jose.errors;
-  if (error instanceof JWTExpired) return `expired at ${iso((error.payload.exp ?? 0) * SECOND)}`;
-  if (error instanceof JWTClaimValidationFailed) return `has a missing or wrong "${error.claim}" claim`;
+  if (error instanceof jose.errors.JWTExpired) return `expired at ${iso((error.payload.exp ?? 0) * SECOND)}`;
+  if (error instanceof jose.errors.JWTClaimValidationFailed) return `has a missing or wrong "${error.claim}" claim`;
+  const { JWKSNoMatchingKey, JWSSignatureVerificationFailed, JOSENotSupported, JWSInvalid, JWTInvalid } = jose.errors;
   if ([JWKSNoMatchingKey, JWSSignatureVerificationFailed, JOSENotSupported].some((kind) => error instanceof kind))
     return "is not signed with one of the identity provider's keys";
   return error instanceof JWSInvalid || error instanceof JWTInvalid ? 'is not well formed' : undefined;
@@ -101,10 +92,9 @@ function personOf(claims: Claims, { groupsClaim }: OidcSettings): Person {
   };
 }
 
-async function discover(
-  settings: OidcSettings,
-  fetch: Fetch,
-): Promise<{ config: oidc.Configuration; keys: jose.JWTVerifyGetKey }> {
+type Discovered = { config: oidc.Configuration; keys: jose.JWTVerifyGetKey };
+
+async function discover(settings: OidcSettings, fetch: Fetch): Promise<Discovered> {
   const { issuer, clientId, clientSecret } = settings;
   const authenticate: oidc.ClientAuth = (server, ...rest) => {
     const takesBasic = server.token_endpoint_auth_methods_supported?.includes('client_secret_basic') ?? true;
@@ -123,11 +113,11 @@ async function discover(
 }
 
 /** It calls the provider only when someone signs in, or shows one of its tokens. */
-export function oidcProvider(settings: OidcSettings, env: Env): IdentityProvider {
+export function oidcProvider(settings: OidcSettings, env: NodeJS.ProcessEnv): IdentityProvider {
   const { clientId, groupsClaim, publicUrl } = settings;
-  let known: Awaited<ReturnType<typeof discover>> | undefined;
+  let known: Discovered | undefined;
   const asking =
-    <A extends unknown[], R>(work: (provider: NonNullable<typeof known>, ...args: A) => Promise<R>) =>
+    <A extends unknown[], R>(work: (provider: Discovered, ...args: A) => Promise<R>) =>
     async (...args: A): Promise<R> => {
       try {
         known ??= await discover(settings, guardedFetch(env));
@@ -165,18 +155,13 @@ export function oidcProvider(settings: OidcSettings, env: Env): IdentityProvider
   }
 
   /** Some providers refuse a scope that they do not know. */
-  const scopeOf = (config: oidc.Configuration): string =>
-    settings.scopes ??
-    [
-      'openid',
-      ...['email', 'profile', 'groups'].filter(
-        (scope) => config.serverMetadata().scopes_supported?.includes(scope) ?? scope !== 'groups',
-      ),
-    ].join(' ');
-  const [stateOf, nonceOf] = [
-    (secret: string) => sha256(`state ${secret}`),
-    (secret: string) => sha256(`nonce ${secret}`),
-  ];
+  function scopeOf(config: oidc.Configuration): string {
+    const supported = config.serverMetadata().scopes_supported ?? ['email', 'profile'];
+    const wanted = ['email', 'profile', 'groups'].filter((scope) => supported.includes(scope));
+    return settings.scopes ?? ['openid', ...wanted].join(' ');
+  }
+  const stateOf = (secret: string): string => sha256(`state ${secret}`);
+  const nonceOf = (secret: string): string => sha256(`nonce ${secret}`);
 
   return {
     publicUrl,

@@ -2,7 +2,6 @@ import type { Agent } from 'node:http';
 import type { AgentOptions } from 'node:https';
 import { BlockList, isIP } from 'node:net';
 import { isLoopback } from '../../util/hosts';
-import type { Env } from '../env';
 
 /** Whether an entry of NO_PROXY covers a host: `*`, a range, or a domain and perhaps a port. With a dot in front, only its subdomains. */
 function covers(entry: string, host: string, port: string): boolean {
@@ -21,7 +20,7 @@ function covers(entry: string, host: string, port: string): boolean {
 }
 
 /** The proxy that HTTPS_PROXY and NO_PROXY give for a URL. Plain HTTP never goes through one. */
-export function proxyFor(url: URL, env: Env): URL | undefined {
+export function proxyFor(url: URL, env: NodeJS.ProcessEnv): URL | undefined {
   const given = (env.HTTPS_PROXY || env.https_proxy)?.trim();
   if (!given || url.protocol !== 'https:') return undefined;
   const host = url.hostname.replace(/^\[|\]$/g, '');
@@ -38,7 +37,7 @@ export function proxyFor(url: URL, env: Env): URL | undefined {
 }
 
 /** The same for an API server. kubectl reaches one on loopback directly, whatever the variables say. */
-export const proxyForCluster = (server: URL, env: Env): URL | undefined =>
+export const proxyForCluster = (server: URL, env: NodeJS.ProcessEnv): URL | undefined =>
   isLoopback(server.hostname) ? undefined : proxyFor(server, env);
 
 /** A pool of connections through a proxy. Its code is loaded only now, since most processes have none. */

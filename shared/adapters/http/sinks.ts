@@ -1,9 +1,8 @@
 import type { SinkPorts } from '../../domain/ports';
-import type { Env } from '../env';
 import { type JsonClient, retryAfterOf, UnreadAnswer } from './json-http';
 import { serviceClient } from './service-client';
 
-export function sinkPoster(env: Env): SinkPorts['postToSink'] {
+export function sinkPoster(env: NodeJS.ProcessEnv): SinkPorts['postToSink'] {
   /** By origin, for their connections. */
   const clients = new Map<string, JsonClient>();
   return async ({ url, headers, body }) => {

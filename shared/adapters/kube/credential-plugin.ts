@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { resolve } from 'node:path';
 import * as z from 'zod';
 import { inMiB, MIB } from '../../util/sizes';
+import { jsonIn } from '../../util/text';
 import type { execSchema } from './kubeconfig-files';
 
 const MAX_OUTPUT_SIZE = MIB;
@@ -62,11 +63,7 @@ function outputOf(exec: Exec, folder: string, cluster: object): Promise<string> 
  * what it says while it waits. `cluster` is what the plugin is told, if it asks for that.
  */
 export async function runPlugin(exec: Exec, folder: string, cluster: object): Promise<PluginCredential> {
-  const output = await outputOf(exec, folder, cluster);
-  try {
-    return credentialSchema.parse(JSON.parse(output)).status;
-  } catch {
-    // The parser's message would quote the token.
-    throw new Error(`its plugin ${exec.command} printed no ExecCredential with a token or a certificate.`);
-  }
+  const { data } = credentialSchema.safeParse(jsonIn(await outputOf(exec, folder, cluster)));
+  if (data) return data.status;
+  throw new Error(`its plugin ${exec.command} printed no ExecCredential with a token or a certificate.`);
 }

@@ -1,4 +1,5 @@
 import { KubeError } from '../../engine/kube';
+import { jsonIn } from '../../util/text';
 
 export { describeTooLarge, type PassedOver } from '../../engine/kube/items-too-large';
 export { KubeError };
@@ -45,12 +46,8 @@ const ALWAYS_SERVED =
   / \/(?:version|api\/v1\/|apis\/(?:apps|batch|[\w.]*(?:authorization|authentication|certificates)\.k8s\.io)\/v1\/)/;
 
 export function errorOfStatus(code: number, body: string, what: string, retryAfter = ''): KubeError {
-  let status: { kind?: unknown; reason?: unknown; message?: unknown } = {};
-  try {
-    status = JSON.parse(body) ?? {};
-  } catch {
-    // A proxy's error page says nothing that is safe to repeat.
-  }
+  // A proxy's error page says nothing that is safe to repeat.
+  const status: { kind?: unknown; reason?: unknown; message?: unknown } = jsonIn(body) ?? {};
   const reason = /^[A-Za-z]{1,40}$/.test(String(status.reason ?? '')) ? ` ${status.reason}` : '';
   const answer = `The API server answered ${code}${reason} to ${what}.`;
   if (code === 401) return new KubeError(code, `${answer} It does not accept the credentials.`);

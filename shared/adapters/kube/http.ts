@@ -3,6 +3,7 @@ import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_OBJECT_SIZE } from '../../engine/kube/read-limits';
 import { inMiB } from '../../util/sizes';
+import { jsonIn } from '../../util/text';
 import { searchParamsOf } from '../http/json-http';
 import { errorOfNetwork, errorOfStatus, KubeError } from './errors';
 
@@ -167,14 +168,11 @@ export async function openAnswer(connection: Connection, call: Call, deadlineMs:
 }
 
 export function parseJson<T>(text: string): T {
-  try {
-    return JSON.parse(text) as T;
-  } catch {
-    // The parser's message would quote the text.
-    if (/^\s*\{/.test(text))
-      throw new KubeError(502, 'The answer was cut short or damaged on its way from the API server.');
-    throw new KubeError(502, 'The answer is not JSON. Is this the address of a Kubernetes API server?');
-  }
+  const value = jsonIn(text);
+  if (value !== undefined) return value as T;
+  if (/^\s*\{/.test(text))
+    throw new KubeError(502, 'The answer was cut short or damaged on its way from the API server.');
+  throw new KubeError(502, 'The answer is not JSON. Is this the address of a Kubernetes API server?');
 }
 
 /** A gateway's empty success must not pass for a write that was made, or for an object. */
