@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { jsonClient, searchParamsOf } from '../shared/adapters/http/json-http';
 import type { Page } from '../shared/domain/ports';
+import { collect } from '../shared/engine/kube';
 import { messageOf, sentenceOf } from '../shared/util/errors';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';
 import { readLogins } from './logins';
@@ -18,11 +19,14 @@ type Query = Record<string, string | number | boolean | undefined>;
 export interface Client {
   url: string;
   call<T>(method: string, path: string, body?: unknown, query?: Query): Promise<T>;
+  get<T>(path: string, query?: Query): Promise<T>;
+  post<T>(path: string, body?: unknown): Promise<T>;
   /** Follows every page. A list that is empty because a filter names nothing is an error. */
   each<T>(path: string, query?: Query): AsyncIterable<T>;
+  list<T>(path: string, query?: Query): Promise<T[]>;
 }
 
-/** A subcommand that talks to a back end. */
+/** A subcommand that uses a back end, or its data folder. */
 export const remote = (parent: Command, usage: string, description: string): Command =>
   parent.command(usage).description(description).option('--json', 'print JSON, for scripts').addOption(dataDirOption());
 
@@ -46,10 +50,8 @@ export function backendUrl({ dataDir }: ClientOptions, given?: string, otherwise
   // A token in the environment was not made for wherever one signed in last.
   const latest = (): string | undefined =>
     process.env.FLEETMEND_TOKEN?.trim() ? undefined : readLogins(dataDir).at(-1)?.url;
-  const url = (given || process.env.FLEETMEND_URL || latest() || readIfPresent(dataDir, FILES.url))?.replace(
-    /\/+$/,
-    '',
-  );
+  const found = given || process.env.FLEETMEND_URL || latest() || readIfPresent(dataDir, FILES.url);
+  const url = found?.replace(/\/+$/, '');
   if (!url) throw new Error(`No back end is known. ${otherwise}`);
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
     throw new Error(
@@ -113,5 +115,12 @@ export function clientAt(url: string, token?: string): Client {
     if (warning) throw new Error(warning);
   }
 
-  return { url, call, each };
+  return {
+    url,
+    call,
+    each,
+    get: (path, query) => call('GET', path, undefined, query),
+    post: (path, body = {}) => call('POST', path, body),
+    list: (path, query) => collect(each(path, query)),
+  };
 }

@@ -3,7 +3,6 @@ import type { RolloutView } from '../functions/routes/rollouts';
 import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incident/refusals';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { isUnderWay } from '../shared/domain/rollouts/rollouts';
-import { collect } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';
 import { type Client, type ClientOptions, clientOf, olderBackEnd } from './client';
@@ -35,8 +34,8 @@ export const isFingerprint = (id: string): boolean => /^[a-z0-9]{12}$/.test(id);
 
 export async function lookUp(client: Client, id: string): Promise<IncidentView[]> {
   const group = isFingerprint(id)
-    ? await collect(client.each<IncidentView>('/v1/incidents', { fingerprint: id, ignored: true }))
-    : [await client.call<IncidentView>('GET', `/v1/incidents/${encodeURIComponent(id)}`)];
+    ? await client.list<IncidentView>('/v1/incidents', { fingerprint: id, ignored: true })
+    : [await client.get<IncidentView>(`/v1/incidents/${encodeURIComponent(id)}`)];
   if (group.length === 0) throw new Error(`No incident has the fingerprint ${id}.`);
   if (group.some(({ rejections }) => !rejections)) throw olderBackEnd(client.url);
   return group.sort((a, b) => a.cluster.localeCompare(b.cluster));
@@ -105,7 +104,7 @@ async function decideOne(
   // With the revision, a rejection that comes while the plan is on screen is not lifted unseen.
   const revision = isApproval ? incident.revision : undefined;
   const { without, reason } = options;
-  await client.call('POST', `/v1/incidents/${incident.id}/${verb}`, { planHash, revision, without, reason });
+  await client.post(`/v1/incidents/${incident.id}/${verb}`, { planHash, revision, without, reason });
 }
 
 async function decideGroup(
@@ -143,14 +142,14 @@ async function decideGroup(
     await confirmPlan(chosen, options);
   }
   const plans = Object.fromEntries(chosen.map(({ id, plan }) => [id, plan?.hash ?? null]));
-  const { id } = await client.call<RolloutView>('POST', `/v1/groups/${group[0]?.fingerprint}/${verb}`, {
+  const { id } = await client.post<RolloutView>(`/v1/groups/${group[0]?.fingerprint}/${verb}`, {
     plans,
     without: options.without,
     reason: options.reason,
     force: options.force,
   });
   return until(
-    () => client.call<RolloutView>('GET', `/v1/rollouts/${id}`),
+    () => client.get<RolloutView>(`/v1/rollouts/${id}`),
     ({ phase, paused, needsPerson, soakEndsAt }) =>
       !options.wait ||
       paused ||
@@ -205,7 +204,7 @@ export async function decide(verb: Verb, id: string, options: DecideOptions): Pr
 export async function recheck(id: string, options: DecideOptions): Promise<void> {
   const client = clientOf(options);
   for (const each of await lookUp(client, id))
-    await Promise.all([client.call('POST', `/v1/incidents/${each.id}/recheck`, {}), sleep(REQUEST_SPACING_MS)]);
+    await Promise.all([client.post(`/v1/incidents/${each.id}/recheck`), sleep(REQUEST_SPACING_MS)]);
   const after = await settled(() => lookUp(client, id), options);
   show(options, isFingerprint(id) ? { items: after } : after[0], () => after.map(stateLine));
   const unseen = after.filter(({ recheckProblem }) => options.wait && recheckProblem);

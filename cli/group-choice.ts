@@ -1,8 +1,8 @@
 import type { ClusterView } from '../functions/routes/clusters';
 import type { IncidentView } from '../shared/domain/queries/view';
-import { collect } from '../shared/engine/kube';
 import { matchesGlob, some } from '../shared/util/text';
 import type { Client } from './client';
+import { labelsText } from './output';
 
 export interface GroupChoice {
   cluster?: string[];
@@ -15,18 +15,12 @@ export async function narrowed(
   group: IncidentView[],
   { cluster: globs, label }: GroupChoice,
 ): Promise<IncidentView[]> {
-  const where = `It is in ${some(
-    group.map(({ cluster }) => cluster),
-    12,
-  )}.`;
-  const idle = globs?.find((glob) => !group.some(({ cluster }) => matchesGlob(glob, cluster)));
+  const names = group.map(({ cluster }) => cluster);
+  const where = `It is in ${some(names, 12)}.`;
+  const idle = globs?.find((glob) => !names.some((name) => matchesGlob(glob, name)));
   if (idle !== undefined) throw new Error(`This fault is in no cluster named "${idle}". ${where}`);
-  const labels =
-    label &&
-    Object.entries(label)
-      .map((pair) => pair.join('='))
-      .join(',');
-  const labelled = labels && (await collect(client.each<ClusterView>('/v1/clusters', { label: labels, limit: 200 })));
+  const labels = label && labelsText(label);
+  const labelled = labels && (await client.list<ClusterView>('/v1/clusters', { label: labels, limit: 200 }));
   const chosen = group.filter(
     ({ cluster }) =>
       (globs?.some((glob) => matchesGlob(glob, cluster)) ?? true) &&

@@ -1,6 +1,6 @@
 import type { ClusterView } from '../functions/routes/clusters';
 import type { Context } from '../shared/adapters/kube/kubeconfig';
-import { collect, type Kube, type Ref, readClusterUid } from '../shared/engine/kube';
+import { type Kube, type Ref, readClusterUid } from '../shared/engine/kube';
 import { sha256 } from '../shared/util/text';
 import { DAY, SECOND } from '../shared/util/time';
 import { clusterInAgentToken, newAgentToken, newForwarderToken } from '../shared/util/tokens';
@@ -85,7 +85,7 @@ async function directly(
 }
 
 const registeredAs = async (client: Client, name: string): Promise<ClusterView | undefined> =>
-  (await collect(client.each<ClusterView>('/v1/clusters'), (cluster) => cluster.name === name))[0];
+  (await client.list<ClusterView>('/v1/clusters')).find((cluster) => cluster.name === name);
 
 /**
  * The names that a cluster has already. Its installed token tells, unless the UIDs show that the token or the chosen name
@@ -110,7 +110,7 @@ export async function precheck(
 ): Promise<{ name: string; context: string }> {
   const { kube, name: context } = await openContext(options);
   const [fleet, uid, namespace] = await Promise.all([
-    collect(client.each<ClusterView>('/v1/clusters')),
+    client.list<ClusterView>('/v1/clusters'),
     readClusterUid(kube),
     namespaceOfChart(kube),
   ]);
@@ -137,7 +137,7 @@ export async function onboard(
   const context = await openContext(options);
   const { kube } = context;
   const name = chosenName ?? clusterNameOf(context.name);
-  const fleet = await collect(client.each<ClusterView>('/v1/clusters'));
+  const fleet = await client.list<ClusterView>('/v1/clusters');
   const known = fleet.find((cluster) => cluster.name === name);
   const namespace = options.namespace ?? known?.namespace ?? DEFAULT_NAMESPACE;
   const installation = await findInstallation(kube, namespace);
@@ -181,13 +181,21 @@ export async function onboard(
   return registered;
 }
 
+export interface Rotated {
+  clusterToken?: string;
+  agentToken?: string;
+  overlapEndsAt: string;
+}
+
+export const tokenIn = ({ agentToken, clusterToken }: Rotated): string => agentToken ?? clusterToken ?? '';
+
 /** Replaces the forwarder's token or the agent's in the cluster, once that is known to be the right one. */
-export async function installToken<T extends { token: string }>(
+export async function installToken(
   client: Client,
   name: string,
   options: Onboarding & { agent?: boolean },
-  rotate: () => Promise<T>,
-): Promise<T> {
+  rotate: () => Promise<Rotated>,
+): Promise<Rotated> {
   const { kube, name: context } = await openContext(options);
   const namespace = options.namespace ?? (await registeredAs(client, name))?.namespace ?? DEFAULT_NAMESPACE;
   const installation = await findInstallation(kube, namespace);
@@ -205,6 +213,6 @@ export async function installToken<T extends { token: string }>(
     'Rotate without --install, and put the new token where that Secret comes from.',
   );
   const rotated = await rotate();
-  await writeToken(kube, slot, rotated.token);
+  await writeToken(kube, slot, tokenIn(rotated));
   return rotated;
 }

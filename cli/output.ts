@@ -35,7 +35,11 @@ export function show<T>({ json }: { json?: boolean }, value: T, describe: (value
   else print(describe(value));
 }
 
-export function table(headings: string[], rows: (string | number | undefined)[][]): string[] {
+type Cell = string | number | undefined;
+/** The cells of one row, by their headings. */
+export type Row = Record<string, Cell>;
+
+export function table(headings: string[], rows: Cell[][]): string[] {
   const cells = [headings, ...rows.map((row) => row.map((cell) => printable(String(cell ?? '-'))))];
   const widths = headings.map((_, at) => cells.reduce((widest, row) => Math.max(widest, row[at]?.length ?? 0), 0));
   return cells.map((row) =>
@@ -45,6 +49,17 @@ export function table(headings: string[], rows: (string | number | undefined)[][
       .trimEnd(),
   );
 }
+
+/** Prints a list for scripts, or as a table. `none` is said in place of an empty table. */
+export function showList<T>(options: { json?: boolean }, items: T[], none: string, rowOf: (item: T) => Row): void {
+  const rows = items.map(rowOf);
+  show(options, { items }, () => (rows[0] ? table(Object.keys(rows[0]), rows.map(Object.values)) : none));
+}
+
+export const labelsText = (labels: Record<string, string>): string =>
+  Object.entries(labels)
+    .map((label) => label.join('='))
+    .join(',');
 
 export const tally = (counts: Partial<Record<string, number>>): string =>
   Object.entries(counts)

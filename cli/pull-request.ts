@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IncidentView } from '../shared/domain/queries/view';
-import { collect } from '../shared/engine/kube';
 import { messageOf } from '../shared/util/errors';
 import { SECOND } from '../shared/util/time';
 import { type Client, type ClientOptions, clientOf } from './client';
@@ -19,9 +18,8 @@ async function revisionToLift(
   return against.length > 0 ? revision : undefined;
 }
 
-async function forgeAlerts(client: Client): Promise<IncidentView[]> {
-  return collect(client.each<IncidentView>('/v1/incidents', { repair: 'git', state: 'needs-human' }));
-}
+const forgeAlerts = (client: Client): Promise<IncidentView[]> =>
+  client.list('/v1/incidents', { repair: 'git', state: 'needs-human' });
 
 /** Asks for a pull request for an incident or a group, and fails unless each fix is then in Git. */
 export async function openPullRequest(id: string, options: ClientOptions & { wait: boolean }): Promise<void> {
@@ -31,7 +29,7 @@ export async function openPullRequest(id: string, options: ClientOptions & { wai
     const revision = isFingerprint(id) ? undefined : await revisionToLift(incident, options);
     try {
       await Promise.all([
-        client.call('POST', `/v1/incidents/${incident.id}/pull-request`, { revision }),
+        client.post(`/v1/incidents/${incident.id}/pull-request`, { revision }),
         sleep(REQUEST_SPACING_MS),
       ]);
       asked.push(incident.id);

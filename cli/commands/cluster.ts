@@ -3,27 +3,17 @@ import type { ClusterView } from '../../functions/routes/clusters';
 import { type Change, warningsBefore } from '../../shared/domain/jobs/consequences';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import type { CheckResult } from '../../shared/engine/inspect/check-rights';
-import { collect } from '../../shared/engine/kube';
 import type { Leftovers } from '../../shared/engine/steps/leftovers';
 import { type ClientOptions, clientOf, olderBackEnd, remote } from '../client';
-import { installToken, type Onboarding, onboard, precheck } from '../onboarding';
-import { age, confirm, type Lines, paragraphs, section, show, table, warn } from '../output';
+import { installToken, type Onboarding, onboard, precheck, type Rotated, tokenIn } from '../onboarding';
+import { age, confirm, type Lines, labelsText, paragraphs, section, show, showList, table, warn } from '../output';
 import { type KubeconfigOptions, kubeconfigOptions, labelOption } from './options';
 
 /** The back end waits 20 seconds for an agent each time. */
 const CHECK_TRIES = 4;
 
-interface Rotated {
-  clusterToken?: string;
-  agentToken?: string;
-  overlapEndsAt: string;
-}
-
 const pathTo = (name: string): string => `/v1/clusters/${encodeURIComponent(name)}`;
-const labelsOf = ({ labels }: ClusterView): string =>
-  Object.entries(labels)
-    .map((label) => label.join('='))
-    .join(',') || '-';
+const labelsOf = ({ labels }: ClusterView): string => labelsText(labels) || '-';
 const modeOf = ({ mode, paused }: ClusterView): string => `${mode}${paused ? ' (paused)' : ''}`;
 
 function describe(cluster: ClusterView): Lines {
@@ -58,12 +48,21 @@ function seconds(text: string): number {
 }
 
 async function warnFirst(change: Change, name: string, options: ClientOptions & { yes?: boolean }): Promise<void> {
-  const incidents = await collect(
-    clientOf(options).each<IncidentView>('/v1/incidents', { cluster: name, ignored: true }),
-  );
+  const incidents = await clientOf(options).list<IncidentView>('/v1/incidents', { cluster: name, ignored: true });
   const warnings = warningsBefore(change, name, incidents);
   for (const warning of warnings) warn(warning);
   if (warnings.length > 0 && !options.yes && !options.json) await confirm('Go on?', 'Nothing was changed.');
+}
+
+type RotateOptions = ClientOptions & Onboarding & { overlap?: number; install?: boolean; agent?: boolean };
+
+async function rotateToken(name: string, options: RotateOptions): Promise<void> {
+  const client = clientOf(options);
+  const rotate = (): Promise<Rotated> =>
+    client.post(`${pathTo(name)}/rotate`, { overlapSeconds: options.overlap, agent: options.agent });
+  if (!options.install) return show(options, await rotate(), tokenIn);
+  const { overlapEndsAt } = await installToken(client, name, options, rotate);
+  show(options, { overlapEndsAt }, () => `Installed a new token. The old one works until ${overlapEndsAt}.`);
 }
 
 const yesOption = (): Option => new Option('--yes', 'at a terminal, do not ask after a warning');
@@ -109,12 +108,9 @@ export function addClusterCommands(root: Command): void {
     .option('--replace', 'give the name to this cluster, though another one has it')
     .addOption(yesOption())
     .action(async (name: string | undefined, options: ClientOptions & Onboarding) => {
-      show(
-        options,
-        await onboard(clientOf(options), name, options, (known) => warnFirst('observe', known, options)),
-        (added) =>
-          `${added.created ? 'Registered' : 'Updated'} ${added.name} in ${added.mode} mode. Next: fleetmend cluster check ${added.name}`,
-      );
+      const added = await onboard(clientOf(options), name, options, (known) => warnFirst('observe', known, options));
+      const done = `${added.created ? 'Registered' : 'Updated'} ${added.name} in ${added.mode} mode.`;
+      show(options, added, () => `${done} Next: fleetmend cluster check ${added.name}`);
     });
 
   remote(cluster, 'set <name>', "change a cluster's mode or labels, and nothing else")
@@ -134,27 +130,21 @@ export function addClusterCommands(root: Command): void {
   remote(cluster, 'list', 'list clusters')
     .option('--label <key=value>', 'only those with this label')
     .action(async (options: ClientOptions & { label?: string }) => {
-      const items = await collect(clientOf(options).each<ClusterView>('/v1/clusters', { label: options.label }));
-      const rows = items.map((each) => [
-        each.name,
-        modeOf(each),
-        each.health.state,
-        labelsOf(each),
-        each.server || '(agent)',
-      ]);
-      show(options, { items }, () =>
-        items.length > 0
-          ? table(['NAME', 'MODE', 'HEALTH', 'LABELS', 'SERVER'], rows)
-          : options.label
-            ? `No cluster has the label ${options.label}.`
-            : 'No clusters.',
-      );
+      const items = await clientOf(options).list<ClusterView>('/v1/clusters', { label: options.label });
+      const none = options.label ? `No cluster has the label ${options.label}.` : 'No clusters.';
+      showList(options, items, none, (each) => ({
+        NAME: each.name,
+        MODE: modeOf(each),
+        HEALTH: each.health.state,
+        LABELS: labelsOf(each),
+        SERVER: each.server || '(agent)',
+      }));
     });
 
   remote(cluster, 'show <name>', 'show a cluster and what its forwarder can see').action(
     async (name: string, options: ClientOptions) => {
       const client = clientOf(options);
-      const shown = await client.call<ClusterView>('GET', pathTo(name));
+      const shown = await client.get<ClusterView>(pathTo(name));
       if (!shown.scan) throw olderBackEnd(client.url);
       show(options, shown, describe);
     },
@@ -164,7 +154,7 @@ export function addClusterCommands(root: Command): void {
     .option('--namespace <name>', 'ask about rights in one namespace, and not in all')
     .action(async (name: string, options: ClientOptions & { namespace?: string }) => {
       const check = (): Promise<{ items: CheckResult[]; pending?: boolean }> =>
-        clientOf(options).call('GET', `${pathTo(name)}/check`, undefined, { namespace: options.namespace });
+        clientOf(options).get(`${pathTo(name)}/check`, { namespace: options.namespace });
       let result = await check();
       if (result.pending)
         warn('The agent has not answered yet. Waiting a minute more. Meanwhile, check that its pod runs.');
@@ -182,21 +172,7 @@ export function addClusterCommands(root: Command): void {
     .option('--agent', "replace the agent's token instead")
     .option('--overlap <seconds>', 'how long the old token goes on working (default: a day)', seconds)
     .option('--install', "write it to the chart's Secret, and have it used, instead of printing it")
-    .action(
-      async (
-        name: string,
-        options: ClientOptions & Onboarding & { overlap?: number; install?: boolean; agent?: boolean },
-      ) => {
-        async function rotate(): Promise<{ token: string; overlapEndsAt: string; answer: object }> {
-          const body = { overlapSeconds: options.overlap, agent: options.agent };
-          const answer = await clientOf(options).call<Rotated>('POST', `${pathTo(name)}/rotate`, body);
-          return { token: answer.agentToken ?? answer.clusterToken ?? '', overlapEndsAt: answer.overlapEndsAt, answer };
-        }
-        if (!options.install) return rotate().then(({ token, answer }) => show(options, answer, () => token));
-        const { overlapEndsAt } = await installToken(clientOf(options), name, options, rotate);
-        show(options, { overlapEndsAt }, () => `Installed a new token. The old one works until ${overlapEndsAt}.`);
-      },
-    );
+    .action(rotateToken);
 
   remote(cluster, 'remove <name>', 'forget a cluster; nothing in it is deleted')
     .option('--force', 'even while a run is under way, or before its agent has listed what is left')

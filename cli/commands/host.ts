@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { counted } from '../../shared/util/text';
+import { type ClientOptions, remote } from '../client';
 import { dataDirOption } from '../data-folder';
 import type { RunOptions, ServeOptions } from '../host/start';
 import { show } from '../output';
@@ -47,29 +48,25 @@ export function addHostCommands(root: Command): void {
     .option('--tls-key <file>', "that certificate's key")
     .action(async (options: ServeOptions) => (await import('../host/start')).serve(options));
 
-  root
-    .command('backup <folder>')
-    .description("copy the data of this machine's back end, even while it runs, to a new folder")
-    .addOption(dataDirOption())
-    .option('--json', 'print JSON, for scripts')
-    .action(async (folder: string, options: { dataDir: string; json?: boolean }) =>
-      show(options, (await import('../host/backup')).backUp(options.dataDir, folder), ({ records }) => [
-        `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.`,
-        'To restore it, stop the back end and give this folder to "fleetmend restore". The back end then starts paused.',
-      ]),
-    );
+  remote(
+    root,
+    'backup <folder>',
+    "copy the data of this machine's back end, even while it runs, to a new folder",
+  ).action(async (folder: string, options: ClientOptions) =>
+    show(options, (await import('../host/backup')).backUp(options.dataDir, folder), ({ records }) => [
+      `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.`,
+      'To restore it, stop the back end and give this folder to "fleetmend restore". The back end then starts paused.',
+    ]),
+  );
 
-  root
-    .command('restore <folder>')
-    .description(
-      "replace the data of this machine's back end, which must be stopped, with a backup; the old data is kept",
-    )
-    .addOption(dataDirOption())
-    .option('--json', 'print JSON, for scripts')
-    .action(async (folder: string, options: { dataDir: string; json?: boolean }) =>
-      show(options, (await import('../host/restore')).restore(folder, options.dataDir), ({ records, replaced }) => [
-        `Restored ${counted(records, 'record')} to ${options.dataDir}. The back end will start paused.`,
-        replaced && `The data that was there is kept in ${replaced}. To go back to it, restore that folder.`,
-      ]),
-    );
+  remote(
+    root,
+    'restore <folder>',
+    "replace the data of this machine's back end, which must be stopped, with a backup; the old data is kept",
+  ).action(async (folder: string, options: ClientOptions) =>
+    show(options, (await import('../host/restore')).restore(folder, options.dataDir), ({ records, replaced }) => [
+      `Restored ${counted(records, 'record')} to ${options.dataDir}. The back end will start paused.`,
+      replaced && `The data that was there is kept in ${replaced}. To go back to it, restore that folder.`,
+    ]),
+  );
 }

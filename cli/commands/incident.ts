@@ -3,15 +3,15 @@ import type { GroupView } from '../../functions/routes/groups';
 import { VERBS, type Verb } from '../../shared/domain/incident/refusals';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { STATES } from '../../shared/domain/timeline/timeline';
-import { collect, describeRef } from '../../shared/engine/kube';
+import { describeRef } from '../../shared/engine/kube';
 import { some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { decide, isFingerprint, lookUp, recheck } from '../decide';
 import { incidentNote } from '../incident-note';
-import { age, type Lines, paragraphs, print, show, table, tally, tell, warn } from '../output';
+import { age, type Lines, paragraphs, print, type Row, show, showList, table, tally, tell, warn } from '../output';
 import { openPullRequest } from '../pull-request';
 import { yamlLines } from '../yaml-lines';
-import { labelOption, reasonOption } from './options';
+import { labelOption, reasonOption, repeated } from './options';
 
 interface ListOptions extends ClientOptions {
   cluster?: string;
@@ -25,20 +25,16 @@ interface ListOptions extends ClientOptions {
 export const targetOf = ({ target, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
   `${describeRef(target)}${scope && scope !== target.namespace ? ` in ${scope}` : ''}`;
 
-const incidentTable = (items: IncidentView[]): Lines =>
-  table(
-    ['ID', 'CLUSTER', 'REPAIR', 'STATE', 'TARGET', 'COUNT', 'AGE', 'CODE'],
-    items.map((each) => [
-      each.id,
-      each.cluster,
-      each.repair,
-      each.state,
-      targetOf(each),
-      each.count,
-      age(each.firstSeen),
-      each.code,
-    ]),
-  );
+const incidentRow = (each: IncidentView): Row => ({
+  ID: each.id,
+  CLUSTER: each.cluster,
+  REPAIR: each.repair,
+  STATE: each.state,
+  TARGET: targetOf(each),
+  COUNT: each.count,
+  AGE: age(each.firstSeen),
+  CODE: each.code,
+});
 
 function noIncidents({ cluster, namespace, repair, state }: ListOptions): string {
   const filters = Object.entries({ cluster, namespace, repair, state }).flatMap(([name, value]) =>
@@ -77,17 +73,14 @@ async function list(options: ListOptions): Promise<void> {
   const client = clientOf(options);
   // The back end counts groups for the whole fleet.
   if (group && !json && !cluster && !namespace) {
-    const groups = await collect(client.each<GroupView>('/v1/groups', { repair, state, ignored, limit: 200 }));
+    const groups = await client.list<GroupView>('/v1/groups', { repair, state, ignored, limit: 200 });
     groups.sort((a, b) => b.newestAt.localeCompare(a.newestAt));
     return print(groups.length > 0 ? groupTable(groups) : noIncidents(options));
   }
-  const items = await collect(
-    client.each<IncidentView>('/v1/incidents', { cluster, namespace, repair, state, ignored }),
-  );
+  const items = await client.list<IncidentView>('/v1/incidents', { cluster, namespace, repair, state, ignored });
   items.sort((a, b) => b.firstSeen.localeCompare(a.firstSeen));
-  show(options, { items }, () =>
-    items.length === 0 ? noIncidents(options) : group ? groupTable(groupRowsOf(items)) : incidentTable(items),
-  );
+  if (group && items.length > 0) show(options, { items }, () => groupTable(groupRowsOf(items)));
+  else showList(options, items, noIncidents(options), incidentRow);
 }
 
 /** One note for each distinct plan, then where each applies. */
@@ -133,8 +126,6 @@ async function printFix(id: string, options: ClientOptions): Promise<void> {
     warn('Its plan was rejected, and this fix may give the same rights.');
   show(options, fix, ({ yaml }) => yamlLines(yaml));
 }
-
-const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function addIncidentCommands(root: Command): void {
   const incident = root

@@ -35,7 +35,7 @@ async function confirmed(client: Client, code: DeviceCode): Promise<Required<Pol
   for (let interval = code.intervalSeconds, failures = 0; Date.now() < deadline; ) {
     await sleep(interval * SECOND);
     try {
-      const { state, token, caller } = await client.call<Poll>('POST', '/v1/auth/device/token', {
+      const { state, token, caller } = await client.post<Poll>('/v1/auth/device/token', {
         deviceCode: code.deviceCode,
       });
       if (token && caller) return { state, token, caller };
@@ -49,7 +49,7 @@ async function confirmed(client: Client, code: DeviceCode): Promise<Required<Pol
 
 const endSession = (url: string, token: string): Promise<unknown> =>
   clientAt(url, token)
-    .call('POST', '/v1/auth/logout', {})
+    .post('/v1/auth/logout')
     .catch((error) => {
       if (!(error instanceof ApiError && error.status === 401)) throw error;
     });
@@ -59,7 +59,7 @@ async function login(given: string | undefined, options: ClientOptions): Promise
   const why = whyForbidden(url, 'service');
   if (why) throw new Error(`To sign in, the back end's address ${why}.`);
   const [client, earlier] = [clientAt(url), readLogins(options.dataDir).find((each) => each.url === url)];
-  const code = await client.call<DeviceCode>('POST', '/v1/auth/device', {});
+  const code = await client.post<DeviceCode>('/v1/auth/device');
   tell(`To sign in, open ${code.verificationUrl} and confirm the code ${code.userCode}.`);
   const { token, caller } = await confirmed(client, code);
   saveLogin(options.dataDir, url, token);
@@ -98,14 +98,14 @@ export function addLoginCommands(root: Command): void {
   remote(root, 'console', 'print a link that signs a browser in to the console as you, once').action(
     async (options: ClientOptions) => {
       const client = clientOf(options);
-      const { path, expiresAt } = await client.call<{ path: string; expiresAt: string }>('POST', '/v1/auth/links', {});
+      const { path, expiresAt } = await client.post<{ path: string; expiresAt: string }>('/v1/auth/links');
       show(options, { url: client.url + path, expiresAt }, ({ url }) => url);
     },
   );
   remote(root, 'whoami', 'say who you are to the back end, and what you may do').action(
     async (options: ClientOptions) => {
       const client = clientOf(options);
-      show(options, await client.call<CallerView>('GET', '/v1/me'), (caller) => describeCaller(caller, client.url));
+      show(options, await client.get<CallerView>('/v1/me'), (caller) => describeCaller(caller, client.url));
     },
   );
 }

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { kubeClient } from '../../shared/adapters/kube/client';
 import type { Context } from '../../shared/adapters/kube/kubeconfig';
 import type { Kube } from '../../shared/engine/kube';
+import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
 
 export interface KubeconfigOptions {
   kubeconfig?: string;
@@ -25,6 +26,16 @@ export const labelOption = (what = 'a label for policy to match'): Option =>
   );
 
 export const reasonOption = (): Option => new Option('--reason <text>', 'why, for the history and the audit trail');
+
+export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];
+
+/** Parses a duration such as 90m into seconds. */
+export function duration(text: string): number {
+  const [, count, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
+  const length = { s: SECOND, m: MINUTE, h: HOUR, d: DAY }[unit];
+  if (!length) throw new InvalidArgumentError('Give a whole number and s, m, h or d, such as 90m, 12h or 30d.');
+  return (Number(count) * length) / SECOND;
+}
 
 /** Opens the chosen context, and makes sure that its cluster answers and accepts it. */
 export async function openContext({ kubeconfig, context }: KubeconfigOptions): Promise<Context & { kube: Kube }> {

@@ -3,30 +3,25 @@ import { type ClientOptions, clientOf, remote } from '../client';
 import { show } from '../output';
 import { reasonOption } from './options';
 
+const DESCRIPTIONS = {
+  pause: 'start no new repair; half-done ones finish, and undo still works',
+  resume: 'end a pause',
+};
+
+function outcomeOf(verb: string, where: string, isPaused: boolean): string {
+  if (verb === 'pause') return `Repairs are paused in ${where}.`;
+  return `The pause of ${where} is over${isPaused ? ', but the whole fleet is still paused' : ''}.`;
+}
+
 export function addPauseCommands(root: Command): void {
-  for (const verb of ['pause', 'resume']) {
-    remote(
-      root,
-      verb,
-      verb === 'pause' ? 'start no new repair; half-done ones finish, and undo still works' : 'end a pause',
-    )
+  for (const [verb, description] of Object.entries(DESCRIPTIONS)) {
+    remote(root, verb, description)
       .option('--cluster <name>', 'in one cluster, and not the whole fleet')
       .addOption(reasonOption())
       .action(async (options: ClientOptions & { cluster?: string; reason?: string }) => {
-        const where = options.cluster ?? 'the fleet';
-        show(
-          options,
-          await clientOf(options).call<{ paused: boolean }>('POST', `/v1/${verb}`, {
-            cluster: options.cluster,
-            reason: options.reason,
-          }),
-          ({ paused }) => {
-            if (verb === 'pause') return `Repairs are paused in ${where}.`;
-            return paused
-              ? `The pause of ${where} is over, but the whole fleet is still paused.`
-              : `The pause of ${where} is over.`;
-          },
-        );
+        const { cluster, reason } = options;
+        const answer = await clientOf(options).post<{ paused: boolean }>(`/v1/${verb}`, { cluster, reason });
+        show(options, answer, ({ paused }) => outcomeOf(verb, cluster ?? 'the fleet', paused));
       });
   }
 }

@@ -7,10 +7,9 @@ import { warningsOn } from '../../shared/domain/policy/warnings';
 import type { Page } from '../../shared/domain/ports';
 import { describeRule } from '../../shared/domain/timeline/reasons';
 import { BUILT_IN_SOURCES } from '../../shared/engine/clues/secret-sources';
-import { collect } from '../../shared/engine/kube';
 import { counted } from '../../shared/util/text';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
-import { indent, type Lines, print, show, table, tell, warn } from '../output';
+import { indent, type Lines, print, show, showList, table, tell, warn } from '../output';
 import { readPolicy } from '../policy-file';
 import { yamlLines } from '../yaml-lines';
 import { targetOf } from './incident';
@@ -80,12 +79,9 @@ async function apply(client: Client, policy: Policy, options: ApplyOptions): Pro
   if (options.dryRun) return dryRun(client, policy, options);
   const { items, notes } = await preview(client, policy);
   const applied = await client.call<Policy>('PUT', '/v1/policy', policy);
-  const [version] = (await client.call<Page<VersionView>>('GET', '/v1/policy/versions', undefined, { limit: 1 })).items;
-  show(
-    options,
-    applied,
-    () => `Applied ${policySummary(applied)}.${version ? ` Version ${version.number} is in force.` : ''}`,
-  );
+  const [version] = (await client.get<Page<VersionView>>('/v1/policy/versions', { limit: 1 })).items;
+  const inForce = version ? ` Version ${version.number} is in force.` : '';
+  show(options, applied, () => `Applied ${policySummary(applied)}.${inForce}`);
   const released = items.filter((each) => each.released);
   const say = options.json ? tell : print;
   if (released.length > 0)
@@ -108,7 +104,7 @@ function versionNumber(text: string): number {
 }
 
 const policyNumbered = async (client: Client, number: number): Promise<Policy> =>
-  (await client.call<{ policy: Policy }>('GET', `/v1/policy/versions/${number}`)).policy;
+  (await client.get<{ policy: Policy }>(`/v1/policy/versions/${number}`)).policy;
 
 const DRY_RUN = ['--dry-run', 'apply nothing, and list the waiting incidents that would change'] as const;
 
@@ -139,19 +135,20 @@ export function addPolicyCommands(root: Command): void {
         ['Built-in secretSources, tried after those above:', yamlLines(stringify(BUILT_IN_SOURCES))],
         '# ',
       );
-      const shown = await (version ? policyNumbered(client, version) : client.call<Policy>('GET', '/v1/policy'));
+      const shown = await (version ? policyNumbered(client, version) : client.get<Policy>('/v1/policy'));
       show(options, shown, () => [yamlLines(stringify(shown, { lineWidth: 0 })), '', builtIn]);
       if (!version) await warnOfIdleRules(client);
     });
 
   remote(policy, 'history', "list the policy's versions, newest first").action(async (options: ClientOptions) => {
-    const items = await collect(clientOf(options).each<VersionView>('/v1/policy/versions'));
-    const rows = items.map(({ number, at, by, digest }) => [number, at, by, digest]);
-    show(options, { items }, () =>
-      items.length > 0
-        ? table(['VERSION', 'APPLIED', 'BY', 'DIGEST'], rows)
-        : 'No policy has been applied, so the default is in force.',
-    );
+    const items = await clientOf(options).list<VersionView>('/v1/policy/versions');
+    const none = 'No policy has been applied, so the default is in force.';
+    showList(options, items, none, ({ number, at, by, digest }) => ({
+      VERSION: number,
+      APPLIED: at,
+      BY: by,
+      DIGEST: digest,
+    }));
   });
 
   remote(policy, 'rollback', 'apply an earlier version again, as a new one')

@@ -1,11 +1,10 @@
 import type { Command } from 'commander';
 import type { RolloutView } from '../../functions/routes/rollouts';
 import { isUnderWay } from '../../shared/domain/rollouts/rollouts';
-import { collect } from '../../shared/engine/kube';
 import { counted, some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { until } from '../decide';
-import { age, type Lines, paragraphs, show, table, tally } from '../output';
+import { age, type Lines, paragraphs, show, showList, table, tally } from '../output';
 import { reasonOption } from './options';
 
 const pathOf = (id: string): string => `/v1/rollouts/${encodeURIComponent(id)}`;
@@ -25,22 +24,17 @@ function rolloutNote(rollout: RolloutView): Lines {
 
 async function list(options: ClientOptions & { active?: boolean; fingerprint?: string }): Promise<void> {
   const { active, fingerprint } = options;
-  const items = await collect(clientOf(options).each<RolloutView>('/v1/rollouts', { active, fingerprint }));
+  const items = await clientOf(options).list<RolloutView>('/v1/rollouts', { active, fingerprint });
   items.sort((a, b) => b.at.localeCompare(a.at));
-  const rows = items.map((each) => [
-    each.id,
-    each.verb,
-    each.by,
-    age(each.at),
-    each.incidents.length,
-    each.phase,
-    each.soakEndsAt,
-  ]);
-  show(options, { items }, () =>
-    items.length > 0
-      ? table(['ID', 'VERB', 'BY', 'AGE', 'CLUSTERS', 'PHASE', 'SOAK ENDS'], rows)
-      : `No rollouts${active ? ' are under way' : ''}.`,
-  );
+  showList(options, items, `No rollouts${active ? ' are under way' : ''}.`, (each) => ({
+    ID: each.id,
+    VERB: each.verb,
+    BY: each.by,
+    AGE: age(each.at),
+    CLUSTERS: each.incidents.length,
+    PHASE: each.phase,
+    'SOAK ENDS': each.soakEndsAt,
+  }));
 }
 
 export function addRolloutCommands(root: Command): void {
@@ -50,15 +44,15 @@ export function addRolloutCommands(root: Command): void {
     .option('--fingerprint <fingerprint>', 'only those of this fault')
     .action(list);
   remote(rollout, 'show <id>', 'show how far each wave has got').action(async (id: string, options: ClientOptions) =>
-    show(options, await clientOf(options).call<RolloutView>('GET', pathOf(id)), rolloutNote),
+    show(options, await clientOf(options).get<RolloutView>(pathOf(id)), rolloutNote),
   );
   remote(rollout, 'stop <id>', 'let it reach no more clusters; repairs that have begun go on')
     .addOption(reasonOption())
     .action(async (id: string, options: ClientOptions & { reason?: string }) => {
       const client = clientOf(options);
-      await client.call('POST', `${pathOf(id)}/stop`, { reason: options.reason });
+      await client.post(`${pathOf(id)}/stop`, { reason: options.reason });
       const stopped = await until(
-        () => client.call<RolloutView>('GET', pathOf(id)),
+        () => client.get<RolloutView>(pathOf(id)),
         ({ phase }) => phase === 'halted',
       );
       show(options, stopped, rolloutNote);

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../shared/engine/scan/world';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import type { ScanFlags } from '../scan/run';
+import { repeated } from './options';
 
 const EXAMPLES = `
 Examples:
@@ -30,10 +31,7 @@ export function addScanCommand(root: Command): void {
     )
     .option('--live', 'let the cluster answer what the manifests leave open')
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
-    .option('--context <name>', 'instead of the current context (may be repeated)', (name, all: string[] = []) => [
-      ...all,
-      name,
-    ])
+    .option('--context <name>', 'instead of the current context (may be repeated)', repeated)
     .addOption(new Option('--all-contexts', 'every context of the kubeconfig').conflicts('context'))
     .option(
       '-n, --namespace <name>',

@@ -1,20 +1,9 @@
-import { type Command, InvalidArgumentError } from 'commander';
+import type { Command } from 'commander';
+import type { TokenView } from '../../functions/routes/tokens';
 import { SCOPES } from '../../shared/domain/access/authorize';
-import { collect } from '../../shared/engine/kube';
-import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { show, table } from '../output';
-import { labelOption } from './options';
-
-interface TokenView {
-  name: string;
-  scopes: string[];
-  team?: string;
-  createdBy: string;
-  createdAt: string;
-  revokedAt?: string;
-  expiresAt?: string;
-}
+import { duration, labelOption } from './options';
 
 interface NewToken {
   scope: string[];
@@ -22,14 +11,6 @@ interface NewToken {
   expiresIn?: number;
   namePattern?: string;
   label?: Record<string, string>;
-}
-
-/** In seconds. */
-function duration(text: string): number {
-  const [, count, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
-  const length = { s: SECOND, m: MINUTE, h: HOUR, d: DAY }[unit];
-  if (!length) throw new InvalidArgumentError('It must be a whole number and s, m, h or d.');
-  return (Number(count) * length) / SECOND;
 }
 
 export function addTokenCommands(root: Command): void {
@@ -46,10 +27,10 @@ export function addTokenCommands(root: Command): void {
     .action(async (name: string, options: ClientOptions & NewToken) => {
       const { scope: scopes, team, expiresIn: expiresInSeconds, namePattern, label: labels } = options;
       const body = { name, scopes, team, expiresInSeconds, namePattern, labels };
-      show(options, await clientOf(options).call<{ token: string }>('POST', '/v1/tokens', body), (made) => made.token);
+      show(options, await clientOf(options).post<{ token: string }>('/v1/tokens', body), (made) => made.token);
     });
   remote(token, 'list', 'list tokens').action(async (options: ClientOptions) => {
-    const items = await collect(clientOf(options).each<TokenView>('/v1/tokens'));
+    const items = await clientOf(options).list<TokenView>('/v1/tokens');
     const rows = items.map((each) => [
       each.name,
       each.scopes.join(','),
@@ -62,10 +43,7 @@ export function addTokenCommands(root: Command): void {
     show(options, { items }, () => table(['NAME', 'SCOPES', 'BY', 'CREATED', 'REVOKED', 'EXPIRES', 'TEAM'], rows));
   });
   remote(token, 'revoke <name>', 'revoke a token at once').action(async (name: string, options: ClientOptions) => {
-    show(
-      options,
-      await clientOf(options).call('DELETE', `/v1/tokens/${encodeURIComponent(name)}`),
-      () => `Revoked ${name}.`,
-    );
+    const revoked = await clientOf(options).call('DELETE', `/v1/tokens/${encodeURIComponent(name)}`);
+    show(options, revoked, () => `Revoked ${name}.`);
   });
 }

@@ -43,6 +43,19 @@ const newTokenSchema = z
     'only the scope enrol takes a name pattern and labels',
   );
 
+const tokenViewSchema = z.object({
+  name,
+  scopes,
+  team: z.string().optional(),
+  createdBy: z.string(),
+  createdAt: time,
+  revokedAt: time.optional(),
+  expiresAt: time.optional(),
+  enrolment: enrolmentSchema.optional(),
+});
+
+export type TokenView = z.infer<typeof tokenViewSchema>;
+
 export const TOKEN_ROUTES: Route[] = [
   route({
     method: 'POST',
@@ -66,18 +79,7 @@ export const TOKEN_ROUTES: Route[] = [
     scope: 'admin',
     summary: 'List API tokens',
     query: z.strictObject(paging),
-    response: pageOf(
-      z.object({
-        name,
-        scopes,
-        team: z.string().optional(),
-        createdBy: z.string(),
-        createdAt: time,
-        revokedAt: time.optional(),
-        expiresAt: time.optional(),
-        enrolment: enrolmentSchema.optional(),
-      }),
-    ),
+    response: pageOf(tokenViewSchema),
     async handle({ ports, query }) {
       const { items, next } = await apiTokens.page(ports, query);
       return {
