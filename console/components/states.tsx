@@ -1,6 +1,5 @@
 import type { ComponentChildren, JSX } from 'preact';
-import type { ApiError } from '../api';
-import { apiEvents, STALLED } from '../api';
+import { type ApiError, apiEvents, STALLED } from '../api';
 import type { Data } from '../use-data';
 import type { Tone } from '../words';
 

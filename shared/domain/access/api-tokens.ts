@@ -7,8 +7,7 @@ import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { audit } from '../timeline/audit';
-import type { Actor, Caller, Enrolment, Scope } from './authorize';
-import { teamsUnder } from './authorize';
+import { type Actor, type Caller, type Enrolment, type Scope, teamsUnder } from './authorize';
 
 interface Terms {
   name: string;

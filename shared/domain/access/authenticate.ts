@@ -2,10 +2,8 @@ import { sameSecret, sha256 } from '../../util/text';
 import { Problem } from '../errors';
 import type { ApiPorts } from '../ports';
 import { nameInApiToken } from './api-tokens';
-import type { Holder } from './holders';
-import { firstAdmin, UNKNOWN_TOKEN } from './holders';
-import type { Session } from './sessions';
-import { SESSION_PREFIX, sessionOf } from './sessions';
+import { firstAdmin, type Holder, UNKNOWN_TOKEN } from './holders';
+import { SESSION_PREFIX, type Session, sessionOf } from './sessions';
 
 const JWT = /^eyJ[\w-]+\.[\w-]+\.[\w-]*$/;
 const MEANT_FOR: Partial<Record<string, string>> = {

@@ -1,5 +1,4 @@
-import type { NamedCluster } from '../policy/match';
-import { matchesCluster } from '../policy/match';
+import { matchesCluster, type NamedCluster } from '../policy/match';
 import type { Team } from '../policy/schema';
 import { ownsNamespace } from '../policy/teams';
 

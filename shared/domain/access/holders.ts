@@ -5,8 +5,7 @@ import type { Policy, Team } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { ApiPorts, CorePorts } from '../ports';
 import { callerOfApiToken, FIRST_ADMIN } from './api-tokens';
-import type { Caller, Mandate } from './authorize';
-import { teamsUnder } from './authorize';
+import { type Caller, type Mandate, teamsUnder } from './authorize';
 
 export const PERSON_PREFIX = 'user:';
 export const SLACK_PREFIX = 'slack:';

@@ -5,8 +5,7 @@ import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { audit } from '../timeline/audit';
-import type { Holder } from './holders';
-import { nameOf, PERSON_PREFIX } from './holders';
+import { type Holder, nameOf, PERSON_PREFIX } from './holders';
 
 /** A person's groups are read when they sign in, so this is how long a change at the provider can go unseen. */
 export const SESSION_LIFETIME = 8 * HOUR;

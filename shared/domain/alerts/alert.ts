@@ -3,14 +3,13 @@ import { digest } from '../../util/text';
 import { withCodedReasons } from '../migrations/timeline';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import type { Listing } from '../timeline/listing';
-import { idIn, listedAs } from '../timeline/listing';
-import type { Timeline } from '../timeline/timeline';
+import { idIn, type Listing, listedAs } from '../timeline/listing';
 import {
   CLOSED_RETENTION,
   HELD_RETENTION,
   isClosed,
   isKnownTimeline,
+  type Timeline,
   timelineOf,
   unannouncedSince,
 } from '../timeline/timeline';

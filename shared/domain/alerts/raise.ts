@@ -5,8 +5,7 @@ import type { CorePorts } from '../ports';
 import { removeExpired } from '../timeline/listing';
 import { said } from '../timeline/reasons';
 import { isClosed, move, newTimeline } from '../timeline/timeline';
-import type { Alert, AlertKey } from './alert';
-import { alertId, alerts, changeAlert, FLEET } from './alert';
+import { type Alert, type AlertKey, alertId, alerts, changeAlert, FLEET } from './alert';
 
 /** Raising an alert that stands already tells nobody again. With `lasts`, it clears by itself. */
 export async function raise(ports: CorePorts, key: AlertKey, description: Description, lasts?: number): Promise<void> {

@@ -7,8 +7,7 @@ import type { CorePorts } from '../ports';
 import type { Claim } from '../store/claim';
 import { collection } from '../store/collection';
 import { partOf } from '../store/counters';
-import type { Cluster } from './clusters';
-import { isLocal } from './clusters';
+import { type Cluster, isLocal } from './clusters';
 import { requestScan } from './scans';
 
 const MISSED_BEATS = 3;

@@ -1,6 +1,5 @@
 import { type Kube, KubeError, readClusterUid } from '../../engine/kube';
-import type { SharedReads } from '../../engine/kube/shared-reads';
-import { sharedReads } from '../../engine/kube/shared-reads';
+import { type SharedReads, sharedReads } from '../../engine/kube/shared-reads';
 import { messageOf } from '../../util/errors';
 import { HOUR, MINUTE, SECOND } from '../../util/time';
 import type { ClusterPorts } from '../ports';

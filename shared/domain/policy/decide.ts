@@ -1,15 +1,12 @@
-import type { Confirmed, NamespaceLabels, Reliability } from '../../engine/inspect/inspect';
-import { namespacesOf } from '../../engine/inspect/inspect';
+import { type Confirmed, type NamespaceLabels, namespacesOf, type Reliability } from '../../engine/inspect/inspect';
 import type { Right } from '../../engine/kube';
 import type { Evidence, Proposal, Subject } from '../../engine/repairs/repair';
 import { deletes, rightsOf } from '../../engine/steps/plan';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
 import { type Reason, said } from '../timeline/reasons';
 import type { Destination } from './git';
-import type { Case, ClusterFacts } from './match';
-import { matches, matchesAny, namespacesReachedBy } from './match';
-import type { RuleRef } from './rules';
-import { candidatesFor, ruleFor, ruleSays } from './rules';
+import { type Case, type ClusterFacts, matches, matchesAny, namespacesReachedBy } from './match';
+import { candidatesFor, type RuleRef, ruleFor, ruleSays } from './rules';
 import type { Action, Policy } from './schema';
 
 /** All that a ruling takes from an inspection. It is stored, so that another policy can be tried without the cluster. */

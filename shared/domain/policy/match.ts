@@ -1,5 +1,4 @@
-import type { NamespaceLabels } from '../../engine/inspect/inspect';
-import { namespacesOf } from '../../engine/inspect/inspect';
+import { type NamespaceLabels, namespacesOf } from '../../engine/inspect/inspect';
 import type { Right } from '../../engine/kube';
 import { repairNamed } from '../../engine/repairs/registry';
 import type { Subject } from '../../engine/repairs/repair';

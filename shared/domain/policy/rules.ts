@@ -1,7 +1,15 @@
 import { earliest } from '../../util/time';
 import { describeReason } from '../timeline/reasons';
-import type { Case, NamedCluster, Reach } from './match';
-import { allOf, isInWindow, matchesRight, matchesSubject, rightsOrNone } from './match';
+import {
+  allOf,
+  type Case,
+  isInWindow,
+  matchesRight,
+  matchesSubject,
+  type NamedCluster,
+  type Reach,
+  rightsOrNone,
+} from './match';
 import type { Action, Policy, Rule } from './schema';
 import { nextEdgeOf } from './windows';
 

@@ -2,8 +2,7 @@ import { some } from '../../util/text';
 import type { CorePorts, Store } from '../ports';
 import { collection } from '../store/collection';
 import type { Policy } from './schema';
-import type { ReadPolicy } from './tolerant';
-import { readTolerantly } from './tolerant';
+import { type ReadPolicy, readTolerantly } from './tolerant';
 
 export interface AppliedPolicy {
   policy: Policy;

@@ -2,8 +2,7 @@ import { namespacesOf } from '../../engine/inspect/inspect';
 import type { Claim } from '../../engine/repairs/repair';
 import { distinct } from '../../util/text';
 import type { Audience } from '../timeline/listing';
-import type { NamedCluster } from './match';
-import { matchesAny, matchesCluster } from './match';
+import { matchesAny, matchesCluster, type NamedCluster } from './match';
 import type { Policy, Team } from './schema';
 
 export const ownsNamespace = (team: Team, cluster: NamedCluster, namespace: string): boolean =>

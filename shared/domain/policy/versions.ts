@@ -1,8 +1,7 @@
 import { Problem } from '../errors';
 import type { CorePorts, Page, Range } from '../ports';
 import { collection } from '../store/collection';
-import type { AppliedPolicy } from './stored';
-import { CURRENT, policies } from './stored';
+import { type AppliedPolicy, CURRENT, policies } from './stored';
 
 export type PolicyVersion = Required<AppliedPolicy>;
 

@@ -1,8 +1,7 @@
 import { describeRule } from '../timeline/reasons';
 import { repositoryOf } from './git';
 import { includesMatch, warningsOnHiddenRules } from './hidden-rules';
-import type { NamedCluster } from './match';
-import { isAboutGrants, matchesAny, matchesCluster } from './match';
+import { isAboutGrants, matchesAny, matchesCluster, type NamedCluster } from './match';
 import type { ClusterSelector, RouteMatch } from './match-schema';
 import type { Policy } from './schema';
 import type { Sink } from './sinks';

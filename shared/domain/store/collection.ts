@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { earliest, MINUTE } from '../../util/time';
 import type { CorePorts, Due, Key, Page, Range, Row } from '../ports';
-import type { Envelope } from './definition';
-import { type Definition, decode, effectsOf, encode, formatOf, TooNew } from './definition';
+import { type Definition, decode, type Envelope, effectsOf, encode, formatOf, TooNew } from './definition';
 import { sendWakeUps, wakeUpsFor } from './wake-ups';
 
 const MAX_ATTEMPTS = 30;

@@ -1,6 +1,5 @@
 import { HOUR } from '../../util/time';
-import type { CorePorts, DueSet, WakeUp } from '../ports';
-import { WORKERS } from '../ports';
+import { type CorePorts, type DueSet, type WakeUp, WORKERS } from '../ports';
 
 /** Routine work may be this late before it counts as overdue. */
 const ROUTINE_SLACK = 2 * HOUR;

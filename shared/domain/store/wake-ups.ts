@@ -1,6 +1,5 @@
 import { messageOf } from '../../util/errors';
-import type { CorePorts, Due, Key, WakeUp } from '../ports';
-import { WAKE_AHEAD_MS, WORKERS } from '../ports';
+import { type CorePorts, type Due, type Key, WAKE_AHEAD_MS, type WakeUp, WORKERS } from '../ports';
 
 /** A wake-up that is lost costs only time, so this never rejects. */
 export async function sendWakeUps({ bus, log }: CorePorts, wakeUps: WakeUp[]): Promise<void> {

@@ -4,8 +4,7 @@ import { DAY, iso } from '../../util/time';
 import type { CorePorts, Page, Range } from '../ports';
 import { isIndexed } from '../store/backfills';
 import { collection } from '../store/collection';
-import type { Source } from '../store/pages';
-import { filteredPage, inOrderOfId, inOrderOfIndex } from '../store/pages';
+import { filteredPage, inOrderOfId, inOrderOfIndex, type Source } from '../store/pages';
 
 const AUDIT_RETENTION = 400 * DAY;
 

@@ -1,7 +1,6 @@
 import { createHmac } from 'node:crypto';
 import { iso, SECOND } from '../../../util/time';
-import type { StateEvent } from './sink-type';
-import { BadCredential, type SinkType } from './sink-type';
+import { BadCredential, type SinkType, type StateEvent } from './sink-type';
 
 const SECRET = /^(?:whsec_)?((?:[A-Za-z0-9+/]{4}){5,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)$/;
 

@@ -5,8 +5,7 @@ import { territoryOf } from '../../incident/reach';
 import type { NamedCluster } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import type { CorePorts } from '../../ports';
-import type { Access } from '../../queries/visibility';
-import { accessTo } from '../../queries/visibility';
+import { type Access, accessTo } from '../../queries/visibility';
 
 /** The channel of the first team that may decide on an incident. What no team may goes to those who can. */
 export const teamChannelFor = ({ teams = [] }: Policy, cluster: NamedCluster, incident: Incident): string | undefined =>
