@@ -16,16 +16,14 @@ export interface Outgoing extends Failing {
   claim?: Claim;
   /** No attempt starts before this, unless the record's queue reaches it first. */
   notBefore: number;
-  isQueued?: boolean;
+  /** Set while it waits in its receiver's queue. */
+  isInLine?: boolean;
   outcomes?: Outcomes;
 }
 
-const dueOf = ({ dueAt, notBefore, claim }: Outgoing): Due => ({
+export const dueOf = ({ dueAt, notBefore, claim }: Outgoing): Due => ({
   notify: dueAt && Math.max(dueAt, notBefore, claim?.until ?? 0),
 });
-
-/** What the definition of every collection of such records begins with. */
-export const OUTGOING = { due: dueOf, storedKeys: { isQueued: 'isInLine' } };
 
 type Change<T> = (current: T) => Partial<T>;
 
@@ -50,8 +48,8 @@ interface Work<T> {
 export function pacedWork<T extends Outgoing>({ records, queues, queueOf, attempt }: Work<T>): Channel['deliveries'] {
   async function deliver(ports: NotifyPorts, id: string, dequeuedFrom?: ReceiverQueue): Promise<void> {
     function take(record: T, now: number): T | undefined {
-      const due = dequeuedFrom && record.isQueued ? record.dueAt : dueOf(record).notify;
-      return (due ?? Infinity) <= now ? { ...record, isQueued: undefined, notBefore: now } : undefined;
+      const due = dequeuedFrom && record.isInLine ? record.dueAt : dueOf(record).notify;
+      return (due ?? Infinity) <= now ? { ...record, isInLine: undefined, notBefore: now } : undefined;
     }
     let turnIn = dequeuedFrom;
     let isTurnUsed = false;
@@ -63,7 +61,7 @@ export function pacedWork<T extends Outgoing>({ records, queues, queueOf, attemp
       async function requeue(place: Place, change: Change<T> = () => ({})): Promise<void> {
         // The record also asks again by itself, ever less often, in case the queue is full or loses it.
         const pause = Math.min(Math.max(ports.now() - (record.dueAt ?? 0), MINUTE), HOUR);
-        await finish((current) => ({ ...change(current), isQueued: true, notBefore: ports.now() + pause }));
+        await finish((current) => ({ ...change(current), isInLine: true, notBefore: ports.now() + pause }));
         await queue.join(id, place);
       }
       return attempt(ports, record, {

@@ -3,7 +3,7 @@ import { type AlertKey, FLEET } from '../../alerts/alert';
 import type { Sink } from '../../policy/sinks';
 import { collection } from '../../store/collection';
 import { countedDeliveries, withOutcome } from '../outcomes';
-import { OUTGOING, type Outgoing } from '../paced-work';
+import { dueOf, type Outgoing } from '../paced-work';
 import { queueCollection } from '../receiver-queues';
 import type { Message, Page } from './sink-type';
 
@@ -52,7 +52,7 @@ const countsOf = (delivery: Delivery | undefined): object => ({
 });
 
 export const deliveries = collection<Delivery>('deliveries', {
-  ...OUTGOING,
+  due: dueOf,
   expiresAt: ({ dueAt, updatedAt }) => (dueAt ? undefined : updatedAt + DAY),
   counterIncrements: (before, after) => countedDeliveries(after.sink, after.subject, countsOf(before), countsOf(after)),
 });

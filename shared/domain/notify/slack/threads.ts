@@ -12,7 +12,7 @@ import { collection } from '../../store/collection';
 import { describeReason, said, wordsOf } from '../../timeline/reasons';
 import { type Change, isClosed } from '../../timeline/timeline';
 import { countedDeliveries } from '../outcomes';
-import { OUTGOING, type Outgoing } from '../paced-work';
+import { dueOf, type Outgoing } from '../paced-work';
 import { queueCollection } from '../receiver-queues';
 import { accessInChannel, teamChannelFor } from './teams';
 
@@ -55,7 +55,7 @@ export const SLACK = { type: 'slack', name: 'slack' };
 export const slackQueues = queueCollection('slack-lines');
 
 export const threads = collection<Thread>('threads', {
-  ...OUTGOING,
+  due: dueOf,
   counterIncrements: (before, after) => countedDeliveries(SLACK, after.fingerprint, before?.outcomes, after.outcomes),
   // A fault that returns a day after it ended gets a new message: nobody would see the old one change.
   expiresAt: ({ dueAt, settled, updatedAt }) => (dueAt ? undefined : updatedAt + (settled ? DAY : 90 * DAY)),
