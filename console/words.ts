@@ -69,6 +69,12 @@ export const repairWords = (repair: string): string =>
 export const targetWords = ({ target: { namespace, name }, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
   `${namespace ? `${namespace}/` : ''}${name}${scope && scope !== namespace ? ` in ${scope}` : ''}`;
 
+/** What a fault is called, and in smaller type, what kind it is. */
+export const headingOf = (fault: Pick<IncidentView, 'repair' | 'target' | 'scope'>): { name: string; about: string } =>
+  isAlert(fault.repair)
+    ? { name: repairWords(fault.repair), about: 'A problem with fleetmend itself' }
+    : { name: targetWords(fault), about: `${fault.target.kind} · ${repairWords(fault.repair)}` };
+
 export const counted = (count: number, noun: string): string =>
   `${count.toLocaleString()} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -82,5 +82,6 @@ export function ChoiceFilter({
   );
 }
 
-/** A filter's value, with no stray spaces. */
-export const filterOf = (name: string): string | undefined => queryNow()[name]?.trim() || undefined;
+/** The values of the filters that are set, with no stray spaces. */
+export const filtersNow = (): Partial<Record<string, string>> =>
+  Object.fromEntries(Object.entries(queryNow()).map(([name, value]) => [name, value?.trim() || undefined]));

@@ -1,9 +1,9 @@
 import type { JSX } from 'preact';
 import type { GroupView } from '../../functions/routes/groups';
 import { faultUrl } from '../location';
-import { BY_URGENCY, isAlert, repairWords, targetWords } from '../words';
+import { BY_URGENCY, headingOf } from '../words';
 import { StateBadges, Time } from './parts';
-import { Table } from './table';
+import { RowLink, Table } from './table';
 
 const urgencyOf = ({ states }: GroupView): number => BY_URGENCY.findIndex((state) => states[state]);
 
@@ -15,18 +15,7 @@ export const GroupTable = ({ groups, cluster }: { groups: GroupView[]; cluster?:
     rows={groups}
     keyOf={({ fingerprint }) => fingerprint}
     columns={{
-      Fault: (group) => (
-        <>
-          <a class="row-link" href={faultUrl(group.fingerprint, cluster)}>
-            {isAlert(group.repair) ? repairWords(group.repair) : targetWords(group)}
-          </a>
-          <small>
-            {isAlert(group.repair)
-              ? 'A problem with fleetmend itself'
-              : `${group.target.kind} · ${repairWords(group.repair)}`}
-          </small>
-        </>
-      ),
+      Fault: (group) => <RowLink href={faultUrl(group.fingerprint, cluster)} {...headingOf(group)} />,
       Clusters: ({ states }) => <StateBadges states={states} />,
       Newest: ({ newestAt }) => <Time at={newestAt} />,
     }}

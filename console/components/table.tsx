@@ -1,5 +1,9 @@
 import type { ComponentChildren, JSX } from 'preact';
+import type { Listing } from '../api';
 import { queryNow, setQuery } from '../location';
+import type { Data } from '../use-data';
+import { Card } from './parts';
+import { Loaded, Warnings } from './states';
 
 const PAGE = 200;
 const MOST = 5000;
@@ -10,6 +14,8 @@ interface Props<T> {
   rows: T[];
   keyOf(row: T): string;
 }
+
+type RowLinkProps = { name: string; about: string; href: string; target?: '_blank' };
 
 export function Table<T>({ columns, rows, keyOf }: Props<T>): JSX.Element {
   return (
@@ -38,6 +44,16 @@ export function Table<T>({ columns, rows, keyOf }: Props<T>): JSX.Element {
   );
 }
 
+/** A row's first cell: a link, with a smaller line under it. */
+export const RowLink = ({ name, about, ...link }: RowLinkProps): JSX.Element => (
+  <>
+    <a class="row-link" {...link}>
+      {name}
+    </a>
+    <small>{about}</small>
+  </>
+);
+
 /** How many rows the URL asks for. */
 export const rowsWanted = (): number => Math.min(MOST, Math.max(PAGE, Number(queryNow().rows) || 0));
 
@@ -55,3 +71,24 @@ export const More = ({ hasMore }: { hasMore: unknown }): JSX.Element | null =>
       )}
     </p>
   ) : null;
+
+interface ListedProps<T> {
+  data: Data<Listing<T>>;
+  empty: JSX.Element;
+  children(items: T[]): JSX.Element;
+}
+
+/** A page's main list, with its warnings and a way to see more. */
+export const Listed = <T,>({ data, empty, children }: ListedProps<T>): JSX.Element => (
+  <Loaded data={data}>
+    {({ items, next, warnings }) => (
+      <>
+        <Warnings of={warnings} />
+        <Card>
+          {items.length > 0 ? children(items) : empty}
+          <More hasMore={next} />
+        </Card>
+      </>
+    )}
+  </Loaded>
+);

@@ -5,7 +5,7 @@ import type { IncidentView } from '../../shared/domain/queries/view';
 import { change } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Bullets, StateBadge } from '../components/parts';
-import { Notice } from '../components/states';
+import { Notice, Warnings } from '../components/states';
 import { clusterWords, isAlert, repairWords, targetWords } from '../words';
 import { placeOf, RightKind, rightGroups } from './plan';
 
@@ -99,6 +99,10 @@ function ClusterChoice({
   );
 }
 
+export const Lifted = ({ rejections }: Pick<IncidentView, 'rejections'>): JSX.Element => (
+  <Warnings of={rejections.map(({ summary }) => `This lifts an earlier No. ${summary}`)} />
+);
+
 function send(
   { verb, shown }: Question,
   group: IncidentView[] | undefined,
@@ -180,14 +184,7 @@ export function DecisionDialog({
           {shown.rollout && (
             <Notice tone="warn">It is waiting for its wave. This repairs it now, ahead of the soak.</Notice>
           )}
-          {shown.rejections.map(
-            (each) =>
-              each.againstPlan && (
-                <Notice key={each.at} tone="warn">
-                  This lifts an earlier No. {each.summary}
-                </Notice>
-              ),
-          )}
+          <Lifted rejections={shown.rejections.filter(({ againstPlan }) => againstPlan)} />
         </>
       )}
       {verb === 'approve' &&

@@ -8,7 +8,7 @@ import { Notice } from '../components/states';
 import { useSession } from '../session';
 import { useAction } from '../use-data';
 import { clusterWords, counted, isAlert } from '../words';
-import { DecisionDialog, type Question, VERB_WORDS } from './decision-dialog';
+import { DecisionDialog, Lifted, type Question, VERB_WORDS } from './decision-dialog';
 
 interface Props {
   incident: IncidentView;
@@ -116,14 +116,7 @@ export function Decisions({ incident, group, mayApprove }: Props): JSX.Element |
           onClose={() => setQuestion(undefined)}
         >
           <p>The lasting fix goes to the repository that the policy names. Nothing is written in the cluster.</p>
-          {incident.rejections.map(
-            (each) =>
-              each.againstFix && (
-                <Notice key={each.at} tone="warn">
-                  This lifts an earlier No. {each.summary}
-                </Notice>
-              ),
-          )}
+          <Lifted rejections={incident.rejections.filter(({ againstFix }) => againstFix)} />
         </Confirmation>
       ) : (
         question && <DecisionDialog question={question} group={group} onClose={() => setQuestion(undefined)} />

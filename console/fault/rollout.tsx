@@ -34,6 +34,11 @@ function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
   const { id, verb, by, at, phase, reason, soakEndsAt, waves = [], partial, leftOut, mayStop } = rollout;
   const [isAsking, setAsking] = useState(false);
   const [label, tone] = PHASE_WORDS[phase];
+  const stopButton = isUnderWay(rollout) && mayStop && (
+    <button type="button" onClick={() => setAsking(true)}>
+      Stop the rollout
+    </button>
+  );
   return (
     <Card title="Rollout" aside={<Badge tone={tone}>{label}</Badge>}>
       <p class="muted">
@@ -58,18 +63,8 @@ function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
           ))}
         </ol>
       )}
-      {(reason || (isUnderWay(rollout) && mayStop)) && (
-        <Notice
-          tone={tone === 'bad' ? 'warn' : 'busy'}
-          action={
-            isUnderWay(rollout) &&
-            mayStop && (
-              <button type="button" onClick={() => setAsking(true)}>
-                Stop the rollout
-              </button>
-            )
-          }
-        >
+      {(reason || stopButton) && (
+        <Notice tone={tone === 'bad' ? 'warn' : 'busy'} action={stopButton}>
           {soakEndsAt ? (
             <>
               The next wave begins <Time at={soakEndsAt} />, if the earlier repairs hold.

@@ -57,12 +57,9 @@ const Status = ({ of }: { of: string }): JSX.Element => (
 
 function Check({ name }: { name: string }): JSX.Element {
   const [action, [result, setResult]] = [useAction(), useState<{ items: CheckResult[]; pending?: boolean }>()];
+  const check = (): Promise<void> => action.run(async () => setResult(await get(`/v1/clusters/${name}/check`)));
   const button = (
-    <button
-      type="button"
-      disabled={action.isBusy}
-      onClick={() => action.run(async () => setResult(await get(`/v1/clusters/${name}/check`)))}
-    >
+    <button type="button" disabled={action.isBusy} onClick={check}>
       {action.isBusy ? 'Checking' : 'Check now'}
     </button>
   );

@@ -1,10 +1,10 @@
 import type { JSX } from 'preact';
 import type { ClusterView } from '../../functions/routes/clusters';
 import { list } from '../api';
-import { ChoiceFilter, Filters, filterOf, TextFilter } from '../components/filters';
+import { ChoiceFilter, Filters, filtersNow, TextFilter } from '../components/filters';
 import { Badge, Card, HealthBadge, PageHead, Time } from '../components/parts';
 import { Empty, Loaded } from '../components/states';
-import { More, rowsWanted, Table } from '../components/table';
+import { More, RowLink, rowsWanted, Table } from '../components/table';
 import { clusterUrl } from '../location';
 import { hasScope, useSession } from '../session';
 import { useData } from '../use-data';
@@ -12,6 +12,7 @@ import { HEALTH_WORDS } from '../words';
 
 const POLL_MS = 15_000;
 const WORST_FIRST = Object.keys(HEALTH_WORDS);
+const HEALTH_LABELS = Object.fromEntries(Object.entries(HEALTH_WORDS).map(([state, [label]]) => [state, label]));
 
 export const labelsOf = ({ labels }: ClusterView): string[] => Object.entries(labels).map((pair) => pair.join('='));
 
@@ -27,7 +28,7 @@ const versionsOf = ({ forwarder, agent }: ClusterView): string =>
 export function Clusters(): JSX.Element {
   const { me } = useSession();
   const clusters = useData('clusters', () => list<ClusterView>('/v1/clusters', {}), POLL_MS);
-  const [search = '', health, mode] = ['search', 'health', 'mode'].map(filterOf);
+  const { search = '', health, mode } = filtersNow();
   const isWanted = (each: ClusterView): boolean =>
     each.health.state === (health ?? each.health.state) &&
     each.mode === (mode ?? each.mode) &&
@@ -46,14 +47,7 @@ export function Clusters(): JSX.Element {
       </PageHead>
       <Filters>
         <TextFilter name="search" label="Search" hint="A name, or a label such as env=prod" />
-        <ChoiceFilter
-          name="health"
-          label="Health"
-          options={{
-            '': 'Any',
-            ...Object.fromEntries(Object.entries(HEALTH_WORDS).map(([state, [label]]) => [state, label])),
-          }}
-        />
+        <ChoiceFilter name="health" label="Health" options={{ '': 'Any', ...HEALTH_LABELS }} />
         <ChoiceFilter name="mode" label="Mode" options={{ '': 'Any', enforce: 'Enforce', observe: 'Observe' }} />
       </Filters>
       <Loaded data={clusters}>
@@ -75,12 +69,7 @@ export function Clusters(): JSX.Element {
                   keyOf={({ name }) => name}
                   columns={{
                     Cluster: (each) => (
-                      <>
-                        <a class="row-link" href={clusterUrl(each.name)}>
-                          {each.name}
-                        </a>
-                        <small>{labelsOf(each).join(', ')}</small>
-                      </>
+                      <RowLink href={clusterUrl(each.name)} name={each.name} about={labelsOf(each).join(', ')} />
                     ),
                     Health: (each) => <HealthBadge state={each.health.state} />,
                     Mode: (each) => <Mode cluster={each} />,

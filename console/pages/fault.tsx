@@ -4,7 +4,7 @@ import type { ClusterView } from '../../functions/routes/clusters';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { get, list } from '../api';
 import { Card, Facts, PageHead, StateBadge, Time } from '../components/parts';
-import { Empty, Loaded, Notice } from '../components/states';
+import { Empty, Loaded, Notice, Warnings } from '../components/states';
 import { Decisions } from '../fault/decisions';
 import { Evidence, History, InPlace, LastingFix } from '../fault/details';
 import { Members } from '../fault/members';
@@ -12,7 +12,7 @@ import { PlanCard } from '../fault/plan';
 import { Rollout } from '../fault/rollout';
 import { clusterUrl, queryNow } from '../location';
 import { useData } from '../use-data';
-import { BY_URGENCY, inLocalTime, isAlert, repairWords, targetWords } from '../words';
+import { BY_URGENCY, headingOf, inLocalTime } from '../words';
 
 const POLL_MS = 3000;
 
@@ -24,8 +24,14 @@ function usePlanChange({ id, plan }: IncidentView): [hasChanged: boolean, acknow
   return [seen.id === id && plan !== undefined && seen.hash !== plan.hash, () => setSeen(now)];
 }
 
+const rejectionsIn = ({ rejections, partialApprovals }: IncidentView): string[] =>
+  rejections
+    .filter(({ againstPlan }) => againstPlan || partialApprovals.length > 0)
+    .map((each) => (each.againstPlan ? each.summary : `${each.by} left these rights out: ${each.rights.join(', ')}.`));
+
 function Incident({ incident, group }: { incident: IncidentView; group: IncidentView[] }): JSX.Element {
-  const { cluster, state, reason, summary, advice, target, rule, recheckProblem, rejections } = incident;
+  const { cluster, state, reason, summary, advice, rule, recheckProblem } = incident;
+  const heading = headingOf(incident);
   const [hasChanged, acknowledge] = usePlanChange(incident);
   const mustRead = hasChanged && incident.actions.includes('approve');
   const isOver = state === 'repaired' || state === 'resolved';
@@ -37,13 +43,10 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
       <PageHead
         above={
           <>
-            <a href="/faults">Faults</a> /{' '}
-            {isAlert(incident.repair)
-              ? 'A problem with fleetmend itself'
-              : `${target.kind} · ${repairWords(incident.repair)}`}
+            <a href="/faults">Faults</a> / {heading.about}
           </>
         }
-        title={isAlert(incident.repair) ? repairWords(incident.repair) : targetWords(incident)}
+        title={heading.name}
       />
       {recheckProblem && <Notice tone="warn">{recheckProblem}</Notice>}
       {home?.hasOwnPause && !isOver && (
@@ -73,16 +76,7 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
                 See all {group.length} clusters that have it
               </a>
             )}
-            {state !== 'rejected' &&
-              rejections.map(
-                (each) =>
-                  (each.againstPlan || incident.partialApprovals.length > 0) &&
-                  !isOver && (
-                    <Notice key={each.at} tone="warn">
-                      {each.againstPlan ? each.summary : `${each.by} left these rights out: ${each.rights.join(', ')}.`}
-                    </Notice>
-                  ),
-              )}
+            {state !== 'rejected' && !isOver && <Warnings of={rejectionsIn(incident)} />}
             {mustRead && (
               <Notice
                 tone="warn"
@@ -156,17 +150,15 @@ export function Fault({ fingerprint }: { fingerprint: string }): JSX.Element {
         ) : (
           <>
             <PageHead title="No such fault" />
-            <Empty
-              title={
-                group.length > 0 ? 'That cluster does not have this fault.' : "It has expired, or is not your team's."
-              }
-            >
-              {group.length > 0 ? (
+            {group.length > 0 ? (
+              <Empty title="That cluster does not have this fault.">
                 <a href={location.pathname}>See the clusters that do.</a>
-              ) : (
+              </Empty>
+            ) : (
+              <Empty title="It has expired, or is not your team's.">
                 <a href="/faults">See all faults.</a>
-              )}
-            </Empty>
+              </Empty>
+            )}
           </>
         )
       }

@@ -1,11 +1,11 @@
 import type { JSX } from 'preact';
 import type { GroupView } from '../../functions/routes/groups';
 import { list } from '../api';
-import { ChoiceFilter, Filters, filterOf, TextFilter } from '../components/filters';
+import { ChoiceFilter, Filters, filtersNow, TextFilter } from '../components/filters';
 import { byUrgency, GroupTable } from '../components/groups';
-import { Card, PageHead } from '../components/parts';
-import { Empty, Loaded, Warnings } from '../components/states';
-import { More, rowsWanted } from '../components/table';
+import { PageHead } from '../components/parts';
+import { Empty } from '../components/states';
+import { Listed, rowsWanted } from '../components/table';
 import { useData } from '../use-data';
 import { BY_URGENCY, isAlert, NEEDING_A_PERSON, REPAIR_WORDS, repairWords, STATE_WORDS } from '../words';
 
@@ -19,19 +19,22 @@ const STATE_OPTIONS = {
 };
 
 export function Faults(): JSX.Element {
-  const [search, state = UNFINISHED, repair, cluster, namespace] = [
-    'search',
-    'state',
-    'repair',
-    'cluster',
-    'namespace',
-  ].map(filterOf);
+  const { search, state = UNFINISHED, repair, cluster, namespace } = filtersNow();
   const query = { search, repair, cluster, namespace, ...(state === 'all' ? { ignored: true } : { state }) };
   const groups = useData(location.search, () => list<GroupView>('/v1/groups', query, rowsWanted()));
   const repairs = [
     ...Object.keys(REPAIR_WORDS).filter((each) => !isAlert(each)),
     ...(groups.value?.items.map((each) => each.repair) ?? []),
   ];
+  const empty = location.search ? (
+    <Empty title="No fault matches these filters.">
+      A cluster and a namespace need their whole name. Try the search, or another state.
+    </Empty>
+  ) : (
+    <Empty title="No fault is waiting.">
+      <a href="/faults?state=all">See those that have ended.</a>
+    </Empty>
+  );
   return (
     <>
       <PageHead title="Faults" about="Each is listed once, whichever clusters have it." />
@@ -46,27 +49,9 @@ export function Faults(): JSX.Element {
         <TextFilter name="cluster" label="Cluster" />
         <TextFilter name="namespace" label="Namespace" />
       </Filters>
-      <Loaded data={groups}>
-        {({ items, next, warnings }) => (
-          <>
-            <Warnings of={warnings} />
-            <Card>
-              {items.length > 0 ? (
-                <GroupTable groups={byUrgency(items)} cluster={cluster} />
-              ) : location.search ? (
-                <Empty title="No fault matches these filters.">
-                  A cluster and a namespace need their whole name. Try the search, or another state.
-                </Empty>
-              ) : (
-                <Empty title="No fault is waiting.">
-                  <a href="/faults?state=all">See those that have ended.</a>
-                </Empty>
-              )}
-              <More hasMore={next} />
-            </Card>
-          </>
-        )}
-      </Loaded>
+      <Listed data={groups} empty={empty}>
+        {(items) => <GroupTable groups={byUrgency(items)} cluster={cluster} />}
+      </Listed>
     </>
   );
 }

@@ -33,6 +33,7 @@ const Tiles = ({ states }: { states: Counts }): JSX.Element => (
 function ClusterHealth({ fleet: { clusters, enforcing, health, unwell, paused } }: { fleet: FleetView }): JSX.Element {
   const { me } = useSession();
   const states = (Object.keys(HEALTH_WORDS) as Health[]).filter((state) => health[state]).reverse();
+  const unwellIn = (state: Health): FleetView['unwell'] => unwell.filter((each) => each.state === state);
   if (clusters === 0)
     return (
       <Empty title="There are no clusters yet.">
@@ -72,15 +73,12 @@ function ClusterHealth({ fleet: { clusters, enforcing, health, unwell, paused } 
                 <HealthBadge state={state} />
               </a>
               <small>
-                {unwell.map(
-                  ({ name, state: its }) =>
-                    its === state && (
-                      <a key={name} href={clusterUrl(name)}>
-                        {name}
-                      </a>
-                    ),
-                )}
-                {state !== 'ok' && unwell.filter((each) => each.state === state).length < (health[state] ?? 0) && (
+                {unwellIn(state).map(({ name }) => (
+                  <a key={name} href={clusterUrl(name)}>
+                    {name}
+                  </a>
+                ))}
+                {state !== 'ok' && unwellIn(state).length < (health[state] ?? 0) && (
                   <a href={withQuery('/clusters', { health: state })}>See all</a>
                 )}
               </small>

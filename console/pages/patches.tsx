@@ -2,10 +2,10 @@ import type { JSX } from 'preact';
 import type { PatchView } from '../../shared/domain/patches/inventory';
 import { DAY, HOUR, SECOND } from '../../shared/util/time';
 import { list } from '../api';
-import { ChoiceFilter, Filters, filterOf, TextFilter } from '../components/filters';
-import { Badge, Card, PageHead, PullRequestLink, Time } from '../components/parts';
-import { Empty, Loaded, Warnings } from '../components/states';
-import { More, rowsWanted, Table } from '../components/table';
+import { ChoiceFilter, Filters, filtersNow, TextFilter } from '../components/filters';
+import { Badge, PageHead, PullRequestLink, Time } from '../components/parts';
+import { Empty } from '../components/states';
+import { Listed, RowLink, rowsWanted, Table } from '../components/table';
 import { clusterUrl, incidentUrl } from '../location';
 import { useData } from '../use-data';
 import { repairWords, targetWords } from '../words';
@@ -17,6 +17,8 @@ function secondsIn(age: string): number | string {
   const [, count, unit] = /^(\d+)([dh])$/.exec(age) ?? [];
   return count ? (Number(count) * (unit === 'd' ? DAY : HOUR)) / SECOND : `"${age}"`;
 }
+
+const kindOf = ({ repair, owner }: PatchView): string => [repairWords(repair), owner].filter(Boolean).join(' · ');
 
 function Standing({ patch: { drift, problem, expiresAt, renewAt } }: { patch: PatchView }): JSX.Element {
   return (
@@ -38,15 +40,14 @@ function Standing({ patch: { drift, problem, expiresAt, renewAt } }: { patch: Pa
 }
 
 export function Patches(): JSX.Element {
-  const [owner, cluster, namespace, older] = ['owner', 'cluster', 'namespace', 'older'].map(filterOf);
-  const query = {
-    owner,
-    cluster,
-    namespace,
-    olderThanSeconds: older && secondsIn(older),
-    live: false,
-  };
+  const { owner, cluster, namespace, older } = filtersNow();
+  const query = { owner, cluster, namespace, olderThanSeconds: older && secondsIn(older), live: false };
   const patches = useData(location.search, () => list<PatchView>('/v1/patches', query, rowsWanted()), POLL_MS);
+  const empty = location.search ? (
+    <Empty title="No patch matches these filters.">Clear them to see all.</Empty>
+  ) : (
+    <Empty title="No patches are in place.">A repair is listed here until its lasting fix has taken over.</Empty>
+  );
   return (
     <>
       <PageHead
@@ -63,46 +64,23 @@ export function Patches(): JSX.Element {
         <TextFilter name="cluster" label="Cluster" />
         <TextFilter name="namespace" label="Namespace" />
       </Filters>
-      <Loaded data={patches}>
-        {({ items, next, warnings }) => (
-          <>
-            <Warnings of={warnings} />
-            <Card>
-              {items.length === 0 ? (
-                location.search ? (
-                  <Empty title="No patch matches these filters.">Clear them to see all.</Empty>
-                ) : (
-                  <Empty title="No patches are in place.">
-                    A repair is listed here until its lasting fix has taken over.
-                  </Empty>
-                )
-              ) : (
-                <Table
-                  rows={items}
-                  keyOf={({ id }) => id}
-                  columns={{
-                    Patch: (patch) => (
-                      <>
-                        <a class="row-link" href={incidentUrl(patch)}>
-                          {targetWords(patch)}
-                        </a>
-                        <small>{[repairWords(patch.repair), patch.owner].filter(Boolean).join(' · ')}</small>
-                      </>
-                    ),
-                    Cluster: (patch) => <a href={clusterUrl(patch.cluster)}>{patch.cluster}</a>,
-                    Made: ({ since }) => <Time at={since} />,
-                    By: ({ by }) => by,
-                    Standing: (patch) => <Standing patch={patch} />,
-                    'Lasting fix': ({ pullRequest }) =>
-                      pullRequest ? <PullRequestLink of={pullRequest} /> : <span class="muted">No pull request</span>,
-                  }}
-                />
-              )}
-              <More hasMore={next} />
-            </Card>
-          </>
+      <Listed data={patches} empty={empty}>
+        {(items) => (
+          <Table
+            rows={items}
+            keyOf={({ id }) => id}
+            columns={{
+              Patch: (patch) => <RowLink href={incidentUrl(patch)} name={targetWords(patch)} about={kindOf(patch)} />,
+              Cluster: (patch) => <a href={clusterUrl(patch.cluster)}>{patch.cluster}</a>,
+              Made: ({ since }) => <Time at={since} />,
+              By: ({ by }) => by,
+              Standing: (patch) => <Standing patch={patch} />,
+              'Lasting fix': ({ pullRequest }) =>
+                pullRequest ? <PullRequestLink of={pullRequest} /> : <span class="muted">No pull request</span>,
+            }}
+          />
         )}
-      </Loaded>
+      </Listed>
     </>
   );
 }

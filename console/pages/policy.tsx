@@ -7,7 +7,7 @@ import { call, change, get, type Listing, withQuery } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Badge, Card, PageHead, Time } from '../components/parts';
 import { Empty, Loaded, Notice, Warnings } from '../components/states';
-import { Table } from '../components/table';
+import { RowLink, Table } from '../components/table';
 import { incidentUrl } from '../location';
 import { hasScope, useSession } from '../session';
 import { useAction, useData } from '../use-data';
@@ -42,6 +42,9 @@ async function readInForce(): Promise<{ versions: VersionView[]; draft: Draft; w
   return { versions, draft: { text: asYaml(policy), replaces: versions[0]?.number ?? 0 }, warnings: warnings.items };
 }
 
+const readVersion = async (number: number): Promise<string> =>
+  asYaml((await get<{ policy: unknown }>(`/v1/policy/versions/${number}`)).policy);
+
 async function dryRunOf(draft: Draft): Promise<DryRun> {
   const policy = parse(draft.text, { merge: true, prettyErrors: true });
   if (!policy) throw new Error('It is empty. For the default policy, write {}');
@@ -75,12 +78,7 @@ const Changes = ({ dryRun }: { dryRun: DryRun }): JSX.Element => (
         keyOf={({ id }) => id}
         columns={{
           Incident: (each) => (
-            <>
-              <a class="row-link" href={incidentUrl(each)} target="_blank" rel="noreferrer">
-                {targetWords(each)}
-              </a>
-              <small>{each.cluster}</small>
-            </>
+            <RowLink href={incidentUrl(each)} target="_blank" name={targetWords(each)} about={each.cluster} />
           ),
           Before: ({ before }) => outcomeWords(before),
           After: ({ after, released }) =>
@@ -118,6 +116,7 @@ export function Policy(): JSX.Element {
         {({ versions, draft: current, warnings }) => {
           const draft = edited ?? current;
           const dryRun = lastRun?.draft.text === draft.text ? lastRun : undefined;
+          const version = current.replaces ? `version ${current.replaces}` : 'the default';
           const edit = (text: string): void => setEdited({ text, replaces: draft.replaces });
           async function apply({ policy, draft: { replaces } }: DryRun): Promise<void> {
             await change('PUT', withQuery('/v1/policy', { replaces }), policy);
@@ -136,13 +135,7 @@ export function Policy(): JSX.Element {
                   </Notice>
                 )}
                 {!edited && <Warnings of={warnings} />}
-                <Card
-                  title={
-                    edited
-                      ? 'Your draft'
-                      : `In force${current.replaces ? `: version ${current.replaces}` : ': the default'}`
-                  }
-                >
+                <Card title={edited ? 'Your draft' : `In force: ${version}`}>
                   <textarea
                     aria-label="The policy, in YAML"
                     value={draft.text}
@@ -208,13 +201,7 @@ export function Policy(): JSX.Element {
                           ) : (
                             <button
                               type="button"
-                              onClick={() =>
-                                action.run(async () =>
-                                  edit(
-                                    asYaml((await get<{ policy: unknown }>(`/v1/policy/versions/${number}`)).policy),
-                                  ),
-                                )
-                              }
+                              onClick={() => action.run(async () => edit(await readVersion(number)))}
                             >
                               Load<span class="unseen"> version {number}</span>
                             </button>
