@@ -1,4 +1,5 @@
 import { BlockList, isIP } from 'node:net';
+import * as z from 'zod';
 import { isLoopback } from '../util/hosts';
 
 const METADATA_HOSTS = [
@@ -29,7 +30,7 @@ export function isForbiddenAddress(address: string): boolean {
 }
 
 /** Why fleetmend will not call this URL, if it will not. Names are checked again each time they are resolved. */
-export function whyForbidden(text: string, role: 'server' | 'proxy' | 'service'): string | undefined {
+export function whyForbidden(text: string, role: keyof typeof SCHEME_RULES): string | undefined {
   if (!URL.canParse(text)) return 'must be a URL';
   const { protocol, hostname, username, password, search, hash } = new URL(text);
   const mayBePlain = { server: false, proxy: true, service: isLoopback(hostname) }[role];
@@ -41,3 +42,12 @@ export function whyForbidden(text: string, role: 'server' | 'proxy' | 'service')
     ? 'must not be a link-local or metadata address'
     : undefined;
 }
+
+export const urlSchema = (role: keyof typeof SCHEME_RULES, maxLength: number): z.ZodString =>
+  z
+    .string()
+    .max(maxLength)
+    .superRefine((text, context) => {
+      const why = whyForbidden(text, role);
+      if (why) context.addIssue(why);
+    });

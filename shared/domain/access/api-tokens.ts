@@ -7,7 +7,7 @@ import { currentPolicy } from '../policy/stored';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { audit } from '../timeline/audit';
-import { type Actor, type Caller, type Enrolment, type Scope, teamsUnder } from './authorize';
+import { type Actor, type Caller, type Enrolment, type Permissions, type Scope, teamsUnder } from './authorize';
 
 interface Terms {
   name: string;
@@ -39,10 +39,7 @@ export const nameInApiToken = (token: string): string | undefined =>
 export const hasEnded = ({ revokedAt, expiresAt = Infinity }: ApiToken, now: number): boolean =>
   revokedAt !== undefined || expiresAt <= now;
 
-export const accessOfToken = (
-  { scopes, team }: ApiToken,
-  { teams }: Pick<Policy, 'teams'>,
-): Pick<Caller, 'scopes' | 'teams'> =>
+export const accessOfToken = ({ scopes, team }: ApiToken, { teams }: Pick<Policy, 'teams'>): Permissions =>
   team
     ? { scopes: [], teams: teamsUnder([{ name: team, scope: scopes.includes('approve') ? 'approve' : 'read' }], teams) }
     : { scopes, teams: [] };

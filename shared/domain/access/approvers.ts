@@ -3,7 +3,7 @@ import type { Policy } from '../policy/schema';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { accessOfToken, apiTokens, FIRST_ADMIN, hasEnded } from './api-tokens';
-import { type Actor, authorize, type Caller, type Territory } from './authorize';
+import { type Actor, authorize, type Permissions, type Territory } from './authorize';
 import { accessOfGroups, callerOfMember, PERSON_PREFIX, SLACK_PREFIX } from './holders';
 
 const isMadeBy = ({ makers = [] }: Actor, { by, personId = by }: Actor): boolean =>
@@ -32,15 +32,14 @@ export async function recordSignOut(ports: CorePorts, by: string): Promise<void>
   await signOuts.update(ports, by.toLowerCase(), () => ({ at: ports.now() }));
 }
 
-type Access = Pick<Caller, 'scopes' | 'teams'>;
-const WHOLE_FLEET: Access = { scopes: ['approve'], teams: [] };
+const WHOLE_FLEET: Permissions = { scopes: ['approve'], teams: [] };
 
 /** What an approver may do now. Nothing if the token or sign-in with which they approved has been ended. */
 async function accessNow(
   ports: CorePorts,
   policy: Policy,
   { by, groups, at }: Actor & { at: number },
-): Promise<Access | undefined> {
+): Promise<Permissions | undefined> {
   if (by === FIRST_ADMIN) return WHOLE_FLEET;
   if (by.startsWith(SLACK_PREFIX)) return callerOfMember(policy, by.slice(SLACK_PREFIX.length));
   if (by.startsWith(PERSON_PREFIX)) {

@@ -35,6 +35,8 @@ export interface Caller extends Actor {
   expiresAt?: number;
 }
 
+export type Permissions = Pick<Caller, 'scopes' | 'teams'>;
+
 /** Where a fault is. */
 export interface Territory {
   cluster: NamedCluster;
@@ -54,7 +56,7 @@ const gives = (scope: Scope, needed: Scope): boolean =>
   scope === needed || scope === 'admin' || (needed === 'read' && scope !== 'enrol');
 
 /** The one place that says who may see or do what, for the API and for Slack. */
-export function authorize(caller: Pick<Caller, 'scopes' | 'teams'>, needed: Scope, resource: Resource): Verdict {
+export function authorize(caller: Permissions, needed: Scope, resource: Resource): Verdict {
   const { scopes, teams } = caller;
   if (scopes.some((scope) => gives(scope, needed))) return 'allowed';
   const able = teams.filter(({ scope }) => gives(scope, needed));
@@ -71,10 +73,9 @@ export function authorize(caller: Pick<Caller, 'scopes' | 'teams'>, needed: Scop
   return 'namespaces' in resource && own(able, [...resource.namespaces, ...resource.reaches]) ? 'allowed' : 'forbidden';
 }
 
-export const seesEverything = (caller: Pick<Caller, 'scopes' | 'teams'>): boolean =>
-  authorize(caller, 'read', 'fleet') === 'allowed';
+export const seesEverything = (caller: Permissions): boolean => authorize(caller, 'read', 'fleet') === 'allowed';
 
-export const decidesOnlyForTeams = (caller: Pick<Caller, 'scopes' | 'teams'>): boolean =>
+export const decidesOnlyForTeams = (caller: Permissions): boolean =>
   authorize(caller, 'approve', 'fleet') !== 'allowed';
 
 /** A caller's teams by name, so that work which is done later can be held to the policy of that time. */

@@ -5,7 +5,7 @@ import type { Policy, Team } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
 import type { ApiPorts, CorePorts } from '../ports';
 import { callerOfApiToken, FIRST_ADMIN } from './api-tokens';
-import { type Caller, type Mandate, teamsUnder } from './authorize';
+import { type Caller, type Mandate, type Permissions, teamsUnder } from './authorize';
 
 export const PERSON_PREFIX = 'user:';
 export const SLACK_PREFIX = 'slack:';
@@ -22,10 +22,7 @@ export const firstAdmin = async (ports: ApiPorts): Promise<Holder> => ({
 });
 
 /** What a policy gives some groups. */
-export function accessOfGroups(
-  { teams = [], access = [] }: Policy,
-  groups: string[],
-): Pick<Caller, 'scopes' | 'teams'> {
+export function accessOfGroups({ teams = [], access = [] }: Policy, groups: string[]): Permissions {
   const entries = [...access, ...teams.map((team) => ({ ...team, team: team.name }))];
   const given = entries.filter((entry) => entry.groups.some((group) => groups.includes(group)));
   const mandate: Mandate = teams.flatMap(({ name }) => {
@@ -65,10 +62,9 @@ async function callerOfPerson(ports: CorePorts, { id, name, groups }: Person): P
 export async function callerOfHolder(ports: ApiPorts, holder: Holder): Promise<Caller> {
   if ('person' in holder) return callerOfPerson(ports, holder.person);
   const { name, hash } = holder.token;
-  const isAdmin = name === FIRST_ADMIN && sameSecret(hash, sha256(await ports.adminToken()));
-  const caller = isAdmin
-    ? { by: name, scopes: ['admin' as const], teams: [] }
-    : await callerOfApiToken(ports, name, hash);
+  if (name === FIRST_ADMIN && sameSecret(hash, sha256(await ports.adminToken())))
+    return { by: name, scopes: ['admin'], teams: [] };
+  const caller = await callerOfApiToken(ports, name, hash);
   if (caller) return caller;
   throw new Problem(401, UNKNOWN_TOKEN);
 }

@@ -29,16 +29,10 @@ export async function clear(ports: CorePorts, key: AlertKey, reason: string): Pr
 
 /** The work of an alert that is due. */
 export async function expireAlert(ports: CorePorts, id: string): Promise<void> {
-  const loaded = await alerts.load(ports, id);
-  if (!loaded.record) return removeExpired(ports, alerts, id, loaded.row);
-  await alerts.update(
-    ports,
-    id,
-    (current) =>
-      current?.clearsAt && current.clearsAt <= ports.now()
-        ? cleared(current, 'It has not happened again.', ports.now())
-        : current,
-    loaded,
+  const { record, row } = await alerts.load(ports, id);
+  if (!record) return removeExpired(ports, alerts, id, row);
+  await alerts.amend(ports, id, (alert) =>
+    (alert.clearsAt ?? Infinity) <= ports.now() ? cleared(alert, 'It has not happened again.', ports.now()) : undefined,
   );
 }
 

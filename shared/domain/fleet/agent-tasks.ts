@@ -6,7 +6,7 @@ import { canonical, randomId } from '../../util/text';
 import { DAY, MINUTE, SECOND } from '../../util/time';
 import type { AgentPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { type Agent, agents, changeAgent } from './agents';
+import { type Agent, agents } from './agents';
 import type { Cluster } from './clusters';
 
 /** Whoever still waits for an answer says so again within this time. */
@@ -69,7 +69,7 @@ export async function keepOffering(
 ): Promise<void> {
   const field = isRoutine ? 'routineUntil' : 'activeUntil';
   const until = ports.now() + (isRoutine ? ROUTINE_OFFERED_FOR : ASK_AGAIN_AFTER);
-  await changeAgent(
+  await agents.amend(
     ports,
     cluster,
     (agent) => (agent[field] ?? 0) < until + 20 * SECOND && { [field]: until + MINUTE },
@@ -186,9 +186,8 @@ export async function openTask(ports: CorePorts, cluster: string, id: string): P
 /** Notes that the agent has spoken of a task, and keeps its answer if it gave one. */
 export async function touchTask(ports: CorePorts, task: AgentTask, answer: AgentTask['answer']): Promise<void> {
   const key = taskKey(task.cluster, task.topic);
-  await agentTasks.update(ports, key, (current) =>
-    current?.nonce === task.nonce && !current.answer ? { ...current, answer, touchedAt: ports.now() } : current,
-  );
+  const isOpen = (current: AgentTask): boolean => current.nonce === task.nonce && !current.answer;
+  await agentTasks.amend(ports, key, (current) => isOpen(current) && { answer, touchedAt: ports.now() });
   if (answer) changes.emit(`answered ${key}`);
 }
 

@@ -4,7 +4,7 @@ import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
 import { audit } from '../timeline/audit';
 import { agents, FIRST_POLL_WITHIN } from './agents';
-import { rotated } from './forwarder-tokens';
+import { describeRotation, rotated } from './forwarder-tokens';
 
 interface Change {
   /** Of a token that the caller brings. */
@@ -15,12 +15,7 @@ interface Change {
 }
 
 const auditToken = (ports: CorePorts, cluster: string, hash: string, { overlap, by }: Change): Promise<unknown> =>
-  audit(ports, {
-    action: 'rotate',
-    by,
-    cluster,
-    detail: `The new agent token's hash begins with ${hash.slice(0, 8)}. Earlier tokens work for ${overlap / 1000} s more.`,
-  });
+  audit(ports, { action: 'rotate', by, cluster, detail: describeRotation('agent', hash, overlap) });
 
 /** Gives a registered cluster's agent its token. Returns the token if one had to be made. */
 export async function admitAgent(

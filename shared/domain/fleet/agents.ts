@@ -47,19 +47,11 @@ export async function agentOfToken(ports: CorePorts, token: string): Promise<Age
   throw new Problem(401, 'This is not the agent token of a registered cluster.');
 }
 
-export const changeAgent = (
-  ports: CorePorts,
-  cluster: string,
-  changes: (agent: Agent) => Partial<Agent> | false,
-): Promise<unknown> =>
-  agents.update(ports, cluster, (current) => {
-    const changed = current && changes(current);
-    return current && changed ? { ...current, ...changed } : current;
-  });
+export const changeAgent = agents.amend;
 
 /** Notes why an agent is turned away, for its cluster's alert, and gives the error to answer it with. */
 export async function refuseAgent(ports: CorePorts, { cluster }: Agent, refusal: string): Promise<Problem> {
-  await changeAgent(ports, cluster, (agent) => agent.refusal !== refusal && { refusal });
+  await agents.amend(ports, cluster, (agent) => agent.refusal !== refusal && { refusal });
   return new Problem(409, refusal);
 }
 
@@ -78,9 +70,7 @@ async function pinCluster(ports: CorePorts, agent: Agent, { clusterUid }: Hello)
   await reserveName(ports, clusterUid, name).catch(async (error) => {
     throw error instanceof HasAnotherName ? await refuseAgent(ports, agent, error.message) : error;
   });
-  await clusters.update(ports, name, (current) =>
-    current && !current.uid ? { ...current, uid: clusterUid } : current,
-  );
+  await clusters.amend(ports, name, (current) => !current.uid && { uid: clusterUid });
 }
 
 /** Notes that an agent is there. If it has been away, or has changed, its cluster's incidents are looked at again. */
@@ -91,7 +81,7 @@ export async function greet(ports: AgentPorts, agent: Agent, hello: Hello): Prom
   if (hello.clusterUid !== agent.hello?.clusterUid) await pinCluster(ports, agent, hello);
   if (!isChanged && heardAt > now - NOTED_EVERY[pace]) return;
   const absentAt = now + NOTED_EVERY[pace] + SILENCE_ALLOWED[pace];
-  await changeAgent(ports, cluster, () => ({ hello, heardAt: now, absentAt, refusal: undefined }));
+  await agents.amend(ports, cluster, () => ({ hello, heardAt: now, absentAt, refusal: undefined }));
   if (!isChanged && agent.absentAt > now) return;
   await changeHealth(ports, cluster, ({ api }) => ({ api: { ...api, probeAt: now } }));
   await requestRecheck(ports, cluster, { withRuns: agent.absentAt <= now });

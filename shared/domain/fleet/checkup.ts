@@ -6,26 +6,16 @@ import { engineOf } from './engines';
 import { changeHealth, describeStray, failingSources, healths, updateHealthAlert } from './health';
 import { ClusterDown, nextProbe, whyOutOfReach } from './reach';
 
-async function checkForwarder(ports: ClusterPorts, name: string): Promise<CheckResult[]> {
-  const health = await healths.get(ports, name);
-  if (health?.strayUid) return [{ name: 'forwarder', status: 'failed', detail: describeStray(health.strayUid) }];
-  if (!health?.heardAt)
-    return [{ name: 'forwarder', status: 'failed', detail: 'has never reported; check its URL and token' }];
-  const isSilent = health.silentAt === undefined || health.silentAt < ports.now();
-  const troubled = failingSources(health.sources);
+const failed = (name: string, detail: string): CheckResult => ({ name, status: 'failed', detail });
+
+async function checkForwarder(ports: ClusterPorts, cluster: string): Promise<CheckResult[]> {
+  const health = await healths.get(ports, cluster);
+  if (health?.strayUid) return [failed('forwarder', describeStray(health.strayUid))];
+  if (!health?.heardAt) return [failed('forwarder', 'has never reported; check its URL and token')];
+  const isSilent = health.alerts && (health.silentAt === undefined || health.silentAt < ports.now());
   return [
-    {
-      name: 'forwarder',
-      status: isSilent && health.alerts ? 'failed' : 'ok',
-      detail: `last reported at ${iso(health.heardAt)}`,
-    },
-    ...troubled.map(
-      ({ name, state, problem }): CheckResult => ({
-        name: `source ${name}`,
-        status: 'failed',
-        detail: problem ?? state,
-      }),
-    ),
+    { name: 'forwarder', status: isSilent ? 'failed' : 'ok', detail: `last reported at ${iso(health.heardAt)}` },
+    ...failingSources(health.sources).map(({ name, state, problem }) => failed(`source ${name}`, problem ?? state)),
   ];
 }
 
@@ -39,7 +29,7 @@ export async function checkCluster(
   const forwarder = await checkForwarder(ports, cluster.name);
   if (items) return { items: [...items, ...forwarder] };
   const detail = 'has not answered yet; check that its pod runs, and read its log';
-  return { items: [{ name: 'agent', status: 'failed', detail }, ...forwarder], pending: true };
+  return { items: [failed('agent', detail), ...forwarder], pending: true };
 }
 
 /** The work of a health record that is due. */

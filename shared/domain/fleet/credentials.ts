@@ -54,18 +54,14 @@ export async function renewCredentials(ports: ClusterPorts, name: string): Promi
   const old = cluster?.access;
   if (!cluster || !old || (old.renewAt ?? Infinity) > ports.now()) return;
   const store = (access: typeof old): Promise<unknown> =>
-    clusters.update(ports, name, (current) =>
-      current?.access?.sealed === old.sealed ? { ...current, access } : current,
-    );
+    clusters.amend(ports, name, (current) => current.access?.sealed === old.sealed && { access });
   try {
     const access = await accessOf(ports, cluster);
     const account = claimsOf(access)?.account;
     if (!account) throw new Error('The token is not a ServiceAccount token.');
     const { token } = await ports.connect(access).requestToken(account, { expirationSeconds: LIFETIME / SECOND });
     await store(await sealAccess(ports, name, { ...access, credentials: { token } }, old.digest));
-    await changeHealth(ports, name, ({ renewalProblem }) =>
-      renewalProblem ? { renewalProblem: undefined } : undefined,
-    );
+    await changeHealth(ports, name, (health) => Boolean(health.renewalProblem) && { renewalProblem: undefined });
   } catch (error) {
     await store({ ...old, renewAt: ports.now() + RETRY });
     const renewalProblem = `${messageOf(error)} It expires at ${iso(old.expiresAt ?? 0)}; after that, register the cluster again.`;

@@ -4,7 +4,7 @@ import { newForwarderToken } from '../../util/tokens';
 import { Problem } from '../errors';
 import type { CorePorts } from '../ports';
 import { audit } from '../timeline/audit';
-import { type Cluster, clusters, isLocal, tokenOwners } from './clusters';
+import { type Cluster, clusters, isLocal, type TokenHash, tokenOwners } from './clusters';
 
 export const DEFAULT_OVERLAP = DAY;
 const MAX_OVERLAPPING = 4;
@@ -15,17 +15,15 @@ export async function reserveToken(ports: CorePorts, cluster: string, hash: stri
 }
 
 /** Makes `hash` a forwarder's or an agent's current token, and lets earlier ones run until `overlapEnds` at the latest. */
-export function rotated(
-  tokens: Cluster['forwarderTokens'],
-  hash: string,
-  now: number,
-  overlapEnds: number,
-): Cluster['forwarderTokens'] {
+export function rotated(tokens: TokenHash[], hash: string, now: number, overlapEnds: number): TokenHash[] {
   const earlier = tokens
     .map((token) => ({ ...token, expiresAt: Math.min(token.expiresAt ?? Infinity, overlapEnds) }))
     .filter((token) => token.hash !== hash && token.expiresAt > now);
   return [{ hash }, ...earlier.slice(0, MAX_OVERLAPPING)];
 }
+
+export const describeRotation = (holder: 'forwarder' | 'agent', hash: string, overlap: number): string =>
+  `The new ${holder} token's hash begins with ${hash.slice(0, 8)}. Earlier tokens work for ${overlap / 1000} s more.`;
 
 export async function rotateForwarderToken(
   ports: CorePorts,
@@ -39,17 +37,9 @@ export async function rotateForwarderToken(
   const hash = clusterTokenHash ?? sha256(clusterToken ?? '');
   const overlapEnds = ports.now() + overlap;
   await reserveToken(ports, name, hash);
-  await clusters.update(
-    ports,
-    name,
-    (current) =>
-      current && { ...current, forwarderTokens: rotated(current.forwarderTokens, hash, ports.now(), overlapEnds) },
-  );
-  await audit(ports, {
-    action: 'rotate',
-    by,
-    cluster: name,
-    detail: `The new forwarder token's hash begins with ${hash.slice(0, 8)}. Earlier tokens work for ${overlap / 1000} s more.`,
-  });
+  await clusters.amend(ports, name, ({ forwarderTokens }) => ({
+    forwarderTokens: rotated(forwarderTokens, hash, ports.now(), overlapEnds),
+  }));
+  await audit(ports, { action: 'rotate', by, cluster: name, detail: describeRotation('forwarder', hash, overlap) });
   return { clusterToken, overlapEnds };
 }

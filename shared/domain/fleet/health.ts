@@ -168,11 +168,11 @@ export const healths = collection<Health>('health', {
 export const changeHealth = (
   ports: CorePorts,
   cluster: string,
-  change: (health: Health) => Partial<Health> | undefined,
+  change: (health: Health) => Partial<Health> | false | undefined,
 ): Promise<Health | undefined> =>
-  healths.update(ports, cluster, (current) => {
-    const changes = current && change(current);
-    return current && changes ? { ...current, ...changes, changedAt: ports.now() } : current;
+  healths.amend(ports, cluster, (health) => {
+    const changes = change(health);
+    return changes && { ...changes, changedAt: ports.now() };
   });
 
 /** For a cluster that has just been registered. `probeAt` is set if its API server has just answered. */
@@ -263,12 +263,8 @@ export async function updateHealthAlert(ports: CorePorts, cluster: string): Prom
   if (!health || health.alerted === digestOfAlert(health)) return;
   const { alert, summary = '', advice } = alertOf(health) ?? {};
   if (alert) await raise(ports, { name: alert, cluster }, { summary, advice });
-  await clearHealthAlerts(
-    ports,
-    cluster,
-    alert ? `The cluster's alert is now "${alert}".` : 'The cluster is healthy again.',
-    alert,
-  );
+  const reason = alert ? `The cluster's alert is now "${alert}".` : 'The cluster is healthy again.';
+  await clearHealthAlerts(ports, cluster, reason, alert);
   const after = await changeHealth(ports, cluster, () => ({ alerted: digestOfAlert(health) }));
   if (!after) await clearHealthAlerts(ports, cluster, 'The cluster was removed.');
 }

@@ -91,9 +91,7 @@ async function probeAndRecord(ports: ClusterPorts, cluster: Cluster, sharedSince
   if ('state' in result) throw await recordFailure(ports, name, result, began);
   if (result.uid && !cluster.uid) {
     await noteName(ports, result.uid, name);
-    await clusters.update(ports, name, (current) =>
-      current && !current.uid && current.namedAt === cluster.namedAt ? { ...current, uid: result.uid } : current,
-    );
+    await clusters.amend(ports, name, ({ uid, namedAt }) => !uid && namedAt === cluster.namedAt && { uid: result.uid });
   }
   return result;
 }

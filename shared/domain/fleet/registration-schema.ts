@@ -1,20 +1,11 @@
 import { X509Certificate } from 'node:crypto';
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
-import { whyForbidden } from '../addresses';
+import { urlSchema } from '../addresses';
 
 export const clusterNameSchema = z
   .string()
   .regex(FIELD_FORMS.cluster, 'must be 1 to 100 letters, digits, dots, dashes or underscores');
-
-const url = (role: 'server' | 'proxy'): z.ZodString =>
-  z
-    .string()
-    .max(1000)
-    .superRefine((text, context) => {
-      const why = whyForbidden(text, role);
-      if (why) context.addIssue(why);
-    });
 
 function isCertificate(pem: string): boolean {
   try {
@@ -47,7 +38,7 @@ const settings = {
 /** Strict, so that a kubeconfig's `exec` or `auth-provider`, which would run a program, is refused. */
 const directSchema = z.strictObject({
   connection: z.literal('direct').optional(),
-  server: url('server'),
+  server: urlSchema('server', 1000),
   caCertificate: z
     .string()
     .max(32_768)
@@ -75,7 +66,7 @@ const directSchema = z.strictObject({
         .optional(),
     })
     .refine(({ token, eks }) => !token !== !eks, 'needs either token or eks'),
-  proxyUrl: url('proxy').optional(),
+  proxyUrl: urlSchema('proxy', 1000).optional(),
   tlsServerName: z
     .string()
     .regex(/^[\w.:-]{1,253}$/, 'must be a host name')

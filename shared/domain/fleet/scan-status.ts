@@ -13,35 +13,21 @@ export const SCAN_STATES = ['pending', 'off', 'ok', 'limited', 'incomplete', 'fa
 
 type History = Pick<Scan, 'report' | 'failure'>;
 
-const ifAny = (count: number, sentence: string): string[] => (count > 0 ? [sentence] : []);
-
 /** What could leave a person believing that all is well. */
-function gapsIn(report: ScanReport | undefined): string[] {
-  if (!report) return [];
-  const { unread, leftOut, coverage } = report;
+function gapsIn({ unread, leftOut, coverage }: ScanReport): string[] {
+  if (leftOut === 0) return unread;
   const problems = coverage === 'unknown' ? 'problems that it may have found' : counted(leftOut, 'problem');
-  return [
-    ...unread,
-    ...ifAny(
-      leftOut,
-      `It left out ${problems}. One scan raises at most ${MAX_FINDINGS}, within each namespace's hourly limit.`,
-    ),
-  ];
+  const limit = `One scan raises at most ${MAX_FINDINGS}, within each namespace's hourly limit.`;
+  return [...unread, `It left out ${problems}. ${limit}`];
 }
 
-function limitsOf(report: ScanReport | undefined): string[] {
-  if (!report) return [];
-  const { outOfScope, withoutRepair, coverage } = report;
-  return [
-    ...outOfScope,
-    ...ifAny(
-      withoutRepair,
-      `It found ${counted(withoutRepair, 'problem')} of a kind that only "fleetmend scan" shows.`,
-    ),
-    ...(coverage === 'unknown'
-      ? ["The cluster's agent is too old to say what it could not read. Upgrade its chart."]
-      : []),
-  ];
+function limitsOf({ outOfScope, withoutRepair, coverage }: ScanReport): string[] {
+  const limits = [...outOfScope];
+  if (withoutRepair > 0)
+    limits.push(`It found ${counted(withoutRepair, 'problem')} of a kind that only "fleetmend scan" shows.`);
+  if (coverage === 'unknown')
+    limits.push("The cluster's agent is too old to say what it could not read. Upgrade its chart.");
+  return limits;
 }
 
 const describeFailure = ({ count, message }: NonNullable<Scan['failure']>): string =>
@@ -52,7 +38,7 @@ export function scanStatusOf({ report, failure }: History = {}): {
   state: (typeof SCAN_STATES)[number];
   problems: string[];
 } {
-  const [gaps, limits] = [gapsIn(report), limitsOf(report)];
+  const [gaps, limits] = report ? [gapsIn(report), limitsOf(report)] : [[], []];
   const problems = [...(failure ? [describeFailure(failure)] : []), ...gaps, ...limits];
   if (failure) return { state: 'failing', problems };
   if (!report || report.coverage === 'off') return { state: report ? 'off' : 'pending', problems };
@@ -66,7 +52,7 @@ export function updateScanAlert(ports: CorePorts, cluster: string, { report, fai
     const summary = 'The scheduled scan keeps failing, so faults that no client has reported go unseen.';
     return raise(ports, alertFor(cluster), { summary, advice: failure.message });
   }
-  const gaps = gapsIn(report);
+  const gaps = report ? gapsIn(report) : [];
   if (gaps.length === 0) return clear(ports, alertFor(cluster), 'The scheduled scan needs no attention any longer.');
   return raise(ports, alertFor(cluster), {
     summary: 'The scheduled scan is incomplete, so this cluster may have faults that are not listed.',

@@ -39,5 +39,5 @@ export async function requestScan(ports: CorePorts, cluster: string): Promise<vo
 
 /** Has the worker take in an agent's answer now. */
 export async function wakeRunningScan(ports: CorePorts, cluster: string): Promise<void> {
-  await scans.update(ports, cluster, (current) => (current?.running ? { ...current, dueAt: ports.now() } : current));
+  await scans.amend(ports, cluster, ({ running }) => running && { dueAt: ports.now() });
 }

@@ -16,6 +16,8 @@ import { describeReason } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
 
 const STRIDE = 500;
+const LABELS_MAY_BE_OLD =
+  "Namespaces' labels are taken as they were at each incident's last inspection, so one that was labelled since may be treated otherwise.";
 
 const outcomeSchema = incidentViewSchema.pick({ rule: true }).extend({
   action: z.enum([...ACTIONS, 'advise']).describe('With advise there is no plan to offer, and a person must act'),
@@ -82,10 +84,8 @@ export async function previewPage(
   const [current, now] = [await currentPolicy(ports), ports.now()];
   const state = STATES.filter((each) => isWaiting({ state: each }));
   const { items, next } = await incidentPage(ports, { state, ignored: true }, { after, limit: STRIDE });
-  const registered = await clusters.getMany(
-    ports,
-    items.map(({ cluster }) => cluster),
-  );
+  const names = items.map(({ cluster }) => cluster);
+  const registered = await clusters.getMany(ports, names);
   const changes = items.flatMap((incident) => {
     const [stored, grounds] = [registered.get(incident.cluster)?.record, storedGrounds(incident)];
     if (!stored || !grounds || incident.abandoned) return [];
@@ -107,14 +107,7 @@ export function notesOn(before: Policy, after: Policy): string[] {
   );
   const usesLabels =
     changed.includes('rules') && [before, after].some(({ rules }) => rules.some(({ match }) => match.namespaceLabels));
-  return [
-    changed.length > 0
-      ? `It differs from the policy in force in: ${changed.join(', ')}.`
-      : 'It is the same as the policy in force.',
-    ...(usesLabels
-      ? [
-          "Namespaces' labels are taken as they were at each incident's last inspection, so one that was labelled since may be treated otherwise.",
-        ]
-      : []),
-  ];
+  if (changed.length === 0) return ['It is the same as the policy in force.'];
+  const difference = `It differs from the policy in force in: ${changed.join(', ')}.`;
+  return usesLabels ? [difference, LABELS_MAY_BE_OLD] : [difference];
 }

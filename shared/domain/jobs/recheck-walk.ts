@@ -42,11 +42,8 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   const lookUp = await clusterLookup(ports, withTeams ? items.map((each) => each.cluster) : []);
 
   async function assign(incident: Incident): Promise<void> {
-    const event = {
-      type: 'assigned',
-      audience: audienceOf(policy, lookUp(incident.cluster), incident),
-      readAt,
-    } as const;
+    const audience = audienceOf(policy, lookUp(incident.cluster), incident);
+    const event = { type: 'assigned', audience, readAt } as const;
     if (transition(incident, event, readAt) !== incident)
       await incidents.update(ports, incident.id, (current) => current && transition(current, event, readAt));
   }

@@ -93,12 +93,8 @@ export async function makeScan(ports: ClusterPorts, name: string): Promise<void>
   await whileClaimed(ports, SCANNING, name, async ({ before, save }) => {
     const { intervalSeconds, severity } = scanSettingsOf(await currentPolicy(ports));
     const interval = intervalSeconds * SECOND || DAY;
-    const ending = await attempt(
-      ports,
-      cluster,
-      intervalSeconds > 0 ? severity : undefined,
-      before.running !== undefined,
-    );
+    const wanted = intervalSeconds > 0 ? severity : undefined;
+    const ending = await attempt(ports, cluster, wanted, before.running !== undefined);
     // The agent's answer makes the scan due again.
     if (!ending) return save((scan) => ({ ...scan, claim: undefined }));
     // The alert comes first. If the worker stops between the two writes, the scan is still due.

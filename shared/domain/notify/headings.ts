@@ -1,3 +1,4 @@
+import { some } from '../../util/text';
 import { FLEET } from '../alerts/alert';
 import type { Incident } from '../incident/incident';
 import type { State } from '../timeline/timeline';
@@ -16,13 +17,17 @@ export const HEADINGS: [State, string][] = [
   ['resolved', 'Cleared'],
 ];
 
-export const describeCluster = (cluster: string): string => (cluster === FLEET ? 'the fleet' : cluster);
+const describeCluster = (cluster: string): string => (cluster === FLEET ? 'the fleet' : cluster);
+
+/** The first few, and how many more there are. */
+export function describeClusters(incidents: Incident[]): string {
+  const names = incidents.map(({ cluster }) => describeCluster(cluster));
+  return some(names, 12);
+}
 
 /** Such as "rbac in 3 clusters". */
-export function faultIn({ repair, cluster }: Incident, clusters: number): string {
-  if (clusters > 1) return `${repair} in ${clusters} clusters`;
-  return `${repair} in ${describeCluster(cluster)}`;
-}
+export const faultIn = ({ repair, cluster }: Incident, clusters: number): string =>
+  `${repair} in ${clusters > 1 ? `${clusters} clusters` : describeCluster(cluster)}`;
 
 export const linkTo = (publicUrl: string | undefined, fingerprint: string): string | undefined =>
   publicUrl && `${publicUrl}/faults/${fingerprint}`;

@@ -15,6 +15,7 @@ import type { ClusterPorts, CorePorts, Page, Range } from '../ports';
 import { incidentViewSchema, viewOf } from '../queries/view';
 import { accessTo, type Viewer, visibleIn } from '../queries/visibility';
 import { isIndexed } from '../store/backfills';
+import { everyItem } from '../store/every-item';
 import { filteredPage, inOrderOfId, inOrderOfIndex } from '../store/pages';
 import { LISTING_INDEX } from '../timeline/listing';
 import { withLiveRepairs } from './in-place';
@@ -127,11 +128,7 @@ export async function patchPage(
 /** The ids of the runs that the inventory has for a cluster. */
 export async function knownRunsIn(ports: CorePorts, cluster: string): Promise<string[]> {
   const ids: string[] = [];
-  let after: string | undefined;
-  do {
-    const { items, next } = await incidentsWithPatches(ports, { cluster }, { after, limit: 200 });
-    ids.push(...items.flatMap(({ runs }) => runs.filter(isApplied).map(({ id }) => id)));
-    after = next;
-  } while (after);
+  for await (const { runs } of everyItem((after) => incidentsWithPatches(ports, { cluster }, { after, limit: 200 })))
+    ids.push(...runs.filter(isApplied).map(({ id }) => id));
   return ids;
 }

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { digest } from '../../util/text';
-import { whyForbidden } from '../addresses';
+import { urlSchema } from '../addresses';
 import type { Repository } from '../forge';
 
 const PUBLIC_URLS = { github: 'https://github.com', gitlab: 'https://gitlab.com' };
@@ -11,15 +11,7 @@ const stepsOf = (path: string): string[] => path.replace(/^\.(?:\/|$)|\/$/g, '')
 /** The fields of an entry under `git`, apart from its match. */
 export const destinationFields = {
   provider: z.enum(['github', 'gitlab', 'gitea', 'forgejo']),
-  url: z
-    .string()
-    .max(300)
-    .superRefine((url, context) => {
-      const why = whyForbidden(url, 'service');
-      if (why) context.addIssue(why);
-    })
-    .optional()
-    .describe("The forge's own address. GitHub and GitLab need none"),
+  url: urlSchema('service', 300).optional().describe("The forge's own address. GitHub and GitLab need none"),
   repository: z
     .string()
     .max(300)

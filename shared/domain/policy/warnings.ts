@@ -35,10 +35,8 @@ function whyNeverMatches(match: RouteMatch, fleet: Fleet): string | undefined {
   if (namespace) return `can never match, because no namespace can be named "${namespace}"`;
   const name = firstUnlike(/^[a-z0-9.*-]+$/, [match.name]);
   if (name) return `can never match, because no Secret or ServiceAccount can be named "${name}"`;
-  const odd = firstUnlike(
-    /^[\w.*-]*$/,
-    [match.clusterLabels, match.namespaceLabels].flatMap((each) => Object.values(each ?? {})),
-  );
+  const labels = [match.clusterLabels ?? {}, match.namespaceLabels ?? {}];
+  const odd = firstUnlike(/^[\w.*-]*$/, labels.flatMap(Object.values));
   if (odd) return `can never match, because no label can have the value "${odd}". The only wildcard is *`;
   if (isAboutGrants(match) && !matchesAny(match.repair, 'rbac'))
     return 'can never match, because only the repair rbac has verbs, resources and a scope';
@@ -47,10 +45,7 @@ function whyNeverMatches(match: RouteMatch, fleet: Fleet): string | undefined {
   const misspelt = [match.resources ?? []].flat().find((resource) => NOT_RESOURCES.some((form) => form.test(resource)));
   if (misspelt)
     return `names the resource "${misspelt}". RBAC names resources in the plural, in full and with no version, such as secrets or deployments.apps`;
-  const label = firstUnlike(
-    /^[\w./-]+$/,
-    [match.clusterLabels, match.namespaceLabels].map((each) => Object.keys(each ?? {})),
-  );
+  const label = firstUnlike(/^[\w./-]+$/, labels.flatMap(Object.keys));
   if (label !== undefined) return `can never match, because no label can be named "${label}"`;
   return fleet.length > 0 && !fleet.some((each) => matchesCluster(match, each))
     ? 'matches no registered cluster. Check its cluster and clusterLabels'

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { earliest, MINUTE } from '../../util/time';
 import type { CorePorts, Due, Key, Page, Range, Row } from '../ports';
 import { type Definition, decode, type Envelope, effectsOf, encode, formatOf, TooNew } from './definition';
+import { everyItem } from './every-item';
 import { sendWakeUps, wakeUpsFor } from './wake-ups';
 
 const MAX_ATTEMPTS = 30;
@@ -29,6 +30,8 @@ export interface Collection<T> {
     change: (current: T | undefined) => R,
     loaded?: Loaded<T>,
   ): Promise<R>;
+  /** Like `update`, for some fields of a record that exists. If `change` gives none, nothing is written. */
+  amend(ports: CorePorts, id: string, change: (current: T) => Partial<T> | false | undefined): Promise<T | undefined>;
   /** False if the id is taken. */
   create(ports: CorePorts, id: string, record: T): Promise<boolean>;
   /** Stores a row in today's format with its index entries, or deletes it if it has expired. Its content stays. */
@@ -50,12 +53,6 @@ export function collection<T extends object>(name: string, definition: Definitio
 
   const open = (ports: CorePorts, row: Row): T | undefined => unlessExpired(ports, decode(definition, row));
 
-  function opened(ports: CorePorts, row: Row | undefined): Loaded<T> {
-    const record = row && decode(definition, row);
-    if (row && !record) throw new TooNew(name, row.id);
-    return { row, record: unlessExpired(ports, record) };
-  }
-
   async function write(ports: CorePorts, id: string, record: T | undefined, row?: Row): Promise<boolean> {
     const key = { collection: name, id };
     const before = row && decode(definition, row);
@@ -65,8 +62,8 @@ export function collection<T extends object>(name: string, definition: Definitio
       value: { format: 1, record: { collection: name } },
       expiresAt,
     });
-    if (record) effects.push(...(definition.counterIncrements?.(before, record) ?? []));
     if (!record) return !row || ports.store.remove(key, row.version, effects);
+    effects.push(...(definition.counterIncrements?.(before, record) ?? []));
     const stored = { ...key, value: encode(definition, record), due, expiresAt };
     if (!(await ports.store.put(stored, row?.version, effects))) return false;
     await sendWakeUps(ports, wakeUpsFor(key, before && scheduleOf(before).due, due, ports.now()));
@@ -75,7 +72,12 @@ export function collection<T extends object>(name: string, definition: Definitio
 
   const self: Collection<T> = {
     name,
-    load: async (ports, id) => opened(ports, await ports.store.get({ collection: name, id })),
+    async load(ports, id) {
+      const row = await ports.store.get({ collection: name, id });
+      const record = row && decode(definition, row);
+      if (row && !record) throw new TooNew(name, id);
+      return { row, record: unlessExpired(ports, record) };
+    },
     get: async (ports, id) => (await self.load(ports, id)).record,
     async getMany(ports, ids) {
       const rows = ids.length > 0 ? await ports.store.getMany(name, [...new Set(ids)]) : [];
@@ -91,6 +93,11 @@ export function collection<T extends object>(name: string, definition: Definitio
       }
       throw new Error(`${name}/${id} is being written too often to update`);
     },
+    amend: (ports, id, change) =>
+      self.update(ports, id, (current) => {
+        const fields = current && change(current);
+        return current && fields ? { ...current, ...fields } : current;
+      }),
     create: (ports, id, record) => write(ports, id, record),
     // If another writer comes first, its write has done the same.
     async refresh(ports, row) {
@@ -103,14 +110,7 @@ export function collection<T extends object>(name: string, definition: Definitio
       const { items, next } = await ports.store.list(name, range);
       return { items: items.flatMap((row) => open(ports, row) ?? []), next };
     },
-    async *all(ports, prefix, pageSize = PAGE) {
-      let after: string | undefined;
-      do {
-        const { items, next } = await self.page(ports, { prefix, after, limit: pageSize });
-        yield* items;
-        after = next;
-      } while (after);
-    },
+    all: (ports, prefix, limit = PAGE) => everyItem((after) => self.page(ports, { prefix, after, limit })),
   };
   return self;
 }

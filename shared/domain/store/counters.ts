@@ -1,5 +1,7 @@
+import { collect } from '../../engine/kube';
 import { digest } from '../../util/text';
 import type { CorePorts, Effect, Row } from '../ports';
+import { everyItem } from './every-item';
 
 export const COUNTERS = 'incident-counts';
 
@@ -28,16 +30,8 @@ export function sumOf(parts: Pick<Row, 'counts'>[]): Buckets {
   return sums;
 }
 
-export async function partsUnder(ports: CorePorts, prefix: string, from?: string): Promise<Row[]> {
-  const parts: Row[] = [];
-  let after = from;
-  do {
-    const { items, next } = await ports.store.list(COUNTERS, { prefix, after, limit: 2000 });
-    parts.push(...items);
-    after = next;
-  } while (after);
-  return parts;
-}
+export const partsUnder = (ports: CorePorts, prefix: string, from?: string): Promise<Row[]> =>
+  collect(everyItem((after = from) => ports.store.list(COUNTERS, { prefix, after, limit: 2000 })));
 
 export const sumUnder = async (ports: CorePorts, prefix: string): Promise<Buckets> =>
   sumOf(await partsUnder(ports, prefix));

@@ -41,12 +41,8 @@ export const inOrderOfIndex =
       id: key.slice(key.lastIndexOf('/') + 1),
       collection: (value as { record: Pick<Key, 'collection'> }).record.collection,
     }));
-    const reads = [...new Set(entries.map(({ collection }) => collection))].map((collection) =>
-      read(
-        collection,
-        entries.filter((each) => each.collection === collection).map(({ id }) => id),
-      ),
-    );
+    const idsIn = (name: string): string[] => entries.filter((each) => each.collection === name).map(({ id }) => id);
+    const reads = [...new Set(entries.map(({ collection }) => collection))].map((name) => read(name, idsIn(name)));
     const found = new Map((await Promise.all(reads)).flatMap((each) => [...each]));
     return {
       items: entries.map(({ cursor, id }) => ({ cursor, record: found.get(id)?.record })),

@@ -68,16 +68,8 @@ export function newTimeline(now: number): Timeline {
   return { state: 'open', reason, since: now, revision: 0, history, announced: 0 };
 }
 
-export function timelineOf({
-  state,
-  reason,
-  since,
-  revision,
-  history,
-  announced,
-  notified,
-  channel,
-}: Timeline): Timeline {
+export function timelineOf(record: Timeline): Timeline {
+  const { state, reason, since, revision, history, announced, notified, channel } = record;
   return { state, reason, since, revision, history, announced, notified, channel };
 }
 

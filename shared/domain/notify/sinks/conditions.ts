@@ -1,5 +1,5 @@
 import { isUnfinished } from '../../../engine/steps/run';
-import { cut, some } from '../../../util/text';
+import { cut } from '../../../util/text';
 import { DAY, HOUR } from '../../../util/time';
 import { descriptionOf } from '../../incident/description';
 import type { Incident } from '../../incident/incident';
@@ -7,7 +7,7 @@ import { queueOf } from '../../incident/parts/consent';
 import type { Sink } from '../../policy/sinks';
 import { describeReason, type Reason } from '../../timeline/reasons';
 import { type Change, isClosed, type State } from '../../timeline/timeline';
-import { describeCluster, faultIn, HEADINGS } from '../headings';
+import { describeClusters, faultIn, HEADINGS } from '../headings';
 import { typeOf } from './send';
 import type { Page } from './sink-type';
 
@@ -57,13 +57,8 @@ export function causeOf(sink: Sink, incident: Incident, now: number): Cause | un
 export function causeIn(sink: Sink, incident: Incident, change: Change): Cause | undefined {
   const { from, to, reason, at: since } = change;
   if (isQuiet(incident)) return undefined;
-  if (isAlarm(change))
-    return {
-      incident,
-      condition: to === 'repairing' ? (incident.activeRun.alarm ?? 'stalled') : 'alarm',
-      reason,
-      since,
-    };
+  const alarm = to === 'repairing' ? (incident.activeRun.alarm ?? 'stalled') : 'alarm';
+  if (isAlarm(change)) return { incident, condition: alarm, reason, since };
   const isNews = from !== to && statesOf(sink).includes(to) && (to !== 'resolved' || incident.notified);
   return isNews ? { incident, condition: to, reason, since } : undefined;
 }
@@ -84,10 +79,7 @@ export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
     summary: cut(summary, MAX_TEXT),
     reason: cut(describeReason(lead.reason), MAX_TEXT),
     advice: advice && !isClosed(lead.incident) ? cut(advice, MAX_TEXT) : undefined,
-    clusters: some(
-      ordered.map(({ incident: { cluster } }) => describeCluster(cluster)),
-      12,
-    ),
+    clusters: describeClusters(ordered.map(({ incident }) => incident)),
     command: `fleetmend incident show ${fingerprint}`,
   };
 }

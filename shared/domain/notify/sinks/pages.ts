@@ -128,16 +128,9 @@ export async function reviewPage(
   const messages = pages.map((content) => ({ id: randomId(), at: now, content }));
   const repeatAt = (standing?.sentAt ?? 0) + (typeOf(sink).paging?.repeatMs ?? Infinity);
   const nextAt = standing && Math.min(now + REVIEW_EVERY, repeatAt > now ? repeatAt : now + MINUTE);
-  return save((current) =>
-    changed(
-      current,
-      {
-        standing,
-        pending: [...current.pending, ...messages],
-        sighting: before.sighting ? undefined : current.sighting,
-        reviewAt: current.reviewAt === ifCutOff ? nextAt : current.reviewAt,
-      },
-      now,
-    ),
-  );
+  return save((current) => {
+    const sighting = before.sighting ? undefined : current.sighting;
+    const reviewAt = current.reviewAt === ifCutOff ? nextAt : current.reviewAt;
+    return changed(current, { standing, pending: [...current.pending, ...messages], sighting, reviewAt }, now);
+  });
 }

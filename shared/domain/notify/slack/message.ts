@@ -11,7 +11,7 @@ import type { ChatMessage } from '../../ports';
 import { MAX_GROUP } from '../../rollouts/rollouts';
 import { describeReason } from '../../timeline/reasons';
 import { isClosed } from '../../timeline/timeline';
-import { describeCluster, faultIn, HEADINGS, linkTo } from '../headings';
+import { describeClusters, faultIn, HEADINGS, linkTo } from '../headings';
 import type { Scope } from './threads';
 
 const SECTION_LIMIT = 3000;
@@ -50,7 +50,8 @@ const shownPlans = (members: Incident[]): Incident[][] =>
   byPlan(byUrgency(members).filter(({ plan, state }) => plan && state !== 'resolved')).slice(0, MAX_PLANS);
 
 /** The incidents that a button acts on, and the seal that binds a press to them as they are now. */
-export function offerOf(verb: Verb, members: Incident[]): { incidents: Incident[]; seal: string } {
+export function offerOf(verb: Verb | 'pull-request', members: Incident[]): { incidents: Incident[]; seal: string } {
+  if (verb === 'pull-request') return pullRequestOfferOf(members);
   const able = (verb === 'approve' ? shownPlans(members).flat() : members).filter(
     (member) => isOffered(verb, member) && !whyNotInGroup(verb, member) && !(verb === 'approve' && queueOf(member)),
   );
@@ -61,29 +62,27 @@ export function offerOf(verb: Verb, members: Incident[]): { incidents: Incident[
 }
 
 /** The same for the button that asks for a pull request. */
-export function pullRequestOfferOf(members: Incident[]): { incidents: Incident[]; seal: string } {
+function pullRequestOfferOf(members: Incident[]): { incidents: Incident[]; seal: string } {
   const incidents = members
     .filter((each) => !isInGit(each) && !whyNoPullRequest(each) && rejectionsOfFix(each).length === 0)
     .slice(0, MAX_GROUP);
   return { incidents, seal: digest(incidents.map(({ id, plan }) => [id, plan?.hash]).sort(), 20) };
 }
 
+const richText = (...parts: object[]): object => ({ type: 'rich_text', elements: parts });
+const line = (...elements: object[]): object => ({ type: 'rich_text_section', elements });
+const preformatted = (text: string): object =>
+  richText({ type: 'rich_text_preformatted', elements: [{ type: 'text', text }] });
+
 function pullRequestLinks(members: Incident[]): object[] {
   const links = distinct(members.flatMap(({ pullRequest: { state, url } = {} }) => (url ? { state, url } : [])));
-  const lines = links.slice(0, MAX_PLANS).map(({ state, url }) => ({
-    type: 'rich_text_section',
-    elements: [
-      { type: 'text', text: `Pull request, ${state}: ` },
-      { type: 'link', url },
-    ],
-  }));
-  return lines.length > 0 ? [{ type: 'rich_text', elements: lines }] : [];
+  const lines = links
+    .slice(0, MAX_PLANS)
+    .map(({ state, url }) => line({ type: 'text', text: `Pull request, ${state}: ` }, { type: 'link', url }));
+  return lines.length > 0 ? [richText(...lines)] : [];
 }
 
-const consoleLink = (url: string): object => ({
-  type: 'rich_text',
-  elements: [{ type: 'rich_text_section', elements: [{ type: 'link', url, text: 'Open in the console' }] }],
-});
+const consoleLink = (url: string): object => richText(line({ type: 'link', url, text: 'Open in the console' }));
 
 /** The buttons and links that not every message has. */
 interface Offers {
@@ -92,46 +91,41 @@ interface Offers {
   publicUrl?: string;
 }
 
-function buttons(members: Incident[], { fingerprint, channel, from }: Scope, offers: Offers): object[] {
-  const confirm = (title: string, text: string): object => ({
-    title: plainText(title),
-    text: plainText(text),
-    confirm: plainText(title),
-    deny: plainText('Cancel'),
-  });
-  const offered = [...VERBS, ...(offers.pullRequest ? (['pull-request'] as const) : [])].flatMap((verb) => {
-    const { incidents, seal } = verb === 'pull-request' ? pullRequestOfferOf(members) : offerOf(verb, members);
-    if (incidents.length === 0) return [];
-    const name = {
-      approve: 'Approve',
-      reject: 'Reject',
-      undo: 'Undo',
-      cancel: 'Cancel',
-      'pull-request': 'Open a pull request',
-    }[verb];
-    return {
-      type: 'button',
-      action_id: verb,
-      text: plainText(incidents.length > 1 ? `${name} for ${incidents.length} clusters` : name),
-      value: JSON.stringify({ version: 1, fingerprint, channel, from, seal }),
-      ...(verb === 'approve' && { style: 'primary' }),
-      ...(verb === 'undo' && {
-        confirm: confirm(
-          'Undo',
-          'Every repair of this fault is taken back, earlier ones too, and the fault will return.',
-        ),
-      }),
-    };
-  });
-  const pause = {
-    type: 'button',
-    action_id: 'pause',
-    text: plainText('Pause all repairs'),
-    value: JSON.stringify({ version: 1, fingerprint, channel, from, seal: '' }),
+const confirm = (title: string, text: string): object => ({
+  title: plainText(title),
+  text: plainText(text),
+  confirm: plainText(title),
+  deny: plainText('Cancel'),
+});
+
+const BUTTONS = {
+  approve: { label: 'Approve', style: 'primary' },
+  reject: { label: 'Reject' },
+  undo: {
+    label: 'Undo',
+    confirm: confirm('Undo', 'Every repair of this fault is taken back, earlier ones too, and the fault will return.'),
+  },
+  cancel: { label: 'Cancel' },
+  'pull-request': { label: 'Open a pull request' },
+  pause: {
+    label: 'Pause all repairs',
     style: 'danger',
     confirm: confirm('Pause', 'No new repair starts in any cluster until someone runs "fleetmend resume".'),
-  };
-  return !offers.pause || members.every(({ state }) => state === 'resolved') ? offered : [...offered, pause];
+  },
+};
+
+function buttons(members: Incident[], { fingerprint, channel, from }: Scope, offers: Offers): object[] {
+  function button(action: keyof typeof BUTTONS, seal = '', clusters = 1): object {
+    const { label, ...options } = BUTTONS[action];
+    const text = plainText(clusters > 1 ? `${label} for ${clusters} clusters` : label);
+    const value = JSON.stringify({ version: 1, fingerprint, channel, from, seal });
+    return { type: 'button', action_id: action, text, value, ...options };
+  }
+  const offered = [...VERBS, ...(offers.pullRequest ? (['pull-request'] as const) : [])].flatMap((verb) => {
+    const { incidents, seal } = offerOf(verb, members);
+    return incidents.length > 0 ? button(verb, seal, incidents.length) : [];
+  });
+  return !offers.pause || members.every(({ state }) => state === 'resolved') ? offered : [...offered, button('pause')];
 }
 
 /** Only where a plan holds more than was denied. */
@@ -161,14 +155,9 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
 
   const where = HEADINGS.flatMap(([state]) => {
     const those = ordered.filter((member) => member.state === state);
-    const why = those[0] ? describeReason(those[0].reason) : '';
-    const reason = why === summary ? '' : cut(why, 400);
-    return those.length > 0
-      ? `${state} in ${some(
-          those.map(({ cluster }) => describeCluster(cluster)),
-          12,
-        )}. ${reason}`.trim()
-      : [];
+    if (!those[0]) return [];
+    const why = describeReason(those[0].reason);
+    return `${state} in ${describeClusters(those)}. ${why === summary ? '' : cut(why, 400)}`.trim();
   });
   const plans = shownPlans(members).flatMap((same, _, all) => {
     const [first] = same as [Incident];
@@ -184,20 +173,7 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
   const lasting = fix &&
     !isFixedByOthers(lead) && [
       section(`Lasting fix${owner ? `, in the ${owner}` : ''}: ${fix.note}`),
-      {
-        type: 'rich_text',
-        elements: [
-          {
-            type: 'rich_text_preformatted',
-            elements: [
-              {
-                type: 'text',
-                text: wholeOrNothing(yamlOf(fix), Math.min(sectionLimit, 1500), lead),
-              },
-            ],
-          },
-        ],
-      },
+      preformatted(wholeOrNothing(yamlOf(fix), Math.min(sectionLimit, 1500), lead)),
     ];
   const rejections = ordered.flatMap((member) => {
     const why = isOffered('approve', member) && whyNotInGroup('approve', member);

@@ -18,7 +18,7 @@ import { decideGroup, startRollout } from '../../rollouts/group-decisions';
 import type { Rollout } from '../../rollouts/rollouts';
 import { collection } from '../../store/collection';
 import { describeReason } from '../../timeline/reasons';
-import { offerOf, pullRequestOfferOf } from './message';
+import { offerOf } from './message';
 import { membersAmong } from './threads';
 
 const SIGNATURE_LIFETIME = 5 * MINUTE;
@@ -57,10 +57,8 @@ export function isSignedBySlack(
   now: number,
 ): boolean {
   if (!/^\d{1,12}$/.test(timestamp) || Math.abs(now - Number(timestamp) * SECOND) > SIGNATURE_LIFETIME) return false;
-  return sameSecret(
-    signature,
-    `v0=${createHmac('sha256', secret).update(`v0:${timestamp}:`).update(body).digest('hex')}`,
-  );
+  const expected = createHmac('sha256', secret).update(`v0:${timestamp}:`).update(body).digest('hex');
+  return sameSecret(signature, `v0=${expected}`);
 }
 
 function buttonOf(value: string): z.infer<typeof valueSchema> {
@@ -120,7 +118,7 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
   const [members, access] = [membersAmong(group, scope), await accessTo(ports, caller, group)];
   const isTheirs = (each: Incident): boolean =>
     (verb === 'pull-request' ? access.verdictOnFix(each) : access.verdict(each, 'approve')) === 'allowed';
-  const offer = verb === 'pull-request' ? pullRequestOfferOf(members) : offerOf(verb, members);
+  const offer = offerOf(verb, members);
   const [own, chosen] = [members.filter(isTheirs), offer.incidents.filter(isTheirs)];
   if (caller.scopes.length === 0 && (own.length === 0 || (chosen.length === 0 && offer.incidents.length > 0)))
     throw new Problem(403, `This is not your team's to decide. ${NOT_THE_TEAMS}`);

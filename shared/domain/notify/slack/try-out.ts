@@ -18,10 +18,10 @@ export async function retryHeldBack(ports: SlackPorts): Promise<void> {
     for (const incident of await membersOf(ports, thread))
       await queueForSlack(ports, incident, incident.history.slice(-1));
     await clear(ports, alertOf(channel), 'A test message got through.');
-    await threads.update(
-      ports,
-      threadId(fingerprint, channel),
-      (current) => current && { ...current, dueAt: ports.now(), notBefore: 0, failures: 1 },
-    );
+    await threads.amend(ports, threadId(fingerprint, channel), () => ({
+      dueAt: ports.now(),
+      notBefore: 0,
+      failures: 1,
+    }));
   }
 }
