@@ -47,8 +47,6 @@ export async function agentOfToken(ports: CorePorts, token: string): Promise<Age
   throw new Problem(401, 'This is not the agent token of a registered cluster.');
 }
 
-export const changeAgent = agents.amend;
-
 /** Notes why an agent is turned away, for its cluster's alert, and gives the error to answer it with. */
 export async function refuseAgent(ports: CorePorts, { cluster }: Agent, refusal: string): Promise<Problem> {
   await agents.amend(ports, cluster, (agent) => agent.refusal !== refusal && { refusal });

@@ -11,6 +11,7 @@ import { matchesAny } from '../policy/match';
 import type { CorePorts, Page, Range } from '../ports';
 import { isIndexed } from '../store/backfills';
 import type { Loaded } from '../store/collection';
+import { everyItem } from '../store/every-item';
 import type { Source } from '../store/pages';
 import { filteredPage, inOrderOfId, inOrderOfIndex, merged } from '../store/pages';
 import { byId, byTime, idIn, LISTING_INDEX, timeCursorOf } from '../timeline/listing';
@@ -158,14 +159,8 @@ export async function incidentPage(
 }
 
 /** All that a filter wants, and those that policy ignores too. */
-export async function* allIncidents(ports: CorePorts, filter: Filter): AsyncGenerator<Incident> {
-  let after: string | undefined;
-  do {
-    const { items, next } = await incidentPage(ports, { ...filter, ignored: true }, { after, limit: 500 });
-    yield* items;
-    after = next;
-  } while (after);
-}
+export const allIncidents = (ports: CorePorts, filter: Filter): AsyncGenerator<Incident> =>
+  everyItem((after) => incidentPage(ports, { ...filter, ignored: true }, { after, limit: 500 }));
 
 /** One fault's incidents in every cluster, by the cluster's name. */
 export async function groupOf(ports: CorePorts, fingerprint: string): Promise<Incident[]> {

@@ -1,5 +1,5 @@
 import { DAY, MINUTE } from '../../util/time';
-import { changeAgent } from '../fleet/agents';
+import { agents } from '../fleet/agents';
 import type { Incident } from '../incident/incident';
 import type { CorePorts } from '../ports';
 
@@ -12,7 +12,7 @@ const MARGIN = 5 * MINUTE;
 
 async function expectApproval(ports: CorePorts, { state, cluster }: Incident, until: number): Promise<void> {
   if (state !== 'awaiting-approval' || until <= ports.now()) return;
-  await changeAgent(ports, cluster, ({ eagerUntil = 0 }) => eagerUntil < until && { eagerUntil: until + MARGIN });
+  await agents.amend(ports, cluster, ({ eagerUntil = 0 }) => eagerUntil < until && { eagerUntil: until + MARGIN });
 }
 
 /** Call it whenever the next recheck has been set. The faster pace lasts until then, so it ends soon after the wait does. */
