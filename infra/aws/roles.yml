@@ -24,7 +24,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [forwarder-tokens, clusters]
+                    dynamodb:LeadingKeys: [forwarder-tokens, clusters, agents]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
@@ -59,13 +59,13 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [policy, pauses, rejection-index]
+                    dynamodb:LeadingKeys: [policy, pauses, rejection-index, api-tokens, sign-outs, removed-clusters]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [agents, agent-tasks, clusters, health, incidents, rechecks, scans]
+                    dynamodb:LeadingKeys: [agents, agent-tasks, clusters, cluster-names, health, incidents, rechecks, scans]
               - Effect: Allow
                 Action: [dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn
@@ -148,20 +148,20 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [clusters, rollouts]
+                    dynamodb:LeadingKeys: [clusters, rollouts, health, pauses]
               # For the backfill.
               - Effect: Allow
                 Action: [dynamodb:Query, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [audit, audit-index, backfills, health]
+                    dynamodb:LeadingKeys: [audit, audit-index, backfills, health, cluster-names]
               - Effect: Allow
                 Action: [dynamodb:GetItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [policy, pauses]
+                    dynamodb:LeadingKeys: [policy, pauses, api-tokens, sign-outs]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
@@ -264,7 +264,7 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
-                      [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions, scans]
+                      [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions, sign-outs, scans]
               - *readClusters
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]
