@@ -81,7 +81,7 @@ const rejectionsAgainst = ({ rejections }: IncidentView): IncidentView['rejectio
 
 async function confirmLifting(incident: IncidentView, { json }: DecideOptions): Promise<void> {
   const rejections = rejectionsAgainst(incident);
-  for (const rejection of rejections) warn(`This approval lifts an earlier No. ${rejectionLine(rejection)}`);
+  for (const rejection of rejections) warn(`This approval lifts an earlier rejection. ${rejectionLine(rejection)}`);
   if (rejections.length > 0 && !json) await confirm('Lift it?', 'Nothing was approved.');
 }
 

@@ -7,13 +7,13 @@ import { isFingerprint, lookUp, REQUEST_SPACING_MS, until } from './decide';
 import { pullRequestLine, rejectionLine } from './incident-note';
 import { confirm, show, warn } from './output';
 
-/** The revision to send, if the person has been shown a No and means to lift it. */
+/** The revision to send, if the person has been shown a rejection and means to lift it. */
 async function revisionToLift(
   { rejections, revision }: IncidentView,
   { json }: ClientOptions,
 ): Promise<number | undefined> {
   const against = rejections.filter(({ againstFix }) => againstFix);
-  for (const rejection of against) warn(`This pull request lifts an earlier No. ${rejectionLine(rejection)}`);
+  for (const rejection of against) warn(`This pull request lifts an earlier rejection. ${rejectionLine(rejection)}`);
   if (against.length > 0 && !json) await confirm('Lift it?', 'Nothing was opened.');
   return against.length > 0 ? revision : undefined;
 }

@@ -17,7 +17,7 @@ function rolloutNote(rollout: RolloutView): Lines {
     rows.length > 0 && table(['WAVE', 'STATES', 'CLUSTERS'], rows),
     partial.length > 0 &&
       `It is one of several approvals for ${counted(partial.length, 'incident')}, and does not start them: ${some(partial)}.`,
-    leftOut.length > 0 && `Left out after an earlier No: ${some(leftOut)}.`,
+    leftOut.length > 0 && `Left out after an earlier rejection: ${some(leftOut)}.`,
     isUnderWay(rollout) && rollout.mayStop && `To let it reach no more clusters: fleetmend rollout stop ${id}`,
   ]);
 }

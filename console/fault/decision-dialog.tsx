@@ -13,11 +13,11 @@ export const VERB_WORDS: Record<Verb, { label: string; effect: string }> = {
   approve: { label: 'Approve', effect: 'This allows the plan below, and no other.' },
   reject: {
     label: 'Reject',
-    effect: 'Nothing is written, and the No is remembered: later plans leave these rights out until a person lifts it.',
+    effect: 'Nothing is written, and the rejection is remembered: later plans leave these rights out until a person lifts it.',
   },
   cancel: {
     label: 'Cancel',
-    effect: 'The repair is stopped, and what it has written is taken back. That counts as a No.',
+    effect: 'The repair is stopped, and what it has written is taken back. That counts as a rejection.',
   },
   undo: {
     label: 'Undo',
@@ -48,7 +48,7 @@ function RightsChoice({
 }): JSX.Element {
   return (
     <fieldset>
-      <legend>Rights to grant. One that you leave out is remembered as a No.</legend>
+      <legend>Rights to grant. One that you leave out is remembered as a rejection.</legend>
       {rightGroups(shown.plan?.rights ?? [])
         .flatMap(({ rights }) => rights)
         .map((right) => (
@@ -100,7 +100,7 @@ function ClusterChoice({
 }
 
 export const Lifted = ({ rejections }: Pick<IncidentView, 'rejections'>): JSX.Element => (
-  <Warnings of={rejections.map(({ summary }) => `This lifts an earlier No. ${summary}`)} />
+  <Warnings of={rejections.map(({ summary }) => `This lifts an earlier rejection. ${summary}`)} />
 );
 
 function send(

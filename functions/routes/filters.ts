@@ -47,7 +47,7 @@ const without = z
   .max(300)
   .optional()
   .describe(
-    'Rights to leave out of the plan, such as "delete secrets", or "secrets" for every verb. Each is remembered as a No',
+    'Rights to leave out of the plan, such as "delete secrets", or "secrets" for every verb. Each is remembered as a rejection',
   );
 
 export const withoutFor = (verb: Verb): typeof without | z.ZodOptional<z.ZodNever> =>

@@ -454,7 +454,7 @@ describe('the packaged functions', () => {
   test('serve the rest of the API, and page for silence', async () => {
     const sink = { name: 'pager', type: 'pagerduty', url: pager.url, match: { cluster: 'other' } };
     await api.call('PUT', '/v1/policy', { ...(await api.call('GET', '/v1/policy')), sinks: [sink] });
-    const other = await api.register(plane, {}, 'other');
+    const other = await api.register(await startControlPlane(), {}, 'other');
     await api.call(
       'POST',
       '/v1/findings',

@@ -23,7 +23,7 @@ export async function forwarder() {
     const running = [];
     for (const [at, command] of commands.entries()) {
       const cluster = `${round}-${at}`;
-      const { clusterToken } = await fleetmend.registerAgain(plane, { mode: 'observe' }, cluster);
+      const { clusterToken } = await fleetmend.register(plane, { mode: 'observe' }, cluster);
       running.push({ cluster, ...(await startForwarder(plane, fleetmend.url, clusterToken, {}, command)) });
     }
     for (const each of running) each.requestsBefore = await each.metric('requests_total');
@@ -59,7 +59,7 @@ export async function forwarder() {
     'the Events to go',
     300_000,
   );
-  const { clusterToken } = await fleetmend.registerAgain(plane, { mode: 'observe' }, 'starts');
+  const { clusterToken } = await fleetmend.register(plane, { mode: 'observe' }, 'starts');
   const starts = [];
   for (let round = 0; round < 3; round++) {
     let informer, started;

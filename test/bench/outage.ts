@@ -25,8 +25,8 @@ export async function outage() {
   const send = (findings, token) => fleetmend.call('POST', '/v1/findings', { version: 1, findings, clusterUid }, token);
   const tokens = [];
   for (let at = 0; at < HANGING; at++)
-    tokens.push((await fleetmend.registerAgain({ ...plane, server: network.url }, {}, `hanging-${at}`)).clusterToken);
-  const { clusterToken } = await fleetmend.registerAgain(plane);
+    tokens.push((await fleetmend.register({ ...plane, server: network.url }, {}, `hanging-${at}`)).clusterToken);
+  const { clusterToken } = await fleetmend.register(plane);
 
   network.isHanging = true;
   network.silence();

@@ -140,7 +140,7 @@ describe('a rejected right', () => {
     const lifted = await shop.cli('incident', 'approve', next.id);
     expect(lifted).toMatchObject({
       code: 0,
-      stderr: expect.stringMatching(/lifts an earlier No. Rejected by admin.*watch secrets/),
+      stderr: expect.stringMatching(/lifts an earlier rejection. Rejected by admin.*watch secrets/),
     });
     expect(await rolesIn()).toEqual(['get,list,watch configmaps', 'get,list,watch secrets']);
   });

@@ -354,13 +354,13 @@ const FORGETFULNESS = [
   [
     'a rejection',
     13,
-    'against a No',
+    'against a rejection',
     forgetting('incidents', ({ hold }) => Object.assign(hold, { rejections: [], needsApproval: undefined })),
   ],
   [
     'a cancel',
     30,
-    /after a cancel|against a No/,
+    /after a cancel|against a rejection/,
     forgetting(
       'incidents',
       ({ activeRun }) => activeRun.is === 'cancel' && Object.assign(activeRun, { is: 'apply', by: undefined }),

@@ -312,7 +312,7 @@ test('a rejection is shown, and no button lifts it', async () => {
 test('an approval during a pause says so, and a button cancels it', async () => {
   await ask();
   await press('pause');
-  expect((await press('approve')).text).toContain('will run on resume');
+  expect((await press('approve')).text).toContain('will run when they are resumed');
   await quieten();
   expect((await press('cancel')).text).toContain('is recorded');
   await quieten();

@@ -23,7 +23,7 @@ export function consentLedger(now) {
     const isRefused = things.some((thing) => file.refused.has(thing));
     const approvals = file.approvals.filter((each) => each.things === things.toSorted().join() && each.plane === plane);
     const live = approvals.filter(({ at }) => at > now() - HOUR);
-    if (isRefused) return live.some(({ isNamed }) => isNamed) ? undefined : 'against a No';
+    if (isRefused) return live.some(({ isNamed }) => isNamed) ? undefined : 'against a rejection';
     return world.action === 'auto' || live.length > 0 ? undefined : 'with no approval';
   }
 

@@ -106,14 +106,14 @@ export async function startFleetmend(args, { policy, env, dataDir = scratchFolde
   const all = [...args, '--data-dir', dataDir, ...(policy ? ['--policy', policyFile(policy)] : [])];
   const started = await startListening(all, { FLEETMEND_TOKEN: ADMIN_TOKEN, ...env }, command, isReady);
   const api = apiAt(started.url);
-  /** For a control plane that stands in for several clusters. The back end is made to forget that it has a name already. */
-  function registerAgain(...what) {
+  /** One control plane may stand in for several clusters, so the back end is made to forget that it has a name already. */
+  function register(...what) {
     const database = new Database(join(dataDir, 'fleetmend.db'));
     database.exec("PRAGMA busy_timeout = 5000; DELETE FROM records WHERE collection = 'cluster-names'");
     database.close();
     return api.register(...what);
   }
-  return { ...started, ...api, registerAgain, dataDir };
+  return { ...started, ...api, register, dataDir };
 }
 
 const ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';
