@@ -5,10 +5,11 @@ import { describeRef, type Kube } from '../shared/engine/kube';
 import type { QuestionOf } from '../shared/engine/protocol/questions';
 import { repairNamed, subjectOf } from '../shared/engine/repairs/registry';
 import type { Evidence, Subject } from '../shared/engine/repairs/repair';
-import { kindOf } from '../shared/engine/steps/plan';
+import { kindOf, refOfStep } from '../shared/engine/steps/plan';
 import { preflight } from '../shared/engine/steps/preflight';
 import { factSchema, originSchema } from '../shared/findings/schema';
 import { canonical } from '../shared/util/text';
+import { naming } from '../shared/util/words';
 import { type Limits, toChange, whyBeyond } from './limits';
 
 type Request = QuestionOf<'inspect'>['request'];
@@ -58,7 +59,15 @@ export async function inspectWithin(limits: Limits, request: Request, kube: Kube
   }
   if (!request.rehearse) return outcome;
   const advice = whyBeyond(limits, subject, plan.steps);
-  if (advice) return { ...described, verdict: 'diagnosis', advice };
+  if (advice)
+    return {
+      ...described,
+      verdict: 'diagnosis',
+      advice: naming(
+        plan.steps.map((step) => refOfStep(step).namespace),
+        advice,
+      ),
+    };
   if (!(await preflight(plan, kube, true))) return outcome;
   // The engine turns the refusal into advice.
   const refused = await look(sources, true);

@@ -5,6 +5,7 @@ import { renew, upkeepOf } from '../shared/engine/patches/renew';
 import { retire } from '../shared/engine/patches/retire';
 import type { JournalEntry, ResultOf } from '../shared/engine/protocol/messages';
 import type { QuestionOf, RunRef } from '../shared/engine/protocol/questions';
+import { namespacesOfPlan } from '../shared/engine/steps/plan';
 import { isUnfinished, type Run } from '../shared/engine/steps/run';
 import {
   expireBackups,
@@ -16,6 +17,7 @@ import {
 import { deletedBy, withdrawn } from '../shared/engine/steps/step-kinds';
 import { canonical, digest } from '../shared/util/text';
 import { SECOND } from '../shared/util/time';
+import { fromOutside, naming } from '../shared/util/words';
 import { provenRun } from './earlier-runs';
 import { inspectWithin, sourcesAmong } from './inspection';
 import type { Hold, Journal, Journals, Stored } from './journals';
@@ -102,6 +104,9 @@ async function journalFor(site: Site, question: RunQuestion): Promise<Stored | u
   return { ...stored, journal: { version: 1, incident, subject, ...progress }, isVoid: !isThere && !stored };
 }
 
+/** The back end marks any other refusal itself, with all that the run touches. */
+const isUpkeep = ({ op }: RunQuestion): boolean => op === 'retire' || op === 'renew';
+
 async function work(
   site: Site,
   question: RunQuestion,
@@ -115,7 +120,7 @@ async function work(
   if (beyond || question.op === 'restore') {
     if (isUnfinished(run)) await restoreDeletedSecret(run, context);
     if (beyond && question.op !== 'restore' && isUnfinished(run)) throw new Error(beyond);
-    return { refusal: beyond };
+    return { refusal: beyond && isUpkeep(question) ? naming(namespacesOfPlan(run.plan), beyond) : beyond };
   }
   if (question.op === 'start') {
     if (isUnfinished(run)) await runPlan(run, context, question.giveUp);
@@ -160,7 +165,8 @@ export async function workOnRun(
     stored = await journalFor(site, question);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return question.op === 'hasWritten' ? { hasWritten: true, settlesInMs: 0 } : { refusal: error.message };
+    if (question.op === 'hasWritten') return { hasWritten: true, settlesInMs: 0 };
+    return { refusal: isUpkeep(question) ? fromOutside(error.message) : error.message };
   }
   if (!stored)
     return question.op === 'hasWritten'

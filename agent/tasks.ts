@@ -109,6 +109,6 @@ export async function doTask(site: Site, send: Send, task: Task, receivedAt: num
     if (error instanceof LeaseLost) return undefined;
     answer = { failure: failureOf(error, site.now()) };
   }
-  await send({ type: 'answer', task: task.id, entries: uplink.entries, ...answer });
+  await send({ type: 'answer', task: task.id, entries: uplink.entries, isMarked: true, ...answer });
   return 'failure' in answer ? answer.failure.kind : 'done';
 }

@@ -11,11 +11,17 @@ export type Words = string | (string | Sentence)[];
 
 /** Stands for every namespace, in text that fleetmend did not write. */
 const ANY_NAMESPACE = '*';
+/** A sentence that names more than this many is taken to name every namespace, so that its mark stays small. */
+export const MAX_NAMED = 100;
 export const WITHHELD = "The details may be about another namespace, so only the fleet's operators are shown them.";
 
 const partsOf = (words: Words | false | undefined): (string | Sentence)[] => [words || []].flat().filter(Boolean);
 
-export const joined = (...parts: (Words | false | undefined)[]): Words => parts.flatMap(partsOf);
+/** It is a plain string unless some part is marked. */
+export function joined(...words: (Words | false | undefined)[]): Words {
+  const parts = words.flatMap(partsOf);
+  return parts.every((part) => typeof part === 'string') ? parts.join(' ') : parts;
+}
 
 export const textOf = (words: Words): string =>
   partsOf(words)
@@ -23,8 +29,10 @@ export const textOf = (words: Words): string =>
     .join(' ');
 
 export function naming(namespaces: (string | undefined)[], text: string): Words {
-  const named = [...new Set(namespaces.filter((each) => each !== undefined))];
-  return named.length > 0 ? [{ text, namespaces: named }] : text;
+  const named = [...new Set(namespaces.flatMap((each) => each || []))];
+  // A subject or an annotation can give any text as a namespace.
+  const isTooMuch = named.length > MAX_NAMED || named.some(({ length }) => length > 63);
+  return named.length > 0 ? [{ text, namespaces: isTooMuch ? [ANY_NAMESPACE] : named }] : text;
 }
 
 /** For an error's message, which may name any namespace. */
@@ -33,10 +41,21 @@ export const fromOutside = (text: string): Words => naming([ANY_NAMESPACE], text
 export const namespacesIn = (words: Words | undefined): string[] =>
   partsOf(words).flatMap((part) => (typeof part === 'string' ? [] : part.namespaces));
 
+/** Takes the incident's own namespaces out of the marks, because whoever may see the incident owns those. */
+export const withoutMarksFor = (own: string[], words: Words): Words =>
+  joined(
+    ...partsOf(words).map((part) =>
+      naming(
+        namespacesIn([part]).filter((each) => !own.includes(each)),
+        textOf([part]),
+      ),
+    ),
+  );
+
 /** Whole sentences are left out, because a blanked name would still tell that something exists. */
 export function readableBy(words: Words, isOwn: (namespace: string) => boolean): Words {
   const kept = partsOf(words).filter((part) => typeof part === 'string' || part.namespaces.every(isOwn));
-  return kept.length > 0 || partsOf(words).length === 0 ? kept : WITHHELD;
+  return kept.length > 0 || partsOf(words).length === 0 ? joined(...kept) : WITHHELD;
 }
 
 /** No more than about `limit` characters of it. */

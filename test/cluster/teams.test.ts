@@ -1,7 +1,13 @@
 import { slackChat } from '../../shared/adapters/http/slack';
 import { startSession } from '../../shared/domain/access/sessions';
+import { withMarkedAnswers } from '../../shared/domain/migrations/agent-answers';
+import { INCIDENT_MIGRATIONS } from '../../shared/domain/migrations/incidents';
+import { redacted } from '../../shared/domain/queries/redaction';
+import { readableBy, textOf, WITHHELD } from '../../shared/util/words';
 import { startControlPlane } from '../lab/control-plane';
 import { apiAt, policyFile } from '../lab/fleetmend';
+import { frontOf } from '../lab/forges/front';
+import { startGitHub } from '../lab/forges/github';
 import { base64 } from '../lab/kube-api';
 import { cleanUp } from '../lab/processes';
 import { BOT_TOKEN, buttonsOf, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
@@ -19,7 +25,7 @@ const TEAMS = [
   },
   { name: 'bank', namespaces: ['bank-*'], groups: ['bank'], scope: 'approve', slack: { approvers: ['U0BANK'] } },
 ];
-let plane, stage, slack, shop, token, namespace, theirs, nobodys;
+let plane, stage, slack, shop, env, token, namespace, theirs, nobodys;
 let rounds = 0;
 
 const policy = (more) => ({
@@ -40,7 +46,9 @@ beforeEach(async () => {
   );
   await stage.account(namespace, 'app');
   slack = await startSlack(() => shop.ports.now());
+  env = {};
   shop = await workshopOn(plane, policy(), {
+    env,
     slack: async () => ({ chat: slackChat(BOT_TOKEN, slack.url), signingSecret: SIGNING_SECRET }),
   });
   ({ token } = await shop.call('POST', '/v1/tokens', { name: 'shop-ci', scopes: ['approve'], team: 'shop' }));
@@ -69,6 +77,13 @@ async function apply(more) {
   await shop.policy(policy(more));
   await shop.settle();
 }
+/** All that the team can read of an incident, on the routes and in its channel. */
+async function readByTeam({ id }, ...more) {
+  const paths = ['incidents', `incidents/${id}`, 'groups', 'audit', 'patches'];
+  const read = await Promise.all(paths.map((path) => shop.call('GET', `/v1/${path}`, undefined, token)));
+  return JSON.stringify([read, more, slack.calls.filter(({ channel }) => channel === 'C0RBAC')]);
+}
+const shownToTeam = ({ id }) => shop.call('GET', `/v1/incidents/${id}`, undefined, token);
 async function press(action, user, message = slack.messages[0]) {
   const { body, headers } = signed(pressOf(message, action, user), { at: shop.ports.now() });
   const { text } = JSON.parse(
@@ -184,6 +199,50 @@ describe('a team', () => {
         'may not list pods',
       ],
       [
+        'with a binding that has the same slip as its own',
+        async () => {
+          for (const each of [namespace, other()])
+            await stage.grant(`${namespace}/app-sa`, each, [rule('', 'pods', 'get list watch')]);
+          await shop.report(denied(), { namespace });
+        },
+        'Correct the subject',
+      ],
+      [
+        'with a binding that a new account would inherit',
+        async () => {
+          await stage.grant(`${namespace}/absent`, other(), [rule('', 'pods', 'get')]);
+          await shop.report({ kind: 'serviceaccount-missing', namespace, name: 'absent' }, { namespace });
+        },
+        'Create ServiceAccount',
+      ],
+      [
+        'with an account that its binding names',
+        () =>
+          shop.report(
+            { kind: 'binding-dangling', namespace, name: 'gone', serviceAccount: `${other()}/app` },
+            { namespace },
+          ),
+        'The binding is gone',
+      ],
+      [
+        'where a denial with no scope is granted too',
+        async () => {
+          for (const each of [namespace, other()])
+            await stage.grant(`${namespace}/app`, each, [rule('', 'pods', 'list')]);
+          const origin = { source: 'logs', kind: 'Pod', name: 'app-1', namespace, serviceAccount: 'app' };
+          await shop.report('Failed to watch *v1.Pod: unknown (get pods)', origin);
+          await shop.settle();
+          const patched = await shop.decide('approve', await shop.only());
+          const [binding] = (await plane.admin.list('RoleBinding', other())).filter(({ metadata }) =>
+            metadata.name.startsWith('fleetmend:'),
+          );
+          await plane.admin.delete('RoleBinding', other(), binding.metadata.name);
+          await shop.settle(MINUTE);
+          expect((await shop.show(patched)).reason).toContain(`deleted or changed RoleBinding ${other()}/`);
+        },
+        'some of its objects',
+      ],
+      [
         'that reported its fault',
         () =>
           shop.report(`secret ${namespace}/gone not found`, {
@@ -209,13 +268,76 @@ describe('a team', () => {
       for (const wait of [0, 3000]) await shop.settle(wait);
       const [{ id }] = await shop.listed(`namespace=${namespace}`);
       expect(JSON.stringify(await shop.show({ id }))).toContain(other());
-      const paths = ['incidents', `incidents/${id}`, 'groups', 'audit', 'patches'];
-      const read = await Promise.all(paths.map((path) => shop.call('GET', `/v1/${path}`, undefined, token)));
       const refusal = await shop.request('POST', `/v1/incidents/${id}/approve`, { planHash: 'other' }, token);
-      const inChannel = slack.calls.filter(({ channel }) => channel === 'C0RBAC');
-      expect(JSON.stringify([read, refusal.body, inChannel])).not.toContain(other());
+      const noPullRequest = await shop.request('POST', `/v1/incidents/${id}/pull-request`, {}, token);
+      expect(await readByTeam({ id }, refusal.body, noPullRequest.body)).not.toContain(other());
       expect((await apiAt(await shop.serve(), token).cli('incident', 'show', id)).stdout).toContain(kept);
     });
+
+    test('that a kustomization names, in the refusal of its pull request', async () => {
+      const forge = await startGitHub();
+      const repo = await forge.repository({ 'fixes/kustomization.yaml': `namespace: ${other()}\nresources: []\n` });
+      env.FLEETMEND_GIT_TOKEN = forge.token;
+      const git = [{ provider: forge.provider, url: (await frontOf(forge)).url, repository: repo.name, path: 'fixes' }];
+      await apply({ git, rules: [{ action: 'pull-request' }] });
+      const refused = await ask();
+      await shop.quieten();
+      expect(refused.pullRequest.problem).toContain(`to the namespace ${other()}. Give this fault a folder`);
+      expect((await shownToTeam(refused)).pullRequest).toEqual({
+        state: 'refused',
+        problem: 'Give this fault a folder in the policy where that does not happen.',
+      });
+      expect(await readByTeam(refused)).not.toContain(other());
+    });
+
+    test('that an incident of format 2 names, whether or not it listed it', () => {
+      const copy = { from: 'copy', secret: { kind: 'Secret', namespace: `${other()}-source`, name: 'login' } };
+      const plan = { steps: [{ op: 'create', object: { metadata: { namespace } }, data: copy }], checks: [] };
+      const failure = `Secret ${other()}-source/login is gone.`;
+      const problem = `kustomization.yaml would give these rights to the account ${other()}/default.`;
+      const old = (more) => ({
+        ...{ target: { namespace }, grounds: {}, evidence: [], runs: [], history: [], reason: 'Repaired.' },
+        ...{ description: { summary: 'It is missing.' }, ...more },
+      });
+      const opened = [
+        old({ mentions: [other()], description: { summary: 'It is missing.', advice: `One is in ${other()}.` } }),
+        old({ runs: [{ plan }], reason: failure }),
+        old({ patch: { neededBecause: `Someone else has bound its role: RoleBinding ${other()}/x.` } }),
+        old({ pullRequest: { problem }, history: [{ from: 'open', to: 'open', voice: 'reply', reason: problem }] }),
+      ].map(INCIDENT_MIGRATIONS[1]);
+      for (const incident of opened) {
+        const { mentions, ...shown } = redacted(incident, (each) => each === namespace);
+        expect(shown.description.summary).toBe('It is missing.');
+        expect(JSON.stringify(shown)).not.toContain(other());
+      }
+    });
+
+    test("that an earlier release's agent names, in answers that wait", () => {
+      const request = { subject: { target: { namespace } }, evidence: [] };
+      const answer = { verdict: 'healthy', reason: `It turned up in ${other()}.`, mentions: [other()], handOvers: [] };
+      const needed = `Someone else has bound its role: RoleBinding ${other()}/x to ClusterRole y.`;
+      const task = withMarkedAnswers({
+        question: { op: 'inspect', request },
+        answer: { result: answer },
+        context: { results: { 'review run': { standings: {}, neededBecause: needed } } },
+      });
+      const texts = [task.answer.result.reason, task.context.results['review run'].neededBecause];
+      expect(texts.map(textOf)).toEqual([answer.reason, needed]);
+      expect(texts.map((words) => readableBy(words, (each) => each === namespace))).toEqual([WITHHELD, WITHHELD]);
+    });
+  });
+
+  test("reads all of its own incident, though another team's patterns match words in it", async () => {
+    await apply({ teams: [...TEAMS, { name: 'platform', namespaces: ['pod*', 'obs*'] }] });
+    const asked = await shop.show(
+      await shop.handle(denial(`${namespace}/app`, 'create', 'pods/eviction', { namespace }), { namespace }),
+    );
+    expect(asked.risks.join()).toContain('pods/eviction');
+    const { summary, risks, fix, evidence } = asked;
+    expect(await shownToTeam(asked)).toMatchObject({ summary, risks, fix, evidence });
+    await shop.call('PATCH', '/v1/clusters/lab', { mode: 'observe' });
+    await shop.settle(MINUTE);
+    expect((await shownToTeam(asked)).reason).toBe('The cluster is in observe mode.');
   });
 });
 

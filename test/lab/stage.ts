@@ -48,6 +48,8 @@ export const warning = (
 });
 
 let namespaces = 0;
+/** Every namespace that this suite has made. */
+export const stagedNamespaces = new Set();
 
 /** Short ways to put things in a cluster. */
 export function stageOn({ admin }) {
@@ -55,6 +57,7 @@ export function stageOn({ admin }) {
     /** With no name, a fresh one. */
     async namespace(name = `team-${++namespaces}`, labels = {}) {
       await admin.create({ kind: 'Namespace', metadata: { name, labels } });
+      stagedNamespaces.add(name);
       return name;
     },
     account: (namespace, name, metadata = {}, rest = {}) =>

@@ -10,13 +10,18 @@ import { connector } from '../../shared/adapters/kube/registered';
 import { apiTokens } from '../../shared/domain/access/api-tokens';
 import { decideIncident } from '../../shared/domain/decisions/decisions';
 import { clusters } from '../../shared/domain/fleet/clusters';
+import { namespacesToOwn } from '../../shared/domain/policy/teams';
 import { allIncidents, findIncident } from '../../shared/domain/queries/incidents';
+import { redacted } from '../../shared/domain/queries/redaction';
 import { describeReason } from '../../shared/domain/timeline/reasons';
 import { collect } from '../../shared/engine/kube';
+import { mapTexts } from '../../shared/engine/repairs/repair';
 import { recognise } from '../../shared/findings/recognise';
+import { textOf } from '../../shared/util/words';
 import { agentNamespace, steppedAgent, THROUGH_AGENT } from './agent';
 import { ADMIN_TOKEN, apiAt } from './fleetmend';
 import { listening, onCleanup, sleep } from './processes';
+import { stagedNamespaces } from './stage';
 
 let builtConsole;
 
@@ -44,12 +49,46 @@ export async function forgetNames(store) {
   for (const { id, version } of items) await store.remove({ collection: 'cluster-names', id }, version);
 }
 
-/** A stored incident with its reasons as the sentences that people read. */
-const withSentences = (incident) => ({
-  ...incident,
-  reason: describeReason(incident.reason),
-  history: incident.history.map((change) => ({ ...change, reason: describeReason(change.reason) })),
-});
+/** A name with no number in it may be a plain word too, so it counts only where a namespace would stand. */
+const mentionOf = (name) =>
+  /\d/.test(name)
+    ? new RegExp(`(?<![\\w-])${name}(?![\\w-])`)
+    : new RegExp(`(?:\\b(?:in|namespace) | -n |/namespaces/)${name}(?![\\w-]| [a-z])| ${name}/|\\.${name}\\.svc`);
+
+/** Fails if a team that owns only the incident's namespaces would read the name of another. */
+function checkMarks(incident) {
+  const own = namespacesToOwn(incident);
+  if (own.length === 0) return;
+  const { reason, history, description, patch, pullRequest } = redacted(incident, (each) => own.includes(each));
+  const texts = [patch?.neededBecause, patch?.problem, pullRequest?.problem].map(textOf);
+  for (const each of [reason, ...history.map((change) => change.reason)])
+    texts.push(describeReason({ ...each, comment: undefined }));
+  mapTexts(description, (words) => texts.push(textOf(words)));
+  for (const name of stagedNamespaces) {
+    const leak = !own.includes(name) && texts.find((text) => text.includes(name) && mentionOf(name).test(text));
+    if (leak) throw new Error(`A text names the namespace ${name}, and is not marked with "naming": ${leak}`);
+  }
+}
+
+const withTexts = (part) =>
+  part && {
+    ...part,
+    ...(part.problem && { problem: textOf(part.problem) }),
+    ...(part.neededBecause && { neededBecause: textOf(part.neededBecause) }),
+  };
+
+/** A stored incident with its reasons and other texts as the sentences that people read. */
+function withSentences(incident) {
+  checkMarks(incident);
+  return {
+    ...incident,
+    reason: describeReason(incident.reason),
+    history: incident.history.map((change) => ({ ...change, reason: describeReason(change.reason) })),
+    description: mapTexts(incident.description, textOf),
+    patch: withTexts(incident.patch),
+    pullRequest: withTexts(incident.pullRequest),
+  };
+}
 
 /** The real handlers and store in this process, with a clock that a test moves and wake-ups that it delivers. */
 export function workshop({ env = {}, ...changes } = {}) {

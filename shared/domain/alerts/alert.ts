@@ -45,7 +45,7 @@ export interface AlertKey {
 
 /** It is `needs-human` while it stands, `rejected` if a person has silenced it, and `resolved` once it has cleared. */
 export interface Alert extends AlertKey, Timeline {
-  description: Description;
+  description: Description<string>;
   count: number;
   firstSeen: number;
   lastSeen: number;

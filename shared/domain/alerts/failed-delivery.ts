@@ -39,7 +39,7 @@ export async function countFailure(
   { alertAfter }: Patience,
   { error, record, since = ports.now() }: { error: DeliveryError; record: Failing; since?: number },
   key: AlertKey,
-  description: Description,
+  description: Description<string>,
 ): Promise<Failing> {
   const { failures: quietFailures = Infinity, passingMs = Infinity, limitedMs = Infinity } = alertAfter;
   const quietMs = { passing: passingMs, limited: limitedMs, setup: 0, gone: 0 }[error.kind];

@@ -8,7 +8,12 @@ import { isClosed, move, newTimeline } from '../timeline/timeline';
 import { type Alert, type AlertKey, alertId, alerts, changeAlert, FLEET } from './alert';
 
 /** Raising an alert that stands already tells nobody again. With `lasts`, it clears by itself. */
-export async function raise(ports: CorePorts, key: AlertKey, description: Description, lasts?: number): Promise<void> {
+export async function raise(
+  ports: CorePorts,
+  key: AlertKey,
+  description: Description<string>,
+  lasts?: number,
+): Promise<void> {
   await changeAlert(ports, alertId(key), (current) => {
     const now = ports.now();
     const stands = current && !isClosed(current) && canonical(current.description) === canonical(description);

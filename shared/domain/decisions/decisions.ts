@@ -1,4 +1,5 @@
 import { isGrant } from '../../engine/patches/coverage';
+import { joined } from '../../util/words';
 import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
 import { checkHealth } from '../fleet/checkup';
@@ -86,7 +87,7 @@ export async function askForPullRequest(
   const place = cluster
     ? placeOf(policy, cluster, found)
     : { refusal: whyNoPullRequest(found) ?? 'Its cluster was removed.' };
-  if ('refusal' in place) throw new Problem(409, `Cannot open a pull request for ${id}. ${place.refusal}`);
+  if ('refusal' in place) throw new Problem(409, joined(`Cannot open a pull request for ${id}.`, place.refusal));
   return incidents.update(ports, id, (current = found) =>
     transition(current, { type: 'pullRequestAsked', place, by, revision }, ports.now()),
   );
@@ -100,7 +101,7 @@ export async function askForRetirement(ports: ClusterPorts, id: string, by: stri
   const why = patchRunsOf(found).every(isGrant)
     ? whyNoUpkeep(found, await conditionsOf(ports, found))
     : 'Only a grant is retired. This patch leaves the list by itself once its lasting fix has been deployed. Do not undo it for that, because an undo brings the fault back.';
-  if (why) throw new Problem(409, `Cannot retire ${id}. ${why}`);
+  if (why) throw new Problem(409, joined(`Cannot retire ${id}.`, why));
   const events = [{ type: 'retirementRequested', by }, { type: 'recheckRequested' }] as const;
   return incidents.update(ports, id, (current = found) =>
     events.reduce((each, event) => transition(each, event, ports.now()), current),

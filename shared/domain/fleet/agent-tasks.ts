@@ -4,6 +4,7 @@ import type { MessageOf, ResultOf, TaskFailure } from '../../engine/protocol/mes
 import type { Op, Question, QuestionOf, Reply, Task } from '../../engine/protocol/questions';
 import { canonical, randomId } from '../../util/text';
 import { DAY, MINUTE, SECOND } from '../../util/time';
+import { withMarkedAnswers } from '../migrations/agent-answers';
 import type { AgentPorts, CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { type Agent, agents } from './agents';
@@ -45,6 +46,7 @@ export interface AgentTask {
 type Asking = Pick<AgentTask, 'topic' | 'question' | 'context' | 'isRoutine'>;
 
 export const agentTasks = collection<AgentTask>('agent-tasks', {
+  migrations: [withMarkedAnswers],
   // A scan's answer is taken by the routine worker, which may be hours behind.
   expiresAt: ({ touchedAt, answer, question }) =>
     touchedAt + (answer && question.op !== 'scan' ? ANSWER_LIFETIME : DAY),

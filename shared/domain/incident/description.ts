@@ -1,16 +1,17 @@
 import type { Right } from '../../engine/kube';
 import { includesRight } from '../../engine/kube';
 import { repairNamed } from '../../engine/repairs/registry';
-import type { Description } from '../../engine/repairs/repair';
+import { type Description, mapTexts } from '../../engine/repairs/repair';
 import { grantsOf, rightsOf } from '../../engine/steps/plan';
 import { isApplied, standingsIn } from '../../engine/steps/run';
+import { textOf } from '../../util/words';
 import { isClosed } from '../timeline/timeline';
 import type { Incident } from './incident';
 
 export const grantedBy = ({ runs }: Incident): Right[] => runs.filter(isApplied).flatMap(({ plan }) => rightsOf(plan));
 
 /** What people are told of an incident. For grants, that covers every round and not only the last. */
-export function descriptionOf(incident: Incident): Description {
+export function markedDescriptionOf(incident: Incident): Description {
   const { description, state, plan, runs } = incident;
   const inPlace = grantedBy(incident);
   // After an undo the client needs all of it again.
@@ -28,6 +29,9 @@ export function descriptionOf(incident: Incident): Description {
   const rights = { inPlace: isPlain ? [] : grantedBy({ ...incident, runs: standing }), wanted, rejected };
   return { ...description, ...repairNamed(incident.repair)?.recap?.(incident, description, rights) };
 }
+
+export const descriptionOf = (incident: Incident): Description<string> =>
+  mapTexts(markedDescriptionOf(incident), textOf);
 
 /** Whether someone else has written the objects that its lasting fix is about. */
 export const isFixedByOthers = ({ state, runs }: Incident): boolean =>

@@ -5,6 +5,7 @@ import { additionOf, rulesGivenBy } from '../../engine/patches/addition';
 import { fixFor } from '../../engine/repairs/rbac/describe';
 import { rightsIn, rulesAllow } from '../../engine/repairs/rbac/rules';
 import { canonical } from '../../util/text';
+import type { Words } from '../../util/words';
 import { isAlertName } from '../alerts/alert';
 import { destinationFor } from '../policy/decide';
 import { folderOf, keyOfDestination } from '../policy/git';
@@ -12,12 +13,12 @@ import type { ClusterFacts } from '../policy/match';
 import { ruleSays } from '../policy/rules';
 import type { Policy } from '../policy/schema';
 import { caseOf } from './case';
-import { descriptionOf } from './description';
+import { markedDescriptionOf } from './description';
 import type { Incident, PullRequestLink } from './incident';
 import type { Rejection } from './parts/hold';
 import { rejectedRightsOf } from './rejections';
 
-const additionFor = (incident: Incident): Addition => additionOf(incident, descriptionOf(incident));
+const additionFor = (incident: Incident): Addition => additionOf(incident, markedDescriptionOf(incident));
 
 export const rightsGivenIn = (manifests: Manifest[], { description }: Incident): Right[] =>
   rulesGivenBy(manifests, description.cause).flatMap(rightsIn);
@@ -34,7 +35,7 @@ export const isInGit = ({ pullRequest }: Incident): boolean =>
   ['pending', 'open', 'merged'].includes(pullRequest?.state ?? '');
 
 /** Why an incident's lasting fix cannot be a pull request in any repository, if it cannot. */
-export function whyNoPullRequest(incident: Incident): string | undefined {
+export function whyNoPullRequest(incident: Incident): Words | undefined {
   if (isAlertName(incident.repair)) return 'It is an alert, and has no lasting fix.';
   if (incident.rule?.action === 'never') return ruleSays(incident.rule);
   if (incident.state === 'resolved' && !incident.patch) return 'It is resolved already.';
@@ -46,7 +47,7 @@ export type Place = Pick<PullRequestLink, 'id' | 'folder'>;
 export const isAtPlace = ({ id, folder }: Place, place?: Place): boolean => id === place?.id && folder === place.folder;
 
 /** Where policy puts an incident's lasting fix, or why it can go nowhere. */
-export function placeOf(policy: Policy, cluster: ClusterFacts, incident: Incident): Place | { refusal: string } {
+export function placeOf(policy: Policy, cluster: ClusterFacts, incident: Incident): Place | { refusal: Words } {
   const destination = destinationFor(policy, cluster, caseOf(incident));
   const refusal = whyNoPullRequest(incident);
   if (refusal || !destination)

@@ -1,6 +1,6 @@
 import pMap from 'p-map';
-import { describeRef } from '../../engine/kube';
-import { explainFact, subjectOf } from '../../engine/repairs/registry';
+import { reportedSummary } from '../../engine/inspect/inspect';
+import { repairNamed, subjectOf } from '../../engine/repairs/registry';
 import type { Subject } from '../../engine/repairs/repair';
 import { suspectWordsIn, withoutWords } from '../../findings/credential-like';
 import type { Finding, Origin, Receipt } from '../../findings/schema';
@@ -108,8 +108,7 @@ async function store(
   { id, subject, reports }: Arrival,
   loaded: Loaded<Incident>,
 ): Promise<boolean> {
-  const summary = (): string =>
-    (reports[0] && explainFact(reports[0].finding.fact)?.summary) ?? describeRef(subject.target);
+  const summary = () => reportedSummary(repairNamed(subject.repair), subject, reports[0]?.finding.fact);
   let isNew = false;
   function report(current: Incident | undefined): Incident {
     const now = ports.now();

@@ -1,12 +1,10 @@
 import { repairNamed } from '../../engine/repairs/registry';
-import { namespacesOfStep, type Plan } from '../../engine/steps/plan';
+import { namespacesOfPlan } from '../../engine/steps/plan';
 import { isApplied, isUnfinished } from '../../engine/steps/run';
 import type { Territory } from '../access/authorize';
 import type { NamedCluster } from '../policy/match';
 import { namespacesToOwn } from '../policy/teams';
 import type { Incident } from './incident';
-
-export const namespacesTouchedBy = ({ steps }: Plan): (string | undefined)[] => steps.flatMap(namespacesOfStep);
 
 function reachOf(incident: Incident): Territory['reaches'] {
   const { plan, runs, repair, variant } = incident;
@@ -16,7 +14,7 @@ function reachOf(incident: Incident): Territory['reaches'] {
   ];
   // A denial that names no account has no scope until its plan has worked that out.
   const isClusterWide = repairNamed(repair)?.isClusterWide?.(incident) && !(variant === 'unstated' && plan);
-  return isClusterWide ? [undefined] : plans.flatMap(namespacesTouchedBy);
+  return isClusterWide ? [undefined] : plans.flatMap(namespacesOfPlan);
 }
 
 export const territoryOf = (incident: Incident, cluster: NamedCluster): Territory => ({

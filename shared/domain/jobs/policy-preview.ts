@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { BUILT_IN_SOURCES, matchSource, type SecretSource } from '../../engine/clues/secret-sources';
 import { canonical } from '../../util/text';
+import { textOf } from '../../util/words';
 import { clusters } from '../fleet/clusters';
 import { approvalsNeeded } from '../incident/approvals';
 import { caseOf } from '../incident/case';
@@ -64,7 +65,7 @@ function outcomeOf(policy: Policy, cluster: ClusterFacts, incident: Incident, gr
   const reason = describeReason(ruling.reason);
   const isOffered = grounds.hasPlan && !advice;
   if (!isOffered && action !== 'ignore' && !(action === 'never' && grounds.hasPlan))
-    return { action: 'advise', reason: advice ?? reason };
+    return { action: 'advise', reason: textOf(advice ?? reason) };
   if (action === 'auto' && (incident.hold.needsApproval || incident.hold.isLatched))
     return {
       action: 'approve',

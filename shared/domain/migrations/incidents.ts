@@ -1,11 +1,11 @@
 import type { Subject } from '../../engine/repairs/repair';
-import { rightsOf } from '../../engine/steps/plan';
+import { namespacesOfPlan, rightsOf } from '../../engine/steps/plan';
 import { isApplied } from '../../engine/steps/run';
 import { distinct } from '../../util/text';
 import { DAY, HOUR } from '../../util/time';
 import type { Stored } from '../store/definition';
-import { withReasonCode, withRenamedBindings } from './descriptions';
-import { withCodedReasons } from './timeline';
+import { namespacesReportedIn, withMarkedTexts, withReasonCode, withRenamedBindings } from './descriptions';
+import { withCodedReasons, withUnknownMentions } from './timeline';
 
 /** Format 1 said only that someone had said no. This is what can still be told of that. */
 function rejectionsOfFormat1({ history, since, plan, heldPlan, runs, state }: Stored): Stored[] {
@@ -110,11 +110,19 @@ const NAMESPACE_FORMS = [
   /([a-z0-9-]+)(?:\/|\.svc)/g,
 ];
 
-function mentionsOf({ mentions, grounds, description, history, target, scope }: Stored): string[] | undefined {
-  if (mentions || grounds) return mentions;
+function listedMentionsOf({ mentions, grounds, description, history }: Stored): string[] {
+  if (mentions || grounds) return mentions ?? [];
   const text = JSON.stringify([description, history.map(({ reason }: Stored) => reason)]);
-  const found = NAMESPACE_FORMS.flatMap((form) => [...text.matchAll(form)].map(([, name]) => name ?? ''));
-  return distinct(found).filter((name) => name !== target.namespace && name !== scope);
+  return NAMESPACE_FORMS.flatMap((form) => [...text.matchAll(form)].map(([, name]) => name ?? ''));
+}
+
+/** Format 2 listed only what inspections had named. A report and a run can name more. */
+function mentionsOf(record: Stored): string[] | undefined {
+  const { evidence, runs, plan, target, scope } = record;
+  const touched = [plan ?? [], ...runs.map((run: Stored) => run.plan)].flat().flatMap(namespacesOfPlan);
+  const named = distinct([...listedMentionsOf(record), ...namespacesReportedIn(evidence), ...touched]);
+  const others = named.flatMap((name) => (name && name !== target.namespace && name !== scope ? name : []));
+  return others.length > 0 ? others : undefined;
 }
 
 /** Format 1 did not keep what a ruling rested on. This is what the record suggests, until it is next inspected. */
@@ -148,7 +156,9 @@ function toFormat3(record: Stored): Stored {
   return {
     ...coded,
     ...(record.paused && { reason: { ...coded.reason, code: 'said-while-paused' } }),
-    description: withRenamedBindings(record as Subject, record.description),
+    description: withRenamedBindings(record as Subject, withMarkedTexts(record.description, coded.mentions)),
+    patch: record.patch && withUnknownMentions(record.patch),
+    pullRequest: record.pullRequest && withUnknownMentions(record.pullRequest),
     grounds: groundsOf(record),
     consent: consentOf(record),
     hold: holdOf(record),

@@ -7,7 +7,8 @@ import { isApplied, standingsIn } from '../../engine/steps/run';
 import { STANDINGS } from '../../engine/steps/step';
 import { distinct } from '../../util/text';
 import { iso, SECOND } from '../../util/time';
-import { textOf } from '../../util/words';
+import { namespacesIn, textOf } from '../../util/words';
+import { seesEverything } from '../access/authorize';
 import type { Incident } from '../incident/incident';
 import { patchesIn, patchRunsOf, renewAt } from '../incident/patch';
 import { incidents } from '../incident/stored';
@@ -85,10 +86,15 @@ function patchViewOf(incident: Incident): PatchView | undefined {
         rightsOf(plan).map((right) => `${describeRight(right)} ${describeScope(right.namespace)}`),
       ),
     ),
-    neededBecause: patch.neededBecause,
+    neededBecause: patch.neededBecause && textOf(patch.neededBecause),
     renewAt: renewal,
     problem: patch.problem ? textOf(patch.problem) : recheckProblem,
   };
+}
+
+/** A team's search must not match an owner that is withheld from it. */
+function ownerFor(viewer: Viewer | undefined, { description: { owner = '' } }: Incident): string {
+  return viewer && !seesEverything(viewer) && namespacesIn(owner).length > 0 ? '' : textOf(owner);
 }
 
 async function incidentsWithPatches(ports: CorePorts, filter: PatchFilter, range: Range): Promise<Page<Incident>> {
@@ -105,7 +111,9 @@ async function incidentsWithPatches(ports: CorePorts, filter: PatchFilter, range
       incident.cluster === (cluster ?? incident.cluster) &&
       incident.patch.since <= ports.now() - olderThanSeconds * SECOND &&
       (!namespace || namespacesOf(incident).includes(namespace)) &&
-      (incident.description.owner ?? '').toLowerCase().includes(owner?.toLowerCase() ?? ''),
+      ownerFor(filter.viewer, incident)
+        .toLowerCase()
+        .includes(owner?.toLowerCase() ?? ''),
   );
 }
 

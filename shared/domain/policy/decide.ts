@@ -3,6 +3,7 @@ import type { Right } from '../../engine/kube';
 import type { Evidence, Proposal, Subject } from '../../engine/repairs/repair';
 import { deletes, rightsOf } from '../../engine/steps/plan';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
+import { joined, naming, type Words } from '../../util/words';
 import { type Reason, said } from '../timeline/reasons';
 import type { Destination } from './git';
 import { type Case, type ClusterFacts, matches, matchesAny, namespacesReachedBy } from './match';
@@ -26,7 +27,7 @@ interface Ruling {
   /** Unset if no rule had a say. */
   rule?: RuleRef;
   /** Set when there is a plan that is not to be offered at all: what to do instead. */
-  advice?: string;
+  advice?: Words;
 }
 
 export function groundsOf(confirmed: Confirmed, evidence: Evidence[] = []): Grounds {
@@ -64,11 +65,11 @@ const certainRule = (actions: Action[], ...about: Parameters<typeof candidatesFo
   candidatesFor(...about).find((rules) => rules.every((rule) => rule && actions.includes(rule.action)))?.[0];
 
 /** Why nothing may be written for this, whoever asks, if that is so. */
-export function whyLeftAlone(policy: Policy, cluster: ClusterFacts, subject: Case, now: number): string | undefined {
+export function whyLeftAlone(policy: Policy, cluster: ClusterFacts, subject: Case, now: number): Words | undefined {
   if (cluster.mode === 'observe') return 'The cluster is in observe mode.';
   const rule = certainRule(LEAVING_ALONE, policy, cluster, subject, now);
   const namespace = protectedNamespaceOf(policy, cluster, subject);
-  return rule ? ruleSays(rule) : namespace && `The namespace ${namespace} is protected.`;
+  return rule ? ruleSays(rule) : namespace && naming([namespace], `The namespace ${namespace} is protected.`);
 }
 
 /** Whether a plan for this could be written, as far as can be told before there is one. */
@@ -98,7 +99,7 @@ const CANNOT_REPAIR: Reason = { code: 'cannot-repair' };
 export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, grounds: Grounds, now: number): Ruling {
   const subject = { ...about, ...grounds };
   const rule = ruleFor(policy, cluster, subject, now);
-  const forAPerson = (advice?: string): Ruling =>
+  const forAPerson = (advice?: Words): Ruling =>
     rule?.action === 'ignore' || rule?.action === 'never'
       ? { action: rule.action, reason: CANNOT_REPAIR, advice, rule }
       : { action: 'approve', reason: CANNOT_REPAIR, advice };
@@ -106,7 +107,10 @@ export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, gr
   const protectedNamespace = protectedNamespaceOf(policy, cluster, subject);
   if (protectedNamespace)
     return forAPerson(
-      `fleetmend never writes in the protected namespace ${protectedNamespace}. Make the change by hand.`,
+      joined(
+        naming([protectedNamespace], `fleetmend never writes in the protected namespace ${protectedNamespace}.`),
+        'Make the change by hand.',
+      ),
     );
 
   const ruling: Ruling = rule

@@ -5,6 +5,7 @@ import type { Manifest } from '../../engine/kube';
 import { describeRef, refOf } from '../../engine/kube';
 import { yamlOf } from '../../engine/repairs/fix-yaml';
 import { digest } from '../../util/text';
+import { joined, type Words } from '../../util/words';
 import type { FileChange, Forge } from '../forge';
 import { filesListedIn, howItAlters, KUSTOMIZATION_NAMES, withResource } from './kustomization';
 
@@ -28,7 +29,7 @@ interface FolderWish {
 export interface FolderOutcome {
   state: 'open' | 'merged' | 'withdrawn' | 'refused';
   files: FileChange[];
-  problem?: string;
+  problem?: Words;
 }
 
 /** The checksum tells a file that is still as fleetmend wrote it, with no record needed. */
@@ -82,24 +83,25 @@ async function whyDoubled(
   return (await pMap(listed.slice(0, MAX_FILES), check, { concurrency: 5 })).find(Boolean);
 }
 
-/** The change that lists the file in the folder's kustomization, or takes it out. It is a string if there is a problem. */
+/** The change that lists the file in the folder's kustomization, or takes it out. */
 async function listing(
   forge: Forge,
   wish: FolderWish,
   name: string,
   manifests: Manifest[],
-): Promise<FileChange[] | string> {
+): Promise<FileChange[] | { problem: Words }> {
   const { folder, base, tip } = wish;
   for (const path of KUSTOMIZATION_NAMES.map((each) => posix.join(folder, each))) {
     const file = await forge.read(path, tip ?? base);
     if (!file) continue;
     const text = file.text === undefined ? undefined : withResource(file.text, name, manifests.length > 0);
     if (text === undefined)
-      return `fleetmend cannot safely edit the list of resources in ${path}. Check that it is valid YAML.`;
-    const altered = howItAlters(text, manifests);
-    if (altered) return `${path} ${altered}. Give this fault a folder in the policy where that does not happen.`;
+      return { problem: `fleetmend cannot safely edit the list of resources in ${path}. Check that it is valid YAML.` };
+    const altered = howItAlters(path, text, manifests);
+    if (altered)
+      return { problem: joined(altered, 'Give this fault a folder in the policy where that does not happen.') };
     const doubled = await whyDoubled(forge, wish, filesListedIn(text), manifests);
-    if (doubled) return doubled;
+    if (doubled) return { problem: doubled };
     return text === file.text ? [] : [{ path, text, version: file.version }];
   }
   return [];
@@ -111,8 +113,8 @@ export async function changesIn(forge: Forge, wish: FolderWish): Promise<FolderO
   const { name, merged } = await freeFile(forge, wish);
   const manifests = wish.manifests.filter((each) => !merged.has(describeRef(refOf(each))));
   const state = manifests.length > 0 ? 'open' : wish.manifests.length > 0 ? 'merged' : 'withdrawn';
-  const unchanged = (problem?: string): FolderOutcome => ({ state, files: [], problem });
-  const refused = (problem: string): FolderOutcome =>
+  const unchanged = (problem?: Words): FolderOutcome => ({ state, files: [], problem });
+  const refused = (problem: Words): FolderOutcome =>
     wasSent ? unchanged(problem) : { state: 'refused', files: [], problem };
   if (!name) return refused(`The folder has ${MAX_FILES} files for this fault already. Join them into one.`);
 
@@ -131,6 +133,6 @@ export async function changesIn(forge: Forge, wish: FolderWish): Promise<FolderO
     );
   if (current?.text === text) return unchanged();
   const listed = await listing(forge, wish, name, manifests);
-  if (typeof listed === 'string') return refused(listed);
+  if ('problem' in listed) return refused(listed.problem);
   return { state, files: [{ path, text, version: current?.version }, ...listed] };
 }

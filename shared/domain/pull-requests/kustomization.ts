@@ -2,6 +2,7 @@ import { isMap, isScalar, isSeq, parseDocument, type Scalar, type YAMLSeq } from
 import type { Manifest, Ref } from '../../engine/kube';
 import { describeRef, refOf } from '../../engine/kube';
 import { canonical, plain } from '../../util/text';
+import { naming, type Words } from '../../util/words';
 
 // A person's file is changed by one line of text, so that its comments and layout stay as they are.
 
@@ -77,15 +78,20 @@ export const filesListedIn = (text: string): string[] =>
   );
 
 /** How the kustomization would make something else of these objects, if it would. */
-export function howItAlters(text: string, manifests: Manifest[]): string | undefined {
+export function howItAlters(path: string, text: string, manifests: Manifest[]): Words | undefined {
   const { namespace, namePrefix, nameSuffix } = read(text) ?? {};
+  const its = plain(String(namespace));
   const moved = manifests.find(({ metadata }) => namespace && (metadata.namespace ?? namespace) !== namespace);
-  if (moved) return `would move ${describeRef(refOf(moved))} to the namespace ${plain(String(namespace))}`;
+  if (moved)
+    return naming(
+      [its, moved.metadata.namespace],
+      `${path} would move ${describeRef(refOf(moved))} to the namespace ${its}.`,
+    );
   // kustomize gives its namespace to every subject that is named "default".
   const rebound = manifests.find(({ subjects = [] }) =>
     (subjects as Ref[]).some((each) => namespace && each.name === 'default' && each.namespace !== namespace),
   );
-  if (rebound) return `would give these rights to the account ${plain(String(namespace))}/default`;
+  if (rebound) return naming([its], `${path} would give these rights to the account ${its}/default.`);
   const renamed = manifests.find(({ kind }) => (namePrefix || nameSuffix) && !kind.includes('Role'));
-  return renamed ? `would rename ${describeRef(refOf(renamed))}` : undefined;
+  return renamed ? `${path} would rename ${describeRef(refOf(renamed))}.` : undefined;
 }

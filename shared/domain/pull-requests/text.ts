@@ -3,6 +3,7 @@ import { risksOf } from '../../engine/repairs/rbac/describe';
 import { rulesByScope } from '../../engine/repairs/rbac/rules';
 import { describeRule } from '../../engine/steps/plan';
 import { counted, distinct } from '../../util/text';
+import { textOf } from '../../util/words';
 import { descriptionOf } from '../incident/description';
 import { rightsGivenIn, wantedInGit } from '../incident/git-fix';
 import type { Incident } from '../incident/incident';
@@ -85,7 +86,7 @@ export function bodyOf(members: Incident[]): string {
       'Clusters',
       members.map(
         ({ cluster, id, patch, pullRequest }) =>
-          `${cluster}: incident ${id}${patch ? ', patched for now' : ''}${pullRequest?.problem ? `. ${pullRequest.problem}` : ''}`,
+          `${cluster}: incident ${id}${patch ? ', patched for now' : ''}${pullRequest?.problem ? `. ${textOf(pullRequest.problem)}` : ''}`,
       ),
     ),
     'Once this is merged and applied, fleetmend removes any grant of its own. Closing it unmerged rejects the fix.',

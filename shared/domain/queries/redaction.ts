@@ -1,46 +1,26 @@
-import { possibleNamespacesIn } from '../../engine/inspect/mentions';
-import type { Evidence } from '../../engine/repairs/repair';
-import { kindOf, type Plan } from '../../engine/steps/plan';
-import { readableBy } from '../../util/words';
+import type { Manifest, Ref } from '../../engine/kube';
+import { type Description, type Evidence, type Fix, mapTexts, namespacesOfFact } from '../../engine/repairs/repair';
+import { kindOf, type Plan, refOfStep } from '../../engine/steps/plan';
+import { readableBy, WITHHELD, type Words } from '../../util/words';
 import type { Incident } from '../incident/incident';
 import type { Reason } from '../timeline/reasons';
 
-const WITHHELD = "The details are about another namespace, so only the fleet's operators are shown them.";
+type IsOwn = (namespace: string) => boolean;
 
-/** Tells a reader's own namespaces from those of others. A word that is neither may be no namespace at all. */
-export interface Boundary {
-  isOwn(namespace: string): boolean;
-  isForeign(word: string): boolean;
-}
+/** What is cluster-wide is in nobody's namespace, and is shown. */
+const areOwn = (objects: { namespace?: string }[], isOwn: IsOwn): boolean =>
+  objects.every(({ namespace }) => !namespace || isOwn(namespace));
 
-const namesForeign = (value: unknown, { isForeign }: Boundary): boolean =>
-  possibleNamespacesIn(typeof value === 'string' ? value : (JSON.stringify(value) ?? '')).some(isForeign);
-
-/** A person's reason is one piece, and was written for the team to read. */
-const SENTENCES = /Reason: "[^"]*"\.|\S.*?(?:[.?](?= (?:[A-Z"]|fleetmend))|$)/gs;
-
-/** Whole sentences go, because a blanked name would still tell that something exists. */
-const keptSentences = (text: string, boundary: Boundary): string =>
-  (text.match(SENTENCES) ?? [])
-    .filter((sentence) => /^Reason: "[^"]*"\.$/.test(sentence) || !namesForeign(sentence, boundary))
-    .join(' ');
-
-export const redactedText = (text: string, boundary: Boundary): string =>
-  text && (keptSentences(text, boundary) || WITHHELD);
-
-const redactedPlan = (plan: Plan, { isOwn }: Boundary): Plan => ({
+const redactedPlan = (plan: Plan, isOwn: IsOwn): Plan => ({
   ...plan,
   steps: plan.steps.map((step) => kindOf(step).redact?.(step, isOwn) ?? step),
+  checks: plan.checks.filter((check) => check.test !== 'allowed' || areOwn([check.right], isOwn)),
 });
 
-function redactedEvidence(evidence: Evidence, boundary: Boundary): Evidence {
-  const { fact, origin, phrase } = evidence;
-  const namespaces = Object.entries(fact).flatMap(([field, value]) =>
-    /namespace$/i.test(field) && value ? String(value) : [],
-  );
-  const isOwnFact = namespaces.every(boundary.isOwn) && !namesForeign([fact, phrase], boundary);
-  const isOwnOrigin = boundary.isOwn(origin.namespace ?? '');
-  if (isOwnFact && isOwnOrigin) return evidence;
+function redactedEvidence(evidence: Evidence, isOwn: IsOwn): Evidence {
+  const { fact, origin } = evidence;
+  const isOwnOrigin = origin.namespace !== undefined && isOwn(origin.namespace);
+  if (isOwnOrigin && namespacesOfFact(fact).every(isOwn)) return evidence;
   return {
     ...evidence,
     fact: { kind: fact.kind } as Evidence['fact'],
@@ -49,33 +29,40 @@ function redactedEvidence(evidence: Evidence, boundary: Boundary): Evidence {
   };
 }
 
+function redactedDescription(description: Description, isOwn: IsOwn): Description {
+  const { owner, risks, fix, cause, ...rest } = mapTexts(description, (words) => readableBy(words, isOwn));
+  const isOwnFix = ({ manifests }: Fix): boolean =>
+    (manifests as Manifest[]).every(({ metadata, subjects }) =>
+      areOwn([metadata ?? {}, (subjects ?? []) as Ref[]].flat(), isOwn),
+    );
+  return {
+    ...rest,
+    owner: owner === WITHHELD ? undefined : owner,
+    risks: risks?.filter((risk) => risk !== WITHHELD),
+    fix: fix && isOwnFix(fix) ? fix : undefined,
+    cause: cause && isOwnFix(cause) && areOwn(cause.gives, isOwn) ? cause : undefined,
+  };
+}
+
 /** An incident without what it says of other namespaces. It is for showing, and is never stored or run. */
-export function redacted(incident: Incident, boundary: Boundary): Incident {
-  const { description, plan, patch } = incident;
-  const text = (each: string): string => redactedText(each, boundary);
-  const redactedReason = (reason: Reason): Reason =>
-    reason.words ? { ...reason, words: readableBy(reason.words, boundary.isOwn) } : reason;
-  const unlessForeign = <T>(part: T): T | undefined => (namesForeign(part, boundary) ? undefined : part);
+export function redacted(incident: Incident, isOwn: IsOwn): Incident {
+  const { plan, runs, patch, pullRequest } = incident;
+  const readable = (words: Words | undefined): Words | undefined => words && readableBy(words, isOwn);
+  const hasWrittenElsewhere = runs.some((run) => !areOwn(run.plan.steps.map(refOfStep), isOwn));
+  const redactedReason = (reason: Reason): Reason => ({
+    ...reason,
+    ...('objects' in reason && hasWrittenElsewhere && { objects: ['some of its objects'] }),
+    words: readable(reason.words),
+  });
   return {
     ...incident,
     reason: redactedReason(incident.reason),
     history: incident.history.map((change) => ({ ...change, reason: redactedReason(change.reason) })),
-    evidence: incident.evidence.map((each) => redactedEvidence(each, boundary)),
-    description: {
-      code: description.code,
-      summary: text(description.summary),
-      advice: description.advice && text(description.advice),
-      risks: description.risks?.map((risk) => keptSentences(risk, boundary)).filter(Boolean),
-      owner: unlessForeign(description.owner),
-      fix: unlessForeign(description.fix),
-      cause: unlessForeign(description.cause),
-    },
-    plan: plan && redactedPlan(plan, boundary),
-    runs: incident.runs.map((run) => ({ ...run, plan: redactedPlan(run.plan, boundary) })),
-    patch: patch && {
-      ...patch,
-      problem: patch.problem && readableBy(patch.problem, boundary.isOwn),
-      neededBecause: patch.neededBecause && text(patch.neededBecause),
-    },
+    evidence: incident.evidence.map((each) => redactedEvidence(each, isOwn)),
+    description: redactedDescription(incident.description, isOwn),
+    plan: plan && redactedPlan(plan, isOwn),
+    runs: runs.map((run) => ({ ...run, plan: redactedPlan(run.plan, isOwn) })),
+    patch: patch && { ...patch, problem: readable(patch.problem), neededBecause: readable(patch.neededBecause) },
+    pullRequest: pullRequest && { ...pullRequest, problem: readable(pullRequest.problem) },
   };
 }

@@ -6,13 +6,9 @@ import { clusterLookup } from '../fleet/clusters';
 import type { Incident } from '../incident/incident';
 import { territoryOf } from '../incident/reach';
 import type { NamedCluster } from '../policy/match';
-import { matchesAny } from '../policy/match';
-import type { Team } from '../policy/schema';
-import { currentPolicy } from '../policy/stored';
 import { ownsNamespace } from '../policy/teams';
 import type { CorePorts } from '../ports';
 import type { Source } from '../store/pages';
-import type { Boundary } from './redaction';
 import { redacted } from './redaction';
 
 export type Viewer = Pick<Caller, 'scopes' | 'teams'>;
@@ -28,25 +24,11 @@ export interface Access {
   readable(incident: Incident, words: Words): Words;
 }
 
-function boundaryOf({ teams }: Viewer, allTeams: Team[], cluster: NamedCluster, incident: Incident): Boundary {
-  const isOwn = (namespace: string): boolean =>
-    namespace !== '' && teams.some((team) => ownsNamespace(team, cluster, namespace));
-  // An older agent does not say which namespaces it mentions, so those of other teams are looked for too.
-  const claimed = allTeams.flatMap(({ namespaces }) => namespaces).filter((glob) => glob !== '*');
-  return {
-    isOwn,
-    isForeign: (word) => !isOwn(word) && (incident.mentions?.includes(word) || matchesAny(claimed, word)),
-  };
-}
-
 export async function accessTo(ports: CorePorts, viewer: Viewer, about: { cluster: string }[]): Promise<Access> {
-  const [lookUp, policy] = await Promise.all([
-    clusterLookup(ports, viewer.teams.length > 0 ? about.map(({ cluster }) => cluster) : []),
-    seesEverything(viewer) ? undefined : currentPolicy(ports),
-  ]);
+  const lookUp = await clusterLookup(ports, viewer.teams.length > 0 ? about.map(({ cluster }) => cluster) : []);
   const clusterOf = ({ cluster }: Incident): NamedCluster => lookUp(cluster);
-  const boundary = (incident: Incident): Boundary =>
-    boundaryOf(viewer, policy?.teams ?? [], clusterOf(incident), incident);
+  const isOwnIn = (incident: Incident) => (namespace: string) =>
+    viewer.teams.some((team) => ownsNamespace(team, clusterOf(incident), namespace));
   return {
     verdict: (incident, needed) => authorize(viewer, needed, territoryOf(incident, clusterOf(incident))),
     verdictOnFix(incident) {
@@ -54,8 +36,8 @@ export async function accessTo(ports: CorePorts, viewer: Viewer, about: { cluste
       const given = incident.description.cause?.gives.map(({ namespace }) => namespace) ?? [];
       return authorize(viewer, 'approve', { ...territory, reaches: [...territory.reaches, ...given] });
     },
-    shown: (incident) => (policy ? redacted(incident, boundary(incident)) : incident),
-    readable: (incident, words) => (policy ? readableBy(words, boundary(incident).isOwn) : words),
+    shown: (incident) => (seesEverything(viewer) ? incident : redacted(incident, isOwnIn(incident))),
+    readable: (incident, words) => (seesEverything(viewer) ? words : readableBy(words, isOwnIn(incident))),
   };
 }
 

@@ -7,8 +7,9 @@ import { risksOf } from '../../engine/repairs/rbac/describe';
 import { rightsOf } from '../../engine/steps/plan';
 import type { Run } from '../../engine/steps/run';
 import { mayHaveDeleted } from '../../engine/steps/step-kinds';
-import { digest, distinct } from '../../util/text';
+import { digest } from '../../util/text';
 import { DAY, SECOND } from '../../util/time';
+import { textOf } from '../../util/words';
 import { reviewOf, runRefOf } from '../fleet/agent-engine';
 import {
   type AgentTask,
@@ -67,10 +68,8 @@ export function withRisks(given: Inspected, incident: Incident): Inspected {
   const { target } = incident;
   const outcome = given.verdict === 'healthy' ? given : withRenamedBindings(incident, given);
   if (outcome.verdict !== 'plan' || rightsOf(outcome.plan).length === 0) return outcome;
-  return {
-    ...outcome,
-    risks: distinct([...risksOf(pathOf(target), rightsOf(outcome.plan)), ...(outcome.risks ?? [])]),
-  };
+  const known = risksOf(pathOf(target), rightsOf(outcome.plan));
+  return { ...outcome, risks: [...known, ...(outcome.risks ?? []).filter((risk) => !known.includes(textOf(risk)))] };
 }
 
 /** Tells one inspection's request from another's. A report that only repeats does not outdate the answer. */

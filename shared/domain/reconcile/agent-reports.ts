@@ -5,6 +5,7 @@ import { type AgentTask, openTask, RECHECK_TOPIC, touchTask } from '../fleet/age
 import { wakeRunningScan } from '../fleet/scans';
 import { applyEvent } from '../incident/apply-event';
 import type { Incident } from '../incident/incident';
+import { withMarks } from '../migrations/agent-answers';
 import type { AgentPorts } from '../ports';
 import type { PassContext } from './agent-executor';
 import { takeRecheck } from './agent-recheck';
@@ -20,10 +21,10 @@ async function mayProceed(ports: AgentPorts, { question, context }: AgentTask, i
   return run.phase === 'applying' && mayWrite(incident, conditions, startedOn, ports.now());
 }
 
-function checked({ op }: Question, { result, failure }: MessageOf<'answer'>): AgentTask['answer'] {
+function checked(question: Question, { result, failure, isMarked }: MessageOf<'answer'>): AgentTask['answer'] {
   if (failure) return { failure };
-  const { data, error } = RESULTS[op].safeParse(result);
-  if (!error) return { result: data };
+  const { data, error } = RESULTS[question.op].safeParse(result);
+  if (!error) return { result: isMarked ? data : withMarks(question.op, data, question) };
   const [{ path = [], message = '' } = {}] = error.issues;
   const flaw = plain(`${path.join('.')}: ${message}`);
   const advice = 'If the agent is newer than the back end, upgrade the back end.';

@@ -1,5 +1,6 @@
 import type { Inspection } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
+import type { Words } from '../../util/words';
 import { mayStillApprove } from '../access/approvers';
 import { type Cluster, clusterAsEnforced, identityOf } from '../fleet/clusters';
 import { describePause, type Pause, pauseIn } from '../fleet/pauses';
@@ -90,7 +91,7 @@ export function mayWrite(
 }
 
 /** Why a patch may not be retired or renewed now, if it may not. */
-export function whyNoUpkeep(incident: Incident, current: Conditions | undefined): string | undefined {
+export function whyNoUpkeep(incident: Incident, current: Conditions | undefined): Words | undefined {
   if (incident.state === 'repairing') return 'A run is under way.';
   if (!current) return 'Its cluster was removed.';
   const { policy, cluster, pause, readAt } = current;

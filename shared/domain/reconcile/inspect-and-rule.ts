@@ -4,6 +4,7 @@ import type { Right } from '../../engine/kube';
 import { rightsOf } from '../../engine/steps/plan';
 import { distinct } from '../../util/text';
 import { SECOND } from '../../util/time';
+import { joined } from '../../util/words';
 import type { Assessment, Fault } from '../incident/assessment';
 import { grantedBy } from '../incident/description';
 import { placeOf } from '../incident/git-fix';
@@ -44,7 +45,9 @@ function faultOf({ incident, cluster, policy, voided, now }: Situation, confirme
       : undefined;
   const diagnosed = confirmed.verdict === 'diagnosis' ? confirmed.advice : undefined;
   const advice =
-    place && 'refusal' in place ? `No pull request can be opened. ${place.refusal}` : (ruling.advice ?? diagnosed);
+    place && 'refusal' in place
+      ? joined('No pull request can be opened.', place.refusal)
+      : (ruling.advice ?? diagnosed);
   const isOffered = confirmed.verdict === 'plan' && !advice;
   return {
     ...{ verdict: 'fault', action, rule, namespaceGuessed, voided },
@@ -92,7 +95,7 @@ export async function inspectAndRule(
   situation: Situation,
   inspect: (request: InspectRequest) => Promise<Inspected>,
 ): Promise<{ assessment: Assessment; handOvers: HandOver[] }> {
-  const { handOvers, mentions, ...outcome } = await inspect(requestOf(situation));
+  const { handOvers, ...outcome } = await inspect(requestOf(situation));
   const movedTo = handOvers.at(-1)?.namespace;
   return {
     assessment: outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome),

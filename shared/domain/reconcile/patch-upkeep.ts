@@ -2,7 +2,7 @@ import { describeRef } from '../../engine/kube';
 import type { Retirement } from '../../engine/patches/retire';
 import { isApplied, isRetiring } from '../../engine/steps/run';
 import { HOUR, iso } from '../../util/time';
-import { textOf } from '../../util/words';
+import { joined, textOf } from '../../util/words';
 import { clear, raise } from '../alerts/raise';
 import type { Incident } from '../incident/incident';
 import { isRenewalDue, patchRunsOf, renewAt } from '../incident/patch';
@@ -17,7 +17,7 @@ async function retirePatch({ lease, conditions, executor }: Pass): Promise<Retir
   // One that was cut off is checked, and put back if need be, even during a pause.
   const isBegun = lease.incident.runs.some(isRetiring) && conditions.cluster.mode === 'enforce';
   const why = isBegun ? undefined : whyNoUpkeep(lease.incident, conditions);
-  if (why) return { refusal: `Other bindings give every right, but it cannot be retired for now. ${why}` };
+  if (why) return { refusal: joined('Other bindings give every right, but it cannot be retired for now.', why) };
   for (const run of patchRunsOf(lease.incident).reverse()) {
     const result = await executor.retire(run);
     if (result.refusal) return result;

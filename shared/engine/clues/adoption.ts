@@ -1,4 +1,5 @@
 import { plain } from '../../util/text';
+import { naming, type Words } from '../../util/words';
 import { collect, type KubeReader, type Metadata, type Ref, unlessForbidden } from '../kube';
 import type { Evidence, Inspection } from '../repairs/repair';
 import { OWN_LABELS } from '../steps/step';
@@ -10,8 +11,7 @@ const MAX_RELEASES = 20;
 const HOOK_ADVICE = 'If a hook needs it, make it a hook too, with a lower helm.sh/hook-weight. Then run Helm again.';
 
 /** How to make an object so that Helm still works if a chart comes to hold it, or why that cannot be done. */
-type Adoption =
-  { marks: Pick<Metadata, 'labels' | 'annotations'>; risks: string[] } | { advice: string; owner: string };
+type Adoption = { marks: Pick<Metadata, 'labels' | 'annotations'>; risks: Words[] } | { advice: string; owner: string };
 
 export const UNMARKED = { marks: { labels: OWN_LABELS }, risks: [] };
 
@@ -80,7 +80,7 @@ export async function adoptionOf(
     holding ?? (await reportersRelease(kube, ref, evidence)) ?? (shippedWith && releaseOf(shippedWith)) ?? mentioning;
   if (release) {
     const risk = `It is marked so that the Helm release ${plain(release.name)} can take it over. Any other release that adds it needs --take-ownership.`;
-    return { marks: adoptionMarks(release), risks: [risk] };
+    return { marks: adoptionMarks(release), risks: [naming([release.namespace], risk)] };
   }
   const hook = await reportingHook(kube, ref, evidence);
   if (hook) {

@@ -1,6 +1,7 @@
 import type { RbacV1Subject } from '@kubernetes/client-node';
 import { accountOfUser } from '../../findings/names';
 import { plain } from '../../util/text';
+import { naming, type Words } from '../../util/words';
 import { describeRef, type KubeReader, type Live, type Metadata, type Ref } from '../kube';
 
 export interface Binding {
@@ -83,6 +84,13 @@ export async function readRbac(kube: KubeReader, namespace?: string): Promise<Rb
 /** Kubernetes' own roles and bindings. Many are unbound, or name accounts that do not exist, by design. */
 export const isBuiltIn = ({ name = '', labels = {} }: Metadata): boolean =>
   'kubernetes.io/bootstrapping' in labels || name.startsWith('system:');
+
+/** Marks a sentence that names these bindings. */
+export const aboutBindings = (bindings: Binding[], text: string): Words =>
+  naming(
+    bindings.map(({ ref }) => ref.namespace),
+    text,
+  );
 
 export const describeBinding = ({ ref, role }: Binding): string =>
   `${plain(describeRef(ref))} to ${role.kind} ${plain(role.name)}`;

@@ -1,10 +1,14 @@
 import { isNamespaceKnown } from '../../findings/namespaces';
 import { MINUTE, timeOf } from '../../util/time';
+import { naming } from '../../util/words';
 import { describeRef, type Metadata, type Ref } from '../kube';
 import { type Diagnosis, type Healthy, healthy, type Inspection, REPORT_DELAY } from '../repairs/repair';
 
 /** A complaint that has not been repeated for this long is over. */
 export const QUIET_PERIOD = 20 * MINUTE;
+
+export const turnedUpIn = ({ namespace }: Metadata): Healthy =>
+  healthy(naming([namespace], `It turned up in ${namespace}, which must be where its client looks.`));
 
 /** An object that was reported missing is there. That ends the fault, unless its namespace was a guess and the reports go on. */
 export function foundPresent<Code extends string>(

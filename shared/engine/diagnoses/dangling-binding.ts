@@ -1,8 +1,9 @@
 import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
+import { naming, type Words } from '../../util/words';
 import { toBinding } from '../clues/bindings';
 import { describeRef, type Ref } from '../kube';
-import { healthy, type Repair } from '../repairs/repair';
+import { healthy, namespacesOfFact, type Repair } from '../repairs/repair';
 
 type Dangling = FactOf<'binding-dangling'>;
 
@@ -17,8 +18,11 @@ const refOf = ({ namespace, name }: Dangling): Ref<'RoleBinding' | 'ClusterRoleB
   name,
 });
 
-const describe = (fact: Dangling, role = 'a role'): { summary: string; advice: string } => ({
-  summary: `${describeRef(refOf(fact))} names ${fact.serviceAccount ? `ServiceAccount ${fact.serviceAccount}` : role}, which does not exist.`,
+const describe = (fact: Dangling, role = 'a role'): { summary: Words; advice: string } => ({
+  summary: naming(
+    namespacesOfFact(fact),
+    `${describeRef(refOf(fact))} names ${fact.serviceAccount ? `ServiceAccount ${fact.serviceAccount}` : role}, which does not exist.`,
+  ),
   advice: `Correct the name, or delete the binding. Whoever creates ${fact.serviceAccount ? 'an account of that name gets its rights' : 'a role of that name decides what it grants'}.`,
 });
 

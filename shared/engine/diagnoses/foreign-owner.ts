@@ -1,4 +1,5 @@
 import type { FactOf } from '../../findings/schema';
+import { naming, type Words } from '../../util/words';
 import { collect, describeRef, isKnownKind } from '../kube';
 import { healthy, type Repair } from '../repairs/repair';
 
@@ -10,8 +11,11 @@ const describe = ({
   name,
   owner,
   ownerNamespace,
-}: Fault): { summary: string; advice: string } => ({
-  summary: `${describeRef({ kind, namespace, name })} is owned by ${owner.kind} ${ownerNamespace}/${owner.name}, which is not in its namespace.`,
+}: Fault): { summary: Words; advice: string } => ({
+  summary: naming(
+    [ownerNamespace],
+    `${describeRef({ kind, namespace, name })} is owned by ${owner.kind} ${ownerNamespace}/${owner.name}, which is not in its namespace.`,
+  ),
   advice: `Take that owner reference out. The garbage collector ${namespace ? 'counts the owner as gone, and deletes the object unless it has another' : 'never collects a cluster-scoped object with such an owner'}.`,
 });
 

@@ -1,6 +1,7 @@
 import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
 import { DAY } from '../../util/time';
+import { naming } from '../../util/words';
 import { RELEASE_NAMESPACE_ANNOTATION, releaseOf } from '../clues/helm';
 import { ownerOf } from '../clues/ownership';
 import { collect, describeRef, isKnownKind, type Metadata, pathOf, unlessForbidden } from '../kube';
@@ -12,7 +13,7 @@ type Conflict = FactOf<'helm-ownership'>;
 export function describeConflict(
   { objectKind, name, namespace, release }: Conflict,
   holder?: string,
-): Description & { advice: string } {
+): Description<string> & { advice: string } {
   const object = objectKind && name ? describeRef({ kind: objectKind, namespace, name }) : 'an object';
   return {
     summary: `Helm will not install ${release ? `the release ${release}` : 'a release'}, because ${object} exists and ${holder ? `belongs to the ${holder}` : 'is not marked as its own'}.`,
@@ -66,7 +67,7 @@ export const helmOwnership: Repair<Conflict, 'helm-ownership'> = {
       verdict: 'diagnosis',
       code: 'helm-ownership',
       owner: live && ownerOf(live)?.description,
-      summary,
+      summary: naming([release?.namespace], summary),
       advice: advice + caveat,
     };
   },

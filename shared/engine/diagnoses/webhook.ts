@@ -17,7 +17,7 @@ const CODES = {
   'webhook-untrusted': "The API server does not trust a webhook's certificate, and no Secret shows why.",
 };
 type Code = keyof typeof CODES;
-type Flaw = Pick<Diagnosis<Code>, 'code' | 'summary' | 'advice'>;
+type Flaw = { code: Code; summary: string; advice: string };
 
 const REPEATED_AFTER = 20 * SECOND;
 

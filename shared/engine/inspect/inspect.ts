@@ -1,15 +1,16 @@
 import { isNamespaceKnown } from '../../findings/namespaces';
+import type { Fact } from '../../findings/schema';
 import { digest, some } from '../../util/text';
+import { fromOutside, joined, naming, textOf, type Words, withoutMarksFor } from '../../util/words';
 import { isFromDeployer } from '../clues/namesakes';
 import { describeRef, hasStatus, type KubeError, type KubeReader, overlaps, whyUnreadable } from '../kube';
 import type { COMMON_CODES } from '../repairs/registry';
 import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal, Repair } from '../repairs/repair';
-import { healthy, quiet, type Subject } from '../repairs/repair';
+import { healthy, mapTexts, namespacesOfFact, quiet, type Subject } from '../repairs/repair';
 import { stillWanted } from '../scan/still-wanted';
 import { type Plan, rightsOf } from '../steps/plan';
 import { preflight } from '../steps/preflight';
 import type { Rehearser } from '../steps/step';
-import { notingNamespaces, possibleNamespacesIn } from './mentions';
 import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
 import { type HandOver, type Resolution, resolveNamespace } from './resolve-namespace';
 
@@ -31,11 +32,7 @@ export type NamespaceLabels = { name: string; labels: Record<string, string> }[]
 
 export type Confirmed = (ConfirmedPlan | (Diagnosis & Reliability)) & { namespaceLabels?: NamespaceLabels };
 
-export type Inspected = (Healthy | Confirmed) & {
-  handOvers: HandOver[];
-  /** The other namespaces that it speaks of, so that a team can be kept from reading that. */
-  mentions?: string[];
-};
+export type Inspected = (Healthy | Confirmed) & { handOvers: HandOver[] };
 
 interface InspectOptions
   extends Partial<
@@ -86,15 +83,21 @@ const reliabilityOf = (claim: Claim, evidence: Evidence[]): Reliability => ({
   namespaceGuessed: !evidence.some((each) => isCertain(claim, each)),
 });
 
+/** What a report alone says is broken. */
+export function reportedSummary(repair: Repair | undefined, claim: Claim, fact: Fact | undefined): Words {
+  const explained = fact && repair?.explain(fact);
+  if (!explained) return describeRef(claim.target);
+  return withoutMarksFor(namespacesOf(claim), naming(namespacesOfFact(fact), textOf(explained.summary)));
+}
+
 /** For a fault that is known only from what was reported. */
 function unconfirmed(
   { repair, claim }: Inquiry,
   reports: Evidence[],
   code: keyof typeof COMMON_CODES,
-  advice: string,
+  advice: Words,
 ): Confirmed {
-  const fact = reports.at(-1)?.fact;
-  const summary = (fact && repair.explain(fact)?.summary) ?? describeRef(claim.target);
+  const summary = reportedSummary(repair, claim, reports.at(-1)?.fact);
   return { verdict: 'diagnosis', code, summary, advice, ...reliabilityOf(claim, reports) };
 }
 
@@ -127,18 +130,22 @@ async function askRepair(inquiry: Inquiry, resolution: Resolution): Promise<[Out
 }
 
 /** What to do about a refusal by the cluster, in terms of the chart. */
-function adviceOn(error: KubeError, { repair, claim: { variant = '' } }: Inquiry): string {
-  if (error.refusedBy === 'chart') return `${error.message} If the chart is older than the back end, upgrade it.`;
-  if (error.refusedBy !== 'rbac') return error.message;
+function adviceOn(error: KubeError, { repair, claim: { variant = '' } }: Inquiry): Words {
+  const refusal = fromOutside(error.message);
+  if (error.refusedBy === 'chart') return joined(refusal, 'If the chart is older than the back end, upgrade it.');
+  if (error.refusedBy !== 'rbac') return refusal;
   const values = repair.needs
     .filter(({ exceptFor }) => !exceptFor?.includes(variant))
     .map(({ chartValue }) => `${chartValue}=true`);
-  return `${error.message} In the chart, set ${values.join(' and ')}, and check that its "namespaces" cover this one.`;
+  return joined(refusal, `In the chart, set ${values.join(' and ')}, and check that its "namespaces" cover this one.`);
 }
 
-function guessRisk({ target }: Claim, { others }: Resolution): string {
+function guessRisk({ target }: Claim, { others }: Resolution): Words {
   const guess = `The report does not say which namespace it means, and ${target.namespace} is fleetmend's best guess.`;
-  return others.length > 0 ? `${guess} A ${target.kind} of that name that fits it is also in ${some(others)}.` : guess;
+  return joined(
+    guess,
+    others.length > 0 && naming(others, `A ${target.kind} of that name that fits it is also in ${some(others)}.`),
+  );
 }
 
 async function confirm(inquiry: Inquiry, resolution: Resolution): Promise<Healthy | Confirmed> {
@@ -202,7 +209,7 @@ function inOtherCluster(inquiry: Inquiry, { evidence, explanation, isFailing }: 
   const advice =
     'fleetmend changes nothing here for it. Put it right in that cluster, or add that cluster to fleetmend.';
   const diagnosis = unconfirmed(inquiry, [evidence], 'other-cluster', advice);
-  return { ...diagnosis, summary: `${diagnosis.summary} ${explanation}`, mayClear: true };
+  return { ...diagnosis, summary: joined(diagnosis.summary, explanation), mayClear: true };
 }
 
 async function lookInto(
@@ -224,11 +231,9 @@ async function lookInto(
     const why = whyUnreadable(error);
     if (!why) throw error;
     const code = hasStatus(error, 403) ? 'inspection-forbidden' : 'inspection-too-large';
-    return { ...unconfirmed(inquiry, reports, code, `It cannot be confirmed. ${why}`), handOvers: [] };
+    return { ...unconfirmed(inquiry, reports, code, joined('It cannot be confirmed.', why)), handOvers: [] };
   }
 }
-
-const MAX_MENTIONS = 100;
 
 /** Looks in live state for what was reported, and answers healthy, a diagnosis or a plan. It changes nothing. */
 export async function inspect(
@@ -237,12 +242,9 @@ export async function inspect(
   reports: Evidence[],
   options: InspectOptions,
 ): Promise<Inspected> {
-  const reported = reports.flatMap(({ fact, origin }) =>
-    Object.entries({ ...fact, originNamespace: origin.namespace }),
-  );
-  const seen = new Set(reported.map(([field, value]) => (/namespace$/i.test(field) ? String(value) : undefined)));
-  const inspected = await lookInto(repair, claim, reports, { ...options, kube: notingNamespaces(options.kube, seen) });
-  for (const own of namespacesOf(claim)) seen.delete(own);
-  const mentions = new Set(possibleNamespacesIn(JSON.stringify(inspected)).filter((name) => seen.has(name)));
-  return mentions.size > 0 ? { ...inspected, mentions: [...mentions].slice(0, MAX_MENTIONS) } : inspected;
+  const inspected = await lookInto(repair, claim, reports, options);
+  const simplified = (words: Words): Words => withoutMarksFor(namespacesOf(claim), words);
+  return inspected.verdict === 'healthy'
+    ? { ...inspected, reason: simplified(inspected.reason) }
+    : ({ ...inspected, ...mapTexts(inspected, simplified) } as Inspected);
 }

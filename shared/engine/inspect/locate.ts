@@ -1,6 +1,7 @@
 import { likelyNamespace, reporterNamespace } from '../../findings/namespaces';
 import { some } from '../../util/text';
 import { SECOND, timeOf } from '../../util/time';
+import { joined, naming, type Words } from '../../util/words';
 import { CLUSTER_ISSUER_RULE, clusterResourceNamespace, speaksForClusterIssuer } from '../clues/cert-manager';
 import {
   failuresOf,
@@ -13,6 +14,7 @@ import {
   writtenByReporter,
 } from '../clues/namesakes';
 import { lastWriteOf } from '../clues/ownership';
+import { turnedUpIn } from '../clues/present';
 import type { Live } from '../kube';
 import { collect, type Metadata, unlessForbidden } from '../kube';
 import { endedAfter, type Healthy, healthy, REPORT_DELAY, type Repair } from '../repairs/repair';
@@ -21,7 +23,7 @@ const MAX_NAMESAKES = 200;
 
 /** What a report with no certain namespace is about. `others` are namespaces with a namesake that fits it too. */
 export type Location =
-  { verdict: 'found'; namespace: string; others: string[] } | { verdict: 'unknown'; advice: string } | Healthy;
+  { verdict: 'found'; namespace: string; others: string[] } | { verdict: 'unknown'; advice: Words } | Healthy;
 
 interface Question extends Search {
   /** Where earlier reports like this one were dealt with. */
@@ -29,7 +31,7 @@ interface Question extends Search {
 }
 
 const found = (namespace: string, others: string[] = []): Location => ({ verdict: 'found', namespace, others });
-const unknown = (advice: string): Location => ({ verdict: 'unknown', advice });
+const unknown = (advice: Words): Location => ({ verdict: 'unknown', advice });
 const namespacesOf = (objects: Metadata[]): string[] => objects.map(({ namespace = '' }) => namespace);
 
 /** For a complaint about an object that exists: the namesake that has the fault. */
@@ -45,8 +47,13 @@ async function locateFaulty(
   if (likely && own && isPlain && (endedAfter([evidence], lastWriteOf(own.metadata)) || (await fits(own))))
     return found(likely);
 
-  const undecided = (why: string): Location =>
-    unknown(`The report names no namespace, and ${why}. Check by hand which ${target.kind} is meant.`);
+  const undecided = (why: string, named: string[] = []): Location =>
+    unknown(
+      joined(
+        naming(named, `The report names no namespace, and ${why}.`),
+        `Check by hand which ${target.kind} is meant.`,
+      ),
+    );
   const listed = await unlessForbidden(kube.list(target, { fieldSelector: `metadata.name=${target.name}` }), undefined);
   if (!listed)
     return likely && own
@@ -65,7 +72,8 @@ async function locateFaulty(
     const next = await filtered(faulty.slice(0, MAX_ASKED), async (each) =>
       (await failuresOf(kube, each)).some((at) => at >= lastWriteOf(repaired)),
     );
-    if (next.length === 0 || !isFromDeployer(evidence)) return healthy(`It has been put right in ${handledIn}.`);
+    if (next.length === 0 || !isFromDeployer(evidence))
+      return healthy(naming([handledIn], `It has been put right in ${handledIn}.`));
   }
 
   const written = (await writtenByReporter(all, question)).filter(
@@ -89,9 +97,10 @@ async function locateFaulty(
   if (!first && beyondReach.length > 0 && !wasRepaired && evidence.fact.kind === 'secret-type-mismatch')
     return undecided(
       `only the one in ${some(namespacesOf(beyondReach))} fits it, which the pod's own account cannot reach`,
+      namespacesOf(beyondReach),
     );
   if (!first) return healthy(`No ${target.kind} named ${target.name} that the report could mean has this fault.`);
-  if (rest.length > 0) return undecided(`there is one that fits it in ${some([first, ...rest])}`);
+  if (rest.length > 0) return undecided(`there is one that fits it in ${some([first, ...rest])}`, [first, ...rest]);
   return found(
     first,
     namespacesOf(faulty).filter((namespace) => namespace !== first),
@@ -110,10 +119,10 @@ async function locateMissing({ target, evidence, kube }: Search): Promise<Locati
   if (wantedIn) return found(wantedIn);
 
   const newcomer = namesakes.find(({ creationTimestamp }) => endedAfter([evidence], timeOf(creationTimestamp)));
-  if (newcomer) return healthy(`It turned up in ${newcomer.namespace}, which must be where its client looks.`);
+  if (newcomer) return turnedUpIn(newcomer);
   const wanted = isForIssuer ? CLUSTER_ISSUER_RULE : 'The report names no namespace. Find out where its client looks.';
   const present = namesakes.length > 0 ? `exists only in ${some(namespacesOf(namesakes))}` : 'exists nowhere';
-  return unknown(`${wanted} A ${target.kind} of that name ${present}.`);
+  return unknown(joined(wanted, naming(namespacesOf(namesakes), `A ${target.kind} of that name ${present}.`)));
 }
 
 /** Works out from live state which object a report is about, when neither its text nor its origin makes that certain. */

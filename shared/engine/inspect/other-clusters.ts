@@ -1,6 +1,7 @@
 import { type Condition, failureOf } from '../../findings/producers';
 import type { Fact, Origin } from '../../findings/schema';
 import { plain } from '../../util/text';
+import { joined, naming, type Words } from '../../util/words';
 import { describeRef, type KindRef, type KubeReader } from '../kube';
 import { DEFINITION, servedKindOf } from '../kube/definitions';
 import type { Evidence } from '../repairs/repair';
@@ -51,7 +52,7 @@ const DEPLOYERS = new Map<string, Deployer>([
 export interface Elsewhere {
   evidence: Evidence;
   /** Which cluster it is about, as whole sentences. */
-  explanation: string;
+  explanation: Words;
   /** Whether the report names its cluster, and that deployment has not recovered. */
   isFailing: boolean;
 }
@@ -92,21 +93,22 @@ const kindOf = async (kube: KubeReader, { definition }: Deployer): Promise<Exclu
 
 async function fromObject(kube: KubeReader, evidence: Evidence): Promise<Elsewhere | undefined> {
   const { kind = '', namespace, name = '', apiGroup } = evidence.origin;
-  const reporter = describeRef({ kind, namespace, name });
+  const reportIsFrom = (which: string): Words =>
+    naming([namespace], `The report is from ${describeRef({ kind, namespace, name })}, which ${which}.`);
   const deployer = DEPLOYERS.get(kind);
   if (!deployer || (apiGroup && deployer.definition.replace(/^\w+\./, '') !== apiGroup)) return undefined;
   const served = await kindOf(kube, deployer);
   // Rancher's Fleet deploys to its own cluster from the namespace fleet-local.
   if (!served || (!deployer.controller && namespace === 'fleet-local')) return undefined;
   if (!deployer.controller) {
-    const explanation = `It is probably about another cluster. The report is from ${reporter}, which deploys only to others.`;
+    const explanation = joined('It is probably about another cluster.', reportIsFrom('deploys only to others'));
     return { evidence, explanation, isFailing: true };
   }
   const live = (await kube.get({ ...served, namespace, name })) as Deployment | undefined;
-  if (!live) return { evidence, explanation: `The report is from ${reporter}, which is gone.`, isFailing: false };
+  if (!live) return { evidence, explanation: reportIsFrom('is gone'), isFailing: false };
   const destination = destinationOf(live);
   if (!destination || isAboutOwnSecret(evidence.fact, live)) return undefined;
-  const explanation = `It is about ${destination}, and not this one. The report is from ${reporter}, which deploys there.`;
+  const explanation = joined(`It is about ${destination}, and not this one.`, reportIsFrom('deploys there'));
   return { evidence, explanation, isFailing: !hasRecovered(live) };
 }
 

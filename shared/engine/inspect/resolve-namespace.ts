@@ -1,4 +1,5 @@
 import { isNamespaceKnown } from '../../findings/namespaces';
+import { naming, type Words } from '../../util/words';
 import type { KubeReader } from '../kube';
 import type { Evidence, Repair, Target } from '../repairs/repair';
 import { locate } from './locate';
@@ -17,9 +18,9 @@ export interface Resolution {
   /** Other namespaces with a namesake that fits those reports too. */
   others: string[];
   /** What to do about a report whose namespace could not be worked out. */
-  advice?: string;
+  advice?: Words;
   /** Why the rest is no fault of this target's. */
-  reason?: string;
+  reason?: Words;
 }
 
 /** `handledIn` is where earlier reports like these were dealt with. */
@@ -43,7 +44,10 @@ export async function resolveNamespace(
       resolution.others = location.others;
     } else {
       resolution.handOvers.push({ evidence, namespace: location.namespace });
-      resolution.reason = `It is about the ${target.kind} in ${location.namespace}, which has an incident of its own.`;
+      resolution.reason = naming(
+        [location.namespace],
+        `It is about the ${target.kind} in ${location.namespace}, which has an incident of its own.`,
+      );
     }
   }
   return resolution;

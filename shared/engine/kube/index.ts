@@ -1,4 +1,5 @@
 import type * as k8s from '@kubernetes/client-node';
+import { fromOutside, joined, type Words } from '../../util/words';
 import { Refusal } from '../errors';
 
 interface Objects {
@@ -216,10 +217,13 @@ export const hasStatus = (error: unknown, status: number): error is KubeError =>
   error instanceof KubeError && error.status === status;
 
 /** What to tell people about a read that would fail again: one that is forbidden, or past a limit of size. */
-export function whyUnreadable(error: unknown): string | undefined {
-  if (hasStatus(error, 413)) return error.message;
+export function whyUnreadable(error: unknown): Words | undefined {
+  if (hasStatus(error, 413)) return fromOutside(error.message);
   if (!hasStatus(error, 403)) return undefined;
-  return `${error.message} Check the chart value repairer.readNamespaces, and that the chart is up to date.`;
+  return joined(
+    fromOutside(error.message),
+    'Check the chart value repairer.readNamespaces, and that the chart is up to date.',
+  );
 }
 
 /** For a look that only adds detail, and that the repairer may have no right to take. */

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../findings/names';
+import { joined, type Words } from '../../util/words';
 import { API_VERSIONS, describeRef, type Manifest, RBAC_GROUP, refOf } from '../kube';
 import { whyNever } from '../repairs/rbac/dangers';
 import { neverAdvice } from '../repairs/rbac/describe';
@@ -61,7 +62,7 @@ const manifestSchema = z.lazy(() =>
 type Added = z.infer<typeof manifestSchema>;
 
 /** The new objects that a lasting fix consists of, or why it is not just that. */
-export type Addition = { manifests: Manifest[]; refusal?: undefined } | { refusal: string; manifests?: undefined };
+export type Addition = { manifests: Manifest[]; refusal?: undefined } | { refusal: Words; manifests?: undefined };
 
 const isAbout = ({ target }: Subject, added: Added): boolean =>
   'subjects' in added
@@ -84,16 +85,15 @@ function whyNeverAdded({ manifests }: Fix, cause?: Cause): string | undefined {
 }
 
 export function additionOf(subject: Subject, { code, fix, advice, cause }: Description): Addition {
-  if (!fix?.manifests.length) return { refusal: `It has no lasting fix in YAML. ${fix?.note ?? advice ?? ''}`.trim() };
+  const refused = (why: string): Addition => ({ refusal: joined(why, fix?.note ?? advice) });
+  if (!fix?.manifests.length) return refused('It has no lasting fix in YAML.');
   if (fix.manifests.some((each) => 'stringData' in each))
-    return { refusal: `Its lasting fix needs a Secret's value, which never goes in a pull request. ${fix.note}` };
+    return refused("Its lasting fix needs a Secret's value, which never goes in a pull request.");
   if (!repairNamed(subject.repair)?.addable?.includes(code ?? ''))
-    return { refusal: `Its lasting fix is an edit to existing manifests, which fleetmend cannot make. ${fix.note}` };
+    return refused('Its lasting fix is an edit to existing manifests, which fleetmend cannot make.');
   const { data } = z.array(manifestSchema).safeParse(JSON.parse(JSON.stringify(fix.manifests)));
   if (!data?.every((each) => isAbout(subject, each)))
-    return {
-      refusal: `Its lasting fix has a wildcard, a built-in role or an unusual name, so it is for a person to add. ${fix.note}`,
-    };
+    return refused('Its lasting fix has a wildcard, a built-in role or an unusual name, so it is for a person to add.');
   const refusal = whyNeverAdded(fix, cause);
   return refusal ? { refusal } : { manifests: data };
 }

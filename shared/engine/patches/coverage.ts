@@ -1,9 +1,10 @@
 import { distinct } from '../../util/text';
+import { joined, naming, type Words } from '../../util/words';
 import type { Binding, Rbac } from '../clues/bindings';
-import { describeBinding, readRbac } from '../clues/bindings';
+import { aboutBindings, describeBinding, readRbac } from '../clues/bindings';
 import type { KubeReader, Ref, Right } from '../kube';
 import { describeRef, pathOf } from '../kube';
-import { describeRights } from '../repairs/rbac/describe';
+import { aboutRights } from '../repairs/rbac/describe';
 import { whyTemporary } from '../repairs/rbac/lasting';
 import { boundRulesOf } from '../repairs/rbac/misbinding';
 import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
@@ -69,12 +70,16 @@ function othersBindings(account: string, rbac: Rbac): { binding: Binding; tempor
 const lastingBindings = (account: string, rbac: Rbac): Binding[] =>
   othersBindings(account, rbac).flatMap(({ binding, temporaryBecause }) => (temporaryBecause ? [] : binding));
 
-function describeUncovered(account: string, uncovered: Right[], rbac: Rbac): string {
+function describeUncovered(account: string, uncovered: Right[], rbac: Rbac): Words {
   const stopgap = othersBindings(account, rbac).find(({ binding }) =>
     uncovered.some((right) => rulesAllow([boundRulesOf(rbac, binding)], right)),
   );
-  if (!stopgap) return `No other binding gives the account the right to ${describeRights(uncovered)}.`;
-  return `No lasting binding gives the account the right to ${describeRights(uncovered)}. ${describeBinding(stopgap.binding)} does not count, because ${stopgap.temporaryBecause}.`;
+  if (!stopgap) return aboutRights(uncovered, (all) => `No other binding gives the account the right to ${all}.`);
+  const { binding, temporaryBecause } = stopgap;
+  return joined(
+    aboutRights(uncovered, (all) => `No lasting binding gives the account the right to ${all}.`),
+    aboutBindings([binding], `${describeBinding(binding)} does not count, because ${temporaryBecause}.`),
+  );
 }
 
 /** Other people's bindings that give any of a grant's rights. */
@@ -86,7 +91,7 @@ export function coveringBindings(grant: OwnGrant, rbac: Rbac): Binding[] {
 }
 
 /** Why a grant must stay, if it must. An access review passes while the grant is there, so rules are compared. */
-export function whyNeeded(grant: OwnGrant, rbac: Rbac): string | undefined {
+export function whyNeeded(grant: OwnGrant, rbac: Rbac): Words | undefined {
   const { account, objects } = grant;
   const rights = rightsGivenBy(grant, rbac);
   if (rights.length === 0) return 'Its role is gone, so nothing shows which rights it gave.';
@@ -94,8 +99,12 @@ export function whyNeeded(grant: OwnGrant, rbac: Rbac): string | undefined {
   const uncovered = rights.filter((right) => !rulesAllow(lasting, right));
   if (uncovered.length > 0) return describeUncovered(account, uncovered, rbac);
   const changed = objects.find(({ standing }) => standing === 'changed');
-  if (changed) return `Someone else has changed ${describeRef(changed.ref)}, so it is theirs to delete.`;
+  if (changed)
+    return naming(
+      [changed.ref.namespace],
+      `Someone else has changed ${describeRef(changed.ref)}, so it is theirs to delete.`,
+    );
   const own = new Set(objects.map(({ ref }) => describeRef(ref)));
   const borrower = rbac.bindings.find(({ ref, role }) => own.has(describeRef(role)) && !own.has(describeRef(ref)));
-  return borrower && `Someone else has bound its role: ${describeBinding(borrower)}.`;
+  return borrower && aboutBindings([borrower], `Someone else has bound its role: ${describeBinding(borrower)}.`);
 }

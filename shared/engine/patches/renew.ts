@@ -1,6 +1,6 @@
 import { TOKEN_TYPE } from '../../findings/names';
-import { messageOf } from '../../util/errors';
 import { canonical, plain, some } from '../../util/text';
+import { joined, type Words } from '../../util/words';
 import { type Expiry, expiriesOf, jwtClaims } from '../clues/expiry';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource } from '../clues/secret-sources';
 import { decodedValue } from '../clues/secrets';
@@ -9,7 +9,7 @@ import type { KubeReader, Live } from '../kube';
 import { describeRef, hasStatus, isFinal, KubeError, pathOf, refOf, secretRef } from '../kube';
 import { isAdopted } from '../steps/adopted';
 import { kindOf } from '../steps/plan';
-import { isApplied, type Run } from '../steps/run';
+import { isApplied, type Run, wordsOfError } from '../steps/run';
 import type { RunContext } from '../steps/run-plan';
 import { type DataSource, disownData, MAX_COPIED_KEYS, produce, type Supply } from '../steps/secret-data';
 import { isAdoptable, RUN_ANNOTATION } from '../steps/step';
@@ -31,7 +31,7 @@ export interface SuppliedSecret {
 }
 
 export interface Renewal {
-  refusal?: string;
+  refusal?: Words;
   /** Set if it was written. */
   isRenewed?: boolean;
   lifetime?: Lifetime;
@@ -186,7 +186,7 @@ export async function renew(run: Run, sources: SecretSource[], context: RunConte
   } catch (error) {
     if (!isFinal(error)) throw error;
     const isRefused = error instanceof KubeError && error.refusedBy !== undefined;
-    const advice = ' Check that the chart is up to date, and has repairer.repairs.missingSecret.enabled=true.';
-    return { refusal: messageOf(error) + (isRefused ? advice : '') };
+    const advice = 'Check that the chart is up to date, and has repairer.repairs.missingSecret.enabled=true.';
+    return { refusal: joined(wordsOfError(error, run), isRefused && advice) };
   }
 }

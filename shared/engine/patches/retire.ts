@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../util/errors';
 import { chunksOf } from '../../util/lists';
 import { plain, some } from '../../util/text';
+import { textOf, type Words } from '../../util/words';
 import { type Binding, refOfRole } from '../clues/bindings';
 import { Refusal } from '../errors';
 import { deniedAmong, describeRef, isFinal, type Kube, type Ref, type Right } from '../kube';
@@ -9,7 +9,7 @@ import { describeRights } from '../repairs/rbac/describe';
 import { bindingOf, subjectFor } from '../repairs/rbac/rules';
 import { removeUnchanged } from '../steps/deletion';
 import { refOfStep } from '../steps/plan';
-import { isApplied, isRetiring, type Run } from '../steps/run';
+import { isApplied, isRetiring, type Run, wordsOfError } from '../steps/run';
 import type { RunContext } from '../steps/run-plan';
 import { INCIDENT_ANNOTATION, isOwn, OWN_LABELS, RUN_ANNOTATION } from '../steps/step';
 import { coveringBindings, grantOf, isGrant, readRbacFor, rightsGivenBy, whyNeeded } from './coverage';
@@ -22,7 +22,7 @@ const CHECKS_AT_ONCE = 10;
 
 export interface Retirement {
   /** Why the run is still in place, if it is. */
-  refusal?: string;
+  refusal?: Words;
   /** Set if trying again would not help, or would cut the client off again. */
   hasFailed?: boolean;
 }
@@ -76,7 +76,7 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
 
   const isOurs = (ref: Ref): boolean => grant.objects.some((each) => describeRef(each.ref) === describeRef(ref));
   try {
-    if (refusal) throw new Refusal(refusal);
+    if (refusal) throw new Refusal(textOf(refusal));
     for (const { ref, metadata, accounts } of rbac.bindings.filter(({ ref }) => isOurs(ref))) {
       if (accounts.join() !== grant.account) throw new Refusal(`${describeRef(ref)} does not name just this account.`);
       const at = run.plan.steps.findIndex((step) => describeRef(refOfStep(step)) === describeRef(ref));
@@ -90,7 +90,7 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
   } catch (error) {
     if (!isFinal(error)) throw error;
     await restore(run, context);
-    return { refusal: messageOf(error), hasFailed: true };
+    return { refusal: refusal ?? wordsOfError(error, run), hasFailed: true };
   }
   const cover = some(
     coveringBindings(grant, rbac).map(({ ref }) => plain(describeRef(ref))),

@@ -1,3 +1,4 @@
+import { joined, type Words } from '../../util/words';
 import type { SecretSource } from '../clues/secret-sources';
 import { type KubeReader, whyUnreadable } from '../kube';
 import type { Target } from '../repairs/repair';
@@ -11,12 +12,12 @@ export interface Review {
   /** By run, one for each step. */
   standings: Record<string, Standing[]>;
   /** For a grant: why it must stay. */
-  neededBecause?: string;
+  neededBecause?: Words;
   /** Set for a grant that can be retired. */
   isCovered?: boolean;
   secret?: SuppliedSecret;
   /** Why the cluster would not show it, if it would not. */
-  refusal?: string;
+  refusal?: Words;
 }
 
 interface ReviewOptions {
@@ -45,6 +46,6 @@ export async function review(
   } catch (error) {
     const why = whyUnreadable(error);
     if (!why) throw error;
-    return { standings: {}, refusal: `It cannot be reviewed. ${why}` };
+    return { standings: {}, refusal: joined('It cannot be reviewed.', why) };
   }
 }

@@ -2,7 +2,18 @@ import * as z from 'zod';
 import { MAX_FINDINGS } from '../scan/world';
 import { STANDINGS } from '../steps/step';
 import { outcomeSchema } from './outcome';
-import { progressSchema, recordId, refTo, rightSchema, text, time, uid, word, writtenRefSchema } from './parts';
+import {
+  markedText,
+  progressSchema,
+  recordId,
+  refTo,
+  rightSchema,
+  text,
+  time,
+  uid,
+  word,
+  writtenRefSchema,
+} from './parts';
 import type { Op } from './questions';
 
 // What comes up from an agent. It holds names, never values.
@@ -11,6 +22,7 @@ export const MAX_GAPS = 20;
 
 /** Set if the agent's limits, or what it can see in the cluster, do not let it do that. */
 const refusable = z.object({ refusal: text.optional() });
+const upkeep = z.object({ refusal: markedText.optional() });
 
 const lifetime = z.object({ from: time, until: time }).optional();
 
@@ -46,9 +58,9 @@ export const RESULTS = {
   expireBackups: refusable,
   /** For `settlesInMs` more, a write may still land that was sent by an agent which has died. */
   hasWritten: z.object({ hasWritten: z.boolean(), settlesInMs: z.number().max(120_000) }),
-  review: refusable.extend({
+  review: upkeep.extend({
     standings: z.record(word, z.array(z.enum(STANDINGS)).max(100)),
-    neededBecause: text.optional(),
+    neededBecause: markedText.optional(),
     isCovered: z.boolean().optional(),
     secret: z
       .object({
@@ -59,8 +71,8 @@ export const RESULTS = {
       })
       .optional(),
   }),
-  retire: refusable.extend({ hasFailed: z.boolean().optional() }),
-  renew: refusable.extend({ isRenewed: z.boolean().optional(), lifetime }),
+  retire: upkeep.extend({ hasFailed: z.boolean().optional() }),
+  renew: upkeep.extend({ isRenewed: z.boolean().optional(), lifetime }),
   check: z.array(z.object({ name: word, status: z.enum(['ok', 'off', 'failed']), detail: text })).max(100),
   scan: z.object({
     // Each is checked as a forwarder's is.
@@ -119,6 +131,8 @@ export const messageSchema = z.discriminatedUnion('type', [
     task: word,
     entries,
     result: z.unknown().optional(),
+    /** Set if the result's sentences say which namespaces they name. */
+    isMarked: z.boolean().optional(),
     failure: failureSchema.optional(),
   }),
 ]);

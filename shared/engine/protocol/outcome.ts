@@ -4,7 +4,7 @@ import { canonical } from '../../util/text';
 import type { Inspected } from '../inspect/inspect';
 import { rulesByScope } from '../repairs/rbac/rules';
 import { KINDS, kindOf, makePlan, type Plan, rightsOf } from '../steps/plan';
-import { namespaceName, oneOfSteps, refTo, rightSchema, ruleSchema, text, word, words } from './parts';
+import { markedText, namespaceName, oneOfSteps, refTo, rightSchema, ruleSchema, text, word, words } from './parts';
 
 const [secret, account] = [refTo('Secret'), refTo('ServiceAccount')];
 
@@ -49,7 +49,7 @@ const planSchema = z
   })
   .refine(isAsHashed, 'its hash or its rights are not those of its steps');
 
-const fix = { note: text, manifests: z.array(z.looseObject({})) };
+const fix = { note: markedText, manifests: z.array(z.looseObject({})) };
 const handOvers = z
   .array(
     z.object({
@@ -65,6 +65,7 @@ const handOvers = z
     }),
   )
   .max(200);
+/** An agent that marks no sentences lists the other namespaces that it names. */
 const mentions = z.array(namespaceName).max(100).optional();
 const fault = {
   handOvers,
@@ -74,14 +75,14 @@ const fault = {
     .max(2)
     .optional(),
   code: word,
-  summary: text,
-  owner: text.optional(),
-  risks: z.array(text).optional(),
+  summary: markedText,
+  owner: markedText.optional(),
+  risks: z.array(markedText).optional(),
   fix: z.object(fix).optional(),
   cause: z
     .object({
       ...fix,
-      summary: text,
+      summary: markedText,
       gives: z.array(z.object({ namespace: word.optional(), rules: z.array(ruleSchema) })),
     })
     .optional(),
@@ -95,13 +96,13 @@ const fault = {
 export const outcomeSchema: z.ZodType<Inspected> = z.discriminatedUnion('verdict', [
   z.object({
     verdict: z.literal('healthy'),
-    reason: text,
+    reason: markedText,
     lasting: z.array(rightSchema).optional(),
     isOnlyQuiet: z.literal(true).optional(),
     handOvers,
     mentions,
   }),
-  z.object({ verdict: z.literal('diagnosis'), ...fault, advice: text }),
+  z.object({ verdict: z.literal('diagnosis'), ...fault, advice: markedText }),
   z.object({
     verdict: z.literal('plan'),
     ...fault,

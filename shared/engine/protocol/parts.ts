@@ -1,11 +1,17 @@
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
+import { MAX_NAMED, textOf } from '../../util/words';
 import { type Ref, WRITTEN_KINDS } from '../kube';
 
 /** The version of the messages between an agent and its back end. */
 export const PROTOCOL = 1;
 
 export const text = z.string().max(20_000);
+const sentence = z.object({ text, namespaces: z.array(z.string().max(63)).max(MAX_NAMED) });
+/** Text that says which namespaces it names. It is no longer than any other text. */
+export const markedText = z
+  .union([text, z.array(z.union([text, sentence])).max(20)])
+  .refine((each) => text.safeParse(textOf(each)).success, 'it is too long');
 export const word = z.string().max(1000);
 export const words = z.array(word);
 export const objectName = z.string().regex(FIELD_FORMS.name);

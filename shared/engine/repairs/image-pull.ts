@@ -2,6 +2,7 @@ import { FIELD_FORMS, isPullType, LEGACY_PULL_TYPE, PULL_TYPE, registryOf } from
 import type { FactOf } from '../../findings/schema';
 import { matchesGlob, plain, some } from '../../util/text';
 import { timeOf } from '../../util/time';
+import type { Words } from '../../util/words';
 import { blank, nameOrBlank, SAVE_BARE_PODS } from '../clues/advice';
 import { lastWriteOf } from '../clues/ownership';
 import { podsOf, reportersAccount } from '../clues/reports';
@@ -173,7 +174,7 @@ async function inspectPull(
     owner: (await workloadOwnerOf(kube, pod.metadata))?.description,
     summary: `Pods of ${describeRef(account)} cannot pull from ${plain(registryOf(image))}, because ${why}.`,
   };
-  const diagnosis = (advice: string, code = cause.code): Diagnosis<Code> => ({
+  const diagnosis = (advice: Words, code = cause.code): Diagnosis<Code> => ({
     verdict: 'diagnosis',
     ...described,
     code,

@@ -1,5 +1,6 @@
 import type { FactOf } from '../../findings/schema';
 import { plain, some } from '../../util/text';
+import { joined, naming, type Words } from '../../util/words';
 import { collect, type KubeReader, type Live, type Metadata, pathOf, type Ref, unlessForbidden } from '../kube';
 import { BACKUP_LABEL, backupLabelFor } from '../steps/backup';
 
@@ -16,9 +17,10 @@ export async function findOwner(kube: KubeReader, owner: Owner): Promise<Metadat
   )[0];
 }
 
-export function collectedCause(owner: Owner, live: Metadata | undefined): string {
+export function collectedCause(owner: Owner, live: Metadata | undefined): Words {
   const path = pathOf({ namespace: live?.namespace, name: owner.name });
-  return `It is collected as soon as it is made, because its owner, ${owner.kind} ${path}, is in another namespace. Its producer must not set that owner.`;
+  const why = `It is collected as soon as it is made, because its owner, ${owner.kind} ${path}, is in another namespace.`;
+  return joined(naming([live?.namespace], why), 'Its producer must not set that owner.');
 }
 
 export function namesakesOf(kube: KubeReader, { name, namespace }: Ref): Promise<Metadata[]> {
@@ -29,10 +31,11 @@ export function namesakesOf(kube: KubeReader, { name, namespace }: Ref): Promise
   );
 }
 
-export const namesakeCause = ({ namespace }: Ref, namesakes: Metadata[]): string | undefined =>
-  namesakes.length > 0
-    ? `A Secret of that name exists in ${some(namesakes.map((each) => each.namespace ?? ''))}, but it is wanted in ${namespace}.`
-    : undefined;
+export function namesakeCause({ namespace }: Ref, namesakes: Metadata[]): Words | undefined {
+  const others = namesakes.map((each) => each.namespace ?? '');
+  if (others.length === 0) return undefined;
+  return naming(others, `A Secret of that name exists in ${some(others)}, but it is wanted in ${namespace}.`);
+}
 
 /** Backups of the Secret, which mean that its real value is still to be had. */
 export async function backupNamesOf(kube: KubeReader, { name, namespace }: Ref): Promise<string[]> {

@@ -1,5 +1,6 @@
 import { FIELD_FORMS, TOKEN_TYPE } from '../../findings/names';
 import { digest, plain } from '../../util/text';
+import { joined, naming, type Words } from '../../util/words';
 import { withoutTrackingLabels } from '../clues/ownership';
 import { fill, type SecretSource, type Variables } from '../clues/secret-sources';
 import { typeOf } from '../clues/secrets';
@@ -18,7 +19,7 @@ interface SecretRequest {
   kube: KubeReader;
 }
 
-type SecretPlan = { plan: Plan; type: string; keys: string[]; risk: string } | { problem: string };
+type SecretPlan = { plan: Plan; type: string; keys: string[]; risk: Words } | { problem: Words };
 
 function emptySecret(
   { name, namespace }: Ref,
@@ -45,21 +46,24 @@ async function byCopy(copy: NonNullable<SecretSource['copy']>, request: SecretRe
   const { ref, variables, kube } = request;
   const secret = secretRef(fill(copy.namespace, variables), fill(copy.name, variables));
   const original = FIELD_FORMS.name.test(secret.name) ? await kube.get(secret) : undefined;
-  if (!original) return { problem: `Its source, ${plain(describeRef(secret))}, does not exist either.` };
+  const unusable = (why: string): SecretPlan => ({
+    problem: naming([secret.namespace], `Its source, ${plain(describeRef(secret))}, ${why}.`),
+  });
+  if (!original) return unusable('does not exist either');
   const type = typeOf(original);
-  if (type === TOKEN_TYPE)
-    return { problem: `Its source, ${describeRef(secret)}, is a ServiceAccount token, which cannot be copied.` };
+  if (type === TOKEN_TYPE) return unusable('is a ServiceAccount token, which cannot be copied');
   const keys = Object.keys(original.data ?? {}).sort();
   if (keys.length > MAX_COPIED_KEYS)
-    return {
-      problem: `Its source, ${describeRef(secret)}, has more than ${MAX_COPIED_KEYS} keys, which is too many to copy.`,
-    };
+    return unusable(`has more than ${MAX_COPIED_KEYS} keys, which is too many to copy`);
   const object = emptySecret(ref, type, request.marks, withoutTrackingLabels(original.metadata.labels));
   return {
     plan: makePlan([creating(request, object, { from: 'copy', secret, keys })], [{ test: 'hasKeys', ref, keys }]),
     type,
     keys,
-    risk: `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}. The copy ${copy.sync ? 'follows later changes, and gets any key that is added there' : 'does not follow later changes'}.`,
+    risk: joined(
+      naming([secret.namespace], `Whoever can read Secrets in ${ref.namespace} gets the values of ${pathOf(secret)}.`),
+      `The copy ${copy.sync ? 'follows later changes, and gets any key that is added there' : 'does not follow later changes'}.`,
+    ),
   };
 }
 

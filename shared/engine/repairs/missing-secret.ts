@@ -4,15 +4,17 @@ import type { FactOf } from '../../findings/schema';
 import { secretUsesOf } from '../../findings/secret-uses';
 import { some } from '../../util/text';
 import { MINUTE, timeOf } from '../../util/time';
+import { joined, naming, type Words } from '../../util/words';
 import { adoptionOf } from '../clues/adoption';
 import { CLUSTER_ISSUER_RULE } from '../clues/cert-manager';
 import { deployerOf, ownerOf } from '../clues/ownership';
-import { foundPresent } from '../clues/present';
+import { foundPresent, turnedUpIn } from '../clues/present';
 import { type Production, productionOf } from '../clues/producer';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../clues/secret-sources';
 import { isBeingCollected } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
 import { describeRef, type KubeReader, type Live, type Metadata, may, pathOf, type Ref } from '../kube';
+import { namespacesOfPlan } from '../steps/plan';
 import { isOwn } from '../steps/step';
 import { offerAccountToken } from './account-token';
 import { howToCreateLogin } from './image-pull';
@@ -217,11 +219,11 @@ export const missingSecret: Repair<Fault, Code> = {
     // A Secret that is collected each time has had its producer's best effort already.
     const described = {
       code: collector ? 'owner-ref-invalid' : 'secret-missing',
-      summary: [missing, cause].join(' ').trim(),
-      owner: deployer?.description,
+      summary: joined(missing, cause),
+      owner: deployer && naming([(pod?.metadata ?? owning)?.namespace], deployer.description),
       mayClear: !collector,
     } as const;
-    const diagnosis = (advice: string): Outcome<Code> => ({
+    const diagnosis = (advice: Words): Outcome<Code> => ({
       verdict: 'diagnosis',
       ...described,
       advice,
@@ -236,23 +238,27 @@ export const missingSecret: Repair<Fault, Code> = {
       sourceFor(secretSources, ref, owning && owning.namespace !== ref.namespace ? collector : undefined) ?? [];
     if (!source || !variables) {
       const other = meantAnother(evidence, namesakes);
-      if (other) return healthy(`It turned up in ${other.namespace}, which must be where its client looks.`);
+      if (other) return turnedUpIn(other);
       const offer = await offerAccountToken(ref, inspection);
-      if (offer) return { verdict: 'plan', ...described, ...offer, summary: `${missing} ${offer.summary}` };
+      if (offer) return { verdict: 'plan', ...described, ...offer, summary: joined(missing, offer.summary) };
       const isForIssuer = evidence.some(
         ({ origin }) =>
           origin.kind === 'ClusterIssuer' || (origin.kind === 'Challenge' && origin.namespace !== ref.namespace),
       );
       return diagnosis(
-        [isForIssuer && CLUSTER_ISSUER_RULE, namesakeCause(ref, namesakes), NO_SOURCE, isPull && howToCreateLogin(ref)]
-          .filter(Boolean)
-          .join(' '),
+        joined(
+          isForIssuer && CLUSTER_ISSUER_RULE,
+          namesakeCause(ref, namesakes),
+          NO_SOURCE,
+          isPull && howToCreateLogin(ref),
+        ),
       );
     }
     const adoption = await adoptionOf(ref, inspection);
     if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };
     const planned = await planSecret(source, { ref, variables, doomedOwners, marks: adoption.marks, kube });
     if ('problem' in planned) return diagnosis(planned.problem);
+    const note = source.note && naming(namespacesOfPlan(planned.plan), fill(source.note, variables));
     return {
       verdict: 'plan',
       ...described,
@@ -263,7 +269,7 @@ export const missingSecret: Repair<Fault, Code> = {
       plan: planned.plan,
       askBecause: source.action === 'auto' ? undefined : `${describeSource(source, secretSources)} needs approval.`,
       autoBecause: `${describeSource(source, secretSources)} says auto.`,
-      risks: [planned.risk, ...(source.note ? [fill(source.note, variables)] : []), ...adoption.risks],
+      risks: [planned.risk, ...(note ? [note] : []), ...adoption.risks],
       fix: fixFor(ref, planned.keys, planned.type),
     };
   },

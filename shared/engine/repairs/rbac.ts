@@ -1,6 +1,7 @@
 import type { FactOf } from '../../findings/schema';
 import { distinct } from '../../util/text';
 import { SECOND } from '../../util/time';
+import { joined } from '../../util/words';
 import { readRbac } from '../clues/bindings';
 import { ownerOf } from '../clues/ownership';
 import { QUIET_PERIOD } from '../clues/present';
@@ -9,7 +10,7 @@ import { describeRight } from '../steps/plan';
 import { isOwn } from '../steps/step';
 import { type Denial, unitOfWork } from './rbac/companions';
 import { isEventRecording, whyNever } from './rbac/dangers';
-import { describeRights, fixFor, neverAdvice, risksOf, summaryOf } from './rbac/describe';
+import { aboutRights, fixFor, neverAdvice, risksOf, summaryOf } from './rbac/describe';
 import { describeEscalation, inspectEscalation, rightsWantedBy } from './rbac/escalation';
 import { boundRulesOf, findMisbinding } from './rbac/misbinding';
 import { proposeGrant } from './rbac/propose';
@@ -174,11 +175,18 @@ export const rbac: Repair<Fault, Code> = {
   },
 
   recap({ target }, { summary, cause }, { inPlace, wanted, rejected }) {
-    const granted = inPlace.length > 0 ? ` fleetmend has granted it the right to ${describeRights(inPlace)}.` : '';
+    const granted =
+      inPlace.length > 0 && aboutRights(inPlace, (all) => `fleetmend has granted it the right to ${all}.`);
     const refused = rejected.filter((right) => rulesAllow(cause?.gives ?? [], right));
     const fix = fixFor(pathOf(target), wanted, refused.length > 0 ? undefined : cause);
-    const caveat = ` Correcting the binding would also give the right to ${describeRights(refused)}, which was refused.`;
-    return { summary: summary + granted, fix: fix && refused.length > 0 ? { ...fix, note: fix.note + caveat } : fix };
+    const caveat = aboutRights(
+      refused,
+      (all) => `Correcting the binding would also give the right to ${all}, which was refused.`,
+    );
+    return {
+      summary: joined(summary, granted),
+      fix: fix && refused.length > 0 ? { ...fix, note: joined(fix.note, caveat) } : fix,
+    };
   },
 
   explain(fact) {

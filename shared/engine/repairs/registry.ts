@@ -1,5 +1,6 @@
 import { reporterNamespace } from '../../findings/namespaces';
 import type { Fact, Origin } from '../../findings/schema';
+import { textOf } from '../../util/words';
 import { bareDenial } from '../diagnoses/bare-denial';
 import { danglingBinding } from '../diagnoses/dangling-binding';
 import { expiry } from '../diagnoses/expiry';
@@ -12,7 +13,7 @@ import { webhook } from '../diagnoses/webhook';
 import { imagePull } from './image-pull';
 import { missingSecret } from './missing-secret';
 import { rbac } from './rbac';
-import type { Description, Repair, Subject } from './repair';
+import { type Description, mapTexts, type Repair, type Subject } from './repair';
 import { secretType } from './secret-type';
 import { serviceAccount } from './service-account';
 import { token } from './token';
@@ -51,10 +52,10 @@ export const repairNamed = (name: string): Repair | undefined => REPAIRS.find((r
 
 const repairsFor = ({ kind }: Fact): Repair[] => REPAIRS.filter(({ facts }) => facts.includes(kind));
 
-export const explainFact = (fact: Fact): Description | undefined =>
-  repairsFor(fact)
-    .map((repair) => repair.explain(fact))
-    .find(Boolean);
+export function explainFact(fact: Fact): Description<string> | undefined {
+  const [explained] = repairsFor(fact).flatMap((repair) => repair.explain(fact) ?? []);
+  return explained && mapTexts(explained, textOf);
+}
 
 /** What a fact is about, and whether its origin may speak for that. `namespace` is one that has been worked out. */
 export function subjectOf(

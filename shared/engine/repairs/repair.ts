@@ -1,5 +1,6 @@
 import type { Fact, Origin } from '../../findings/schema';
 import { MINUTE } from '../../util/time';
+import type { Words } from '../../util/words';
 import type { SecretSource } from '../clues/secret-sources';
 import type { KubeReader, Live, Ref, Right } from '../kube';
 import type { Plan } from '../steps/plan';
@@ -38,35 +39,36 @@ export interface Evidence<F extends Fact = Fact> {
 }
 
 /** The lasting fix, for the chart or repository that the fault came from. */
-export interface Fix {
-  note: string;
+export interface Fix<Text = Words> {
+  note: Text;
   manifests: object[];
 }
 
 /** A binding or role that was meant to give an account what it was denied. */
-export interface Cause extends Fix {
-  summary: string;
+export interface Cause<Text = Words> extends Fix<Text> {
+  summary: Text;
   /** What the account would have, once the manifests are applied. */
   gives: BoundRules[];
 }
 
-export interface Description {
+/** A sentence that can name another namespace than the incident's own must be marked, with `naming`. */
+export interface Description<Text = Words> {
   /** What is broken, for programs: one of its repair's reason codes. */
   code?: string;
   /** What is broken, in one sentence. */
-  summary: string;
+  summary: Text;
   /** The controller or deployment tool that manages the target. */
-  owner?: string;
+  owner?: Text;
   /** What a person should do, when there is no plan. */
-  advice?: string;
-  risks?: string[];
-  fix?: Fix;
-  cause?: Cause;
+  advice?: Text;
+  risks?: Text[];
+  fix?: Fix<Text>;
+  cause?: Cause<Text>;
 }
 
 export interface Healthy {
   verdict: 'healthy';
-  reason: string;
+  reason: Words;
   /** Of the rights that were rejected or undone, those that the account now has from its own bindings. */
   lasting?: Right[];
   /** Set if live state cannot show that the fault is gone, and only the reports have stopped. */
@@ -76,7 +78,7 @@ export interface Healthy {
 export interface Diagnosis<Code extends string = string> extends Description {
   code: Code;
   verdict: 'diagnosis';
-  advice: string;
+  advice: Words;
   /** Whether it may clear by itself, and so waits out the grace period. */
   mayClear?: boolean;
 }
@@ -157,7 +159,27 @@ export interface Repair<F extends Fact = Fact, Code extends string = string> {
   explain(fact: F): Description | undefined;
 }
 
-export const healthy = (reason: string): Healthy => ({ verdict: 'healthy', reason });
+/** The same description, with each of its texts changed. */
+export function mapTexts<Text>(described: Description, change: (words: Words) => Text): Description<Text> {
+  const { summary, owner, advice, risks, fix, cause } = described;
+  return {
+    ...described,
+    summary: change(summary),
+    owner: owner ? change(owner) : undefined,
+    advice: advice ? change(advice) : undefined,
+    risks: risks?.map((risk) => change(risk)),
+    fix: fix && { ...fix, note: change(fix.note) },
+    cause: cause && { ...cause, summary: change(cause.summary), note: change(cause.note) },
+  };
+}
+
+/** The namespaces in a fact's fields. */
+export const namespacesOfFact = (fact: Fact): string[] =>
+  Object.entries(fact).flatMap(([field, value]) =>
+    /namespace$|^serviceAccount$/i.test(field) && value ? String(value).split('/', 1) : [],
+  );
+
+export const healthy = (reason: Words): Healthy => ({ verdict: 'healthy', reason });
 
 export const quiet = (reason: string): Healthy => ({ ...healthy(reason), isOnlyQuiet: true });
 

@@ -1,10 +1,11 @@
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
+import { naming } from '../../util/words';
 import { adoptionOf } from '../clues/adoption';
 import { nameOrBlank } from '../clues/advice';
 import type { Binding } from '../clues/bindings';
-import { describeBinding, listBindings } from '../clues/bindings';
+import { aboutBindings, describeBinding, listBindings } from '../clues/bindings';
 import { areNearNames } from '../clues/near-names';
 import { ownerOf } from '../clues/ownership';
 import { foundPresent } from '../clues/present';
@@ -65,13 +66,14 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
     const live = await kube.get(target);
     if (live) return foundPresent(target, live.metadata, inspection, CODE);
     const bindings = await listBindings(kube);
-    const naming = bindings.filter(({ accounts }) => accounts.includes(pathOf(target)));
-    const inherited = naming.map(describeBinding).sort();
+    const bound = bindings.filter(({ accounts }) => accounts.includes(pathOf(target)));
+    const inherited = bound.map(describeBinding).sort();
     // With no account to look at, a binding that was shipped for it tells whose it should have been.
-    const shipped = naming[0] && (await kube.get(naming[0].ref));
+    const shipped = bound[0] && (await kube.get(bound[0].ref));
+    const owner = shipped && ownerOf(shipped.metadata);
     const described = { code: CODE, mayClear: true, summary: `${describeRef(target)} does not exist.` };
     // A binding to the missing name shows that the name is right.
-    const likely = naming.length > 0 ? undefined : await likelyAccount(kube, target, bindings);
+    const likely = bound.length > 0 ? undefined : await likelyAccount(kube, target, bindings);
     if (likely)
       return {
         verdict: 'diagnosis',
@@ -85,7 +87,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
     return {
       verdict: 'plan',
       ...described,
-      owner: shipped && ownerOf(shipped.metadata)?.description,
+      owner: owner && naming([shipped.metadata.namespace], owner.description),
       plan: makePlan(
         [{ op: 'create', object: account(target, adoption.marks) }],
         [{ test: 'exists', ref: target }],
@@ -95,7 +97,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
       mustAskBecause: 'A new account always needs approval, because it inherits every binding to its name.',
       risks: [
         inherited.length > 0
-          ? `It would inherit: ${some(inherited, 100)}.`
+          ? aboutBindings(bound, `It would inherit: ${some(inherited, 100)}.`)
           : 'No binding names it, so it would have only the rights of every account.',
         ...adoption.risks,
       ],

@@ -2,12 +2,13 @@ import pMap from 'p-map';
 import type { Finding, Origin } from '../../findings/schema';
 import { compact } from '../../util/compact';
 import { some } from '../../util/text';
+import { textOf } from '../../util/words';
 import { inspect } from '../inspect/inspect';
 import type { KubeReader, Ref } from '../kube';
 import { describeRef } from '../kube';
 import type { ScanGaps } from '../protocol/messages';
 import { explainFact, repairNamed, subjectOf } from '../repairs/registry';
-import type { Description, Fix } from '../repairs/repair';
+import { type Description, type Fix, mapTexts } from '../repairs/repair';
 import { absences } from './absence';
 import { expiries, failingProducers, missingKeys, wrongTypes } from './contents';
 import { changedImmutables, changedTypes, helmConflicts } from './deploy';
@@ -47,7 +48,7 @@ export interface Problem {
   summary: string;
   advice: string;
   location?: Location;
-  fix?: Fix;
+  fix?: Fix<string>;
   /** The first few objects that show it. */
   seenIn: (Ref<string> & { location?: Location })[];
   /** What a forwarder would send, once a client had failed. */
@@ -90,7 +91,7 @@ async function inspected(
   kube: KubeReader,
   now: number,
   unread: Set<string>,
-): Promise<Partial<Description> | undefined> {
+): Promise<Partial<Description<string>> | undefined> {
   const { fact, isQuestion } = suspicion;
   const origin = originOf(suspicion);
   const { subject } = (fact && subjectOf(fact, origin)) ?? {};
@@ -100,13 +101,13 @@ async function inspected(
   const outcome = await inspect(repair, subject, evidence, { kube, now, isJustScanned: true });
   if (outcome.verdict === 'healthy') return undefined;
   if (outcome.verdict === 'plan' || !['inspection-forbidden', 'inspection-too-large'].includes(outcome.code))
-    return outcome;
+    return mapTexts(outcome, textOf);
   if (isQuestion || outcome.code === 'inspection-too-large')
-    unread.add(`It could not look into ${describeRef(subject.target)}. ${outcome.advice}`);
+    unread.add(`It could not look into ${describeRef(subject.target)}. ${textOf(outcome.advice)}`);
   return isQuestion ? undefined : explainFact(fact);
 }
 
-function problemOf([first, ...others]: [Suspicion, ...Suspicion[]], described: Partial<Description>): Problem {
+function problemOf([first, ...others]: [Suspicion, ...Suspicion[]], described: Partial<Description<string>>): Problem {
   const { target, detail, fact, because } = first;
   const seenIn = [first, ...others]
     .slice(0, MAX_USERS)

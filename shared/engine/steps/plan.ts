@@ -62,8 +62,8 @@ export const rightsOf = (plan: Plan | undefined): Right[] => grantsOf(plan).map(
 /** The object that a step writes. */
 export const refOfStep = (step: Step): Ref => kindOf(step).ref(step);
 
-/** The namespaces that a step reads or writes in. Cluster scope is `undefined`. */
-export const namespacesOfStep = (step: Step): (string | undefined)[] =>
-  [refOfStep(step), ...(kindOf(step).reads?.(step) ?? [])].map(({ namespace }) => namespace);
+/** The namespaces that a plan reads or writes in. Cluster scope is `undefined`. */
+export const namespacesOfPlan = ({ steps }: Plan): (string | undefined)[] =>
+  steps.flatMap((step) => [refOfStep(step), ...(kindOf(step).reads?.(step) ?? [])]).map(({ namespace }) => namespace);
 
 export const deletes = ({ steps }: Plan): boolean => steps.some((step) => kindOf(step).deletes);

@@ -1,4 +1,7 @@
-import { kindOf, type Plan } from './plan';
+import { messageOf } from '../../util/errors';
+import { fromOutside, naming, type Words } from '../../util/words';
+import { Refusal } from '../errors';
+import { kindOf, namespacesOfPlan, type Plan } from './plan';
 import type { Standing, StepState } from './step';
 
 /** One application of a stored plan, and its undo. This is the journal that a restart resumes from. */
@@ -42,6 +45,10 @@ export const isRetiring = (run: Run): boolean =>
 
 export const standingsIn = ({ plan, standings }: Run): Standing[] => standings ?? plan.steps.map(() => 'in-place');
 export const isStillThere = (standing: Standing): boolean => standing === 'in-place' || standing === 'changed';
+
+/** Our own refusal can name only what the run touches. Any other error may name any namespace. */
+export const wordsOfError = (error: unknown, { plan }: Run): Words =>
+  error instanceof Refusal ? naming(namespacesOfPlan(plan), error.message) : fromOutside(messageOf(error));
 
 export const notesOf = (run: Run): string[] => run.stepStates.flatMap(({ note }) => note ?? []);
 

@@ -1,5 +1,6 @@
 import { isGrant } from '../../../engine/patches/coverage';
 import type { JournalEntry } from '../../../engine/protocol/messages';
+import { namespacesOfPlan } from '../../../engine/steps/plan';
 import { isActive, lostRacesOf, notesOf, type Run } from '../../../engine/steps/run';
 import { withdrawn } from '../../../engine/steps/step-kinds';
 import { distinct, some } from '../../../util/text';
@@ -12,7 +13,6 @@ import { consentOfRun, NO_RUN, takerOf } from '../parts/active-run';
 import { NO_CONSENT } from '../parts/consent';
 import { afterRepair } from '../parts/hold';
 import { nextRecheck, scheduled } from '../parts/schedule';
-import { namespacesTouchedBy } from '../reach';
 
 export type RunEvent =
   | { type: 'journalled'; run: string; changes: Partial<Run>; wrote?: string }
@@ -29,7 +29,7 @@ const withRun = (incident: Incident, id: string, change: (run: Run) => Run): Inc
 const about = (runs: Run[], text: string): Words =>
   text &&
   naming(
-    runs.flatMap(({ plan }) => namespacesTouchedBy(plan)),
+    runs.flatMap(({ plan }) => namespacesOfPlan(plan)),
     text,
   );
 

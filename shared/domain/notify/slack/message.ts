@@ -2,6 +2,7 @@ import { yamlOf } from '../../../engine/repairs/fix-yaml';
 import { describeGrants, shownRightsOf } from '../../../engine/repairs/rbac/describe';
 import { describeStep } from '../../../engine/steps/plan';
 import { counted, cut, digest, distinct, some } from '../../../util/text';
+import { textOf } from '../../../util/words';
 import { descriptionOf, isFixedByOthers } from '../../incident/description';
 import { isInGit, rejectionsOfFix, whyNoPullRequest } from '../../incident/git-fix';
 import type { Incident } from '../../incident/incident';
@@ -162,7 +163,7 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
   const plans = shownPlans(members).flatMap((same, _, all) => {
     const [first] = same as [Incident];
     const title = `${same.every(({ state }) => state === 'repaired') ? 'Done' : 'Plan'}${all.length > 1 ? ` in ${some(same.map(({ cluster }) => cluster))}` : ''} (${first.plan?.hash}):`;
-    const risks = [...new Set(same.flatMap(({ description }) => description.risks ?? []))];
+    const risks = [...new Set(same.flatMap(({ description }) => description.risks?.map(textOf) ?? []))];
     const steps = section(
       [title, ...(first.plan?.steps ?? []).map((step) => `• ${describeStep(step)}`)].join('\n'),
       first,

@@ -1,4 +1,5 @@
 import { digest, distinct, some } from '../../../util/text';
+import { joined, namespacesIn, naming, textOf, type Words } from '../../../util/words';
 import { describeScope, type Right } from '../../kube';
 import type { Plan } from '../../steps/plan';
 import { describeRight, describeRule, grantsOf } from '../../steps/plan';
@@ -17,8 +18,18 @@ export const describeRights = (rights: Right[]): string =>
     )
     .join(', and ');
 
-export const summaryOf = (account: string, denied: Right[], cause?: Cause): string =>
-  `ServiceAccount ${account} may not ${describeRights(denied)}.${cause ? ` The likely cause: ${cause.summary}` : ''}`;
+/** A sentence that lists some rights, marked with their namespaces. */
+export const aboutRights = (rights: Right[], sentence: (listed: string) => string): Words =>
+  naming(
+    rights.map(({ namespace }) => namespace),
+    sentence(describeRights(rights)),
+  );
+
+export const summaryOf = (account: string, denied: Right[], cause?: Cause): Words =>
+  joined(
+    aboutRights(denied, (all) => `ServiceAccount ${account} may not ${all}.`),
+    cause && naming(namespacesIn(cause.summary), `The likely cause: ${textOf(cause.summary)}`),
+  );
 
 export const neverAdvice = (right: Right): string =>
   `fleetmend never grants this, because ${whyNever(right)}. If the account is meant to have it, grant it by hand.`;
@@ -50,8 +61,8 @@ export function fixFor(account: string, rights: Right[], cause?: Cause): Fix | u
       ),
   );
   const manifests = [...(cause?.manifests ?? []), ...rest];
-  const notes = [cause?.note, rest.length > 0 && "Add these rules to the workload's chart or manifests."];
-  return manifests.length > 0 ? { note: notes.filter(Boolean).join(' '), manifests } : undefined;
+  const note = joined(cause?.note, rest.length > 0 && "Add these rules to the workload's chart or manifests.");
+  return manifests.length > 0 ? { note, manifests } : undefined;
 }
 
 export function risksOf(account: string, rights: Right[]): string[] {

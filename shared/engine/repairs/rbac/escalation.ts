@@ -1,6 +1,7 @@
 import type { FactOf } from '../../../findings/schema';
 import { distinct, some } from '../../../util/text';
 import { DAY } from '../../../util/time';
+import type { Words } from '../../../util/words';
 import { deniedAmong, pathOf, type Right } from '../../kube';
 import { describeRule } from '../../steps/plan';
 import { type Description, healthy, type Inspection, type Outcome, quiet } from '../repair';
@@ -17,7 +18,7 @@ const MAX_REVIEWED = 60;
 export const rightsWantedBy = ({ serviceAccount, rules = [], namespace, clusterWide }: Escalation): Right[] =>
   rightsIn({ namespace: clusterWide ? undefined : (namespace ?? serviceAccount.split('/')[0]), rules });
 
-export function describeEscalation(account: string, lacking: Right[]): Description & { advice: string } {
+export function describeEscalation(account: string, lacking: Right[]): Description & { advice: Words } {
   const listed = lacking.length > 0 ? `: ${some(rulesFor(lacking).map(describeRule), 20, '; ')}` : '';
   return {
     summary: `ServiceAccount ${account} tried to grant rights that it does not hold${listed}.`,

@@ -1,7 +1,9 @@
 import type { RbacV1Subject } from '@kubernetes/client-node';
 import { FIELD_FORMS } from '../../../findings/names';
 import { plain, some } from '../../../util/text';
+import { joined, naming } from '../../../util/words';
 import {
+  aboutBindings,
   accountOfSubject,
   type Binding,
   describeBinding,
@@ -133,27 +135,27 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
   // One slip in a chart's namespace is in all of its bindings.
   const all = others.filter((binding) => binding.subjects.some((each) => nameOfSubject(each, binding) === wrong));
   // The fix gives nothing in a namespace that the plan does not show.
-  const naming = all.filter(({ ref }) =>
+  const near = all.filter(({ ref }) =>
     [undefined, search.scope, search.account.metadata.namespace].includes(ref.namespace),
   );
-  const further = all.filter((binding) => !naming.includes(binding));
+  const further = all.filter((binding) => !near.includes(binding));
   const corrected = ({ ref: { name, namespace }, role }: Binding): Manifest =>
     besideOriginal(bindingOf({ name, namespace }, role, [subjectFor(account)]), account);
   const whom = wrong.startsWith('User ')
     ? `the ${plain(wrong)}, which is no ServiceAccount`
     : `ServiceAccount ${plain(wrong)}, which does not exist`;
+  const itsNamespace = wrong.includes('/') ? wrong.split('/', 1) : [];
   return {
     code: 'binding-subject-missing',
-    summary: `${some(naming.map(describeBinding))} ${naming.length > 1 ? 'name' : 'names'} ${whom}.`,
-    note: [
-      `Correct the subject wherever ${some(naming.map(({ ref }) => plain(describeRef(ref))))} comes from.`,
+    summary: naming(itsNamespace, `${some(near.map(describeBinding))} ${near.length > 1 ? 'name' : 'names'} ${whom}.`),
+    note: joined(
+      `Correct the subject wherever ${some(near.map(({ ref }) => plain(describeRef(ref))))} comes from.`,
       'Or apply this YAML, which adds the same binding for the right account beside it.',
-      further.length > 0 && `It leaves out ${some(further.map(describeBinding))}, with the same subject.`,
-    ]
-      .filter(Boolean)
-      .join(' '),
-    manifests: naming.map(corrected),
-    gives: naming.map((binding) => boundRulesOf(rbac, binding)),
+      further.length > 0 &&
+        aboutBindings(further, `It leaves out ${some(further.map(describeBinding))}, with the same subject.`),
+    ),
+    manifests: near.map(corrected),
+    gives: near.map((binding) => boundRulesOf(rbac, binding)),
   };
 }
 
@@ -190,7 +192,10 @@ function wrongNamespace(search: Search): Misbinding | undefined {
     if (scope !== account.metadata.namespace && !isModest(search, role)) continue;
     return {
       code: 'binding-misplaced',
-      summary: `${describeBinding(binding)} gives these rights only in ${binding.ref.namespace}.`,
+      summary: aboutBindings(
+        [binding],
+        `${describeBinding(binding)} gives these rights only in ${binding.ref.namespace}.`,
+      ),
       note: `If the account is meant to work ${describeScope(scope)}, bind it there too.`,
       ...boundInScope(search, role, freeName(search, binding.ref.name)),
     };

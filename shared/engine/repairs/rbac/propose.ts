@@ -1,4 +1,5 @@
 import { canonical, digest, distinct, plain, some } from '../../../util/text';
+import { naming, type Words } from '../../../util/words';
 import { type Binding, describeBinding, type Rbac } from '../../clues/bindings';
 import { areNearNames, isTypo } from '../../clues/near-names';
 import { describeRef, includesRight, type Manifest, pathOf, RBAC_GROUP, type Right, refOf } from '../../kube';
@@ -7,7 +8,7 @@ import { isOwn, OWN_LABELS } from '../../steps/step';
 import type { Inspection, Outcome } from '../repair';
 import { type Denial, unitOfWork } from './companions';
 import { isEventRecording, whyNever } from './dangers';
-import { describeRights, fixFor, neverAdvice, risksOf, summaryOf } from './describe';
+import { aboutRights, fixFor, neverAdvice, risksOf, summaryOf } from './describe';
 import { grantsFor, rejectionsAmong } from './grants';
 import { boundRulesOf, type Misbinding } from './misbinding';
 import { rightsIn, roleAndBinding, rulesAllow, rulesByScope } from './rules';
@@ -25,7 +26,7 @@ export interface Confirmation extends Inspection {
 }
 
 /** The rights of the roles that the account was meant to have, as far as they can be offered from this incident. */
-async function meantRights({ cause, target, scope, kube }: Confirmation): Promise<{ meant: Right[]; risks: string[] }> {
+async function meantRights({ cause, target, scope, kube }: Confirmation): Promise<{ meant: Right[]; risks: Words[] }> {
   const near = cause?.gives.filter(({ namespace }) => [undefined, scope, target.namespace].includes(namespace)) ?? [];
   const all = near.flatMap(rightsIn);
   if (all.length > MAX_OFFERED)
@@ -42,7 +43,11 @@ async function meantRights({ cause, target, scope, kube }: Confirmation): Promis
     risks:
       never.length > 0
         ? [
-            `Its role also has the right to ${describeRights(never)}, which fleetmend never grants. The client may not work until the lasting fix is applied.`,
+            aboutRights(
+              never,
+              (listed) =>
+                `Its role also has the right to ${listed}, which fleetmend never grants. The client may not work until the lasting fix is applied.`,
+            ),
           ]
         : [],
   };
@@ -133,7 +138,7 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
   const [taken] = objects.find(([role]) => isTaken(role, account, rbac)) ?? [];
   if (taken) {
     const advice = `Someone else has written, or bound, the ${describeRef(refOf(taken))} that fleetmend would use. Look at it and its bindings, and delete them.`;
-    return { verdict: 'diagnosis', ...described, advice };
+    return { verdict: 'diagnosis', ...described, advice: naming([taken.metadata.namespace], advice) };
   }
 
   const rejectedWider = rejectionsAmong(confirmation, (each) => rights.some((right) => includesRight(each, right))).map(

@@ -148,10 +148,15 @@ export const create: StepKind<CreateStep> = {
   // The rules can be large, and the plan's checks repeat them.
   forUndoOnly: (step) => ({ ...step, object: { ...step.object, rules: undefined } }),
 
-  redact: (step, isOwnNamespace) =>
-    step.data?.from === 'copy' && !isOwnNamespace(step.data.secret.namespace ?? '')
-      ? { ...step, data: { ...step.data, secret: ELSEWHERE } }
-      : step,
+  redact(step, isOwnNamespace) {
+    const { object, data } = step;
+    const { kind, ...metadata } = ELSEWHERE;
+    // A denial that names no scope is granted wherever the account already works.
+    if (object.metadata.namespace && !isOwnNamespace(object.metadata.namespace))
+      return { op: 'create', object: { apiVersion: object.apiVersion, kind: object.kind, metadata } };
+    const isCopiedFromOther = data?.from === 'copy' && !isOwnNamespace(data.secret.namespace ?? '');
+    return isCopiedFromOther ? { ...step, data: { ...data, secret: ELSEWHERE } } : step;
+  },
 
   // Whether a role grants more than its writer holds shows only in a write.
   isRehearsedWhole: ({ object }) => Boolean(object.rules),
