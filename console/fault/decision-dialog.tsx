@@ -13,7 +13,8 @@ export const VERB_WORDS: Record<Verb, { label: string; effect: string }> = {
   approve: { label: 'Approve', effect: 'This allows the plan below, and no other.' },
   reject: {
     label: 'Reject',
-    effect: 'Nothing is written, and the rejection is remembered: later plans leave these rights out until a person lifts it.',
+    effect:
+      'Nothing is written, and the rejection is remembered: later plans leave these rights out until a person lifts it.',
   },
   cancel: {
     label: 'Cancel',

@@ -65,7 +65,8 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [agents, agent-tasks, clusters, cluster-names, health, incidents, rechecks, scans]
+                    dynamodb:LeadingKeys:
+                      [agents, agent-tasks, clusters, cluster-names, health, incidents, rechecks, scans]
               - Effect: Allow
                 Action: [dynamodb:Query, dynamodb:DeleteItem]
                 Resource: !GetAtt Table.Arn

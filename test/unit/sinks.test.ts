@@ -4,9 +4,9 @@ import { registerLocal } from '../../shared/domain/fleet/registration';
 import { incidentId, newIncident } from '../../shared/domain/incident/incident';
 import { incidents } from '../../shared/domain/incident/stored';
 import { policySchema } from '../../shared/domain/policy/schema';
-import { joined, naming } from '../../shared/util/words';
 import { said } from '../../shared/domain/timeline/reasons';
 import { move } from '../../shared/domain/timeline/timeline';
+import { joined, naming } from '../../shared/util/words';
 import { cleanUp } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';
 import { ROUTING_KEY, samplesIn, startPagerDuty, startTeams, startWebhook, WEBHOOK_SECRET } from '../lab/sinks';
@@ -300,7 +300,11 @@ test("a match takes clusters, labels, namespaces and teams, and a team's sink ge
     for (const cluster of ['lab', 'prod-1'])
       for (const namespace of ['shop', 'bank'])
         for (const state of ['open', 'failed'])
-          await enter(state, { cluster, namespace, reason: joined('It failed.', naming(['bank'], 'A Secret of that name is in bank.')) });
+          await enter(state, {
+            cluster,
+            namespace,
+            reason: joined('It failed.', naming(['bank'], 'A Secret of that name is in bank.')),
+          });
     await shop.quieten();
     return hook.taken
       .splice(0)
