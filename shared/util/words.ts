@@ -55,7 +55,7 @@ export const withoutMarksFor = (own: string[], words: Words): Words =>
 /** Whole sentences are left out, because a blanked name would still tell that something exists. */
 export function readableBy(words: Words, isOwn: (namespace: string) => boolean): Words {
   const kept = partsOf(words).filter((part) => typeof part === 'string' || part.namespaces.every(isOwn));
-  return kept.length > 0 || partsOf(words).length === 0 ? joined(...kept) : WITHHELD;
+  return kept.length > 0 || partsOf(words).length === 0 ? joined(kept) : WITHHELD;
 }
 
 /** No more than about `limit` characters of it. */

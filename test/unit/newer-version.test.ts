@@ -65,64 +65,23 @@ test('an unknown field outlasts a write, and evidence from an unknown source is 
   });
 });
 
-test('a policy loses what this version does not know, and never becomes more automatic for it', async () => {
-  await shop.policy({});
-  const copy = { namespace: 'vault' };
-  await rewrite(shop, { collection: 'policy', id: 'current' }, ({ record: { policy } }) =>
-    Object.assign(policy, {
-      regions: [{ name: 'eu' }],
-      teams: [
-        { name: 'shop', namespaces: ['*'], except: ['vault'] },
-        { name: 'web', namespaces: ['web'] },
-      ],
-      access: [
-        { groups: ['shop'], scope: 'approve', team: 'shop' },
-        { groups: ['all'], scope: 'admin', from: 'office' },
-      ],
-      budgets: { perClusterPerHour: 2, perTeamPerHour: 1 },
-      rules: [
-        { match: { repair: 'certificate' }, action: 'auto' },
-        { match: { team: 'shop', namespace: 'a' }, action: 'auto' },
-        { match: { team: 'shop', namespace: 'b' }, action: 'observe' },
-        { match: { namespace: 'g' }, action: 'approve', approvals: { from: ['security'] } },
-        { match: { namespace: 'c' }, action: 'page' },
-        { match: { namespace: 'd' }, action: 'auto' },
-        { match: { severity: 'low', namespace: 'e' }, action: 'ignore' },
-        { match: { name: { not: 'x' }, namespace: 'f' }, action: 'observe' },
-      ],
-      secretSources: [
-        { match: { name: 'a' }, vault: { path: 'a' } },
-        { match: { name: 'b', team: 'shop' }, copy },
-        { match: { name: 'c' }, copy },
-      ],
-    }),
-  );
-  expect(await shop.call('GET', '/v1/policy')).toMatchObject({
-    budgets: { perClusterPerHour: 2 },
-    rules: Object.entries({
-      a: 'approve',
-      b: 'observe',
-      g: 'observe',
-      c: 'observe',
-      d: 'auto',
-      e: 'observe',
-      f: 'observe',
-    }).map(([namespace, action]) => ({
-      match: { namespace },
-      action,
-    })),
-    secretSources: [{ match: { name: 'c' } }],
-    teams: [{ name: 'web' }],
-    access: [],
-  });
-});
-
-test.each([{ protectedNamespaces: [{ name: 'vault' }] }, { budgets: { perClusterPerHour: '5/h' } }, { version: 2 }])(
-  'with the unreadable limit %j, everything is observed, and that is said',
+test.each([
+  { protectedNamespaces: [{ name: 'vault' }] },
+  { budgets: { perClusterPerHour: '5/h' } },
+  { version: 2 },
+  { regions: [{ name: 'eu' }] },
+  { rules: [{ match: { team: 'shop' }, action: 'auto' }] },
+  {
+    teams: [{ name: 'shop', namespaces: ['*'], except: ['vault'] }],
+    access: [{ groups: ['a'], scope: 'read', team: 'shop' }],
+  },
+])(
+  'with %j in the policy, everything is observed, nobody gains access, the rest still holds, and that is said',
   async (limit) => {
-    await shop.policy({ rules: [{ action: 'auto' }] });
+    await shop.policy({ rules: [{ action: 'auto' }], graceSeconds: 7 });
     await rewrite(shop, { collection: 'policy', id: 'current' }, ({ record }) => Object.assign(record.policy, limit));
-    expect((await shop.call('GET', '/v1/policy')).rules).toEqual([{ match: {}, action: 'observe' }]);
+    const { rules, teams, access, graceSeconds } = await shop.call('GET', '/v1/policy');
+    expect([rules, teams, access, graceSeconds]).toEqual([[{ match: {}, action: 'observe' }], undefined, undefined, 7]);
     expect((await shop.call('GET', '/v1/policy/warnings')).items.join()).toContain(Object.keys(limit)[0]);
   },
 );

@@ -1,5 +1,4 @@
-import type { Right } from '../../engine/kube';
-import { includesRight } from '../../engine/kube';
+import { includesRight, type Right } from '../../engine/kube';
 import { repairNamed } from '../../engine/repairs/registry';
 import { type Description, mapTexts } from '../../engine/repairs/repair';
 import { grantsOf, rightsOf } from '../../engine/steps/plan';

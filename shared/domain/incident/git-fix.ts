@@ -1,7 +1,5 @@
-import type { Manifest, Right } from '../../engine/kube';
-import { overlaps, pathOf } from '../../engine/kube';
-import type { Addition } from '../../engine/patches/addition';
-import { additionOf, rulesGivenBy } from '../../engine/patches/addition';
+import { type Manifest, overlaps, pathOf, type Right } from '../../engine/kube';
+import { type Addition, additionOf, rulesGivenBy } from '../../engine/patches/addition';
 import { fixFor } from '../../engine/repairs/rbac/describe';
 import { rightsIn, rulesAllow } from '../../engine/repairs/rbac/rules';
 import { canonical } from '../../util/text';

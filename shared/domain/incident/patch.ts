@@ -1,6 +1,5 @@
 import type { Review } from '../../engine/patches/review';
-import type { Run } from '../../engine/steps/run';
-import { isApplied, standingsIn } from '../../engine/steps/run';
+import { isApplied, type Run, standingsIn } from '../../engine/steps/run';
 import { DAY, dateOf, HOUR, iso, MINUTE, SECOND } from '../../util/time';
 import type { Words } from '../../util/words';
 import { partOf } from '../store/counters';

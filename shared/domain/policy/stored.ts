@@ -35,6 +35,6 @@ export async function warningsOnVersion(ports: CorePorts): Promise<string[]> {
   const { passedOver } = await readStored(ports);
   if (passedOver.length === 0) return [];
   return [
-    `The stored policy is from a newer fleetmend, and this one cannot read ${some(passedOver)}. "fleetmend policy show" gives what is in force.`,
+    `The stored policy is from a newer fleetmend, and this one cannot read ${some(passedOver)}. So it only observes, and repairs nothing. Upgrade it, or apply a policy that it can read.`,
   ];
 }

@@ -1,8 +1,7 @@
 import { posix } from 'node:path';
 import pMap from 'p-map';
 import { parseAllDocuments } from 'yaml';
-import type { Manifest } from '../../engine/kube';
-import { describeRef, refOf } from '../../engine/kube';
+import { describeRef, type Manifest, refOf } from '../../engine/kube';
 import { yamlOf } from '../../engine/repairs/fix-yaml';
 import { digest } from '../../util/text';
 import { joined, type Words } from '../../util/words';

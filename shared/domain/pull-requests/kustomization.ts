@@ -1,6 +1,5 @@
 import { isMap, isScalar, isSeq, parseDocument, type Scalar, type YAMLSeq } from 'yaml';
-import type { Manifest, Ref } from '../../engine/kube';
-import { describeRef, refOf } from '../../engine/kube';
+import { describeRef, type Manifest, type Ref, refOf } from '../../engine/kube';
 import { canonical, plain } from '../../util/text';
 import { naming, type Words } from '../../util/words';
 

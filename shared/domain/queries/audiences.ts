@@ -4,8 +4,7 @@ import { pendingTeamChanges } from '../policy/recheck-requests';
 import type { CorePorts } from '../ports';
 import { isIndexed } from '../store/backfills';
 import { partsUnder } from '../store/counters';
-import type { Audience } from '../timeline/listing';
-import { audienceKeyOf, TEAM_TOTAL_PREFIX } from '../timeline/listing';
+import { type Audience, audienceKeyOf, TEAM_TOTAL_PREFIX } from '../timeline/listing';
 import type { Viewer } from './visibility';
 
 /** The audiences that a viewer is in, with the parts of their counters. */

@@ -3,22 +3,19 @@ import { collect, describeRef } from '../../engine/kube';
 import type { Incident } from '../incident/incident';
 import type { CorePorts, Page, Range } from '../ports';
 import { type Buckets, COUNTERS, sumOf, sumUnder } from '../store/counters';
-import type { Source } from '../store/pages';
-import { merged } from '../store/pages';
-import type { Listing } from '../timeline/listing';
+import { merged, type Source } from '../store/pages';
 import {
   bucketOf,
   GROUP_PREFIX,
   groupsOfAudience,
   IGNORED_SUFFIX,
+  type Listing,
   TOTAL_PREFIX,
   totalBucketsOf,
 } from '../timeline/listing';
-import type { State } from '../timeline/timeline';
-import { STATES } from '../timeline/timeline';
+import { STATES, type State } from '../timeline/timeline';
 import { coverageFor, isInAudience } from './audiences';
-import type { Filter } from './incidents';
-import { allIncidents, incidentPage } from './incidents';
+import { allIncidents, type Filter, incidentPage } from './incidents';
 import { type Viewer, visibleAmong } from './visibility';
 
 /** Counter parts, or incidents while they are not indexed, that are read at a time. */

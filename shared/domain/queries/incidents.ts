@@ -1,25 +1,20 @@
 import { namespacesOf } from '../../engine/inspect/inspect';
 import { collect } from '../../engine/kube';
 import { seesEverything } from '../access/authorize';
-import type { Alert } from '../alerts/alert';
-import { alerts, changeAlert, isAlertName, listingOf } from '../alerts/alert';
+import { type Alert, alerts, changeAlert, isAlertName, listingOf } from '../alerts/alert';
 import { Problem } from '../errors';
-import type { Incident } from '../incident/incident';
-import { isListed, newIncident } from '../incident/incident';
+import { type Incident, isListed, newIncident } from '../incident/incident';
 import { incidents } from '../incident/stored';
 import { matchesAny } from '../policy/match';
 import type { CorePorts, Page, Range } from '../ports';
 import { isIndexed } from '../store/backfills';
 import type { Loaded } from '../store/collection';
 import { everyItem } from '../store/every-item';
-import type { Source } from '../store/pages';
-import { filteredPage, inOrderOfId, inOrderOfIndex, merged } from '../store/pages';
+import { filteredPage, inOrderOfId, inOrderOfIndex, merged, type Source } from '../store/pages';
 import { byId, byTime, idIn, LISTING_INDEX, timeCursorOf } from '../timeline/listing';
-import type { State, Timeline } from '../timeline/timeline';
-import { STATES, timelineOf } from '../timeline/timeline';
+import { STATES, type State, type Timeline, timelineOf } from '../timeline/timeline';
 import { coverageFor } from './audiences';
-import type { Viewer } from './visibility';
-import { visibleIn } from './visibility';
+import { type Viewer, visibleIn } from './visibility';
 
 export interface Filter {
   cluster?: string;

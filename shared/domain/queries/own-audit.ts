@@ -4,8 +4,7 @@ import { withMentions } from '../migrations/timeline';
 import type { CorePorts } from '../ports';
 import type { Source } from '../store/pages';
 import type { AuditEntry } from '../timeline/audit';
-import type { Viewer } from './visibility';
-import { accessTo } from './visibility';
+import { accessTo, type Viewer } from './visibility';
 
 /** The audit trail as a team reads it: the entries of its own incidents, for as long as those are kept. */
 export const ownEntries =

@@ -1,6 +1,5 @@
 import { readableBy, type Words } from '../../util/words';
-import type { Caller, Scope, Verdict } from '../access/authorize';
-import { authorize, seesEverything } from '../access/authorize';
+import { authorize, type Caller, type Scope, seesEverything, type Verdict } from '../access/authorize';
 import { Problem } from '../errors';
 import { clusterLookup } from '../fleet/clusters';
 import type { Incident } from '../incident/incident';

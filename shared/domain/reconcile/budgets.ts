@@ -7,8 +7,7 @@ import { type Clearance, refusedBy } from '../incident/assessment';
 import type { Incident } from '../incident/incident';
 import type { Policy } from '../policy/schema';
 import type { CorePorts } from '../ports';
-import type { Allowance } from '../store/allowances';
-import { spend } from '../store/allowances';
+import { type Allowance, spend } from '../store/allowances';
 import { describeReason } from '../timeline/reasons';
 
 const LEAST_SHARE = 3;

@@ -1,6 +1,5 @@
 import { randomId, some } from '../../util/text';
-import type { Caller } from '../access/authorize';
-import { actorOf, decidesOnlyForTeams } from '../access/authorize';
+import { actorOf, type Caller, decidesOnlyForTeams } from '../access/authorize';
 import { Problem } from '../errors';
 import { whyNotAgain, wouldComplete } from '../incident/approvals';
 import type { Incident } from '../incident/incident';
@@ -10,8 +9,7 @@ import { type Verb, whyNot, whyNotInGroup } from '../incident/refusals';
 import { rejectedRightsOf } from '../incident/rejections';
 import type { CorePorts } from '../ports';
 import { accessTo, demand, visibleAmong } from '../queries/visibility';
-import type { Member, Rollout } from './rollouts';
-import { approvalsUnderWay, rollouts, waitingIn } from './rollouts';
+import { approvalsUnderWay, type Member, type Rollout, rollouts, waitingIn } from './rollouts';
 import { inWaves, rolloutsAhead, troubleOf } from './waves';
 
 interface GroupDecision extends Pick<Rollout, 'without' | 'comment' | 'force'> {

@@ -12,8 +12,7 @@ import type { ClusterPorts, CorePorts } from '../ports';
 import { accessTo, demand } from '../queries/visibility';
 import { dueAgain } from '../store/wake-ups';
 import { heedPauses, waitForResume } from './paused-members';
-import type { Member, Rollout } from './rollouts';
-import { halting, isUnderWay, POLL, recordsOf, rollouts, STRIDE } from './rollouts';
+import { halting, isUnderWay, type Member, POLL, type Rollout, recordsOf, rollouts, STRIDE } from './rollouts';
 import { haltedBecause, nameOfWave, setbackOf, soak } from './waves';
 
 const STRIDE_POLL = SECOND / 5;

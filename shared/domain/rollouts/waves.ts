@@ -3,8 +3,7 @@ import { distinct, some } from '../../util/text';
 import { iso, SECOND } from '../../util/time';
 import { clusterLookup } from '../fleet/clusters';
 import { healths, heardForAt } from '../fleet/health';
-import type { Incident } from '../incident/incident';
-import { isBusy, isPaused, isWaiting } from '../incident/incident';
+import { type Incident, isBusy, isPaused, isWaiting } from '../incident/incident';
 import { APPROVAL_LIFETIME, grantOf, partialApprovalsAt } from '../incident/parts/consent';
 import { isHeldUp } from '../incident/parts/work';
 import { matchesCluster } from '../policy/match';
@@ -14,8 +13,18 @@ import type { CorePorts } from '../ports';
 import { isUnwatched } from '../reconcile/unwatched';
 import { isClosed } from '../timeline/timeline';
 import { waitForResume } from './paused-members';
-import type { Member, Rollout, Wave } from './rollouts';
-import { approvalsUnderWay, halting, POLL, recordsOf, rollouts, slowPoll, waitingIn } from './rollouts';
+import {
+  approvalsUnderWay,
+  halting,
+  type Member,
+  POLL,
+  type Rollout,
+  recordsOf,
+  rollouts,
+  slowPoll,
+  type Wave,
+  waitingIn,
+} from './rollouts';
 
 function describeSelector({ cluster = [], clusterLabels = {} }: ClusterSelector): string {
   const labels = Object.entries(clusterLabels).map(([label, globs]) => `${label}=${[globs].flat().join('|')}`);

@@ -6,8 +6,7 @@ import type { Finding } from '../../../findings/schema';
 import { canonical } from '../../../util/text';
 import { DAY, earliest, SECOND } from '../../../util/time';
 import { isClosed } from '../../timeline/timeline';
-import type { StoredEvidence } from '../incident';
-import { type Incident, isHeld } from '../incident';
+import { type Incident, isHeld, type StoredEvidence } from '../incident';
 import { grantOf } from '../parts/consent';
 import { LONGEST_PAUSE_WHILE_REJECTED, scheduled } from '../parts/schedule';
 

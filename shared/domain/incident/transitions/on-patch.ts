@@ -10,8 +10,7 @@ import { isClosed, move } from '../../timeline/timeline';
 import { keptUntil } from '../due';
 import type { Incident } from '../incident';
 import { scheduled } from '../parts/schedule';
-import type { Patch } from '../patch';
-import { isRenewalDue, nextReview, patchRunsOf } from '../patch';
+import { isRenewalDue, nextReview, type Patch, patchRunsOf } from '../patch';
 
 export type PatchEvent =
   | { type: 'reviewRequested' }

@@ -6,12 +6,10 @@ import { Problem } from '../../errors';
 import { said } from '../../timeline/reasons';
 import { isClosed, move, noted } from '../../timeline/timeline';
 import { grantedBy } from '../description';
-import type { Place } from '../git-fix';
-import { rejectionsOfFix, rightsGivenIn } from '../git-fix';
+import { type Place, rejectionsOfFix, rightsGivenIn } from '../git-fix';
 import type { Incident, PullRequestLink } from '../incident';
 import { NO_CONSENT } from '../parts/consent';
-import type { Rejection } from '../parts/hold';
-import { withRejection } from '../parts/hold';
+import { type Rejection, withRejection } from '../parts/hold';
 import { scheduled } from '../parts/schedule';
 import { describeRejection } from '../rejections';
 
