@@ -1,14 +1,11 @@
 import { some } from '../../util/text';
 import { deniedAmong, type KubeReader, may, RBAC_GROUP } from '../kube';
+import type { ResultOf } from '../protocol/messages';
 import { REPAIRS } from '../repairs/registry';
 import type { Need } from '../repairs/repair';
 import { describeRight } from '../steps/plan';
-export interface CheckResult {
-  name: string;
-  /** `off` is a right that may be withheld on purpose. */
-  status: 'ok' | 'off' | 'failed';
-  detail: string;
-}
+
+export type CheckResult = ResultOf<'check'>[number];
 
 const INSPECTION: Need = {
   name: 'inspection',

@@ -1,3 +1,4 @@
+import type { V1PolicyRule } from '@kubernetes/client-node';
 import type { Right } from './index';
 
 export function describeRight({ verb, apiGroup, resource, subresource, name, nonResourceURL }: Right): string {
@@ -6,15 +7,7 @@ export function describeRight({ verb, apiGroup, resource, subresource, name, non
   return `${verb} ${what}${name ? ` "${name}"` : ''}`;
 }
 
-export interface Rule {
-  verbs: string[];
-  apiGroups?: string[];
-  resources?: string[];
-  resourceNames?: string[];
-  nonResourceURLs?: string[];
-}
-
-export function describeRule(rule: Rule): string {
+export function describeRule(rule: V1PolicyRule): string {
   const [resource, ...subresource] = rule.resources?.[0]?.split('/') ?? [];
   return describeRight({
     verb: rule.verbs.join(', '),

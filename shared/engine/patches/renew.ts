@@ -1,12 +1,13 @@
 import { TOKEN_TYPE } from '../../findings/names';
 import { canonical, plain, some } from '../../util/text';
-import { joined, type Words } from '../../util/words';
+import { joined } from '../../util/words';
 import { type Expiry, expiriesOf, jwtClaims } from '../clues/expiry';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource } from '../clues/secret-sources';
 import { decodedValue } from '../clues/secrets';
 import { Refusal } from '../errors';
 import type { KubeReader, Live } from '../kube';
 import { describeRef, hasStatus, isFinal, KubeError, pathOf, refOf, secretRef } from '../kube';
+import type { ResultOf } from '../protocol/messages';
 import { isAdopted } from '../steps/adopted';
 import { kindOf } from '../steps/plan';
 import { isApplied, type Run, wordsOfError } from '../steps/run';
@@ -19,23 +20,8 @@ const NEVER_RENEWED = 'nats://';
 
 type Data = Record<string, string>;
 type Lifetime = Pick<Expiry, 'from' | 'until'>;
-
-/** A Secret whose values fleetmend supplied. */
-export interface SuppliedSecret {
-  run: string;
-  lifetime?: Lifetime;
-  /** `renew` gives it a new token or certificate in time, and `sync` keeps it like its original. */
-  upkeep?: 'renew' | 'sync';
-  /** Set for a copy that is not like its original, and for a token that has been revoked. */
-  isBehind?: boolean;
-}
-
-export interface Renewal {
-  refusal?: Words;
-  /** Set if it was written. */
-  isRenewed?: boolean;
-  lifetime?: Lifetime;
-}
+type SuppliedSecret = NonNullable<ResultOf<'review'>['secret']>;
+export type Renewal = ResultOf<'renew'>;
 
 /** The last Secret that a run creates. Any before it is a token's anchor. */
 const supplyOf = ({ plan }: Run): Supply | undefined =>

@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chunksOf } from '../../util/lists';
 import { plain, some } from '../../util/text';
-import { textOf, type Words } from '../../util/words';
+import { textOf } from '../../util/words';
 import { type Binding, refOfRole } from '../clues/bindings';
 import { Refusal } from '../errors';
 import { deniedAmong, describeRef, isFinal, type Kube, type Ref, type Right } from '../kube';
+import type { ResultOf } from '../protocol/messages';
 import { describeRights } from '../repairs/rbac/describe';
 import { bindingOf, subjectFor } from '../repairs/rbac/rules';
 import { removeUnchanged } from '../steps/deletion';
@@ -20,12 +21,7 @@ const CATCH_UP_MS = 1000;
 const CHECK_PAUSES_MS = [200, CATCH_UP_MS];
 const CHECKS_AT_ONCE = 10;
 
-export interface Retirement {
-  /** Why the run is still in place, if it is. */
-  refusal?: Words;
-  /** Set if trying again would not help, or would cut the client off again. */
-  hasFailed?: boolean;
-}
+export type Retirement = ResultOf<'retire'>;
 
 const roleOf = ({ namespace, name }: Ref): Binding['role'] => ({
   kind: namespace ? 'Role' : 'ClusterRole',

@@ -1,24 +1,15 @@
-import { joined, type Words } from '../../util/words';
+import { joined } from '../../util/words';
 import type { SecretSource } from '../clues/secret-sources';
 import { type KubeReader, whyUnreadable } from '../kube';
+import type { ResultOf } from '../protocol/messages';
 import type { Target } from '../repairs/repair';
 import type { Run } from '../steps/run';
-import type { Standing } from '../steps/step';
 import { grantOf, isGrant, readRbacFor, whyNeeded } from './coverage';
-import { type SuppliedSecret, suppliedBy } from './renew';
+import { suppliedBy } from './renew';
 import { standingsOf } from './standing';
+
 /** How an incident's repairs stand in their cluster. It holds names and dates, never values. */
-export interface Review {
-  /** By run, one for each step. */
-  standings: Record<string, Standing[]>;
-  /** For a grant: why it must stay. */
-  neededBecause?: Words;
-  /** Set for a grant that can be retired. */
-  isCovered?: boolean;
-  secret?: SuppliedSecret;
-  /** Why the cluster would not show it, if it would not. */
-  refusal?: Words;
-}
+export type Review = ResultOf<'review'>;
 
 interface ReviewOptions {
   kube: KubeReader;

@@ -1,8 +1,9 @@
 import { ACCOUNT_ANNOTATION, FIELD_FORMS } from '../../findings/names';
 import { timeOf } from '../../util/time';
 import { toBinding } from '../clues/bindings';
-import type { KubeReader, Live, Metadata, Ref, Right } from '../kube';
+import type { KubeReader, Live, Metadata, Ref } from '../kube';
 import { isFinal, unlessForbidden, WRITTEN_KINDS } from '../kube';
+import type { ResultOf } from '../protocol/messages';
 import { rightsIn } from '../repairs/rbac/rules';
 import { isAdopted } from '../steps/adopted';
 import { BACKUP_LABEL } from '../steps/backup';
@@ -14,19 +15,7 @@ const MAX_RUNS = 50;
 const MAX_BYTES = 80 * 1024;
 
 /** A run as the labels and annotations of its objects show it. */
-export interface UnrecordedRun {
-  id: string;
-  /** The incident that it was made for. */
-  incident: string;
-  startedAt: number;
-  /** For an RBAC grant or a token, the account. */
-  account?: Ref<'ServiceAccount'>;
-  /** In the order that they were made. */
-  objects: Ref<(typeof WRITTEN_KINDS)[number]>[];
-  rights: Right[];
-  /** Set for a token that its account lists. */
-  isLinked?: boolean;
-}
+export type UnrecordedRun = ResultOf<'scan'>['unrecorded'][number];
 
 type Made = { ref: UnrecordedRun['objects'][number]; metadata: Metadata };
 

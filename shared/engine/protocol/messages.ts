@@ -22,17 +22,32 @@ export const MAX_GAPS = 20;
 
 /** Set if the agent's limits, or what it can see in the cluster, do not let it do that. */
 const refusable = z.object({ refusal: text.optional() });
+/** Set if a patch could not be looked at, retired or renewed, and says why. */
 const upkeep = z.object({ refusal: markedText.optional() });
 
 const lifetime = z.object({ from: time, until: time }).optional();
 
+/** A Secret whose values fleetmend supplied. */
+const suppliedSecretSchema = z.object({
+  run: recordId,
+  lifetime,
+  /** `renew` gives it a new token or certificate in time, and `sync` keeps it like its original. */
+  upkeep: z.enum(['renew', 'sync']).optional(),
+  /** Set for a copy that is not like its original, and for a token that has been revoked. */
+  isBehind: z.boolean().optional(),
+});
+
 const unrecordedSchema = z.object({
   id: recordId,
+  /** The incident that it was made for. */
   incident: recordId,
   startedAt: time,
+  /** For an RBAC grant or a token, the account. */
   account: refTo('ServiceAccount').optional(),
+  /** In the order that they were made. */
   objects: z.array(writtenRefSchema).min(1).max(100),
   rights: z.array(rightSchema),
+  /** Set for a token that its account lists. */
   isLinked: z.boolean().optional(),
 });
 
@@ -59,20 +74,18 @@ export const RESULTS = {
   /** For `settlesInMs` more, a write may still land that was sent by an agent which has died. */
   hasWritten: z.object({ hasWritten: z.boolean(), settlesInMs: z.number().max(120_000) }),
   review: upkeep.extend({
+    /** By run, one for each step. */
     standings: z.record(word, z.array(z.enum(STANDINGS)).max(100)),
+    /** For a grant: why it must stay. */
     neededBecause: markedText.optional(),
+    /** Set for a grant that can be retired. */
     isCovered: z.boolean().optional(),
-    secret: z
-      .object({
-        run: recordId,
-        lifetime,
-        upkeep: z.enum(['renew', 'sync']).optional(),
-        isBehind: z.boolean().optional(),
-      })
-      .optional(),
+    secret: suppliedSecretSchema.optional(),
   }),
+  /** `hasFailed` is set if trying again would not help, or would cut the client off again. */
   retire: upkeep.extend({ hasFailed: z.boolean().optional() }),
   renew: upkeep.extend({ isRenewed: z.boolean().optional(), lifetime }),
+  /** `off` is a right that may be withheld on purpose. */
   check: z.array(z.object({ name: word, status: z.enum(['ok', 'off', 'failed']), detail: text })).max(100),
   scan: z.object({
     // Each is checked as a forwarder's is.
@@ -81,6 +94,7 @@ export const RESULTS = {
     // Absent if it looked only for patches, or if the agent is too old to say.
     gaps: scanGapsSchema.optional(),
   }),
+  /** `problems` says why the list may be incomplete. */
   listOwn: z.object({ left: z.array(word), problems: z.array(text) }),
 } satisfies Record<Op, z.ZodType>;
 

@@ -3,30 +3,8 @@ import { factSchema, originSchema } from '../../findings/schema';
 import { canonical } from '../../util/text';
 import type { Inspected } from '../inspect/inspect';
 import { rulesByScope } from '../repairs/rbac/rules';
-import { KINDS, kindOf, makePlan, type Plan, rightsOf } from '../steps/plan';
-import { markedText, namespaceName, oneOfSteps, refTo, rightSchema, ruleSchema, text, word, words } from './parts';
-
-const [secret, account] = [refTo('Secret'), refTo('ServiceAccount')];
-
-const checkSchema = z.discriminatedUnion('test', [
-  z.object({
-    test: z.literal('allowed'),
-    account: word,
-    right: rightSchema,
-    isCompanion: z.literal(true).optional(),
-    reason: z
-      .string()
-      .regex(/^[a-z-]{1,40}$/)
-      .refine((reason) => !(reason in {}))
-      .optional(),
-  }),
-  z.object({ test: z.literal('acceptsType'), ref: secret, type: word }),
-  z.object({ test: z.literal('firstSecretIsToken'), account }),
-  z.object({ test: z.literal('listsPullSecret'), account, secret: word }),
-  z.object({ test: z.literal('hasKeys'), ref: secret, keys: words }),
-  z.object({ test: z.literal('authenticates'), ref: secret, key: word, account: word, audience: word.optional() }),
-  z.object({ test: z.literal('exists'), ref: z.union([secret, account]) }),
-]);
+import { checkSchema, KINDS, kindOf, makePlan, type Plan, rightsOf } from '../steps/plan';
+import { markedText, namespaceName, oneOfSteps, rightSchema, ruleSchema, text, word } from './parts';
 
 /** Clusters with one hash are approved together, from any one's description, so that must be the plan that is hashed. */
 function isAsHashed(plan: Plan): boolean {

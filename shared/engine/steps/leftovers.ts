@@ -1,15 +1,12 @@
 import { messageOf } from '../../util/errors';
 import { plain } from '../../util/text';
 import { collect, describeRef, type Kind, type KubeReader, type Metadata, WRITTEN_KINDS } from '../kube';
+import type { ResultOf } from '../protocol/messages';
 import { ADOPTABLE_LABEL, MANAGED_BY } from './step';
 
 const OWN_SELECTORS = [`${MANAGED_BY}=fleetmend`, `${ADOPTABLE_LABEL}=true`];
 
-export interface Leftovers {
-  left: string[];
-  /** Why the list may be incomplete. */
-  problems: string[];
-}
+export type Leftovers = ResultOf<'listOwn'>;
 
 export async function listOwn(kube: KubeReader, kind: Kind): Promise<Metadata[]> {
   const lists = OWN_SELECTORS.map((labelSelector) => collect(kube.listMetadata(kind, { labelSelector })));

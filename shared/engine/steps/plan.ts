@@ -1,6 +1,7 @@
-import type * as z from 'zod';
+import * as z from 'zod';
 import { digest } from '../../util/text';
 import { describeRef, type Ref, type Right } from '../kube';
+import { refTo, rightSchema, word, words } from '../protocol/parts';
 import * as kinds from './kinds';
 import type { StepKind } from './step';
 
@@ -21,15 +22,30 @@ export interface Grant {
   reason?: string;
 }
 
+const [secret, account] = [refTo('Secret'), refTo('ServiceAccount')];
+
 /** The test that the failing client would make. */
-export type Check =
-  | ({ test: 'allowed'; account: string } & Grant)
-  | { test: 'acceptsType'; ref: Ref<'Secret'>; type: string }
-  | { test: 'firstSecretIsToken'; account: Ref<'ServiceAccount'> }
-  | { test: 'listsPullSecret'; account: Ref<'ServiceAccount'>; secret: string }
-  | { test: 'hasKeys'; ref: Ref<'Secret'>; keys: string[] }
-  | { test: 'authenticates'; ref: Ref<'Secret'>; key: string; account: string; audience?: string }
-  | { test: 'exists'; ref: Ref };
+export const checkSchema = z.discriminatedUnion('test', [
+  z.object({
+    test: z.literal('allowed'),
+    account: word,
+    right: rightSchema,
+    isCompanion: z.literal(true).optional(),
+    reason: z
+      .string()
+      .regex(/^[a-z-]{1,40}$/)
+      .refine((reason) => !(reason in {}))
+      .optional(),
+  }),
+  z.object({ test: z.literal('acceptsType'), ref: secret, type: word }),
+  z.object({ test: z.literal('firstSecretIsToken'), account }),
+  z.object({ test: z.literal('listsPullSecret'), account, secret: word }),
+  z.object({ test: z.literal('hasKeys'), ref: secret, keys: words }),
+  z.object({ test: z.literal('authenticates'), ref: secret, key: word, account: word, audience: word.optional() }),
+  z.object({ test: z.literal('exists'), ref: z.union([secret, account]) }),
+]);
+
+export type Check = z.infer<typeof checkSchema>;
 
 export interface Plan {
   hash: string;

@@ -1,3 +1,4 @@
+import type { V1PolicyRule } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { TOKEN_TYPE } from '../../../findings/names';
 import { canonical, plain, some } from '../../../util/text';
@@ -5,7 +6,7 @@ import { isBeingCollected, secretHeadroom } from '../../clues/secrets';
 import { Refusal } from '../../errors';
 import type { Kind, Live, Manifest, Metadata, Ref } from '../../kube';
 import { API_VERSIONS, describeRef, hasStatus, refOf, resourceOf, WRITTEN_KINDS } from '../../kube';
-import { describeRule, type Rule } from '../../kube/describe-rights';
+import { describeRule } from '../../kube/describe-rights';
 import { namespaceName, ruleSchema, word, words, writtenRefSchema } from '../../protocol/parts';
 import { Adopted, isAdopted } from '../adopted';
 import { BACKUP_LABEL } from '../backup';
@@ -125,7 +126,7 @@ export const create: StepKind<CreateStep> = {
   unhashed: ['doomedOwners'],
 
   describe({ object, data }) {
-    const { rules, subjects, type } = object as { rules?: Rule[]; subjects?: Ref[]; type?: string };
+    const { rules, subjects, type } = object as { rules?: V1PolicyRule[]; subjects?: Ref[]; type?: string };
     const details = [
       type && type !== 'Opaque' && `of type ${type}`,
       data && `holding ${describeData(data)}`,
