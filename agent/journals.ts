@@ -6,7 +6,7 @@ import type { Subject } from '../shared/engine/repairs/repair';
 import { isUnfinished, type Run } from '../shared/engine/steps/run';
 import { JOURNAL_LABEL, OWN_LABELS } from '../shared/engine/steps/step';
 import { messageOf } from '../shared/util/errors';
-import { randomId } from '../shared/util/text';
+import { jsonIn, randomId } from '../shared/util/text';
 import { UPGRADE } from './inspection';
 
 const KEY = 'journal.json';
@@ -48,12 +48,8 @@ const readOnly = (kube: Kube): Kube => {
 };
 
 function opened({ data, metadata }: Live<'ConfigMap'>): Stored | undefined {
-  try {
-    const journal = JSON.parse(data?.[KEY] ?? '');
-    return journal.version === 1 ? { journal, resourceVersion: metadata.resourceVersion } : undefined;
-  } catch {
-    return undefined;
-  }
+  const journal = jsonIn(data?.[KEY] ?? '') as Journal | undefined;
+  return journal?.version === 1 ? { journal, resourceVersion: metadata.resourceVersion } : undefined;
 }
 
 /** The journals in the agent's namespace. Each write is fenced by the ConfigMap's resourceVersion. */

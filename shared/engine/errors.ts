@@ -14,3 +14,12 @@ export class Interrupted extends Error {
 
 /** Another worker holds the record now. */
 export class LeaseLost extends Error {}
+
+/** For parsing what a cluster holds. The error is dropped, because a parser's message can quote a Secret's value. */
+export function unlessThrows<T>(parse: () => T): T | undefined {
+  try {
+    return parse();
+  } catch {
+    return undefined;
+  }
+}

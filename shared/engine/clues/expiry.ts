@@ -1,5 +1,7 @@
 import { X509Certificate } from 'node:crypto';
+import { jsonIn } from '../../util/text';
 import { DAY, SECOND } from '../../util/time';
+import { unlessThrows } from '../errors';
 import type { Live } from '../kube';
 import { decodedValue } from './secrets';
 
@@ -18,13 +20,7 @@ export interface Expiry {
 export function certificatesIn(pem: string): X509Certificate[] {
   return (pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [])
     .slice(0, 200)
-    .flatMap((each) => {
-      try {
-        return new X509Certificate(each);
-      } catch {
-        return [];
-      }
-    });
+    .flatMap((each) => unlessThrows(() => new X509Certificate(each)) ?? []);
 }
 
 /** Those that a Secret can serve or present. A bundle of CAs to trust may well hold one that has expired. */
@@ -46,12 +42,8 @@ interface Claims {
 
 /** Unverified, and empty for what is no JSON Web Token. */
 export function jwtClaims(value: string): Claims {
-  try {
-    const payload = /^eyJ[\w-]+\.([\w-]+)\.[\w-]*$/.exec(value.trim())?.[1] ?? '';
-    return JSON.parse(Buffer.from(payload, 'base64url').toString()) ?? {};
-  } catch {
-    return {};
-  }
+  const payload = /^eyJ[\w-]+\.([\w-]+)\.[\w-]*$/.exec(value.trim())?.[1];
+  return payload ? (jsonIn(Buffer.from(payload, 'base64url').toString()) ?? {}) : {};
 }
 
 function tokenExpiry(key: string, value: string): Expiry[] {

@@ -1,5 +1,6 @@
 import { gunzipSync } from 'node:zlib';
 import { parse } from 'yaml';
+import { unlessThrows } from '../errors';
 import { KubeError, type Ref } from '../kube';
 
 // A tenant can write a release too, and 1 MB of it can unpack to far more. Parsing JSON or YAML takes up to 50 times
@@ -47,12 +48,7 @@ function unpack(encoded: string, release: string): Buffer {
 function stringAt(json: Buffer, start: number): string {
   let end = start + 1;
   while (end < json.length && json[end] !== QUOTE) end += json[end] === BACKSLASH ? 2 : 1;
-  try {
-    return JSON.parse(json.toString('utf8', start, end + 1));
-  } catch {
-    // The parser's message would quote the release.
-    return '';
-  }
+  return unlessThrows(() => JSON.parse(json.toString('utf8', start, end + 1))) ?? '';
 }
 
 /** The YAML documents of the release's manifest, and of each hook's. */
@@ -90,12 +86,8 @@ function headOf(document: string): string {
 
 /** The document's object, and those in it if it is a List. */
 function objectsIn(yaml: string): (Head | null)[] {
-  try {
-    const parsed: Head | null = parse(yaml, { uniqueKeys: false, logLevel: 'silent' });
-    return [parsed, ...(Array.isArray(parsed?.items) ? parsed.items : [])];
-  } catch {
-    return [];
-  }
+  const parsed: Head | null = unlessThrows(() => parse(yaml, { uniqueKeys: false, logLevel: 'silent' })) ?? null;
+  return [parsed, ...(Array.isArray(parsed?.items) ? parsed.items : [])];
 }
 
 /** `encoded` is a release as Helm stores it: gzipped JSON, in base64. `release` says where it is, for messages. */

@@ -8,6 +8,7 @@ import { lastWriteOf } from '../clues/ownership';
 import { podsOf, reportersAccount } from '../clues/reports';
 import { decodedValue } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
+import { unlessThrows } from '../errors';
 import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
 import { appliersOfPullSecrets, pullSecretsOf } from '../steps/kinds/attach-pull-secret';
 import { makePlan } from '../steps/plan';
@@ -22,6 +23,7 @@ const CODES = {
 };
 type Code = keyof typeof CODES;
 type Secret = Live<'Secret'>;
+type Login = { auth?: string; username?: string; identitytoken?: string };
 
 const DOCKER_HUB = ['index.docker.io', 'registry-1.docker.io', 'docker.io'];
 const RECREATE = `A pod gets its pull Secrets when it is created, so delete the pods that cannot pull. ${SAVE_BARE_PODS}`;
@@ -34,28 +36,22 @@ export function howToCreateLogin({ namespace, name }: Partial<Ref>, registry = '
   return `Set the variables in this command, and run it: kubectl create secret docker-registry ${secret} --docker-server=${server} ${login}`;
 }
 
+/** The keys of a pull Secret's usable logins. It throws if the Secret is malformed. */
+function loginsIn(secret: Secret): string[] {
+  const isLegacy = secret.type === LEGACY_PULL_TYPE;
+  const config = JSON.parse(decodedValue(secret, isLegacy ? '.dockercfg' : '.dockerconfigjson'));
+  return Object.entries<Login>(isLegacy ? config : config.auths)
+    .filter(([, { auth, username, identitytoken }]) =>
+      auth ? Buffer.from(auth, 'base64').includes(':') : username || identitytoken,
+    )
+    .map(([key]) => key.toLowerCase());
+}
+
 /** The registries that a pull Secret has a login for. Nothing if it is malformed. */
 function registriesIn(secret: Secret): string[] | undefined {
-  try {
-    const isLegacy = secret.type === LEGACY_PULL_TYPE;
-    const config = JSON.parse(decodedValue(secret, isLegacy ? '.dockercfg' : '.dockerconfigjson'));
-    const entries = Object.entries<{ auth?: string; username?: string; identitytoken?: string }>(
-      isLegacy ? config : config.auths,
-    );
-    const usable = entries.filter(([, { auth, username, identitytoken }]) =>
-      auth ? Buffer.from(auth, 'base64').includes(':') : username || identitytoken,
-    );
-    return usable.length > 0
-      ? usable.map(([key]) =>
-          key
-            .toLowerCase()
-            .replace(/^https?:\/\//, '')
-            .replace(/\/(?:v[12]\/?)?$/, ''),
-        )
-      : undefined;
-  } catch {
-    return undefined;
-  }
+  const logins = unlessThrows(() => loginsIn(secret)) ?? [];
+  const registries = logins.map((key) => key.replace(/^https?:\/\//, '').replace(/\/(?:v[12]\/?)?$/, ''));
+  return registries.length > 0 ? registries : undefined;
 }
 
 /** As the kubelet matches: each part of the host may be a glob, and a path is a prefix of the image's. */

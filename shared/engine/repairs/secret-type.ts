@@ -7,6 +7,7 @@ import { HOUR } from '../../util/time';
 import { jwtClaims } from '../clues/expiry';
 import { isFromOwner, type Owner, ownerOf } from '../clues/ownership';
 import { decodedValue, secretHeadroom, typeOf } from '../clues/secrets';
+import { unlessThrows } from '../errors';
 import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
 import { dependentsOf } from '../steps/dependents';
 import { isHeld } from '../steps/kinds/retype/hold';
@@ -20,14 +21,7 @@ const CREDENTIAL_TYPES = [TOKEN_TYPE, 'bootstrap.kubernetes.io/token'];
 /** Two for the backup, and one for the copy: a quota frees the deleted Secret's slot only later. */
 const SLOTS_NEEDED = 3;
 
-function succeeds(test: () => unknown): boolean {
-  try {
-    return Boolean(test());
-  } catch {
-    return false;
-  }
-}
-
+const succeeds = (test: () => unknown): boolean => Boolean(unlessThrows(test));
 const has = (secret: Secret, key: string): boolean => secret.data?.[key] !== undefined;
 const holdsJson = (secret: Secret, key: string): boolean =>
   succeeds(() => decodedValue(secret, key).trim().startsWith('{') && JSON.parse(decodedValue(secret, key)));

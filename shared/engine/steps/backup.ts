@@ -1,7 +1,7 @@
 import { allEnded } from '../../util/promises';
 import { digest } from '../../util/text';
 import { decodedValue, encoded } from '../clues/secrets';
-import { Refusal } from '../errors';
+import { Refusal, unlessThrows } from '../errors';
 import { hasStatus, type KubeReader, type Live, type Manifest, type Ref, secretRef } from '../kube';
 import { INCIDENT_ANNOTATION, OWN_LABELS, RUN_ANNOTATION, type StepContext } from './step';
 
@@ -74,14 +74,11 @@ export async function readBackup(
 ): Promise<Live<'Secret'> | undefined> {
   const [data, rest] = await Promise.all(backupRefs(of.namespace, name).map((ref) => kube.get(ref)));
   if (!data || !rest) return undefined;
-  try {
+  return unlessThrows(() => {
     const saved = JSON.parse(decodedValue(rest, MANIFEST_KEY)) as Live<'Secret'>;
     // Tenants can write here too, so a backup never chooses where it is restored to.
     return { ...saved, data: data.data, metadata: { ...saved.metadata, name: of.name, namespace: of.namespace } };
-  } catch {
-    // The parser's message would quote the content.
-    return undefined;
-  }
+  });
 }
 
 export async function discardBackup({ kube }: StepContext, namespace: string | undefined, name: string): Promise<void> {
