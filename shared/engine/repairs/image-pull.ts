@@ -12,7 +12,7 @@ import { unlessThrows } from '../errors';
 import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
 import { appliersOfPullSecrets, pullSecretsOf } from '../steps/kinds/attach-pull-secret';
 import { makePlan } from '../steps/plan';
-import { type Diagnosis, healthy, type Outcome, type Repair } from './repair';
+import { type Diagnosis, healthy, needOf, type Outcome, type Repair } from './repair';
 
 const CODES = {
   'pull-secret-none': 'A registry wants a login, and the pods have no pull Secret.',
@@ -225,9 +225,7 @@ export const imagePull: Repair<FactOf<'pull-refused'>, Code> = {
   name: 'image-pull',
   facts: ['pull-refused'],
   codes: CODES,
-  needs: [
-    { name: 'image-pull', chartValue: 'repairer.repairs.imagePull.enabled', rights: may('patch', 'serviceaccounts') },
-  ],
+  needs: [needOf('image-pull', may('patch', 'serviceaccounts'))],
 
   // A pod's log may tell of a pull that its program made.
   claim: ({ registry }, origin) => (origin.source === 'events' ? reportersAccount(origin, registry) : undefined),

@@ -34,6 +34,7 @@ import {
   type Fix,
   healthy,
   type Inspection,
+  needOf,
   type Outcome,
   REPORT_DELAY,
   type Repair,
@@ -157,13 +158,7 @@ export const missingSecret: Repair<Fault, Code> = {
   facts: ['secret-missing', 'secret-key-missing', 'owner-ref-invalid', 'producer-failed'],
   codes: CODES,
   addable: ['secret-missing'],
-  needs: [
-    {
-      name: 'missing-secret',
-      chartValue: 'repairer.repairs.missingSecret.enabled',
-      rights: [...may('create delete', 'secrets'), ...may('create', 'serviceaccounts', '', 'token')],
-    },
-  ],
+  needs: [needOf('missing-secret', may('create delete', 'secrets'), may('create', 'serviceaccounts', '', 'token'))],
 
   claim(fact, origin) {
     if (fact.kind === 'owner-ref-invalid') {

@@ -16,7 +16,7 @@ import { boundRulesOf, findMisbinding } from './rbac/misbinding';
 import { proposeGrant } from './rbac/propose';
 import { rulesAllow } from './rbac/rules';
 import { type Caller, finalizersWanted, placeDenial } from './rbac/unstated';
-import { healthy, type Inspection, type Outcome, type Repair } from './repair';
+import { healthy, type Inspection, needOf, type Outcome, type Repair } from './repair';
 
 type Fault = FactOf<'rbac-denied' | 'rbac-escalation-denied' | 'finalizers-denied'>;
 
@@ -128,11 +128,7 @@ export const rbac: Repair<Fault, Code> = {
   codes: CODES,
   addable: ['rbac-denied', 'binding-misplaced', 'role-unbound'],
   needs: [
-    {
-      name: 'rbac',
-      chartValue: 'repairer.repairs.rbac.enabled',
-      rights: [...may('create delete', 'roles', RBAC_GROUP), ...may('create delete', 'rolebindings', RBAC_GROUP)],
-    },
+    needOf('rbac', may('create delete', 'roles', RBAC_GROUP), may('create delete', 'rolebindings', RBAC_GROUP)),
     {
       name: 'rbac beyond Events',
       chartValue: 'repairer.repairs.rbac.escalate',

@@ -127,6 +127,12 @@ export interface Need {
   exceptFor?: string[];
 }
 
+/** The rights that a repair's own switch in the chart gives. The switch has the repair's name in camel case. */
+export function needOf(name: string, ...rights: Right[][]): Need {
+  const key = name.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
+  return { name, chartValue: `repairer.repairs.${key}.enabled`, rights: rights.flat() };
+}
+
 export interface Repair<F extends Fact = Fact, Code extends string = string> {
   name: string;
   /** The kinds of fact that it is offered. */

@@ -12,7 +12,7 @@ import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
 import { dependentsOf } from '../steps/dependents';
 import { isHeld } from '../steps/kinds/retype/hold';
 import { makePlan } from '../steps/plan';
-import { type Evidence, type Fix, healthy, type Repair } from './repair';
+import { type Evidence, type Fix, healthy, needOf, type Repair } from './repair';
 
 type Secret = Live<'Secret'>;
 type Mismatch = FactOf<'secret-type-mismatch'>;
@@ -116,13 +116,7 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
   name: 'secret-type',
   facts: ['secret-type-mismatch'],
   codes: { [CODE]: 'A Secret has another type than its client needs.' },
-  needs: [
-    {
-      name: 'secret-type',
-      chartValue: 'repairer.repairs.secretType.enabled',
-      rights: may('create delete patch', 'secrets'),
-    },
-  ],
+  needs: [needOf('secret-type', may('create delete patch', 'secrets'))],
 
   // With no wanted type, nothing could confirm it.
   claim: (fact, origin) =>

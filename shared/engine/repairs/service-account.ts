@@ -13,7 +13,7 @@ import type { KubeReader } from '../kube';
 import { describeRef, type Manifest, type Metadata, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../steps/plan';
 import { isOwn } from '../steps/step';
-import type { Fix, Repair } from './repair';
+import { type Fix, needOf, type Repair } from './repair';
 
 function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Manifest {
   return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...marks, name, namespace } };
@@ -48,13 +48,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
   facts: ['serviceaccount-missing'],
   codes: { [CODE]: 'A ServiceAccount does not exist.' },
   addable: [CODE],
-  needs: [
-    {
-      name: 'service-account',
-      chartValue: 'repairer.repairs.serviceAccount.enabled',
-      rights: may('create delete', 'serviceaccounts'),
-    },
-  ],
+  needs: [needOf('service-account', may('create delete', 'serviceaccounts'))],
 
   claim: (fact, origin) => ({
     target: { kind: 'ServiceAccount', namespace: likelyNamespace(fact, origin), name: fact.name },

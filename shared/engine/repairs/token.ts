@@ -23,7 +23,7 @@ import {
 } from '../kube';
 import { makePlan, type Step } from '../steps/plan';
 import { isOwn } from '../steps/step';
-import { type Fix, healthy, type Repair } from './repair';
+import { type Fix, healthy, needOf, type Repair } from './repair';
 
 type Account = Ref<'ServiceAccount'>;
 
@@ -78,13 +78,7 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
   name: 'token',
   facts: ['token-missing', 'secret-missing'],
   codes: CODES,
-  needs: [
-    {
-      name: 'token',
-      chartValue: 'repairer.repairs.token.enabled',
-      rights: [...may('create delete', 'secrets'), ...may('patch', 'serviceaccounts')],
-    },
-  ],
+  needs: [needOf('token', may('create delete', 'secrets'), may('patch', 'serviceaccounts'))],
 
   claim(fact, origin) {
     const fault = asTokenFault(fact);
