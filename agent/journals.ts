@@ -1,5 +1,5 @@
 import { LeaseLost } from '../shared/engine/errors';
-import { hasStatus, type Kube, KubeError, type Live, type Ref } from '../shared/engine/kube';
+import { hasStatus, type Kube, KubeError, type Live, manifestOf, type Ref } from '../shared/engine/kube';
 import { fenced, LEASE, writesSettleAfter } from '../shared/engine/kube/fence';
 import type { JournalEntry } from '../shared/engine/protocol/messages';
 import type { Subject } from '../shared/engine/repairs/repair';
@@ -83,10 +83,7 @@ export class Journals {
   }
 
   async whyUnwritable(): Promise<string | undefined> {
-    const metadata = { namespace: this.namespace, name: this.#refOf(randomId()).name };
-    return this.kube
-      .create({ apiVersion: 'v1', kind: 'ConfigMap', metadata }, { dryRun: true })
-      .then(() => undefined, messageOf);
+    return this.kube.create(manifestOf(this.#refOf(randomId())), { dryRun: true }).then(() => undefined, messageOf);
   }
 
   async delete({ journal, resourceVersion }: Stored): Promise<void> {
@@ -100,7 +97,6 @@ export class Journals {
     const ref = this.#refOf(journal.run.id);
     const labels = { ...OWN_LABELS, [JOURNAL_LABEL]: isUnfinished(journal.run) ? 'open' : 'ended' };
     const data = { [KEY]: JSON.stringify(journal) };
-    const metadata = { name: ref.name, namespace: ref.namespace, labels };
     try {
       const written = resourceVersion
         ? await this.kube.patch(ref, [
@@ -108,7 +104,7 @@ export class Journals {
             { op: 'add', path: '/metadata/labels', value: labels },
             { op: 'add', path: '/data', value: data },
           ])
-        : (await this.kube.create({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data })).metadata;
+        : (await this.kube.create(manifestOf(ref, { data }, { labels }))).metadata;
       return { journal, resourceVersion: written.resourceVersion };
     } catch (error) {
       if (hasStatus(error, 409)) throw new LeaseLost();

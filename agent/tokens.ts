@@ -1,6 +1,6 @@
 import type { BackendClient } from '../shared/adapters/http/backend-client';
 import { decodedValue, encoded } from '../shared/engine/clues/secrets';
-import { describeRef, hasStatus, type Kube, type Ref, readClusterUid } from '../shared/engine/kube';
+import { describeRef, hasStatus, type Kube, manifestOf, type Ref, readClusterUid } from '../shared/engine/kube';
 import { messageOf } from '../shared/util/errors';
 import { sha256 } from '../shared/util/text';
 import { clusterInAgentToken, newAgentToken, newForwarderToken } from '../shared/util/tokens';
@@ -25,12 +25,9 @@ const tokenIn = async (kube: Kube, ref: Ref<'Secret'>): Promise<string> =>
 /** The token that a Secret holds, which is `fresh` if there was no Secret. Of two replicas, the first wins. */
 async function keep(kube: Kube, ref: Ref<'Secret'>, fresh: string): Promise<string> {
   if (!(await kube.get(ref))) {
-    const metadata = { name: ref.name, namespace: ref.namespace };
-    await kube
-      .create({ apiVersion: 'v1', kind: 'Secret', metadata, data: { token: encoded(fresh) } })
-      .catch((error) => {
-        if (!hasStatus(error, 409)) throw error;
-      });
+    await kube.create(manifestOf(ref, { data: { token: encoded(fresh) } })).catch((error) => {
+      if (!hasStatus(error, 409)) throw error;
+    });
   }
   const token = await tokenIn(kube, ref);
   if (!token)

@@ -114,6 +114,12 @@ export const refOf = <K extends Kind>({ kind, metadata }: Manifest<K>): Ref<K> =
   name: metadata.name,
 });
 
+/** `marks` are its labels and annotations. */
+export function manifestOf<K extends Kind>(ref: Ref<K>, fields: object = {}, marks: Metadata = {}): Manifest<K> {
+  const { kind, namespace, name } = ref;
+  return { apiVersion: API_VERSIONS[kind], kind, metadata: { ...marks, name, namespace }, ...fields };
+}
+
 /** One thing that a user may or may not do. */
 export interface Right {
   verb: string;

@@ -9,7 +9,17 @@ import { podsOf, reportersAccount } from '../clues/reports';
 import { decodedValue } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
 import { unlessThrows } from '../errors';
-import { collect, describeRef, type KubeReader, type Live, may, pathOf, type Ref, secretRef } from '../kube';
+import {
+  collect,
+  describeRef,
+  type KubeReader,
+  type Live,
+  manifestOf,
+  may,
+  pathOf,
+  type Ref,
+  secretRef,
+} from '../kube';
 import { appliersOfPullSecrets, pullSecretsOf } from '../steps/kinds/attach-pull-secret';
 import { makePlan } from '../steps/plan';
 import { type Diagnosis, healthy, needOf, type Outcome, type Repair } from './repair';
@@ -193,14 +203,7 @@ async function inspectPull(
   const imagePullSecrets = [...listed, secret].map((name) => ({ name }));
   const fix = {
     note: "Set this on the account, in the workload's chart or manifests.",
-    manifests: [
-      {
-        apiVersion: 'v1',
-        kind: 'ServiceAccount',
-        metadata: { name: account.name, namespace: account.namespace },
-        imagePullSecrets,
-      },
-    ],
+    manifests: [manifestOf(account, { imagePullSecrets })],
   };
   const appliers = appliersOfPullSecrets(live);
   if (appliers.length > 0)

@@ -4,7 +4,7 @@ import { joined, naming, type Words } from '../../util/words';
 import { withoutTrackingLabels } from '../clues/ownership';
 import { fill, type SecretSource, type Variables } from '../clues/secret-sources';
 import { typeOf } from '../clues/secrets';
-import { describeRef, type KubeReader, type Manifest, type Metadata, pathOf, type Ref, secretRef } from '../kube';
+import { describeRef, type KubeReader, type Metadata, manifestOf, pathOf, type Ref, secretRef } from '../kube';
 import type { CreateStep } from '../steps/kinds/create';
 import { type Check, makePlan, type Plan } from '../steps/plan';
 import { MAX_COPIED_KEYS } from '../steps/secret-data';
@@ -21,25 +21,11 @@ interface SecretRequest {
 
 type SecretPlan = { plan: Plan; type: string; keys: string[]; risk: Words } | { problem: Words };
 
-function emptySecret(
-  { name, namespace }: Ref,
-  type: string,
-  marks: Metadata,
-  labels?: Record<string, string>,
-): Manifest {
-  return {
-    apiVersion: 'v1',
-    kind: 'Secret',
-    metadata: { ...marks, name, namespace, labels: { ...labels, ...marks.labels } },
-    type,
-  };
-}
-
-const creating = (request: SecretRequest, object: Manifest, data: CreateStep['data']): CreateStep => ({
+const creating = ({ ref, marks, doomedOwners }: SecretRequest, type: string, data: CreateStep['data']): CreateStep => ({
   op: 'create',
-  object,
+  object: manifestOf(ref, { type }, marks),
   data,
-  doomedOwners: request.doomedOwners,
+  doomedOwners,
 });
 
 async function byCopy(copy: NonNullable<SecretSource['copy']>, request: SecretRequest): Promise<SecretPlan> {
@@ -55,9 +41,10 @@ async function byCopy(copy: NonNullable<SecretSource['copy']>, request: SecretRe
   const keys = Object.keys(original.data ?? {}).sort();
   if (keys.length > MAX_COPIED_KEYS)
     return unusable(`has more than ${MAX_COPIED_KEYS} keys, which is too many to copy`);
-  const object = emptySecret(ref, type, request.marks, withoutTrackingLabels(original.metadata.labels));
+  const labels = { ...withoutTrackingLabels(original.metadata.labels), ...request.marks.labels };
+  const step = creating({ ...request, marks: { ...request.marks, labels } }, type, { from: 'copy', secret, keys });
   return {
-    plan: makePlan([creating(request, object, { from: 'copy', secret, keys })], [{ test: 'hasKeys', ref, keys }]),
+    plan: makePlan([step], [{ test: 'hasKeys', ref, keys }]),
     type,
     keys,
     risk: joined(
@@ -81,15 +68,8 @@ async function byToken(token: NonNullable<SecretSource['token']>, request: Secre
   const audience = token.audience && fill(token.audience, variables);
   const boundTo = `fleetmend-anchor-${digest(ref.name, 12)}`;
   const steps: CreateStep[] = [
-    { op: 'create', object: emptySecret(secretRef(ref.namespace, boundTo), 'Opaque', { labels: OWN_LABELS }) },
-    creating(request, emptySecret(ref, 'Opaque', request.marks), {
-      from: 'token',
-      account,
-      key,
-      audience,
-      expirationSeconds,
-      boundTo,
-    }),
+    { op: 'create', object: manifestOf(secretRef(ref.namespace, boundTo), { type: 'Opaque' }, { labels: OWN_LABELS }) },
+    creating(request, 'Opaque', { from: 'token', account, key, audience, expirationSeconds, boundTo }),
   ];
   const check: Check = { test: 'authenticates', ref, key, account: pathOf(account), audience };
   return {
@@ -106,11 +86,7 @@ function bySelfSigning(
 ): SecretPlan {
   const dnsNames = pair.dnsNames.map((name) => fill(name, request.variables));
   const keys = [pair.certificateKey, pair.privateKeyKey];
-  const step = creating(request, emptySecret(request.ref, type, request.marks), {
-    from: 'selfSigned',
-    ...pair,
-    dnsNames,
-  });
+  const step = creating(request, type, { from: 'selfSigned', ...pair, dnsNames });
   return {
     plan: makePlan([step], [{ test: 'hasKeys', ref: request.ref, keys }]),
     type,

@@ -13,7 +13,7 @@ import { type Production, productionOf } from '../clues/producer';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../clues/secret-sources';
 import { isBeingCollected } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
-import { describeRef, type KubeReader, type Live, type Metadata, may, pathOf, type Ref } from '../kube';
+import { describeRef, type KubeReader, type Live, type Metadata, manifestOf, may, pathOf, type Ref } from '../kube';
 import { namespacesOfPlan } from '../steps/plan';
 import { isOwn } from '../steps/step';
 import { offerAccountToken } from './account-token';
@@ -57,17 +57,9 @@ const SUCCESSOR_WAIT = 10 * MINUTE;
 const NO_SOURCE =
   'Create the Secret, or correct its name. fleetmend never invents a value, but policy can say where one comes from, under secretSources.';
 
-const fixFor = ({ name, namespace }: Omit<Ref, 'kind'>, keys: string[], type?: string): Fix => ({
+const fixFor = (ref: Ref, keys: string[], type?: string): Fix => ({
   note: "Have the workload's chart or your secret manager supply this, with real values.",
-  manifests: [
-    {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: { name, namespace },
-      type,
-      stringData: Object.fromEntries(keys.map((key) => [key, '<value>'])),
-    },
-  ],
+  manifests: [manifestOf(ref, { type, stringData: Object.fromEntries(keys.map((key) => [key, '<value>'])) })],
 });
 
 /** The kubelet names only the first key that it misses, so the pods are asked for the rest. */

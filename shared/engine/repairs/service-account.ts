@@ -9,24 +9,20 @@ import { aboutBindings, describeBinding, listBindings } from '../clues/bindings'
 import { areNearNames } from '../clues/near-names';
 import { ownerOf } from '../clues/ownership';
 import { foundPresent } from '../clues/present';
-import type { KubeReader } from '../kube';
-import { describeRef, type Manifest, type Metadata, may, pathOf, type Ref } from '../kube';
+import { describeRef, type KubeReader, type Metadata, manifestOf, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../steps/plan';
 import { isOwn } from '../steps/step';
 import { type Fix, needOf, type Repair } from './repair';
 
-function account({ name, namespace }: Omit<Ref, 'kind'>, marks?: Metadata): Manifest {
-  return { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { ...marks, name, namespace } };
-}
-
 export const DESCRIPTION_ANNOTATION = 'kubernetes.io/description';
+const DESCRIBED = { [DESCRIPTION_ANNOTATION]: 'Workloads in this namespace run as it.' };
 
 const ADD_IT = "Add the account to the workload's chart or manifests, or correct its serviceAccountName.";
 
-const fixFor = (ref: Omit<Ref, 'kind'>): Fix => ({
+const fixFor = (ref: Ref): Fix => ({
   note: ADD_IT,
   // With no field of its own, a server-side apply would leave no sign that the account has an owner.
-  manifests: [account(ref, { annotations: { [DESCRIPTION_ANNOTATION]: 'Workloads in this namespace run as it.' } })],
+  manifests: [manifestOf(ref, {}, { annotations: DESCRIBED })],
 });
 
 /** An account with nearly the missing one's name. One that has been given rights comes first. */
@@ -83,7 +79,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
       ...described,
       owner: owner && naming([shipped.metadata.namespace], owner.description),
       plan: makePlan(
-        [{ op: 'create', object: account(target, adoption.marks) }],
+        [{ op: 'create', object: manifestOf(target, {}, adoption.marks) }],
         [{ test: 'exists', ref: target }],
         inherited,
       ),

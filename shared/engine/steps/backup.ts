@@ -2,7 +2,7 @@ import { allEnded } from '../../util/promises';
 import { digest } from '../../util/text';
 import { decodedValue, encoded } from '../clues/secrets';
 import { Refusal, unlessThrows } from '../errors';
-import { hasStatus, type KubeReader, type Live, type Manifest, type Ref, secretRef } from '../kube';
+import { hasStatus, type KubeReader, type Live, manifestOf, type Ref, secretRef } from '../kube';
 import { INCIDENT_ANNOTATION, OWN_LABELS, RUN_ANNOTATION, type StepContext } from './step';
 
 export const BACKUP_LABEL = 'fleetmend.io/backup-of';
@@ -31,29 +31,19 @@ export async function saveBackup(
 ): Promise<void> {
   const { data, ...rest } = secret;
   const [dataRef, restRef] = backupRefs(secret.metadata.namespace, name);
+  const labels = { ...OWN_LABELS, [BACKUP_LABEL]: backupLabelFor(secret.metadata.name) };
+  const annotations = {
+    [BACKUP_LABEL]: secret.metadata.name,
+    'fleetmend.io/backup-format': '1',
+    [INCIDENT_ANNOTATION]: incident,
+    [RUN_ANNOTATION]: run,
+  };
   const parts = [
     { ref: dataRef, data },
     { ref: restRef, data: { [MANIFEST_KEY]: encoded(JSON.stringify(rest)) } },
   ];
   const saving = parts.map(async (part) => {
-    const object: Manifest<'Secret'> = {
-      apiVersion: 'v1',
-      kind: 'Secret',
-      metadata: {
-        name: part.ref.name,
-        namespace: part.ref.namespace,
-        labels: { ...OWN_LABELS, [BACKUP_LABEL]: backupLabelFor(secret.metadata.name) },
-        annotations: {
-          [BACKUP_LABEL]: secret.metadata.name,
-          'fleetmend.io/backup-format': '1',
-          [INCIDENT_ANNOTATION]: incident,
-          [RUN_ANNOTATION]: run,
-        },
-      },
-      type: 'Opaque',
-      immutable: true,
-      data: part.data,
-    };
+    const object = manifestOf(part.ref, { type: 'Opaque', immutable: true, data: part.data }, { labels, annotations });
     const saved = await kube.create(object).catch((error) => {
       if (hasStatus(error, 409)) return kube.get(part.ref);
       throw error;
