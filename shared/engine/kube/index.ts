@@ -244,6 +244,14 @@ export async function unlessForbidden<T>(look: Promise<T>, otherwise: T): Promis
 
 export { collect } from './held-list';
 
+/** Fails with 409 if the object has changed since it was read. */
+export const patchUnchanged = (kube: Kube, ref: Ref, read: Metadata, ...changes: JsonPatch): Promise<Metadata> =>
+  kube.patch(ref, [{ op: 'replace', path: '/metadata/resourceVersion', value: read.resourceVersion }, ...changes]);
+
+/** For `catch`. It makes a 409 an error that is not final, so that the caller reads the object again. */
+export const retryIfChanged = (ref: Ref, when: string) => (error: unknown) =>
+  Promise.reject(hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed ${when}.`) : error);
+
 /** The rights that `account`, or else the caller, does not have. */
 export async function deniedAmong(kube: KubeReader, rights: Right[], account?: string): Promise<Right[]> {
   const allowed = await Promise.all(rights.map((right) => kube.allows(right, account)));

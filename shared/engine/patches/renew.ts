@@ -5,8 +5,18 @@ import { type Expiry, expiriesOf, jwtClaims } from '../clues/expiry';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource } from '../clues/secret-sources';
 import { decodedValue } from '../clues/secrets';
 import { Refusal } from '../errors';
-import type { KubeReader, Live } from '../kube';
-import { describeRef, hasStatus, isFinal, KubeError, pathOf, refOf, secretRef } from '../kube';
+import {
+  describeRef,
+  isFinal,
+  KubeError,
+  type KubeReader,
+  type Live,
+  patchUnchanged,
+  pathOf,
+  refOf,
+  retryIfChanged,
+  secretRef,
+} from '../kube';
 import type { ResultOf } from '../protocol/messages';
 import { isAdopted } from '../steps/adopted';
 import { kindOf } from '../steps/plan';
@@ -139,14 +149,8 @@ async function rewrite(run: Run, supply: Supply, live: Live<'Secret'>, context: 
   if (canonical(renewed.data) === canonical(live.data ?? {})) return { lifetime: lifetimeOf(live, supply) };
   if (source.from === 'token' && !(await kube.userOf(decodedValue(renewed, source.key), source.audience)))
     throw new Refusal('The new token does not authenticate, so the old one is kept.');
-  await kube
-    .patch(ref, [
-      { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion },
-      { op: 'add', path: '/data', value: renewed.data },
-    ])
-    .catch((error) => {
-      throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being renewed.`) : error;
-    });
+  const change = { op: 'add', path: '/data', value: renewed.data } as const;
+  await patchUnchanged(kube, ref, live.metadata, change).catch(retryIfChanged(ref, 'while it was being renewed'));
   if (isAdoptable(live.metadata)) await disownData(kube, ref);
   await context.journal(run.id, isCopy ? withCopiedKeys(run, made) : {}, `Renewed the values of ${describeRef(ref)}`);
   return { isRenewed: true, lifetime: lifetimeOf(renewed, supply) };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { SECOND } from '../../util/time';
-import { describeRef, hasStatus, type Kube, type KubeReader, type Live, type Metadata, type Ref } from '../kube';
+import { describeRef, type Kube, type KubeReader, type Live, type Metadata, type Ref, retryIfChanged } from '../kube';
 
 // By default, Kubernetes deletes everything that a deleted object owns. The repairer cannot list every kind, so it
 // cannot know what that is. It therefore always deletes with the policy Orphan, which keeps those objects.
@@ -32,8 +32,6 @@ export async function waitForCollector<K extends string>(kube: KubeReader, ref: 
 /** Deletes an object only as it was read. If it has changed since, the error is not final, so the caller reads it again. */
 export async function removeUnchanged(kube: Kube, ref: Ref, metadata: Metadata): Promise<void> {
   if (!metadata.deletionTimestamp)
-    await deleteAlone(kube, ref, metadata).catch((error) => {
-      throw hasStatus(error, 409) ? new Error(`${describeRef(ref)} changed while it was being removed.`) : error;
-    });
+    await deleteAlone(kube, ref, metadata).catch(retryIfChanged(ref, 'while it was being removed'));
   await waitForCollector(kube, ref);
 }

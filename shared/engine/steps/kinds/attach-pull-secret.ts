@@ -2,7 +2,7 @@ import * as z from 'zod';
 import { plain, some } from '../../../util/text';
 import { SAVE_BARE_PODS } from '../../clues/advice';
 import { Refusal } from '../../errors';
-import { describeRef, hasStatus, type JsonPatch, type Kube, type Live } from '../../kube';
+import { describeRef, type Kube, type Live, type Metadata, patchUnchanged, retryIfChanged } from '../../kube';
 import { objectName, refTo } from '../../protocol/parts';
 import { isListedByOwner, othersEntries } from '../adopted';
 import { notOurs, type StepKind } from '../step';
@@ -31,14 +31,9 @@ export const appliersOfPullSecrets = ({ metadata }: Live<'ServiceAccount'>): str
 const isListed = ({ secret }: AttachStep, live?: Live<'ServiceAccount'>): boolean =>
   pullSecretsOf(live).includes(secret);
 
-async function setList(kube: Kube, step: AttachStep, live: Live<'ServiceAccount'>, names: string[]): Promise<void> {
-  const patch: JsonPatch = [
-    { op: 'replace', path: '/metadata/resourceVersion', value: live.metadata.resourceVersion },
-    { op: 'add', path: '/imagePullSecrets', value: names.map((name) => ({ name })) },
-  ];
-  await kube.patch(step.account, patch).catch((error) => {
-    throw hasStatus(error, 409) ? new Error(`${describeRef(step.account)} changed while it was being written.`) : error;
-  });
+async function setList(kube: Kube, { account }: AttachStep, read: Metadata, names: string[]): Promise<void> {
+  const change = { op: 'add', path: '/imagePullSecrets', value: names.map((name) => ({ name })) } as const;
+  await patchUnchanged(kube, account, read, change).catch(retryIfChanged(account, 'while it was being written'));
 }
 
 export const attachPullSecret: StepKind<AttachStep, AttachState, 'ServiceAccount'> = {
@@ -61,7 +56,7 @@ export const attachPullSecret: StepKind<AttachStep, AttachState, 'ServiceAccount
       note: `Delete the pods that cannot pull, so that new ones get the Secret. ${SAVE_BARE_PODS}`,
     });
     await context.checkConsent();
-    await setList(context.kube, step, live, [...pullSecretsOf(live), step.secret]);
+    await setList(context.kube, step, live.metadata, [...pullSecretsOf(live), step.secret]);
   },
 
   hasWritten: async (step, { kube, state }) =>
@@ -79,7 +74,7 @@ export const attachPullSecret: StepKind<AttachStep, AttachState, 'ServiceAccount
     if (appliers.length > 0)
       throw new Refusal(`${step.secret} stays on ${describeRef(step.account)}: ${some(appliers)} lists it now.`);
     const others = pullSecretsOf(live).filter((name) => name !== step.secret);
-    await setList(context.kube, step, live, others);
+    await setList(context.kube, step, live.metadata, others);
   },
 
   async prove(step, state, { kube, repair, requireTrust }) {

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { Refusal } from '../../errors';
-import { describeRef, hasStatus, type JsonPatch, type Live, secretRef } from '../../kube';
+import { describeRef, hasStatus, type JsonPatch, type Live, patchUnchanged, secretRef } from '../../kube';
 import { objectName, refTo } from '../../protocol/parts';
 import { isListedByOwner } from '../adopted';
 import { isOwn, notOurs, type StepContext, type StepKind } from '../step';
@@ -49,9 +49,7 @@ async function moveLink(
     if (at === position || (isUndo && at < 0)) return;
     if (!account) throw new Refusal(`${describeRef(step.account)} was deleted.`);
     if (context.state.linked === undefined) await context.saveState({ linked: at < 0 ? 'new' : String(at) });
-    const patch: JsonPatch = [
-      { op: 'replace', path: '/metadata/resourceVersion', value: account.metadata.resourceVersion },
-    ];
+    const patch: JsonPatch = [];
     if (!account.secrets) patch.push({ op: 'add', path: '/secrets', value: [] });
     if (at >= 0) patch.push({ op: 'remove', path: `/secrets/${at}` });
     if (position !== undefined) {
@@ -60,7 +58,7 @@ async function moveLink(
     }
     await context.checkConsent();
     try {
-      await context.kube.patch(step.account, patch);
+      await patchUnchanged(context.kube, step.account, account.metadata, ...patch);
       return;
     } catch (error) {
       // 422 is an index that the list no longer has.

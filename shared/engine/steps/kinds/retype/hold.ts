@@ -1,4 +1,4 @@
-import type { JsonPatch, Kube, Metadata, Ref } from '../../../kube';
+import { type JsonPatch, type Kube, type Metadata, patchUnchanged, type Ref } from '../../../kube';
 
 /**
  * This finalizer keeps a deleted Secret in place until fleetmend is ready to create it again. Without it, the Secret
@@ -15,19 +15,13 @@ export const settingFinalizers = (finalizers: string[]): JsonPatch => [
   { op: 'add', path: '/metadata/finalizers', value: finalizers },
 ];
 
-const setFinalizers = (kube: Kube, ref: Ref, { resourceVersion }: Metadata, finalizers: string[]): Promise<Metadata> =>
-  kube.patch(ref, [
-    { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
-    ...settingFinalizers(finalizers),
-  ]);
-
 /** Fails with 409 if the Secret has changed since it was read. */
 export const addHold = (kube: Kube, ref: Ref, metadata: Metadata): Promise<Metadata> =>
-  setFinalizers(kube, ref, metadata, [HOLD_FINALIZER]);
+  patchUnchanged(kube, ref, metadata, ...settingFinalizers([HOLD_FINALIZER]));
 
 /** Fails with 409 if the Secret has changed since it was read. A Secret that is marked for deletion goes with this call. */
 export const removeHold = (kube: Kube, ref: Ref, metadata: Metadata): Promise<Metadata> =>
-  setFinalizers(kube, ref, metadata, otherFinalizers(metadata));
+  patchUnchanged(kube, ref, metadata, ...settingFinalizers(otherFinalizers(metadata)));
 
 /** The metadata as it was before fleetmend began to replace the Secret. */
 export function withoutHold<M extends Metadata>(metadata: M): M {

@@ -10,6 +10,7 @@ import {
   type Live,
   type Manifest,
   type Metadata,
+  patchUnchanged,
   pathOf,
   type Ref,
 } from '../../../kube';
@@ -68,7 +69,8 @@ async function restoreManagers(
   original: Live<'Secret'>,
   copy: Live<'Secret'>,
 ): Promise<void> {
-  const { managedFields: now = [], resourceVersion } = copy.metadata;
+  const { kube } = context;
+  const { managedFields: now = [] } = copy.metadata;
   const others = now.filter(({ manager }) => manager !== managerOf(swap, context));
   if (others.length === now.length) return;
   const earlier = (withoutHold(original.metadata).managedFields ?? []).filter(
@@ -78,15 +80,13 @@ async function restoreManagers(
     ...(swap.leg === 'apply' && typeOf(copy) !== typeOf(original) ? withoutType(earlier) : earlier),
     ...others,
   ];
+  // An empty list would leave the field as it is.
+  const value = managers.length > 0 ? managers : [{}];
   try {
-    await context.kube.patch(swap.ref, [
-      { op: 'replace', path: '/metadata/resourceVersion', value: resourceVersion },
-      // An empty list would leave the field as it is.
-      { op: 'replace', path: '/metadata/managedFields', value: managers.length > 0 ? managers : [{}] },
-    ]);
+    await patchUnchanged(kube, swap.ref, copy.metadata, { op: 'replace', path: '/metadata/managedFields', value });
   } catch (error) {
     if (!hasStatus(error, 409)) throw error;
-    const fresh = await context.kube.get(swap.ref);
+    const fresh = await kube.get(swap.ref);
     if (fresh?.metadata.uid === copy.metadata.uid) await restoreManagers(swap, context, original, fresh);
   }
 }
