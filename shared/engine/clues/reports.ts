@@ -18,12 +18,14 @@ export const reportersAccount = ({ namespace, serviceAccount: name }: Origin, va
 export const subjectOfAccount = (account: Omit<Ref, 'kind'>): string =>
   `system:serviceaccount:${pathOf(account).replace('/', ':')}`;
 
-export const podsOf = (kube: KubeReader, { namespace, name }: Omit<Ref, 'kind'>): Promise<Live<'Pod'>[]> =>
-  kube.list('Pod', { namespace, fieldSelector: `spec.serviceAccountName=${name}` });
+/** The pod that made a report, if a pod did and it is still there. */
+export async function podBehind(kube: KubeReader, origin: Origin | undefined): Promise<Live<'Pod'> | undefined> {
+  const { kind, namespace, name } = origin ?? {};
+  return kind === 'Pod' && name ? kube.get({ kind, namespace, name }) : undefined;
+}
 
-/** The pod that last reported the fault, if it is still there. */
+/** The pod that last reported the fault, unless it is gone or being deleted. */
 export async function reportingPod({ evidence, kube }: Inspection): Promise<Live<'Pod'> | undefined> {
-  const { kind, namespace, name } = evidence.toSorted((a, b) => b.lastSeen - a.lastSeen)[0]?.origin ?? {};
-  const pod = kind === 'Pod' && name ? await kube.get({ kind, namespace, name }) : undefined;
+  const pod = await podBehind(kube, evidence.toSorted((a, b) => b.lastSeen - a.lastSeen)[0]?.origin);
   return pod?.metadata.deletionTimestamp ? undefined : pod;
 }

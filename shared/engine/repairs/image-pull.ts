@@ -5,7 +5,7 @@ import { timeOf } from '../../util/time';
 import type { Words } from '../../util/words';
 import { blank, nameOrBlank, SAVE_BARE_PODS } from '../clues/advice';
 import { lastWriteOf } from '../clues/ownership';
-import { podsOf, reportersAccount } from '../clues/reports';
+import { reportersAccount } from '../clues/reports';
 import { decodedValue } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
 import { unlessThrows } from '../errors';
@@ -234,18 +234,13 @@ export const imagePull: Repair<FactOf<'pull-refused'>, Code> = {
   claim: ({ registry }, origin) => (origin.source === 'events' ? reportersAccount(origin, registry) : undefined),
 
   async inspect({ target, variant, evidence, kube }) {
-    const pods = (await podsOf(kube, target)).sort(
-      (a, b) => timeOf(b.metadata.creationTimestamp) - timeOf(a.metadata.creationTimestamp),
-    );
+    const { namespace, name } = target;
+    const pods = await kube.list('Pod', { namespace, fieldSelector: `spec.serviceAccountName=${name}` });
+    pods.sort((a, b) => timeOf(b.metadata.creationTimestamp) - timeOf(a.metadata.creationTimestamp));
     const refusedAt = Math.max(...evidence.map(({ lastSeen }) => lastSeen));
     for (const pod of pods) {
       const image = awaitedImage(pod, variant);
-      if (image)
-        return inspectPull(kube, { ...target, kind: 'ServiceAccount' }, pod, {
-          image,
-          namespace: target.namespace,
-          refusedAt,
-        });
+      if (image) return inspectPull(kube, { ...target, kind: 'ServiceAccount' }, pod, { image, namespace, refusedAt });
     }
     return healthy('No pod of the account is waiting for an image from that registry.');
   },

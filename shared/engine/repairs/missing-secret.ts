@@ -10,10 +10,11 @@ import { CLUSTER_ISSUER_RULE } from '../clues/cert-manager';
 import { deployerOf, ownerOf } from '../clues/ownership';
 import { foundPresent, turnedUpIn } from '../clues/present';
 import { type Production, productionOf } from '../clues/producer';
+import { podBehind } from '../clues/reports';
 import { BUILT_IN_SOURCES, fill, matchSource, type SecretSource, type Variables } from '../clues/secret-sources';
 import { isBeingCollected } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
-import { describeRef, type KubeReader, type Live, type Metadata, manifestOf, may, pathOf, type Ref } from '../kube';
+import { describeRef, type Live, type Metadata, manifestOf, may, pathOf, type Ref } from '../kube';
 import { namespacesOfPlan } from '../steps/plan';
 import { isOwn } from '../steps/step';
 import { offerAccountToken } from './account-token';
@@ -97,15 +98,7 @@ const producerDiagnosis = (ref: Ref, exists: boolean, { code, owner, state, advi
   summary: `${describeRef(ref)} ${exists ? 'is not being kept up to date' : 'does not exist'}. ${state}`,
 });
 
-/** The pods that the reports are about. The kubelet warns of a missing pull Secret even when the pull works. */
-async function reportingPods(kube: KubeReader, evidence: Evidence<Fault>[]): Promise<(Live<'Pod'> | undefined)[]> {
-  return Promise.all(
-    evidence.map(({ origin: { kind, namespace, name } }) =>
-      kind === 'Pod' && name ? kube.get({ kind, namespace, name }) : undefined,
-    ),
-  );
-}
-
+/** The kubelet warns of a missing pull Secret even when the pull works. */
 const hasItsImages = (pod?: Live<'Pod'>): boolean =>
   ['Running', 'Succeeded'].includes(pod?.status?.phase ?? '') &&
   !pod?.status?.containerStatuses?.some(({ state }) => /Image/.test(state?.waiting?.reason ?? ''));
@@ -179,13 +172,10 @@ export const missingSecret: Repair<Fault, Code> = {
     const production = isWorthAsking && (await productionOf(kube, ref, isPresent));
     if (production) return producerDiagnosis(ref, isPresent, production);
     if (isOnlyProduced) return healthy('Nothing that makes it is failing.');
-    const pods = await reportingPods(kube, evidence);
-    if (
-      evidence.every(
-        ({ origin, lastSeen }, at) => origin.kind === 'Pod' && !pods[at] && lastSeen < now - SUCCESSOR_WAIT,
-      )
-    )
-      return healthy('The pods that wanted it are gone.');
+    const pods = await Promise.all(evidence.map(({ origin }) => podBehind(kube, origin)));
+    const isFromGonePod = ({ origin, lastSeen }: Evidence, at: number): boolean =>
+      origin.kind === 'Pod' && !pods[at] && lastSeen < now - SUCCESSOR_WAIT;
+    if (evidence.every(isFromGonePod)) return healthy('The pods that wanted it are gone.');
     if (secret && isPresent) return missingKeys(ref, secret, inspection, pods);
 
     // A client that had asked Kubernetes would have missed the whole Secret.
