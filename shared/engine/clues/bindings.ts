@@ -31,10 +31,25 @@ export function accountOfSubject(
   return kind === 'User' ? accountOfUser(name) : undefined;
 }
 
+type Named = Omit<Ref, 'kind'>;
+
+/** With no namespace, a role or a binding is of the cluster-wide kind. */
+export const roleRefOf = ({ namespace, name }: Named): Binding['role'] => ({
+  kind: namespace ? 'Role' : 'ClusterRole',
+  namespace,
+  name,
+});
+
+export const bindingRefOf = ({ namespace, name }: Named): Binding['ref'] => ({
+  kind: namespace ? 'RoleBinding' : 'ClusterRoleBinding',
+  namespace,
+  name,
+});
+
 export function toBinding({ metadata, roleRef, subjects = [] }: Live<'RoleBinding'>): Binding {
-  const { name, namespace } = metadata;
+  const { namespace } = metadata;
   return {
-    ref: { kind: namespace ? 'RoleBinding' : 'ClusterRoleBinding', namespace, name },
+    ref: bindingRefOf(metadata),
     role:
       roleRef.kind === 'Role'
         ? { kind: 'Role', namespace, name: roleRef.name }
@@ -57,12 +72,6 @@ export async function listBindings(kube: KubeReader, namespace?: string): Promis
     return binding;
   });
 }
-
-export const refOfRole = ({ metadata: { namespace, name } }: Role): Binding['role'] => ({
-  kind: namespace ? 'Role' : 'ClusterRole',
-  namespace,
-  name,
-});
 
 /** What is cluster-wide, and what is in one namespace or in all. */
 export async function readRbac(kube: KubeReader, namespace?: string): Promise<Rbac> {

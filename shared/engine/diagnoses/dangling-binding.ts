@@ -1,8 +1,8 @@
 import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
 import { naming, type Words } from '../../util/words';
-import { toBinding } from '../clues/bindings';
-import { describeRef, type Ref } from '../kube';
+import { bindingRefOf, toBinding } from '../clues/bindings';
+import { describeRef } from '../kube';
 import { healthy, namespacesOfFact, type Repair } from '../repairs/repair';
 
 type Dangling = FactOf<'binding-dangling'>;
@@ -12,16 +12,10 @@ const CODES = {
   'binding-role-missing': 'A binding names a role that does not exist.',
 };
 
-const refOf = ({ namespace, name }: Dangling): Ref<'RoleBinding' | 'ClusterRoleBinding'> => ({
-  kind: namespace ? 'RoleBinding' : 'ClusterRoleBinding',
-  namespace,
-  name,
-});
-
 const describe = (fact: Dangling, role = 'a role'): { summary: Words; advice: string } => ({
   summary: naming(
     namespacesOfFact(fact),
-    `${describeRef(refOf(fact))} names ${fact.serviceAccount ? `ServiceAccount ${fact.serviceAccount}` : role}, which does not exist.`,
+    `${describeRef(bindingRefOf(fact))} names ${fact.serviceAccount ? `ServiceAccount ${fact.serviceAccount}` : role}, which does not exist.`,
   ),
   advice: `Correct the name, or delete the binding. Whoever creates ${fact.serviceAccount ? 'an account of that name gets its rights' : 'a role of that name decides what it grants'}.`,
 });
@@ -33,12 +27,12 @@ export const danglingBinding: Repair<Dangling, keyof typeof CODES> = {
   needs: [],
 
   claim: (fact) => ({
-    target: { ...refOf(fact), ...(!fact.namespace && { clusterScoped: true }) },
+    target: { ...bindingRefOf(fact), ...(!fact.namespace && { clusterScoped: true }) },
     variant: fact.serviceAccount,
   }),
 
   async inspect({ evidence: [report], kube }) {
-    const live = report && (await kube.get(refOf(report.fact)));
+    const live = report && (await kube.get(bindingRefOf(report.fact)));
     if (!report || !live) return healthy('The binding is gone.');
     const [{ role, accounts }, { serviceAccount }] = [toBinding(live), report.fact];
     const [namespace, name = ''] = serviceAccount?.split('/') ?? [];

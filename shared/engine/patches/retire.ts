@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { chunksOf } from '../../util/lists';
 import { plain, some } from '../../util/text';
 import { textOf } from '../../util/words';
-import { type Binding, refOfRole } from '../clues/bindings';
+import { roleRefOf } from '../clues/bindings';
 import { Refusal } from '../errors';
 import { deniedAmong, describeRef, isFinal, type Kube, type Ref, type Right } from '../kube';
 import type { ResultOf } from '../protocol/messages';
@@ -23,12 +23,6 @@ const CHECKS_AT_ONCE = 10;
 
 export type Retirement = ResultOf<'retire'>;
 
-const roleOf = ({ namespace, name }: Ref): Binding['role'] => ({
-  kind: namespace ? 'Role' : 'ClusterRole',
-  namespace,
-  name,
-});
-
 async function check(kube: Kube, account: string, rights: Right[]): Promise<void> {
   for (const pause of CHECK_PAUSES_MS) {
     await sleep(pause);
@@ -45,9 +39,9 @@ async function restore(run: Run, { kube, incident, journal }: RunContext): Promi
   const restored: string[] = [];
   for (const [at, step] of run.plan.steps.entries()) {
     const [ref, account] = [refOfStep(step), run.stepStates[at]?.retiredFrom];
-    if (!account || (await kube.get(ref)) || !isOwn((await kube.get(roleOf(ref)))?.metadata ?? {})) continue;
+    if (!account || (await kube.get(ref)) || !isOwn((await kube.get(roleRefOf(ref)))?.metadata ?? {})) continue;
     const metadata = { name: ref.name, namespace: ref.namespace, labels: OWN_LABELS, annotations };
-    await kube.create(bindingOf(metadata, roleOf(ref), [subjectFor(account)]));
+    await kube.create(bindingOf(metadata, roleRefOf(ref), [subjectFor(account)]));
     restored.push(describeRef(ref));
   }
   const stepStates = run.stepStates.map(({ retiredFrom, ...rest }) => rest);
@@ -81,8 +75,8 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
       await removeUnchanged(kube, ref, metadata);
     }
     await check(kube, grant.account, rightsGivenBy(grant, rbac));
-    for (const role of rbac.roles.filter((each) => isOurs(refOfRole(each))))
-      await removeUnchanged(kube, refOfRole(role), role.metadata);
+    for (const role of rbac.roles.filter((each) => isOurs(roleRefOf(each.metadata))))
+      await removeUnchanged(kube, roleRefOf(role.metadata), role.metadata);
   } catch (error) {
     if (!isFinal(error)) throw error;
     await restore(run, context);

@@ -10,7 +10,7 @@ import {
   isBuiltIn,
   type Rbac,
   type Role,
-  refOfRole,
+  roleRefOf,
 } from '../../clues/bindings';
 import { releaseOf } from '../../clues/helm';
 import { areNearNames } from '../../clues/near-names';
@@ -165,7 +165,7 @@ function boundInScope({ account, scope }: Search, role: Role, name: string): Pic
   const isUsableThere = (role.metadata.namespace ?? scope) === scope;
   return {
     manifests: isUsableThere
-      ? [bindingOf(metadata, refOfRole(role), [subjectFor(path)])]
+      ? [bindingOf(metadata, roleRefOf(role.metadata), [subjectFor(path)])]
       : roleAndBinding(path, metadata, rules),
     gives: [{ namespace: scope, rules }],
   };
@@ -228,13 +228,13 @@ function unboundRole(search: Search): Misbinding | undefined {
     Object.keys(labels).some((label) => label.includes('aggregate'));
   const given = ({ rules = [] }: Role): number => countGiven(search, { rules });
   const [role] = rbac.roles
-    .filter((each) => (each.metadata.namespace ?? scope) === scope && !bound.has(describeRef(refOfRole(each))))
+    .filter((each) => (each.metadata.namespace ?? scope) === scope && !bound.has(describeRef(roleRefOf(each.metadata))))
     .filter((each) => isSpecific(each) && !isAggregated(each) && !FOR_PEOPLE.test(each.metadata.name))
     .filter((each) => given(each) > 0 && isMeant(each))
     .sort((a, b) => given(b) - given(a));
   if (!role) return undefined;
   const isNameFree = !rbac.bindings.some(({ ref }) => ref.name === role.metadata.name && ref.namespace === scope);
-  const described = plain(describeRef(refOfRole(role)));
+  const described = plain(describeRef(roleRefOf(role.metadata)));
   return {
     code: 'role-unbound',
     summary: `${described} has these rights, and nothing binds it.`,
