@@ -3,6 +3,7 @@ import { distinct } from '../../util/text';
 import { SECOND } from '../../util/time';
 import { joined } from '../../util/words';
 import { readRbac } from '../clues/bindings';
+import { filtered } from '../clues/namesakes';
 import { ownerOf } from '../clues/ownership';
 import { QUIET_PERIOD } from '../clues/present';
 import { deniedAmong, describeRef, type Live, may, pathOf, RBAC_GROUP, type Right } from '../kube';
@@ -45,22 +46,15 @@ const describeFinalizers = (who: string): { summary: string; advice: string } =>
 
 /** Those that the API server still refuses. */
 async function confirmed(reported: Denial[], { target, kube }: Inspection): Promise<Denial[]> {
-  const refused = await deniedAmong(
-    kube,
-    reported.map(({ right }) => right),
-    pathOf(target),
-  );
+  const account = pathOf(target);
+  const refused = await filtered(reported, async ({ right }) => !(await kube.allows(right, account)));
   async function withManagement(denial: Denial): Promise<Denial> {
     if (!denial.right.subresource) return denial;
-    const onKind = ['update', 'patch', 'list'].map((verb) => ({
-      ...denial.right,
-      verb,
-      subresource: undefined,
-      name: undefined,
-    }));
-    return { ...denial, isManaged: (await deniedAmong(kube, onKind, pathOf(target))).length < onKind.length };
+    const wholeKind = { ...denial.right, subresource: undefined, name: undefined };
+    const onKind = ['update', 'patch', 'list'].map((verb) => ({ ...wholeKind, verb }));
+    return { ...denial, isManaged: (await deniedAmong(kube, onKind, account)).length < onKind.length };
   }
-  return Promise.all(reported.filter(({ right }) => refused.includes(right)).map(withManagement));
+  return Promise.all(refused.map(withManagement));
 }
 
 /** The rights that complaints with no account, and so with no scope, must be about. */
@@ -95,15 +89,10 @@ async function inspectDenials(inspection: Inspection<Fault>, account: Live<'Serv
   const rbac = await readRbac(kube, variant === 'events' ? scope : undefined);
   const own = rbac.bindings.filter(({ accounts }) => accounts.includes(pathOf(target)));
   if (isUnstated) {
-    const wanted = await workedOut(inspection, {
-      account: target,
-      kube,
-      held: own.map((each) => boundRulesOf(rbac, each)),
-    });
-    denials = await confirmed(
-      distinct(wanted.flat()).map((right) => ({ right })),
-      inspection,
-    );
+    const held = own.map((each) => boundRulesOf(rbac, each));
+    const wanted = await workedOut(inspection, { account: target, kube, held });
+    const guessed = distinct(wanted.flat()).map((right) => ({ right }));
+    denials = await confirmed(guessed, inspection);
     const isUnexplained = evidence.some(
       ({ lastSeen }, at) => wanted[at]?.length === 0 && lastSeen > now - QUIET_PERIOD,
     );

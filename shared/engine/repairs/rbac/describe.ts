@@ -52,14 +52,11 @@ export const shownRightsOf = (plan: Plan | undefined): ShownRight[] =>
 
 /** The correction of the cause, if there is one, and roles for whatever that would not give. */
 export function fixFor(account: string, rights: Right[], cause?: Cause): Fix | undefined {
-  const rest = rulesByScope(rights.filter((right) => !rulesAllow(cause?.gives ?? [], right))).flatMap(
-    ({ namespace, rules }) =>
-      roleAndBinding(
-        account,
-        { name: `${account.split('/')[1]?.slice(0, 200)}-${digest([account, rules], 6)}`, namespace },
-        rules,
-      ),
-  );
+  const lacking = rights.filter((right) => !rulesAllow(cause?.gives ?? [], right));
+  const rest = rulesByScope(lacking).flatMap(({ namespace, rules }) => {
+    const name = `${account.split('/')[1]?.slice(0, 200)}-${digest([account, rules], 6)}`;
+    return roleAndBinding(account, { name, namespace }, rules);
+  });
   const manifests = [...(cause?.manifests ?? []), ...rest];
   const note = joined(cause?.note, rest.length > 0 && "Add these rules to the workload's chart or manifests.");
   return manifests.length > 0 ? { note, manifests } : undefined;

@@ -19,23 +19,17 @@ export const rightsWantedBy = ({ serviceAccount, rules = [], namespace, clusterW
   rightsIn({ namespace: clusterWide ? undefined : (namespace ?? serviceAccount.split('/')[0]), rules });
 
 export function describeEscalation(account: string, lacking: Right[]): Description & { advice: Words } {
+  const grantable = lacking.filter((right) => !whyNever(right));
   const listed = lacking.length > 0 ? `: ${some(rulesFor(lacking).map(describeRule), 20, '; ')}` : '';
   return {
     summary: `ServiceAccount ${account} tried to grant rights that it does not hold${listed}.`,
     advice: `${listed ? '' : 'The full error lists them. '}Either take them out of the role that it writes, or add them to its own role by hand. fleetmend never grants escalate or bind.`,
-    fix: fixFor(
-      account,
-      lacking.filter((right) => !whyNever(right)),
-    ),
+    fix: fixFor(account, grantable),
   };
 }
 
-export async function inspectEscalation({
-  target,
-  evidence,
-  kube,
-  now,
-}: Inspection): Promise<Outcome<'rbac-escalation-denied'>> {
+export async function inspectEscalation(inspection: Inspection): Promise<Outcome<'rbac-escalation-denied'>> {
+  const { target, evidence, kube, now } = inspection;
   // The cluster keeps no trace of a refused role, so this lasts as long as it is reported.
   const facts = evidence.flatMap(({ fact, lastSeen }) =>
     fact.kind === 'rbac-escalation-denied' && lastSeen >= now - DAY ? fact : [],

@@ -118,13 +118,10 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
     const given = countGiven(search, boundRulesOf(rbac, binding));
     const role = rbac.roleAt(binding.role);
     const least = isUnbound && isSpecific(role) && given === search.wanted.length && isModest(search, role) ? 1 : 2;
-    return binding.subjects
-      .map((subject) => ({
-        name: nameOfSubject(subject, binding),
-        likeness: likenessOf(subject, binding, search),
-        given,
-      }))
-      .filter(({ likeness }) => given > 0 && likeness >= least);
+    return binding.subjects.flatMap((subject) => {
+      const likeness = likenessOf(subject, binding, search);
+      return given > 0 && likeness >= least ? { name: nameOfSubject(subject, binding), likeness, given } : [];
+    });
   });
   suspects.sort((a, b) => b.likeness - a.likeness || b.given - a.given);
   const names = [...new Set(suspects.map(({ name }) => name))].slice(0, MAX_SUSPECTS);

@@ -38,18 +38,11 @@ async function meantRights({ cause, target, scope, kube }: Confirmation): Promis
   const meant = all.map((right) =>
     right.namespace || right.nonResourceURL || (canGoWide && !whyNever(right)) ? right : { ...right, namespace: scope },
   );
+  const describeNever = (listed: string): string =>
+    `Its role also has the right to ${listed}, which fleetmend never grants. The client may not work until the lasting fix is applied.`;
   return {
     meant: meant.filter(({ namespace }) => namespace || canGoWide || !scope),
-    risks:
-      never.length > 0
-        ? [
-            aboutRights(
-              never,
-              (listed) =>
-                `Its role also has the right to ${listed}, which fleetmend never grants. The client may not work until the lasting fix is applied.`,
-            ),
-          ]
-        : [],
+    risks: never.length > 0 ? [aboutRights(never, describeNever)] : [],
   };
 }
 

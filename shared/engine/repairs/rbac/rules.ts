@@ -34,27 +34,21 @@ export const rulesAllow = (bound: BoundRules[], right: Right): boolean =>
 
 /** One by one, with the verb `*` spelled out. A role's author chooses its words, so odd ones are passed over. */
 export function rightsIn({ namespace, rules }: BoundRules): Right[] {
-  const rights = rules.flatMap(
-    ({ verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] }) => {
-      const objects = apiGroups.flatMap((apiGroup) =>
-        resources.flatMap((path) => {
-          const [resource, ...rest] = path.split('/');
-          const names = resourceNames.length > 0 ? resourceNames : [undefined];
-          return names.map((name) => ({
-            apiGroup,
-            resource,
-            subresource: rest.join('/') || undefined,
-            name,
-            namespace,
-          }));
-        }),
-      );
-      const urls = namespace ? [] : nonResourceURLs.map((nonResourceURL) => ({ nonResourceURL }));
-      return [...objects, ...urls].flatMap((object) =>
-        (verbs.includes('*') ? EVERY_VERB : verbs).map((verb): Right => ({ verb, ...object })),
-      );
-    },
-  );
+  const rights = rules.flatMap((rule) => {
+    const { verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] } = rule;
+    const names = resourceNames.length > 0 ? resourceNames : [undefined];
+    const objects = apiGroups.flatMap((apiGroup) =>
+      resources.flatMap((path) => {
+        const [resource, ...rest] = path.split('/');
+        const subresource = rest.join('/') || undefined;
+        return names.map((name) => ({ apiGroup, resource, subresource, name, namespace }));
+      }),
+    );
+    const urls = namespace ? [] : nonResourceURLs.map((nonResourceURL) => ({ nonResourceURL }));
+    return [...objects, ...urls].flatMap((object) =>
+      (verbs.includes('*') ? EVERY_VERB : verbs).map((verb): Right => ({ verb, ...object })),
+    );
+  });
   return rights.filter((right) => isWellFormed({ kind: 'rbac-denied', ...right }));
 }
 
