@@ -12,7 +12,7 @@ import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
 import { dependentsOf } from '../steps/dependents';
 import { isHeld } from '../steps/kinds/retype/hold';
 import { makePlan } from '../steps/plan';
-import { type Evidence, type Fix, healthy, needOf, type Repair } from './repair';
+import { type Diagnosis, type Evidence, type Fix, healthy, needOf, type Repair } from './repair';
 
 type Secret = Live<'Secret'>;
 type Mismatch = FactOf<'secret-type-mismatch'>;
@@ -150,12 +150,9 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
       owner: owner?.description,
       fix: fixFor(ref, to, silentOwner),
     } as const;
-    if (wanted.length > 1) {
-      return {
-        ...diagnosis,
-        advice: `Its writers disagree: they want ${some(wanted)}. Make them agree, or give each its own Secret.`,
-      };
-    }
+    const advising = (advice: string): Diagnosis<typeof CODE> => ({ ...diagnosis, advice });
+    if (wanted.length > 1)
+      return advising(`Its writers disagree: they want ${some(wanted)}. Make them agree, or give each its own Secret.`);
     if (to === 'Opaque' && REQUIREMENTS[from]) {
       return {
         ...diagnosis,
@@ -165,25 +162,21 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
       };
     }
     const never = whyNever(secret, to);
-    if (never) return { ...diagnosis, advice: never };
+    if (never) return advising(never);
     const plan = makePlan(
       [{ op: 'retypeSecret', ref, uid: secret.metadata.uid, from, to }],
       [{ test: 'acceptsType', ref, type: to }],
     );
     const dependents = await dependentsOf(kube, secret.metadata);
-    if (dependents.length > 0) {
-      return {
-        ...diagnosis,
-        advice: `It owns ${some(dependents)}, which would lose their owner if it were replaced. To replace it by hand, save a copy first, and delete it with --cascade=orphan so that they are kept.`,
-      };
-    }
+    if (dependents.length > 0)
+      return advising(
+        `It owns ${some(dependents)}, which would lose their owner if it were replaced. To replace it by hand, save a copy first, and delete it with --cascade=orphan so that they are kept.`,
+      );
     const headroom = await secretHeadroom(kube, ref.namespace);
-    if (headroom < SLOTS_NEEDED) {
-      return {
-        ...diagnosis,
-        advice: `A safe replacement needs room for ${SLOTS_NEEDED} more Secrets, and the namespace's quota leaves ${Math.max(0, headroom)}. Raise the quota.`,
-      };
-    }
+    if (headroom < SLOTS_NEEDED)
+      return advising(
+        `A safe replacement needs room for ${SLOTS_NEEDED} more Secrets, and the namespace's quota leaves ${Math.max(0, headroom)}. Raise the quota.`,
+      );
     return {
       ...diagnosis,
       verdict: 'plan',
@@ -193,15 +186,11 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
       risks: [
         'The Secret is absent between two back-to-back calls, and gets a new UID.',
         'If it owns an object of a kind that fleetmend does not search, that object is kept, and no longer has it as its owner.',
-        ...(silentOwner
-          ? [
-              `Unless the ${silentOwner.description} gives the type ${to} too, its next write is refused, and the Secret is no longer updated.`,
-            ]
-          : []),
-        ...(REQUIREMENTS[from]
-          ? [`The client may be the one that is wrong: whatever reads this Secret as ${from} will stop working.`]
-          : []),
-      ],
+        silentOwner &&
+          `Unless the ${silentOwner.description} gives the type ${to} too, its next write is refused, and the Secret is no longer updated.`,
+        REQUIREMENTS[from] &&
+          `The client may be the one that is wrong: whatever reads this Secret as ${from} will stop working.`,
+      ].filter((risk) => risk !== undefined),
     };
   },
 
