@@ -6,7 +6,7 @@ import { type Maker, makersIn } from './makers';
 import type { Outline } from './outline';
 import type { Reference } from './references';
 import { nearKey } from './slips';
-import { type Check, find, type Suspicion, type World } from './world';
+import { type Check, find, type Suspicion, suspect, type World } from './world';
 
 // Secrets that are there, but not as their users need them.
 
@@ -99,20 +99,10 @@ export const wrongTypes: Check = (world) => {
       (product && { ...product.by, ref: to, secret: { type: product.type, keys: [], isOpen: false, due: [] } });
     if (!secret || user.activity === 'copy') return [];
     if (use === 'pull' && !isPullType(secret.secret?.type)) {
-      const fact = {
-        kind: 'secret-type-mismatch',
-        namespace: to.namespace,
-        name: to.name,
-        wantedType: PULL_TYPE,
-        usage: use,
-      } as const;
-      return [
-        typeMismatch(secret, PULL_TYPE, user, {
-          path,
-          fact,
-          because: 'The kubelet ignores a pull Secret of any other type.',
-        }),
-      ];
+      const { namespace, name } = to;
+      const fact = { kind: 'secret-type-mismatch', namespace, name, wantedType: PULL_TYPE, usage: use } as const;
+      const because = 'The kubelet ignores a pull Secret of any other type.';
+      return [typeMismatch(secret, PULL_TYPE, user, { path, fact, because })];
     }
     const because = 'Some ingress controllers take any type, and others refuse it.';
     return use === 'tls' && secret.secret?.type !== TLS_TYPE
@@ -146,12 +136,10 @@ export const expiries: Check = (world) =>
 /** Even one whose Secret is still there from before. */
 export const failingProducers: Check = ({ checked, manifests }) =>
   (manifests ? [] : checked.all).flatMap((by) =>
-    (by.products ?? []).flatMap(({ name, isFailing }): Suspicion[] => {
+    (by.products ?? []).flatMap(({ name, isFailing }): Suspicion | [] => {
       const target = { kind: 'Secret', namespace: by.ref.namespace, name };
       const fact = { kind: 'producer-failed', producer: by.ref.kind, namespace: target.namespace, name } as const;
       const isReported = checked.isUsed(target) && !checked.find(target);
-      return isFailing && !isReported
-        ? [{ code: 'producer-failed', severity: 'warning', target, fact, seenIn: by, path: [] }]
-        : [];
+      return isFailing && !isReported ? { ...suspect(by, fact.kind, 'warning'), target, fact } : [];
     }),
   );

@@ -7,7 +7,7 @@ import { describeRef, hasStatus, type KubeReader, type Metadata } from '../kube'
 import { MANAGED_BY } from '../steps/step';
 import { typeMismatch } from './contents';
 import type { Outline } from './outline';
-import type { Check, Suspicion } from './world';
+import { type Check, type Suspicion, suspect } from './world';
 
 // What the API server or Helm would refuse, were these manifests deployed to this cluster.
 
@@ -30,43 +30,29 @@ export const changedTypes: Check = ({ manifests, cluster }) =>
     });
   });
 
-function conflictOf(seenIn: Outline, live: Metadata, release: string | undefined): Suspicion[] {
+function conflictOf(seenIn: Outline, live: Metadata, release: string | undefined): Suspicion | [] {
   const { kind: objectKind, namespace, name } = seenIn.ref;
   const [holder, isLabelled] = [releaseOf(live), live.labels?.[MANAGED_BY] === 'Helm'];
   const { labels = {}, annotations = {} } = seenIn.manifest?.object.metadata ?? {};
-  const [wanted, liveInstance] = [
-    release ?? annotations[RELEASE_NAME_ANNOTATION],
-    live.labels?.['app.kubernetes.io/instance'],
-  ];
+  const wanted = release ?? annotations[RELEASE_NAME_ANNOTATION];
+  const liveInstance = live.labels?.['app.kubernetes.io/instance'];
   // A chart's instance label is its release's name only by custom, and "helm template" has a default for it.
   const instance = labels['app.kubernetes.io/instance']?.replace(/^release-name$/i, '');
   const isOthers = wanted
     ? holder?.name !== wanted
     : instance && holder?.name !== instance && liveInstance !== instance;
   if (holder && isLabelled && !isOthers) return [];
-  const fact = {
-    kind: 'helm-ownership',
-    objectKind,
-    namespace,
-    name,
-    release: wanted ?? (instance || undefined),
-  } as const;
+  const claimant = wanted ?? (instance || undefined);
+  const fact = { kind: 'helm-ownership', objectKind, namespace, name, release: claimant } as const;
   const deployer = !holder && !release && deployerOf(live);
-  return [
-    {
-      ...{
-        code: fact.kind,
-        target: seenIn.ref,
-        seenIn,
-        path: ['metadata', 'name'],
-        severity: deployer ? 'warning' : 'error',
-      },
-      ...describeConflict(fact, holder && isOthers ? `Helm release ${holder.name}` : undefined),
-      because: deployer
-        ? `That does not matter if the ${deployer.description} deploys it, and not Helm itself.`
-        : undefined,
-    },
-  ];
+  return {
+    ...suspect(seenIn, fact.kind, deployer ? 'warning' : 'error'),
+    path: ['metadata', 'name'],
+    ...describeConflict(fact, holder && isOthers ? `Helm release ${holder.name}` : undefined),
+    because: deployer
+      ? `That does not matter if the ${deployer.description} deploys it, and not Helm itself.`
+      : undefined,
+  };
 }
 
 /** Objects that exist, and that Helm will not take over. Also gives those that may not be read. */
@@ -76,7 +62,7 @@ export async function helmConflicts(
   release?: string,
 ): Promise<{ found: Suspicion[]; unread: string[] }> {
   const unread: string[] = [];
-  async function check(outline: Outline): Promise<Suspicion[]> {
+  async function check(outline: Outline): Promise<Suspicion | []> {
     const { object, isFromChart } = outline.manifest ?? {};
     const isHelms = release !== undefined || isFromChart || object?.metadata.labels?.[MANAGED_BY] === 'Helm';
     if (!object || !isHelms || isHook(outline) || object.kind === 'CustomResourceDefinition') return [];
@@ -101,13 +87,8 @@ export const changedImmutables: Check = ({ manifests, cluster }) =>
       ? `binds ${describeRef(liveRole)} in the cluster, and its role cannot change`
       : 'is immutable in the cluster, and the manifests give it other data';
     return {
-      ...{
-        code: 'immutable-changed',
-        severity: 'error',
-        target: wanted.ref,
-        seenIn: wanted,
-        path: [isRebound ? 'roleRef' : 'data'],
-      },
+      ...suspect(wanted, 'immutable-changed', 'error'),
+      path: [isRebound ? 'roleRef' : 'data'],
       summary: `${describeRef(wanted.ref)} ${what}.`,
       advice:
         'Give the new one another name. Or save a copy of the old one, and delete it first with --cascade=orphan.',

@@ -7,7 +7,7 @@ import { isPlaced } from './inventory';
 import { ROTATED_ANNOTATION } from './outline';
 import { as } from './references';
 import { listsToken, noToken } from './tokens';
-import { type Check, find, type Suspicion } from './world';
+import { type Check, find, type Suspicion, suspect } from './world';
 
 // What particular operators are known to need, and do not say until they fail.
 
@@ -27,11 +27,9 @@ const rotatedPairs: Check = ({ checked }) =>
       (isRotated || keys.every((key) => /^(?:tls|ca)\./.test(key)));
     if (!isPair || (type !== 'Opaque' && type !== 'SecretTypeTLS')) return [];
     return typeMismatch(outline, TLS_TYPE, outline, {
-      ...{
-        severity: isRotated ? 'warning' : 'note',
-        path: ['type'],
-        isSettled: outline.manifest !== undefined || !isRotated,
-      },
+      severity: isRotated ? 'warning' : 'note',
+      path: ['type'],
+      isSettled: outline.manifest !== undefined || !isRotated,
       summary: `${describeRef(outline.ref)} holds a certificate and its key, and has the type ${type}.`,
       because: isRotated
         ? `What rotates it writes ${TLS_TYPE}, and will be refused.`
@@ -46,19 +44,15 @@ const callHomeTokens: Check = (world) =>
       serviceAccountName?: string;
     };
     const account = find(world, { kind: 'ServiceAccount', namespace: config.ref.namespace, name }, config);
-    if (
-      !account ||
-      listsToken(world, account) ||
-      !(world.manifests || world.cluster?.knows('Secret', config.ref.namespace))
-    )
-      return [];
+    const knowsSecrets = world.manifests || world.cluster?.knows('Secret', config.ref.namespace);
+    if (!account || !knowsSecrets || listsToken(world, account)) return [];
     const because = `${describeRef(config.ref)} needs one.`;
     return { ...noToken(account, config), because, ...(account.manifest && { severity: 'warning', isSettled: true }) };
   });
 
 /** The NATS operator puts a role's token beside the account of that name, and makes the role its owner. */
 const natsTokens: Check = (world) =>
-  world.checked.ofKind('NatsServiceRole').flatMap((role): Suspicion[] => {
+  world.checked.ofKind('NatsServiceRole').flatMap((role): Suspicion | [] => {
     const accounts = world.checked.named('ServiceAccount', role.ref.name);
     const hasToken = ({ ref }: (typeof accounts)[number]): boolean =>
       world.checked
@@ -71,18 +65,16 @@ const natsTokens: Check = (world) =>
       (each) => isPlaced(each) && isPlaced(role) && each.ref.namespace !== role.ref.namespace && !hasToken(each),
     );
     if (elsewhere.length === 0 || find(world, { ...role.ref, kind: 'ServiceAccount' })) return [];
-    return [
-      {
-        ...{ code: 'owner-ref-invalid', severity: 'warning', target: role.ref, seenIn: role, path: [] },
-        summary: `The account of ${describeRef(role.ref)} is in ${some(elsewhere.map(({ ref }) => ref.namespace ?? ''))}. Its token Secret there will be owned from another namespace, and collected as soon as it is made.`,
-        advice: 'Put the role beside its account. Otherwise "fleetmend run --enforce" makes that Secret with no owner.',
-      },
-    ];
+    return {
+      ...suspect(role, 'owner-ref-invalid', 'warning'),
+      summary: `The account of ${describeRef(role.ref)} is in ${some(elsewhere.map(({ ref }) => ref.namespace ?? ''))}. Its token Secret there will be owned from another namespace, and collected as soon as it is made.`,
+      advice: 'Put the role beside its account. Otherwise "fleetmend run --enforce" makes that Secret with no owner.',
+    };
   });
 
 /** An account that asks for a certificate is waiting for it. MinIO's operator then makes operator-tls of it. */
 const unissuedRequests: Check = ({ checked, cluster, manifests }) =>
-  (manifests ? [] : checked.ofKind('CertificateSigningRequest')).flatMap((seenIn): Suspicion[] => {
+  (manifests ? [] : checked.ofKind('CertificateSigningRequest')).flatMap((seenIn): Suspicion | [] => {
     const request = seenIn.whole && as('CertificateSigningRequest', seenIn.whole);
     const minio = /^operator-(.+)-csr$/.exec(seenIn.ref.name)?.[1];
     const namespace = minio ?? /^system:serviceaccount:([^:]+)/.exec(request?.spec.username ?? '')?.[1];
@@ -90,29 +82,13 @@ const unissuedRequests: Check = ({ checked, cluster, manifests }) =>
     if (!request || request.status?.certificate || !(namespace || isApproved) || !cluster?.knows('Secret', namespace))
       return [];
     const target = secretRef(namespace, 'operator-tls');
-    if (minio && !checked.find(target))
-      return [
-        {
-          code: 'secret-missing',
-          severity: 'warning',
-          target,
-          seenIn,
-          path: [],
-          fact: { kind: 'secret-missing', namespace, name: target.name },
-        },
-      ];
-    const summary = describeRequest(request, '');
-    return [
-      {
-        code: 'certificate-unissued',
-        severity: 'warning',
-        target: seenIn.ref,
-        seenIn,
-        path: [],
-        summary,
-        advice: 'Whatever asked for it is still waiting. Delete the request if nothing is.',
-      },
-    ];
+    const fact = { kind: 'secret-missing', namespace, name: target.name } as const;
+    if (minio && !checked.find(target)) return { ...suspect(seenIn, fact.kind, 'warning'), target, fact };
+    return {
+      ...suspect(seenIn, 'certificate-unissued', 'warning'),
+      summary: describeRequest(request, ''),
+      advice: 'Whatever asked for it is still waiting. Delete the request if nothing is.',
+    };
   });
 
 export const OPERATOR_CHECKS = [rotatedPairs, callHomeTokens, natsTokens, unissuedRequests];

@@ -3,7 +3,7 @@ import { recognise } from '../../findings/recognise';
 import { isPlaced } from './inventory';
 import type { Outline } from './outline';
 import { as } from './references';
-import type { Check, Suspicion, World } from './world';
+import { type Check, type Suspicion, suspect, type World } from './world';
 
 /** The namespace of an owner that is not where the collector looks for it. */
 function foreignHome(
@@ -22,31 +22,18 @@ function foreignHome(
 
 export const foreignOwners: Check = (world) =>
   world.checked.all.flatMap((seenIn) =>
-    (seenIn.metadata.ownerReferences ?? []).flatMap((owner, at): Suspicion[] => {
+    (seenIn.metadata.ownerReferences ?? []).flatMap((owner, at): Suspicion | [] => {
       const ownerNamespace = foreignHome(world, seenIn, owner);
       if (!ownerNamespace) return [];
       const { kind: objectKind, namespace, name } = seenIn.ref;
       const { apiVersion, kind, uid } = owner;
-      return [
-        {
-          ...{
-            code: 'owner-ref-invalid',
-            target: seenIn.ref,
-            seenIn,
-            path: ['metadata', 'ownerReferences', at],
-            isSettled: true,
-          },
-          severity: namespace ? 'error' : 'warning',
-          fact: {
-            kind: 'owner-elsewhere',
-            objectKind,
-            namespace,
-            name,
-            owner: { apiVersion, kind, name: owner.name, uid },
-            ownerNamespace,
-          },
-        },
-      ];
+      const named = { apiVersion, kind, name: owner.name, uid };
+      return {
+        ...suspect(seenIn, 'owner-ref-invalid', namespace ? 'error' : 'warning'),
+        path: ['metadata', 'ownerReferences', at],
+        isSettled: true,
+        fact: { kind: 'owner-elsewhere', objectKind, namespace, name, owner: named, ownerNamespace },
+      };
     }),
   );
 
@@ -57,13 +44,5 @@ export const collectedSecrets: Check = ({ checked, manifests }) =>
     const [found] = recognise(message);
     if (kind !== 'Secret' || !name || found?.fact.kind !== 'owner-ref-invalid') return [];
     const target = { kind, namespace: event.ref.namespace, name };
-    return {
-      code: found.fact.kind,
-      severity: 'error',
-      target,
-      fact: found.fact,
-      seenIn: { ...event, ref: target },
-      path: [],
-      isQuestion: true,
-    };
+    return { ...suspect({ ...event, ref: target }, found.fact.kind, 'error'), fact: found.fact, isQuestion: true };
   });

@@ -9,7 +9,7 @@ import {
 import { DAY, iso, timeOf } from '../../util/time';
 import { describeRef, secretRef } from '../kube';
 import type { Outline } from './outline';
-import { type Check, find, type Suspicion, type World } from './world';
+import { type Check, find, type Suspicion, suspect, type World } from './world';
 
 const NO_MORE_GENERATED = 24;
 const CLEANER_RUNS = 29;
@@ -30,7 +30,8 @@ export const noToken = (
   cause?: 'annotated' | 'invalidated',
   secret?: string,
 ): Suspicion => ({
-  ...{ code: 'token-missing', severity: 'error', target: ref, seenIn, path: [] },
+  ...suspect(seenIn, 'token-missing', 'error'),
+  target: ref,
   fact: { kind: 'token-missing', namespace: ref.namespace, name: ref.name, cause, secret },
 });
 
@@ -40,29 +41,20 @@ export const missingTokens: Check = (world) => {
   const accounts = checked
     .ofKind('ServiceAccount')
     .filter((each) => manifests || cluster?.knows('Secret', each.ref.namespace));
-  return accounts.flatMap((account): Suspicion[] => {
+  return accounts.flatMap((account): Suspicion | Suspicion[] => {
     const { ref, linked = [], metadata } = account;
     if (metadata.annotations?.[WANTS_TOKEN_ANNOTATION] === 'true' && !listsToken(world, account))
-      return [
-        {
-          ...noToken(account, account, 'annotated'),
-          ...(manifests && { severity: 'note', isSettled: true, because: 'fleetmend makes one where it runs.' }),
-        },
-      ];
-    return linked.flatMap((name, at): Suspicion[] => {
+      return {
+        ...noToken(account, account, 'annotated'),
+        ...(manifests && { severity: 'note', isSettled: true, because: 'fleetmend makes one where it runs.' }),
+      };
+    return linked.flatMap((name, at): Suspicion | [] => {
       const secret = find(world, secretRef(ref.namespace, name), account);
-      if (isUsedThoughInvalidated(secret?.metadata.labels)) return [noToken(account, account, 'invalidated', name)];
+      if (isUsedThoughInvalidated(secret?.metadata.labels)) return noToken(account, account, 'invalidated', name);
       if (secret || !/token/.test(name) || at > 0) return [];
       const because = `It lists the Secret ${name}, which is not there, so a client that reads its first one fails.`;
-      return [
-        {
-          ...noToken(account, account),
-          severity: 'warning',
-          because,
-          path: ['secrets', at],
-          isSettled: manifests !== undefined,
-        },
-      ];
+      const isSettled = manifests !== undefined;
+      return { ...noToken(account, account), severity: 'warning', because, path: ['secrets', at], isSettled };
     });
   });
 };
@@ -71,32 +63,26 @@ function generatedTokenClients({ checked }: World): Suspicion[] {
   return checked.all.flatMap((seenIn): Suspicion[] => {
     if (seenIn.activity === 'copy') return [];
     const stops = 'From 1.24, Kubernetes makes no token Secret for a new account';
-    const common = { code: 'token-missing', seenIn, advice: USE_REQUESTS } as const;
-    const byName = seenIn.references.flatMap(({ to, use, path }): Suspicion[] => {
+    const common = { ...suspect(seenIn, 'token-missing', 'warning'), advice: USE_REQUESTS };
+    const byName = seenIn.references.flatMap(({ to, use, path }): Suspicion | [] => {
       const account = use === 'data' && GENERATED_NAME.exec(to.name)?.[1];
       // Before 1.21, every pod was given its own account's in this way.
       const isMountedForIt = seenIn.ref.kind === 'Pod' && !seenIn.manifest && seenIn.references[0]?.to.name === account;
       if (!account || isMountedForIt) return [];
       const summary = `${describeRef(seenIn.ref)} reads the generated token Secret ${to.name}. ${stops}, so once that one is gone, nothing replaces it.`;
-      return [
-        { ...common, severity: 'warning', target: { ...to, kind: 'ServiceAccount', name: account }, path, summary },
-      ];
+      return { ...common, target: { ...to, kind: 'ServiceAccount', name: account }, path, summary };
     });
     const summary = `A script in ${describeRef(seenIn.ref)} takes a token from an account's list of Secrets. ${stops}, so that list is empty.`;
-    return seenIn.readsListedToken
-      ? [...byName, { ...common, severity: 'warning', target: seenIn.ref, path: [], summary }]
-      : byName;
+    return seenIn.readsListedToken ? [...byName, { ...common, summary }] : byName;
   });
 }
 
 /** The cleaner takes a token that its account lists for a generated one, and spares those that a pod mounts. */
 function cleanedTokens(world: World): Suspicion[] {
   const { checked, now } = world;
-  return checked.ofKind('Secret').flatMap((secret): Suspicion[] => {
-    const {
-      ref,
-      metadata: { annotations, labels, creationTimestamp },
-    } = secret;
+  return checked.ofKind('Secret').flatMap((secret): Suspicion | [] => {
+    const { ref, metadata } = secret;
+    const { annotations, labels, creationTimestamp } = metadata;
     const account =
       secret.secret?.type === TOKEN_TYPE
         ? find(world, { ...ref, kind: 'ServiceAccount', name: annotations?.[ACCOUNT_ANNOTATION] ?? '' }, secret)
@@ -105,15 +91,12 @@ function cleanedTokens(world: World): Suspicion[] {
     const lastUsed = Date.parse(labels?.[LAST_USED_LABEL] ?? '');
     const from = iso(Math.max(now, (lastUsed || timeOf(creationTimestamp) || now) + IDLE_LIMIT)).slice(0, 10);
     const use = lastUsed ? `It was last used on ${iso(lastUsed).slice(0, 10)}.` : 'No use of it is on record.';
-    return [
-      {
-        ...{ code: 'token-cleanup', target: ref, seenIn: secret, path: [] },
-        severity: lastUsed > now - RECENTLY ? 'note' : 'warning',
-        summary: `From 1.29, Kubernetes invalidates the token in ${describeRef(ref)} after a year without use, because its account lists it and no pod mounts it.`,
-        because: `${use} That could happen from ${from} on.`,
-        advice: `If something outside the cluster needs it, take it off the list of the account ${account.ref.name}. Otherwise it can go, once you have checked that it holds nothing else.`,
-      },
-    ];
+    return {
+      ...suspect(secret, 'token-cleanup', lastUsed > now - RECENTLY ? 'note' : 'warning'),
+      summary: `From 1.29, Kubernetes invalidates the token in ${describeRef(ref)} after a year without use, because its account lists it and no pod mounts it.`,
+      because: `${use} That could happen from ${from} on.`,
+      advice: `If something outside the cluster needs it, take it off the list of the account ${account.ref.name}. Otherwise it can go, once you have checked that it holds nothing else.`,
+    };
   });
 }
 

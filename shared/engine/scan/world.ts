@@ -71,4 +71,9 @@ export interface Suspicion {
   because?: string;
 }
 
+/** What every check starts from. Unless the check says otherwise, the whole object that shows a fault is its target. */
+export function suspect(seenIn: Outline, code: string, severity: Severity): Suspicion {
+  return { code, severity, target: seenIn.ref, seenIn, path: [] };
+}
+
 export type Check = (world: World) => Suspicion[];
