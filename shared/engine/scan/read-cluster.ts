@@ -1,7 +1,7 @@
 import pMap from 'p-map';
 import { PRODUCERS } from '../../findings/producers';
 import { some } from '../../util/text';
-import { type KindRef, KubeError, type KubeReader, type Metadata, type Ref } from '../kube';
+import { hasStatus, type KindRef, KubeError, type KubeReader, type Metadata, type Ref } from '../kube';
 import { Inventory } from './inventory';
 import { OPERATOR_KINDS } from './operators';
 import { outlineOf } from './outline';
@@ -38,35 +38,14 @@ export interface ReadOptions {
 }
 
 /** Gives the metadata of each object to `take`, and holds none of it. Resolves to false if it may not list them. */
-async function eachMetadata(
-  kube: KubeReader,
-  limits: SizeLimits,
-  of: KindRef,
-  take: (metadata: Metadata) => void,
-  fieldSelector?: string,
-): Promise<boolean> {
-  try {
-    for await (const metadata of kube.listMetadata(of, { fieldSelector })) take(metadata);
-  } catch (error) {
-    if (!(error instanceof KubeError) || ![403, 413].includes(error.status)) throw error;
-    if (error.status === 403) return false;
-    limits.noteRefusal(error, kindIn(of));
-  }
-  return true;
-}
+type EachMetadata = (of: KindRef, take: (metadata: Metadata) => void, fieldSelector?: string) => Promise<boolean>;
 
 /** Every namespace has a default account, and a repairer may list those. */
-async function namespacesIn(kube: KubeReader, limits: SizeLimits, home: string | undefined): Promise<string[]> {
+async function namespacesIn(eachMetadata: EachMetadata, home: string | undefined): Promise<string[]> {
   const names: (string | undefined)[] = [];
   const isListed =
-    (await eachMetadata(kube, limits, 'Namespace', ({ name }) => names.push(name))) ||
-    (await eachMetadata(
-      kube,
-      limits,
-      'ServiceAccount',
-      ({ namespace }) => names.push(namespace),
-      'metadata.name=default',
-    ));
+    (await eachMetadata('Namespace', ({ name }) => names.push(name))) ||
+    (await eachMetadata('ServiceAccount', ({ namespace }) => names.push(namespace), 'metadata.name=default'));
   return (isListed ? names : [home]).filter((each) => each !== undefined);
 }
 
@@ -83,6 +62,17 @@ export async function readCluster(
   const copied = new Set<string>();
   /** Where to try a kind that may not be listed everywhere. The first kind settles it, so that few calls are refused. */
   let fallback = namespaces;
+
+  const eachMetadata: EachMetadata = async (of, take, fieldSelector) => {
+    try {
+      for await (const metadata of kube.listMetadata(of, { fieldSelector })) take(metadata);
+    } catch (error) {
+      if (hasStatus(error, 403)) return false;
+      if (!hasStatus(error, 413)) throw error;
+      limits.noteRefusal(error, kindIn(of));
+    }
+    return true;
+  };
 
   async function readIn(of: KindRef, namespace?: string): Promise<boolean> {
     const kind = kindIn(of);
@@ -113,7 +103,7 @@ export async function readCluster(
       fallback ??= home ? [home] : [];
       return;
     }
-    const each = isClusterScoped ? [] : (fallback ?? (await namespacesIn(kube, limits, home)));
+    const each = isClusterScoped ? [] : (fallback ?? (await namespacesIn(eachMetadata, home)));
     const wasRead = await pMap(each, (namespace) => readIn(of, namespace), { concurrency: READS_AT_ONCE });
     fallback ??= each.filter((namespace, at) => wasRead[at] || namespace === home);
     const [read, failed] = [each.filter((_, at) => wasRead[at]), each.filter((_, at) => !wasRead[at])];
@@ -122,21 +112,15 @@ export async function readCluster(
     refused.set(where, [...(refused.get(where) ?? []), kindIn(of)]);
   }
 
-  for (const kind of [
-    ...USER_KINDS,
-    'Role',
-    'RoleBinding',
-    ...CLUSTER_KINDS,
-    ...(isScheduled ? [] : ['Event', ...OPERATOR_KINDS]),
-  ])
-    await read(kind);
+  const onDemand = isScheduled ? [] : ['Event', ...OPERATOR_KINDS];
+  for (const kind of [...USER_KINDS, 'Role', 'RoleBinding', ...CLUSTER_KINDS, ...onDemand]) await read(kind);
   for (const [kind, producer] of Object.entries(PRODUCERS))
     for (const apiVersion of producer?.apiVersions ?? [])
       if (inventory.ofKind(kind).length === 0) await read({ kind, apiVersion });
   // Last, so that it is known which are in use.
   await read('Secret');
 
-  const owners = await ownersIn(kube, limits, inventory);
+  const owners = await ownersIn(eachMetadata, inventory);
   const describeRefusal = ([where, kinds]: [string, string[]]): string =>
     `It may not list these kinds${where}: ${[...new Set(kinds)].join(', ')}.`;
   return {
@@ -150,12 +134,8 @@ export async function readCluster(
 }
 
 /** Lists each kind that owns a Secret, an account or RBAC, unless the owner has been seen beside it. */
-async function ownersIn(
-  kube: KubeReader,
-  limits: SizeLimits,
-  inventory: Inventory,
-): Promise<Map<string, Pick<Metadata, 'namespace'>>> {
-  const owners = new Map<string, Pick<Metadata, 'namespace'>>();
+async function ownersIn(eachMetadata: EachMetadata, inventory: Inventory): Promise<Map<string, Metadata>> {
+  const owners = new Map<string, Metadata>();
   const wanted = inventory.all
     .filter(({ ref }) => /^(?:Secret|ServiceAccount|(?:Cluster)?Role(?:Binding)?)$/.test(ref.kind))
     .flatMap(({ ref, metadata: { ownerReferences = [] } }) =>
@@ -166,11 +146,6 @@ async function ownersIn(
   const uids = new Set(wanted.map(({ uid }) => uid));
   const kinds = new Map(wanted.map(({ apiVersion, kind }) => [`${apiVersion}/${kind}`, { apiVersion, kind }]));
   for (const kind of kinds.values())
-    await eachMetadata(
-      kube,
-      limits,
-      kind,
-      ({ uid = '', namespace }) => uids.has(uid) && owners.set(uid, { namespace }),
-    );
+    await eachMetadata(kind, ({ uid = '', namespace }) => uids.has(uid) && owners.set(uid, { namespace }));
   return owners;
 }
