@@ -46,27 +46,19 @@ async function scanClusters(flags: ScanFlags, manifests: Manifested[] | undefine
   const contexts = (names.length > 0 ? names : [undefined]).map((context) => fromKubeconfig({ file, path, context }));
   const progress = progressLine();
 
-  async function scanOne({
-    name,
-    connection,
-    namespace: home = 'default',
-  }: (typeof contexts)[number]): Promise<ScanResult> {
+  async function scanOne(context: (typeof contexts)[number]): Promise<ScanResult> {
+    const { name, connection, namespace: home = 'default' } = context;
     const [kube, { namespace, upgradeTo, release }] = [kubeClient(connection), flags];
-    if (
-      namespace &&
-      !manifests &&
-      !(await unlessForbidden<unknown>(kube.get({ kind: 'Namespace', name: namespace }), true))
-    )
-      throw new Error(`There is no namespace ${namespace}.`);
+    const only = manifests ? undefined : namespace;
+    if (only && !(await unlessForbidden<unknown>(kube.get({ kind: 'Namespace', name: only }), true)))
+      throw new Error(`There is no namespace ${only}.`);
     const result = await scan({
-      ...{
-        kube,
-        home,
-        upgradeTo,
-        release,
-        now: Date.now(),
-        namespaces: namespace && !manifests ? [namespace] : undefined,
-      },
+      kube,
+      home,
+      upgradeTo,
+      release,
+      now: Date.now(),
+      namespaces: only ? [only] : undefined,
       manifests: manifests && placedIn(home, manifests),
       onProgress: (kind, objects) =>
         progress.show(`Reading each ${kind} in ${name}, with ${counted(objects, 'object')} so far`),
@@ -96,11 +88,8 @@ async function scanAndReport(paths: string[], flags: ScanFlags): Promise<number>
     throw new Error('--release is for manifests. Name them, or pipe them in with "-".');
   if (paths.length === 0) keepHeapSmall();
   const baseline = flags.baseline ? readBaseline(flags.baseline) : [];
-  const {
-    manifests,
-    notices = [],
-    refusals = [],
-  } = paths.length > 0 ? await readManifests(paths, flags.namespace) : {};
+  const reading = paths.length > 0 ? await readManifests(paths, flags.namespace) : undefined;
+  const { manifests, notices = [], refusals = [] } = reading ?? {};
 
   const results = isLive
     ? await scanClusters(flags, manifests)

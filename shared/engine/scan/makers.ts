@@ -35,12 +35,10 @@ function wordsIn(value: unknown, depth = 0): string[] {
 export function makersIn(
   manifests: Inventory,
 ): (ref: Ref, user: Outline, verb?: 'create' | 'update') => Maker | undefined {
-  const [byWord, byName, custom, entitled] = [
-    new Index<Outline>(),
-    new Index<Outline>(),
-    new Index<Outline>(),
-    new Index<Outline>(),
-  ];
+  const byWord = new Index<Outline>();
+  const byName = new Index<Outline>();
+  const custom = new Index<Outline>();
+  const entitled = new Index<Outline>();
   const workloads = new Index<Outline>();
   const placeOf = (outline: Outline): string => (isPlaced(outline) && outline.ref.namespace) || ANYWHERE;
   const accountKey = (to: Ref<string>, user: Outline): string => keyOf(manifests.find(to, user)?.ref ?? to);

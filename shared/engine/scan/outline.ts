@@ -130,11 +130,8 @@ function productsOf(object: AnyObject): Product[] | undefined {
 
 function secretIn(object: AnyObject, now: number, isUsed: boolean): Outline['secret'] {
   const secret = as('Secret', object);
-  const {
-    type,
-    data = {},
-    metadata: { annotations = {} },
-  } = secret;
+  const { type, data = {} } = secret;
+  const { annotations = {} } = secret.metadata;
   const isOpen = type === TOKEN_TYPE || Object.keys(annotations).some((key) => FILLED_BY_TOOL.test(key));
   const appliedKeys = (isUsed ? (secret.metadata.managedFields ?? []) : [])
     .filter(({ manager = '', operation }) => operation === 'Apply' || /helm|argocd|apply/i.test(manager))

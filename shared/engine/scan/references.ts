@@ -2,7 +2,7 @@ import type { V1PodSpec } from '@kubernetes/client-node';
 import { ACCOUNT_ANNOTATION, LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
 import { type Path, secretUsesOf } from '../../findings/secret-uses';
 import { accountOfSubject, toBinding } from '../clues/bindings';
-import type { Live, Metadata, Ref } from '../kube';
+import { type Live, type Metadata, type Ref, secretRef } from '../kube';
 
 /** From a manifest or a cluster, of any kind. */
 export interface AnyObject {
@@ -83,17 +83,11 @@ export function referencesOf(object: AnyObject): Reference[] {
       );
     case 'Gateway':
       return ((object as Gateway).spec?.listeners ?? []).flatMap(({ tls }, at) =>
-        (tls?.certificateRefs ?? []).flatMap(({ kind = 'Secret', name = '', namespace: its = namespace }, ref) =>
-          secret(
-            kind === 'Secret' ? name : '',
-            'tls',
-            ['spec', 'listeners', at, 'tls', 'certificateRefs', ref, 'name'],
-            {
-              to: { kind: 'Secret', namespace: its, name },
-              keys: KEYS_OF_TYPE[TLS_TYPE],
-            },
-          ),
-        ),
+        (tls?.certificateRefs ?? []).flatMap(({ kind = 'Secret', name, namespace: its = namespace }, ref) => {
+          if (kind !== 'Secret' || !name) return [];
+          const path = ['spec', 'listeners', at, 'tls', 'certificateRefs', ref, 'name'];
+          return secret(name, 'tls', path, { to: secretRef(its, name), keys: KEYS_OF_TYPE[TLS_TYPE] });
+        }),
       );
     case 'RoleBinding':
     case 'ClusterRoleBinding': {

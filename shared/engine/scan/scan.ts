@@ -142,22 +142,17 @@ function byFault(suspicions: Suspicion[]): [Suspicion, ...Suspicion[]][] {
 
 /** Checks manifests, a cluster, or manifests against a cluster. It only reads. */
 export async function scan(options: ScanOptions): Promise<ScanResult> {
-  const { kube, now } = options;
+  const { kube, now, release } = options;
   const manifests = options.manifests && new Inventory();
   for (const manifest of options.manifests ?? [])
     manifests?.add(Object.assign(compact(outlineOf(manifest.object, now)), { manifest }));
   const reached = manifests?.all.flatMap(({ ref, references }) => [ref, ...references.map(({ to }) => to)]);
   const namespaces = reached ? [...new Set(reached.flatMap(({ namespace }) => namespace ?? []))] : options.namespaces;
   const cluster = kube && (await readCluster(kube, { ...options, namespaces, isWanted: manifests?.isUsed }));
-  const world = {
-    manifests,
-    cluster,
-    checked: manifests ?? cluster?.inventory ?? new Inventory(),
-    now,
-    release: options.release,
-  };
+  const checked = manifests ?? cluster?.inventory ?? new Inventory();
+  const world = { manifests, cluster, checked, now, release };
 
-  const helm = kube && manifests && (await helmConflicts(kube, manifests.all, options.release));
+  const helm = kube && manifests && (await helmConflicts(kube, manifests.all, release));
   const checks = options.upgradeTo ? [...CHECKS, upgradeTo(options.upgradeTo)] : CHECKS;
   // Of what is cluster-wide, a namespace is concerned by its own accounts' bindings, and by what its checks have placed there.
   const isInScope = ({ seenIn: { ref, references, whole } }: Suspicion): boolean =>
@@ -185,7 +180,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
   return {
     problems: SEVERITIES.flatMap((severity) => problems.filter((each) => each.severity === severity)),
     omitted: Math.max(0, faults.length - MAX_PROBLEMS),
-    objects: world.checked.all.length,
+    objects: checked.all.length,
     silenced:
       byFault(suspicions.filter(({ isQuestion }) => !isQuestion)).length -
       faults.filter(([{ isQuestion }]) => !isQuestion).length,

@@ -79,6 +79,5 @@ export function slipsIn(inventory: Inventory): (reference: Reference) => Slip | 
   };
 }
 
-export const nearKey = (key: string, keys: string[]): string | undefined => {
-  return keys.find((each) => plainly(each) === plainly(key) || areNearNames(plainly(each), plainly(key)));
-};
+export const nearKey = (key: string, keys: string[]): string | undefined =>
+  keys.find((each) => plainly(each) === plainly(key) || areNearNames(plainly(each), plainly(key)));

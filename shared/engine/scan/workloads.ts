@@ -27,12 +27,8 @@ export function activityOf(object: AnyObject): Activity {
     kind === 'Job' &&
     status?.conditions?.some((each) => /^(?:Complete|Failed)$/.test(each.type ?? '') && each.status === 'True');
   const isIdle = spec?.replicas === 0 || spec?.suspend === true;
-  if (
-    metadata.deletionTimestamp ||
-    isFinished ||
-    (kind === 'Pod' && /^(?:Succeeded|Failed)$/.test(status?.phase ?? ''))
-  )
-    return 'ended';
+  const hasExited = kind === 'Pod' && /^(?:Succeeded|Failed)$/.test(status?.phase ?? '');
+  if (metadata.deletionTimestamp || isFinished || hasExited) return 'ended';
   if (controller && isIdle && kind.startsWith('Replica')) return 'ended';
   if (controller && CONTROLLERS.some((each) => kindIn(each) === controller.kind)) return 'copy';
   return isIdle ? 'idle' : 'active';
