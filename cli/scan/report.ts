@@ -3,7 +3,7 @@ import { describeRef } from '../../shared/engine/kube';
 import { yamlOf } from '../../shared/engine/repairs/fix-yaml';
 import type { Location } from '../../shared/engine/scan/outline';
 import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
-import { isAtLeast, SEVERITIES } from '../../shared/engine/scan/world';
+import { gravestFirst, isAtLeast, SEVERITIES } from '../../shared/engine/scan/world';
 import { counted, some } from '../../shared/util/text';
 import { indent, type Lines, paragraphs, section } from '../output';
 import { identityOf, isKnownTo, type Known } from './baseline';
@@ -69,10 +69,7 @@ export function reportOf(results: ClusterResult[], baseline: Known[], { notices,
       });
     }
   }
-  return {
-    ...report,
-    problems: SEVERITIES.flatMap((severity) => [...faults.values()].filter((each) => each.severity === severity)),
-  };
+  return { ...report, problems: gravestFirst([...faults.values()]) };
 }
 
 const describeLocation = ({ file, line }: Location): string => `${file}:${line}`;

@@ -20,7 +20,7 @@ import { collectedSecrets, foreignOwners } from './owners';
 import { type ReadOptions, readCluster } from './read-cluster';
 import { missingTokens, upgradeTo } from './tokens';
 import { webhooks } from './webhooks';
-import { find, isAtLeast, SEVERITIES, type Severity, type Suspicion, type World } from './world';
+import { find, gravestFirst, isAtLeast, type Severity, type Suspicion, type World } from './world';
 
 const CHECKS = [
   ...[absences, missingKeys, wrongTypes, changedTypes, changedImmutables, expiries, failingProducers],
@@ -129,13 +129,11 @@ function problemOf([first, ...others]: [Suspicion, ...Suspicion[]], described: P
 /** One list for each fault, with its gravest sighting first. The gravest faults come first too. */
 function byFault(suspicions: Suspicion[]): [Suspicion, ...Suspicion[]][] {
   const faults = new Map<string, [Suspicion, ...Suspicion[]]>();
-  for (const severity of SEVERITIES) {
-    for (const each of suspicions.filter((suspicion) => suspicion.severity === severity)) {
-      const key = `${each.code} ${keyOf(each.target)} ${each.detail}`;
-      const fault = faults.get(key);
-      if (fault) fault.push(each);
-      else faults.set(key, [each]);
-    }
+  for (const each of gravestFirst(suspicions)) {
+    const key = `${each.code} ${keyOf(each.target)} ${each.detail}`;
+    const fault = faults.get(key);
+    if (fault) fault.push(each);
+    else faults.set(key, [each]);
   }
   return [...faults.values()];
 }
@@ -178,7 +176,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
     ? [`It may not read ${some(helm.unread)}, so Helm's ownership was not checked there.`]
     : [];
   return {
-    problems: SEVERITIES.flatMap((severity) => problems.filter((each) => each.severity === severity)),
+    problems: gravestFirst(problems),
     omitted: Math.max(0, faults.length - MAX_PROBLEMS),
     objects: checked.all.length,
     silenced:

@@ -14,6 +14,10 @@ export const MAX_FINDINGS = 400;
 export const isAtLeast = (severity: Severity, least: Severity): boolean =>
   SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(least);
 
+/** Those of one severity keep their order. */
+export const gravestFirst = <T extends { severity: Severity }>(items: T[]): T[] =>
+  SEVERITIES.flatMap((severity) => items.filter((each) => each.severity === severity));
+
 /** What was read of a cluster. */
 export interface Snapshot {
   inventory: Inventory;
