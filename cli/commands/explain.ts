@@ -39,12 +39,6 @@ type Explained = Fact & {
   fix?: { note: string; yaml: string };
 };
 
-/** A log may hold a few bytes that are not text, so unlike a file of settings it is not refused for them. */
-async function* decoded(bytes: AsyncIterable<Buffer>): AsyncGenerator<string> {
-  const decoder = new TextDecoder('utf-8');
-  for await (const chunk of bytes) yield decoder.decode(chunk, { stream: true });
-}
-
 /** With no cluster to ask, a name that looks like a credential is taken for one. */
 function explained({ fact, phrase, count }: Recognised & { count: number }): Explained {
   const { summary, advice, risks, fix } = explainFact(fact) ?? {};
@@ -88,7 +82,9 @@ export async function explain(
       else omitted++;
     }
   });
-  for await (const text of decoded(bytes)) blocks.write(text);
+  // A log may hold a few bytes that are not text, so unlike a file of settings it is not refused for them.
+  const decoder = new TextDecoder('utf-8');
+  for await (const chunk of bytes) blocks.write(decoder.decode(chunk, { stream: true }));
   blocks.end();
   if (isPartlyUnread && faults.size === 0) throw new Error(NOT_UTF8);
   const whyNone = isEmpty ? 'There was no text to read.' : NOT_RECOGNISED;

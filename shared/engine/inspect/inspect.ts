@@ -8,7 +8,7 @@ import type { COMMON_CODES } from '../repairs/registry';
 import type { Claim, Diagnosis, Evidence, Healthy, Inspection, Outcome, Proposal, Repair } from '../repairs/repair';
 import { healthy, mapTexts, namespacesOfFact, quiet, type Subject } from '../repairs/repair';
 import { stillWanted } from '../scan/still-wanted';
-import { type Plan, rightsOf } from '../steps/plan';
+import { rightsOf } from '../steps/plan';
 import { preflight } from '../steps/preflight';
 import type { Rehearser } from '../steps/step';
 import { type Elsewhere, reportsAboutOtherClusters } from './other-clusters';
@@ -149,7 +149,7 @@ function guessRisk({ target }: Claim, { others }: Resolution): Words {
 }
 
 async function confirm(inquiry: Inquiry, resolution: Resolution): Promise<Healthy | Confirmed> {
-  const { claim, reports, kube } = inquiry;
+  const { claim, reports, kube, rehearse, rehearsedPlan, asksChart = true } = inquiry;
   const names = resolution.evidence.length > 0 ? namespacesOf(claim) : [];
   const namespaceUids: string[] = [];
   const namespaceLabels: NamespaceLabels = [];
@@ -183,16 +183,11 @@ async function confirm(inquiry: Inquiry, resolution: Resolution): Promise<Health
     namespaceLabels,
     instance: digest([namespaceUids, outcome.targetUid], 12),
   };
-  const refused = await refusalOf(outcome.plan, inquiry);
+  const isRehearsed = rehearse && 'create' in kube && outcome.plan.hash !== rehearsedPlan;
+  const refused = isRehearsed && (await preflight(outcome.plan, kube, asksChart));
   if (refused) return { ...confirmed, verdict: 'diagnosis', advice: adviceOn(refused, inquiry) };
   if (!reliability.namespaceGuessed) return confirmed;
   return { ...confirmed, risks: [...(outcome.risks ?? []), guessRisk(claim, resolution)] };
-}
-
-/** Why the cluster would not let a plan through, if that is to be asked. */
-async function refusalOf(plan: Plan, options: InspectOptions): Promise<KubeError | undefined> {
-  const { kube, rehearse, rehearsedPlan, asksChart = true } = options;
-  return rehearse && 'create' in kube && plan.hash !== rehearsedPlan ? preflight(plan, kube, asksChart) : undefined;
 }
 
 async function lookHere(inquiry: Inquiry): Promise<Inspected> {
@@ -212,15 +207,10 @@ function inOtherCluster(inquiry: Inquiry, { evidence, explanation, isFailing }: 
   return { ...diagnosis, summary: joined(diagnosis.summary, explanation), mayClear: true };
 }
 
-async function lookInto(
-  repair: Repair,
-  { target, scope, variant }: Claim,
-  reports: Evidence[],
-  options: InspectOptions,
-): Promise<Inspected> {
-  const inquiry = { ...options, repair, reports, claim: { target, scope, variant } };
+async function lookInto(inquiry: Inquiry): Promise<Inspected> {
+  const { kube, reports } = inquiry;
   try {
-    const elsewhere = await reportsAboutOtherClusters(options.kube, reports);
+    const elsewhere = await reportsAboutOtherClusters(kube, reports);
     const local = reports.filter((each) => !elsewhere.some(({ evidence }) => evidence === each));
     const here = await lookHere({ ...inquiry, reports: local });
     const other = elsewhere.find(({ isFailing }) => isFailing) ?? (local.length === 0 ? elsewhere[0] : undefined);
@@ -242,7 +232,8 @@ export async function inspect(
   reports: Evidence[],
   options: InspectOptions,
 ): Promise<Inspected> {
-  const inspected = await lookInto(repair, claim, reports, options);
+  const { target, scope, variant } = claim;
+  const inspected = await lookInto({ ...options, repair, reports, claim: { target, scope, variant } });
   const simplified = (words: Words): Words => withoutMarksFor(namespacesOf(claim), words);
   return inspected.verdict === 'healthy'
     ? { ...inspected, reason: simplified(inspected.reason) }

@@ -13,7 +13,14 @@ async function rehearse(step: Step, kube: Rehearser, asksChart: boolean): Promis
   });
 }
 
-async function refusalOf(steps: Step[], kube: Rehearser, asksChart: boolean): Promise<KubeError | undefined> {
+/** Why the cluster would not let the plan through, found without changing anything. */
+export async function preflight({ steps }: Plan, kube: Rehearser, asksChart: boolean): Promise<KubeError | undefined> {
+  const rights = distinct(steps.flatMap((step) => kindOf(step).rights(step)));
+  const [lacking] = await deniedAmong(kube, rights);
+  if (lacking) {
+    const message = `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`;
+    return new KubeError(403, message, 'rbac');
+  }
   try {
     for (const step of steps) await rehearse(step, kube, asksChart);
   } catch (error) {
@@ -21,17 +28,4 @@ async function refusalOf(steps: Step[], kube: Rehearser, asksChart: boolean): Pr
     if (error.status !== 409) return error;
   }
   return undefined;
-}
-
-/** Why the cluster would not let the plan through, found without changing anything. */
-export async function preflight({ steps }: Plan, kube: Rehearser, asksChart: boolean): Promise<KubeError | undefined> {
-  const rights = distinct(steps.flatMap((step) => kindOf(step).rights(step)));
-  const [lacking] = await deniedAmong(kube, rights);
-  if (lacking)
-    return new KubeError(
-      403,
-      `The repairer may not ${describeRight(lacking)} ${describeScope(lacking.namespace)}.`,
-      'rbac',
-    );
-  return refusalOf(steps, kube, asksChart);
 }
