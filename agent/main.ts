@@ -3,6 +3,7 @@ import { parseArgs } from 'node:util';
 import { wholeNumber } from '../forwarder/config';
 import { probes } from '../forwarder/probes';
 import { drainOnSignal, listen, log } from '../forwarder/process';
+import { readYamlFile } from '../shared/adapters/files/yaml-file';
 import { backendClient } from '../shared/adapters/http/backend-client';
 import { kubeClient } from '../shared/adapters/kube/client';
 import { ownCluster } from '../shared/adapters/kube/own-cluster';
@@ -57,14 +58,10 @@ function tokenSettingsOf(namespace: string): TokenSettings {
   };
 }
 
-async function readLimits(file: string | undefined, namespace: string): Promise<Limits> {
+function readLimits(file: string | undefined, namespace: string): Limits {
   // Commenting out a list's last entry must not bring back the default, which is wider.
-  const limits = file
-    ? (await import('../shared/adapters/files/yaml-file')).readYamlFile(file, 'limits file', limitsSchema, {
-        repairs: [],
-        namespaces: [],
-      })
-    : limitsSchema.parse({});
+  const whenEmpty = { repairs: [], namespaces: [] };
+  const limits = file ? readYamlFile(file, 'limits file', limitsSchema, whenEmpty) : limitsSchema.parse({});
   return { ...limits, protectedNamespaces: [...limits.protectedNamespaces, namespace] };
 }
 
@@ -77,11 +74,9 @@ export async function agent(args: string[]): Promise<void> {
   if (!FIELD_FORMS.namespace.test(namespace)) throw new Error(`--namespace must name a namespace, not "${namespace}".`);
   const url = variable('FLEETMEND_URL');
   if (!url) throw new Error('Set FLEETMEND_URL. "fleetmend agent --help" lists the variables.');
-  const [call, settings, limits] = [
-    backendClient(url),
-    tokenSettingsOf(namespace),
-    await readLimits(values.limits, namespace),
-  ];
+  const call = backendClient(url);
+  const settings = tokenSettingsOf(namespace);
+  const limits = readLimits(values.limits, namespace);
   const connection = await ownCluster(values.kubeconfig, values.context);
   const kube = kubeClient(connection);
 

@@ -18,46 +18,44 @@ const head = { apiVersion: z.literal(API_VERSIONS.Role), metadata };
 const BUILT_IN_ROLE = /^(?:cluster-admin|admin|edit|view|system:.*)$/;
 
 /** All that a pull request can hold. A fix may come from an agent, so it is checked here. None has room for a value. */
-const manifestSchema = z.lazy(() =>
-  z.union([
-    z.strictObject({
-      ...head,
+const manifestSchema = z.union([
+  z.strictObject({
+    ...head,
+    kind: z.enum(['Role', 'ClusterRole']),
+    rules: z.array(
+      z.strictObject({
+        apiGroups: literals.optional(),
+        resources: literals.optional(),
+        resourceNames: literals.optional(),
+        nonResourceURLs: literals.optional(),
+        verbs: literals,
+      }),
+    ),
+  }),
+  z.strictObject({
+    ...head,
+    kind: z.enum(['RoleBinding', 'ClusterRoleBinding']),
+    roleRef: z.strictObject({
+      apiGroup: z.literal(RBAC_GROUP),
       kind: z.enum(['Role', 'ClusterRole']),
-      rules: z.array(
-        z.strictObject({
-          apiGroups: literals.optional(),
-          resources: literals.optional(),
-          resourceNames: literals.optional(),
-          nonResourceURLs: literals.optional(),
-          verbs: literals,
-        }),
-      ),
+      name: literal,
     }),
-    z.strictObject({
-      ...head,
-      kind: z.enum(['RoleBinding', 'ClusterRoleBinding']),
-      roleRef: z.strictObject({
-        apiGroup: z.literal(RBAC_GROUP),
-        kind: z.enum(['Role', 'ClusterRole']),
-        name: literal,
-      }),
-      subjects: z.tuple([metadata.extend({ kind: z.literal('ServiceAccount') })]),
+    subjects: z.tuple([metadata.extend({ kind: z.literal('ServiceAccount') })]),
+  }),
+  z.strictObject({
+    apiVersion: z.literal('v1'),
+    kind: z.literal('ServiceAccount'),
+    metadata: metadata.extend({
+      annotations: z.strictObject({ [DESCRIPTION_ANNOTATION]: z.string().regex(/^[\w .]{0,100}$/) }).optional(),
     }),
-    z.strictObject({
-      apiVersion: z.literal('v1'),
-      kind: z.literal('ServiceAccount'),
-      metadata: metadata.extend({
-        annotations: z.strictObject({ [DESCRIPTION_ANNOTATION]: z.string().regex(/^[\w .]{0,100}$/) }).optional(),
-      }),
-    }),
-    z.strictObject({
-      apiVersion: z.literal('v1'),
-      kind: z.literal('Secret'),
-      metadata: metadata.extend({ annotations: z.strictObject({ [ACCOUNT_ANNOTATION]: literal }) }),
-      type: z.literal(TOKEN_TYPE),
-    }),
-  ]),
-);
+  }),
+  z.strictObject({
+    apiVersion: z.literal('v1'),
+    kind: z.literal('Secret'),
+    metadata: metadata.extend({ annotations: z.strictObject({ [ACCOUNT_ANNOTATION]: literal }) }),
+    type: z.literal(TOKEN_TYPE),
+  }),
+]);
 
 type Added = z.infer<typeof manifestSchema>;
 
