@@ -59,15 +59,8 @@ export async function inspectWithin(limits: Limits, request: Request, kube: Kube
   }
   if (!request.rehearse) return outcome;
   const advice = whyBeyond(limits, subject, plan.steps);
-  if (advice)
-    return {
-      ...described,
-      verdict: 'diagnosis',
-      advice: naming(
-        plan.steps.map((step) => refOfStep(step).namespace),
-        advice,
-      ),
-    };
+  const written = plan.steps.map((step) => refOfStep(step).namespace);
+  if (advice) return { ...described, verdict: 'diagnosis', advice: naming(written, advice) };
   if (!(await preflight(plan, kube, true))) return outcome;
   // The engine turns the refusal into advice.
   const refused = await look(sources, true);

@@ -36,11 +36,8 @@ export function whyBeyond(limits: Limits, subject: Subject, steps: Step[]): stri
     const value = repairNamed(repair)?.needs[0]?.chartValue ?? 'repairer.repairs';
     return `The cluster's agent may not make the repair ${repair}. ${toChange(value, 'repairs')}`;
   }
-  for (const namespace of [
-    subject.target.namespace,
-    ...namespacesOf(subject),
-    ...steps.map((step) => refOfStep(step).namespace),
-  ]) {
+  const written = steps.map((step) => refOfStep(step).namespace);
+  for (const namespace of [subject.target.namespace, ...namespacesOf(subject), ...written]) {
     const isIn = (patterns: string[]): boolean =>
       patterns.some((pattern) => (namespace ? matchesGlob(pattern, namespace) : pattern === '*'));
     if (namespace && isIn([...PROTECTED_NAMESPACES, ...limits.protectedNamespaces]))

@@ -8,15 +8,9 @@ export const withoutKind = (name: string): string => name.replace(KIND_SUFFIX, '
 export function isTypo(a: string, b: string): boolean {
   let at = 0;
   while (at < a.length && a[at] === b[at]) at++;
-  const isSwap = a[at] === b[at + 1] && a[at + 1] === b[at] && a.slice(at + 2) === b.slice(at + 2);
-  return (
-    isSwap ||
-    [
-      [1, 1],
-      [0, 1],
-      [1, 0],
-    ].some(([x = 0, y = 0]) => a.slice(at + x) === b.slice(at + y))
-  );
+  const isRestSame = (skipA: number, skipB: number): boolean => a.slice(at + skipA) === b.slice(at + skipB);
+  const isSwap = a[at] === b[at + 1] && a[at + 1] === b[at] && isRestSame(2, 2);
+  return isSwap || isRestSame(1, 1) || isRestSame(0, 1) || isRestSame(1, 0);
 }
 
 /** Whether one name is likely a slip for the other: a typo, or a release's prefix or a kind's suffix left off. */

@@ -45,12 +45,8 @@ async function productionBy(kube: KubeReader, ref: Ref<string>, producer: Produc
     const advice = /no key could decrypt/.test(String(failure.message))
       ? 'It was sealed for another cluster, namespace or name, or its key is lost. Seal it again with kubeseal.'
       : `Put the ${ref.kind} right, and do not make the Secret by hand. ${describeCommand(ref)}`;
-    return {
-      code: 'producer-failed',
-      owner,
-      state: `The ${owner}, which makes it, is failing${because(failure)}.`,
-      advice,
-    };
+    const state = `The ${owner}, which makes it, is failing${because(failure)}.`;
+    return { code: 'producer-failed', owner, state, advice };
   }
   const state = failure
     ? `has not been issued${because(failure)}`
@@ -77,10 +73,8 @@ function isHookFor({ metadata: { annotations = {} }, spec }: Live<'Job'>, secret
 }
 
 async function hookProduction(kube: KubeReader, { namespace, name }: Ref): Promise<Production | undefined> {
-  const hooks = await unlessForbidden(
-    collect(kube.stream('Job', { namespace }), (job) => isHookFor(job, name)),
-    [],
-  );
+  const listing = collect(kube.stream('Job', { namespace }), (job) => isHookFor(job, name));
+  const hooks = await unlessForbidden(listing, []);
   const has = ({ status }: Live<'Job'>, type: string): boolean =>
     status?.conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
   const job = hooks.find((each) => !has(each, 'Complete'));

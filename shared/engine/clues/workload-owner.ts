@@ -10,11 +10,8 @@ export async function workloadOwnerOf(kube: KubeReader, metadata: Metadata, dept
   const { kind, name, uid } = controller;
   const options = { namespace: metadata.namespace, fieldSelector: `metadata.name=${name}` };
   const isReadable = isKnownKind(kind) && depth < MAX_DEPTH && /^[\w.-]+$/.test(name);
-  const [above] = isReadable
-    ? await unlessForbidden(
-        collect(kube.listMetadata(kind, options), (each) => each.uid === uid),
-        [],
-      )
-    : [];
+  if (!isReadable) return ownerOf(metadata);
+  const matching = collect(kube.listMetadata(kind, options), (each) => each.uid === uid);
+  const [above] = await unlessForbidden(matching, []);
   return (above && (await workloadOwnerOf(kube, above, depth + 1))) ?? ownerOf(metadata);
 }

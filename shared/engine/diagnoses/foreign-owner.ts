@@ -5,19 +5,16 @@ import { healthy, type Repair } from '../repairs/repair';
 
 type Fault = FactOf<'owner-elsewhere'>;
 
-const describe = ({
-  objectKind: kind,
-  namespace,
-  name,
-  owner,
-  ownerNamespace,
-}: Fault): { summary: Words; advice: string } => ({
-  summary: naming(
-    [ownerNamespace],
-    `${describeRef({ kind, namespace, name })} is owned by ${owner.kind} ${ownerNamespace}/${owner.name}, which is not in its namespace.`,
-  ),
-  advice: `Take that owner reference out. The garbage collector ${namespace ? 'counts the owner as gone, and deletes the object unless it has another' : 'never collects a cluster-scoped object with such an owner'}.`,
-});
+function describe(fact: Fault): { summary: Words; advice: string } {
+  const { objectKind: kind, namespace, name, owner, ownerNamespace } = fact;
+  return {
+    summary: naming(
+      [ownerNamespace],
+      `${describeRef({ kind, namespace, name })} is owned by ${owner.kind} ${ownerNamespace}/${owner.name}, which is not in its namespace.`,
+    ),
+    advice: `Take that owner reference out. The garbage collector ${namespace ? 'counts the owner as gone, and deletes the object unless it has another' : 'never collects a cluster-scoped object with such an owner'}.`,
+  };
+}
 
 export const foreignOwner: Repair<Fault, 'owner-ref-invalid'> = {
   name: 'foreign-owner',

@@ -47,13 +47,9 @@ async function locateFaulty(
   if (likely && own && isPlain && (endedAfter([evidence], lastWriteOf(own.metadata)) || (await fits(own))))
     return found(likely);
 
+  const advice = `Check by hand which ${target.kind} is meant.`;
   const undecided = (why: string, named: string[] = []): Location =>
-    unknown(
-      joined(
-        naming(named, `The report names no namespace, and ${why}.`),
-        `Check by hand which ${target.kind} is meant.`,
-      ),
-    );
+    unknown(joined(naming(named, `The report names no namespace, and ${why}.`), advice));
   const listed = await unlessForbidden(kube.list(target, { fieldSelector: `metadata.name=${target.name}` }), undefined);
   if (!listed)
     return likely && own
@@ -82,13 +78,8 @@ async function locateFaulty(
   const reachable = await withinReach(written, question);
   // A deployer often works with other credentials than its pod's. Anything else can only mean what it can reach.
   const possible = reachable.length > 0 && !isFromDeployer(evidence) ? reachable : written;
-  const fitting = namespacesOf(
-    await likeliest(
-      possible.filter((each) => faulty.includes(each)),
-      reachable,
-      question,
-    ),
-  );
+  const candidates = possible.filter((each) => faulty.includes(each));
+  const fitting = namespacesOf(await likeliest(candidates, reachable, question));
   // One that earlier reports were handed to has an incident of its own, so a later report is about another.
   const isHandedOn = (namespace: string): boolean => namespace === handledIn && namespace !== target.namespace;
   const [first, ...rest] = fitting.length > 1 ? fitting.filter((each) => !isHandedOn(each)) : fitting;
@@ -101,10 +92,8 @@ async function locateFaulty(
     );
   if (!first) return healthy(`No ${target.kind} named ${target.name} that the report could mean has this fault.`);
   if (rest.length > 0) return undecided(`there is one that fits it in ${some([first, ...rest])}`, [first, ...rest]);
-  return found(
-    first,
-    namespacesOf(faulty).filter((namespace) => namespace !== first),
-  );
+  const others = namespacesOf(faulty).filter((namespace) => namespace !== first);
+  return found(first, others);
 }
 
 /** For a complaint that an object is missing: the namespace that it is wanted in. */

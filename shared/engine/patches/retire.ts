@@ -82,11 +82,8 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
     await restore(run, context);
     return { refusal: refusal ?? wordsOfError(error, run), hasFailed: true };
   }
-  const cover = some(
-    coveringBindings(grant, rbac).map(({ ref }) => plain(describeRef(ref))),
-    3,
-  );
+  const cover = coveringBindings(grant, rbac).map(({ ref }) => plain(describeRef(ref)));
   const retired = grant.objects.map(({ ref }) => describeRef(ref)).join(', ');
-  await journal(run.id, { phase: 'reverted' }, `Retired ${retired}, whose rights now come from ${cover}`);
+  await journal(run.id, { phase: 'reverted' }, `Retired ${retired}, whose rights now come from ${some(cover, 3)}`);
   return {};
 }

@@ -104,10 +104,8 @@ function causeOf(
 ): Pick<Diagnosis<Code>, 'code' | 'advice'> & { why: string } {
   const registry = plain(registryOf(image));
   const names = (those: Secret[]): string => `Secret ${some(those.map(({ metadata }) => metadata.name))}`;
-  const [covering, malformed] = [
-    secrets.filter((each) => covers(each, image)),
-    secrets.filter((each) => !registriesIn(each)),
-  ];
+  const covering = secrets.filter((each) => covers(each, image));
+  const malformed = secrets.filter((each) => !registriesIn(each));
   const create = [
     registry === 'docker.io' && 'Docker Hub also refuses a name that does not exist, so check that first.',
     /\.ecr\.|\.azurecr\.|gcr\.io$|\.pkg\.dev$/.test(registry) &&

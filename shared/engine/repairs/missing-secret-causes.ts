@@ -9,12 +9,8 @@ export type Owner = FactOf<'owner-ref-invalid'>['owner'];
 /** The live owner that the collector named, wherever it is. */
 export async function findOwner(kube: KubeReader, owner: Owner): Promise<Metadata | undefined> {
   const named = kube.listMetadata(owner, { fieldSelector: `metadata.name=${owner.name}` });
-  return (
-    await unlessForbidden(
-      collect(named, ({ uid }) => uid === owner.uid),
-      [],
-    )
-  )[0];
+  const matching = collect(named, ({ uid }) => uid === owner.uid);
+  return (await unlessForbidden(matching, []))[0];
 }
 
 export function collectedCause(owner: Owner, live: Metadata | undefined): Words {
@@ -25,10 +21,8 @@ export function collectedCause(owner: Owner, live: Metadata | undefined): Words 
 
 export function namesakesOf(kube: KubeReader, { name, namespace }: Ref): Promise<Metadata[]> {
   const named = kube.listMetadata('Secret', { fieldSelector: `metadata.name=${name}` });
-  return unlessForbidden(
-    collect(named, (each) => each.namespace !== namespace),
-    [],
-  );
+  const elsewhere = collect(named, (each) => each.namespace !== namespace);
+  return unlessForbidden(elsewhere, []);
 }
 
 export function namesakeCause({ namespace }: Ref, namesakes: Metadata[]): Words | undefined {
