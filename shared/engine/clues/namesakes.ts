@@ -1,7 +1,6 @@
 import { likelyNamespace, reporterNamespace } from '../../findings/namespaces';
 import { HOUR } from '../../util/time';
-import type { Kind } from '../kube';
-import { type KubeReader, type Metadata, resourceOf } from '../kube';
+import { type Kind, type KubeReader, type Metadata, resourceOf } from '../kube';
 import type { Evidence, Target } from '../repairs/repair';
 import { releaseOf, revisionsOf } from './helm';
 import { isFromOwner, ownerOf } from './ownership';

@@ -15,8 +15,7 @@ import {
 } from '../clues/namesakes';
 import { lastWriteOf } from '../clues/ownership';
 import { turnedUpIn } from '../clues/present';
-import type { Live } from '../kube';
-import { collect, type Metadata, unlessForbidden } from '../kube';
+import { collect, type Live, type Metadata, unlessForbidden } from '../kube';
 import { endedAfter, type Healthy, healthy, REPORT_DELAY, type Repair } from '../repairs/repair';
 
 const MAX_NAMESAKES = 200;

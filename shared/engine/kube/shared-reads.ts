@@ -1,8 +1,7 @@
 import { MIB, sizeInMemory } from '../../util/sizes';
 import { canonical } from '../../util/text';
 import { SECOND } from '../../util/time';
-import type { Kube, Live, Metadata } from './index';
-import { collect, hasStatus } from './index';
+import { collect, hasStatus, type Kube, type Live, type Metadata } from './index';
 
 /** How long a read is kept for other inspections in its cluster. */
 const SHARE_FOR = 10 * SECOND;

@@ -1,19 +1,15 @@
 import { distinct } from '../../util/text';
 import { joined, naming, type Words } from '../../util/words';
-import type { Binding, Rbac } from '../clues/bindings';
-import { aboutBindings, describeBinding, readRbac } from '../clues/bindings';
-import type { KubeReader, Ref, Right } from '../kube';
-import { describeRef, pathOf } from '../kube';
+import { aboutBindings, type Binding, describeBinding, type Rbac, readRbac } from '../clues/bindings';
+import { describeRef, type KubeReader, pathOf, type Ref, type Right } from '../kube';
 import { aboutRights } from '../repairs/rbac/describe';
 import { whyTemporary } from '../repairs/rbac/lasting';
 import { boundRulesOf } from '../repairs/rbac/misbinding';
 import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
 import type { Target } from '../repairs/repair';
 import { refOfStep, rightsOf } from '../steps/plan';
-import type { Run } from '../steps/run';
-import { standingsIn } from '../steps/run';
-import type { Standing } from '../steps/step';
-import { isOwn } from '../steps/step';
+import { type Run, standingsIn } from '../steps/run';
+import { isOwn, type Standing } from '../steps/step';
 
 /** The roles and bindings of some runs that are still fleetmend's, and the rights that they were made to give. */
 interface OwnGrant {

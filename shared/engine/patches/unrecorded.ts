@@ -1,8 +1,7 @@
 import { ACCOUNT_ANNOTATION, FIELD_FORMS } from '../../findings/names';
 import { timeOf } from '../../util/time';
 import { toBinding } from '../clues/bindings';
-import type { KubeReader, Live, Metadata, Ref } from '../kube';
-import { isFinal, unlessForbidden, WRITTEN_KINDS } from '../kube';
+import { isFinal, type KubeReader, type Live, type Metadata, type Ref, unlessForbidden, WRITTEN_KINDS } from '../kube';
 import type { ResultOf } from '../protocol/messages';
 import { rightsIn } from '../repairs/rbac/rules';
 import { isAdopted } from '../steps/adopted';

@@ -1,8 +1,7 @@
 import { digest, distinct, some } from '../../../util/text';
 import { joined, namespacesIn, naming, textOf, type Words } from '../../../util/words';
 import { describeScope, type Right } from '../../kube';
-import type { Plan } from '../../steps/plan';
-import { describeRight, describeRule, grantsOf } from '../../steps/plan';
+import { describeRight, describeRule, grantsOf, type Plan } from '../../steps/plan';
 import type { Cause, Fix } from '../repair';
 import { REASONS } from './companions';
 import { dangerOf, isEventRecording, whyNever } from './dangers';
