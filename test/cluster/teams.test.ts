@@ -383,6 +383,8 @@ describe('a rule', () => {
   describe('that asks for two approvers', () => {
     const TWO = { rules: [{ action: 'approve', approvals: 2 }] };
     beforeEach(() => apply(TWO));
+    /** The admin made the team's token, so those two count as one person. */
+    const approveAsAnother = async (asked, more) => approve(asked, await personIn(['shop']), more);
 
     test('counts a person once, under whatever name, and Slack with a sign-in as one', async () => {
       const asked = await ask();
@@ -418,7 +420,7 @@ describe('a rule', () => {
         ['shop-ci'],
         [],
       ]);
-      await approve(asked);
+      await approveAsAnother(asked);
       expect(await granted()).toContain('pods');
     });
 
@@ -428,7 +430,7 @@ describe('a rule', () => {
         await ask();
         const asked = await ask('secrets');
         await approve(asked, token, { without: ['secrets'] });
-        await approve(asked, undefined, second);
+        await approveAsAnother(asked, second);
         expect(await granted()).toEqual(['pods']);
       },
     );
@@ -449,7 +451,7 @@ describe('a rule', () => {
       await shop.call('POST', '/v1/resume', {});
       await shop.settle();
       expect(await granted()).toEqual([]);
-      await approve(asked, token);
+      await approveAsAnother(asked);
       expect(await granted()).toEqual(['pods']);
     });
   });
