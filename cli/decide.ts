@@ -17,9 +17,9 @@ const SHORT_SOAK_MS = 30_000;
 export const REQUEST_SPACING_MS = 10;
 const OUTCOMES: Record<Verb, string[]> = {
   approve: ['repaired', 'resolved'],
-  reject: ['rejected'],
-  undo: ['undone'],
-  cancel: ['rejected', 'undone'],
+  reject: ['rejected', 'resolved'],
+  undo: ['undone', 'resolved'],
+  cancel: ['rejected', 'undone', 'resolved'],
 };
 
 interface DecideOptions extends ClientOptions, GroupChoice {

@@ -4,6 +4,7 @@ import { auditedControlPlane } from '../lab/audit';
 import { packageService, provision, startMoto, TEMPLATE } from '../lab/aws';
 import { openTab, startBrowser } from '../lab/browser';
 import { startFaultProxy } from '../lab/fault-proxy';
+import { startControlPlane } from '../lab/control-plane';
 import { apiAt, cli, policyFile, startAgent, startForwarder } from '../lab/fleetmend';
 import { startGitHub } from '../lab/forges/github';
 import { functionsOf, isAllowed, startLambdas } from '../lab/lambda';
@@ -16,7 +17,7 @@ import { BOT_TOKEN, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/s
 import { denial, rule, stageOn, TLS, tlsData } from '../lab/stage';
 import { tool } from '../lab/tools';
 
-let pager, provider, template, moto, resolve, lambdas, plane, slack, github, api, clusterToken;
+let pager, provider, template, moto, resolve, lambdas, plane, secondPlane, slack, github, api, clusterToken;
 let losesRings = false;
 const calls = [];
 
@@ -51,10 +52,11 @@ async function reportMistyped(name) {
 }
 
 beforeAll(async () => {
-  [template, moto, plane, slack, github] = await Promise.all([
+  [template, moto, plane, secondPlane, slack, github] = await Promise.all([
     packageService(),
     startMoto(),
     auditedControlPlane(),
+    startControlPlane(),
     startSlack(),
     startGitHub(),
   ]);
@@ -324,6 +326,7 @@ describe('the packaged functions', () => {
   });
 
   test('enrol an agent, and repair, undo, check and remove through it', async () => {
+    const plane = secondPlane;
     const [stage, namespace] = [stageOn(plane), await agentNamespace(plane)];
     const { token } = await api.call('POST', '/v1/tokens', { name: 'edge', scopes: ['enrol'] });
     const env = { FLEETMEND_ENROLMENT_TOKEN: token, FLEETMEND_CLUSTER_NAME: 'edge' };
@@ -454,7 +457,7 @@ describe('the packaged functions', () => {
   test('serve the rest of the API, and page for silence', async () => {
     const sink = { name: 'pager', type: 'pagerduty', url: pager.url, match: { cluster: 'other' } };
     await api.call('PUT', '/v1/policy', { ...(await api.call('GET', '/v1/policy')), sinks: [sink] });
-    const other = await api.register(await startControlPlane(), {}, 'other');
+    const other = await api.register(secondPlane, {}, 'other');
     await api.call(
       'POST',
       '/v1/findings',

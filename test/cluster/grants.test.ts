@@ -287,8 +287,9 @@ test('the summary, the lasting fix and the undo cover every round', async () => 
   expect(await admin.list('RoleBinding', home)).toHaveLength(1);
   for (const resource of resources) expect(await may('watch', resource)).toBe(true);
 
-  // That undo was no No, so a person is asked if the lasting fix is lost.
-  await shop.settle(2000);
+  // That undo rejected nothing, so a person is asked if the lasting fix is lost.
+  await shop.settle(20_000);
+  expect((await shop.only()).state).toBe('resolved');
   await admin.delete('RoleBinding', home, (await admin.list('RoleBinding', home))[0].metadata.name);
   await eventually(async () => !(await may('list', 'endpoints')));
   expect(await shop.handle(denied('list', 'endpoints'), ownLog)).toMatchObject({

@@ -382,7 +382,8 @@ describe('when Slack fails', () => {
     await ask();
     slack.mode = 'hanging';
     expect((await press('approve')).text).toContain('is recorded');
-    for (let round = 0; round < 3; round++) {
+    for (let round = 0; round < 8; round++) {
+      await shop.stepAgents();
       const wakeUps = shop.wakeUps.splice(0).filter(({ worker }) => worker === 'remediate');
       for (const wakeUp of wakeUps) await shop.handlers.remediate(queueEvent(wakeUp), {});
     }

@@ -80,7 +80,8 @@ function closed(incident: Incident, { url, sent = [] }: Link, now: number): Inci
   const next = { ...incident, consent: NO_CONSENT, hold: withRejection(incident.hold, rejection, [rights]) };
   const reason = { code: 'pull-request-closed', url, patchOf: patch && id } as const;
   const detail = { action: 'reject', by, notifyLevel: 'reply' } as const;
-  if (isClosed(incident) || state === 'undone') return noted(next, reason, now, detail);
+  if (state === 'repaired') return move(next, state, reason, now, detail);
+  if (state === 'resolved' || state === 'undone') return noted(next, reason, now, detail);
   const held = { ...next, hold: { ...next.hold, planHash: plan?.hash ?? 'none' } };
   return move(scheduled(held, { requestedAt: now }), 'rejected', reason, now, detail);
 }
