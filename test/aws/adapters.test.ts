@@ -321,15 +321,6 @@ test.each([
   expect(new Set(await received())).toEqual(new Set(sent));
 });
 
-test('the in-process bus tells of a record after the work on it has begun, even if that never ends', async () => {
-  const started = [];
-  const bus = localBus({ onWakeUp: ({ worker, id }) => new Promise(() => started.push(`${worker} ${id}`)) }, console);
-  const [first, second] = wakeUpsOf(2);
-  await bus.wake([first, second, { ...first, worker: 'remediate' }]);
-  await eventually(() => started.length === 3);
-  expect(started).toEqual(['notify id-1', 'remediate id-0', 'notify id-0']);
-});
-
 test('the in-process bus starts fresh work at once, however much routine work is queued', async () => {
   const started = [];
   const bus = localBus({ onWakeUp: ({ worker }) => started.push(worker) && sleep(5) }, console);

@@ -112,7 +112,7 @@ test('a run that waits for an agent does not start against a pause that came mea
   expect((await shop.only()).state).toBe('repairing');
   await shop.call('POST', '/v1/pause', {});
   await shop.settle();
-  expect([(await shop.only()).paused, proxy.changes()]).toEqual([true, []]);
+  expect([(await shop.listed())[0].paused, proxy.changes()]).toEqual([true, []]);
 });
 
 test('an agent that goes silent after a backup is an alarm', async () => {

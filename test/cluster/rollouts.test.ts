@@ -259,6 +259,7 @@ describe('a rollout', () => {
     await shop.settle(3 * HOUR);
     expect(prod.changes()).toEqual([]);
     await shop.report(denied(), { namespace }, staging.name);
+    await after(0, id);
     expect([(await after(10 * MINUTE, id)).phase, prod.changes()]).toEqual(['halted', []]);
   });
 

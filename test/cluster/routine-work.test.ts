@@ -43,7 +43,7 @@ async function waitForDays(...accounts) {
   for (const account of accounts) await deny(account);
   await shop.settle();
   await shop.settle(3 * DAY);
-  return untilJustBefore((await shop.all())[0].recheckAt);
+  return untilJustBefore((await shop.all())[0].schedule.recheckAt);
 }
 
 /** Jumps ahead, with the agent's record as it would be if the agent had polled all along. */

@@ -242,7 +242,7 @@ export async function registerLocal(
   await reserveToken(ports, cluster.name, sha256(token));
   const before = await clusters.get(ports, cluster.name);
   const { earlier, ...identity } = await successionOf(ports, cluster.name, before, cluster);
-  if (identity.uid) await reserveName(ports, identity.uid, cluster.name);
+  if (identity.uid && cluster.mode === 'enforce') await reserveName(ports, identity.uid, cluster.name);
   const after = await clusters.update(ports, cluster.name, (current) => ({
     ...cluster,
     ...identity,
