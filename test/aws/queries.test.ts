@@ -5,6 +5,7 @@ import { incidentId, newIncident } from '../../shared/domain/incident/incident';
 import { incidents } from '../../shared/domain/incident/stored';
 import { allIncidents } from '../../shared/domain/queries/incidents';
 import { putOff } from '../../shared/domain/store/collection';
+import { said } from '../../shared/domain/timeline/reasons';
 import { move, STATES } from '../../shared/domain/timeline/timeline';
 import { collect } from '../../shared/engine/kube';
 import { newTable, startMoto } from '../lab/aws';
@@ -44,8 +45,15 @@ async function apply(shop, { cluster, subject, to, ignored }) {
     ports,
     incidentId(cluster, subject),
     (current = newIncident(cluster, subject, '', ports.now())) =>
-      to === 'deleted' ? undefined : move({ ...current, ignored }, to, 'Moved.', ports.now()),
+      to === 'deleted' ? undefined : move({ ...current, ignored }, to, said('Moved.'), ports.now()),
   );
+}
+
+/** A new incident as the first release stored it. */
+function inFormat1({ consent, hold, activeRun, work, schedule, ...incident }) {
+  const [reason, [{ sequence, at, to }]] = ['Reported.', incident.history];
+  const history = [{ sequence, at, to, reason, voice: 'silent' }];
+  return { ...incident, reason, history, returns: [], inspectedAt: 0, errors: 0 };
 }
 
 const tally = (items) =>
@@ -135,7 +143,7 @@ describe('with 1,200 incidents of format 1', () => {
         '',
         at + 1,
       );
-      const record = { ...incident, state: 'observed', announced: 1 };
+      const record = { ...inFormat1(incident), state: 'observed', announced: 1 };
       await shop.ports.store.put({ collection: 'incidents', id: incident.id, value: { format: 1, record } });
     }
   });
@@ -189,7 +197,7 @@ test('an alert of format 1 is moved, though a worker puts it off at the same mom
   const alert = { name: 'flood', cluster: 'a' };
   const key = { collection: 'incidents', id: alertId(alert) };
   const record = {
-    ...newIncident('a', subjectOf('', 'a', 'flood'), '', 1),
+    ...inFormat1(newIncident('a', subjectOf('', 'a', 'flood'), '', 1)),
     id: key.id,
     state: 'needs-human',
     announced: 1,

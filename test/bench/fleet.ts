@@ -122,7 +122,7 @@ async function fleetOf(plane, size) {
     await shop.ports.bus.wake([wakeUp]);
     await shop.handlers.recheck(queueEvent(wakeUp), {});
   };
-  shop.ports.now = () => waiting.recheckAt;
+  shop.ports.now = () => waiting.schedule.recheckAt;
   const recheck = await meter(due('incidents', waiting.id));
   shop.ports.now = () => frozen + 61 * 60_000;
   await beat(names[1]);

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
 import { incidentId } from '../../shared/domain/incident/incident';
-import { nextRecheck } from '../../shared/domain/incident/parts/schedule';
+import { nextRecheck, scheduled } from '../../shared/domain/incident/parts/schedule';
 import { incidents } from '../../shared/domain/incident/stored';
+import { said } from '../../shared/domain/timeline/reasons';
 import { startFleetmend } from '../lab/fleetmend';
 import { scratchFolder } from '../lab/processes';
 import { denial, stageOn } from '../lab/stage';
@@ -65,10 +66,18 @@ export async function seedCopies({ ports }, confirmed, clusters, earliest) {
   const store = { ...ports.store, put: async (write, _, more) => effects.push({ put: write }, ...more) };
   for (const cluster of clusters) {
     for (const incident of confirmed) {
-      const copy = { ...incident, cluster, id: incidentId(cluster, incident), openedAt: ports.now() - 3 * DAY };
+      const history = incident.history.map((change) => ({ ...change, reason: said(change.reason) }));
+      const copy = {
+        ...incident,
+        history,
+        reason: said(incident.reason),
+        cluster,
+        id: incidentId(cluster, incident),
+        openedAt: ports.now() - 3 * DAY,
+      };
       // The real schedule, pressed into ten minutes.
       const recheckAt = earliest + Math.round((nextRecheck(copy, DAY * Math.ceil(ports.now() / DAY)) % DAY) / 144);
-      await incidents.update({ ...ports, store }, copy.id, () => ({ ...copy, recheckAt }));
+      await incidents.update({ ...ports, store }, copy.id, () => scheduled(copy, { recheckAt }));
       ids.push(copy.id);
     }
     if (effects.length < 10_000 && cluster !== clusters.at(-1)) continue;

@@ -89,6 +89,7 @@ test('a stray forwarder does not make its cluster look healthy, and the check na
 });
 
 test('findings wait for the first poll of an agent whose cluster was registered with no UID', async () => {
+  fleetmend.forgetNames();
   const { clusterToken, agentToken: token } = await fleetmend.call('PUT', '/v1/clusters/late', {
     connection: 'agent',
     mode: 'enforce',

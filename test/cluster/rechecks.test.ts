@@ -22,7 +22,7 @@ afterAll(cleanUp);
 const mayNot = (right, where = namespace, name = 'app') =>
   denial(`${where}/${name}`, ...right.split(' '), { namespace: where });
 const ask = () => shop.handle(mayNot('list pods'), { namespace });
-const untilRecheck = async () => (await shop.only('rbac')).recheckAt - shop.ports.now();
+const untilRecheck = async () => (await shop.only('rbac')).schedule.recheckAt - shop.ports.now();
 
 async function fixByHand() {
   await stage.grant(`${namespace}/app`, namespace, [rule('', 'pods', 'list')]);

@@ -6,7 +6,8 @@ import { HOUR, MINUTE } from '../../shared/util/time';
 import { BACKEND_CHART, helm } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
 import { base64 } from '../lab/kube-api';
-import { cleanUp } from '../lab/processes';
+import { cleanUp, eventually } from '../lab/processes';
+import { rule, stageOn } from '../lab/stage';
 import { PUBLIC_URL } from '../released/back-end';
 import { restoreCluster } from '../released/cluster';
 import { openBackEnd, release, restoreAgent, restoreRepository, STORES } from '../released/open';
@@ -44,7 +45,16 @@ const DIRECT_ENDS = {
 };
 const AGENT_RETYPES = ['agent-asked', 'agent-answered', 'agent-repairing'];
 /** These, and the alerts about receivers that were down, move on by themselves. */
-const CHANGING = ['repairing', 'unwritten', 'grouped', ...Object.keys(DIRECT_ENDS), ...AGENT_RETYPES, 'git', 'sink'];
+const CHANGING = [
+  'repairing',
+  'unwritten',
+  'grouped',
+  'rollout-paused',
+  ...Object.keys(DIRECT_ENDS),
+  ...AGENT_RETYPES,
+  'git',
+  'sink',
+];
 
 const show = (namespace, cluster) => opened.shop.show(incidentIn(released, namespace, cluster));
 const stateOf = async (namespace, cluster) => (await show(namespace, cluster)).state;
@@ -209,6 +219,20 @@ describe.each(STORES)("format 2's %s", (_, openStore) => {
       expect(await granted()).toEqual([['pods'], ['pods']]);
     });
 
+    test('watches what was rejected, and resolves it once the owner has given the right', async () => {
+      await stageOn(opened.plane).grant('shop-rejected/app', 'shop-rejected', [rule('', '*', '*')]);
+      await eventually(() =>
+        stageOn(opened.plane).allowed('shop-rejected/app', {
+          namespace: 'shop-rejected',
+          verb: 'list',
+          resource: 'pods',
+        }),
+      );
+      expect(await stateOf('shop-rejected')).toBe('rejected');
+      await opened.after(10 * MINUTE, [incidentIn(released, 'shop-rejected')]);
+      expect(await stateOf('shop-rejected')).toBe('resolved');
+    });
+
     test('keeps its latch until a person approves', async () => {
       await deny(opened, 'latched', 'list', 'pods');
       expect([await stateOf('latched'), await opened.plane.admin.list('RoleBinding', 'latched')]).toEqual([
@@ -239,7 +263,10 @@ describe.each(STORES)("format 2's %s", (_, openStore) => {
       const phase = async () => (await shop.call('GET', `/v1/rollouts/${id}`)).phase;
       expect([await phase(), await grantedIn(edge, 'rollout-soaking')]).toEqual(['soaking', []]);
       const members = ['lab', 'edge'].map((cluster) => incidentIn(released, 'rollout-soaking', cluster));
-      for (const wait of [HOUR, 6000]) await opened.after(wait, [{ id }, ...members]);
+      for (const wait of [HOUR, HOUR, 5 * MINUTE, 6000]) {
+        await shop.beat(['lab']);
+        await opened.after(wait, [{ id }, ...members]);
+      }
       expect([await phase(), await grantedIn(edge, 'rollout-soaking')]).toEqual(['done', ['pods']]);
       expect(await grantedIn(edge, 'rollout-halted')).toEqual([]);
     });

@@ -95,7 +95,7 @@ describe('long tasks', () => {
     expect(await scanOf()).toEqual({ state: 'failing', problems: [expect.stringContaining('within an hour')] });
   });
 
-  test('a direct scan that outlasts its claim is not begun again, holds up no repair, and lands', async () => {
+  test('a direct scan that outlasts its claim is not begun again, holds up no repair, and loses no finding', async () => {
     shop = workshop();
     await shop.registerDirect(proxy);
     await shop.settle();
@@ -112,7 +112,9 @@ describe('long tasks', () => {
     expect(await scanOf()).toMatchObject({ state: 'failing', problems: [expect.stringContaining('worker stopped')] });
     held[0]();
     await scanning;
-    expect([await scanned(), (await scanOf()).state]).toEqual([['absent'], 'ok']);
+    expect(await scanned()).toEqual(['absent']);
+    await shop.settle(6 * MINUTE);
+    expect((await scanOf()).state).toBe('ok');
   });
 
   test('a long inspection of a new fault is begun once, and lands', async () => {

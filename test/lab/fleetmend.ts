@@ -107,15 +107,18 @@ export async function startFleetmend(args, { policy, env, dataDir = scratchFolde
   const started = await startListening(all, { FLEETMEND_TOKEN: ADMIN_TOKEN, ...env }, command, isReady);
   const api = apiAt(started.url);
   /** One control plane may stand in for several clusters, so the back end is made to forget that it has a name already. */
-  function registerAnew(...what) {
+  function forgetNames() {
     const database = new Database(join(dataDir, 'fleetmend.db'));
     database.exec("PRAGMA busy_timeout = 5000; DELETE FROM records WHERE collection = 'cluster-names'");
     database.close();
+  }
+  function registerAnew(...what) {
+    forgetNames();
     return api.register(...what);
   }
   // Just after its start, the back end may note the names again.
   const register = (...what) => registerAnew(...what).catch(() => registerAnew(...what));
-  return { ...started, ...api, register, dataDir };
+  return { ...started, ...api, register, forgetNames, dataDir };
 }
 
 const ACCOUNT_FOLDER = '/var/run/secrets/kubernetes.io/serviceaccount';

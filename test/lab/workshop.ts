@@ -162,7 +162,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     },
     async registerAgent(plane, name = 'lab', more = {}) {
       const { uid } = (await plane.admin.get('Namespace', undefined, 'kube-system')).metadata;
-      await forgetNames(store);
+      await forgetNames(ports.store);
       const made = await call('PUT', `/v1/clusters/${name}`, { connection: 'agent', uid, mode: 'enforce', ...more });
       if (made.clusterToken) tokens.set(name, made.clusterToken);
       if (!homes.has(uid)) homes.set(uid, await agentNamespace(plane));
@@ -185,7 +185,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     },
     register: (...args) => (THROUGH_AGENT ? shop.registerAgent : shop.registerDirect)(...args),
     async registerDirect({ server, ca, token }, name = 'lab', more = {}) {
-      await forgetNames(store);
+      await forgetNames(ports.store);
       const made = await call('PUT', `/v1/clusters/${name}`, {
         server,
         caCertificate: ca,

@@ -1,7 +1,22 @@
 import { join } from 'node:path';
+import { consentOfRun } from '../../shared/domain/incident/parts/active-run';
+import { approvalsIn, lapsesAt } from '../../shared/domain/incident/parts/consent';
 import { valuesIn } from './facts';
 import { restoreDataFolder, rowsIn } from './open';
 import { collectionNames, exportedCollections } from './source';
+
+/** What an earlier format stored, and an incident now says in another way. */
+function impliedBy(incident) {
+  const approvals = approvalsIn(consentOfRun(incident) ?? incident.consent);
+  const isAnyLeftOut = incident.hold.rejections.some(({ verb }) => verb === 'leave-out');
+  return [...approvals.map(lapsesAt), ...(isAnyLeftOut ? ['reject'] : [])];
+}
+
+/** Format 2 left nothing due for a rejected fault. It is now looked at, from the start. */
+function dueNow(name, due, { state, abandoned, since, recheckAt }) {
+  const isUnwatched = name === 'incidents' && ['rejected', 'undone'].includes(state) && !abandoned && !recheckAt;
+  return isUnwatched ? { ...due, recheck: since } : due;
+}
 
 /** Declares tests of the stored rows themselves. They must come before any test that writes to the store. */
 export function testRecords(released, opened) {
@@ -34,7 +49,8 @@ export function testRecords(released, opened) {
       const ids = rowsOf(name).map(({ id }) => id);
       const read = await collection.getMany(opened.shop.ports, ids);
       for (const { id, value } of rowsOf(name)) {
-        const kept = new Set(valuesIn(read.get(id)?.record));
+        const record = read.get(id)?.record;
+        const kept = new Set([...valuesIn(record), ...(name === 'incidents' ? impliedBy(record) : [])]);
         const lost = valuesIn(value.record).filter((each) => !kept.has(each));
         expect({ name, id, lost }).toEqual({ name, id, lost: [] });
       }
@@ -56,10 +72,16 @@ export function testRecords(released, opened) {
     for (const [name, collection] of collections) {
       const ids = rowsOf(name).map(({ id }) => id);
       const read = await collection.getMany(ports, ids);
-      for (const { id, due, expiresAt } of rowsOf(name)) {
+      for (const { id, value, due, expiresAt } of rowsOf(name)) {
         written = undefined;
         await collection.update(dryRun, id, (record) => ({ ...record }), read.get(id));
-        expect({ name, id, ...written }).toEqual({ name, id, due, expiresAt, counted: [] });
+        expect({ name, id, ...written }).toEqual({
+          name,
+          id,
+          due: dueNow(name, due, value.record),
+          expiresAt,
+          counted: [],
+        });
       }
     }
   });

@@ -90,13 +90,14 @@ const SCANNING: Claiming<Scan> = {
 export async function makeScan(ports: ClusterPorts, name: string): Promise<void> {
   const cluster = await clusters.get(ports, name);
   if (!cluster) return forgetScans(ports, name);
-  await whileClaimed(ports, SCANNING, name, async ({ before, save }) => {
+  await whileClaimed(ports, SCANNING, name, async ({ before, save, refresh }) => {
     const { intervalSeconds, severity } = scanSettingsOf(await currentPolicy(ports));
     const interval = intervalSeconds * SECOND || DAY;
     const wanted = intervalSeconds > 0 ? severity : undefined;
     const ending = await attempt(ports, cluster, wanted, before.running !== undefined);
     // The agent's answer makes the scan due again.
     if (!ending) return save((scan) => ({ ...scan, claim: undefined }));
+    await refresh();
     // The alert comes first. If the worker stops between the two writes, the scan is still due.
     await updateScanAlert(ports, name, ended(before, ending, interval, ports.now()));
     await save((scan) => ended(scan, ending, interval, ports.now()));
