@@ -7,7 +7,6 @@ import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
 import { sinkPoster } from '../../shared/adapters/http/sinks';
 import { connector } from '../../shared/adapters/kube/registered';
-import { apiTokens } from '../../shared/domain/access/api-tokens';
 import { decideIncident } from '../../shared/domain/decisions/decisions';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { namespacesToOwn } from '../../shared/domain/policy/teams';
@@ -290,12 +289,6 @@ export function workshop({ env = {}, ...changes } = {}) {
       return shop.only();
     },
     async decide(verb, { id, plan }) {
-      await apiTokens.create(ports, 'tester', {
-        name: 'tester',
-        scopes: ['approve'],
-        createdBy: 'admin',
-        createdAt: 0,
-      });
       await decideIncident(ports, id, { verb, by: 'tester', planHash: plan?.hash });
       await shop.settle();
       return withSentences(await findIncident(ports, id));

@@ -2,7 +2,7 @@ import { DAY } from '../../util/time';
 import type { Policy } from '../policy/schema';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { accessOfToken, apiTokens, FIRST_ADMIN, hasEnded } from './api-tokens';
+import { accessOfToken, apiTokens, hasEnded } from './api-tokens';
 import { type Actor, authorize, type Permissions, type Territory } from './authorize';
 import { accessOfGroups, callerOfMember, PERSON_PREFIX, SLACK_PREFIX } from './holders';
 
@@ -40,7 +40,6 @@ async function accessNow(
   policy: Policy,
   { by, groups, at }: Actor & { at: number },
 ): Promise<Permissions | undefined> {
-  if (by === FIRST_ADMIN) return WHOLE_FLEET;
   if (by.startsWith(SLACK_PREFIX)) return callerOfMember(policy, by.slice(SLACK_PREFIX.length));
   if (by.startsWith(PERSON_PREFIX)) {
     const isSignedOut = ((await signOuts.get(ports, by.toLowerCase()))?.at ?? 0) >= at;
@@ -48,8 +47,10 @@ async function accessNow(
     return isSignedOut ? undefined : groups ? accessOfGroups(policy, groups) : WHOLE_FLEET;
   }
   const token = await apiTokens.get(ports, by);
+  // A token's record is never deleted. The first admin token has none, and cannot be revoked.
+  if (!token) return WHOLE_FLEET;
   // A later token may have taken the name of one that was revoked.
-  return token && token.createdAt <= at && !hasEnded(token, ports.now()) ? accessOfToken(token, policy) : undefined;
+  return token.createdAt <= at && !hasEnded(token, ports.now()) ? accessOfToken(token, policy) : undefined;
 }
 
 /** Whether someone who approved a repair at some time still has the right to. */
