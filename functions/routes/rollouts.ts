@@ -60,7 +60,7 @@ export function rolloutView(rollout: Rollout, visible?: Set<string>): RolloutVie
   return {
     ...rollout,
     ...{ paused, waves: undefined, at: iso(at), soakEndsAt: soakEndsAt ? iso(soakEndsAt) : undefined },
-    reason: isWhole || stoppedBy ? reason : reason && vaguely,
+    reason: isWhole || stoppedBy ? reason : reason && rollout.phase !== 'done' ? vaguely : undefined,
     leftOut: leftOut.filter(isShown),
     partial: idsOf(partial),
     incidents: idsOf(membersOf(rollout)),

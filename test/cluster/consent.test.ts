@@ -161,6 +161,14 @@ describe('a right that an approver left out', () => {
     expect(JSON.stringify(await roles())).not.toContain('secrets');
   });
 
+  test('is asked about if it is first denied long afterwards', async () => {
+    await approveInPart();
+    await shop.settle(2 * DAY);
+    await shop.policy({ rules: [{ action: 'auto' }] });
+    expect((await deny('get', 'secrets')).state).toBe('awaiting-approval');
+    expect(await isAllowed('get', 'secrets')).toBe(false);
+  });
+
   test('is called that when it is denied again, and can still be approved', async () => {
     await approveInPart();
     const { reason, rejections, inPlace } = await deny('get', 'secrets');
@@ -199,6 +207,33 @@ describe('after a rejection', () => {
       'secret-missing',
       { state: 'needs-human', code: 'secret-key-missing' },
     ]);
+  });
+
+  test('another missing key of the same Secret is not hidden', async () => {
+    shop = await workshopOn(plane);
+    const lacking = (key) => shop.handle({ kind: 'secret-key-missing', name: 'db', key, namespace }, { namespace });
+    await stage.secret(namespace, 'db', { user: 'dQ==' });
+    await lacking('debug');
+    await decide('reject');
+    await plane.admin.patch('Secret', namespace, 'db', { data: { debug: 'dQ==', user: null } });
+    shop.skip(1000);
+    expect(await lacking('user')).toMatchObject({
+      state: 'needs-human',
+      description: { summary: expect.stringContaining('user') },
+    });
+  });
+
+  test('the end of a fault that is seldom reported is noticed', async () => {
+    shop = await workshopOn(plane);
+    const report = () => shop.handle({ kind: 'secret-missing', name: 'db', namespace }, { namespace });
+    await report();
+    await decide('reject');
+    await shop.settle(3 * DAY);
+    await report();
+    for (let step = 0; step < 6; step++) await shop.settle(5 * MINUTE);
+    await stage.secret(namespace, 'db', {});
+    await shop.settle(15 * MINUTE);
+    expect((await shown()).state).toBe('resolved');
   });
 
   test.each(['reject', 'undo'])(

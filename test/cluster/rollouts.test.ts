@@ -221,6 +221,45 @@ describe('a rollout', () => {
     expect([(await after(2 * HOUR, id)).phase, await isRepaired(prod)]).toEqual(['done', true]);
   });
 
+  test('halts at the resume if staging was undone during the pause', async () => {
+    await begin();
+    const id = await approve([prod, staging]);
+    await shop.call('POST', '/v1/pause', {});
+    await after(3 * HOUR, id);
+    await shop.decide('undo', await incidentIn(staging));
+    await shop.call('POST', '/v1/resume', {});
+    expect([(await after(MINUTE, id)).phase, prod.changes()]).toEqual(['halted', []]);
+  });
+
+  test("keeps a paused cluster's place against a second approval, and says so if its plan changes", async () => {
+    await begin({ rollout: undefined });
+    await shop.call('POST', '/v1/pause', { cluster: prod.name });
+    const id = await approve([prod, staging]);
+    await expect(shop.decide('approve', await incidentIn(prod))).rejects.toThrow('approved already');
+    await shop.report(denied('services'), { namespace }, prod.name);
+    await after(0, id);
+    expect(await after(10 * MINUTE, id)).toMatchObject({
+      phase: 'done',
+      reason: expect.stringContaining('still there in prod-eu'),
+    });
+  });
+
+  test('halts while it waits if its token expires', async () => {
+    await begin();
+    const id = await approve([prod, staging], await tokenOf('ann', { expiresInSeconds: 60 }));
+    expect((await after(10 * MINUTE, id)).reason).toContain('the access of ann has ended');
+    expect((await incidentIn(prod)).rollout).toBeUndefined();
+  });
+
+  test('is still refused when the failed repair in an earlier wave has been rejected since', async () => {
+    await begin();
+    staging.intercept = ({ method, path, isDryRun }) =>
+      method === 'POST' && !isDryRun && path.endsWith('/rolebindings') && { status: 403, message: 'denied' };
+    await approve([staging]);
+    await shop.decide('reject', await incidentIn(staging));
+    await expect(approve([prod])).rejects.toThrow('its repair failed in staging-us');
+  });
+
   test('does not wait for a paused cluster whose plan has been rejected since', async () => {
     await begin({ rollout: undefined });
     await shop.call('POST', '/v1/pause', { cluster: prod.name });

@@ -58,8 +58,8 @@ export async function mayStillApprove(
   ports: CorePorts,
   policy: Policy,
   approval: Actor & { at: number },
-  territory: Territory,
+  resource: Territory | 'own',
 ): Promise<boolean> {
   const access = await accessNow(ports, policy, approval);
-  return access !== undefined && authorize(access, 'approve', territory) === 'allowed';
+  return access !== undefined && authorize(access, 'approve', resource) === 'allowed';
 }

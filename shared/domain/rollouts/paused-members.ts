@@ -65,7 +65,8 @@ async function takeBack(ports: CorePorts, rollout: Rollout, isPaused: IsPaused):
     members: [...done, ...byWave(resumed), ...members.slice(cursor)],
     cursor: done.length,
     setAside: waiting,
-    ...(resumed.length > 0 && { phase: 'canary', turnAt: ports.now() }),
+    // Much may have gone wrong during the pause, so the checks before a wave are made again.
+    ...(resumed.length > 0 && { phase: 'soaking', turnAt: ports.now() }),
   };
 }
 

@@ -1,9 +1,11 @@
+import { some } from '../../util/text';
 import { SECOND } from '../../util/time';
+import { mayStillApprove } from '../access/approvers';
 import { actorOf, teamsUnder } from '../access/authorize';
 import { askForPullRequest, decideIncident } from '../decisions/decisions';
 import { Problem } from '../errors';
 import { applyEvent } from '../incident/apply-event';
-import { type Incident, isBusy } from '../incident/incident';
+import { type Incident, isBusy, isWaiting } from '../incident/incident';
 import { grantOf } from '../incident/parts/consent';
 import { isHeldUp } from '../incident/parts/work';
 import { incidents } from '../incident/stored';
@@ -132,14 +134,25 @@ async function halt(ports: ClusterPorts, { id, verb, by, members, cursor, stoppe
   return { cursor: cursor + stride.length };
 }
 
+async function whoWasLeft(ports: CorePorts, members: Member[]): Promise<string | undefined> {
+  const left = (await recordsOf(ports, members)).filter((each) => isWaiting(each) && !grantOf(each));
+  const clusters = some(left.map(({ cluster }) => cluster));
+  return clusters ? `It has ended, but the fault is still there in ${clusters}. Each incident says why.` : undefined;
+}
+
 async function step(ports: ClusterPorts, rollout: Rollout): Changes {
   const { verb, phase, cursor, members, setAside } = rollout;
   if (phase === 'starting') return start(ports, rollout);
-  const changes = verb === 'approve' && isUnderWay(rollout) && (await heedPauses(ports, rollout));
+  const isApproving = verb === 'approve' && isUnderWay(rollout);
+  if (isApproving && !(await mayStillApprove(ports, await currentPolicy(ports), rollout, 'own')))
+    return haltedBecause(rollout, `the access of ${rollout.by} has ended`);
+  const changes = isApproving && (await heedPauses(ports, rollout));
   if (changes) return changes;
   const member = members[cursor];
   if (!member && setAside?.length) return waitForResume(ports, rollout, setAside);
-  if (!member) return { phase: phase === 'halting' ? 'halted' : 'done', dueAt: undefined };
+  if (!member && phase === 'halting') return { phase: 'halted', dueAt: undefined };
+  if (!member)
+    return { phase: 'done', dueAt: undefined, reason: isApproving ? await whoWasLeft(ports, members) : undefined };
   if (phase === 'canary') return tryCanary(ports, rollout, member);
   if (phase === 'soaking') return soak(ports, rollout);
   return (phase === 'spreading' ? spread : halt)(ports, rollout);

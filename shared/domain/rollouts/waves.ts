@@ -77,8 +77,8 @@ const clustersOf = (records: Incident[]): string => some(records.map(({ cluster 
 /** What stands against going on from an incident, whenever it happened. */
 export function troubleOf(incident: Incident): string | undefined {
   const { state, cluster, runs, hold } = incident;
-  if (state === 'failed') return `its repair failed in ${cluster}`;
-  if (state === 'undone' || (state === 'resolved' && hold.rejections.some(({ verb }) => verb === 'undo')))
+  if (state === 'failed' || (runs.at(-1)?.failure && !isClosed(incident))) return `its repair failed in ${cluster}`;
+  if (state === 'undone' || hold.rejections.some(({ verb }) => verb === 'undo'))
     return `its repair was taken back in ${cluster}`;
   const isBack = isWaiting(incident) && !incident.ignored && !grantOf(incident) && runs.some(isApplied);
   return isBack ? `it was reported again in ${cluster} after its repair` : undefined;
@@ -173,10 +173,10 @@ export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<
       : wait(`for the repair in ${where}`);
   const paused = rollout.setAside?.filter(({ wave = 0 }) => wave < next && !proven.has(wave)) ?? [];
   if (paused.length > 0) return waitForResume(ports, rollout, paused);
-  const unproven = earlier.find(({ wave = 0, isApproved }) => isApproved && !proven.has(wave));
+  const unproven = earlier.find(({ wave = 0, isApproved }) => isApproved && wave < next && !proven.has(wave));
   if (unproven) return haltedBecause(rollout, `nothing was repaired in the wave ${nameOfWave(rollout, unproven)}`);
 
-  const repaired = records.filter(({ state }) => state === 'repaired');
+  const repaired = records.filter(({ id, state }) => state === 'repaired' && (waveOf.get(id) ?? 0) < next);
   const soaks = await soaksOf(ports, repaired, (each) => waves[waveOf.get(each.id) ?? 0]?.soakMs ?? 0);
   const soakEndsAt = Math.max(0, ...soaks.map(({ endsAt }) => endsAt));
   if (soakEndsAt > now) {

@@ -1,4 +1,3 @@
-import { QUIET_PERIOD } from '../../../engine/clues/present';
 import type { Run } from '../../../engine/steps/run';
 import { digest } from '../../../util/text';
 import { DAY, MINUTE, SECOND } from '../../../util/time';
@@ -26,8 +25,8 @@ export const scheduled = <T extends { schedule: Schedule }>(incident: T, changes
 const EARLY_RECHECKS = [5 * SECOND, 22 * SECOND];
 /** An open incident waits for a pause or a budget, which may end with nothing to say so. */
 const LONGEST_PAUSE_WHILE_OPEN = 8 * MINUTE;
-/** A rejected fault is looked at often while it is reported. If its end were missed, the next outage would look like this one. */
-export const LONGEST_PAUSE_WHILE_REJECTED = 4 * MINUTE;
+/** A rejected fault is looked at often after each report. If its end were missed, the next outage would look like this one. */
+export const PAUSE_AFTER_REPORT = 4 * MINUTE;
 const LONGEST_PAUSE = DAY;
 
 interface Waiting {
@@ -41,8 +40,8 @@ interface Waiting {
 
 function longestPause({ state, lastSeen }: Waiting, now: number): number {
   if (state === 'open') return LONGEST_PAUSE_WHILE_OPEN;
-  const isRejected = state === 'rejected' || state === 'undone';
-  return isRejected && lastSeen > now - QUIET_PERIOD ? LONGEST_PAUSE_WHILE_REJECTED : LONGEST_PAUSE;
+  if (state !== 'rejected' && state !== 'undone') return LONGEST_PAUSE;
+  return Math.min(Math.max(Math.round((now - lastSeen) / 4), PAUSE_AFTER_REPORT), LONGEST_PAUSE);
 }
 
 /** The longer it has waited, the less often it is looked at. One cluster's rechecks fall together, to share their reads. */

@@ -94,8 +94,6 @@ function faultKeepsReturning({ incident }: Situation): Wait | undefined {
 
 /** Why the consent that it had before this inspection has gone, if it had any. */
 function whyConsentEnded({ before, fault }: Situation): Reason | undefined {
-  const voided = approvalsIn(before.consent).filter((each) => fault.voided.includes(keyOfApproval(each)));
-  if (voided.length > 0) return { code: 'approval-void', approvers: voided.map(({ by }) => by) };
   const grant = grantOf(before);
   if (!grant) return undefined;
   if (grant.planHash !== fault.plan?.hash) return { code: 'approved-other-plan' };
@@ -107,6 +105,8 @@ function approvalIsMissing(situation: Situation): Wait | undefined {
   const wasRejected = incident.hold.needsApproval || rejectionsOfRights(incident.hold, fault.plan).length > 0;
   if (grantOf(incident) || (fault.action !== 'approve' && !wasRejected)) return undefined;
   const state = 'awaiting-approval';
+  const voided = approvalsIn(before.consent).filter((each) => fault.voided.includes(keyOfApproval(each)));
+  if (voided.length > 0) return { state, reason: { code: 'approval-void', approvers: voided.map(({ by }) => by) } };
   const queued = queueOf(incident);
   if (queued) return { state, reason: queued.reason };
   const partial = partialApprovalsAt(incident, now);

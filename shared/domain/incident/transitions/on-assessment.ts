@@ -37,9 +37,15 @@ function waiting(incident: Incident, { state, reason, until, notifyLevel }: Wait
 function reopened(incident: Incident, { plan, instance }: Fault, now: number): Incident {
   const repairs = incident.runs.filter((run) => run.phase === 'applied' && (run.instance ?? instance) === instance);
   const isSame = repairs.some((run) => run.plan.hash === plan?.hash);
+  // A client that still lacks a rejected right says so soon after a repair. After a long silence, this is a new outage.
+  const wasWell = now - incident.since > HOUR;
   const next = {
     ...incident,
-    hold: afterReturn(incident.hold, { isRepaired: repairs.length > 0, isSame }, now),
+    hold: afterReturn(
+      wasWell ? afterFault(incident.hold) : incident.hold,
+      { isRepaired: repairs.length > 0, isSame },
+      now,
+    ),
     openedAt: now,
     notified: false,
     // A pull request that has ended was for the fault that has ended.

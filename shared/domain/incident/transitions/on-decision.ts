@@ -61,6 +61,9 @@ function refusalOf(incident: Incident, decision: Decision, now: number): Words |
   const isItsTurn = rollout !== undefined && queueOf(incident)?.rollout === rollout;
   if (revision !== incident.revision && !isItsTurn)
     return joined('It has changed since it was shown: look at it again.', wordsOf(incident.reason));
+  // An approval of its own would run out during the pause, and it would have lost its place.
+  if (verb === 'approve' && decision.pause && !rollout && queueOf(incident))
+    return joined('It is approved already.', wordsOf(incident.reason));
   const isPlanNamed = planHash === undefined ? verb !== 'approve' : planHash === incident.plan?.hash;
   return (
     whyNot(verb, incident) ??

@@ -8,7 +8,7 @@ import { DAY, earliest, SECOND } from '../../../util/time';
 import { isClosed } from '../../timeline/timeline';
 import { type Incident, isHeld, type StoredEvidence } from '../incident';
 import { grantOf } from '../parts/consent';
-import { LONGEST_PAUSE_WHILE_REJECTED, scheduled } from '../parts/schedule';
+import { PAUSE_AFTER_REPORT, scheduled } from '../parts/schedule';
 
 /** For each of trusted and other evidence, so that neither can crowd out the other. */
 const MAX_EVIDENCE = 60;
@@ -69,7 +69,7 @@ export function onFinding(incident: Incident, { finding, trusted, isUnverified }
   const { state, abandoned, work, schedule } = incident;
   const mayHaveReturned = isClosed(incident) || abandoned || state === 'repairing' || work.is === 'leased';
   const isNews = (!known && hasRoom) || mayHaveReturned;
-  const recheckAt = earliest(schedule.recheckAt, isHeld(incident) ? now + LONGEST_PAUSE_WHILE_REJECTED : undefined);
+  const recheckAt = earliest(schedule.recheckAt, isHeld(incident) ? now + PAUSE_AFTER_REPORT : undefined);
   return {
     ...scheduled(incident, isNews ? { requestedAt: lookAt(incident, !known, now) } : { recheckAt }),
     count: incident.count + total - counted,

@@ -2,7 +2,9 @@ import { QUIET_PERIOD } from '../../../engine/clues/present';
 import type { Plan } from '../../../engine/steps/plan';
 import { isUnfinished, lostRacesOf } from '../../../engine/steps/run';
 import { backupsOf } from '../../../engine/steps/step-kinds';
+import { canonical } from '../../../util/text';
 import { earliest, SECOND } from '../../../util/time';
+import { textOf } from '../../../util/words';
 import { move } from '../../timeline/timeline';
 import type { Assessment, Fault } from '../assessment';
 import type { Incident } from '../incident';
@@ -31,15 +33,20 @@ function isHeldPlan({ hold }: Incident, plan: Plan): boolean {
   );
 }
 
+/** A person rejected one fault. It is another if its code differs, or if a new complaint has changed what is said of it. */
+function isAnotherFault({ description: old, evidence, since }: Incident, { description }: Fault): boolean {
+  const known = evidence.filter(({ firstSeen }) => firstSeen <= since).map(({ fact }) => canonical(fact));
+  const isNewlyReported = evidence.some(({ fact }) => !known.includes(canonical(fact)));
+  const isReworded = textOf(description.summary) !== textOf(old.summary);
+  return description.code !== (old.code ?? description.code) || (isNewlyReported && isReworded);
+}
+
 function whileFaulty(incident: Incident, fault: Fault, now: number): Incident | undefined {
   const { plan, instance, description, clusterUid, rule, grounds, voided } = fault;
   const consent = withoutVoided(incident.consent, voided);
   const watched = scheduled({ ...incident, consent, rule }, { recheckAt: nextRecheck(incident, now) });
-  if (!plan) {
-    // What a person rejected was one fault. Another fault of the same object is news.
-    const isAnotherFault = description.code !== (incident.description.code ?? description.code);
-    return isAnotherFault && incident.state !== 'failed' ? undefined : watched;
-  }
+  if (!plan && incident.state === 'failed') return watched;
+  if (!plan) return isAnotherFault(incident, fault) ? undefined : { ...watched, description };
   if (!isHeldPlan(incident, plan)) return undefined;
   const held = {
     ...watched,
