@@ -294,7 +294,7 @@ test('the summary, the lasting fix and the undo cover every round', async () => 
   await eventually(async () => !(await may('list', 'endpoints')));
   expect(await shop.handle(denied('list', 'endpoints'), ownLog)).toMatchObject({
     state: 'awaiting-approval',
-    rejections: [],
+    hold: { rejections: [] },
   });
 });
 

@@ -6,8 +6,7 @@ import { HOUR, MINUTE } from '../../shared/util/time';
 import { BACKEND_CHART, helm } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
 import { base64 } from '../lab/kube-api';
-import { cleanUp, eventually } from '../lab/processes';
-import { rule, stageOn } from '../lab/stage';
+import { cleanUp } from '../lab/processes';
 import { PUBLIC_URL } from '../released/back-end';
 import { restoreCluster } from '../released/cluster';
 import { openBackEnd, release, restoreAgent, restoreRepository, STORES } from '../released/open';
@@ -219,18 +218,11 @@ describe.each(STORES)("format 2's %s", (_, openStore) => {
       expect(await granted()).toEqual([['pods'], ['pods']]);
     });
 
-    test('watches what was rejected, and resolves it once the owner has given the right', async () => {
-      await stageOn(opened.plane).grant('shop-rejected/app', 'shop-rejected', [rule('', '*', '*')]);
-      await eventually(() =>
-        stageOn(opened.plane).allowed('shop-rejected/app', {
-          namespace: 'shop-rejected',
-          verb: 'list',
-          resource: 'pods',
-        }),
-      );
-      expect(await stateOf('shop-rejected')).toBe('rejected');
-      await opened.after(10 * MINUTE, [incidentIn(released, 'shop-rejected')]);
-      expect(await stateOf('shop-rejected')).toBe('resolved');
+    test('has looked again at what was rejected or undone, and will go on looking', async () => {
+      for (const namespace of ['rejected', 'undone']) {
+        const { state, recheckAt } = await show(namespace);
+        expect([state, Date.parse(recheckAt) > context.at]).toEqual([namespace, true]);
+      }
     });
 
     test('keeps its latch until a person approves', async () => {

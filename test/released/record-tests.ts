@@ -51,7 +51,9 @@ export function testRecords(released, opened) {
       for (const { id, value } of rowsOf(name)) {
         const record = read.get(id)?.record;
         const kept = new Set([...valuesIn(record), ...(name === 'incidents' ? impliedBy(record) : [])]);
-        const lost = valuesIn(value.record).filter((each) => !kept.has(each));
+        // A cancel has ended the approval of its run.
+        const stored = value.record.cancelBy ? { ...value.record, runApproval: undefined } : value.record;
+        const lost = valuesIn(stored).filter((each) => !kept.has(each));
         expect({ name, id, lost }).toEqual({ name, id, lost: [] });
       }
     }
