@@ -107,7 +107,7 @@ async function fleetOf(plane, size) {
 
   // The clock stands still from here, so that no waiting incident comes up for its recheck.
   await shop.settle();
-  const frozen = Math.min(...(await shop.all()).map(({ recheckAt }) => recheckAt)) - 1;
+  const frozen = Math.min(...(await shop.all()).map(({ schedule }) => schedule.recheckAt)) - 1;
   shop.ports.now = () => frozen;
   await stage.secret(namespace, 'cert', await tlsData());
   const sweep = await meter(() => shop.handlers.sweep({}, {}), true);

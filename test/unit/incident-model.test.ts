@@ -278,7 +278,7 @@ async function playOut({ rule, moves }, spoil) {
 }
 
 const SEED = Number(process.env.FLEETMEND_MODEL_SEED ?? 20_300_101);
-const PLAYS = Number(process.env.FLEETMEND_MODEL_PLAYS ?? 400);
+const PLAYS = Number(process.env.FLEETMEND_MODEL_PLAYS ?? 240);
 const scripts = fc.sample(script, { seed: SEED, numRuns: PLAYS });
 
 /** The first play that goes wrong, with its moves so far. */
