@@ -129,7 +129,7 @@ function withPullRequest(incident: Incident, { place }: Fault, now: number): Inc
   const isAsked = link && isAtPlace(link, place) && link.state !== 'withdrawn';
   const isRejected = hold.needsApproval || (place && rejectionsOfFix(incident).length > 0);
   return place && state === 'observed' && !isAsked && !isRejected
-    ? pullRequestAsked(incident, place, 'policy', undefined, now)
+    ? pullRequestAsked(incident, { place, by: 'policy' }, now)
     : incident;
 }
 

@@ -14,11 +14,12 @@ import { scheduled } from '../parts/schedule';
 import { describeRejection } from '../rejections';
 
 type Link = PullRequestLink;
+type Asked = { place: Place; by: string; revision?: number };
 
 export type PullRequestEvent =
   | { type: 'pullRequestRefused'; why: Words }
   /** With the `revision` that was shown, it lifts an earlier rejection. */
-  | { type: 'pullRequestAsked'; place: Place; by: string; revision?: number }
+  | ({ type: 'pullRequestAsked' } & Asked)
   | { type: 'pullRequestChanged'; id: string; changes: Pick<Link, 'state'> & Partial<Link> };
 
 /** The incident without the rejections of its lasting fix. Nothing in it becomes automatic again. */
@@ -30,13 +31,7 @@ function lifted(incident: Incident, rejections: Rejection[], now: number): Incid
   return move(next, isPatched ? 'repaired' : 'open', { code: 'rejection-lifted' }, now);
 }
 
-export function pullRequestAsked(
-  before: Incident,
-  place: Place,
-  by: string,
-  revision: number | undefined,
-  now: number,
-): Incident {
+export function pullRequestAsked(before: Incident, { place, by, revision }: Asked, now: number): Incident {
   const refuse = (why: string): Problem => new Problem(409, `Cannot open a pull request for ${before.id}. ${why}`);
   if ((revision ?? before.revision) !== before.revision)
     throw refuse(`It has become ${before.state} since it was shown: look at it again.`);
@@ -93,7 +88,7 @@ function merged(incident: Incident, now: number): Incident {
 }
 
 export function onPullRequestEvent(before: Incident, event: PullRequestEvent, now: number): Incident {
-  if (event.type === 'pullRequestAsked') return pullRequestAsked(before, event.place, event.by, event.revision, now);
+  if (event.type === 'pullRequestAsked') return pullRequestAsked(before, event, now);
   if (event.type === 'pullRequestRefused') return noted(before, said(event.why), now, { notifyLevel: 'reply' });
   if (before.pullRequest?.id !== event.id) return before;
   const link: Link = { ...before.pullRequest, problem: undefined, ...event.changes };

@@ -14,8 +14,10 @@ import { NO_CONSENT } from '../parts/consent';
 import { afterRepair } from '../parts/hold';
 import { nextRecheck, scheduled } from '../parts/schedule';
 
+type Journalled = { run: string; changes: Partial<Run>; wrote?: string };
+
 export type RunEvent =
-  | { type: 'journalled'; run: string; changes: Partial<Run>; wrote?: string }
+  | ({ type: 'journalled' } & Journalled)
   | { type: 'mirrored'; run: string; entries: JournalEntry[] }
   | { type: 'runWithdrawn'; run: string }
   | { type: 'finished' };
@@ -34,13 +36,7 @@ const about = (runs: Run[], text: string): Words =>
   );
 
 /** Only the changes are stored, because a person's undo may have changed the run since its worker read it. */
-function journalled(
-  incident: Incident,
-  id: string,
-  changes: Partial<Run>,
-  wrote: string | undefined,
-  now: number,
-): Incident {
+function journalled(incident: Incident, { run: id, changes, wrote }: Journalled, now: number): Incident {
   const next = withRun(incident, id, (run) => ({ ...run, ...changes }));
   const run = next.runs.find((each) => each.id === id);
   if (!wrote || !run) return next;
@@ -57,7 +53,7 @@ function mirrored(incident: Incident, id: string, entries: JournalEntry[], now: 
     const run = current.runs.find((each) => each.id === id);
     if (!run || serial <= (run.mirrored ?? 0)) return current;
     const taken = Object.fromEntries(Object.entries(changes).map(([field, value]) => [field, value ?? undefined]));
-    return journalled(current, id, { ...taken, mirrored: serial }, wrote, now);
+    return journalled(current, { run: id, changes: { ...taken, mirrored: serial }, wrote }, now);
   }, incident);
 }
 
@@ -135,7 +131,7 @@ function finished(incident: Incident, now: number): Incident {
 export function onRunEvent(incident: Incident, event: RunEvent, now: number): Incident {
   switch (event.type) {
     case 'journalled':
-      return journalled(incident, event.run, event.changes, event.wrote, now);
+      return journalled(incident, event, now);
     case 'mirrored':
       return mirrored(incident, event.run, event.entries, now);
     case 'runWithdrawn':
