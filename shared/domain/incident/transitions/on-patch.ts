@@ -43,11 +43,8 @@ export function patchSettled(incident: Incident, now: number): Incident {
   return scheduled({ ...incident, patch }, { reviewAt: isKept ? reviewAt : undefined });
 }
 
-function reviewed(
-  before: Incident,
-  { standings, refusal, neededBecause, isCovered, secret }: Review,
-  now: number,
-): Incident {
+export function reviewed(before: Incident, review: Review, now: number): Incident {
+  const { standings, refusal, neededBecause, isCovered, secret } = review;
   const runs = before.runs.map((run) => {
     const found = standings[run.id];
     // What a retirement has deleted is no drift.
@@ -77,7 +74,7 @@ function reviewed(
   return move(incident, 'repaired', reason, now, { notifyLevel: wasKeptUp ? 'reply' : 'edit' });
 }
 
-function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement, now: number): Incident {
+export function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement, now: number): Incident {
   const by = incident.patch?.retireBy ?? 'policy';
   if (refusal && !hasFailed) return withPatch(incident, { problem: refusal });
   if (incident.state === 'repairing') return incident;
@@ -102,7 +99,7 @@ function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement,
   });
 }
 
-function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Renewal, now: number): Incident {
+export function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Renewal, now: number): Incident {
   const { secret } = incident.patch ?? {};
   if (refusal || !secret) return withPatch(incident, { problem: refusal });
   const renewed = withPatch(incident, {
@@ -119,17 +116,8 @@ function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Rene
   return move(renewed, incident.state, reason, now, { notifyLevel: isCertificate ? 'alarm' : 'silent' });
 }
 
-export function onPatchEvent(incident: Incident, event: PatchEvent, now: number): Incident {
-  switch (event.type) {
-    case 'reviewed':
-      return reviewed(incident, event.review, now);
-    case 'reviewRequested':
-      return scheduled(incident, { reviewAt: incident.runs.some(isApplied) ? now : undefined });
-    case 'retirementRequested':
-      return withPatch(scheduled(incident, { reviewAt: now }), { retireBy: event.by, hasFailed: undefined });
-    case 'retirementEnded':
-      return retirementEnded(incident, event, now);
-    case 'renewalEnded':
-      return renewalEnded(incident, event, now);
-  }
-}
+export const reviewRequested = (incident: Incident, now: number): Incident =>
+  scheduled(incident, { reviewAt: incident.runs.some(isApplied) ? now : undefined });
+
+export const retirementRequested = (incident: Incident, by: string, now: number): Incident =>
+  withPatch(scheduled(incident, { reviewAt: now }), { retireBy: by, hasFailed: undefined });

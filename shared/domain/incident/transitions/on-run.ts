@@ -36,7 +36,7 @@ const about = (runs: Run[], text: string): Words =>
   );
 
 /** Only the changes are stored, because a person's undo may have changed the run since its worker read it. */
-function journalled(incident: Incident, { run: id, changes, wrote }: Journalled, now: number): Incident {
+export function journalled(incident: Incident, { run: id, changes, wrote }: Journalled, now: number): Incident {
   const next = withRun(incident, id, (run) => ({ ...run, ...changes }));
   const run = next.runs.find((each) => each.id === id);
   if (!wrote || !run) return next;
@@ -48,7 +48,7 @@ function journalled(incident: Incident, { run: id, changes, wrote }: Journalled,
 }
 
 /** Takes in the entries of an agent's journal, each once. */
-function mirrored(incident: Incident, id: string, entries: JournalEntry[], now: number): Incident {
+export function mirrored(incident: Incident, id: string, entries: JournalEntry[], now: number): Incident {
   return entries.reduce((current, { serial, changes, wrote }) => {
     const run = current.runs.find((each) => each.id === id);
     if (!run || serial <= (run.mirrored ?? 0)) return current;
@@ -62,7 +62,7 @@ const holding = (incident: Incident, planHash: string | undefined, recheckAt: nu
   scheduled({ ...incident, activeRun: NO_RUN, hold: { ...incident.hold, planHash } }, { recheckAt });
 
 /** Ends a run that has not written. Unless it was cancelled, the incident is as it was before the run started. */
-function runWithdrawn(incident: Incident, id: string, now: number): Incident {
+export function runWithdrawn(incident: Incident, id: string, now: number): Incident {
   const { activeRun, plan } = incident;
   const runs = withRun(incident, id, (run) => withdrawn(run, now)).runs.filter(
     (run) => run.id !== id || run.backupsExpireAt,
@@ -102,7 +102,7 @@ function takenBack(incident: Incident, run: Run, by: string, now: number): Incid
   return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
 }
 
-function finished(incident: Incident, now: number): Incident {
+export function finished(incident: Incident, now: number): Incident {
   const { state, runs, activeRun, schedule } = incident;
   const run = runs.at(-1);
   if (state !== 'repairing' || !run || runs.some(isActive)) return incident;
@@ -126,17 +126,4 @@ function finished(incident: Incident, now: number): Incident {
   const repaired = { ...incident, hold, activeRun: NO_RUN, evidenceFrom: schedule.inspectedAt };
   const reason = { code: 'repaired', words: about([run], notesOf(run).join(' ')) } as const;
   return move(scheduled(repaired, { recheckAt: undefined }), 'repaired', reason, now, detail);
-}
-
-export function onRunEvent(incident: Incident, event: RunEvent, now: number): Incident {
-  switch (event.type) {
-    case 'journalled':
-      return journalled(incident, event, now);
-    case 'mirrored':
-      return mirrored(incident, event.run, event.entries, now);
-    case 'runWithdrawn':
-      return runWithdrawn(incident, event.run, now);
-    case 'finished':
-      return finished(incident, now);
-  }
 }

@@ -7,11 +7,11 @@ import type { Incident } from '../incident';
 import { onAssessment } from './on-assessment';
 import { type Decision, onDecision } from './on-decision';
 import { onFinding, type Report } from './on-finding';
-import { onPatchEvent, type PatchEvent } from './on-patch';
+import * as patch from './on-patch';
 import { onPullRequestEvent, type PullRequestEvent } from './on-pull-request';
 import { onQueueEvent, type QueueEvent } from './on-queue';
 import { onRegistration } from './on-registration';
-import { onRunEvent, type RunEvent } from './on-run';
+import * as run from './on-run';
 import { onWorkEvent, type WorkEvent } from './on-work';
 
 export type IncidentEvent =
@@ -22,8 +22,8 @@ export type IncidentEvent =
   | { type: 'pinned'; cluster?: ClusterIdentity }
   | { type: 'assessed'; assessment: Assessment; clearance?: Clearance }
   | QueueEvent
-  | RunEvent
-  | PatchEvent
+  | run.RunEvent
+  | patch.PatchEvent
   | PullRequestEvent
   | WorkEvent;
 
@@ -55,16 +55,23 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
     case 'turnRefused':
       return onQueueEvent(incident, event, now);
     case 'journalled':
+      return run.journalled(incident, event, now);
     case 'mirrored':
+      return run.mirrored(incident, event.run, event.entries, now);
     case 'runWithdrawn':
+      return run.runWithdrawn(incident, event.run, now);
     case 'finished':
-      return onRunEvent(incident, event, now);
+      return run.finished(incident, now);
     case 'reviewed':
+      return patch.reviewed(incident, event.review, now);
     case 'reviewRequested':
+      return patch.reviewRequested(incident, now);
     case 'retirementRequested':
+      return patch.retirementRequested(incident, event.by, now);
     case 'retirementEnded':
+      return patch.retirementEnded(incident, event, now);
     case 'renewalEnded':
-      return onPatchEvent(incident, event, now);
+      return patch.renewalEnded(incident, event, now);
     case 'pullRequestAsked':
     case 'pullRequestRefused':
     case 'pullRequestChanged':
