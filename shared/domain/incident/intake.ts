@@ -53,6 +53,8 @@ function arrivalsOf(cluster: string, findings: Finding[], { namespace, isUnverif
   return [...arrivals.values()];
 }
 
+const idsOf = (arrivals: Arrival[]): string[] => arrivals.map(({ id }) => id);
+
 type AllowanceOf = (origin: Origin) => Allowance | undefined;
 
 /** Does something once for each allowance that some of the arrivals are charged to. */
@@ -99,12 +101,8 @@ async function charge(ports: CorePorts, cluster: string, fresh: Arrival[]): Prom
 }
 
 /** Returns whether it opened the incident. */
-async function store(
-  ports: CorePorts,
-  cluster: string,
-  { id, subject, reports }: Arrival,
-  loaded: Loaded<Incident>,
-): Promise<boolean> {
+async function store(ports: CorePorts, cluster: string, arrival: Arrival, loaded: Loaded<Incident>): Promise<boolean> {
+  const { id, subject, reports } = arrival;
   const summary = () => reportedSummary(repairNamed(subject.repair), subject, reports[0]?.finding.fact);
   let isNew = false;
   function report(current: Incident | undefined): Incident {
@@ -122,10 +120,7 @@ async function store(
 /** Stores arrivals until the deadline, and takes each that is stored out of `left`. Returns those that show a flood. */
 async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, deadline: number): Promise<Arrival[]> {
   const arrivals = [...left];
-  const known = await incidents.getMany(
-    ports,
-    arrivals.map(({ id }) => id),
-  );
+  const known = await incidents.getMany(ports, idsOf(arrivals));
   const fresh = arrivals.filter(({ id }) => !known.get(id)?.record);
   const refused = await charge(ports, cluster, fresh);
   const opened = new Set<Arrival>();
@@ -144,10 +139,7 @@ async function storeAll(ports: CorePorts, cluster: string, left: Set<Arrival>, d
   // The refund has made room again.
   if (unopened.length > 0) return [];
   // A resend that overlapped this batch may have opened them, and so have been charged for them.
-  const openedSince = await incidents.getMany(
-    ports,
-    refused.map(({ id }) => id),
-  );
+  const openedSince = await incidents.getMany(ports, idsOf(refused));
   return refused.filter(({ id }) => !openedSince.has(id));
 }
 
@@ -184,11 +176,9 @@ export async function recordFindings(
     const storing = storeAll(batching, cluster, left, deadline)
       .then((refused) => {
         overLimit = refused.flatMap(({ reports }) => reports).length;
-        return new Set(refused.map(({ origin }) => origin.namespace));
+        const flooding = new Set(refused.map(({ origin }) => origin.namespace));
+        return pMap(flooding, (namespace) => raiseFlood(batching, cluster, namespace), { concurrency: CALLS_AT_ONCE });
       })
-      .then((flooding) =>
-        pMap(flooding, (namespace) => raiseFlood(batching, cluster, namespace), { concurrency: CALLS_AT_ONCE }),
-      )
       .catch((error) => ports.log.error('Findings could not be stored', { cluster, error: messageOf(error) }));
     await new Promise<void>((resolve) => {
       const overdue = setTimeout(resolve, Math.max(0, deadline - ports.now()) + LAST_WRITES);
@@ -200,13 +190,10 @@ export async function recordFindings(
   });
 
   const deferred = [...left].flatMap(({ reports }) => reports.map(({ finding }) => finding.series));
-  const receipt = {
-    accepted: findings.length - deferred.length,
-    skipped: candidates.length - findings.length,
-    deferred,
-  };
-  ports.log.count('FindingsAccepted', receipt.accepted);
-  ports.log.count('FindingsSkipped', receipt.skipped);
+  const accepted = findings.length - deferred.length;
+  const skipped = candidates.length - findings.length;
+  ports.log.count('FindingsAccepted', accepted);
+  ports.log.count('FindingsSkipped', skipped);
   ports.log.count('FindingsDeferred', deferred.length);
-  return { ...receipt, overLimit };
+  return { accepted, skipped, deferred, overLimit };
 }

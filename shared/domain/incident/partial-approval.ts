@@ -5,13 +5,9 @@ import { Problem } from '../errors';
 
 /** A right is named as a plan shows it, with or without its verb, its API group and its object. */
 function namesOf(right: Right): string[] {
-  const objects = [right, { ...right, name: undefined }, { ...right, apiGroup: undefined }]
-    .map((each) =>
-      describeRight(each)
-        .slice(right.verb.length + 1)
-        .replaceAll('"', ''),
-    )
-    .concat(resourcePath(right));
+  const forms = [right, { ...right, name: undefined }, { ...right, apiGroup: undefined }];
+  const described = forms.map((each) => describeRight(each).slice(right.verb.length + 1));
+  const objects = [...described.map((each) => each.replaceAll('"', '')), resourcePath(right)];
   return objects.flatMap((object) => [object, `${right.verb} ${object}`]);
 }
 
@@ -23,10 +19,8 @@ export function rightsLeftOut(plan: Plan | undefined, names: string[], rejected:
     const isNamed = (right: Right): boolean =>
       namesOf(right).includes(name.replaceAll('"', '').trim().replace(/\s+/g, ' '));
     if (rights.some(isNamed) || rejected.some(isNamed)) return rights.filter(isNamed);
-    throw new Problem(
-      400,
-      `The plan has no right "${plain(name)}". It has: ${some(distinct(rights.map(describeRight)), 30)}.`,
-    );
+    const known = some(distinct(rights.map(describeRight)), 30);
+    throw new Problem(400, `The plan has no right "${plain(name)}". It has: ${known}.`);
   });
   if (grantsOf(plan).every(({ right, isCompanion }) => isCompanion || leftOut.some((each) => overlaps(each, right))))
     throw new Problem(400, 'That leaves out every right that was denied. To grant none of them, reject the plan.');

@@ -56,8 +56,6 @@ export function nextReview(patch: Patch, now: number): number {
   const after = (pause: number, longest: number): number => now + Math.min(Math.max(pause, SHORTEST_PAUSE), longest);
   const renewal = renewAt(patch) ?? Infinity;
   if (renewal <= now) return after(Math.round((now - renewal) / 2), LONGEST_PAUSE.retry);
-  return Math.min(
-    renewal,
-    after(now - patch.changedAt, LONGEST_PAUSE[patch.secret?.upkeep === 'sync' ? 'sync' : 'usual']),
-  );
+  const longest = LONGEST_PAUSE[patch.secret?.upkeep === 'sync' ? 'sync' : 'usual'];
+  return Math.min(renewal, after(now - patch.changedAt, longest));
 }

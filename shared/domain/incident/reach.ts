@@ -8,10 +8,8 @@ import type { Incident } from './incident';
 
 function reachOf(incident: Incident): Territory['reaches'] {
   const { plan, runs, repair, variant } = incident;
-  const plans = [
-    ...(plan ? [plan] : []),
-    ...runs.filter((run) => isApplied(run) || isUnfinished(run)).map((run) => run.plan),
-  ];
+  const written = runs.filter((run) => isApplied(run) || isUnfinished(run)).map((run) => run.plan);
+  const plans = plan ? [plan, ...written] : written;
   // A denial that names no account has no scope until its plan has worked that out.
   const isClusterWide = repairNamed(repair)?.isClusterWide?.(incident) && !(variant === 'unstated' && plan);
   return isClusterWide ? [undefined] : plans.flatMap(namespacesOfPlan);

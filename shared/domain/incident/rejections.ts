@@ -26,9 +26,6 @@ export const isLiftableByTeam = ({ byTeam, pullRequest }: Rejection): boolean =>
 /** Throws unless a team may lift all of these. */
 export function refuseToLift(rejections: Rejection[]): void {
   const fleets = rejections.find((each) => !isLiftableByTeam(each));
-  if (fleets)
-    throw new Problem(
-      403,
-      `${describeRejection(fleets)} A team cannot lift that. Ask an approver for the whole fleet.`,
-    );
+  const advice = 'A team cannot lift that. Ask an approver for the whole fleet.';
+  if (fleets) throw new Problem(403, `${describeRejection(fleets)} ${advice}`);
 }

@@ -126,15 +126,8 @@ function mentionsOf(record: Stored): string[] | undefined {
 }
 
 /** Format 1 did not keep what a ruling rested on. This is what the record suggests, until it is next inspected. */
-function groundsOf({
-  grounds,
-  plan,
-  state,
-  reason,
-  description,
-  evidence,
-  namespaceGuessed = false,
-}: Stored): Stored | undefined {
+function groundsOf(record: Stored): Stored | undefined {
+  const { grounds, plan, state, reason, description, evidence, namespaceGuessed = false } = record;
   if (grounds || (!plan && !description.advice)) return grounds;
   const askBecause = state === 'awaiting-approval' && !reason.startsWith('Policy rule') ? reason : undefined;
   const trusted = evidence.some((each: Stored) => each.trusted);

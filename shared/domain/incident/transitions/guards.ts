@@ -1,6 +1,6 @@
 import { forUndoOnly, isUnfinished, type Run } from '../../../engine/steps/run';
 import { canonical } from '../../../util/text';
-import { HOUR } from '../../../util/time';
+import { earliest, HOUR } from '../../../util/time';
 import type { Reason } from '../../timeline/reasons';
 import type { Change, State } from '../../timeline/timeline';
 import { approvalsNeeded, reasonOfCollecting } from '../approvals';
@@ -36,15 +36,10 @@ interface Situation {
 
 export function runsToKeep({ runs }: Incident): Run[] {
   const matter = runs.filter((run) => run.phase === 'applied' || isUnfinished(run) || run.backupsExpireAt);
+  const isDoneAgain = (run: Run, later: Run): boolean =>
+    later.plan.hash === run.plan.hash && later.phase === 'applied' && later.clusterUid === run.clusterUid;
   const isRepeated = (run: Run, at: number): boolean =>
-    !run.backupsExpireAt &&
-    run.phase === 'applied' &&
-    matter
-      .slice(at + 1)
-      .some(
-        ({ plan, phase, clusterUid }) =>
-          plan.hash === run.plan.hash && phase === 'applied' && clusterUid === run.clusterUid,
-      );
+    !run.backupsExpireAt && run.phase === 'applied' && matter.slice(at + 1).some((later) => isDoneAgain(run, later));
   // The undo of a later run of the same plan takes back an earlier one's work too.
   return (matter.length < MAX_RUNS / 2 ? matter : matter.filter((run, at) => !isRepeated(run, at))).map(forUndoOnly);
 }
@@ -110,12 +105,8 @@ function approvalIsMissing(situation: Situation): Wait | undefined {
   const queued = queueOf(incident);
   if (queued) return { state, reason: queued.reason };
   const partial = partialApprovalsAt(incident, now);
-  if (partial.length > 0)
-    return {
-      state,
-      reason: reasonOfCollecting(partial, approvalsNeeded(fault)),
-      until: Math.min(...partial.map(lapsesAt)),
-    };
+  const until = earliest(...partial.map(lapsesAt));
+  if (partial.length > 0) return { state, reason: reasonOfCollecting(partial, approvalsNeeded(fault)), until };
   const isAsBefore =
     before.state === state &&
     before.consent.is === 'none' &&

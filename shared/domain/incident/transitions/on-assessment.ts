@@ -39,20 +39,11 @@ function reopened(incident: Incident, { plan, instance }: Fault, now: number): I
   const isSame = repairs.some((run) => run.plan.hash === plan?.hash);
   // A client that still lacks a rejected right says so soon after a repair. After a long silence, this is a new outage.
   const wasWell = now - incident.since > HOUR;
-  const next = {
-    ...incident,
-    hold: afterReturn(
-      wasWell ? afterFault(incident.hold) : incident.hold,
-      { isRepaired: repairs.length > 0, isSame },
-      now,
-    ),
-    openedAt: now,
-    notified: false,
-    // A pull request that has ended was for the fault that has ended.
-    ...(incident.state === 'resolved' &&
-      !incident.patch &&
-      incident.pullRequest?.state !== 'open' && { pullRequest: undefined }),
-  };
+  const earlier = wasWell ? afterFault(incident.hold) : incident.hold;
+  const hold = afterReturn(earlier, { isRepaired: repairs.length > 0, isSame }, now);
+  // A pull request that has ended was for the fault that has ended.
+  const isLinkOver = incident.state === 'resolved' && !incident.patch && incident.pullRequest?.state !== 'open';
+  const next = { ...incident, hold, openedAt: now, notified: false, ...(isLinkOver && { pullRequest: undefined }) };
   const granted = grantedBy(incident);
   const isFurther =
     granted.length > 0 && !rightsOf(plan).some((right) => granted.some((each) => includesRight(each, right)));
@@ -86,11 +77,10 @@ function consentFor(before: Incident, fault: Fault, now: number): Consent {
   const consent = withoutVoided(before.consent, fault.voided);
   if (consent.is === 'queued' && consent.planHash !== fault.plan?.hash) return NO_CONSENT;
   if (fault.action !== 'auto' && fault.action !== 'approve') return consent.is === 'granted' ? NO_CONSENT : consent;
-  if (consent.is !== 'granted')
-    return withApprovals(
-      consent,
-      approvalsIn(consent).flatMap((each) => forPlan(fault.plan, each, before.plan) ?? []),
-    );
+  if (consent.is !== 'granted') {
+    const standing = approvalsIn(consent).flatMap((each) => forPlan(fault.plan, each, before.plan) ?? []);
+    return withApprovals(consent, standing);
+  }
   const grant = consent.expiresAt > now ? forPlan(fault.plan, consent, before.plan) : undefined;
   if (!grant) return NO_CONSENT;
   const approvals = grant.approvals.map((each) => ({ ...each, planHash: grant.planHash }));
@@ -177,12 +167,8 @@ export function onAssessment(
     activeRun: NO_RUN,
   };
   if (isClosed(incident)) return cleared;
-  return move(
-    { ...cleared, hold: afterFault(incident.hold, assessment.lasting) },
-    'resolved',
-    said(assessment.reason),
-    now,
-  );
+  const hold = afterFault(incident.hold, assessment.lasting);
+  return move({ ...cleared, hold }, 'resolved', said(assessment.reason), now);
 }
 
 /** Whether a run would start if the pause and the budgets allowed it, and if so whether a person approved it. */

@@ -97,12 +97,8 @@ function approved(incident: Incident, decision: Decision, now: number): Incident
     // The next approver is shown the plan without the rights that this one left out.
     const next = scheduled({ ...incident, consent, hold }, leftOut ? { requestedAt: now } : {});
     const needed = approvalsNeeded(incident);
-    const told = noted(
-      next,
-      { ...reasonOfCollecting(approvals, needed, leftOut?.map(describeRight)), comment },
-      now,
-      detail,
-    );
+    const reason = { ...reasonOfCollecting(approvals, needed, leftOut?.map(describeRight)), comment };
+    const told = noted(next, reason, now, detail);
     return incident.state === 'awaiting-approval' ? { ...told, reason: reasonOfCollecting(approvals, needed) } : told;
   }
   const approvals = [...earlier, own];

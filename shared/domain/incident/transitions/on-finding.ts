@@ -34,10 +34,8 @@ function lookAt(incident: Incident, isNewKind: boolean, now: number): number {
   const settle = grantOf(incident) ? 0 : (repairNamed(incident.repair)?.settleFor?.(incident) ?? 0);
   if (requestedAt === undefined) return now + settle;
   if (!isNewKind || requestedAt <= now) return requestedAt;
-  const waitingSince = Math.min(
-    now,
-    ...incident.evidence.map(({ firstSeen }) => firstSeen).filter((at) => at > inspectedAt),
-  );
+  const unseen = incident.evidence.map(({ firstSeen }) => firstSeen).filter((at) => at > inspectedAt);
+  const waitingSince = Math.min(now, ...unseen);
   return Math.min(now + settle, waitingSince + LONGEST_SETTLE);
 }
 
@@ -60,15 +58,12 @@ export function onFinding(incident: Incident, { finding, trusted, isUnverified }
   const entry = { fact, origin, phrase, trusted, isUnverified, firstSeen: earlier?.firstSeen ?? now, lastSeen: now };
   // Evidence that has been dealt with stays for people to read, while there is room.
   const past = incident.evidence.filter((each) => !current.includes(each) && !isSame(each)).slice(-MAX_PAST_EVIDENCE);
-  const evidence = known
-    ? current.map((each) => (each === known ? entry : each))
-    : hasRoom
-      ? [...current, entry]
-      : current;
+  const added = !known && hasRoom ? [entry] : [];
+  const evidence = [...current.map((each) => (each === known ? entry : each)), ...added];
 
   const { state, abandoned, work, schedule } = incident;
   const mayHaveReturned = isClosed(incident) || abandoned || state === 'repairing' || work.is === 'leased';
-  const isNews = (!known && hasRoom) || mayHaveReturned;
+  const isNews = added.length > 0 || mayHaveReturned;
   const recheckAt = earliest(schedule.recheckAt, isHeld(incident) ? now + PAUSE_AFTER_REPORT : undefined);
   return {
     ...scheduled(incident, isNews ? { requestedAt: lookAt(incident, !known, now) } : { recheckAt }),

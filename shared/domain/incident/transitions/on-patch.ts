@@ -75,28 +75,16 @@ export function reviewed(before: Incident, review: Review, now: number): Inciden
 }
 
 export function retirementEnded(incident: Incident, { refusal, hasFailed }: Retirement, now: number): Incident {
-  const by = incident.patch?.retireBy ?? 'policy';
+  const detail = { action: 'retire', by: incident.patch?.retireBy ?? 'policy' } as const;
   if (refusal && !hasFailed) return withPatch(incident, { problem: refusal });
   if (incident.state === 'repairing') return incident;
   if (refusal) {
     const reason = { code: 'retirement-failed', id: incident.id, words: refusal } as const;
-    return move(
-      withPatch(incident, { problem: wordsOf(reason), hasFailed, isCovered: false }),
-      incident.state,
-      reason,
-      now,
-      {
-        action: 'retire',
-        by,
-        notifyLevel: 'alarm',
-      },
-    );
+    const kept = withPatch(incident, { problem: wordsOf(reason), hasFailed, isCovered: false });
+    return move(kept, incident.state, reason, now, { ...detail, notifyLevel: 'alarm' });
   }
   const retired = withPatch(incident, { isCovered: false });
-  return move(retired, isClosed(incident) ? 'resolved' : incident.state, { code: 'retired' }, now, {
-    action: 'retire',
-    by,
-  });
+  return move(retired, isClosed(incident) ? 'resolved' : incident.state, { code: 'retired' }, now, detail);
 }
 
 export function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Renewal, now: number): Incident {

@@ -43,21 +43,13 @@ export function pullRequestAsked(before: Incident, { place, by, revision }: Aske
   if (isUnderWay && old.folder === place.folder && !old.isFrozen && rejections.length === 0) return before;
   const asked = before.state === 'needs-human' ? scheduled(before, { requestedAt: now }) : before;
   const incident = rejections.length > 0 ? lifted(asked, rejections, now) : asked;
+  const moved = old && old.folder !== place.folder && { formerFolder: old.formerFolder ?? old.folder };
   const link: Link =
     isUnderWay && old.state === 'open'
-      ? {
-          ...old,
-          ...place,
-          by,
-          isFrozen: undefined,
-          ...(old.folder !== place.folder && { formerFolder: old.formerFolder ?? old.folder }),
-        }
+      ? { ...old, ...place, by, isFrozen: undefined, ...moved }
       : { ...place, by, state: 'pending', branch: old?.branch };
-  return noted({ ...incident, pullRequest: link }, { code: 'pull-request-asked', by }, now, {
-    action: 'pull-request',
-    by,
-    notifyLevel: 'silent',
-  });
+  const detail = { action: 'pull-request', by, notifyLevel: 'silent' } as const;
+  return noted({ ...incident, pullRequest: link }, { code: 'pull-request-asked', by }, now, detail);
 }
 
 /** Closing it unmerged is a rejection. A patch that is in place stays, because a client relies on it. */
@@ -65,13 +57,8 @@ function closed(incident: Incident, { url, sent = [] }: Link, now: number): Inci
   const { id, state, plan, patch } = incident;
   const by = 'git';
   const rights = [...rightsGivenIn(sent, incident), ...grantedBy(incident), ...rightsOf(plan)];
-  const rejection: Rejection = {
-    verb: 'reject',
-    by,
-    at: now,
-    pullRequest: url,
-    isPast: isClosed(incident) || undefined,
-  };
+  const isPast = isClosed(incident) || undefined;
+  const rejection: Rejection = { verb: 'reject', by, at: now, pullRequest: url, isPast };
   const next = { ...incident, consent: NO_CONSENT, hold: withRejection(incident.hold, rejection, [rights]) };
   const reason = { code: 'pull-request-closed', url, patchOf: patch && id } as const;
   const detail = { action: 'reject', by, notifyLevel: 'reply' } as const;
@@ -98,7 +85,6 @@ export function onPullRequestEvent(before: Incident, event: PullRequestEvent, no
   const incident = scheduled({ ...before, pullRequest: link }, needsPerson ? { requestedAt: now } : {});
   if (state === 'closed') return before.state === 'repairing' ? before : closed(incident, link, now);
   const reason = { code: `pull-request-${state}`, url, words: problem } as const;
-  return noted(state === 'merged' ? merged(incident, now) : incident, reason, now, {
-    notifyLevel: state === 'pending' ? 'edit' : 'reply',
-  });
+  const notifyLevel = state === 'pending' ? 'edit' : 'reply';
+  return noted(state === 'merged' ? merged(incident, now) : incident, reason, now, { notifyLevel });
 }

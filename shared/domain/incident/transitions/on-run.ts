@@ -6,7 +6,7 @@ import { withdrawn } from '../../../engine/steps/step-kinds';
 import { distinct, some } from '../../../util/text';
 import { SECOND } from '../../../util/time';
 import { naming, type Words } from '../../../util/words';
-import { said } from '../../timeline/reasons';
+import { type Reason, said } from '../../timeline/reasons';
 import { move } from '../../timeline/timeline';
 import type { Incident } from '../incident';
 import { consentOfRun, NO_RUN, takerOf } from '../parts/active-run';
@@ -64,9 +64,8 @@ const holding = (incident: Incident, planHash: string | undefined, recheckAt: nu
 /** Ends a run that has not written. Unless it was cancelled, the incident is as it was before the run started. */
 export function runWithdrawn(incident: Incident, id: string, now: number): Incident {
   const { activeRun, plan } = incident;
-  const runs = withRun(incident, id, (run) => withdrawn(run, now)).runs.filter(
-    (run) => run.id !== id || run.backupsExpireAt,
-  );
+  const ended = withRun(incident, id, (run) => withdrawn(run, now));
+  const runs = ended.runs.filter((run) => run.id !== id || run.backupsExpireAt);
   const next = scheduled({ ...incident, runs }, { inspectedAt: now, recheckAt: now });
   const by = takerOf(incident);
   const detail = { action: 'finish', by: by ?? 'fleetmend', planHash: plan?.hash } as const;
@@ -94,11 +93,8 @@ function takenBack(incident: Incident, run: Run, by: string, now: number): Incid
   const held = { ...holding(incident, undefined, now + SECOND), evidenceFrom: 0 };
   const detail = { action: 'finish', by, planHash: run.plan.hash } as const;
   if (leftovers.length === 0) return move(held, 'undone', { code: isUndo ? 'undone' : 'taken-back', by }, now, detail);
-  const reason = {
-    code: 'not-all-taken-back',
-    verb: activeRun.is,
-    words: about(runs, some(leftovers, 10, ' ')),
-  } as const;
+  const words = about(runs, some(leftovers, 10, ' '));
+  const reason: Reason = { code: 'not-all-taken-back', verb: activeRun.is, words };
   return move(held, 'failed', reason, now, { ...detail, notifyLevel: 'alarm' });
 }
 
@@ -107,11 +103,10 @@ export function finished(incident: Incident, now: number): Incident {
   const run = runs.at(-1);
   if (state !== 'repairing' || !run || runs.some(isActive)) return incident;
   // The cancel came after the run's last write.
-  if (activeRun.is === 'cancel' && run.phase === 'applied' && !run.leftovers)
-    return scheduled(
-      withRun(incident, run.id, () => ({ ...run, phase: 'reverting' })),
-      { recheckAt: now },
-    );
+  if (activeRun.is === 'cancel' && run.phase === 'applied' && !run.leftovers) {
+    const reverting = withRun(incident, run.id, () => ({ ...run, phase: 'reverting' }));
+    return scheduled(reverting, { recheckAt: now });
+  }
   const taker = takerOf(incident);
   if (taker) return takenBack(incident, run, taker, now);
 

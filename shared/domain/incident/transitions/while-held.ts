@@ -16,13 +16,11 @@ import { nextRecheck, scheduled } from '../parts/schedule';
 const UNDO_SHOWS_WITHIN = 15 * SECOND;
 
 /** Whether a failure has left something for a person to clear up, even if the fault itself is gone. */
-const needsCleanUp = ({ runs }: Incident): boolean =>
-  runs.some((run) => isUnfinished(run) || run.leftovers?.length) ||
-  runs
-    .slice(-1)
-    .flatMap(backupsOf)
-    .some(({ isSpent }) => !isSpent) ||
-  runs.slice(-1).flatMap(lostRacesOf).length > 0;
+function needsCleanUp({ runs }: Incident): boolean {
+  if (runs.some((run) => isUnfinished(run) || run.leftovers?.length)) return true;
+  const last = runs.at(-1);
+  return last !== undefined && (backupsOf(last).some(({ isSpent }) => !isSpent) || lostRacesOf(last).length > 0);
+}
 
 function isHeldPlan({ hold }: Incident, plan: Plan): boolean {
   if (hold.planHash) return hold.planHash === plan.hash;
@@ -48,15 +46,8 @@ function whileFaulty(incident: Incident, fault: Fault, now: number): Incident | 
   if (!plan && incident.state === 'failed') return watched;
   if (!plan) return isAnotherFault(incident, fault) ? undefined : { ...watched, description };
   if (!isHeldPlan(incident, plan)) return undefined;
-  const held = {
-    ...watched,
-    plan,
-    instance,
-    description,
-    clusterUid,
-    grounds,
-    hold: { ...incident.hold, planHash: plan.hash },
-  };
+  const hold = { ...incident.hold, planHash: plan.hash };
+  const held = { ...watched, plan, instance, description, clusterUid, grounds, hold };
   return plan.hash === incident.plan?.hash ? held : move(held, held.state, held.reason, now, { planHash: plan.hash });
 }
 
