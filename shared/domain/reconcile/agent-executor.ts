@@ -84,15 +84,15 @@ export async function agentExecutor(
   beganAsRoutine: boolean,
 ): Promise<Pass> {
   const { cluster } = conditions;
+  const { secretSources } = conditions.policy;
   const topic = lease.incident.id;
   const last = await agentTasks.get(ports, taskKey(cluster.name, topic));
   // An answer is stored after the journal entries that came with it.
   if (last) await lease.refresh();
-  const awaiting = (task: AgentTask): AwaitsAgent =>
-    new AwaitsAgent(
-      taskId(task),
-      ports.now() + (WRITING_OPS.includes(task.question.op) ? SWAP_SILENCE : ASK_AGAIN_AFTER),
-    );
+  function awaiting(task: AgentTask): AwaitsAgent {
+    const patience = WRITING_OPS.includes(task.question.op) ? SWAP_SILENCE : ASK_AGAIN_AFTER;
+    return new AwaitsAgent(taskId(task), ports.now() + patience);
+  }
 
   if (last?.answer?.failure) {
     await dropTask(ports, cluster.name, topic);
@@ -168,11 +168,8 @@ export async function agentExecutor(
         : resultOf({ op: 'revert', run: refTo(run), isUndo: lease.incident.activeRun.is === 'undo' }, run.id));
       if (!refusal) throw new Error('The agent said that the run had ended, but its journal does not.');
       const failure = run.phase === 'applying' ? refusal : run.failure;
-      await lease.commit({
-        type: 'journalled',
-        run: run.id,
-        changes: { phase: 'applied', leftovers: [refusal], failure },
-      });
+      const changes: Partial<Run> = { phase: 'applied', leftovers: [refusal], failure };
+      await lease.commit({ type: 'journalled', run: run.id, changes });
     },
     restoreDeletedSecret: async (run) => void (await resultOf({ op: 'restore', run: refTo(run) }, run.id)),
     expireBackups: async (run) => void (await resultOf({ op: 'expireBackups', run: refTo(run) }, run.id)),
@@ -180,13 +177,9 @@ export async function agentExecutor(
       await dropTask(ports, cluster.name, topic);
       await expectApprovalOfNewPlan(ports, lease.incident);
     },
-    review: (runs) =>
-      resultOf(
-        reviewOf(lease.incident, runs, conditions.policy.secretSources, cluster),
-        runs.map(({ id }) => id).join(),
-      ),
+    review: (runs) => resultOf(reviewOf(lease.incident, runs, secretSources, cluster), runs.map(({ id }) => id).join()),
     retire: (run) => resultOf({ op: 'retire', run: refTo(run) }, run.id),
-    renew: (run) => resultOf({ op: 'renew', run: refTo(run), secretSources: conditions.policy.secretSources }, run.id),
+    renew: (run) => resultOf({ op: 'renew', run: refTo(run), secretSources }, run.id),
   };
   return { ports, lease, conditions, executor };
 }

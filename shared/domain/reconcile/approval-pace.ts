@@ -17,11 +17,8 @@ async function expectApproval(ports: CorePorts, { state, cluster }: Incident, un
 
 /** Call it whenever the next recheck has been set. The faster pace lasts until then, so it ends soon after the wait does. */
 export function expectApprovalOfNewPlan(ports: CorePorts, incident: Incident): Promise<void> {
-  const {
-    schedule: { recheckAt = 0 },
-    history,
-    since,
-  } = incident;
+  const { schedule, history, since } = incident;
+  const { recheckAt = 0 } = schedule;
   const changedAt = history.at(-1)?.at ?? since;
   return expectApproval(ports, incident, Math.min(recheckAt + MARGIN, changedAt + LIKELY_AFTER.change));
 }

@@ -52,11 +52,7 @@ export async function clearanceFor(
   if (!spent) return { granted: true, run: randomId(), approved };
   const reason = { code: 'budget-spent', whose: spent.whose, perHour: spent.perHour } as const;
   const advice = `Further repairs wait until it refills. Approve them one by one, or raise budgets.${spent.key}.`;
-  await raise(
-    ports,
-    { name: 'budget', cluster: spent.cluster, variant: spent.variant ?? spent.key },
-    { summary: describeReason(reason), advice },
-    HOUR,
-  );
+  const key = { name: 'budget', cluster: spent.cluster, variant: spent.variant ?? spent.key } as const;
+  await raise(ports, key, { summary: describeReason(reason), advice }, HOUR);
   return { granted: false, reason };
 }

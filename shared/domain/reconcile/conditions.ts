@@ -60,18 +60,8 @@ export async function conditionsOf(ports: AgentPorts, incident: Incident): Promi
 export function digestOfConditions({ cluster, readAt, voided, ...rest }: Conditions): string {
   const { mode, labels, namespace, agentSince } = cluster;
   const windows = rest.policy.rules.flatMap(({ match }) => (match.during ? isInWindow(match, readAt) : []));
-  return digest(
-    {
-      ...rest,
-      ...(windows.length > 0 && { windows }),
-      mode,
-      labels,
-      namespace,
-      agentSince,
-      since: identityOf(cluster).since,
-    },
-    40,
-  );
+  const { since } = identityOf(cluster);
+  return digest({ ...rest, ...(windows.length > 0 && { windows }), mode, labels, namespace, agentSince, since }, 40);
 }
 
 /**

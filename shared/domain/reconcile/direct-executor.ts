@@ -91,12 +91,8 @@ export async function recheckDirectly(
   const [{ repair, schedule, since, state, plan }, now] = [incident, ports.now()];
   const { reads } = await reach(ports, conditions.cluster, { sharedSince: Math.max(schedule.inspectedAt, since) });
   const rehearsedPlan = state === 'observed' ? undefined : plan?.hash;
+  const look = { rehearsedPlan, now, kube: reads.kube };
   return ifUnchanged(ports, incident, conditions, now, (request) =>
-    inspect(repairNamed(repair) as Repair, incident, request.evidence, {
-      ...request,
-      rehearsedPlan,
-      now,
-      kube: reads.kube,
-    }),
+    inspect(repairNamed(repair) as Repair, incident, request.evidence, { ...request, ...look }),
   );
 }

@@ -31,18 +31,8 @@ function faultOf({ incident, cluster, policy, voided, now }: Situation, confirme
   const ruling = decide(policy, cluster, incident, grounds, now);
   const { action, rule } = ruling;
   const plan = confirmed.verdict === 'plan' ? confirmed.plan : undefined;
-  const place =
-    action === 'pull-request'
-      ? placeOf(policy, cluster, {
-          ...incident,
-          state: 'open',
-          plan,
-          rule,
-          grounds,
-          namespaceGuessed,
-          description: confirmed,
-        })
-      : undefined;
+  const ruled: Incident = { ...incident, state: 'open', plan, rule, grounds, namespaceGuessed, description: confirmed };
+  const place = action === 'pull-request' ? placeOf(policy, cluster, ruled) : undefined;
   const diagnosed = confirmed.verdict === 'diagnosis' ? confirmed.advice : undefined;
   const advice =
     place && 'refusal' in place
@@ -97,8 +87,6 @@ export async function inspectAndRule(
 ): Promise<{ assessment: Assessment; handOvers: HandOver[] }> {
   const { handOvers, ...outcome } = await inspect(requestOf(situation));
   const movedTo = handOvers.at(-1)?.namespace;
-  return {
-    assessment: outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome),
-    handOvers,
-  };
+  const assessment = outcome.verdict === 'healthy' ? { ...outcome, movedTo } : faultOf(situation, outcome);
+  return { assessment, handOvers };
 }

@@ -36,20 +36,16 @@ async function handOn(ports: ClusterPorts, incident: Incident, { evidence, names
 
 async function judged(pass: Pass, incident: Incident): Promise<{ assessment: Assessment; clearance?: Clearance }> {
   const { ports, conditions, executor } = pass;
-  const { assessment, handOvers } = await inspectAndRule(
-    { ...conditions, incident, now: ports.now() },
-    executor.inspect,
-  );
+  const situation = { ...conditions, incident, now: ports.now() };
+  const { assessment, handOvers } = await inspectAndRule(situation, executor.inspect);
   if (assessment.verdict === 'healthy' && assessment.isOnlyQuiet)
     assessment.isUnwatched = isUnwatched(await healths.get(ports, incident.cluster), incident, ports.now());
   const consent = wouldStart(incident, assessment, ports.now());
   // No run starts on another inspection's reads.
   if (consent && !conditions.pause && (await executor.stopSharing())) return judged(pass, incident);
   for (const handOver of handOvers) await handOn(ports, incident, handOver);
-  return {
-    assessment,
-    clearance: consent && (await clearanceFor(ports, conditions, incident, consent === 'approved')),
-  };
+  const clearance = consent && (await clearanceFor(ports, conditions, incident, consent === 'approved'));
+  return { assessment, clearance };
 }
 
 /** Ending a run deletes its backup, which must wait while a delete that an earlier worker sent could still land. */

@@ -50,11 +50,7 @@ function eventOf(error: unknown, incident: Incident, conditions: Conditions | un
   if (error instanceof Interrupted) return { type: 'postponed', until: error.until ?? now };
   const isAtRisk = incident.runs.some(mayHaveDeleted);
   if (error instanceof ClusterDown && !isAtRisk)
-    return {
-      type: 'postponed',
-      until: error.retryAt,
-      reason: { code: 'cluster-down', cluster: incident.cluster },
-    };
+    return { type: 'postponed', until: error.retryAt, reason: { code: 'cluster-down', cluster: incident.cluster } };
   // A worker that died with a backup made may have died just after its delete.
   const isUnaccounted = isAtRisk && incident.work.writesSettleAt !== undefined && !(error instanceof SecretAbsent);
   return {
@@ -83,12 +79,9 @@ export function reconcile(ports: ClusterPorts, id: string, isRoutine = false): P
     } catch (error) {
       if (error instanceof LeaseLost) throw error;
       const event = eventOf(error, lease.incident, conditions, ports.now());
+      const about = { incident: id, cluster: before.cluster };
       if (event.type === 'errored')
-        ports.log.error('A pass failed, and will be tried again', {
-          incident: id,
-          cluster: before.cluster,
-          error: textOf(event.message),
-        });
+        ports.log.error('A pass failed, and will be tried again', { ...about, error: textOf(event.message) });
       await lease.commit(event);
     }
     report(ports, before, lease.incident);

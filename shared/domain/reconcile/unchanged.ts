@@ -24,11 +24,8 @@ export async function ifUnchanged(
   const { assessment, handOvers } = await inspectAndRule({ ...conditions, incident, now }, inspect);
   const clearance = pause && refusedBy(pause);
   if (handOvers.length > 0 || (!pause && wouldStart(incident, assessment, now))) return undefined;
-  const next = transition(
-    scheduled(incident, { isOutdated: undefined, inspectedAt }),
-    { type: 'assessed', assessment, clearance },
-    ports.now(),
-  );
+  const inspected = scheduled(incident, { isOutdated: undefined, inspectedAt });
+  const next = transition(inspected, { type: 'assessed', assessment, clearance }, ports.now());
   const isSame = next.history === incident.history && next.plan?.hash === incident.plan?.hash;
   return isSame && assessment.verdict === 'fault' ? next : undefined;
 }
