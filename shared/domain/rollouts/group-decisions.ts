@@ -46,15 +46,9 @@ async function watchedBy(
       `Nothing was done, because ${isVisible ? troubleOf(troubled) : 'its repair did not go well in another cluster'}, which is in an earlier wave. Put that right first, or approve with --force.`,
     );
   }
-  return others.map((each) => ({
-    id: each.id,
-    wave: each.wave,
-    isApproved:
-      queued.has(each.id) ||
-      each.consent.is === 'granted' ||
-      partialApprovalsAt(each, ports.now()).length > 0 ||
-      undefined,
-  }));
+  const isApproved = (each: Incident): boolean =>
+    queued.has(each.id) || each.consent.is === 'granted' || partialApprovalsAt(each, ports.now()).length > 0;
+  return others.map((each) => ({ id: each.id, wave: each.wave, isApproved: isApproved(each) || undefined }));
 }
 
 async function approvalOf(
@@ -67,14 +61,9 @@ async function approvalOf(
 ): Promise<Partial<Rollout>> {
   const now = ports.now();
   const underWay = await approvalsUnderWay(ports, chosen[0]?.fingerprint ?? '');
-  const turns = new Map(
-    underWay.flatMap((rollout) =>
-      [...waitingIn(rollout), ...(rollout.setAside ?? [])].map((member) => [
-        member.id,
-        { ...member, rollout: rollout.id },
-      ]),
-    ),
-  );
+  const turnsIn = (rollout: Rollout) =>
+    [...waitingIn(rollout), ...(rollout.setAside ?? [])].map((member) => ({ ...member, rollout: rollout.id }));
+  const turns = new Map(underWay.flatMap(turnsIn).map((turn) => [turn.id, turn]));
   const taking = unopposed(chosen, (incident) => {
     const turn = turns.get(incident.id);
     const isQueued =
@@ -129,11 +118,8 @@ export async function decideGroup(
       `Nothing was done: ${some(stale)} changed, or cannot take "${verb}". Look at the group again.`,
     );
   const whyLeftOut = (incident: Incident): string | undefined => whyNotInGroup(verb, incident);
-  const taking = unopposed(
-    chosen,
-    whyLeftOut,
-    "Nothing was done, because a group's approval never lifts a rejection or an undo.",
-  );
+  const preface = "Nothing was done, because a group's approval never lifts a rejection or an undo.";
+  const taking = unopposed(chosen, whyLeftOut, preface);
   if (decision.without) for (const each of taking) rightsLeftOut(each.plan, decision.without, rejectedRightsOf(each));
   const leftOut = chosen.filter(whyLeftOut);
   return startRollout(ports, caller, taking, {

@@ -57,10 +57,8 @@ async function takeBack(ports: CorePorts, rollout: Rollout, isPaused: IsPaused):
     aside.filter((member) => records.some((each) => each.id === member.id));
   const [waiting, resumed] = [among(queued.filter(isPaused)), among(queued.filter((each) => !isPaused(each)))];
   if (waiting.length === aside.length) return undefined;
-  const done = [
-    ...members.slice(0, cursor),
-    ...aside.filter((each) => !waiting.includes(each) && !resumed.includes(each)),
-  ];
+  const passed = aside.filter((each) => !waiting.includes(each) && !resumed.includes(each));
+  const done = [...members.slice(0, cursor), ...passed];
   return {
     members: [...done, ...byWave(resumed), ...members.slice(cursor)],
     cursor: done.length,

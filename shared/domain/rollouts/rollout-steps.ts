@@ -45,23 +45,15 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
     // A cancel is meant for whatever the run has come to.
     const shown = verb === 'cancel' ? {} : { planHash, revision, without };
     const turn = { rollout: rollout.id, turnAt, isCanary: phase === 'canary', isPartial: phase === 'starting' };
-    await decideIncident(
-      ports,
-      id,
-      { verb, ...actorOf(rollout), comment, at, byTeam: rollout.mandate && true, ...turn, ...shown },
-      guard,
-    );
+    const byTeam = rollout.mandate ? true : undefined;
+    await decideIncident(ports, id, { verb, ...actorOf(rollout), comment, at, byTeam, ...turn, ...shown }, guard);
   } catch (error) {
     if (!(error instanceof Problem)) throw error;
     // Nobody waits for the answer, so the refusal goes in the incident's history.
     const { words } = error;
+    const reason = { code: 'turn-refused', words } as const;
     if (verb === 'pull-request') await applyEvent(ports, id, { type: 'pullRequestRefused', why: words });
-    else if (member.wave)
-      await applyEvent(ports, id, {
-        type: 'turnRefused',
-        rollout: rollout.id,
-        reason: { code: 'turn-refused', words },
-      });
+    else if (member.wave) await applyEvent(ports, id, { type: 'turnRefused', rollout: rollout.id, reason });
   }
 }
 
@@ -86,11 +78,8 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
   const isLastOfWave = !successor || successor.wave !== member.wave;
   const grant = canary && grantOf(canary);
   if (grant?.rollout === rollout.id && canary && !isLastOfWave && isHeldUp(canary.work)) {
-    const passed = await applyEvent(ports, member.id, {
-      type: 'dequeued',
-      rollout: rollout.id,
-      reason: { code: 'passed-over' },
-    });
+    const reason = { code: 'passed-over' } as const;
+    const passed = await applyEvent(ports, member.id, { type: 'dequeued', rollout: rollout.id, reason });
     return passed?.state === 'awaiting-approval' ? { cursor } : { dueAt: ports.now() + POLL };
   }
   if (canary?.state === 'repairing' || (grant?.expiresAt ?? 0) >= ports.now()) return { dueAt: ports.now() + POLL };
@@ -172,12 +161,7 @@ export async function advanceRollout(ports: ClusterPorts, id: string): Promise<v
     // A stop came during this step, and its walk may have missed the approvals that the step handed out.
     if (current.stoppedBy && isUnderWay(rollout)) return { ...going, ...halting(current, current.reason ?? '') };
     if (positionOf(current) !== positionOf(rollout)) return current;
-    return {
-      ...going,
-      paused: undefined,
-      needsPerson: undefined,
-      reason: isUnderWay(current) ? undefined : current.reason,
-      ...changes,
-    };
+    const reason = isUnderWay(current) ? undefined : current.reason;
+    return { ...going, paused: undefined, needsPerson: undefined, reason, ...changes };
   });
 }

@@ -101,11 +101,9 @@ export const byWave = (members: Member[]): Member[] => members.toSorted((a, b) =
 export const turnsOf = ({ members, setAside = [] }: Rollout): Member[] => byWave([...members, ...setAside]);
 
 export async function recordsOf(ports: CorePorts, members: Pick<Member, 'id'>[]): Promise<Incident[]> {
-  const loaded = await incidents.getMany(
-    ports,
-    members.map(({ id }) => id),
-  );
-  return members.flatMap(({ id }) => loaded.get(id)?.record ?? []);
+  const ids = members.map(({ id }) => id);
+  const loaded = await incidents.getMany(ports, ids);
+  return ids.flatMap((id) => loaded.get(id)?.record ?? []);
 }
 
 /** The members whose turn has not passed, apart from those that are set aside. */

@@ -38,10 +38,8 @@ export async function inWaves(
 ): Promise<{ waves?: Wave[]; waveOf(incident: Incident): number }> {
   const { rollout } = await currentPolicy(ports);
   if (!rollout?.waves.length) return { waveOf: () => 0 };
-  const lookUp = await clusterLookup(
-    ports,
-    group.map(({ cluster }) => cluster),
-  );
+  const names = group.map(({ cluster }) => cluster);
+  const lookUp = await clusterLookup(ports, names);
   const waves: typeof rollout.waves = [...rollout.waves, {}];
   return {
     waves: waves.map((wave) => ({
@@ -107,19 +105,14 @@ async function soaksOf(
   soakMsOf: (incident: Incident) => number,
 ): Promise<Soak[]> {
   const soaking = repaired.filter((each) => soakMsOf(each) > 0);
-  const known = await healths.getMany(
-    ports,
-    soaking.map(({ cluster }) => cluster),
-  );
+  const names = soaking.map(({ cluster }) => cluster);
+  const known = await healths.getMany(ports, names);
   return soaking.flatMap((incident) => {
     const health = known.get(incident.cluster)?.record;
     if (!health) return [];
     const endsAt = heardForAt(health, incident.since, soakMsOf(incident));
-    return {
-      incident,
-      endsAt,
-      isHeard: (health.heardAt ?? 0) >= endsAt && !isUnwatched(health, incident, ports.now()),
-    };
+    const isHeard = (health.heardAt ?? 0) >= endsAt && !isUnwatched(health, incident, ports.now());
+    return { incident, endsAt, isHeard };
   });
 }
 
@@ -144,11 +137,8 @@ export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<
   const [setback] = records.flatMap((each) => setbackOf(each, at) ?? furtherFaultOf(each, at) ?? []);
   if (setback) return haltedBecause(rollout, setback);
   const halted = followed.find(({ phase }) => phase === 'halting' || phase === 'halted');
-  if (halted)
-    return haltedBecause(
-      rollout,
-      `the rollout ${halted.id}, of an earlier wave, was ${halted.stoppedBy ? 'stopped' : 'halted'}`,
-    );
+  const ending = halted?.stoppedBy ? 'stopped' : 'halted';
+  if (halted) return haltedBecause(rollout, `the rollout ${halted.id}, of an earlier wave, was ${ending}`);
   if (ahead[0])
     return {
       ...wait(`for the rollout ${ahead[0]}, which is at an earlier wave`),
@@ -164,9 +154,8 @@ export async function soak(ports: CorePorts, rollout: Rollout): Promise<Partial<
   // Once another of its wave has been repaired, a cluster that is paused or does not answer holds up nobody.
   const isPassedOver = (each: Incident): boolean =>
     proven.has(waveOf.get(each.id)) && (isHeldUp(each.work) || isPaused(each));
-  const where = clustersOf(
-    records.filter((each) => each.state === 'repairing' || (grantOf(each) && !isPassedOver(each))),
-  );
+  const unfinished = records.filter((each) => each.state === 'repairing' || (grantOf(each) && !isPassedOver(each)));
+  const where = clustersOf(unfinished);
   if (where)
     return now > turnAt + APPROVAL_LIFETIME
       ? haltedBecause(rollout, `its repair in ${where} did not end within an hour`)
