@@ -88,10 +88,8 @@ const countersUnder =
     const { items, next } = await ports.store.list(COUNTERS, { prefix, after: after && prefix + after, limit });
     const parts = items.map(({ id, value, counts = {} }) => {
       const cursor = id.slice(prefix.length);
-      return {
-        cursor,
-        record: { ...(value as { record: About }).record, fingerprint: cursor.split('/')[0] ?? '', counts },
-      };
+      const { record } = value as { record: About };
+      return { cursor, record: { ...record, fingerprint: cursor.split('/')[0] ?? '', counts } };
     });
     return { items: parts, next: next?.slice(prefix.length) };
   };

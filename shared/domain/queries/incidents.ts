@@ -34,14 +34,8 @@ export interface Filter {
 function asIncident(alert: Alert): Incident {
   const { cluster, repair, target, ...listing } = listingOf(alert);
   const { variant, description, count, lastSeen, firstSeen } = alert;
-  return {
-    ...newIncident(cluster, { repair, target, variant }, '', firstSeen),
-    ...listing,
-    ...timelineOf(alert),
-    description,
-    count,
-    lastSeen,
-  };
+  const blank = newIncident(cluster, { repair, target, variant }, '', firstSeen);
+  return { ...blank, ...listing, ...timelineOf(alert), description, count, lastSeen };
 }
 
 /** An incident, or an alert shown as one. */
@@ -90,12 +84,9 @@ async function sourceFor(ports: CorePorts, filter: Filter, order: Order): Promis
   async function ofTeams(by: typeof byId): Promise<Source<Incident> | undefined> {
     const coverage = await coverageFor(ports, filter.viewer);
     if (typeof coverage === 'string') return undefined;
-    return indexed(
-      ...coverage.audiences.flatMap(
-        (key) => state?.map((each) => by('team-state', `${key}/${each}`)) ?? by('team', key),
-      ),
-      ...coverage.relabelled.map((name) => by('cluster', name)),
-    );
+    const ofAudience = (key: string) => state?.map((each) => by('team-state', `${key}/${each}`)) ?? by('team', key);
+    const relabelled = coverage.relabelled.map((name) => by('cluster', name));
+    return indexed(...coverage.audiences.flatMap(ofAudience), ...relabelled);
   }
   if (order === 'newest') {
     if (!(await isIndexed(ports)))

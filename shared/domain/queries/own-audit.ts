@@ -11,15 +11,10 @@ export const ownEntries =
   (ports: CorePorts, viewer: Viewer, source: Source<AuditEntry>): Source<AuditEntry> =>
   async (after, limit) => {
     const { items, next } = await source(after, limit);
-    const loaded = await incidents.getMany(
-      ports,
-      items.flatMap(({ record }) => record?.incident ?? []),
-    );
-    const access = await accessTo(
-      ports,
-      viewer,
-      [...loaded.values()].flatMap(({ record }) => record ?? []),
-    );
+    const ids = items.flatMap(({ record }) => record?.incident ?? []);
+    const loaded = await incidents.getMany(ports, ids);
+    const found = [...loaded.values()].flatMap(({ record }) => record ?? []);
+    const access = await accessTo(ports, viewer, found);
     const own = items.flatMap(({ cursor, record: entry }) => {
       const incident = loaded.get(entry?.incident ?? '')?.record;
       if (!entry || !incident || access.verdict(incident, 'read') !== 'allowed') return [];

@@ -62,12 +62,7 @@ export const visibleIn =
   async (after, limit) => {
     const page = await source(after, limit);
     if (!viewer) return page;
-    const visible = new Set(
-      await visibleAmong(
-        ports,
-        viewer,
-        page.items.flatMap(({ record }) => record ?? []),
-      ),
-    );
+    const records = page.items.flatMap(({ record }) => record ?? []);
+    const visible = new Set(await visibleAmong(ports, viewer, records));
     return { ...page, items: page.items.filter(({ record }) => record && visible.has(record)) };
   };
