@@ -48,10 +48,8 @@ const objectsIn = (text = ''): string[] =>
   });
 
 /** A file that is merged is never changed, so later rights go in the next one, without the objects that are there. */
-async function freeFile(
-  forge: Forge,
-  { folder, stem, base }: FolderWish,
-): Promise<{ name?: string; merged: Set<string> }> {
+async function freeFile(forge: Forge, wish: FolderWish): Promise<{ name?: string; merged: Set<string> }> {
+  const { folder, stem, base } = wish;
   const merged = new Set<string>();
   for (let count = 1; count <= MAX_FILES; count++) {
     const name = `${stem}${count > 1 ? `-${count}` : ''}.yaml`;
@@ -120,12 +118,8 @@ export async function changesIn(forge: Forge, wish: FolderWish): Promise<FolderO
   const path = posix.join(folder, name);
   const current = tip ? await forge.read(path, tip) : undefined;
   const text = manifests.length > 0 ? fileOf(manifests) : undefined;
-  if (!current && !text)
-    return unchanged(
-      state === 'merged'
-        ? `The repository has it already, in ${posix.join(folder, wish.stem)}*.yaml. If the fault goes on, check that this folder is applied to the cluster.`
-        : undefined,
-    );
+  const alreadyThere = `The repository has it already, in ${posix.join(folder, wish.stem)}*.yaml. If the fault goes on, check that this folder is applied to the cluster.`;
+  if (!current && !text) return unchanged(state === 'merged' ? alreadyThere : undefined);
   if (current ? !isUntouched(current.text) : wasSent)
     return unchanged(
       `Someone has changed ${path} in the pull request, so fleetmend leaves it alone, and ${text ? 'it lacks the latest changes to the fix' : 'it still holds the fix. Close the pull request, or remove that file'}.`,

@@ -54,41 +54,28 @@ export function bodyOf(members: Incident[]): string {
     incident: each,
     rights: rightsGivenIn(wantedInGit(each), each),
   }));
+  const summaries = described.map(({ summary }) => summary);
+  const grants = described
+    .flatMap(({ rights }) => rulesByScope(rights))
+    .flatMap(({ namespace, rules }) => rules.map((rule) => `${describeRule(rule)} ${describeScope(namespace)}`));
+  const allRisks = described.flatMap(({ risks = [], rights, incident }) => [
+    ...(rights.length > 0 ? risksOf(pathOf(incident.target), rights) : []),
+    ...risks,
+  ]);
+  const unowned = 'No deployment tool or controller has marked the object.';
+  const owners = described.map(({ owner }) => (owner ? `The ${owner}` : unowned));
+  const clusters = members.map(({ cluster, id, patch, pullRequest }) => {
+    const problem = pullRequest?.problem ? `. ${textOf(pullRequest.problem)}` : '';
+    return `${cluster}: incident ${id}${patch ? ', patched for now' : ''}${problem}`;
+  });
   const sections = [
     `This is the lasting fix for a fault that fleetmend found in ${counted(members.length, 'cluster')}.`,
-    ...block(
-      'What is broken',
-      described.map(({ summary }) => summary),
-    ),
-    ...block(
-      'What this grants',
-      described.flatMap(({ rights }) =>
-        rulesByScope(rights).flatMap(({ namespace, rules }) =>
-          rules.map((rule) => `${describeRule(rule)} ${describeScope(namespace)}`),
-        ),
-      ),
-    ),
-    ...block(
-      'Risks',
-      described.flatMap(({ risks = [], rights, incident }) => [
-        ...(rights.length > 0 ? risksOf(pathOf(incident.target), rights) : []),
-        ...risks,
-      ]),
-    ),
+    ...block('What is broken', summaries),
+    ...block('What this grants', grants),
+    ...block('Risks', allRisks),
     ...block('Evidence', members.flatMap(evidenceOf)),
-    ...block(
-      'Owner',
-      described.map(({ owner }) =>
-        owner ? `The ${owner}` : 'No deployment tool or controller has marked the object.',
-      ),
-    ),
-    ...block(
-      'Clusters',
-      members.map(
-        ({ cluster, id, patch, pullRequest }) =>
-          `${cluster}: incident ${id}${patch ? ', patched for now' : ''}${pullRequest?.problem ? `. ${textOf(pullRequest.problem)}` : ''}`,
-      ),
-    ),
+    ...block('Owner', owners),
+    ...block('Clusters', clusters),
     'Once this is merged and applied, fleetmend removes any grant of its own. Closing it unmerged rejects the fix.',
   ];
   return [BEGIN, ...sections, END].join('\n\n');

@@ -62,12 +62,8 @@ export async function tell(
   changesFor: (member: Incident) => Changes,
 ): Promise<void> {
   const tellOne = (member: Incident): Promise<unknown> => {
-    const event = {
-      type: 'pullRequestChanged',
-      id: member.pullRequest?.id ?? '',
-      changes: changesFor(member),
-    } as const;
-    return applyEvent(ports, member.id, event);
+    const id = member.pullRequest?.id ?? '';
+    return applyEvent(ports, member.id, { type: 'pullRequestChanged', id, changes: changesFor(member) });
   };
   await pMap(members.slice(0, STRIDE.incidents), tellOne, { concurrency: CALLS_AT_ONCE });
 }
@@ -129,12 +125,8 @@ async function mayOpen({ ports, record, destination }: Turn, members: Incident[]
   const id = `pull-requests/${keyOfDestination(destination)}`;
   if (!(await spend(ports, [{ id, perHour: OPENED_BY_POLICY_PER_HOUR }], 1))) return true;
   const summary = `Policy has opened ${OPENED_BY_POLICY_PER_HOUR} pull requests in ${destination.repository} within an hour.`;
-  await raise(
-    ports,
-    { name: 'budget', cluster: FLEET, variant: id },
-    { summary, advice: 'Further ones wait. Look for one workload that is denied in many ways.' },
-    HOUR,
-  );
+  const advice = 'Further ones wait. Look for one workload that is denied in many ways.';
+  await raise(ports, { name: 'budget', cluster: FLEET, variant: id }, { summary, advice }, HOUR);
   return 'waiting';
 }
 
@@ -147,18 +139,10 @@ async function commit(
 ): Promise<void> {
   const { forge, destination, record, save } = turn;
   const message = `${titleOf(lead)}\n\nFrom fleetmend, for the fault ${lead.fingerprint}.`;
-  const made = await forge.commit({
-    branch,
-    parent: tip ?? base,
-    startsFrom: tip ? undefined : destination.branch,
-    message,
-    files,
-  });
-  await save(
-    tip
-      ? { ownHead: made.parent === record.ownHead ? made.id : undefined }
-      : { ownHead: made.id, startedAt: made.parent },
-  );
+  const startsFrom = tip ? undefined : destination.branch;
+  const made = await forge.commit({ branch, parent: tip ?? base, startsFrom, message, files });
+  if (tip) await save({ ownHead: made.parent === record.ownHead ? made.id : undefined });
+  else await save({ ownHead: made.id, startedAt: made.parent });
 }
 
 async function headOfBase({ forge, destination }: Turn): Promise<string> {
@@ -251,10 +235,8 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
     const sent = wantedInGit(member);
     const told = { problem, formerFolder: undefined, ...(pull && { branch }) };
     if (sent.length === 0) return { ...told, state: 'withdrawn', sent: undefined };
-    return {
-      ...{ ...told, state, sent },
-      url: state === 'open' ? pull?.url : state === 'merged' ? member.pullRequest?.url : undefined,
-    };
+    const url = state === 'open' ? pull?.url : state === 'merged' ? member.pullRequest?.url : undefined;
+    return { ...told, state, sent, url };
   });
   return 'more';
 }
