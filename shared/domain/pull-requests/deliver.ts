@@ -9,9 +9,8 @@ import { keyOfDestination, repositoryOf } from '../policy/git';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts, NotifyPorts } from '../ports';
 import { type Claiming, claimField, type Held, whileClaimed } from '../store/claim';
-import { PAUSE_CHECK_MS } from './paused';
 import { isDue, type PullRequest, pullRequests } from './pull-request';
-import { membersOf, type Progress, takeTurn, tell } from './turn';
+import { membersOf, PAUSE_CHECK_MS, type Progress, takeTurn, tell } from './turn';
 
 const CLAIMING: Claiming<PullRequest> = {
   ...claimField(),

@@ -8,7 +8,7 @@ import { DeliveryError } from '../errors';
 import { readPauses } from '../fleet/pauses';
 import type { FileChange, Forge, Pull } from '../forge';
 import { applyEvent } from '../incident/apply-event';
-import { isAheadOfGit, isInGit, wantedInGit } from '../incident/git-fix';
+import { isAheadOfGit, isInGit, rejectionsOfFix, wantedInGit } from '../incident/git-fix';
 import type { Incident, PullRequestLink } from '../incident/incident';
 import { incidents } from '../incident/stored';
 import { type Destination, keyOfDestination } from '../policy/git';
@@ -16,7 +16,6 @@ import type { CorePorts } from '../ports';
 import { spend } from '../store/allowances';
 import { chooseBranch } from './branches';
 import { changesIn, type FolderOutcome } from './files';
-import { hasRejectedFixInGit, PAUSE_CHECK_MS } from './paused';
 import type { PullRequest } from './pull-request';
 import { bodyOf, CLOSING_NOTE, stemOf, titleOf, withBody, withWarnings } from './text';
 
@@ -25,6 +24,8 @@ const STRIDE = { incidents: 100, folders: 20 };
 const CALLS_AT_ONCE = 5;
 /** For each repository. Any tenant can cause a denial. */
 const OPENED_BY_POLICY_PER_HOUR = 20;
+/** How soon the end of a pause is noticed. Looking costs no call to the forge. */
+export const PAUSE_CHECK_MS = 30_000;
 
 /** One worker's turn at one pull request. */
 interface Turn {
@@ -55,6 +56,10 @@ export const membersOf = (ports: CorePorts, id: string): Promise<Incident[]> =>
 const stateOf = ({ pullRequest }: Incident): string | undefined => pullRequest?.state;
 const folderIn = ({ pullRequest }: Incident): string => pullRequest?.folder ?? '';
 const foldersOf = (member: Incident): string[] => [member.pullRequest?.formerFolder ?? [], folderIn(member)].flat();
+
+/** A rejected fix is taken out of a pull request even during a pause, so that nobody merges it. */
+const hasRejectedFixInGit = (member: Incident): boolean =>
+  member.pullRequest?.state === 'open' && rejectionsOfFix(member, member.pullRequest.sent).length > 0;
 
 export async function tell(
   ports: CorePorts,
