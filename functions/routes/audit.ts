@@ -7,13 +7,10 @@ import { auditEntrySchema, auditPage } from '../../shared/domain/timeline/audit'
 import { plain } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
 import { clusterWarnings, moment } from './filters';
-import { pageOf, paging, type Route, route, word } from './route';
+import { pageOf, paging, type Route, teamReadRoute, word } from './route';
 
-export const AUDIT_ROUTE: Route = route({
-  method: 'GET',
+export const AUDIT_ROUTE: Route = teamReadRoute({
   path: '/v1/audit',
-  scope: 'read',
-  forTeams: true,
   summary: 'List decisions and writes',
   query: z.strictObject({
     ...paging,

@@ -36,7 +36,7 @@ import { FIELD_FORMS } from '../../shared/findings/names';
 import { knownSources, sourceStatusSchema } from '../../shared/findings/schema';
 import { matchesLabels } from '../../shared/util/text';
 import { DAY, iso, SECOND } from '../../shared/util/time';
-import { flag, pageOf, paging, type Route, route, time, warnings } from './route';
+import { flag, pageOf, paging, type Route, route, teamReadRoute, time, warnings } from './route';
 
 const params = z.object({ name: clusterNameSchema });
 const path = '/v1/clusters/{name}';
@@ -168,11 +168,8 @@ export const CLUSTER_ROUTES: Route[] = [
       return { ...(await viewOf(ports, cluster)), ...rest, warnings: warnings?.length ? warnings : undefined };
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/clusters',
-    scope: 'read',
-    forTeams: true,
     summary: 'List clusters',
     query: z.strictObject({
       ...paging,
@@ -197,11 +194,8 @@ export const CLUSTER_ROUTES: Route[] = [
       return { items: await Promise.all(items.map((cluster) => viewFor(ports, caller, cluster))), next };
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path,
-    scope: 'read',
-    forTeams: true,
     summary: 'Show a cluster. Its credentials are never returned',
     params,
     response: clusterViewSchema,

@@ -8,7 +8,7 @@ import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
 import { iso } from '../../shared/util/time';
 import { clusterWarnings, comment, counts, filters, fingerprint, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
-import { pageOf, paging, type Route, route, time, word } from './route';
+import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, time, word } from './route';
 
 const groupViewSchema = incidentViewSchema.pick({ fingerprint: true, repair: true, target: true, scope: true }).extend({
   clusters: z.int().describe('How many have it, in the states that were asked for'),
@@ -25,11 +25,8 @@ const groupView = ({ newestAt, ...group }: Group): GroupView => ({
 });
 
 export const GROUP_ROUTES: Route[] = [
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/groups',
-    scope: 'read',
-    forTeams: true,
     summary: 'List faults, each once however many clusters have it',
     query: z.strictObject({
       ...paging,
@@ -48,22 +45,16 @@ export const GROUP_ROUTES: Route[] = [
       };
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/counts',
-    scope: 'read',
-    forTeams: true,
     summary: 'Count incidents by state',
     query: z.strictObject({ ignored: filters.ignored }),
     response: z.object({ states: counts }),
     handle: async ({ ports, caller, query }) => ({ states: await countsByState(ports, query.ignored, caller) }),
   }),
   ...VERBS.map((verb) =>
-    route({
-      method: 'POST',
+    teamDecisionRoute({
       path: `/v1/groups/{fingerprint}/${verb}`,
-      scope: 'approve',
-      forTeams: true,
       summary: `One ${verb} for incidents of one fingerprint${verb === 'approve' ? '. It goes in waves, and for each plan one cluster goes first. It never lifts a rejection' : ''}`,
       params: z.object({ fingerprint }),
       body: z.strictObject({

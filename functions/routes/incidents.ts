@@ -11,15 +11,12 @@ import { incidentViewSchema } from '../../shared/domain/queries/view';
 import { accessTo } from '../../shared/domain/queries/visibility';
 import { clusterWarnings, comment, filters, fingerprint, moment, withoutFor } from './filters';
 import { onIncident, viewFor } from './own-incidents';
-import { pageOf, paging, type Route, route, word } from './route';
+import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, word } from './route';
 
 const params = z.object({ id: word });
 export const INCIDENT_ROUTES: Route[] = [
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/incidents',
-    scope: 'read',
-    forTeams: true,
     summary: 'List incidents. In order of id, those of one fingerprint are adjacent',
     query: z.strictObject({
       ...paging,
@@ -38,21 +35,15 @@ export const INCIDENT_ROUTES: Route[] = [
       return { items: items.map((each) => viewFor(caller, access, each)), next, warnings };
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/incidents/{id}',
-    scope: 'read',
-    forTeams: true,
     summary: 'Show an incident, after asking its cluster which of its repairs are still in place',
     params,
     response: incidentViewSchema,
     handle: (input) => onIncident(input, 'read', (incident) => withLiveRepairs(input.ports, incident)),
   }),
-  route({
-    method: 'POST',
+  teamDecisionRoute({
     path: '/v1/incidents/{id}/recheck',
-    scope: 'approve',
-    forTeams: true,
     summary: 'Have it confirmed in its cluster now. It is busy until that is done',
     params,
     body: z.strictObject({}),
@@ -64,11 +55,8 @@ export const INCIDENT_ROUTES: Route[] = [
         return incident;
       }),
   }),
-  route({
-    method: 'POST',
+  teamDecisionRoute({
     path: '/v1/incidents/{id}/pull-request',
-    scope: 'approve',
-    forTeams: true,
     summary: 'Put its lasting fix in a pull request, which is pending until the forge has it',
     params,
     body: z.strictObject({
@@ -82,11 +70,8 @@ export const INCIDENT_ROUTES: Route[] = [
       }),
   }),
   ...VERBS.map((verb) =>
-    route({
-      method: 'POST',
+    teamDecisionRoute({
       path: `/v1/incidents/{id}/${verb}`,
-      scope: 'approve',
-      forTeams: true,
       summary: {
         approve: 'Approve one plan, for an hour',
         reject: 'Reject its plan, and each right in it',

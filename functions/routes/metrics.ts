@@ -19,7 +19,7 @@ import { STATES } from '../../shared/domain/timeline/timeline';
 import { REPAIR_NAMES, REPAIRS } from '../../shared/engine/repairs/registry';
 import { exposition, type Families, METRICS_MEDIA_TYPE, type Sample } from '../../shared/util/metrics';
 import { DAY, SECOND } from '../../shared/util/time';
-import { type Route, route } from './route';
+import { type Route, teamReadRoute } from './route';
 
 export const BACKEND_METRICS = {
   incidents: { type: 'gauge', labels: ['state'], help: 'Incidents and alerts in each state, but for ignored ones.' },
@@ -131,11 +131,8 @@ const ofBackend = async (ports: CorePorts): Promise<Samples> => ({
 });
 
 /** It reads only counters, which are kept with each write, so it costs the same for any size of fleet. */
-export const METRICS_ROUTE: Route = route({
-  method: 'GET',
+export const METRICS_ROUTE: Route = teamReadRoute({
   path: '/metrics',
-  scope: 'read',
-  forTeams: true,
   summary: "Give metrics in Prometheus's text format",
   response: z.string(),
   mediaType: METRICS_MEDIA_TYPE,

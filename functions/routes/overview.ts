@@ -9,7 +9,7 @@ import { audiencesOf } from '../../shared/domain/queries/audiences';
 import { collect } from '../../shared/engine/kube';
 import { DAY, iso } from '../../shared/util/time';
 import { healthView } from './clusters';
-import { type Route, route, time } from './route';
+import { type Route, teamReadRoute, time } from './route';
 
 const NAMED_CLUSTERS = 10;
 
@@ -27,11 +27,8 @@ const fleetViewSchema = z.object({
 export type FleetView = z.infer<typeof fleetViewSchema>;
 
 export const OVERVIEW_ROUTES: Route[] = [
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/fleet',
-    scope: 'read',
-    forTeams: true,
     summary: 'Count clusters by health, and say whether the fleet is paused',
     response: fleetViewSchema,
     async handle({ ports, caller }) {
@@ -58,11 +55,8 @@ export const OVERVIEW_ROUTES: Route[] = [
       };
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/activity',
-    scope: 'read',
-    forTeams: true,
     summary: 'Count new faults, repairs and failed repairs, for each hour that had any',
     query: z.strictObject({
       days: z.coerce

@@ -4,14 +4,11 @@ import { patchPage, patchViewSchema } from '../../shared/domain/patches/inventor
 import { incidentViewSchema } from '../../shared/domain/queries/view';
 import { clusterWarnings } from './filters';
 import { onIncident } from './own-incidents';
-import { pageOf, paging, type Route, route, word } from './route';
+import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, word } from './route';
 
 export const PATCH_ROUTES: Route[] = [
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/patches',
-    scope: 'read',
-    forTeams: true,
     summary: 'List what fleetmend has in place, oldest first',
     query: z.strictObject({
       ...paging,
@@ -27,11 +24,8 @@ export const PATCH_ROUTES: Route[] = [
       warnings: query.after ? undefined : await clusterWarnings(ports, caller, query.cluster),
     }),
   }),
-  route({
-    method: 'POST',
+  teamDecisionRoute({
     path: '/v1/patches/{id}/retire',
-    scope: 'approve',
-    forTeams: true,
     summary: 'Remove a grant now, if other bindings give all of its rights. Its incident is busy until that is done',
     params: z.object({ id: word }),
     body: z.strictObject({}),

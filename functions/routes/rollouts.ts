@@ -21,7 +21,7 @@ import { STATES } from '../../shared/domain/timeline/timeline';
 import { plain } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
 import { comment, counts, fingerprint } from './filters';
-import { flag, pageOf, paging, type Route, route, time, word } from './route';
+import { flag, pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, time, word } from './route';
 
 export const rolloutViewSchema = z.object({
   id: z.string(),
@@ -105,11 +105,8 @@ async function shown(ports: CorePorts, viewer: Viewer, id: string): Promise<Roll
 const params = z.object({ id: word });
 
 export const ROLLOUT_ROUTES: Route[] = [
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/rollouts',
-    scope: 'read',
-    forTeams: true,
     summary: 'List the decisions on groups of the last 30 days',
     query: z.strictObject({
       ...paging,
@@ -137,21 +134,15 @@ export const ROLLOUT_ROUTES: Route[] = [
       return filteredPage(source, query, () => true);
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/rollouts/{id}',
-    scope: 'read',
-    forTeams: true,
     summary: 'Follow a decision on a group',
     params,
     response: rolloutViewSchema,
     handle: ({ ports, caller, params }) => shown(ports, caller, params.id),
   }),
-  route({
-    method: 'POST',
+  teamDecisionRoute({
     path: '/v1/rollouts/{id}/stop',
-    scope: 'approve',
-    forTeams: true,
     summary: 'Let it reach no more clusters. Repairs that have begun go on',
     params,
     body: z.strictObject({ reason: comment }),

@@ -107,6 +107,16 @@ export function route<R, P = unknown, Q = unknown, B = unknown>({
   };
 }
 
+type TeamDefinition<P, Q, B, R> = Omit<Definition<P, Q, B, R>, 'method' | 'scope' | 'forTeams'>;
+
+/** A GET that a team may call too. Its handler must show only what the caller owns. */
+export const teamReadRoute = <R, P, Q, B>(definition: TeamDefinition<P, Q, B, R>): Route =>
+  route({ ...definition, method: 'GET', scope: 'read', forTeams: true });
+
+/** A POST for approvers that a team may call too. Its handler must act only on what the caller owns. */
+export const teamDecisionRoute = <R, P, Q, B>(definition: TeamDefinition<P, Q, B, R>): Route =>
+  route({ ...definition, method: 'POST', scope: 'approve', forTeams: true });
+
 /** A route that needs no credential, and makes its own response. */
 export const openRoute = <Q = unknown, B = unknown>({
   respond,

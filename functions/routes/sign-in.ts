@@ -24,7 +24,7 @@ import { newSecret } from '../../shared/util/tokens';
 import { bearerToken, json, type Request, type Response } from '../http';
 import { browserSessionOf, callerWith } from '../http/callers';
 import { cookieIn, isSecure, setCookie } from '../http/cookies';
-import { openRoute, type Route, route, time } from './route';
+import { openRoute, type Route, route, teamReadRoute, time } from './route';
 
 const CALLBACK = '/v1/auth/callback';
 const LOGIN_SECONDS = 600;
@@ -241,11 +241,8 @@ export const SIGN_IN_ROUTES: Route[] = [
       };
     },
   }),
-  route({
-    method: 'GET',
+  teamReadRoute({
     path: '/v1/me',
-    scope: 'read',
-    forTeams: true,
     summary: 'Say who the caller is, and what they may do',
     response: callerViewSchema,
     handle: async ({ caller }) => callerView(caller),
