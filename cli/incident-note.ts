@@ -28,6 +28,9 @@ function evidenceLines({ origin, phrase, trusted, lastSeen }: IncidentView['evid
   ];
 }
 
+const historyLine = ({ at, state, reason }: IncidentView['history'][number]): string =>
+  `${at.slice(0, 19)}Z  ${state.padEnd(17)}  ${reason}`;
+
 function nextSteps({ id, actions, plan }: IncidentView): string[] {
   return actions.map((verb) => `fleetmend incident ${verb} ${id}${verb === 'approve' ? ` --plan ${plan?.hash}` : ''}`);
 }
@@ -43,11 +46,29 @@ const checksOf = ({ checks }: NonNullable<IncidentView['plan']>): string[] =>
     ? [`the account has each of these ${checks.length} rights`]
     : checks.map(({ description }) => description);
 
+const bullets = (lines: string[]): string[] => lines.map((line) => `- ${line}`);
+
 /** An incident as the text that "incident show" prints. */
 export function incidentNote(incident: IncidentView): Lines {
   const { plan, fix, owner, state, evidence, rejections, noLongerInPlace } = incident;
   const isDone = state === 'repaired';
   const isLive = state !== 'resolved';
+  const isWaiting = state === 'awaiting-approval';
+  const decisions = rejections.map(
+    (each) =>
+      `${rejectionLine(each)} ${each.againstPlan ? 'Approving this incident lifts it.' : 'The plan leaves that out.'}`,
+  );
+  const changes = isDone ? 'changed' : isWaiting || state === 'repairing' ? 'will change' : 'the repair changes';
+  const steps = plan && [
+    plan.steps.map(({ description }, at) => `${at + 1}. ${description}`),
+    checksOf(plan).map((check) => `${isDone ? 'Checked' : 'Then check'}: ${check}`),
+  ];
+  const rights = plan?.rights && [
+    bullets(describeGrants(plan.rights)),
+    plan.rights.length > 1 && isWaiting && 'To leave one out, approve with --without RIGHT.',
+  ];
+  const isAllInPlace = isDone && noLongerInPlace.length === 0 && incident.inPlace.length === plan?.steps.length;
+  const history = incident.history.slice(-SHOWN_HISTORY).map(historyLine);
   return paragraphs([
     [
       `${incident.id}  ${state}  ${incident.repair}  ${describeRef(incident.target)}  in ${incident.cluster}`,
@@ -63,57 +84,20 @@ export function incidentNote(incident: IncidentView): Lines {
       `Evidence (seen ${counted(incident.count, 'time')}, first ${age(incident.firstSeen)} ago)`,
       evidence.slice(-SHOWN_EVIDENCE).map(evidenceLines),
     ),
-    section(
-      'Earlier decisions',
-      rejections.map(
-        (each) =>
-          `- ${rejectionLine(each)} ${each.againstPlan ? 'Approving this incident lifts it.' : 'The plan leaves that out.'}`,
-      ),
-    ),
-    section('What to do', [isLive && incident.advice]),
-    section(
-      `What ${isDone ? 'changed' : state === 'awaiting-approval' || state === 'repairing' ? 'will change' : 'the repair changes'} (plan ${plan?.hash})`,
-      plan && isLive
-        ? [
-            ...plan.steps.map(({ description }, at) => `${at + 1}. ${description}`),
-            ...checksOf(plan).map((check) => `${isDone ? 'Checked' : 'Then check'}: ${check}`),
-          ]
-        : [],
-    ),
-    section(
-      'Rights',
-      isLive && plan?.rights
-        ? [
-            ...describeGrants(plan.rights).map((line) => `- ${line}`),
-            plan.rights.length > 1 &&
-              state === 'awaiting-approval' &&
-              'To leave one out, approve with --without RIGHT.',
-          ]
-        : [],
-    ),
-    section(
-      'In place, and taken back by an undo',
-      isDone && noLongerInPlace.length === 0 && incident.inPlace.length === plan?.steps.length
-        ? []
-        : incident.inPlace.map((step) => `- ${step}`),
-    ),
-    section(
-      'Deleted or changed by someone else',
-      noLongerInPlace.map((step) => `- ${step}`),
-    ),
-    section('Risk', isLive ? incident.risks.map((risk) => `- ${risk}`) : []),
+    section('Earlier decisions', bullets(decisions)),
+    section('What to do', isLive && incident.advice),
+    section(`What ${changes} (plan ${plan?.hash})`, isLive && steps),
+    section('Rights', isLive && rights),
+    section('In place, and taken back by an undo', !isAllInPlace && bullets(incident.inPlace)),
+    section('Deleted or changed by someone else', bullets(noLongerInPlace)),
+    section('Risk', isLive && bullets(incident.risks)),
     section(
       'Backups',
       incident.backups.map(({ name, expiresAt }) => `${name}, kept until ${expiresAt ?? 'it is no longer needed'}`),
     ),
     section('Pull request', [incident.pullRequest && pullRequestLine(incident.pullRequest)]),
     section('Lasting fix', fix && isLive ? [fix.note, '', yamlLines(fix.yaml)] : []),
-    section(
-      'History',
-      incident.history
-        .slice(-SHOWN_HISTORY)
-        .map(({ at, state, reason }) => `${at.slice(0, 19)}Z  ${state.padEnd(17)}  ${reason}`),
-    ),
+    section('History', history),
     section('Next', nextSteps(incident)),
   ]);
 }
