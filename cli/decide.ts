@@ -107,6 +107,12 @@ async function decideOne(
   await client.post(`/v1/incidents/${incident.id}/${verb}`, { planHash, revision, without, reason });
 }
 
+/** Whether a rollout has ended, or waits for something that takes too long for a command to wait. */
+function isAtRest({ phase, paused, needsPerson, soakEndsAt }: RolloutView): boolean {
+  const isLongSoak = Math.abs(Date.parse(soakEndsAt ?? '') - Date.now()) > SHORT_SOAK_MS;
+  return paused || needsPerson || phase === 'done' || phase === 'halted' || isLongSoak;
+}
+
 async function decideGroup(
   client: Client,
   verb: Verb,
@@ -126,38 +132,23 @@ async function decideGroup(
     warn(stillRunning);
     process.exitCode = 1;
   }
-  const chosen = chosenFor(
-    verb,
-    able.filter((each) => !rejected.includes(each)),
-  );
+  const eligible = able.filter((each) => !rejected.includes(each));
+  const chosen = chosenFor(verb, eligible);
   if (chosen.length === 0)
     throw new Error(
       `No incident in that group can take "${verb}"${options.plan ? ' with that plan' : ''} from you. "fleetmend incident show ${group[0]?.fingerprint}" gives their states.`,
     );
   if (verb === 'approve') {
-    const failed = whole
-      .filter((each) => each.state === 'failed' && !chosen.includes(each))
-      .map(({ cluster }) => cluster);
-    if (failed.length > 0) warn(`A repair of this fault has failed in ${some(failed)}.`);
+    const failed = whole.filter((each) => each.state === 'failed' && !chosen.includes(each));
+    if (failed.length > 0) warn(`A repair of this fault has failed in ${some(failed.map(({ cluster }) => cluster))}.`);
     await confirmPlan(chosen, options);
   }
   const plans = Object.fromEntries(chosen.map(({ id, plan }) => [id, plan?.hash ?? null]));
-  const { id } = await client.post<RolloutView>(`/v1/groups/${group[0]?.fingerprint}/${verb}`, {
-    plans,
-    without: options.without,
-    reason: options.reason,
-    force: options.force,
-  });
-  return until(
-    () => client.get<RolloutView>(`/v1/rollouts/${id}`),
-    ({ phase, paused, needsPerson, soakEndsAt }) =>
-      !options.wait ||
-      paused ||
-      needsPerson ||
-      phase === 'done' ||
-      phase === 'halted' ||
-      Math.abs(Date.parse(soakEndsAt ?? '') - Date.now()) > SHORT_SOAK_MS,
-  );
+  const { without, reason, force, wait } = options;
+  const path = `/v1/groups/${group[0]?.fingerprint}/${verb}`;
+  const { id } = await client.post<RolloutView>(path, { plans, without, reason, force });
+  const read = (): Promise<RolloutView> => client.get(`/v1/rollouts/${id}`);
+  return until(read, (rollout) => !wait || isAtRest(rollout));
 }
 
 export const stateLine = ({ id, cluster, state, reason }: IncidentView): string =>

@@ -111,15 +111,9 @@ export async function writeToken(kube: Kube, { secret, key, reader, owner }: Tok
   await kube.patch(secret, settingOne('/data', live.data, key, encoded(token)));
   if (!reader) return;
   const annotations = reader.spec?.template.metadata?.annotations;
-  await kube.patch(
-    { kind: 'Deployment', namespace, name: reader.metadata.name },
-    settingOne(
-      '/spec/template/metadata/annotations',
-      annotations,
-      'kubectl.kubernetes.io/restartedAt',
-      iso(Date.now()),
-    ),
-  );
+  const path = '/spec/template/metadata/annotations';
+  const restart = settingOne(path, annotations, 'kubectl.kubernetes.io/restartedAt', iso(Date.now()));
+  await kube.patch({ kind: 'Deployment', namespace, name: reader.metadata.name }, restart);
 }
 
 /** The back end carries an agent's runs on from its own copy. An agent that came back would act on outdated journals. */

@@ -160,13 +160,8 @@ export async function onboard(
     : directly(context, installation.repairer, known, options));
   const holdsOthersToken = isStray && tokenName !== name;
   const forwarderToken = installed && !holdsOthersToken ? installed : newForwarderToken(name);
-  if (forwarderToken !== installed)
-    await checkWritable(
-      kube,
-      installation.forwarder,
-      'fmc',
-      `${anotherSecret('existingSecret')} The value clusterToken must be empty.`,
-    );
+  const advice = `${anotherSecret('existingSecret')} The value clusterToken must be empty.`;
+  if (forwarderToken !== installed) await checkWritable(kube, installation.forwarder, 'fmc', advice);
   const registered = await client.call<Registered>('PUT', `/v1/clusters/${encodeURIComponent(name)}`, {
     ...way.fields,
     mode: options.mode ?? known?.mode,
@@ -206,12 +201,8 @@ export async function installToken(
       `The ${holder} in the context ${context} does not hold a token that fleetmend made for ${name}. Choose the right context, or rotate without --install.`,
     );
   }
-  await checkWritable(
-    kube,
-    slot,
-    prefix,
-    'Rotate without --install, and put the new token where that Secret comes from.',
-  );
+  const advice = 'Rotate without --install, and put the new token where that Secret comes from.';
+  await checkWritable(kube, slot, prefix, advice);
   const rotated = await rotate();
   await writeToken(kube, slot, tokenIn(rotated));
   return rotated;

@@ -54,6 +54,11 @@ async function warnFirst(change: Change, name: string, options: ClientOptions & 
   if (warnings.length > 0 && !options.yes && !options.json) await confirm('Go on?', 'Nothing was changed.');
 }
 
+async function precheckCluster(name: string, options: ClientOptions & KubeconfigOptions): Promise<void> {
+  const checked = await precheck(clientOf(options), name, options);
+  show(options, checked, ({ context }) => `The cluster of the context ${context} is new, and can be added as ${name}.`);
+}
+
 type RotateOptions = ClientOptions & Onboarding & { overlap?: number; install?: boolean; agent?: boolean };
 
 async function rotateToken(name: string, options: RotateOptions): Promise<void> {
@@ -65,6 +70,7 @@ async function rotateToken(name: string, options: RotateOptions): Promise<void> 
   show(options, { overlapEndsAt }, () => `Installed a new token. The old one works until ${overlapEndsAt}.`);
 }
 
+const modeOption = (what: string): Option => new Option('--mode <mode>', what).choices(['observe', 'enforce']);
 const yesOption = (): Option => new Option('--yes', 'at a terminal, do not ask after a warning');
 
 const withChartOptions = (command: Command): Command =>
@@ -75,33 +81,12 @@ const withChartOptions = (command: Command): Command =>
 
 export function addClusterCommands(root: Command): void {
   const cluster = root.command('cluster').description('register and look after clusters');
-  kubeconfigOptions(
-    remote(
-      cluster,
-      'precheck <name>',
-      "before installing the chart: fail unless a kubeconfig's cluster and the name are both new",
-    ),
-  ).action(async (name: string, options: ClientOptions & KubeconfigOptions) =>
-    show(
-      options,
-      await precheck(clientOf(options), name, options),
-      ({ context }) => `The cluster of the context ${context} is new, and can be added as ${name}.`,
-    ),
-  );
+  const prechecks = "before installing the chart: fail unless a kubeconfig's cluster and the name are both new";
+  kubeconfigOptions(remote(cluster, 'precheck <name>', prechecks)).action(precheckCluster);
 
-  withChartOptions(
-    remote(
-      cluster,
-      'add [name]',
-      "register a kubeconfig's cluster, through the chart's agent or else directly, or register it afresh",
-    ),
-  )
-    .addOption(
-      new Option('--mode <mode>', 'enforce lets it write (default: observe, or as it was)').choices([
-        'observe',
-        'enforce',
-      ]),
-    )
+  const adds = "register a kubeconfig's cluster, through the chart's agent or else directly, or register it afresh";
+  withChartOptions(remote(cluster, 'add [name]', adds))
+    .addOption(modeOption('enforce lets it write (default: observe, or as it was)'))
     .addOption(labelOption())
     .option('--server <url>', "the API server's address as the back end reaches it, if not the kubeconfig's")
     .option('--proxy-url <url>', 'a proxy through which the back end reaches it')
@@ -114,16 +99,14 @@ export function addClusterCommands(root: Command): void {
     });
 
   remote(cluster, 'set <name>', "change a cluster's mode or labels, and nothing else")
-    .addOption(new Option('--mode <mode>', 'enforce lets it write').choices(['observe', 'enforce']))
+    .addOption(modeOption('enforce lets it write'))
     .addOption(labelOption())
     .addOption(yesOption())
     .action(async (name: string, options: ClientOptions & Pick<Onboarding, 'mode' | 'label'>, command: Command) => {
       if (!options.mode && !options.label) command.error('Give --mode or --label.');
       if (options.mode === 'observe') await warnFirst('observe', name, options);
-      const changed = await clientOf(options).call<ClusterView>('PATCH', pathTo(name), {
-        mode: options.mode,
-        labels: options.label,
-      });
+      const changes = { mode: options.mode, labels: options.label };
+      const changed = await clientOf(options).call<ClusterView>('PATCH', pathTo(name), changes);
       show(options, changed, () => `${name} is in ${changed.mode} mode, with the labels ${labelsOf(changed)}.`);
     });
 
@@ -159,12 +142,8 @@ export function addClusterCommands(root: Command): void {
       if (result.pending)
         warn('The agent has not answered yet. Waiting a minute more. Meanwhile, check that its pod runs.');
       for (let tries = 1; result.pending && tries < CHECK_TRIES; tries++) result = await check();
-      show(options, result, ({ items }) =>
-        table(
-          ['CHECK', 'STATUS', 'DETAIL'],
-          items.map((each) => [each.name, each.status, each.detail]),
-        ),
-      );
+      const rows = result.items.map(({ name, status, detail }) => [name, status, detail]);
+      show(options, result, () => table(['CHECK', 'STATUS', 'DETAIL'], rows));
       if (result.items.some(({ status }) => status === 'failed')) process.exitCode = 1;
     });
 

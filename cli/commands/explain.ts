@@ -72,10 +72,8 @@ export async function explain(
     );
     firstLine += lines.length - 1;
     for (const found of recognised) {
-      const key = JSON.stringify(
-        found.fact,
-        Object.keys({ ...found.fact, ...('owner' in found.fact && found.fact.owner) }).sort(),
-      );
+      const fields = Object.keys({ ...found.fact, ...('owner' in found.fact && found.fact.owner) }).sort();
+      const key = JSON.stringify(found.fact, fields);
       const known = faults.get(key);
       if (known) known.count++;
       else if (faults.size < MAX_FAULTS) faults.set(key, { ...found, count: 1 });
@@ -116,10 +114,10 @@ export function addExplainCommand(root: Command): void {
       const result = await explain(isPiped ? process.stdin : createReadStream(file)).catch((error) => {
         throw cannotRead(error, isPiped ? 'standard input' : file);
       });
-      show(options, result, ({ findings, omitted, note, notUnderstood: { count, lines } }) => {
-        const more = omitted
-          ? [`${counted(omitted, 'sighting')} of further faults left out: the limit is ${MAX_FAULTS} distinct ones.`]
-          : [];
+      show(options, result, ({ findings, omitted = 0, note, notUnderstood: { count, lines } }) => {
+        const more =
+          omitted > 0 &&
+          `${counted(omitted, 'sighting')} of further faults left out: the limit is ${MAX_FAULTS} distinct ones.`;
         const unknown = `Not understood: ${counted(count, 'line')} with the look of a failure, at line ${lines.join(', ')}${count > lines.length ? ' and on' : ''}. You can add wordings with --wordings.`;
         return paragraphs([...findings.map(describe), note, more, count > 0 && unknown]);
       });

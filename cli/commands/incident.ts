@@ -102,19 +102,16 @@ function groupNote(group: IncidentView[]): Lines {
     ...[...new Set(group.flatMap(({ rollout }) => rollout ?? []))].map(
       (id) => `Some wait for their wave: fleetmend rollout show ${id}`,
     ),
-    ...(asking.size > 0
-      ? [`To approve them all: fleetmend incident approve ${group[0]?.fingerprint} ${[...asking].join(' ')}`]
-      : []),
+    asking.size > 0 &&
+      `To approve them all: fleetmend incident approve ${group[0]?.fingerprint} ${[...asking].join(' ')}`,
   ]);
 }
 
 /** Only the YAML goes to standard output, so that it can be piped to kubectl. */
 async function printFix(id: string, options: ClientOptions): Promise<void> {
   const items = await lookUp(clientOf(options), id);
-  const [first, ...others] = grouped(
-    items.filter((each) => each.fix),
-    (each) => each.fix?.yaml ?? '',
-  );
+  const withFix = items.filter(({ fix }) => fix);
+  const [first, ...others] = grouped(withFix, ({ fix }) => fix?.yaml ?? '');
   const fix = first?.[0].fix;
   if (!fix) throw new Error(`${id} has no lasting fix in YAML. "fleetmend incident show ${id}" says what to do.`);
   if (others.length > 0)
@@ -152,11 +149,8 @@ export function addIncidentCommands(root: Command): void {
     printFix,
   );
 
-  remote(
-    incident,
-    'recheck <id>',
-    'look in its cluster now, as after a fix by hand; with a fingerprint, in every cluster',
-  )
+  const rechecks = 'look in its cluster now, as after a fix by hand; with a fingerprint, in every cluster';
+  remote(incident, 'recheck <id>', rechecks)
     .option('--no-wait', 'return once it is asked for, without waiting for the result')
     .action(recheck);
 

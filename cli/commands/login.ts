@@ -23,10 +23,8 @@ interface Poll {
 function describeCaller({ name, scopes, teams, expiresAt }: CallerView, url: string): Lines {
   return [
     `You are ${name} at ${url}${expiresAt ? `, until ${expiresAt}` : ''}.`,
-    ...(scopes.length > 0 ? [`For the whole fleet: ${scopes.join(', ')}.`] : []),
-    ...teams.map(
-      (team) => `For the team ${team.name}: ${team.scope}, in the namespaces ${team.namespaces.join(', ')}.`,
-    ),
+    scopes.length > 0 && `For the whole fleet: ${scopes.join(', ')}.`,
+    teams.map((team) => `For the team ${team.name}: ${team.scope}, in the namespaces ${team.namespaces.join(', ')}.`),
   ];
 }
 
@@ -74,10 +72,8 @@ async function login(given: string | undefined, options: ClientOptions): Promise
 async function logout(given: string | undefined, options: ClientOptions & { person?: string }): Promise<void> {
   const { person, dataDir } = options;
   if (person) {
-    const answer = await clientOf(options, given).call<{ ended: number }>(
-      'DELETE',
-      `/v1/sessions/${encodeURIComponent(person)}`,
-    );
+    const path = `/v1/sessions/${encodeURIComponent(person)}`;
+    const answer = await clientOf(options, given).call<{ ended: number }>('DELETE', path);
     return show(options, answer, ({ ended }) => `Ended ${counted(ended, 'session')} of ${person}.`);
   }
   const url = backendUrl(options, given, 'You are not signed in anywhere.');

@@ -17,13 +17,8 @@ interface ListOptions extends ClientOptions {
 
 async function list(options: ListOptions): Promise<void> {
   const { cluster, namespace, owner, olderThan: olderThanSeconds, live } = options;
-  const items = await clientOf(options).list<PatchView>('/v1/patches', {
-    cluster,
-    namespace,
-    owner,
-    olderThanSeconds,
-    live,
-  });
+  const query = { cluster, namespace, owner, olderThanSeconds, live };
+  const items = await clientOf(options).list<PatchView>('/v1/patches', query);
   const none = cluster || namespace || owner || olderThanSeconds ? 'No patches match.' : 'No patches are in place.';
   showList(options, items, none, (each) => ({
     ID: each.id,

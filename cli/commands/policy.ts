@@ -64,15 +64,9 @@ async function dryRun(client: Client, policy: Policy, options: ClientOptions): P
   for (const warning of warnings) warn(warning);
   const released = items.filter((each) => each.released).length;
   if (!options.json) print(result.notes);
-  show(options, result, () =>
-    items.length === 0
-      ? 'No waiting incident would change. Nothing was applied.'
-      : [
-          changeTable(items),
-          '',
-          `${counted(items.length, 'incident')} would change, and ${released || 'none'} of them would be repaired with nobody asked. Nothing was applied.`,
-        ],
-  );
+  const none = 'No waiting incident would change. Nothing was applied.';
+  const summary = `${counted(items.length, 'incident')} would change, and ${released || 'none'} of them would be repaired with nobody asked. Nothing was applied.`;
+  show(options, result, () => (items.length === 0 ? none : [changeTable(items), '', summary]));
 }
 
 async function apply(client: Client, policy: Policy, options: ApplyOptions): Promise<void> {

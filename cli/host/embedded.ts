@@ -103,13 +103,9 @@ export async function openHost(settings: HostSettings): Promise<Host> {
   const handlers = createHandlers(ports);
   const address = addressIn(dataDir, url);
   const timers: NodeJS.Timeout[] = [];
+  const logFailure = (error: unknown): void => log.error('The store is failing', { error: messageOf(error) });
   const every = (interval: number, work: () => Promise<unknown>): number =>
-    timers.push(
-      setInterval(
-        () => work().catch((error) => log.error('The store is failing', { error: messageOf(error) })),
-        interval,
-      ),
-    );
+    timers.push(setInterval(() => work().catch(logFailure), interval));
 
   return {
     url,

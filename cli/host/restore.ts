@@ -57,11 +57,8 @@ export function restore(backup: string, dataDir: string): Restored {
     cleanUps.push(() => rmSync(draft, { recursive: true, force: true }));
     const { files, records } = copyData(backup, draft);
     // The database leaves first and arrives last. If this is cut off, a back end finds a key alone, and does not start.
-    const replaced = setAside(
-      dataDir,
-      [FILES.database, FILES.log, FILES.logIndex, `${FILES.database}-journal`],
-      [FILES.sealingKey, FILES.adminToken],
-    );
+    const databaseFiles = [FILES.database, FILES.log, FILES.logIndex, `${FILES.database}-journal`];
+    const replaced = setAside(dataDir, databaseFiles, [FILES.sealingKey, FILES.adminToken]);
     for (const file of files.toReversed()) renameSync(join(draft, file), join(dataDir, file));
     flush(dataDir);
     return { records, replaced };

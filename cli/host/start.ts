@@ -88,11 +88,8 @@ async function open(
   if (policy) await applyPolicy(host.ports, policy, '--policy');
   const [stored, inForce] = [await policies.get(host.ports, CURRENT), await currentPolicy(host.ports)];
   say(`The API is on ${host.url}, with its data in ${options.dataDir}.`);
-  say(
-    stored
-      ? `The policy has ${policySummary(inForce)}, applied by ${stored.by} at ${iso(stored.at)}.`
-      : 'The default policy is in force.',
-  );
+  if (stored) say(`The policy has ${policySummary(inForce)}, applied by ${stored.by} at ${iso(stored.at)}.`);
+  else say('The default policy is in force.');
   const fleet = await collect(clusters.all(host.ports));
   for (const warning of [...(await warningsOnVersion(host.ports)), ...warningsOn(inForce)]) say(warning);
   if (host.isKeyNew) await reportLostKey(host.ports, fleet, options.dataDir);
