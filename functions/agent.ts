@@ -17,11 +17,8 @@ export const agent = (ports: AgentPorts): HttpHandler =>
     const { version } = parsed(versionSchema, body, 'message');
     if (version !== PROTOCOL) {
       const older = version < PROTOCOL ? "the agent's chart" : 'the back end';
-      throw await refuseAgent(
-        ports,
-        sender,
-        `The agent speaks protocol ${version}, and the back end ${PROTOCOL}. Upgrade ${older}.`,
-      );
+      const refusal = `The agent speaks protocol ${version}, and the back end ${PROTOCOL}. Upgrade ${older}.`;
+      throw await refuseAgent(ports, sender, refusal);
     }
     const message = parsed(messageSchema, body, 'message');
     if (message.type !== 'poll')

@@ -64,31 +64,23 @@ export function openApiDocument(): object {
     body: batchSchema.extend({ findings: z.array(findingSchema) }),
     response: receiptSchema,
   };
+  const agent = open(
+    "Take an agent's polls and reports",
+    "Needs the cluster's agent token. It is for fleetmend's own agent alone.",
+  );
   const paths: Record<string, Record<string, object>> = {
     '/healthz': { get: open('Whether the process is up', 'Needs no token.') },
     '/readyz': { get: open('Whether it is ready', 'Needs no token.') },
     '/v1/findings': { post: operation(batch, "Needs the cluster's forwarder token.") },
-    '/v1/agent': {
-      post: {
-        ...open(
-          "Take an agent's polls and reports",
-          "Needs the cluster's agent token. It is for fleetmend's own agent alone.",
-        ),
-        security: undefined,
-      },
-    },
+    '/v1/agent': { post: { ...agent, security: undefined } },
     '/v1/slack/interactions': { post: open("Take a press of one of Slack's buttons", "Needs Slack's signature.") },
   };
   for (const route of ROUTES) {
-    paths[route.path] = {
-      ...paths[route.path],
-      [route.method.toLowerCase()]: route.scope
-        ? operation(
-            route,
-            `Needs the scope "${route.scope}"${route.forTeams ? '. A team gets only its own' : ', for the whole fleet'}.`,
-          )
-        : { ...operation(route, 'Needs no scope.'), security: [] },
-    };
+    const reach = route.forTeams ? '. A team gets only its own' : ', for the whole fleet';
+    const described = route.scope
+      ? operation(route, `Needs the scope "${route.scope}"${reach}.`)
+      : { ...operation(route, 'Needs no scope.'), security: [] };
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: described };
   }
   return {
     openapi: '3.1.0',

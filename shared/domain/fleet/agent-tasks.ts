@@ -71,11 +71,8 @@ export async function keepOffering(
 ): Promise<void> {
   const field = isRoutine ? 'routineUntil' : 'activeUntil';
   const until = ports.now() + (isRoutine ? ROUTINE_OFFERED_FOR : ASK_AGAIN_AFTER);
-  await agents.amend(
-    ports,
-    cluster,
-    (agent) => (agent[field] ?? 0) < until + 20 * SECOND && { [field]: until + MINUTE },
-  );
+  const endsTooSoon = (agent: Agent): boolean => (agent[field] ?? 0) < until + 20 * SECOND;
+  await agents.amend(ports, cluster, (agent) => endsTooSoon(agent) && { [field]: until + MINUTE });
   changes.emit(`asked ${cluster}`);
 }
 

@@ -59,11 +59,8 @@ async function pinCluster(ports: CorePorts, agent: Agent, { clusterUid }: Hello)
   if (!clusterUid || uid === clusterUid) return;
   if (uid) {
     const advice = `If it was rebuilt, register it again with "fleetmend cluster add ${name} --replace", or with that uid. Otherwise give this cluster a name and a token of its own.`;
-    throw await refuseAgent(
-      ports,
-      agent,
-      `The name ${name} belongs to another cluster: this agent's kube-system has the UID ${clusterUid}. ${advice}`,
-    );
+    const refusal = `The name ${name} belongs to another cluster: this agent's kube-system has the UID ${clusterUid}.`;
+    throw await refuseAgent(ports, agent, `${refusal} ${advice}`);
   }
   await reserveName(ports, clusterUid, name).catch(async (error) => {
     throw error instanceof HasAnotherName ? await refuseAgent(ports, agent, error.message) : error;

@@ -6,14 +6,12 @@ import { type Cluster, identityOf } from './clusters';
 const REMEMBERED = 365 * DAY;
 
 type Named = Pick<Cluster, 'server' | 'uid'> & { caCertificate?: string; since: number };
+type Removed = Named & { removedAt: number; agentTokenHashes?: string[] };
 
 /** So that a cluster which is registered again gets its incidents back, and another of that name does not. */
-export const removedClusters = collection<Named & { removedAt: number; agentTokenHashes?: string[] }>(
-  'removed-clusters',
-  {
-    expiresAt: ({ removedAt }) => removedAt + REMEMBERED,
-  },
-);
+export const removedClusters = collection<Removed>('removed-clusters', {
+  expiresAt: ({ removedAt }) => removedAt + REMEMBERED,
+});
 
 export const namedOf = (cluster: Cluster): Named => ({
   ...identityOf(cluster),

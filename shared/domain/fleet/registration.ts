@@ -223,12 +223,8 @@ export async function amend(
       throw new Problem(409, `The mode and labels of ${name} come from the flags of "fleetmend run".`);
     return { ...current, ...changes };
   });
-  await audit(ports, {
-    action: 'amend',
-    by,
-    cluster: name,
-    detail: describeChanges(before, cluster) || 'Nothing changed.',
-  });
+  const detail = describeChanges(before, cluster) || 'Nothing changed.';
+  await audit(ports, { action: 'amend', by, cluster: name, detail });
   await requestRecheck(ports, name, { withTeams: haveLabelsChanged(before, cluster) });
   return cluster;
 }
