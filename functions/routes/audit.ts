@@ -34,6 +34,6 @@ export const AUDIT_ROUTE: Route = teamReadRoute({
     const unknown = isUnknown
       ? [`There is no incident ${plain(incident)}, or it has expired. This needs a whole id, and not a fingerprint.`]
       : undefined;
-    return { ...page, warnings: unknown ?? (await clusterWarnings(ports, caller, cluster)) };
+    return { ...page, warnings: unknown ?? (await clusterWarnings(ports, caller, { cluster })) };
   },
 });

@@ -10,13 +10,13 @@ import { REPAIR_NAMES } from '../../shared/engine/repairs/registry';
 import { plain } from '../../shared/util/text';
 import { flag } from './route';
 
-/** An empty list must not pass for good news when its filter names no cluster. */
+/** An empty list must not pass for good news when its filter names no cluster. Only the first page warns. */
 export async function clusterWarnings(
   ports: CorePorts,
   caller: Caller,
-  name: string | undefined,
+  { cluster: name, after }: { cluster?: string; after?: string },
 ): Promise<string[] | undefined> {
-  if (!name) return undefined;
+  if (!name || after) return undefined;
   const cluster = await clusters.get(ports, name);
   const isKnown = cluster || name === FLEET || (await removedClusters.get(ports, name));
   if (isKnown && authorize(caller, 'read', cluster ? { cluster } : 'fleet') === 'allowed') return undefined;

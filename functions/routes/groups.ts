@@ -38,11 +38,7 @@ export const GROUP_ROUTES: Route[] = [
     response: pageOf(groupViewSchema),
     async handle({ ports, caller: viewer, query }) {
       const { items, next } = await groupPage(ports, { ...query, viewer }, query);
-      return {
-        items: items.map(groupView),
-        next,
-        warnings: query.after ? undefined : await clusterWarnings(ports, viewer, query.cluster),
-      };
+      return { items: items.map(groupView), next, warnings: await clusterWarnings(ports, viewer, query) };
     },
   }),
   teamReadRoute({

@@ -30,7 +30,7 @@ export const INCIDENT_ROUTES: Route[] = [
     response: pageOf(incidentViewSchema),
     async handle({ ports, caller, query }) {
       const { items, next } = await incidentPage(ports, { ...query, viewer: caller }, query, query.order);
-      const warnings = query.after ? undefined : await clusterWarnings(ports, caller, query.cluster);
+      const warnings = await clusterWarnings(ports, caller, query);
       const access = await accessTo(ports, caller, items);
       return { items: items.map((each) => viewFor(caller, access, each)), next, warnings };
     },

@@ -21,7 +21,7 @@ export const PATCH_ROUTES: Route[] = [
     response: pageOf(patchViewSchema),
     handle: async ({ ports, caller, query }) => ({
       ...(await patchPage(ports, { ...query, viewer: caller }, query, query.live ?? query.cluster !== undefined)),
-      warnings: query.after ? undefined : await clusterWarnings(ports, caller, query.cluster),
+      warnings: await clusterWarnings(ports, caller, query),
     }),
   }),
   teamDecisionRoute({
