@@ -186,11 +186,8 @@ export const CLUSTER_ROUTES: Route[] = [
         authorize(caller, 'read', { cluster }) === 'allowed' &&
         cluster.mode === (query.mode ?? cluster.mode) &&
         labels.every(([key = '', value = '']) => matchesLabels({ [key]: value }, cluster.labels));
-      const { items, next } = await filteredPage(
-        inOrderOfId(ports, clusters, ({ name }) => name),
-        query,
-        isWanted,
-      );
+      const source = inOrderOfId(ports, clusters, ({ name }) => name);
+      const { items, next } = await filteredPage(source, query, isWanted);
       return { items: await Promise.all(items.map((cluster) => viewFor(ports, caller, cluster))), next };
     },
   }),
@@ -275,16 +272,14 @@ export const CLUSTER_ROUTES: Route[] = [
     response: z.object({ clusterToken: z.string().optional(), agentToken: z.string().optional(), overlapEndsAt: time }),
     async handle({ ports, by, params, body: { overlapSeconds, clusterTokenHash, agent, agentTokenHash: hash } }) {
       const cluster = await clusterNamed(ports, params.name);
+      const overlap = overlapSeconds * SECOND;
       if (agent || hash) {
         if (clusterTokenHash) throw new Problem(400, "Replace the forwarder's token and the agent's in two requests.");
-        const overlap = overlapSeconds * SECOND;
-        return {
-          agentToken: await rotateAgentToken(ports, cluster.name, { hash, overlap, by }),
-          overlapEndsAt: iso(ports.now() + overlap),
-        };
+        const agentToken = await rotateAgentToken(ports, cluster.name, { hash, overlap, by });
+        return { agentToken, overlapEndsAt: iso(ports.now() + overlap) };
       }
       const { clusterToken, overlapEnds } = await rotateForwarderToken(ports, cluster, {
-        overlap: overlapSeconds * SECOND,
+        overlap,
         clusterTokenHash,
         by,
       });

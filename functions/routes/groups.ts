@@ -67,10 +67,10 @@ export const GROUP_ROUTES: Route[] = [
       }),
       response: rolloutViewSchema,
       statuses: [202],
-      handle: async ({ ports, caller, params, body: { reason: comment, ...body } }) =>
-        rolloutView(
-          await decideGroup(ports, caller, await groupOf(ports, params.fingerprint), { verb, comment, ...body }),
-        ),
+      async handle({ ports, caller, params, body: { reason: comment, ...body } }) {
+        const group = await groupOf(ports, params.fingerprint);
+        return rolloutView(await decideGroup(ports, caller, group, { verb, comment, ...body }));
+      },
     }),
   ),
 ];

@@ -88,20 +88,9 @@ export const INCIDENT_ROUTES: Route[] = [
       response: incidentViewSchema,
       handle(input) {
         const { reason: comment, ...shown } = input.body;
-        return onIncident(input, 'approve', ({ id }, guard) =>
-          decideIncident(
-            input.ports,
-            id,
-            {
-              verb,
-              ...actorOf(input.caller),
-              comment,
-              byTeam: decidesOnlyForTeams(input.caller) || undefined,
-              ...shown,
-            },
-            guard,
-          ),
-        );
+        const byTeam = decidesOnlyForTeams(input.caller) || undefined;
+        const decision = { verb, ...actorOf(input.caller), comment, byTeam, ...shown };
+        return onIncident(input, 'approve', ({ id }, guard) => decideIncident(input.ports, id, decision, guard));
       },
     }),
   ),

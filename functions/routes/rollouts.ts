@@ -2,7 +2,6 @@ import pMap from 'p-map';
 import * as z from 'zod';
 import { seesEverything } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
-import type { Incident } from '../../shared/domain/incident/incident';
 import { VERBS } from '../../shared/domain/incident/refusals';
 import type { CorePorts } from '../../shared/domain/ports';
 import { accessTo, NOT_THE_TEAMS, type Viewer } from '../../shared/domain/queries/visibility';
@@ -78,19 +77,11 @@ async function withProgress(ports: CorePorts, viewer: Viewer, rollout: Rollout):
   const byId = new Map(records.map((each) => [each.id, each]));
   const view = rolloutView(rollout, seesEverything(viewer) ? undefined : new Set(byId.keys()));
   const waves = [...new Set(turnsOf(rollout).map(({ wave }) => wave))].flatMap((wave) => {
-    const its = turnsOf(rollout).flatMap(
-      (member): Incident | [] => (member.wave === wave && byId.get(member.id)) || [],
-    );
-    const states = STATES.map((state) => [state, its.filter((each) => each.state === state).length]).filter(
-      ([, count]) => count,
-    );
-    return its.length > 0
-      ? {
-          name: nameOfWave(rollout, { wave }),
-          clusters: its.map(({ cluster }) => cluster),
-          states: Object.fromEntries(states),
-        }
-      : [];
+    const its = turnsOf(rollout).flatMap((member) => (member.wave === wave ? (byId.get(member.id) ?? []) : []));
+    if (its.length === 0) return [];
+    const counted = STATES.map((state) => [state, its.filter((each) => each.state === state).length]);
+    const states = Object.fromEntries(counted.filter(([, count]) => count));
+    return { name: nameOfWave(rollout, { wave }), clusters: its.map(({ cluster }) => cluster), states };
   });
   return view.incidents.length > 0 ? { ...view, waves, mayStop } : undefined;
 }
@@ -124,12 +115,10 @@ export const ROLLOUT_ROUTES: Route[] = [
       // Before paging, so that the number of pages does not tell how many are hidden.
       const source: Source<RolloutView> = async (after, limit) => {
         const { items, next } = await stored(after, limit);
-        return {
-          next,
-          items: await pMap(items, async ({ cursor, record }) => ({ cursor, record: await viewOf(record) }), {
-            concurrency: 5,
-          }),
-        };
+        const views = await pMap(items, async ({ cursor, record }) => ({ cursor, record: await viewOf(record) }), {
+          concurrency: 5,
+        });
+        return { items: views, next };
       };
       return filteredPage(source, query, () => true);
     },

@@ -97,10 +97,8 @@ async function signInBrowser(
 const forBrowser = (request: Request, respond: () => Promise<Response>): Promise<Response> =>
   respond().catch((error) => {
     if (!(error instanceof Problem) || !request.headers.accept?.includes('text/html')) throw error;
-    return redirect(
-      '/',
-      `fleetmend_problem=${encodeURIComponent(error.message.slice(0, 1000))}; Path=/; Max-Age=60; SameSite=Lax`,
-    );
+    const reason = encodeURIComponent(error.message.slice(0, 1000));
+    return redirect('/', `fleetmend_problem=${reason}; Path=/; Max-Age=60; SameSite=Lax`);
   });
 
 export const SIGN_IN_ROUTES: Route[] = [
@@ -116,10 +114,8 @@ export const SIGN_IN_ROUTES: Route[] = [
         const origin = publicUrlOf(provider);
         // The cookie holds all that the callback needs, so that a stranger's requests store nothing.
         const pending = `${secret}.${Buffer.from(input.query.next).toString('base64url')}`;
-        return redirect(
-          await provider.authorizationUrl(origin + CALLBACK, secret),
-          setCookie('login', origin, pending, LOGIN_SECONDS),
-        );
+        const url = await provider.authorizationUrl(origin + CALLBACK, secret);
+        return redirect(url, setCookie('login', origin, pending, LOGIN_SECONDS));
       }),
   }),
   openRoute({
@@ -235,10 +231,8 @@ export const SIGN_IN_ROUTES: Route[] = [
         throw new Problem(401, 'That token is not a session\'s. To end an API token, run "fleetmend token revoke".');
       const session = inBrowser ?? (await commandLineSessionOf(ports, bearerToken(request)));
       await endSession(ports, session);
-      return {
-        ...json(200, { ended: 1 }),
-        cookies: session.origin ? [setCookie('session', session.origin, '', 0)] : [],
-      };
+      const cookies = session.origin ? [setCookie('session', session.origin, '', 0)] : [];
+      return { ...json(200, { ended: 1 }), cookies };
     },
   }),
   teamReadRoute({

@@ -13,13 +13,8 @@ export const SLACK_TEST_ROUTE: Route = route({
   response: z.object({ channels: z.array(z.string()) }),
   async handle({ ports, body }) {
     const { slack, teams = [] } = await currentPolicy(ports);
-    const channels = body.channel
-      ? [body.channel]
-      : [
-          ...new Set(
-            [slack, ...slack.routes, ...teams.map((team) => team.slack)].flatMap((each) => each?.channel ?? []),
-          ),
-        ];
+    const targets = [slack, ...slack.routes, ...teams.map((team) => team.slack)];
+    const channels = body.channel ? [body.channel] : [...new Set(targets.flatMap((each) => each?.channel ?? []))];
     if (channels.length === 0)
       throw new Problem(409, 'The policy names no channel. Set slack.channel, or name one here.');
     for (const channel of channels) {
