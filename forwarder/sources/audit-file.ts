@@ -27,11 +27,8 @@ export function* refusalsIn(lines: Buffer): Generator<unknown> {
 
 export function watchAuditFile(context: SourceContext, path: string): void {
   const { sourceHealth, signal, outbox, log } = context;
-  const heard = expectEntries(
-    context,
-    NAME,
-    () => `Check that the API server writes ${path}, and that its audit policy covers ServiceAccounts.`,
-  );
+  const advice = `Check that the API server writes ${path}, and that its audit policy covers ServiceAccounts.`;
+  const heard = expectEntries(context, NAME, () => advice);
   const blind = (why: string): void => sourceHealth.set(NAME, 'blind', `Cannot read ${path}. ${why}`, true);
   sourceHealth.expect(NAME);
   void followFile(path, signal, {

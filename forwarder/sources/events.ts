@@ -49,13 +49,8 @@ export function watchEvents(context: SourceContext): void {
       if (type === 'DELETED') return void counted.delete(uid);
       // The Events of a cluster-scoped object are stored in "default", which has nothing to do with it.
       const isClusterScoped = namespace === 'default' && !about.namespace;
-      const origin = originOf(
-        'events',
-        isClusterScoped ? undefined : namespace,
-        about.kind,
-        about.name,
-        about.apiVersion,
-      );
+      const itsNamespace = isClusterScoped ? undefined : namespace;
+      const origin = originOf('events', itsNamespace, about.kind, about.name, about.apiVersion);
       if (origin.kind === 'Pod' && message.startsWith('Failed to pull image')) {
         context.followUps.add(`pod/${namespace}/${origin.name}`, 0, () => checkPullingPod(context, origin));
       }

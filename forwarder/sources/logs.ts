@@ -43,12 +43,8 @@ export function watchLogs(context: SourceContext): void {
   function report(): void {
     const [problem] = problems.values();
     const capped = `${overCap} containers are not followed, because the cap is ${config.maxLogStreams}. Raise forwarder.maxLogStreams.`;
-    sourceHealth.set(
-      'log streams',
-      problem ? 'blind' : overCap > 0 ? 'capped' : 'ok',
-      problem ?? (overCap > 0 ? capped : undefined),
-      true,
-    );
+    const state = problem ? 'blind' : overCap > 0 ? 'capped' : 'ok';
+    sourceHealth.set('log streams', state, problem ?? (overCap > 0 ? capped : undefined), true);
   }
 
   async function follow(key: string, container: Container): Promise<void> {
@@ -113,10 +109,8 @@ export function watchLogs(context: SourceContext): void {
 
   for (const selector of [OPT_IN, ...config.logSelectors])
     select(context, `logs of ${selector}`, '/api/v1/pods', selector);
-  void watchEach(
-    context,
-    'logs of labelled namespaces',
-    { path: '/api/v1/namespaces', labelSelector: OPT_IN },
-    (namespace, within) => select(within, `logs in ${namespace}`, apiPath('v1', 'pods', namespace)),
+  const labelled = { path: '/api/v1/namespaces', labelSelector: OPT_IN };
+  void watchEach(context, 'logs of labelled namespaces', labelled, (namespace, within) =>
+    select(within, `logs in ${namespace}`, apiPath('v1', 'pods', namespace)),
   );
 }

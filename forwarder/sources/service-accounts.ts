@@ -90,11 +90,8 @@ export function watchServiceAccounts(context: SourceContext): Expectations {
     isAnnotated: (namespace, account) => accounts.values.get(`${namespace}/${account}`)?.isAnnotated ?? false,
     wantsToken(namespace, account, secret) {
       const { links = [], unlinked, isAnnotated = false } = accounts.values.get(`${namespace}/${account}`) ?? {};
-      return (
-        isAnnotated ||
-        links.includes(secret) ||
-        (unlinked !== undefined && unlinked.until > Date.now() && unlinked.links.includes(secret))
-      );
+      const wasLinked = unlinked !== undefined && unlinked.until > Date.now() && unlinked.links.includes(secret);
+      return isAnnotated || links.includes(secret) || wasLinked;
     },
   };
 }
