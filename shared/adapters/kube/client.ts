@@ -112,11 +112,8 @@ export function kubeClient(connection: Connection): Kube {
 
     async userOf(token, audience) {
       const spec = { token, audiences: audience && [audience] };
-      const status = await review<{ authenticated?: boolean; user?: { username?: string } }>(
-        'authentication.k8s.io/v1',
-        'TokenReview',
-        spec,
-      );
+      type Status = { authenticated?: boolean; user?: { username?: string } };
+      const status = await review<Status>('authentication.k8s.io/v1', 'TokenReview', spec);
       return status.authenticated ? status.user?.username : undefined;
     },
 

@@ -103,18 +103,14 @@ async function incidentsWithPatches(ports: CorePorts, filter: PatchFilter, range
   const source = (await isIndexed(ports))
     ? inOrderOfIndex(ports, LISTING_INDEX, patchesIn(cluster), (_, ids) => incidents.getMany(ports, ids))
     : inOrderOfId(ports, incidents, ({ id }) => id);
-  return filteredPage(
-    visibleIn(ports, filter.viewer, source),
-    range,
-    (incident) =>
-      incident.patch !== undefined &&
-      incident.cluster === (cluster ?? incident.cluster) &&
-      incident.patch.since <= ports.now() - olderThanSeconds * SECOND &&
-      (!namespace || namespacesOf(incident).includes(namespace)) &&
-      ownerFor(filter.viewer, incident)
-        .toLowerCase()
-        .includes(owner?.toLowerCase() ?? ''),
-  );
+  const ownerText = owner?.toLowerCase() ?? '';
+  const isWanted = (incident: Incident): boolean =>
+    incident.patch !== undefined &&
+    incident.cluster === (cluster ?? incident.cluster) &&
+    incident.patch.since <= ports.now() - olderThanSeconds * SECOND &&
+    (!namespace || namespacesOf(incident).includes(namespace)) &&
+    ownerFor(filter.viewer, incident).toLowerCase().includes(ownerText);
+  return filteredPage(visibleIn(ports, filter.viewer, source), range, isWanted);
 }
 
 /** Oldest first. With `isLive` each cluster is asked, for as long as there is time. */

@@ -9,13 +9,11 @@ const listOf = <T extends z.ZodType>(item: T): z.ZodArray<T> =>
 export const oneOrMany = <T extends z.ZodType>(item: T, what: string): z.ZodUnion<[T, z.ZodArray<T>]> =>
   z.union([item, listOf(item)], `must be ${what}, or a list of them`);
 
-const globs = oneOrMany(
-  z
-    .string()
-    .regex(/^[\w.*-]{1,253}$/, 'must be a name, in which * matches anything')
-    .describe('A name, in which * matches any run of characters'),
-  'a name',
-);
+const glob = z.string().regex(/^[\w.*-]{1,253}$/, 'must be a name, in which * matches anything');
+const globs = oneOrMany(glob.describe('A name, in which * matches any run of characters'), 'a name');
+const resource = z
+  .string()
+  .regex(/^[a-z0-9.*/-]{1,253}$/, 'must be a resource in lower case, such as secrets, deployments.apps or pods/log');
 
 const labels = z
   .record(z.string().max(317), oneOrMany(z.string().max(63), 'text (put quotes around a number, true or false)'))
@@ -38,15 +36,7 @@ export const matchSchema = z.strictObject({
   verbs: oneOrMany(z.string().regex(/^[a-z*]{1,40}$/, 'must be a verb in lower case, such as get'), 'a verb')
     .optional()
     .describe("A grant's verbs"),
-  resources: oneOrMany(
-    z
-      .string()
-      .regex(
-        /^[a-z0-9.*/-]{1,253}$/,
-        'must be a resource in lower case, such as secrets, deployments.apps or pods/log',
-      ),
-    'a resource',
-  )
+  resources: oneOrMany(resource, 'a resource')
     .optional()
     .describe("A grant's resources, with or without their API group"),
   scope: z.enum(['namespace', 'cluster']).optional().describe('Whether a grant is a Role or a ClusterRole'),

@@ -51,11 +51,8 @@ const withinWeek = (minutes: number): number => ((minutes % MINUTES_A_WEEK) + MI
 
 /** By the zone's own clock, from Monday at 00:00. */
 function minuteOfWeek(zone: string, at: number): number {
-  const parts = Object.fromEntries(
-    clockIn(zone)
-      .formatToParts(at)
-      .map(({ type, value }) => [type, value.toLowerCase()]),
-  );
+  const formatted = clockIn(zone).formatToParts(at);
+  const parts = Object.fromEntries(formatted.map(({ type, value }) => [type, value.toLowerCase()]));
   return DAYS.indexOf(parts.weekday as 'mon') * MINUTES_A_DAY + minutesOf(`${parts.hour}:${parts.minute}`);
 }
 
