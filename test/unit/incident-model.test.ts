@@ -299,6 +299,13 @@ test('no grant is made without consent that still holds, and no rejection hides 
   expect(writes).toBeGreaterThan(PLAYS / 4);
 });
 
+test('closing the pull request ends the first of two approvals', async () => {
+  const approval = (who) => [{ is: 'approve', who }, { is: 'settle' }];
+  const closing = ['open', 'close'].map((step) => ({ is: 'pullRequest', step }));
+  const { paper, writes } = await playOut({ rule: 'two', moves: [...approval('ann'), ...closing, ...approval('bob')] });
+  expect([writes, paper.view().partialApprovals]).toMatchObject([0, [{ by: 'bob' }]]);
+});
+
 const isClosing = ({ changes }) => changes?.state === 'closed';
 const withOtherNames = ({ consent }) => ({
   ...consent,
