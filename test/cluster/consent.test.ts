@@ -209,6 +209,14 @@ describe('after a rejection', () => {
     ]);
   });
 
+  test('an incident keeps its reason while its forwarder is silent', async () => {
+    await begin({});
+    await shop.beat();
+    const { reason } = await decide('reject');
+    await shop.settle(8 * DAY);
+    expect((await shop.listed('repair=rbac'))[0]).toMatchObject({ state: 'rejected', reason });
+  });
+
   test('another missing key of the same Secret is not hidden', async () => {
     shop = await workshopOn(plane);
     const lacking = (key) => shop.handle({ kind: 'secret-key-missing', name: 'db', key, namespace }, { namespace });

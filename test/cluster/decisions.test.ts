@@ -125,7 +125,7 @@ describe('a decision on a group', () => {
 });
 
 describe('a rejected right', () => {
-  test('is in no later plan, and comes back only when a person names its incident', async () => {
+  test('is in no other plan, and comes back only when a person names its incident', async () => {
     await decide('reject', await ask('list secrets'));
     const next = await ask('list configmaps');
     expect(next.plan.steps[0].object.rules).toEqual([
@@ -133,8 +133,10 @@ describe('a rejected right', () => {
     ]);
     await decide('approve', next);
     await shop.policy(AUTO);
-    await shop.settle(200 * DAY);
     expect((await ask('watch secrets')).state).toBe('rejected');
+    // A denial after a long silence is a new outage. A person is asked, whatever the policy says.
+    await shop.settle(200 * DAY);
+    expect((await ask('watch secrets')).state).toBe('awaiting-approval');
     expect(await rolesIn()).toEqual(['get,list,watch configmaps']);
 
     const lifted = await shop.cli('incident', 'approve', next.id);

@@ -26,7 +26,7 @@ export class HasAnotherName extends Problem {
   constructor(first?: string) {
     super(
       409,
-      `This cluster is registered already, ${first ? `as ${first}` : 'under another name'}. Rejections, undos and pauses are kept by name, so a second name would not heed them. Use that name, or remove it first with "fleetmend cluster remove".`,
+      `This cluster is registered already, ${first ? `as ${first}` : 'under another name'}. Rejections, undos and pauses are kept by name, so they would not apply to a second name. Use that name, or remove it first with "fleetmend cluster remove".`,
     );
   }
 }

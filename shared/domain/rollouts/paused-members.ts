@@ -69,7 +69,7 @@ async function takeBack(ports: CorePorts, rollout: Rollout, isPaused: IsPaused):
 }
 
 /** What a pause, or its end, changes about an approval's turns. Nothing if the rollout can take its next step. */
-export async function heedPauses(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout> | undefined> {
+export async function handlePauses(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout> | undefined> {
   const paused = (await collect(pauses.all(ports))).map(({ cluster }) => cluster);
   const isPaused: IsPaused = ({ cluster }) => paused.includes(cluster) || paused.includes(FLEET);
   const changes = paused.length > 0 ? await setAside(ports, rollout, isPaused) : undefined;

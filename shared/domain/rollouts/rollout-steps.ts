@@ -13,7 +13,7 @@ import { currentPolicy } from '../policy/stored';
 import type { ClusterPorts, CorePorts } from '../ports';
 import { accessTo, demand } from '../queries/visibility';
 import { dueAgain } from '../store/wake-ups';
-import { heedPauses, waitForResume } from './paused-members';
+import { handlePauses, waitForResume } from './paused-members';
 import { halting, isUnderWay, type Member, POLL, type Rollout, recordsOf, rollouts, STRIDE } from './rollouts';
 import { haltedBecause, nameOfWave, setbackOf, soak } from './waves';
 
@@ -135,7 +135,7 @@ async function step(ports: ClusterPorts, rollout: Rollout): Changes {
   const isApproving = verb === 'approve' && isUnderWay(rollout);
   if (isApproving && !(await mayStillApprove(ports, await currentPolicy(ports), rollout, 'own')))
     return haltedBecause(rollout, `the access of ${rollout.by} has ended`);
-  const changes = isApproving && (await heedPauses(ports, rollout));
+  const changes = isApproving && (await handlePauses(ports, rollout));
   if (changes) return changes;
   const member = members[cursor];
   if (!member && setAside?.length) return waitForResume(ports, rollout, setAside);

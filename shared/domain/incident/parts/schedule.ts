@@ -8,7 +8,7 @@ export interface Schedule {
   /** When the last inspection began. */
   inspectedAt: number;
   recheckAt?: number;
-  /** When to look at news that no inspection has seen: as it came, or a moment later if more may follow. */
+  /** When to look at a report or a decision that no inspection has seen. That is at once, or a moment later if more reports may follow. */
   requestedAt?: number;
   /** Set when policy or a pause has changed since the last inspection, and a routine recheck is to look at that. */
   isOutdated?: boolean;

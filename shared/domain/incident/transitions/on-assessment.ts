@@ -155,7 +155,7 @@ export function onAssessment(
   if (assessment.verdict === 'fault') return faulty({ ...incident, movedTo: undefined }, assessment, clearance, now);
   if (assessment.isUnwatched && !isClosed(incident)) {
     const kept = scheduled(incident, { recheckAt: nextRecheck(incident, now) });
-    return kept.reason.code === 'unwatched'
+    return kept.reason.code === 'unwatched' || isHeld(kept)
       ? kept
       : move(kept, kept.state, { code: 'unwatched' }, now, { notifyLevel: 'edit' });
   }

@@ -63,7 +63,7 @@ function recheckRequested(incident: Incident, isRoutine: boolean | undefined, no
   return scheduled({ ...incident, work: withoutBackoff(work) }, changes);
 }
 
-/** A pass takes in all news so far, unless it only goes on with a run, or with what it asked its agent. */
+/** A new pass answers every request for a recheck so far. One that only continues a run, or a question to its agent, does not. */
 const passBegan = (incident: Incident, now: number): Incident =>
   incident.state === 'repairing' || isMidPass(incident.work)
     ? incident
