@@ -11,7 +11,6 @@ import { startFleetmend } from '../lab/fleetmend';
 import { scratchFolder } from '../lab/processes';
 import { denial, stageOn } from '../lab/stage';
 import { workshop } from '../lab/workshop';
-import { inParallel } from './figures';
 
 const DAY = 86_400_000;
 
@@ -43,18 +42,12 @@ export async function seededFleet(plane, size) {
   const names = Array.from({ length: size }, (_, at) => `cluster-${at}`);
   const beat = { version: 1, findings: [], heartbeat: { intervalSeconds: 3600, sources: [], dropped: 0 } };
   // A token for each, so that no two share a client, a connection or a read.
-  await inParallel(
-    0,
-    size,
-    async (at) => {
-      await shop.register(
-        { ...plane, token: await plane.admin.token('kube-public', account, { expirationSeconds: 30 * 86_400 }) },
-        names[at],
-      );
-      await shop.call('POST', '/v1/findings', beat, shop.tokens.get(names[at]));
-    },
-    4,
-  );
+  // They register one at a time, because the workshop must forget the control plane's last name before each.
+  for (const name of names) {
+    const token = await plane.admin.token('kube-public', account, { expirationSeconds: 30 * 86_400 });
+    await shop.register({ ...plane, token }, name);
+    await shop.call('POST', '/v1/findings', beat, shop.tokens.get(name));
+  }
   await shop.settle();
   return { dataDir, shop, names };
 }
