@@ -9,7 +9,8 @@ import { seedCopies, seededFleet } from './seed';
 async function timeGroup(plane, size) {
   const stage = stageOn(plane);
   const { dataDir, shop, names } = await seededFleet(plane, size);
-  const namespace = await stage.namespace();
+  // Each size has its own namespace, or the second would find the first one's grant already there.
+  const namespace = await stage.namespace(`group-of-${size}`);
   await stage.account(namespace, 'app');
   await shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace }, names[0]);
   await shop.settle();
