@@ -6,11 +6,12 @@ import { report, timed } from './figures';
 import { seedCopies, seededFleet } from './seed';
 
 /** From the approval until every member has ended. One control plane stands for all, so the rest find the canary's repair made. */
-async function timeGroup(plane, size) {
+async function timeGroup(size) {
+  // Each size has its own control plane, or the second would find the first one's grant there.
+  const plane = await startControlPlane();
   const stage = stageOn(plane);
   const { dataDir, shop, names } = await seededFleet(plane, size);
-  // Each size has its own namespace, or the second would find the first one's grant already there.
-  const namespace = await stage.namespace(`group-of-${size}`);
+  const namespace = await stage.namespace();
   await stage.account(namespace, 'app');
   await shop.report(denial(`${namespace}/app`, 'list', 'pods', { namespace }), { namespace }, names[0]);
   await shop.settle();
@@ -30,7 +31,6 @@ async function timeGroup(plane, size) {
 }
 
 export async function group() {
-  const plane = await startControlPlane();
-  const [small, large] = [await timeGroup(plane, 200), await timeGroup(plane, 2000)];
+  const [small, large] = [await timeGroup(200), await timeGroup(2000)];
   report('A group of 2,000 against one of 200', { value: large, baseline: small, unit: 'ms', atMost: 12 });
 }
