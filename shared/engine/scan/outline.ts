@@ -23,6 +23,7 @@ import {
 } from '../graph/references';
 import { type Activity, activityOf } from '../graph/workloads';
 import type { Live, Metadata, Ref } from '../kube';
+import { type Details, detailsOf } from './changes/details';
 
 export const IGNORE_ANNOTATION = 'fleetmend.io/ignore';
 export const ROTATED_ANNOTATION = 'auth.openshift.io/certificate-not-after';
@@ -94,6 +95,8 @@ export interface Outline {
   readsListedToken?: boolean;
   /** The whole of an object that is rare, and of which the checks read more. */
   whole?: AnyObject;
+  /** Kept only for a cluster that manifests are compared with. */
+  details?: Details;
 }
 
 const KEPT_WHOLE = /WebhookConfiguration$|^(?:CallHomeConfig|CertificateSigningRequest|Event|ReferenceGrant)$/;
@@ -156,9 +159,10 @@ interface OutlineOptions {
   now: number;
   /** Dates and shapes are read only from a Secret that is used, because that is slow. */
   isUsed?: boolean;
+  isCompared?: boolean;
 }
 
-export function outlineOf(object: AnyObject, { table, now, isUsed = true }: OutlineOptions): Outline {
+export function outlineOf(object: AnyObject, { table, now, isUsed = true, isCompared }: OutlineOptions): Outline {
   const { kind, metadata } = object;
   const { namespace, name, uid, ownerReferences, creationTimestamp } = metadata;
   const activity = activityOf(object);
@@ -175,6 +179,7 @@ export function outlineOf(object: AnyObject, { table, now, isUsed = true }: Outl
     activity,
     references: references.filter(isToCredential),
   };
+  if (isCompared) outline.details = detailsOf(object);
   const classes = references.filter(({ to }) => to.kind === 'SecretProviderClass');
   if (classes.length > 0) outline.providerClasses = classes;
   if (references.some(({ use }) => use === 'pull'))

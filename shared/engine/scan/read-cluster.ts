@@ -34,6 +34,8 @@ export interface ReadOptions {
   now: number;
   /** Set for a back end's own scan. It leaves out what its forwarder watches anyway, and describes nothing. */
   isScheduled?: boolean;
+  /** Set to keep what a comparison with manifests needs, such as the rules of roles. */
+  isCompared?: boolean;
   /** Whether something outside the cluster names a Secret. */
   isWanted?(secret: Ref<string>): boolean;
   onProgress?(kind: string, objects: number): void;
@@ -58,7 +60,7 @@ const isOfInterest = ({ row }: ServedRow, { references, metadata, whole }: Outli
 /** Reads what the checks need, page by page, and keeps only outlines. What the caller may not read, or what is too large, is passed over and named. */
 export async function readCluster(
   kube: KubeReader,
-  { namespaces, home, now, isWanted, isScheduled, onProgress }: ReadOptions,
+  { namespaces, home, now, isWanted, isScheduled, isCompared, onProgress }: ReadOptions,
 ): Promise<Snapshot> {
   const [table, place] = [tableOf(kube), placer(kube)];
   const inventory = new Inventory(table);
@@ -87,7 +89,8 @@ export async function readCluster(
     try {
       for await (const object of objectsOf(kube, of, { namespace, fieldSelector: SELECTORS[kind] })) {
         const ref = { ...object.metadata, kind };
-        const outline = outlineOf(object, { table, now, isUsed: inventory.isUsed(ref) || (isWanted?.(ref) ?? false) });
+        const isUsed = inventory.isUsed(ref) || (isWanted?.(ref) ?? false);
+        const outline = outlineOf(object, { table, now, isUsed, isCompared });
         outline.references = await place(outline.references, ref.namespace);
         // One of a controller's pods shows what admission has added to them all.
         const controller = outline.activity === 'copy' ? outline.metadata.ownerReferences?.[0]?.uid : undefined;

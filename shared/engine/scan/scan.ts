@@ -62,7 +62,7 @@ export interface Problem {
   finding?: Pick<Finding, 'fact' | 'origin'>;
 }
 
-interface ScanOptions extends ReadOptions {
+export interface ScanOptions extends ReadOptions {
   /** By default the one that `kube` has. */
   table?: Table;
   manifests?: Manifested[];
@@ -71,6 +71,8 @@ interface ScanOptions extends ReadOptions {
   upgradeTo?: number;
   /** The Helm release that the manifests are for. */
   release?: string;
+  /** Is given what was read, for a caller that asks more of it. */
+  onRead?(world: World): void;
 }
 
 export interface ScanResult {
@@ -182,6 +184,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
   const cluster = kube && (await readCluster(kube, { ...options, namespaces, isWanted: manifests?.isUsed }));
   const checked = manifests ?? cluster?.inventory ?? new Inventory();
   const world = { manifests, cluster, checked, now, release };
+  options.onRead?.(world);
 
   const helm = kube && manifests && (await helmConflicts(kube, manifests.all, release));
   const checks = options.upgradeTo ? [...CHECKS, upgradeTo(options.upgradeTo)] : CHECKS;
