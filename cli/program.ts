@@ -4,6 +4,7 @@ import { printable } from '../shared/util/printable';
 import { addAuditCommand } from './commands/audit';
 import { addClusterCommands } from './commands/cluster';
 import { addCompletionCommands } from './commands/completion';
+import { addCredentialsCommand } from './commands/credentials';
 import { addExplainCommand } from './commands/explain';
 import { addHostCommands } from './commands/host';
 import { addIncidentCommands } from './commands/incident';
@@ -40,6 +41,7 @@ export function program(): Command {
   root.command('agent').description("do a back end's inspections and repairs from inside one cluster");
   for (const add of [
     addScanCommand,
+    addCredentialsCommand,
     addExplainCommand,
     addIncidentCommands,
     addRolloutCommands,

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import type { Row } from '../../graph/row';
 import { some } from '../../util/text';
 import { placer } from '../graph/readers';
+import type { AnyObject } from '../graph/references';
 import { isBrokenKind, liveRowsOf, objectsOf, type ServedRow, servedAmong, tableOf } from '../graph/served';
 import { hasStatus, type KindRef, KubeError, type KubeReader, kindIn, type Metadata, type Ref } from '../kube';
 import { Inventory } from './inventory';
@@ -38,6 +39,10 @@ export interface ReadOptions {
   isCompared?: boolean;
   /** Whether something outside the cluster names a Secret. */
   isWanted?(secret: Ref<string>): boolean;
+  /** Set if no check will be run, so that what only the checks need is not read. */
+  isGraphOnly?: boolean;
+  /** Sees each object that there is room for, whole. Secrets come last. */
+  onObject?(object: AnyObject, outline: Outline): void;
   onProgress?(kind: string, objects: number): void;
 }
 
@@ -60,7 +65,7 @@ const isOfInterest = ({ row }: ServedRow, { references, metadata, whole }: Outli
 /** Reads what the checks need, page by page, and keeps only outlines. What the caller may not read, or what is too large, is passed over and named. */
 export async function readCluster(
   kube: KubeReader,
-  { namespaces, home, now, isWanted, isScheduled, isCompared, onProgress }: ReadOptions,
+  { namespaces, home, now, isWanted, isScheduled, isCompared, isGraphOnly, onObject, onProgress }: ReadOptions,
 ): Promise<Snapshot> {
   const [table, place] = [tableOf(kube), placer(kube)];
   const inventory = new Inventory(table);
@@ -89,13 +94,15 @@ export async function readCluster(
     try {
       for await (const object of objectsOf(kube, of, { namespace, fieldSelector: SELECTORS[kind] })) {
         const ref = { ...object.metadata, kind };
-        const isUsed = inventory.isUsed(ref) || (isWanted?.(ref) ?? false);
+        const isUsed = !isGraphOnly && (inventory.isUsed(ref) || (isWanted?.(ref) ?? false));
         const outline = outlineOf(object, { table, now, isUsed, isCompared });
         outline.references = await place(outline.references, ref.namespace);
         // One of a controller's pods shows what admission has added to them all.
         const controller = outline.activity === 'copy' ? outline.metadata.ownerReferences?.[0]?.uid : undefined;
         const isNeeded = outline.activity !== 'ended' && !(controller && copied.has(controller));
-        if (isNeeded && isOfInterest(of, outline) && limits.admits(outline)) inventory.add(outline);
+        const isKept = isNeeded && isOfInterest(of, outline) && limits.admits(outline);
+        if (isKept) inventory.add(outline);
+        if (isKept || !limits.hasGap(kind, ref.namespace)) onObject?.(object, outline);
         if (controller) copied.add(controller);
         onProgress?.(kind, inventory.all.length);
       }
@@ -128,7 +135,8 @@ export async function readCluster(
     refused.set(where, [...(refused.get(where) ?? []), of.kind]);
   }
 
-  const rows = [...liveRowsOf(table), REQUESTS, ...(isScheduled ? [] : [EVENTS, ...OPERATOR_KINDS])];
+  const forChecks = [REQUESTS, ...(isScheduled ? [] : [EVENTS, ...OPERATOR_KINDS])];
+  const rows = [...liveRowsOf(table), ...(isGraphOnly ? [] : forChecks)];
   const { served, unknown } = await servedAmong(kube, rows);
   if (unknown.length > 0) refused.set('', unknown);
   // A kind that the cluster does not serve has no objects.
@@ -137,19 +145,21 @@ export async function readCluster(
   // Secrets come last, so that it is known which are in use.
   for (const of of served.toSorted((a, b) => Number(a.kind === 'Secret') - Number(b.kind === 'Secret'))) await read(of);
 
-  const owners = await ownersIn(eachMetadata, inventory);
+  const owners = isGraphOnly ? undefined : await ownersIn(eachMetadata, inventory);
   const describeRefusal = ([where, kinds]: [string, string[]]): string =>
     `It may not list these kinds${where}: ${[...new Set(kinds)].join(', ')}.`;
   const failures = [...broken].map(
     (kind) => `The API server failed to list the kind ${kind}. Check its conversion webhook.`,
   );
+  const cutShort = rows.map(({ kind }) => kind).filter((kind) => limits.hasGap(kind));
   return {
     inventory,
     knows: (kind, namespace = '') =>
       ['', namespace].some((each) => known.get(kind)?.has(each)) && !limits.hasGap(kind, namespace),
     unread: [...[...refused].map(describeRefusal), ...failures, ...limits.unread()],
+    unreadKinds: [...new Set([...[...refused.values()].flat(), ...broken, ...cutShort])],
     outOfScope: [...refused].filter(([where]) => where !== '').map(describeRefusal),
-    ownerWith: (uid) => owners.get(uid),
+    ownerWith: (uid) => owners?.get(uid),
   };
 }
 

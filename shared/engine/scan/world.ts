@@ -25,6 +25,8 @@ export interface Snapshot {
   knows(kind: string, namespace?: string): boolean;
   /** Whole sentences. */
   unread: string[];
+  /** The kinds that those sentences are about. */
+  unreadKinds: string[];
   /** Those of `unread` that are about kinds which may be listed in some namespaces, so that the limit was someone's choice. */
   outOfScope: string[];
   /** The owner with a UID, among the kinds that own anything which was read. */

@@ -1,0 +1,118 @@
+import { X509Certificate } from 'node:crypto';
+import { FIELD_FORMS, isPullType, TOKEN_TYPE } from '../../findings/names';
+import { placesAt, textAt } from '../../graph/paths';
+import { SECOND } from '../../util/time';
+import { kubeconfigLoginIn } from '../clues/embedded-credentials';
+import { certificatesIn, expiriesOf, jwtClaims } from '../clues/expiry';
+import { decodedValue } from '../clues/secrets';
+import { unlessThrows } from '../errors';
+import type { AnyObject } from '../graph/references';
+import type { Live } from '../kube';
+import type { Credential } from './credential';
+
+// Finds the dates on which an object's certificates and tokens end. Only keys and dates come out of its data.
+
+export const BOOTSTRAP_TYPE = 'bootstrap.kubernetes.io/token';
+const MAX_DATES = 50;
+const MAX_EMBEDDED = 20;
+/** "-----BEGIN CERTIFICATE-----" and what follows it, in base64. */
+const ENCODED_PEM = /LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t[A-Za-z0-9+/=]+/g;
+const WEB_TOKEN = /(?<![\w-])eyJ[\w-]+\.[\w-]+\.[\w-]*/g;
+const JAVA_KEYSTORE = /^(?:feedfeed|cececece)/;
+const CERTIFICATE_IN_KEYSTORE = Buffer.from('\0\x05X.509');
+const LAST_DATE = Date.UTC(9999, 11, 31, 23, 59, 59);
+
+/** One key of a Secret, or one webhook. */
+export interface Dated extends Pick<Credential, 'key' | 'holds'> {
+  until?: number;
+}
+
+const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString();
+const endOf = ({ validTo }: X509Certificate): number => Date.parse(validTo);
+
+/**
+ * A chain ends with its first certificate, or with that one's issuer. A bundle of CAs often keeps some that have been
+ * replaced or have expired, so it ends with the next one to go that has no successor of the same name.
+ */
+function endOfCertificates(certificates: X509Certificate[], now: number): Omit<Dated, 'key'> | [] {
+  const [first, second] = certificates;
+  if (!first) return [];
+  if (!first.ca) {
+    const issuer = second && first.checkIssued(second) ? endOf(second) : Infinity;
+    return { holds: 'certificate', until: Math.min(endOf(first), issuer) };
+  }
+  const lastBySubject = new Map<string, number>();
+  for (const each of certificates)
+    lastBySubject.set(each.subject, Math.max(endOf(each), lastBySubject.get(each.subject) ?? -Infinity));
+  const ends = [...lastBySubject.values()].sort((a, b) => a - b);
+  return { holds: 'ca', until: ends.find((end) => end > now) ?? ends.at(-1) };
+}
+
+/** A certificate in DER, or those in a Java keystore, which does not encrypt them. */
+function binaryCertificatesIn(bytes: Buffer): X509Certificate[] {
+  const starts = bytes[0] === 0x30 && bytes[1] === 0x82 ? [0] : [];
+  let at = JAVA_KEYSTORE.test(bytes.toString('hex', 0, 4)) ? bytes.indexOf(CERTIFICATE_IN_KEYSTORE) : -1;
+  for (; at >= 0 && starts.length < 200; at = bytes.indexOf(CERTIFICATE_IN_KEYSTORE, at + 1))
+    starts.push(at + CERTIFICATE_IN_KEYSTORE.length + 4);
+  return starts.flatMap((start) => unlessThrows(() => new X509Certificate(bytes.subarray(start))) ?? []);
+}
+
+/** What a value holds in any form: alone, or inside a configuration file. */
+function datesInValue(bytes: Buffer, now: number): Omit<Dated, 'key'>[] {
+  const text = bytes.toString();
+  // Its other contexts may be long out of use, and the clue has read the current one.
+  if (kubeconfigLoginIn(text)) return [];
+  const embedded = (form: RegExp): string[] => (text.match(form) ?? []).slice(0, MAX_EMBEDDED);
+  const pems = [text.replace(/(?:\\r)?\\n/g, '\n').replace(/^[ \t]+/gm, ''), ...embedded(ENCODED_PEM).map(fromBase64)];
+  const groups = [...pems.map(certificatesIn), binaryCertificatesIn(bytes)];
+  const tokenEnds = embedded(WEB_TOKEN).map((token) => Number(jwtClaims(token).exp) * SECOND);
+  return [
+    ...groups.flatMap((certificates) => endOfCertificates(certificates, now)),
+    ...tokenEnds.filter((until) => until > 0).map((until) => ({ holds: 'token' as const, until })),
+  ];
+}
+
+/** The earliest date under each key, with the earliest of them all first. */
+function earliestByKey(dates: Dated[]): Dated[] {
+  const byKey = new Map<string | undefined, Dated>();
+  const valid = dates.filter(({ until = Number.NaN }) => until <= LAST_DATE);
+  for (const each of valid.sort((a, b) => Number(a.until) - Number(b.until)))
+    if (!byKey.has(each.key)) byKey.set(each.key, { ...each, until: Math.max(0, Number(each.until)) });
+  return [...byKey.values()].slice(0, MAX_DATES);
+}
+
+/** One entry for each key that expires. A Secret in which nothing expires has one entry, with no key. */
+export function datesOfSecret(secret: Live<'Secret'>, now: number): Dated[] {
+  const { type, data = {} } = secret;
+  // Every such Secret also has the cluster's own CA, which is not the Secret's to renew.
+  if (type === TOKEN_TYPE) return [{ holds: 'account-token' }];
+  const inValues = Object.entries(data).flatMap(([key, value]) =>
+    datesInValue(Buffer.from(value ?? '', 'base64'), now).map((each) => ({ ...each, key })),
+  );
+  const ofClues = expiriesOf(secret).map(
+    ({ what, key, until, inside }): Dated => ({ key, until, holds: inside === 'registry-login' ? inside : what }),
+  );
+  const ofBootstrap: Dated[] =
+    type === BOOTSTRAP_TYPE
+      ? [{ key: 'expiration', holds: 'token', until: Date.parse(decodedValue(secret, 'expiration')) }]
+      : [];
+  const all = isPullType(type) ? ofClues : [...inValues, ...ofClues, ...ofBootstrap];
+  const dates = earliestByKey(all.filter(({ key = '' }) => FIELD_FORMS.key.test(key)));
+  return dates.length > 0 ? dates : [{ holds: isPullType(type) ? 'registry-login' : 'other' }];
+}
+
+/** The CAs with which the API server trusts a configuration's webhooks, or an APIService. */
+export function datesOfBundles(object: AnyObject, now: number): Dated[] {
+  const top = { value: object };
+  const bundles = [
+    ...placesAt(top, 'webhooks[]').map((each) => [textAt(each, 'name'), textAt(each, 'clientConfig.caBundle')]),
+    ['caBundle', textAt(top, 'spec.caBundle')],
+  ];
+  return earliestByKey(
+    bundles
+      .flatMap(([key, bundle = '']) =>
+        [endOfCertificates(certificatesIn(fromBase64(bundle)), now)].flat().map(({ until }) => ({ key, until })),
+      )
+      .map((each) => ({ ...each, holds: 'ca' })),
+  );
+}

@@ -1,0 +1,172 @@
+import { join } from 'node:path';
+import { findCredentials } from '../../cli/credentials/find';
+import { certificate } from '../lab/certificates';
+import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
+import { expiringSecrets, runningPod, secret } from '../lab/credentials';
+import { cli } from '../lab/fleetmend';
+import { createCustom, custom } from '../lab/graph';
+import { base64 } from '../lab/kube-api';
+import { binding, mounting, object, reading, workload } from '../lab/manifests';
+import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
+import { rule, stageOn } from '../lab/stage';
+
+const DAY = 86_400_000;
+const PASSWORD = { password: 'correct-horse-battery' };
+let plane, admin, stage;
+
+beforeAll(async () => {
+  plane = await startControlPlane();
+  [admin, stage] = [plane.admin, stageOn(plane)];
+});
+afterAll(cleanUp);
+
+async function namespaceWith(name, objects) {
+  await stage.namespace(name);
+  await eventually(() => admin.get('ServiceAccount', name, 'default'));
+  for (const each of objects) await admin.create(each);
+}
+const local = (options) => findCredentials({ kubeconfig: plane.kubeconfig, ...options });
+const namesIn = ({ items }) => items.map(({ name }) => name);
+const byName = ({ items }, valueIn) => Object.fromEntries(items.map((item) => [item.name, valueIn(item)]));
+
+describe('in one cluster', () => {
+  test('it finds every certificate and token that expires soon, in use or not, and shows no value', async () => {
+    const secrets = await expiringSecrets('dates');
+    const caBundle = base64((await certificate({ until: 14 })).cert);
+    const hook = { name: 'check.example.com', sideEffects: 'None', admissionReviewVersions: ['v1'] };
+    const webhooks = [{ ...hook, clientConfig: { url: 'https://unused.example', caBundle } }];
+    await namespaceWith('dates', [
+      ...secrets,
+      object('ValidatingWebhookConfiguration', 'webhook-14', { webhooks }),
+      workload('Deployment', 'dates/web', mounting('tls-1')),
+    ]);
+    await createCustom(admin, custom('cert-manager.io/v1', 'Certificate', 'dates/site', { secretName: 'tls-1' }));
+
+    const { code, stdout } = await cli([
+      'credentials',
+      '--kubeconfig',
+      plane.kubeconfig,
+      '--expires-within',
+      '30d',
+      '--json',
+    ]);
+    const { items, unread } = JSON.parse(stdout);
+    expect([code, unread]).toEqual([0, []]);
+    const days = items.map(({ expiresAt }) => Math.round((Date.parse(expiresAt) - Date.now()) / DAY));
+    expect(days).toEqual(Array.from({ length: 14 }, (_, at) => at + 1));
+    expect(items.map(({ name }) => Number(name.split('-').at(-1)))).toEqual(days);
+    expect(items[0]).toMatchObject({
+      ...{ cluster: 'lab', kind: 'Secret', namespace: 'dates', key: 'tls.crt', producer: 'Certificate site' },
+      users: [{ kind: 'Deployment', namespace: 'dates', name: 'web', via: 'file' }],
+    });
+    expect(items[1]).toMatchObject({ key: 'ca.crt', holds: 'ca' });
+    for (const value of secrets.flatMap(({ data }) => Object.values(data)))
+      expect(stdout).not.toContain(value.slice(-40));
+  });
+
+  test('a Secret is unused only if there is no sign of a reader', async () => {
+    const plain = ['idle', 'nightly', 'pulled', 'by-name', 'in-flag', 'injected', 'left-over'];
+    const owner = (await admin.create(object('ConfigMap', 'default/operator'))).metadata;
+    const flagged = { containers: [{ name: 'main', image: 'stand-in', args: ['--tls-secret', 'in-flag'] }] };
+    await namespaceWith('usage', [
+      ...plain.map((name) => secret(`usage/${name}`, PASSWORD)),
+      secret('usage/marked', PASSWORD, {}, { labels: { 'argocd.argoproj.io/secret-type': 'repository' } }),
+      workload('Deployment', 'usage/idle', mounting('idle'), { replicas: 0 }),
+      workload('CronJob', 'usage/nightly', reading('nightly', 'password')),
+      workload('Deployment', 'usage/flagged', flagged),
+      workload('Pod', 'usage/bare', mounting('injected')),
+      object('ServiceAccount', 'usage/app', {
+        imagePullSecrets: [{ name: 'pulled' }],
+        secrets: [{ name: 'forgotten' }],
+      }),
+      object('ServiceAccount', 'usage/pipeline'),
+      binding('usage/pipeline', 'edit', 'usage/pipeline', 'ClusterRole'),
+    ]);
+    await namespaceWith('operated', [secret('operated/looked-up', PASSWORD)]);
+    await namespaceWith('controller', [
+      secret('controller/its-own', PASSWORD),
+      workload('Deployment', 'controller/it'),
+    ]);
+    await admin.create(
+      secret('default/owned', PASSWORD, {}, { ownerReferences: [{ apiVersion: 'v1', kind: 'ConfigMap', ...owner }] }),
+    );
+    await stage.grant('usage/app', 'usage', [{ ...rule('', 'secrets', 'get'), resourceNames: ['by-name'] }]);
+    await stage.grant('operated/default', 'operated', [rule('', 'secrets', 'list')]);
+    await stage.grant('controller/default', undefined, [rule('', 'secrets', 'get list watch')]);
+    for (const name of ['forgotten', 'presented']) await stage.tokenSecret('usage', name, 'app');
+    const token = await eventually(async () => (await admin.get('Secret', 'usage', 'presented')).data?.token);
+    await plane.as(Buffer.from(token, 'base64').toString()).call('GET', '/version');
+
+    const tracks = plane.minor >= 27;
+    expect(byName(await local({}), ({ usage, doubt }) => doubt ?? usage)).toMatchObject({
+      ...{ idle: 'used', nightly: 'used', pulled: 'used', 'by-name': 'used', injected: 'used', 'left-over': 'unused' },
+      ...{ 'in-flag': 'mentioned', marked: 'marked', owned: 'owned', 'looked-up': 'api-readers' },
+      ...{ 'its-own': 'beside-controller', presented: tracks ? 'used' : 'untracked' },
+    });
+    const unused = await local({ namespace: 'usage', unused: true });
+    expect(namesIn(unused)).toEqual(tracks ? ['forgotten', 'left-over'] : ['left-over']);
+    expect(unused.notes).toEqual(
+      ['unsure', 'controller/default', 'nats.io'].map((each) => expect.stringContaining(each)),
+    );
+  });
+
+  test('a Secret is stale only in pods that were given a key before that key changed', async () => {
+    const names = ['variable', 'all-keys', 'sub-path', 'file', 'other-key', 'relabelled', 'restarted'];
+    await namespaceWith(
+      'stale',
+      names.map((name) => secret(`stale/${name}`, { ...PASSWORD, user: 'shop' })),
+    );
+    const container = (fields) => ({ containers: [{ name: 'main', image: 'stand-in', ...fields }] });
+    const mount = (name, more) => ({
+      ...mounting(name),
+      ...container({ volumeMounts: [{ name: 'it', mountPath: '/it', ...more }] }),
+    });
+    const specs = {
+      'all-keys': container({ envFrom: [{ secretRef: { name: 'all-keys' } }] }),
+      'sub-path': mount('sub-path', { subPath: 'password' }),
+      file: mount('file'),
+      'other-key': reading('other-key', 'user'),
+    };
+    for (const name of names)
+      await runningPod(
+        admin,
+        `stale/${name}`,
+        specs[name] ?? reading(name, 'password'),
+        name === 'restarted' ? 600 : 0,
+      );
+    // The API server records times in whole seconds.
+    await sleep(1050);
+    for (const name of names) {
+      const change =
+        name === 'relabelled' ? { metadata: { labels: { new: 'yes' } } } : { data: { password: base64('new') } };
+      const path = `/api/v1/namespaces/stale/secrets/${name}?fieldManager=rotator`;
+      await admin.call('PATCH', path, change, 'application/merge-patch+json');
+    }
+    const stale = await local({ namespace: 'stale', stale: true });
+    expect(namesIn(stale)).toEqual(['all-keys', 'sub-path', 'variable']);
+    expect(stale.items[2].staleIn).toMatchObject([{ kind: 'Pod', name: 'variable', pods: 1, isSure: true }]);
+  });
+
+  test("with a tenant's rights it lists their namespace, and says what it could not read", async () => {
+    await namespaceWith('tenant', [secret('tenant/spare', PASSWORD), object('ServiceAccount', 'tenant/person')]);
+    const token = await admin.token('tenant', 'person');
+    const options = {
+      kubeconfig: writeKubeconfig(join(scratchFolder(), 'config'), { ...plane, token }),
+      namespace: 'tenant',
+    };
+    await expect(local(options)).rejects.toThrow('No Secret could be read in tenant');
+    await stage.grant('tenant/person', 'tenant', [rule('', 'secrets', 'list')]);
+    expect((await eventually(() => local(options))).items).toMatchObject([{ usage: 'unsure', doubt: 'unread' }]);
+    await admin.create(binding('tenant/person', 'edit', 'tenant/person', 'ClusterRole'));
+    await eventually(async () => namesIn(await local({ ...options, unused: true })).includes('spare'));
+    expect((await local(options)).unread).toEqual([expect.stringMatching(/may not list these kinds: .*RoleBinding/)]);
+  });
+
+  test('bad input names its cause, and exits with 2', async () => {
+    await stage.namespace('payments');
+    const { code, stderr } = await cli(['credentials', '--kubeconfig', plane.kubeconfig, '-n', 'paymnets']);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('Did you mean payments?')]);
+    await expect(local({ team: 'shop' })).rejects.toThrow('--team needs --fleet');
+    await expect(local({ fleet: true })).rejects.toThrow('takes no --kubeconfig');
+  });
+});

@@ -1,0 +1,62 @@
+import { X509Certificate } from 'node:crypto';
+import { stringify } from 'yaml';
+import { certificate, jwt } from './certificates';
+import { base64 } from './kube-api';
+import { object, workload } from './manifests';
+import { PULL, TLS } from './stage';
+
+export const secret = (path, values, fields = {}, metadata = {}) =>
+  object(
+    'Secret',
+    path,
+    { data: Object.fromEntries(Object.entries(values).map(([key, value]) => [key, base64(value)])), ...fields },
+    metadata,
+  );
+
+function keystoreOf(pem) {
+  const { raw } = new X509Certificate(pem);
+  const length = Buffer.from(raw.length.toString(16).padStart(8, '0'), 'hex');
+  const head = Buffer.from('feedfeed0000000200000001000000020001610000000000000000', 'hex');
+  return Buffer.concat([head, Buffer.from('\0\x05X.509'), length, raw, Buffer.alloc(20)]);
+}
+
+/** A Secret for each form that a certificate or token can take. Each ends in as many days as its name says. */
+export async function expiringSecrets(namespace) {
+  const lasting = await certificate({ until: 900 });
+  const [leaf, ca] = [
+    (until) => certificate({ host: 'shop.example', issuer: lasting, until }),
+    (until) => certificate({ until }),
+  ];
+  const pair = ({ cert, key }) => ({ 'tls.crt': cert, 'tls.key': key });
+  const kubeconfig = stringify({
+    contexts: [{ name: 'it', context: { user: 'it', cluster: 'it' } }],
+    users: [{ name: 'it', user: { 'client-certificate-data': base64((await leaf(5)).cert) } }],
+  });
+  const login = { auths: { 'registry.example': { auth: base64(`robot:${jwt(-1, 7)}`) } } };
+  const each = {
+    'tls-1': [pair(await leaf(1)), { type: TLS }],
+    'its-ca-2': [{ ...pair(await leaf(200)), 'ca.crt': (await ca(2)).cert }, { type: TLS }],
+    'signer-3': [pair(await ca(3))],
+    'no-key-4': [{ 'client.pem': (await leaf(4)).cert }],
+    'kubeconfig-5': [{ value: kubeconfig }],
+    'jwt-6': [{ token: jwt(-1, 6) }],
+    'registry-7': [{ '.dockerconfigjson': JSON.stringify(login) }, { type: PULL }],
+    'in-json-8': [{ config: JSON.stringify({ tlsClientConfig: { certData: base64((await leaf(8)).cert) } }) }],
+    'in-yaml-9': [{ 'app.yaml': stringify({ tls: { certificate: (await leaf(9)).cert } }) }],
+    'escaped-10': [{ 'app.json': JSON.stringify({ certificate: (await leaf(10)).cert }) }],
+    'header-11': [{ authorization: `Bearer ${jwt(-1, 11)}` }],
+    'der-12': [{ 'server.der': new X509Certificate((await leaf(12)).cert).raw }],
+    'keystore-13': [{ 'truststore.jks': keystoreOf((await ca(13)).cert) }],
+    'replaced-ca-900': [{ 'ca.crt': (await ca(14)).cert + lasting.cert }],
+  };
+  return Object.entries(each).map(([name, [values, fields]]) => secret(`${namespace}/${name}`, values, fields));
+}
+
+/** Creates a pod, and says as a kubelet would that its container started some seconds from now. */
+export async function runningPod(admin, path, spec, seconds = 0, metadata = {}) {
+  const manifest = workload('Pod', path, spec);
+  const pod = await admin.create({ ...manifest, metadata: { ...manifest.metadata, ...metadata } });
+  const state = { running: { startedAt: new Date(Date.now() + seconds * 1000).toISOString() } };
+  const container = { name: 'main', image: 'stand-in', imageID: '', ready: true, restartCount: 0, state };
+  await admin.update({ ...pod, status: { phase: 'Running', containerStatuses: [container] } }, '/status');
+}
