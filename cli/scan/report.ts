@@ -28,6 +28,8 @@ export interface Report {
   unread: string[];
   /** False if anything in a cluster or a file could not be read, or there were too many problems. */
   complete: boolean;
+  /** What --base named, and the commit that was compared with. */
+  base?: { revision: string; commit: string };
 }
 
 /** One fault in several clusters is one problem, in the words of the cluster where it is gravest. */

@@ -4,13 +4,19 @@ import manifest from '../../package.json' with { type: 'json' };
 import { STANDARD_INPUT } from '../../shared/adapters/files/manifests/files';
 import { describeRef, type Ref } from '../../shared/engine/kube';
 import { REPAIRS } from '../../shared/engine/repairs/registry';
+import { REMOVAL_CODES } from '../../shared/engine/scan/changes/change';
 import type { Location } from '../../shared/engine/scan/outline';
 import { SCAN_CODES } from '../../shared/engine/scan/scan';
 import { digest, distinct } from '../../shared/util/text';
 import { identityOf } from './baseline';
 import type { Report } from './report';
 
-const MEANINGS: Partial<Record<string, string>> = Object.assign({}, ...REPAIRS.map(({ codes }) => codes), SCAN_CODES);
+const MEANINGS: Partial<Record<string, string>> = Object.assign(
+  {},
+  ...REPAIRS.map(({ codes }) => codes),
+  SCAN_CODES,
+  REMOVAL_CODES,
+);
 
 /** Relative where it can be, which is how a forge finds the file in its repository. */
 function uriOf(file: string): string {

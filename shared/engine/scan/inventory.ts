@@ -97,3 +97,9 @@ export class Inventory {
 
   isBound = (ref: Ref<string>): boolean => this.#used.has(`bound ${keyOf(ref)}`);
 }
+
+export function inventoryOf(outlines: Outline[], table: Table): Inventory {
+  const inventory = new Inventory(table);
+  for (const outline of outlines) inventory.add(outline);
+  return inventory;
+}

@@ -2,17 +2,11 @@ import type { Table } from '../../graph/table';
 import { compact } from '../../util/compact';
 import { placer } from '../graph/readers';
 import type { KubeReader } from '../kube';
-import { Inventory, isPlaced } from './inventory';
+import { type Inventory, inventoryOf, isPlaced } from './inventory';
 import { type Manifested, type Outline, outlineOf } from './outline';
 import { overlay } from './overlay';
 
 const needsPlacing = ({ references }: Outline): boolean => references.some(({ readers }) => readers);
-
-function inventoryOf(outlines: Outline[], table: Table): Inventory {
-  const inventory = new Inventory(table);
-  for (const outline of outlines) inventory.add(outline);
-  return inventory;
-}
 
 /** Outlines of manifests. The pods that read a Secret for another object are looked for in them, and then in the cluster. */
 export async function outlineManifests(

@@ -1,5 +1,6 @@
 import type { RbacV1Subject, V1LabelSelector, V1PolicyRule } from '@kubernetes/client-node';
-import { RELEASE_NAMESPACE_ANNOTATION } from '../../clues/helm';
+import * as z from 'zod';
+import { RELEASE_NAMESPACE_ANNOTATION, releaseOf } from '../../clues/helm';
 import { type AnyObject, as, podSpecsIn } from '../../graph/references';
 
 /** What a comparison needs of an object, beyond what every scan keeps. It holds no value from a Secret. */
@@ -14,13 +15,38 @@ export interface Details {
   /** Whether a workload's pods, or an account's, get a token for the API. Absent if it does not say. */
   mountsToken?: boolean;
   releaseNamespace?: string;
+  /** Of a Secret in a cluster: the keys that a deployer wrote with a server-side apply, and those that it wrote otherwise. */
+  appliedKeys?: string[];
+  patchedKeys?: string[];
+}
+
+// Reading a manifest does not check these fields. The API server would refuse a wrong one, so it counts as absent.
+const words = z.array(z.coerce.string()).optional().catch(undefined);
+const ruleSchema = z.looseObject({ resourceNames: words, nonResourceURLs: words });
+const selectorSchema = z.object({
+  matchLabels: z.record(z.string(), z.coerce.string()).optional(),
+  matchExpressions: z.array(z.object({ key: z.string(), operator: z.string(), values: words })).optional(),
+});
+const aggregationSchema = z.object({ clusterRoleSelectors: z.array(selectorSchema) });
+
+const rulesOf = (role: AnyObject): V1PolicyRule[] =>
+  (as('Role', role).rules ?? []).map((rule) => ({ ...rule, ...ruleSchema.parse(rule) }));
+
+/** Something else may have added keys to a deployer's Secret, and a deploy leaves those alone. */
+function keysWritten({ metadata }: AnyObject, operation: 'Apply' | 'Update'): string[] {
+  const deployer = releaseOf(metadata) ? /helm/i : /helm|argocd|apply|^kubectl$|kustomize-controller/i;
+  return (metadata.managedFields ?? [])
+    .filter((each) => each.operation === operation && deployer.test(each.manager ?? ''))
+    .flatMap(({ fieldsV1 }) => Object.keys(fieldsV1?.['f:data'] ?? {}).map((field) => field.slice('f:'.length)));
 }
 
 function detailsOfKind(object: AnyObject): Details {
-  if (object.kind === 'Role') return { rules: as('Role', object).rules ?? [] };
+  if (object.kind === 'Secret')
+    return { appliedKeys: keysWritten(object, 'Apply'), patchedKeys: keysWritten(object, 'Update') };
+  if (object.kind === 'Role') return { rules: rulesOf(object) };
   if (object.kind === 'ClusterRole') {
-    const { rules, metadata, aggregationRule } = as('ClusterRole', object);
-    return { rules: rules ?? [], labels: metadata.labels, aggregates: aggregationRule?.clusterRoleSelectors };
+    const aggregates = aggregationSchema.safeParse(object.aggregationRule).data?.clusterRoleSelectors;
+    return { rules: rulesOf(object), labels: object.metadata.labels, aggregates };
   }
   if (object.kind.endsWith('RoleBinding')) return { subjects: as('RoleBinding', object).subjects ?? [] };
   if (object.kind === 'ServiceAccount')
