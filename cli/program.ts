@@ -17,6 +17,7 @@ import { addScanCommand } from './commands/scan';
 import { addSinkCommands } from './commands/sink';
 import { addSlackCommands } from './commands/slack';
 import { addTokenCommands } from './commands/token';
+import { addWhyCommands } from './commands/why';
 
 const FOOTER = `
 Commands that talk to a back end use FLEETMEND_URL and FLEETMEND_TOKEN, or else
@@ -40,6 +41,7 @@ export function program(): Command {
   root.command('forward').description('watch one cluster and report its faults to a back end');
   root.command('agent').description("do a back end's inspections and repairs from inside one cluster");
   for (const add of [
+    addWhyCommands,
     addScanCommand,
     addCredentialsCommand,
     addExplainCommand,

@@ -1,4 +1,5 @@
 import { posix } from 'node:path';
+import { isBare403, withoutRepeated403 } from '../shared/findings/messages';
 import { isSymptom } from '../shared/findings/namespaces';
 import type { Fact, Origin } from '../shared/findings/schema';
 import { MINUTE, SECOND } from '../shared/util/time';
@@ -32,8 +33,6 @@ interface Sent {
   lastSecretChange: number;
 }
 
-const isBare403 = (fact: Fact): boolean => fact.kind === 'workload-failing' && fact.sign === 'forbidden';
-
 /** Whether a Secret or a binding could be behind a symptom. Each one that is sent costs the back end an inspection. */
 function couldBeOurs(fact: Fact, { secrets, secretFolders, hasToken }: PodProfile): boolean {
   if (fact.kind === 'workload-failing' && fact.file) return secretFolders.includes(posix.dirname(fact.file));
@@ -64,10 +63,8 @@ export class PodReports {
 
   /** Returns the facts that count, even if one was held back as a repeat. */
   report(speaker: Speaker, found: Sighting[]): Fact[] {
-    // Many clients print a denial's status on one line, and its message on another.
-    const hasDenial = found.some(({ fact }) => fact.kind === 'rbac-denied' || fact.kind === 'rbac-escalation-denied');
-    const counted = found.filter(
-      ({ fact }) => !isSymptom(fact) || (couldBeOurs(fact, speaker.pod.profile) && !(hasDenial && isBare403(fact))),
+    const counted = withoutRepeated403(found).filter(
+      ({ fact }) => !isSymptom(fact) || couldBeOurs(fact, speaker.pod.profile),
     );
     if (counted.length === 0) return [];
     for (const sighting of counted) this.#send(speaker, sighting);

@@ -1,11 +1,12 @@
 import type { CoreV1Event, V1Pod } from '@kubernetes/client-node';
 import { absent, apiPath, call } from '../../shared/adapters/kube/http';
+import { originOf } from '../../shared/findings/messages';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import type { Recognised } from '../../shared/findings/recognise';
 import type { Fact, Origin } from '../../shared/findings/schema';
 import { secretUsesOf } from '../../shared/graph/secret-uses';
 import { checkPullSecrets } from './secret-rows';
-import { firstParts, originOf, type SourceContext, scanMessage, watch } from './source';
+import { firstParts, type SourceContext, scanMessage, watch } from './source';
 
 const MAX_COUNTED = 20_000;
 

@@ -1,3 +1,4 @@
+import { originOf } from '../../shared/findings/messages';
 import {
   ACCOUNT_ANNOTATION,
   FIELD_FORMS,
@@ -10,7 +11,7 @@ import type { FactOf } from '../../shared/findings/schema';
 import type { SecretRow } from '../secret-writes';
 import { reportIfIgnored, secretRow } from './secret-rows';
 import type { Expectations } from './service-accounts';
-import { originOf, type SourceContext, watch } from './source';
+import { type SourceContext, watch } from './source';
 
 /** A new token Secret is empty for a moment. */
 const FILL_MS = 5000;

@@ -1,8 +1,9 @@
 import type { V1ServiceAccount } from '@kubernetes/client-node';
+import { originOf } from '../../shared/findings/messages';
 import { FIELD_FORMS, INVALIDATED_LABEL, TOKEN_TYPE, WANTS_TOKEN_ANNOTATION } from '../../shared/findings/names';
 import { type Metadata, Tracked } from '../tracked';
 import { checkPullSecrets, secretRow } from './secret-rows';
-import { firstParts, originOf, type SourceContext, watch } from './source';
+import { firstParts, type SourceContext, watch } from './source';
 
 /** The control plane takes out a link when its Secret is deleted, and that watch event may arrive first. */
 const LINK_MEMORY_MS = 30_000;

@@ -1,11 +1,8 @@
 import { describeTooLarge, type PassedOver } from '../../shared/adapters/kube/errors';
 import type { Connection } from '../../shared/adapters/kube/http';
 import { listAndWatch, type Watch } from '../../shared/adapters/kube/watch';
-import { FIELD_FORMS } from '../../shared/findings/names';
-import { isSymptom } from '../../shared/findings/namespaces';
+import { factsInMessage, MAX_MESSAGE } from '../../shared/findings/messages';
 import type { Recognised } from '../../shared/findings/recognise';
-import { scan } from '../../shared/findings/scanner';
-import type { Origin } from '../../shared/findings/schema';
 import { triggersIn } from '../../shared/findings/triggers';
 import type { WatchConfig } from '../config';
 import type { FollowUps } from '../follow-ups';
@@ -15,8 +12,6 @@ import type { SecretWrites } from '../secret-writes';
 import type { SourceHealth } from '../source-health';
 import { type Metadata, Tracked } from '../tracked';
 
-/** How much is scanned of a message in an Event or a status. */
-const MAX_MESSAGE = 64 * 1024;
 /** How many of an object's Secrets or containers are kept track of. */
 const MAX_PARTS = 100;
 /** How many objects that are too large to read are remembered. That is enough to keep a source's health saying so. */
@@ -45,8 +40,7 @@ export function scanMessage({ outbox }: SourceContext, message: string, isAboutP
     outbox.dropped++;
     break;
   }
-  // A symptom is of use only with the pod that shows it, unless it names its Secret.
-  return scan(message.slice(0, MAX_MESSAGE)).filter(({ fact }) => isAboutPod || !isSymptom(fact) || 'name' in fact);
+  return factsInMessage(message, isAboutPod);
 }
 
 /** Calls `work` twice a second until the signal aborts, for a source that acts when something is due. */
@@ -108,20 +102,6 @@ export function watch<T>(
       },
     });
   });
-}
-
-/** Anyone who can write an Event chooses what it is about, so that is checked like any other text. */
-export function originOf(
-  source: Origin['source'],
-  namespace: string | undefined,
-  kind = '',
-  name = '',
-  apiVersion = '',
-): Origin {
-  if (!FIELD_FORMS.kind.test(kind) || !FIELD_FORMS.objectName.test(name)) return { source, namespace };
-  const [apiGroup = ''] = apiVersion.split('/');
-  const isCustom = FIELD_FORMS.apiGroup.test(apiGroup) && apiGroup.includes('.') && !apiGroup.endsWith('.k8s.io');
-  return { source, namespace, kind, name, ...(isCustom && { apiGroup }) };
 }
 
 /** Runs `start` for each object of a watch, and again when its spec changes. Each start's signal aborts at its end. */

@@ -2,46 +2,14 @@ import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import type { KubeError } from '../../shared/adapters/kube/errors';
 import { apiPath, call } from '../../shared/adapters/kube/http';
 import { backOff } from '../../shared/adapters/kube/watch';
-import { FIELD_FORMS } from '../../shared/findings/names';
-import type { Origin } from '../../shared/findings/schema';
-import { failureOf, PRODUCERS, type Producer } from '../../shared/graph/producers';
+import { messagesIn, originOf } from '../../shared/findings/messages';
+import { factOfProducer } from '../../shared/graph/producer-facts';
+import type { Producer } from '../../shared/graph/producers';
 import type { Metadata } from '../tracked';
 import { checkListeners, GATEWAYS, type Gateway } from './gateways';
-import { originOf, type SourceContext, scanMessage, watch, watchEach } from './source';
+import { type SourceContext, scanMessage, watch, watchEach } from './source';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
-const MESSAGE_FIELD = /^(?:\w*message|\w*error|currentState)$/i;
-const MAX_DEPTH = 4;
-
-function* messagesIn(value: unknown, depth = 0): Generator<string> {
-  if (typeof value !== 'object' || value === null || depth > MAX_DEPTH) return;
-  for (const [field, part] of Object.entries(value)) {
-    if (typeof part === 'string' && MESSAGE_FIELD.test(field)) yield part;
-    else if (field !== 'history') yield* messagesIn(part, depth + 1);
-  }
-}
-
-/** It is reported as a fault of the Secret that it makes, so that the two are one incident. */
-function reportIfFailing(
-  { outbox }: SourceContext,
-  apiVersion: string,
-  producer: string,
-  object: Producer,
-  origin: Origin,
-): void {
-  const kind = PRODUCERS[producer];
-  if (!kind?.apiVersions.includes(apiVersion) || !failureOf(object)) return;
-  const { namespace } = origin;
-  const [name, supplier] = [kind.secretOf(object), kind.supplierOf?.(object)];
-  if (name) {
-    if (FIELD_FORMS.name.test(name)) outbox.add({ kind: 'producer-failed', producer, name, namespace }, origin);
-    return;
-  }
-  // It makes no Secret, but its store may be down, and that is a fault of its own.
-  if (!supplier?.name || !FIELD_FORMS.name.test(supplier.name) || !FIELD_FORMS.kind.test(supplier.kind)) return;
-  const place = supplier.kind.startsWith('Cluster') ? undefined : namespace;
-  outbox.add({ kind: 'supplier-failed', supplier: supplier.kind, name: supplier.name, namespace: place }, origin);
-}
 
 async function watchKind(definition: string, context: SourceContext): Promise<void> {
   const { connection, sourceHealth, outbox, signal } = context;
@@ -64,7 +32,8 @@ async function watchKind(definition: string, context: SourceContext): Promise<vo
           if (type === 'DELETED') return;
           const { metadata, status } = object;
           const origin = originOf('status', metadata.namespace, spec.names.kind, metadata.name, spec.group);
-          reportIfFailing(context, `${spec.group}/${version.name}`, spec.names.kind, object, origin);
+          const failure = factOfProducer(`${spec.group}/${version.name}`, spec.names.kind, object);
+          if (failure) outbox.add(failure, origin);
           const found = [...new Set(messagesIn(status))].flatMap((message) => scanMessage(context, message));
           for (const { fact, phrase } of found) outbox.add(fact, origin, phrase);
           const stated = found.map(({ fact }) => fact);

@@ -1,9 +1,10 @@
 import type { V1ValidatingWebhookConfiguration } from '@kubernetes/client-node';
+import { originOf } from '../../shared/findings/messages';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import type { Origin } from '../../shared/findings/schema';
 import { MINUTE, SECOND } from '../../shared/util/time';
 import { type Metadata, Tracked } from '../tracked';
-import { everyTick, firstParts, originOf, type SourceContext, watch } from './source';
+import { everyTick, firstParts, type SourceContext, watch } from './source';
 
 /** An injector, or the webhook's own pod, fills in the caBundle a little after the configuration is made. */
 const INJECTION_TIME = 45 * SECOND;

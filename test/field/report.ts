@@ -31,3 +31,14 @@ export function summaryOf({ results, strays = [] }) {
   ];
   return { lines, hasPassed: failures === 0 && good >= PASS_MARK * faults.length };
 }
+
+/** The same for "fleetmend why". It must name every cause that the engine can name. */
+export function summaryOfWhy({ results }) {
+  const faults = results.filter(({ isQuiet }) => !isQuiet);
+  const forTenant = faults.flatMap(({ tenantScore }) => (tenantScore ? { score: tenantScore } : []));
+  const missed = faults.filter(({ score, isExcused }) => score !== 'named' && !isExcused);
+  return {
+    lines: [...summaryOf({ results }).lines, ...totalsOf('faults, asked by a tenant with the role "edit"', forTenant)],
+    hasPassed: missed.length + count(results, 'wrong', 'false alarm', 'not staged') === 0,
+  };
+}

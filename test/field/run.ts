@@ -12,10 +12,10 @@ const FAULT_MS = 300_000;
 const STEADY_MS = 20_000;
 /** How long an incident may outlast a person's fix and a recheck. */
 const RECHECK_MS = 60_000;
-const STAGED_AT_ONCE = 16;
+export const STAGED_AT_ONCE = 16;
 
 /** Stages a case, and proves that it is what it claims to be. */
-async function stage(lab, trial) {
+export async function stage(lab, trial) {
   const { name, symptom, isQuiet, fails = !isQuiet } = trial.case;
   const scene = await sceneFor(lab, name);
   trial.scene = scene;
@@ -31,7 +31,7 @@ async function stage(lab, trial) {
   trial.stagedAt = Date.now();
 }
 
-const trialOf = (staged) => ({ case: staged, incidents: [], approved: new Set(), wrongs: new Set() });
+export const trialOf = (staged) => ({ case: staged, incidents: [], approved: new Set(), wrongs: new Set() });
 
 /** Does what a person would, and waits until the workload works. */
 async function fixAsPerson({ case: staged, scene }) {

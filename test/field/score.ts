@@ -14,11 +14,11 @@ export const wasRepaired = ({ history }) => history.some(({ state }) => state ==
 const admitsFailure = ({ state, recovery }) => state === 'repaired' && ['awaited', 'overdue'].includes(recovery);
 
 /** A namespace has its case's name, which must not pass for an explanation. */
-const withoutNamespaces = (text, { namespace, other }) =>
+export const withoutNamespaces = (text, { namespace, other }) =>
   text.replaceAll(other, '<other>').replaceAll(namespace, '<namespace>');
 
 /** Text must appear as a whole name, so that "shop" is not found in "shop-db". */
-const says = (text, wanted) =>
+export const says = (text, wanted) =>
   typeof wanted === 'string'
     ? new RegExp(`(?<![\\w-])${wanted.replaceAll('.', '\\.')}(?![\\w-])`).test(text)
     : wanted.test(text);

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
+import { originOf } from '../../../shared/findings/messages';
 import { counted } from '../../../shared/util/text';
 import { forbidsReading, knownPodOf, type Pod, type PodProfile, workloadKey } from '../../pod-profile';
 import { ReadBudget } from '../../read-budget';
 import { Tracked } from '../../tracked';
 import type { ClosedNamespaces } from '../closed-namespaces';
 import type { FollowedLogs } from '../logs';
-import { everyTick, originOf, type SourceContext, watch } from '../source';
+import { everyTick, type SourceContext, watch } from '../source';
 import { watchBindings } from './bindings';
 import { Failures } from './failures';
 import { PodReader } from './pod-reader';

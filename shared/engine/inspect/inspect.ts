@@ -61,11 +61,13 @@ interface InspectOptions
   /** Set by a scan, which has only now seen that something names the target. */
   isJustScanned?: boolean;
   whyNoRestartIn?: RestartContext['whyNoRestartIn'];
+  /** Set if a person will do by hand whatever is found. Restarts are then planned whether or not the caller may evict. */
+  isForPerson?: boolean;
 }
 
 /** All that an inspection is told, as plain data, so that it can be made elsewhere. */
 export interface InspectRequest
-  extends Omit<InspectOptions, 'kube' | 'now' | 'asksChart' | 'isJustScanned' | 'whyNoRestartIn'> {
+  extends Omit<InspectOptions, 'kube' | 'now' | 'asksChart' | 'isJustScanned' | 'whyNoRestartIn' | 'isForPerson'> {
   subject: Subject;
   evidence: Evidence[];
 }
@@ -161,6 +163,18 @@ function guessRisk({ target }: Claim, { others }: Resolution): Words {
   );
 }
 
+async function addRestarts(
+  found: Proposal | Diagnosis,
+  inquiry: Inquiry,
+  evidence: Evidence[],
+): ReturnType<typeof withRestarts> {
+  const context = { ...inquiry, target: inquiry.claim.target, evidence };
+  if (!inquiry.isForPerson) return withRestarts(found, context);
+  const outcome = await withRestarts(found, { ...context, kube: { ...inquiry.kube, allows: async () => true } });
+  // A diagnosis that becomes a plan loses its advice, which a person still needs.
+  return outcome.verdict === 'plan' ? { ...outcome, advice: found.advice } : outcome;
+}
+
 async function confirm(inquiry: Inquiry, resolution: Resolution): Promise<Healthy | Confirmed> {
   const { claim, reports, kube, rehearse, rehearsedPlan, isJustScanned, asksChart = true } = inquiry;
   const names = resolution.evidence.length > 0 ? namespacesOf(claim) : [];
@@ -186,8 +200,9 @@ async function confirm(inquiry: Inquiry, resolution: Resolution): Promise<Health
     };
   }
   const reliability = reliabilityOf(claim, evidence);
-  const outcome = isJustScanned ? found : await withRestarts(found, { ...inquiry, target: claim.target, evidence });
-  if (!isJustScanned) outcome.workloads ??= await affectedBy(kube, claim.target, resolution.evidence);
+  const outcome = isJustScanned ? found : await addRestarts(found, inquiry, evidence);
+  if (!isJustScanned && !inquiry.isForPerson)
+    outcome.workloads ??= await affectedBy(kube, claim.target, resolution.evidence);
   if (outcome.verdict === 'diagnosis') return { ...outcome, ...reliability, namespaceLabels };
 
   const askBecause =

@@ -1,0 +1,68 @@
+import { troubleOf, workloadOf } from '../../findings/pods';
+import { distinct } from '../../util/text';
+import { textOf } from '../../util/words';
+import { nameOrBlank } from '../clues/advice';
+import type { Pod } from '../clues/workloads';
+import type { Confirmed } from '../inspect/inspect';
+import { yamlOf } from '../repairs/fix-yaml';
+import { risksOf } from '../repairs/rbac/describe';
+import { explainFact } from '../repairs/registry';
+import { type Description, type Evidence, mapTexts } from '../repairs/repair';
+import { howToRestartByHand } from '../restarts/commands';
+import { isReplaceable } from '../restarts/pods';
+import { describeStep, kindOf, lastingStepsOf, type Plan, refOfStep, rightsOf, type Step } from '../steps/plan';
+import type { FoundCause } from './answer';
+
+// Turns what the engine found into what a person can do by hand. There is no back end here, so nothing can be approved.
+
+type Remedy = Pick<FoundCause, 'summary' | 'owner' | 'steps' | 'yaml' | 'risks'>;
+
+/** The one piece of advice that points at a back end's policy. */
+const ABOUT_SECRET_SOURCES = / ?fleetmend never invents a value[^.]*\./;
+
+export function remedyOfReport({ summary, owner, advice, fix, risks = [] }: Description<string>): Remedy {
+  const steps = [advice?.replace(ABOUT_SECRET_SOURCES, ''), fix?.note].flatMap((step) => step || []);
+  return { summary, owner, steps, yaml: (fix && yamlOf(fix)) || undefined, risks };
+}
+
+/** Only Helm can make its own Secret again. */
+function howToRestore(step: Step): string | undefined {
+  const { data } = kindOf(step).supplies?.(step) ?? {};
+  if (data?.from !== 'helm') return undefined;
+  const release = `${nameOrBlank(data.release, 'RELEASE')} -n ${nameOrBlank(refOfStep(step).namespace, 'NAMESPACE')}`;
+  return `Upgrade the release again with the same values, and Helm makes the Secret again. If the chart generates a password, that gives a new one. "helm get manifest ${release}" shows the Secret as it was.`;
+}
+
+/** For a plan that comes with no advice and no lasting fix. */
+function stepsByHand(plan: Plan, evidence: Evidence[]): string[] {
+  const steps = lastingStepsOf(plan);
+  const restores = steps.flatMap((step) => howToRestore(step) ?? []);
+  if (steps.length === 0 || restores.length > 0) return restores;
+  const general = evidence.flatMap(({ fact }) => explainFact(fact)?.advice ?? []).slice(0, 1);
+  return [[...steps.map((step) => `${describeStep(step)}.`), ...general].join(' ')];
+}
+
+/** A plan restarts only pods that a controller makes again. A Job or a bare pod that has failed needs a command of its own. */
+function howToRunAgain(pods: Pod[], evidence: Evidence[]): string[] {
+  return pods
+    .filter((pod) => troubleOf(pod) === 'failed' && !isReplaceable(pod))
+    .filter(({ metadata }) => evidence.some(({ origin }) => origin.name === metadata.name))
+    .slice(0, 1)
+    .map((pod) =>
+      howToRestartByHand({ ...workloadOf(pod.metadata), namespace: pod.metadata.namespace ?? '', pods: [pod] }, false),
+    );
+}
+
+export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods }: { failingPods: Pod[] }): Remedy {
+  const remedy = remedyOfReport(mapTexts(outcome, textOf));
+  if (outcome.verdict === 'diagnosis') return remedy;
+  const { plan, restartWords } = outcome;
+  // Where a plan comes with advice or a fix, it is only a stopgap. Its risks are those of fleetmend's own writes.
+  const steps = remedy.steps.length > 0 ? remedy.steps : stepsByHand(plan, evidence);
+  const [account] = plan.checks.flatMap((check) => (check.test === 'allowed' ? check.account : []));
+  return {
+    ...remedy,
+    steps: distinct([...steps, ...(restartWords?.byHand ?? []).map(textOf), ...howToRunAgain(failingPods, evidence)]),
+    risks: account ? risksOf(account, rightsOf(plan)) : [],
+  };
+}
