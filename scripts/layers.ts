@@ -28,6 +28,7 @@ export const LAYERS = [
   ...DOMAIN,
   'functions',
   'shared/adapters',
+  'shared/sources',
   'forwarder',
   'agent',
   'cli',

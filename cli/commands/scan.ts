@@ -7,10 +7,11 @@ import { repeated } from './options';
 const EXAMPLES = `
 Examples:
   fleetmend scan                                        the current cluster
-  helm template shop ./chart | fleetmend scan -         a chart
+  fleetmend scan .                                      a repository, with its overlays and charts
+  fleetmend scan ./chart --values prod.yaml             a chart
   helm template shop ./chart | fleetmend scan - --live  will it deploy here?
 
-Exit codes: 0 nothing at or above --fail-on, 1 something is, 2 bad input or a cluster that cannot be read.`;
+Exit codes: 0 nothing at or above --fail-on, 1 something is, 2 bad input, or something that cannot be read or rendered.`;
 
 function minorVersion(text: string): number {
   const minor = /^v?1\.([1-9]\d?)(?:\.\d+\S*)?$/.exec(text)?.[1];
@@ -27,7 +28,7 @@ export function addScanCommand(root: Command): void {
   root
     .command('scan [paths...]')
     .description(
-      'find these faults beforehand, in manifests ("-" is standard input) or else in a cluster; it only reads',
+      'find these faults beforehand, in a repository or manifests ("-" is standard input) or else in a cluster; it only reads',
     )
     .option('--live', 'let the cluster answer what the manifests leave open')
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
@@ -38,7 +39,15 @@ export function addScanCommand(root: Command): void {
       'scan only this one; with manifests, where those that state none will go',
       namespace,
     )
-    .option('--release <name>', 'with --live: the Helm release that the manifests are for')
+    .option('--release <name>', 'the Helm release that the chart or the manifests are for')
+    .option(
+      '-f, --values <file>',
+      'values for the charts that nothing in the repository deploys (may be repeated)',
+      repeated,
+    )
+    .option('--set <key=value>', 'one value for those charts, as Helm takes it (may be repeated)', repeated)
+    .option('--download', 'let kustomize and Helm download remote bases, charts and dependencies')
+    .option('--no-render', 'check the files as they are written, and run neither kustomize nor Helm')
     .option('--upgrade-to <version>', 'also name what will break on that version of Kubernetes', minorVersion)
     .addOption(new Option('--format <format>', 'of the report').choices(['text', 'json', 'sarif']).default('text'))
     .addOption(new Option('--json', 'the same as --format json').implies({ format: 'json' }))

@@ -1,6 +1,5 @@
 import pMap from 'p-map';
 import { keepHeapSmall } from '../../forwarder/heap';
-import { readManifests } from '../../shared/adapters/files/manifests/files';
 import { readYamlFile } from '../../shared/adapters/files/yaml-file';
 import { unlessForbidden } from '../../shared/engine/kube';
 import type { Manifested } from '../../shared/engine/scan/outline';
@@ -8,10 +7,12 @@ import { type ScanResult, scan } from '../../shared/engine/scan/scan';
 import { isAtLeast, type Severity } from '../../shared/engine/scan/world';
 import { kindsFileSchema, tableFor } from '../../shared/graph/own-kinds';
 import type { Table } from '../../shared/graph/table';
+import { readSources, requireObjects, type Sources } from '../../shared/sources/read-sources';
 import { MultilineError, messageOf } from '../../shared/util/errors';
 import { counted } from '../../shared/util/text';
 import { print, printJson, warn } from '../output';
 import { readBaseline } from './baseline';
+import { scanGroups } from './groups';
 import { progressLine } from './progress';
 import { type ClusterResult, describeReport, MAX_NOTICES, reportOf } from './report';
 import { sarifOf } from './sarif';
@@ -30,6 +31,10 @@ export interface ScanFlags {
   failOn: Severity;
   baseline?: string;
   kinds?: string;
+  values?: string[];
+  set?: string[];
+  download?: boolean;
+  render?: boolean;
 }
 
 /** Those that state no namespace go where kubectl would put them. */
@@ -40,11 +45,7 @@ const placedIn = (namespace: string, manifests: Manifested[]): Manifested[] =>
       : { ...each, isPlaced: true, object: { ...each.object, metadata: { ...each.object.metadata, namespace } } },
   );
 
-async function scanClusters(
-  flags: ScanFlags,
-  table: Table,
-  manifests: Manifested[] | undefined,
-): Promise<ClusterResult[]> {
+async function scanClusters(flags: ScanFlags, table: Table, sources: Sources | undefined): Promise<ClusterResult[]> {
   const [{ contextNames, fromKubeconfig }, { kubeClient }] = await Promise.all([
     import('../../shared/adapters/kube/kubeconfig'),
     import('../../shared/adapters/kube/client'),
@@ -57,22 +58,24 @@ async function scanClusters(
   async function scanOne(context: (typeof contexts)[number]): Promise<ScanResult> {
     const { name, connection, namespace: home = 'default' } = context;
     const [kube, { namespace, upgradeTo, release }] = [kubeClient(connection), flags];
-    const only = manifests ? undefined : namespace;
+    const only = sources ? undefined : namespace;
     if (only && !(await unlessForbidden<unknown>(kube.get({ kind: 'Namespace', name: only }), true)))
       throw new Error(`There is no namespace ${only}.`);
-    const result = await scan({
-      kube,
-      table,
-      home,
-      upgradeTo,
-      release,
-      now: Date.now(),
-      namespaces: only ? [only] : undefined,
-      manifests: manifests && placedIn(home, manifests),
-      onProgress: (kind, objects) =>
-        progress.show(`Reading each ${kind} in ${name}, with ${counted(objects, 'object')} so far`),
-    });
-    if (!manifests && result.objects === 0 && result.unread.length > 0)
+    const scanWith = (manifests?: Manifested[]): Promise<ScanResult> =>
+      scan({
+        kube,
+        table,
+        home,
+        upgradeTo,
+        release,
+        now: Date.now(),
+        namespaces: only ? [only] : undefined,
+        manifests: manifests && placedIn(home, manifests),
+        onProgress: (kind, objects) =>
+          progress.show(`Reading each ${kind} in ${name}, with ${counted(objects, 'object')} so far`),
+      });
+    const result = await (sources ? scanGroups(sources, ({ manifests }) => scanWith(manifests)) : scanWith());
+    if (!sources && result.objects === 0 && result.unread.length > 0)
       throw new Error(`Nothing could be read.${namespace ? '' : ' Try --namespace.'} ${result.unread.join(' ')}`);
     return result;
   }
@@ -88,22 +91,42 @@ async function scanClusters(
   return scanning.finally(progress.clear);
 }
 
+async function readPaths(paths: string[], flags: ScanFlags, table: Table): Promise<Sources> {
+  const progress = progressLine();
+  const { namespace, release, values, set, download, render } = flags;
+  const options = { table, namespace, release, values, set, download, render, onProgress: progress.show };
+  const sources = await readSources(paths, options).finally(progress.clear);
+  requireObjects(sources, paths);
+  if (release && sources.groups.length > 1)
+    throw new Error('--release is for one chart, and these paths hold more than that. Name only the chart.');
+  if (release && !flags.live && !sources.groups[0]?.isChart)
+    throw new Error('To check manifests against a cluster, add --live.');
+  return sources;
+}
+
 /** Returns the exit code. */
 async function scanAndReport(paths: string[], flags: ScanFlags): Promise<number> {
   const isLive = flags.live || paths.length === 0;
-  if (!isLive && (flags.kubeconfig || flags.context || flags.allContexts || flags.release))
+  if (!isLive && (flags.kubeconfig || flags.context || flags.allContexts))
     throw new Error('To check manifests against a cluster, add --live.');
   if (flags.release && paths.length === 0)
     throw new Error('--release is for manifests. Name them, or pipe them in with "-".');
+  if (paths.length === 0 && (flags.values || flags.set || flags.download))
+    throw new Error('--values, --set and --download are for rendering. Name a chart or a repository.');
   if (paths.length === 0) keepHeapSmall();
   const baseline = flags.baseline ? readBaseline(flags.baseline) : [];
   const table = tableFor(flags.kinds ? readYamlFile(flags.kinds, 'kinds file', kindsFileSchema) : []);
-  const reading = paths.length > 0 ? await readManifests(paths, flags.namespace, table) : undefined;
-  const { manifests, notices = [], refusals = [] } = reading ?? {};
+  const sources = paths.length > 0 ? await readPaths(paths, flags, table) : undefined;
+  const { notices = [], refusals = [] } = sources ?? {};
 
-  const results = isLive
-    ? await scanClusters(flags, table, manifests)
-    : [await scan({ manifests, table, upgradeTo: flags.upgradeTo, now: Date.now() })];
+  const results =
+    sources && !flags.live
+      ? [
+          await scanGroups(sources, ({ manifests }) =>
+            scan({ manifests, table, upgradeTo: flags.upgradeTo, now: Date.now() }),
+          ),
+        ]
+      : await scanClusters(flags, table, sources);
   const failures = results.flatMap((result) =>
     'failure' in result ? `${result.cluster} could not be scanned. ${result.failure}` : [],
   );

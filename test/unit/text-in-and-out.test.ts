@@ -161,7 +161,7 @@ describe('a scan of large input', () => {
       'huge.yaml: it is larger than the limit of 64 MiB',
       'dense.yaml:1: this is larger than the limit for one object',
       'pipe.yaml: it is not an ordinary file',
-      "helm template 'my chart' |",
+      'Cannot render my chart.',
     ])
       expect(stderr).toContain(words);
   });

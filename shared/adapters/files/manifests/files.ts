@@ -1,17 +1,16 @@
-import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { join } from 'node:path';
+import { resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { allReferencesOf, isFields } from '../../../engine/graph/references';
 import type { Manifested } from '../../../engine/scan/outline';
 import { FIELD_FORMS } from '../../../findings/names';
 import type { Table } from '../../../graph/table';
-import { MultilineError, messageOf } from '../../../util/errors';
+import { messageOf } from '../../../util/errors';
 import { cannotRead, decodeText, readBytes, tooLarge } from '../text-file';
 import { documentsIn } from './documents';
 import { KUBERNETES_LIST, objectsIn } from './objects';
 
 /** Limits for one file. Small objects and small values take far more memory than their bytes do. */
-const MAX_BYTES = 64 * 2 ** 20;
+export const MAX_BYTES = 64 * 2 ** 20;
 const MAX_OBJECTS = 200_000;
 const MAX_REFERENCES = 250_000;
 const MAX_VALUES = 3_500_000;
@@ -27,38 +26,6 @@ export interface Reading {
   notices: string[];
   /** One for each file or folder that could not be read. */
   refusals: string[];
-}
-
-const forShell = (word: string): string =>
-  /^[\w./][\w./-]*$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
-
-/** A file, or the YAML and JSON files in a folder and below it. What cannot be listed is added to `refusals`. */
-function filesAt(path: string, seen: Set<string>, refusals: string[], isNamed = true): string[] {
-  if (path === '-') return [path];
-  try {
-    const isManifest = isNamed || /\.(?:ya?ml|json)$/i.test(path);
-    const stats = statSync(path, { throwIfNoEntry: isManifest });
-    if (!stats || (!stats.isDirectory() && !isManifest)) return [];
-    const isPipe = !stats.isDirectory() && !stats.isFile();
-    // Reading a pipe that nobody named could wait for ever.
-    if (isPipe && !isNamed) throw new Error('it is not an ordinary file');
-    // A pipe, as the shell makes for <(command), has no real path.
-    const real = isPipe ? path : realpathSync(path);
-    if (seen.has(real)) return [];
-    seen.add(real);
-    if (!stats.isDirectory()) return [path];
-    if (existsSync(join(path, 'Chart.yaml')) && existsSync(join(path, 'templates'))) {
-      refusals.push(
-        `${path} is a Helm chart. Scan what it renders: helm template ${forShell(path)} | fleetmend scan -`,
-      );
-      return [];
-    }
-    const names = readdirSync(path).filter((name) => !name.startsWith('.') && name !== 'node_modules');
-    return names.sort().flatMap((name) => filesAt(join(path, name), seen, refusals, false));
-  } catch (error) {
-    refusals.push(cannotRead(error, path).message);
-    return [];
-  }
 }
 
 async function readStandardInput(): Promise<Buffer> {
@@ -80,7 +47,7 @@ async function textOf(path: string, name: string): Promise<string> {
 }
 
 /** The API server would refuse it, and meanwhile nothing that means it finds it. */
-function invalidNamesIn({ object: { kind, metadata }, locate }: Manifested): string[] {
+export function invalidNamesIn({ object: { kind, metadata }, locate }: Manifested): string[] {
   const name = { Namespace: FIELD_FORMS.namespace, Secret: FIELD_FORMS.name, ServiceAccount: FIELD_FORMS.name }[kind];
   return Object.entries({ name, namespace: FIELD_FORMS.namespace }).flatMap(([field, form]) => {
     const value = metadata.generateName ? undefined : metadata[field as 'name' | 'namespace'];
@@ -135,34 +102,43 @@ function contentsOf(text: string, file: string, namespace: string | undefined, t
   return { manifests, notices, isEmpty, values };
 }
 
-/** The objects in files, folders and standard input. A file that cannot be read is left out whole, and the rest are read. */
+interface ReadOptions {
+  /** The folder that relative paths start from. */
+  root: string;
+  namespace?: string;
+  table?: Table;
+}
+
+/** The objects in files and standard input. A file that cannot be read is left out whole, and the rest are read. */
 export async function readManifests(
-  paths: string[],
-  namespace?: string,
-  table?: Table,
-): Promise<Reading & { manifests: Manifested[] }> {
-  const [read, refusals, seen] = [[] as Contents[], [] as string[], new Set<string>()];
+  files: string[],
+  { root, namespace, table }: ReadOptions,
+): Promise<Reading & Pick<Contents, 'manifests' | 'isEmpty'>> {
+  const [read, refusals] = [[] as Contents[], [] as string[]];
   let values = 0;
-  for (const path of new Set(paths.flatMap((each) => filesAt(each, seen, refusals)))) {
+  for (const path of new Set(files)) {
     const file = path === '-' ? STANDARD_INPUT : path;
     try {
       if (values > MAX_VALUES_IN_ALL)
         throw new Error(
           `Cannot read ${file}: the files before it hold more than the limit of ${MAX_VALUES_IN_ALL} values.`,
         );
-      const contents = contentsOf(await textOf(path, file), file, namespace, table);
+      const contents = contentsOf(
+        await textOf(path === '-' ? path : resolve(root, path), file),
+        file,
+        namespace,
+        table,
+      );
       values += contents.values;
       read.push(contents);
     } catch (error) {
       refusals.push(messageOf(error));
     }
   }
-  const notices = read.flatMap((each) => each.notices);
-  if (read.every(({ isEmpty }) => isEmpty)) {
-    if (refusals.length > 0) throw new MultilineError(refusals);
-    const where = paths.map((path) => (path === '-' ? 'standard input' : path)).join(', ');
-    // More likely a command that failed than a wish to check nothing.
-    throw new MultilineError([`There is no Kubernetes object in ${where}.`, ...notices.slice(0, 3)]);
-  }
-  return { manifests: read.flatMap((each) => each.manifests), notices, refusals };
+  return {
+    manifests: read.flatMap((each) => each.manifests),
+    notices: read.flatMap((each) => each.notices),
+    refusals,
+    isEmpty: read.every(({ isEmpty }) => isEmpty),
+  };
 }

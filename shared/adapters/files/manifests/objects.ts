@@ -1,7 +1,7 @@
 import type * as z from 'zod';
 import { type AnyObject, isFields, podSpecsIn } from '../../../engine/graph/references';
 import { API_VERSIONS } from '../../../engine/kube';
-import type { Manifested } from '../../../engine/scan/outline';
+import type { Location, Manifested } from '../../../engine/scan/outline';
 import type { Path } from '../../../graph/secret-uses';
 import { compact } from '../../../util/compact';
 import type { Document, LongList } from './documents';
@@ -36,8 +36,23 @@ const locator =
   (file: string, lines: Document['lines'], within: Path): Manifested['locate'] =>
   (path) => ({ file, line: lines.lineOf([...within, ...path]) });
 
-/** The objects in one document, which may be a List. `namespace` is for those that state none. */
-export function objectsIn(document: Document, file: string, namespace: string | undefined): Manifested[] {
+const below =
+  (origin: Manifested['locate'], within: Path): Manifested['locate'] =>
+  (path) =>
+    origin([...within, ...path]);
+
+const describeLocation = ({ file, line }: Location): string => `${file}:${line}`;
+
+/**
+ * The objects in one document, which may be a List. `namespace` is for those that state none.
+ * If a tool rendered the document, `origin` says where each of its fields was written.
+ */
+export function objectsIn(
+  document: Document,
+  file: string,
+  namespace: string | undefined,
+  origin?: Manifested['locate'],
+): Manifested[] {
   const isFromChart = /^# Source: (?!\S+\/crds\/)\S+\/templates\//m.test(document.text.slice(0, 500));
 
   function read(value: unknown, within: Path, listed?: Pick<AnyObject, 'apiVersion' | 'kind'>): Manifested[] {
@@ -48,19 +63,19 @@ export function objectsIn(document: Document, file: string, namespace: string | 
     if (isList(kind, value.spec))
       return read(items, [...within, 'items'], { apiVersion, kind: kind.slice(0, -'List'.length) });
 
-    const locate = locator(file, document.lines, compact(within));
+    const locate = origin ? below(origin, within) : locator(file, document.lines, compact(within));
+    const placeOf = (path: Path): string => describeLocation(locate(path));
     function checked<T>(shape: z.ZodType<T>, part: unknown, at: Path = []): T {
       const { data, error } = shape.safeParse(part);
       const [issue] = error?.issues ?? [];
       if (!issue) return data as T;
       const path = [...at, ...issue.path.map(String)];
-      throw new Error(`${file}:${locate(path).line}: ${path.join('.')} of this ${kind} ${issue.message}.`);
+      throw new Error(`${placeOf(path)}: ${path.join('.')} of this ${kind} ${issue.message}.`);
     }
     dropNulls(value, kind === 'Secret');
     const isBuiltIn = KUBERNETES_GROUP.test(apiVersion);
     const meant = isBuiltIn && READ_KINDS.get(kind.normalize('NFKC').toLowerCase().replace(/\W/g, ''));
-    if (meant && meant !== kind)
-      throw new Error(`${file}:${locate(['kind']).line}: the kind must be written ${meant}.`);
+    if (meant && meant !== kind) throw new Error(`${placeOf(['kind'])}: the kind must be written ${meant}.`);
     const head = checked(headShape, { ...value, apiVersion, kind });
     const shape = Object.hasOwn(SHAPES, kind) ? SHAPES[kind] : undefined;
     // Crossplane, for one, has a Role and a Secret of its own.

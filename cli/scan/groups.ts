@@ -1,0 +1,71 @@
+import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
+import { gravestFirst } from '../../shared/engine/scan/world';
+import type { Group, Sources } from '../../shared/sources/read-sources';
+import { distinct, some } from '../../shared/util/text';
+import { identityOf } from './baseline';
+import { progressLine } from './progress';
+
+/** `groups` names the overlays, charts and clusters that have the problem, if the scan had several. */
+type Merged = Problem & { groups?: string[] };
+
+/** Overlays give one object different names and namespaces, so a problem is also known by the line that it comes from. */
+function sightingsOf(name: string, problems: Problem[]): { name: string; problem: Problem; keys: string[] }[] {
+  const counts = new Map<string, number>();
+  return problems.map((problem) => {
+    const { code, location } = problem;
+    if (!location) return { name, problem, keys: [identityOf(problem)] };
+    // One line can make several problems in one group, as a loop in a template does.
+    const line = `${code} ${location.file}:${location.line}`;
+    counts.set(line, (counts.get(line) ?? 0) + 1);
+    return { name, problem, keys: [identityOf(problem), `${line} ${counts.get(line)}`] };
+  });
+}
+
+/** Each problem once, in the words of the group where it is gravest. */
+function mergeProblems(results: [Group, ScanResult][]): Merged[] {
+  const sightings = results.flatMap(([{ name }, { problems }]) => sightingsOf(name, problems));
+  const byKey = new Map<string, Problem & { groups: string[] }>();
+  for (const { name, problem, keys } of gravestFirst(
+    sightings.map((each) => ({ ...each, severity: each.problem.severity })),
+  )) {
+    const merged = keys.map((key) => byKey.get(key)).find(Boolean) ?? { ...problem, groups: [] };
+    const places = new Set(merged.seenIn.map(({ location }) => JSON.stringify(location)));
+    merged.seenIn = [
+      ...merged.seenIn,
+      ...problem.seenIn.filter(({ location }) => !places.has(JSON.stringify(location))),
+    ];
+    if (!merged.groups.includes(name)) merged.groups.push(name);
+    for (const key of keys) if (!byKey.has(key)) byKey.set(key, merged);
+  }
+  return [...new Set(byKey.values())].map((each) => ({
+    ...each,
+    summary: `${each.summary} Found in ${some(each.groups)}.`.trim(),
+  }));
+}
+
+/** Scans each group apart from the others, and gives one result. */
+export async function scanGroups(
+  { groups, gaps }: Pick<Sources, 'groups' | 'gaps'>,
+  scanOne: (group: Group) => Promise<ScanResult>,
+): Promise<ScanResult> {
+  const progress = progressLine();
+  const results: [Group, ScanResult][] = [];
+  try {
+    for (const group of groups) {
+      if (groups.length > 1) progress.show(`Checking ${group.name}, ${results.length + 1} of ${groups.length}`);
+      results.push([group, await scanOne(group)]);
+    }
+  } finally {
+    progress.clear();
+  }
+  const all = results.map(([, result]) => result);
+  const sum = (field: 'omitted' | 'objects' | 'silenced'): number =>
+    all.reduce((total, each) => total + each[field], 0);
+  return {
+    ...all[0],
+    problems: all.length === 1 ? all.flatMap(({ problems }) => problems) : mergeProblems(results),
+    ...{ omitted: sum('omitted'), objects: sum('objects'), silenced: sum('silenced') },
+    unread: distinct([...gaps, ...all.flatMap(({ unread }) => unread)]),
+    outOfScope: distinct(all.flatMap(({ outOfScope }) => outOfScope)),
+  };
+}

@@ -1,0 +1,131 @@
+import { availableParallelism } from 'node:os';
+import pMap from 'p-map';
+import { describeRef } from '../engine/kube';
+import type { Manifested } from '../engine/scan/outline';
+import { messageOf } from '../util/errors';
+import { canonical, some } from '../util/text';
+import { deploymentOf } from './deployers';
+import { type Deployment, deployerKindOf } from './deployers/deployer';
+import { partsOf, render } from './render';
+import type { RenderOptions } from './render/tools';
+import type { Rendered, Unit } from './unit';
+
+export const AT_ONCE = Math.min(4, availableParallelism());
+/** Deployers could name each other for ever, with a longer prefix each time. */
+const MAX_ROUNDS = 30;
+
+/** Manifests that are deployed together. */
+export interface Group {
+  /** The same for every revision of a repository. It is the folder of an overlay, a chart or a cluster, or an Application. */
+  name: string;
+  manifests: Manifested[];
+  /** Whether it is one chart, rendered with the values from the command line. */
+  isChart?: boolean;
+  /** Set if some of it could not be rendered, so that an object which seems absent may not be. */
+  isPartial?: boolean;
+}
+
+export interface Followed {
+  groups: Group[];
+  refusals: string[];
+  /** What was rendered without some of its settings. */
+  gaps: string[];
+  /** The deployers of charts and folders in other repositories. */
+  elsewhere: string[];
+  /** The files and folders that the deployers led to. */
+  reached: Set<string>;
+}
+
+export interface FollowOptions extends RenderOptions {
+  onRender(name: string): void;
+}
+
+const describe = ({ object: { kind, metadata }, isPlaced }: Rendered): string =>
+  describeRef({ kind, name: metadata.name, namespace: isPlaced ? metadata.namespace : undefined });
+
+/** Renders a unit, then what Flux and Argo CD would deploy because of it, and so on. */
+export async function follow(start: Unit, options: FollowOptions): Promise<Followed> {
+  const { repository } = options;
+  const first: Group = { name: repository.show(start.folder), manifests: [], isChart: start.type === 'chart' };
+  const result: Followed = { groups: [first], refusals: [], gaps: [], elsewhere: [], reached: new Set() };
+  const seen = new Set<string>();
+  let waiting: { deployer: Rendered; group: Group }[] = [];
+
+  function add(objects: Rendered[], group: Group): void {
+    group.manifests = group.manifests.concat(objects);
+    for (const deployer of objects.filter(({ object }) => deployerKindOf(object))) {
+      const key = canonical([describe(deployer), deployer.object.spec]);
+      if (!seen.has(key)) waiting.push({ deployer, group });
+      seen.add(key);
+    }
+  }
+  function refuse(what: string, error: unknown, group: Group): [] {
+    result.refusals.push(`Cannot render ${what}. ${messageOf(error)}`);
+    group.isPartial = true;
+    return [];
+  }
+  function groupFor({ group: own }: Deployment, parent: Group): Group {
+    if (!own) return parent;
+    const name = `${own} in ${first.name}`;
+    if (!result.groups.some((each) => each.name === name)) result.groups.push({ name, manifests: [] });
+    return result.groups.find((each) => each.name === name) ?? parent;
+  }
+  function plan({ deployer, group }: (typeof waiting)[number]): Deployment | Error {
+    try {
+      return deploymentOf(deployer, { repository, from: start.folder, objects: group.manifests });
+    } catch (error) {
+      return new Error(messageOf(error));
+    }
+  }
+
+  async function deploy(deployer: Rendered, deployment: Deployment, group: Group): Promise<Rendered[]> {
+    const { units, unknown = [], files = [], isPartlyElsewhere } = deployment;
+    if (isPartlyElsewhere) result.elsewhere.push(describe(deployer));
+    for (const part of [...files, ...units.flatMap((unit) => partsOf(unit, repository))]) result.reached.add(part);
+    const rendered: Rendered[][] = [];
+    for (const unit of units) {
+      // Flux's first Kustomization deploys the folder that it is in, which has been rendered already.
+      if (unit.folder === start.folder && start.type !== 'chart' && group === first) continue;
+      const what = `${repository.show(unit.folder)} for ${describe(deployer)}`;
+      options.onRender(what);
+      // A variable that is not known stays in the text, and the checks allow for that. A chart's missing value leaves no trace.
+      if (unknown.length > 0 && unit.type !== 'kustomize') {
+        result.gaps.push(`${what} was rendered without ${some(unknown)}.`);
+        group.isPartial = true;
+      }
+      rendered.push(await render(unit, options).catch((error) => refuse(what, error, group)));
+    }
+    return rendered.flat();
+  }
+
+  options.onRender(first.name);
+  add(await render(start, options).catch((error) => refuse(first.name, error, first)), first);
+  for (let round = 0; waiting.length > 0; round++) {
+    const planned = waiting.map((each) => ({
+      ...each,
+      deployment: round < MAX_ROUNDS ? plan(each) : new Error(`It is more than ${MAX_ROUNDS} deployers deep.`),
+    }));
+    // The ConfigMap or the source that one needs may come from another, so those that lack nothing go first.
+    const ready = planned.filter(
+      ({ deployment: each }) =>
+        !(
+          each instanceof Error ||
+          each.units.length === 0 ||
+          each.unknown?.some((name) => name.startsWith('ConfigMap'))
+        ),
+    );
+    const due = ready.length > 0 ? ready : planned;
+    waiting = planned.filter((each) => !due.includes(each));
+    const done = await pMap(
+      due,
+      async ({ deployer, deployment, group: parent }): Promise<[Rendered[], Group]> => {
+        if (deployment instanceof Error) return [refuse(describe(deployer), deployment, parent), parent];
+        const group = groupFor(deployment, parent);
+        return [await deploy(deployer, deployment, group), group];
+      },
+      { concurrency: AT_ONCE },
+    );
+    for (const [objects, group] of done) add(objects, group);
+  }
+  return result;
+}

@@ -1,0 +1,134 @@
+import { dirname, resolve } from 'node:path';
+import { type Path, pathTo, placesAt } from '../graph/paths';
+import { messageOf } from '../util/errors';
+import { isFolder, type Repository, realPath } from './repository';
+import type { Patch, Written } from './unit';
+import { kustomizationIn } from './walk';
+import { embeddedIn, listAt, orNothing, partOf, readWritten, textAt, valueAt } from './written';
+
+const RESOURCES = 'resources|bases|components[]';
+const PLUGINS = 'generators|transformers|validators[]';
+/** In a kustomization, or in the settings of one of kustomize's built-in plugins. */
+const OTHER_FILES = [
+  'crds|configurations|patchesStrategicMerge|paths|envs|files[]',
+  'patches|patchesJson6902|replacements[].path',
+  'patches[]',
+  'path|targetFilePath',
+  'openapi.path',
+  'configMapGenerator|secretGenerator[].files|envs[]',
+  'configMapGenerator|secretGenerator[].env',
+  'helmCharts[].valuesFile',
+  'helmCharts[].additionalValuesFiles[]',
+];
+const REMOTE = /^(?:[a-z][\w+]*:\/\/|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
+
+/** All that kustomize would read to build some folders. It is found without running kustomize. */
+export interface Includes {
+  /** Each comes before those that it includes. */
+  folders: Set<string>;
+  files: Set<string>;
+  /** Those that `helmCharts` finds in the repository. */
+  charts: Set<string>;
+  /** Where something is named that would be downloaded. */
+  downloads: { at: string; what: 'a remote base or file' | 'a chart in another repository' }[];
+  /** Why kustomize would fail, in sentences. */
+  faults: string[];
+  /** The last to be applied comes first. */
+  patches(): Patch[];
+}
+
+/** The patches that a kustomization, or Flux or Argo CD, lists. `read` reads one that is in a file. */
+export function patchesIn(owner: Written, read: (path: string) => Written[] = () => []): Patch[] {
+  return ['patchesStrategicMerge', 'patches', 'patchesJson6902'].flatMap((field) =>
+    listAt(owner.value, field).flatMap((item, at) => {
+      const text = typeof item === 'string' ? partOf(owner, field, at) : partOf(owner, field, at, 'patch');
+      const path = typeof item === 'string' && !item.includes('\n') ? item : textAt(item, 'path');
+      const target = { kind: textAt(item, 'target', 'kind'), name: textAt(item, 'target', 'name') };
+      return orNothing(() => (path ? read(path) : embeddedIn(text))).map((patch) => ({
+        ...patch,
+        target: valueAt(item, ['target']) ? target : undefined,
+      }));
+    }),
+  );
+}
+
+export function includesOf(starts: string[], repository: Repository): Includes {
+  const kustomizations: [string, Written][] = [];
+  const includes: Includes = {
+    ...{ folders: new Set(), files: new Set(), charts: new Set(), downloads: [], faults: [] },
+    patches: () =>
+      kustomizations.flatMap(([folder, written]) =>
+        patchesIn(written, (path) => readWritten(resolve(folder, path), repository)).reverse(),
+      ),
+  };
+  const describe = (written: Written, path: Path): string => Object.values(written.locate(path)).join(':');
+
+  /** The files and folders that a field names. */
+  function named(folder: string, written: Written, field: string): string[] {
+    return placesAt({ value: written.value }, field).flatMap((place) => {
+      if (typeof place.value !== 'string' || /\n|: /.test(place.value)) return [];
+      // A generator's file may be given as key=path.
+      const path = field.includes('files') ? place.value.replace(/^[\w.-]+=/, '') : place.value;
+      const found = REMOTE.test(path) ? undefined : realPath(resolve(folder, path));
+      if (found) return found;
+      const at = describe(written, pathTo(place));
+      if (REMOTE.test(path)) includes.downloads.push({ at, what: 'a remote base or file' });
+      else includes.faults.push(`${at} names ${path}, which does not exist.`);
+      return [];
+    });
+  }
+
+  function addCharts(folder: string, written: Written): void {
+    const home = resolve(folder, textAt(written.value, 'helmGlobals', 'chartHome') ?? 'charts');
+    for (const [at, chart] of listAt(written.value, 'helmCharts').entries()) {
+      const [name = '', version, repo] = ['name', 'version', 'repo'].map((key) => textAt(chart, key));
+      const found = realPath(resolve(home, repo && version ? `${name}-${version}` : '', name));
+      if (found) includes.charts.add(found);
+      else
+        includes.downloads.push({ at: describe(written, ['helmCharts', at]), what: 'a chart in another repository' });
+    }
+  }
+
+  function addFiles(folder: string, written: Written): void {
+    for (const field of OTHER_FILES) for (const file of named(folder, written, field)) includes.files.add(file);
+  }
+
+  function addPlugins(folder: string, written: Written): void {
+    const known = new Set(includes.files);
+    for (const path of named(folder, written, PLUGINS)) add(path);
+    const inFiles = [...includes.files]
+      .filter((file) => !known.has(file))
+      .flatMap((file) => orNothing(() => readWritten(file, repository)));
+    const inline = placesAt({ value: written.value }, PLUGINS).flatMap((place) =>
+      orNothing(() => embeddedIn(partOf(written, ...pathTo(place)))),
+    );
+    for (const plugin of [...inFiles, ...inline]) {
+      const [version, kind] = [textAt(plugin.value, 'apiVersion'), textAt(plugin.value, 'kind')];
+      if (version === 'builtin') addFiles(folder, plugin);
+      else if (version && kind && !version.startsWith('kustomize.config'))
+        includes.faults.push(`${describe(plugin, [])} needs the plugin ${kind}, and fleetmend runs no plugins.`);
+    }
+  }
+
+  function add(path: string): void {
+    if (!isFolder(path)) return void includes.files.add(path);
+    const file = kustomizationIn(path);
+    if (!file) return void includes.faults.push(`${repository.show(path)} has no kustomization.yaml.`);
+    if (includes.folders.has(path)) return;
+    includes.folders.add(path);
+    includes.files.add(realPath(file) ?? file);
+    try {
+      for (const written of readWritten(file, repository).slice(0, 1)) {
+        kustomizations.push([dirname(file), written]);
+        addFiles(path, written);
+        addCharts(path, written);
+        addPlugins(path, written);
+        for (const each of named(path, written, RESOURCES).reverse()) add(each);
+      }
+    } catch (error) {
+      includes.faults.push(messageOf(error));
+    }
+  }
+  for (const start of starts) add(start);
+  return includes;
+}

@@ -1,0 +1,147 @@
+import { resolve } from 'node:path';
+import pMap from 'p-map';
+import { invalidNamesIn, type Reading, readManifests } from '../adapters/files/manifests/files';
+import type { Table } from '../graph/table';
+import { MultilineError } from '../util/errors';
+import { counted, some } from '../util/text';
+import { findUnits, type Start } from './find-units';
+import { AT_ONCE, type Followed, type FollowOptions, follow, type Group } from './follow';
+import { Repository } from './repository';
+import type { Unit } from './unit';
+import { type Listing, walk } from './walk';
+import { orNothing, readText, readWritten } from './written';
+
+export type { Group };
+
+/** The name of the group of files that no overlay, chart or deployer includes. */
+export const PLAIN_FILES = 'the plain files';
+
+export interface SourceOptions extends Pick<FollowOptions, 'download' | 'env'> {
+  /** The folder that relative paths start from, and that files and groups are named from. By default the current one. */
+  root?: string;
+  table?: Table;
+  /** For the objects that state none. */
+  namespace?: string;
+  /** These three are for the charts that nothing in the repository deploys. */
+  release?: string;
+  values?: string[];
+  set?: string[];
+  /** If false, files are read as they are written, and no tool is run. */
+  render?: boolean;
+  onProgress?(text: string): void;
+}
+
+export interface Sources extends Reading {
+  groups: Group[];
+  /** What is deployed but is not in the repository, in sentences. It makes a scan incomplete, but does not fail it. */
+  gaps: string[];
+}
+
+/** Follows each start, and leaves out those that turn out to be deployed by another. */
+async function followAll(starts: Start[], options: FollowOptions): Promise<Followed[]> {
+  const done = new Map<Unit, Followed>();
+  const isReached = (unit: Unit): boolean =>
+    [...done].some(
+      ([other, { reached }]) =>
+        other !== unit &&
+        (unit.type === 'files' ? unit.files.some((file) => reached.has(file)) : reached.has(unit.folder)),
+    );
+  const free = starts.filter(({ isDeployed }) => !isDeployed).map(({ unit }) => unit);
+  const followed = await pMap(free, async (unit) => [unit, await follow(unit, options)] as const, {
+    concurrency: AT_ONCE,
+  });
+  for (const [unit, result] of followed) done.set(unit, result);
+  for (const { unit, isDeployed } of starts)
+    if (isDeployed && !isReached(unit)) done.set(unit, await follow(unit, options));
+  for (const unit of done.keys()) if (isReached(unit)) done.delete(unit);
+  return [...done.values()];
+}
+
+/** A repository also holds YAML and JSON for other programs. One that cannot be read is kept, so that it is reported. */
+function mayBeManifest(file: string, repository: Repository): boolean {
+  const [text] = orNothing(() => [readText(file, repository)]);
+  return text === undefined || (/\bapiVersion["']?\s*:/.test(text) && /\bkind["']?\s*:/.test(text));
+}
+
+async function readPlain(
+  files: Listing['files'],
+  repository: Repository,
+  options: SourceOptions,
+): Promise<Reading & { groups: Group[] }> {
+  const paths = files.map(({ path }) => path);
+  const { manifests, isEmpty, ...reading } = await readManifests(paths, { ...options, root: repository.root });
+  return { ...reading, groups: isEmpty ? [] : [{ name: PLAIN_FILES, manifests }] };
+}
+
+/**
+ * Reads files, folders and standard input ("-"), and renders the overlays and charts among them.
+ * It never writes there. What cannot be read or rendered is in `refusals`, and the rest is still returned.
+ */
+export async function readSources(paths: string[], options: SourceOptions = {}): Promise<Sources> {
+  const { root = '.', namespace, release, set = [], download, env } = options;
+  const repository = new Repository(root, paths);
+  const listing = walk(paths, repository.root);
+  if (options.render === false) {
+    const plain = await readPlain(listing.files, repository, options);
+    const charts = listing.charts.map(
+      (chart) => `${repository.show(chart)} is a Helm chart. Leave out --no-render to scan it.`,
+    );
+    return { ...plain, refusals: [...listing.refusals, ...charts, ...plain.refusals], gaps: [] };
+  }
+
+  const valuesFiles = (options.values ?? []).map((file) => resolve(repository.root, file));
+  const values = valuesFiles.flatMap((file) => readWritten(file, repository));
+  const forCharts = { release, values, settings: set.map((each) => `--set=${each}`) };
+  const { starts, components, included } = findUnits(listing, repository);
+  for (const { unit } of starts) {
+    Object.assign(unit, { namespace }, unit.type === 'chart' && forCharts);
+    if (unit.type === 'files') unit.files = unit.files.filter((file) => mayBeManifest(file, repository));
+  }
+  let count = 0;
+  const onRender = (name: string): void => options.onProgress?.(`Rendering ${name}, with ${count++} done so far`);
+  const followed = await followAll(starts, { repository, download, env, onRender });
+
+  const taken = new Set([
+    ...[...included, ...valuesFiles, ...followed.flatMap(({ reached }) => [...reached])],
+    ...starts.flatMap(({ unit }) => (unit.type === 'files' ? unit.files : [])),
+  ]);
+  const left = listing.files.filter(
+    ({ real, isNamed }) =>
+      !real || (!taken.has(real) && (isNamed || starts.length === 0 || mayBeManifest(real, repository))),
+  );
+  const plain = await readPlain(left, repository, options);
+  const groups = followed.flatMap((each) => each.groups).filter(({ manifests }) => manifests.length > 0);
+  const elsewhere = [...new Set(followed.flatMap((each) => each.elsewhere))].sort();
+  const unused = components.filter((folder) => !taken.has(folder)).map(repository.show);
+  const isUnneeded = values.length + set.length > 0 && !followed.some(({ groups }) => groups[0]?.isChart);
+  const once = (...sentences: (string[] | string | false)[]): string[] => [
+    ...new Set(sentences.flat().filter((each) => each !== false)),
+  ];
+  return {
+    groups: [...groups, ...plain.groups],
+    refusals: once(
+      listing.refusals,
+      followed.flatMap((each) => each.refusals).sort(),
+      plain.refusals,
+      isUnneeded && '--values and --set were not used. They are for a chart that nothing in these paths deploys.',
+    ),
+    notices: once(
+      groups.flatMap(({ manifests }) => manifests.flatMap(invalidNamesIn)),
+      unused.length > 0 &&
+        `No overlay uses ${counted(unused.length, 'component')}, and none can be rendered alone: ${some(unused)}.`,
+      plain.notices,
+    ),
+    gaps: once(
+      followed.flatMap((each) => each.gaps).sort(),
+      elsewhere.length > 0 && `What these deploy is in another repository, so it was not rendered: ${some(elsewhere)}.`,
+    ),
+  };
+}
+
+/** Finding nothing more likely means that a command failed than that someone wished to check nothing. */
+export function requireObjects({ groups, refusals, notices }: Sources, paths: string[]): void {
+  if (groups.length > 0) return;
+  if (refusals.length > 0) throw new MultilineError(refusals);
+  const where = paths.map((path) => (path === '-' ? 'standard input' : path)).join(', ');
+  throw new MultilineError([`There is no Kubernetes object in ${where}.`, ...notices.slice(0, 3)]);
+}
