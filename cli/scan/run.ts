@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { keepHeapSmall } from '../../forwarder/heap';
 import { readYamlFile } from '../../shared/adapters/files/yaml-file';
+import type { fromKubeconfig } from '../../shared/adapters/kube/kubeconfig';
 import { unlessForbidden } from '../../shared/engine/kube';
 import type { Manifested } from '../../shared/engine/scan/outline';
 import { type ScanResult, scan } from '../../shared/engine/scan/scan';
@@ -45,14 +46,16 @@ const placedIn = (namespace: string, manifests: Manifested[]): Manifested[] =>
       : { ...each, isPlaced: true, object: { ...each.object, metadata: { ...each.object.metadata, namespace } } },
   );
 
-async function scanClusters(flags: ScanFlags, table: Table, sources: Sources | undefined): Promise<ClusterResult[]> {
-  const [{ contextNames, fromKubeconfig }, { kubeClient }] = await Promise.all([
-    import('../../shared/adapters/kube/kubeconfig'),
-    import('../../shared/adapters/kube/client'),
-  ]);
+async function contextsOf(flags: ScanFlags): Promise<ReturnType<typeof fromKubeconfig>[]> {
+  const { contextNames, fromKubeconfig } = await import('../../shared/adapters/kube/kubeconfig');
   const [file, path] = [flags.kubeconfig, process.env.KUBECONFIG];
   const names = flags.allContexts ? contextNames(file, path) : [...new Set(flags.context)];
-  const contexts = (names.length > 0 ? names : [undefined]).map((context) => fromKubeconfig({ file, path, context }));
+  return (names.length > 0 ? names : [undefined]).map((context) => fromKubeconfig({ file, path, context }));
+}
+
+async function scanClusters(flags: ScanFlags, table: Table, sources: Sources | undefined): Promise<ClusterResult[]> {
+  const { kubeClient } = await import('../../shared/adapters/kube/client');
+  const contexts = await contextsOf(flags);
   const progress = progressLine();
 
   async function scanOne(context: (typeof contexts)[number]): Promise<ScanResult> {
@@ -91,11 +94,18 @@ async function scanClusters(flags: ScanFlags, table: Table, sources: Sources | u
   return scanning.finally(progress.clear);
 }
 
+/** Helm installs a chart in the context's namespace. A chart is rendered once, so several contexts must agree on it. */
+async function namespaceOfContexts(flags: ScanFlags): Promise<string | undefined> {
+  const namespaces = new Set((await contextsOf(flags)).map(({ namespace }) => namespace));
+  return namespaces.size === 1 ? [...namespaces][0] : undefined;
+}
+
 async function readPaths(paths: string[], flags: ScanFlags, table: Table): Promise<Sources> {
   const progress = progressLine();
   const { namespace, release, values, set, download, render } = flags;
   const options = { table, namespace, release, values, set, download, render, onProgress: progress.show };
-  const sources = await readSources(paths, options).finally(progress.clear);
+  const chartNamespace = flags.live ? await namespaceOfContexts(flags) : undefined;
+  const sources = await readSources(paths, { ...options, chartNamespace }).finally(progress.clear);
   requireObjects(sources, paths);
   if (release && sources.groups.length > 1)
     throw new Error('--release is for one chart, and these paths hold more than that. Name only the chart.');

@@ -22,6 +22,8 @@ export interface SourceOptions extends Pick<FollowOptions, 'download' | 'env'> {
   table?: Table;
   /** For the objects that state none. */
   namespace?: string;
+  /** Where a chart goes if `namespace` is not given. */
+  chartNamespace?: string;
   /** These three are for the charts that nothing in the repository deploys. */
   release?: string;
   values?: string[];
@@ -91,7 +93,12 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
 
   const valuesFiles = (options.values ?? []).map((file) => resolve(repository.root, file));
   const values = valuesFiles.flatMap((file) => readWritten(file, repository));
-  const forCharts = { release, values, settings: set.map((each) => `--set=${each}`) };
+  const forCharts = {
+    namespace: namespace ?? options.chartNamespace,
+    release,
+    values,
+    settings: set.map((each) => `--set=${each}`),
+  };
   const { starts, components, included } = findUnits(listing, repository);
   for (const { unit } of starts) {
     Object.assign(unit, { namespace }, unit.type === 'chart' && forCharts);

@@ -332,7 +332,10 @@ describe('input', () => {
       agent: { enabled: true },
     });
     expect(await cli(['scan', '-'], { input })).toMatchObject({ code: 0, stdout: expect.stringContaining('0 errors') });
-    expect(await cli(['scan', CHART, '--no-render'])).toMatchObject({ code: 2, stderr: expect.stringContaining('is a Helm chart') });
+    expect(await cli(['scan', CHART, '--no-render'])).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining('is a Helm chart'),
+    });
   });
 });
 
