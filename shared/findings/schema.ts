@@ -77,8 +77,8 @@ export const factSchema = z.discriminatedUnion('kind', [
     namespace,
     /** The token Secret concerned, where one is known. */
     secret: name.optional(),
-    /** Set when state showed the fault, and no client complained. */
-    cause: z.enum(['annotated', 'deleted', 'unfilled', 'invalidated']).optional(),
+    /** Set when state showed the fault, and no client asked for the token. */
+    cause: z.enum(['annotated', 'deleted', 'unfilled', 'invalidated', 'refused']).optional(),
   }),
   z.object({
     kind: z.literal('secret-type-mismatch'),

@@ -4,9 +4,9 @@ import { startControlPlane } from '../lab/control-plane';
 import { deploy, seeThrough } from '../lab/deployments';
 import { isRelease, startFaultProxy } from '../lab/fault-proxy';
 import { enforcingDirectly } from '../lab/fleetmend';
-import { base64 } from '../lab/kube-api';
+import { base64, decoded } from '../lab/kube-api';
 import { cleanUp, eventually } from '../lab/processes';
-import { denial, PULL, PULL_DATA, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
+import { BAD_SIGNATURE, denial, PULL, PULL_DATA, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { queueEvent, workshopOn } from '../lab/workshop';
 
 const LEASE = 20_000;
@@ -77,6 +77,7 @@ async function contents(namespace) {
           rules,
           data: name === 'copied' ? data : Object.keys(data ?? {}),
         };
+      if (name === 'old-token') return { name, isRefused: decoded(data.token).endsWith(BAD_SIGNATURE) };
       return {
         name,
         labels,
@@ -104,6 +105,10 @@ const FAULTS = {
     const spec = { defaultBackend: { service: { name: 'web', port: { number: 80 } } }, tls: [{ secretName: 'chain' }] };
     await admin.create({ kind: 'Ingress', metadata: { namespace, name: 'web' }, spec });
     return { kind: 'secret-value-flawed', namespace, name: 'chain', key: 'tls.crt', flaw: 'chain-order' };
+  },
+  async 'a refused token'(namespace) {
+    await stage.refusedToken(namespace, 'old-token', 'app');
+    return { kind: 'token-missing', cause: 'refused', namespace, name: 'app', secret: 'old-token' };
   },
   async 'image-pull'(namespace) {
     await stage.secret(namespace, 'login', PULL_DATA, {}, { type: PULL });
@@ -143,16 +148,20 @@ async function attempt(fault, verb, blowsAt) {
 }
 
 describe.each(['approve', 'undo'])('cut off before and after each write of %s', (verb) => {
-  test.each(THROUGH_AGENT ? EACH_KIND_OF_STEP : Object.keys(FAULTS))('%s ends as it would have', async (name) => {
-    const whole = await attempt(FAULTS[name], verb, Infinity);
-    expect(whole.result).toMatchObject({ state: verb === 'undo' ? 'undone' : 'repaired', runs: 1 });
-    if (verb === 'undo') expect(whole.result.contents).toEqual(whole.before);
-    else expect(whole.result.contents).not.toEqual(whole.before);
-    expect(whole.moments).toBeGreaterThanOrEqual(10);
-    for (let moment = 1; moment <= whole.moments; moment++) {
-      expect({ moment, ...(await attempt(FAULTS[name], verb, moment)).result }).toEqual({ moment, ...whole.result });
-    }
-  });
+  const names = THROUGH_AGENT ? EACH_KIND_OF_STEP : Object.keys(FAULTS);
+  test.each(names.filter((name) => verb === 'approve' || name !== 'a refused token'))(
+    '%s ends as it would have',
+    async (name) => {
+      const whole = await attempt(FAULTS[name], verb, Infinity);
+      expect(whole.result).toMatchObject({ state: verb === 'undo' ? 'undone' : 'repaired', runs: 1 });
+      if (verb === 'undo') expect(whole.result.contents).toEqual(whole.before);
+      else expect(whole.result.contents).not.toEqual(whole.before);
+      expect(whole.moments).toBeGreaterThanOrEqual(10);
+      for (let moment = 1; moment <= whole.moments; moment++) {
+        expect({ moment, ...(await attempt(FAULTS[name], verb, moment)).result }).toEqual({ moment, ...whole.result });
+      }
+    },
+  );
 });
 
 /** A grant that ends by replacing two pods. `beginsAt` is the moment after the grant's last journal entry. */

@@ -202,11 +202,17 @@ describe('a RoleBinding whose Role is in another namespace', () => {
     expect(description.fix.manifests).toMatchObject([{ kind: 'RoleBinding', metadata: { namespace: other } }]);
   });
 
-  test('is told where the Role is, if the account is denied at home', async () => {
-    const { description } = await (await workshopOn(plane)).handle(denied('get', 'configmaps'), ownLog);
-    expect(description.advice).toMatch(
-      new RegExp(`${home}/reads-stock.*exists only in .*${other}.*copy of the Role in ${home}`),
-    );
+  test('is told where the Role is, if the account is denied at home, and the grant never creates that Role', async () => {
+    const shop = await workshopOn(plane, { rules: [{ action: 'auto' }] });
+    const incident = await shop.handle(denied('get', 'configmaps'), ownLog);
+    const { code, state, summary } = await shop.show(incident);
+    expect([code, state]).toEqual(['binding-role-missing', 'awaiting-approval']);
+    expect(summary).toMatch(new RegExp(`${home}/reads-stock.*exists only in .*${other}.*copy of the Role in ${home}`));
+    await shop.decide('approve', incident);
+    expect(await stage.allowed(account, { verb: 'get', resource: 'configmaps', namespace: home })).toBe(true);
+    expect((await admin.list('Role', home)).map(({ metadata }) => metadata.name)).toEqual([
+      expect.stringMatching(/^fleetmend:/),
+    ]);
   });
 
   test('is not the cause of a denial that the Role would not end', async () => {

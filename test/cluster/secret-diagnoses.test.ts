@@ -197,7 +197,7 @@ describe('a Secret that does not exist', () => {
     await reportMissing('ledger-login', await deploy('till', reading('ledger-login', 'pin')));
     const incident = await scene.fault('secret-missing');
     expect(incident.summary).toContain(`Secret ${name} ${why}`);
-    expect(incident.advice).toContain(`change ${FIELD} to ${name}.`);
+    expect(incident.advice ?? incident.fix.note).toContain(`change ${FIELD} to ${name}.`);
     expect(JSON.stringify(incident)).not.toMatch(new RegExp(`hunter2|${base64('hunter2')}`));
   });
 

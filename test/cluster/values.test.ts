@@ -6,7 +6,7 @@ import { certificate, jwt } from '../lab/certificates';
 import { ALL_REPAIRS, installChart } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
 import { base64, decoded } from '../lab/kube-api';
-import { cleanUp, mustRun, scratchFolder, sleep } from '../lab/processes';
+import { cleanUp, eventually, mustRun, scratchFolder, sleep } from '../lab/processes';
 import { rule, stageOn, TLS } from '../lab/stage';
 import { mounting, stagedPods, variable } from '../lab/staged-pods';
 import { tool } from '../lab/tools';
@@ -327,6 +327,37 @@ describe('an old value', () => {
     expect([guessed.plan, guessed.advice]).toEqual([undefined, expect.stringContaining('If that is the server')]);
   });
 
+  test('the server is known from a Service that a ConfigMap of the client names', async () => {
+    await secret('db', { password: 'f1rst-Value' });
+    await oldPod('core', client);
+    await oldPod('cleaner', client);
+    const metadata = { namespace, name: 'core' };
+    await admin.create({ kind: 'Service', metadata, spec: { selector: { app: 'core' }, ports: [{ port: 80 }] } });
+    await admin.create({ kind: 'ConfigMap', metadata, data: { SERVER: 'http://core:80' } });
+    await rotate('password');
+    const container = { ...client.container, envFrom: [{ configMapRef: { name: 'core' } }] };
+    const { summary } = await only(failing('unauthorized'), await newPod('worker', { container, is: 'crashing' }));
+    expect(summary).toMatch(
+      /because their server still has the old value\. 1 pod of Deployment core \(core-abc-1\) started/,
+    );
+  });
+
+  test.each([
+    ['generated', [], 'because their server still has the old value'],
+    ['was given', ['--set=password=s3cond-Value'], 'their server probably still expects the old value'],
+  ])(
+    'the only other reader is taken for the server only if the chart made up the value: it %s',
+    async (_, flags, words) => {
+      const deploy = chartDeployer();
+      await deploy();
+      await oldPod('core', client);
+      await sleep(1100);
+      await deploy(...flags);
+      const { summary } = await only(failing('unauthorized'), await newPod('worker', { ...client, is: 'crashing' }));
+      expect(summary).toContain(words);
+    },
+  );
+
   test('the stale side may be the server', async () => {
     await secret('db', { password: 'f1rst-Value' });
     await oldPod('cache', server('redis', 6379));
@@ -416,6 +447,16 @@ describe('mending a value', () => {
       undefined,
       expect.stringContaining('first check Deployment content'),
     ]);
+  });
+
+  test.each([
+    ['postgres', 'awaiting-approval'],
+    ['redis', 'needs-human'],
+  ])('a server that reads the same password relies on its newline, unless it drops that: %s', async (image, state) => {
+    await secret('db', { password: 'f1rst-Value\n' });
+    const { container } = reading(variable('PASSWORD', 'db', 'password'));
+    await newPod('store', { container: { ...container, image } });
+    expect((await only(REFUSED, await newPod('api', { is: 'crashing', container }))).state).toBe(state);
   });
 
   test('only advises if an owner would write the old value back', async () => {
@@ -537,6 +578,103 @@ test('a deleted Secret is restored from its Helm release, which can still change
   expect(await admin.get('Secret', namespace, 'db')).toMatchObject({
     data: { password: base64('s3cond-Value') },
     metadata: { labels: { round: '2' } },
+  });
+});
+
+describe('a Secret that pods ask for by the wrong name', () => {
+  const stored = async (name) => (await admin.get('Secret', namespace, name)).data;
+  async function missing(name, ...keys) {
+    const { container } = reading(...keys.map((key) => variable(key.toUpperCase(), name, key)));
+    await admin.create({
+      ...{ kind: 'Pod', metadata: { namespace, name: 'till' } },
+      spec: { containers: [{ name: 'main', image: 'app', ...container }] },
+    });
+    return only(
+      { kind: 'secret-missing', namespace, name },
+      { source: 'events', namespace, kind: 'Pod', name: 'till' },
+    );
+  }
+  beforeEach(() => eventually(() => admin.get('ServiceAccount', namespace, 'default')));
+
+  test('gets a copy on approval, which follows its original and can be undone', async () => {
+    await shop.policy({ rules: [{ action: 'auto' }], scan: { intervalSeconds: 0 } });
+    await secret('ledger', { pin: 'f1rst-Value' });
+    const incident = await missing('ledger-login', 'pin');
+    expect(incident.state).toBe('awaiting-approval');
+    await shop.decide('approve', incident);
+    expect(await stored('ledger-login')).toEqual({ pin: base64('f1rst-Value') });
+    await admin.patch('Secret', namespace, 'ledger', { data: { pin: base64('s3cond-Value') } });
+    await shop.settle(11 * MINUTE);
+    expect(await stored('ledger-login')).toEqual({ pin: base64('s3cond-Value') });
+    expect(JSON.stringify([await shop.all(), shop.logged])).not.toMatch(/rst-Value|cond-Value|ZjFyc3|czNjb2/);
+    await shop.decide('undo', incident);
+    expect(await stage.secretNames(namespace)).toEqual(['ledger']);
+  });
+
+  test.each([
+    ['has just its two unusual keys', 'bucket', ['access_id', 'access_key'], [], 'awaiting-approval'],
+    ['has just its usual keys', 'mailer', ['username', 'password'], [], 'needs-human'],
+    ['has more keys', 'bucket', ['access_id', 'access_key'], ['region'], 'needs-human'],
+  ])('with no like name, depends on the keys of the unused Secret: it %s', async (_, name, keys, more, state) => {
+    await secret(name, Object.fromEntries([...keys, ...more].map((key) => [key, 'f1rst-Value'])));
+    expect(await missing('storage', ...keys)).toMatchObject({ state, summary: expect.stringContaining(name) });
+  });
+
+  test('gets no copy of a Secret that another workload uses', async () => {
+    await secret('ledger', { pin: 'f1rst-Value' });
+    await newPod('other', reading(variable('PIN', 'ledger', 'pin')));
+    expect((await missing('ledger-login', 'pin')).state).toBe('needs-human');
+  });
+});
+
+describe('a token that the API server refuses', () => {
+  const stored = async (name) => decoded((await admin.get('Secret', namespace, name)).data.token);
+  let old;
+  beforeEach(async () => {
+    await stage.account(namespace, 'worker');
+    old = await stage.refusedToken(namespace, 'worker-token', 'worker');
+  });
+  const rejected = async () =>
+    only(
+      { kind: 'token-rejected' },
+      await newPod('api', { is: 'crashing', serviceAccountName: 'worker', ...mounting('worker-token') }),
+    );
+
+  test('is backed up and signed again on approval, and leaves no patch', async () => {
+    await shop.policy({ rules: [{ action: 'auto' }], scan: { intervalSeconds: 0 } });
+    const incident = await rejected();
+    expect([incident.code, incident.state]).toEqual(['token-refused', 'awaiting-approval']);
+    await shop.decide('approve', incident);
+    const { state, backups, actions } = await shop.show(incident);
+    expect([state, actions, await stored(backups[0].name)]).toEqual(['repaired', [], old]);
+    await expect(plane.as(await stored('worker-token')).call('GET', '/api')).resolves.toBeDefined();
+    await shop.settle(MINUTE);
+    expect((await shop.call('GET', '/v1/patches')).items).toEqual([]);
+    expect(JSON.stringify([await shop.all(), shop.logged])).not.toContain(old.split('.')[1]);
+  });
+
+  test('is left to an owner that would write it back', async () => {
+    const annotations = { 'meta.helm.sh/release-name': 'worker' };
+    await admin.patch('Secret', namespace, 'worker-token', { metadata: { annotations } });
+    expect(await rejected()).toMatchObject({
+      state: 'needs-human',
+      advice: expect.stringContaining('Helm release worker'),
+    });
+  });
+
+  test("is all that the chart's admission policy lets the repairer take out of its Secret", async () => {
+    const tries = (data) =>
+      plane
+        .as(repairer.token)
+        .patch('Secret', namespace, 'worker-token', { data })
+        .then(
+          () => 'allowed',
+          ({ message }) => (/denied request: (?!expression)/.test(message) ? 'refused' : message),
+        );
+    const verdicts = [];
+    for (const data of [{ token: base64('mine') }, { 'ca.crt': null }, { token: null, more: 'YQ==' }, { token: null }])
+      verdicts.push(await tries(data));
+    expect(verdicts).toEqual(['refused', 'refused', 'refused', 'allowed']);
   });
 });
 

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { selfSignedPair } from '../../shared/engine/steps/self-signed';
-import { base64 } from './kube-api';
+import { base64, decoded } from './kube-api';
 import { eventually } from './processes';
 
 export const TLS = 'kubernetes.io/tls';
@@ -47,6 +47,8 @@ export const warning = (
   ...rest,
 });
 
+export const BAD_SIGNATURE = 'c2lnbmVkLWVsc2V3aGVyZQ';
+
 let namespaces = 0;
 /** Every namespace that this suite has made. */
 export const stagedNamespaces = new Set();
@@ -70,6 +72,14 @@ export function stageOn({ admin }) {
         metadata: { namespace, name, annotations: { 'kubernetes.io/service-account.name': account } },
         type: TOKEN,
       }),
+    /** A token Secret whose token has a signature that the API server does not accept. Resolves to that token. */
+    async refusedToken(namespace, name, account) {
+      await this.tokenSecret(namespace, name, account);
+      const signed = await eventually(async () => (await admin.get('Secret', namespace, name)).data?.token);
+      const token = decoded(signed).replace(/[^.]+$/, BAD_SIGNATURE);
+      await admin.patch('Secret', namespace, name, { data: { token: base64(token) } });
+      return token;
+    },
     warn: (...what) => admin.create(warning(...what)),
     /** In a namespace, or with none, cluster-wide. */
     async grant(account, namespace, rules) {

@@ -76,6 +76,14 @@ spec:
             || [[0, 1], [1, 0]].exists(order, [pair[order[0]]].all(shorter, [pair[order[1]]].all(longer,
               size(shorter) >= 4 && size(longer) >= size(shorter) && size(longer) <= size(shorter) + 8
               && longer.startsWith(shorter.substring(0, size(shorter) - 4)))))))
+    # Only the token is taken out of a token Secret, so that the control plane signs a new one.
+    - name: isRefill
+      expression: >-
+        variables.kind == 'Secret' && request.operation == 'UPDATE' && variables.it.type == 'kubernetes.io/service-account-token'
+        && ({{ include "fleetmend.isOn" $repairs.token }}) && ({{ include "fleetmend.isOn" $repairs.secretValue }})
+        && has(variables.it.data) && has(variables.was.data) && !('token' in variables.it.data)
+        && size(variables.it.data) + 1 == size(variables.was.data) && 'token' in variables.was.data
+        && variables.it.data.all(key, key in variables.was.data && variables.it.data[key] == variables.was.data[key])
   validations:
     - message: The namespace is protected. See the chart value protectedNamespaces.
       expression: variables.isRenewal || !variables.place.matches(variables.protected)
@@ -128,14 +136,14 @@ spec:
           && variables.it.subjects[0].kind == 'ServiceAccount'
           && !variables.it.subjects[0].namespace.matches(variables.protected))
 
-    - message: A token Secret needs the chart value repairer.repairs.token.enabled. It is made empty, and only fleetmend's own are deleted.
+    - message: A token Secret needs the chart value repairer.repairs.token.enabled. It is made empty, and only fleetmend's own are deleted. Having a token signed again also needs repairer.repairs.secretValue.enabled.
       expression: >-
-        !variables.isCredential
+        !variables.isCredential || variables.isRefill
         || (({{ include "fleetmend.isOn" $repairs.token }}) && variables.isOwn
           && variables.it.type == 'kubernetes.io/service-account-token'
           && (request.operation == 'DELETE' || !has(variables.it.data)))
     - message: Replacing someone else's Secret needs the chart value repairer.repairs.secretType.enabled, and mending one of its values needs repairer.repairs.secretValue.enabled.
-      expression: variables.kind != 'Secret' || variables.isOwn || variables.isMend || ({{ include "fleetmend.isOn" $repairs.secretType }})
+      expression: variables.kind != 'Secret' || variables.isOwn || variables.isMend || variables.isRefill || ({{ include "fleetmend.isOn" $repairs.secretType }})
     - message: A Secret with someone else's finalizers is never deleted.
       expression: >-
         variables.kind != 'Secret' || request.operation != 'DELETE'
@@ -143,7 +151,7 @@ spec:
     - message: Of a Secret, only managedFields, fleetmend's finalizer and values that fleetmend supplied or may mend may be changed, and of a ServiceAccount, only its lists of secrets.
       expression: >-
         request.operation != 'UPDATE' || !(variables.kind in ['Secret', 'ServiceAccount'])
-        || ((variables.it.?data == variables.was.?data || variables.isMend
+        || ((variables.it.?data == variables.was.?data || variables.isMend || variables.isRefill
             || (variables.isOwn && !variables.isCredential && !('fleetmend.io/backup-of' in variables.it.metadata.labels)
               && ({{ include "fleetmend.isOn" $repairs.missingSecret }})))
           && variables.it.?immutable == variables.was.?immutable

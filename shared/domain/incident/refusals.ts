@@ -1,4 +1,4 @@
-import { isApplied, isHelmRestore } from '../../engine/steps/run';
+import { isApplied, whyNoUndo } from '../../engine/steps/run';
 import { some } from '../../util/text';
 import { joined, type Words } from '../../util/words';
 import { isAlertName } from '../alerts/alert';
@@ -32,8 +32,8 @@ export function whyNot(verb: Verb, incident: Incident): Words | undefined {
   if (verb === 'cancel') return whyNotCancel(incident);
   if (state === 'repairing') return `A run is under way.${takerOf(incident) ? '' : ' To stop it, cancel it.'}`;
   if (verb === 'undo') {
-    if (runs.some((run) => isApplied(run) && !isHelmRestore(run))) return undefined;
-    if (runs.some(isApplied)) return 'The Secret belongs to its Helm release again, so there is nothing to undo.';
+    const reasons = runs.filter(isApplied).map(whyNoUndo);
+    if (reasons.length > 0) return reasons.every(Boolean) ? reasons[0] : undefined;
     if (runs.some((run) => run.phase === 'applied' && !run.stranded)) return 'A restart cannot be undone.';
     return runs.some(({ phase }) => phase === 'applied')
       ? 'Its repair was made in a cluster that is not registered under this name now.'

@@ -44,6 +44,8 @@ export function ownCertificatesOf(secret: Live<'Secret'>): [key: string, chain: 
 interface Claims {
   exp?: number;
   iat?: number;
+  sub?: string;
+  'kubernetes.io/serviceaccount/secret.name'?: string;
   'kubernetes.io'?: { serviceaccount?: { uid?: string }; secret?: { uid?: string } };
 }
 

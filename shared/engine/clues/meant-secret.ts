@@ -1,18 +1,22 @@
+import { TOKEN_TYPE } from '../../findings/names';
 import type { Use } from '../graph/around';
 import type { KubeReader, Ref } from '../kube';
 import { usesTo } from './needs';
 import { ifReadable } from './readable';
-import { type Candidate, describeGuess, guessAmong, type Likeness, wantedBy } from './slips';
+import { type Candidate, describeGuess, guessAmong, type Likeness, type Wanted, wantedBy } from './slips';
 
 /** In a namespace with more Secrets than this, only their names are compared. */
 const MAX_READ = 500;
 const NOT_HELM_STORAGE = 'type!=helm.sh/release.v1';
+const COMMON_KEY = /^(?:user(?:name)?|pass(?:word)?|token|key|secret|host|port|url|uri|database|(?:tls|ca)\.\w+)$/i;
 
 export interface MeantSecret {
   name: string;
   likeness: Likeness;
   /** Why it seems to be the one. */
   sentence: string;
+  /** Whether the signs are strong enough to offer its values to the workload. A guess that is less sure is only named. */
+  isLikely: boolean;
 }
 
 async function secretsIn(kube: KubeReader, namespace: string | undefined): Promise<Omit<Candidate, 'isUsed'>[]> {
@@ -26,6 +30,14 @@ async function secretsIn(kube: KubeReader, namespace: string | undefined): Promi
   return withKeys;
 }
 
+/** A Secret that something else uses is probably that workload's own, whatever its name. */
+function isLikely({ isUsed, type, keys: held = [] }: Candidate, likeness: Likeness, { keys = [] }: Wanted): boolean {
+  if (isUsed || type === TOKEN_TYPE || held.length === 0 || !keys.every((key) => held.includes(key))) return false;
+  if (likeness !== 'only-one-that-fits') return true;
+  // The keys are the only sign here. So it must have just those, and several that few other Secrets would have.
+  return held.length === keys.length && keys.filter((key) => !COMMON_KEY.test(key)).length >= 2;
+}
+
 /** The Secret beside a missing one that its users most likely meant. `uses` are all references in the namespace. */
 export async function meantSecret(kube: KubeReader, ref: Ref<'Secret'>, uses: Use[]): Promise<MeantSecret | undefined> {
   const used = new Set(uses.flatMap(({ to }) => (to.kind === 'Secret' ? to.name : [])));
@@ -35,5 +47,6 @@ export async function meantSecret(kube: KubeReader, ref: Ref<'Secret'>, uses: Us
   const wanted = wantedBy(ref.name, usesTo(uses, ref));
   const { meant, likeness } = guessAmong('Secret', candidates)(wanted) ?? {};
   if (!meant || !likeness) return undefined;
-  return { name: meant.name, likeness, sentence: describeGuess(`Secret ${meant.name}`, likeness, wanted) };
+  const sentence = describeGuess(`Secret ${meant.name}`, likeness, wanted);
+  return { name: meant.name, likeness, sentence, isLikely: isLikely(meant, likeness, wanted) };
 }

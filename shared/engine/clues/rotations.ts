@@ -175,7 +175,12 @@ export async function staleServer(
   // A database's own words would have come from one that is recognised. Any other server may be named only in a file.
   const others = purpose === 'password' ? undefined : await holders(kube, secret, changes, complaint, isOld);
   const [only, ...more] = others?.stale ?? [];
-  if (others && only && more.length === 0 && seemsToServe(only)) return { ...others, side: 'server', isGuessed: true };
+  if (others && only && more.length === 0) {
+    // Nothing outside the cluster knows a value that a chart has generated, so the server must be one of its readers.
+    const couldRefuseItself = seemsToServe({ kind: workloadOf(pod.metadata).kind, pods: [pod] });
+    if (others.change.helm?.isGenerated && !couldRefuseItself) return { ...others, side: 'server' };
+    if (seemsToServe(only)) return { ...others, side: 'server', isGuessed: true };
+  }
   // The server may keep the old value in its data, or be outside the cluster. Then only the timing speaks for the change.
   // A pod that works must have taken a vague complaint over from the pod that it replaced.
   const isClear = purpose === 'password' || (purpose === 'token' && (troubleOf(pod) || firstSeen < startedAt));

@@ -1,5 +1,6 @@
 import type { V1Container } from '@kubernetes/client-node';
-import { collect, type KubeReader, unlessForbidden } from '../kube';
+import { distinct } from '../../util/text';
+import { collect, type KubeReader, type Live, unlessForbidden } from '../kube';
 import { containersOf } from './readings';
 import type { Pod, WorkloadPods } from './workloads';
 
@@ -11,7 +12,11 @@ export interface Server {
   programs: RegExp;
   /** Set if it reads the password only when it makes its data. A restart then changes nothing. */
   keepsPassword?: true;
+  /** Set if it takes only the first line of the password that it is set up with. It cannot rely on a line ending. */
+  dropsLineEnding?: true;
 }
+
+const MAX_CONFIG_MAPS = 5;
 
 const SERVERS: Server[] = [
   {
@@ -19,6 +24,7 @@ const SERVERS: Server[] = [
     port: 5432,
     programs: /^(?:postgres|postgresql|postmaster|postgis|pg_ctl)$/,
     keepsPassword: true,
+    dropsLineEnding: true,
   },
   { product: 'MySQL', port: 3306, programs: /^(?:mysqld?|mariadbd?|percona)$/, keepsPassword: true },
   { product: 'MongoDB', port: 27017, programs: /^mongo(?:d|db)?$/, keepsPassword: true },
@@ -58,6 +64,19 @@ export const serverIn = (container: V1Container | undefined): Server | undefined
 export const containerNamed = (pod: Pod, name: string | undefined): V1Container | undefined =>
   containersOf(pod).find((each) => each.name === name);
 
+/** The values of the ConfigMaps that a pod takes its variables from. Most charts put a server's address there. */
+async function settingsOf(kube: KubeReader, pod: Pod): Promise<string[]> {
+  const names = containersOf(pod).flatMap(({ envFrom = [] }) =>
+    envFrom.flatMap((each) => each.configMapRef?.name ?? []),
+  );
+  const { namespace } = pod.metadata;
+  // The repairer may list ConfigMaps, and may not get them.
+  const named = (name: string): Promise<Live<'ConfigMap'>[]> =>
+    unlessForbidden(kube.list('ConfigMap', { namespace, fieldSelector: `metadata.name=${name}` }), []);
+  const lists = await Promise.all(distinct(names).slice(0, MAX_CONFIG_MAPS).map(named));
+  return lists.flat().flatMap(({ data = {} }) => Object.values(data));
+}
+
 /** Gives a test of whether a pod is behind a Service that the client's command or variables name. */
 export async function calledBy(kube: KubeReader, client: Pod): Promise<(pod: Pod) => boolean> {
   const texts = containersOf(client).flatMap(({ command = [], args = [], env = [] }) => [
@@ -65,6 +84,7 @@ export async function calledBy(kube: KubeReader, client: Pod): Promise<(pod: Pod
     ...args,
     ...env.map(({ value = '' }) => value),
   ]);
+  texts.push(...(await settingsOf(kube, client)));
   const words = new Set(texts.flatMap((text) => text.split(/[^a-z\d-]+/)));
   const named = collect(kube.stream('Service', { namespace: client.metadata.namespace }), ({ metadata }) =>
     words.has(metadata.name),
@@ -75,6 +95,6 @@ export async function calledBy(kube: KubeReader, client: Pod): Promise<(pod: Pod
 }
 
 /** A port for metrics or probes does not make a server. */
-export const seemsToServe = ({ kind, pods }: WorkloadPods): boolean =>
+export const seemsToServe = ({ kind, pods }: Pick<WorkloadPods, 'kind' | 'pods'>): boolean =>
   kind === 'StatefulSet' ||
   pods.flatMap(containersOf).some(({ ports = [] }) => ports.some(({ name = '' }) => !/metric|health|probe/.test(name)));

@@ -1,14 +1,15 @@
 import { INVALIDATED_LABEL, TOKEN_FOLDER, TOKEN_TYPE } from '../../findings/names';
-import type { FactOf } from '../../findings/schema';
+import type { Fact, FactOf } from '../../findings/schema';
 import { secretUsesOf } from '../../graph/secret-uses';
 import { iso, timeOf } from '../../util/time';
 import { howToReplace } from '../clues/advice';
 import { expiriesOf } from '../clues/expiry';
+import { accountOfToken, isRefusedToken } from '../clues/refused-tokens';
 import { isStillReported, NO_LONGER_REPORTED, PODS_ARE_GONE, reportersAccount, reportingPod } from '../clues/reports';
 import { decodedValue } from '../clues/secrets';
 import { workloadOwnerOf } from '../clues/workload-owner';
-import { describeRef, type Live, secretRef } from '../kube';
-import { type Description, healthy, type Inspection, type Outcome, type Repair } from '../repairs/repair';
+import { describeRef, type KubeReader, type Live, secretRef } from '../kube';
+import { type Description, handedOn, healthy, type Inspection, type Outcome, type Repair } from '../repairs/repair';
 import { outdatedLike } from '../restarts/outdated';
 import { inspectNetworkPlugin, NETWORK_PLUGIN } from './network-plugin';
 
@@ -84,12 +85,31 @@ async function rejected(
   return { summary: summary(), advice: STALE_TOKEN };
 }
 
+/** A token Secret of the pod's that the repair `token` can give a new token. */
+async function refusedTokenOf(
+  kube: KubeReader,
+  { metadata: { namespace }, spec }: Live<'Pod'>,
+): Promise<Fact | undefined> {
+  for (const { name } of secretUsesOf(spec)) {
+    const secret = await kube.get(secretRef(namespace, name));
+    if (secret && (await isRefusedToken(kube, secret)))
+      return { kind: 'token-missing', cause: 'refused', namespace, name: accountOfToken(secret), secret: name };
+  }
+  return undefined;
+}
+
 async function inspectPod(inspection: Inspection<Fault>): Promise<Outcome<Code>> {
   const { target, variant, evidence, kube, now } = inspection;
   const pod = await reportingPod(inspection);
   if (!pod) return PODS_ARE_GONE;
   if (variant === 'not-mounted' && mountsToken(pod)) return healthy('The pod has its token mounted.');
   if (!isStillReported(evidence, now)) return NO_LONGER_REPORTED;
+  const fact = variant === 'rejected' && (await refusedTokenOf(kube, pod));
+  if (fact)
+    return handedOn(
+      'The token in one of its Secrets is refused, which has an incident of its own.',
+      evidence.map((report) => ({ ...report, fact })),
+    );
   const account = await kube.get({ ...target, kind: 'ServiceAccount' });
   const described = { verdict: 'diagnosis', owner: (await workloadOwnerOf(kube, pod.metadata))?.description } as const;
   const { isOutdated, ...finding } =

@@ -19,7 +19,7 @@ import {
 } from '../kube';
 import type { ResultOf } from '../protocol/messages';
 import { isAdopted } from '../steps/adopted';
-import { type DataSource, MAX_COPIED_KEYS, type Supply } from '../steps/data-sources';
+import { type DataSource, isStandIn, MAX_COPIED_KEYS, type Supply } from '../steps/data-sources';
 import { kindOf, lastingStepsOf } from '../steps/plan';
 import { isApplied, type Run, wordsOfError } from '../steps/run';
 import type { RunContext } from '../steps/run-plan';
@@ -47,6 +47,7 @@ const sourceFor = ({ object: { metadata } }: Supply, sources: SecretSource[]): S
 export function upkeepOf(run: Run, sources: SecretSource[]): SuppliedSecret['upkeep'] {
   const supply = supplyOf(run);
   if (!supply || supply.object.type === TOKEN_TYPE || supply.data?.from === 'helm') return undefined;
+  if (isStandIn(supply)) return 'sync';
   const { name, namespace = '' } = supply.object.metadata;
   const source = sourceFor(supply, sources);
   const { copy, token, selfSigned } = source ?? {};
@@ -168,7 +169,7 @@ export async function renew(run: Run, sources: SecretSource[], context: RunConte
       throw new Refusal(
         'Its account was deleted, so its token no longer works. To get a new one, save any other keys that the Secret has, and delete it.',
       );
-    if (!sourceFor(supply, sources))
+    if (!isStandIn(supply) && !sourceFor(supply, sources))
       throw new Refusal(
         'No Secret source covers it any longer. Put its source back, with "renew: false" if it should run out.',
       );

@@ -15,6 +15,7 @@ import type { Metadata, Ref } from '../kube';
 import { namesakeCause } from './missing-secret-causes';
 import { fixFor } from './missing-secret-keys';
 import type { Diagnosis, Inspection } from './repair';
+import { offerStandIn, type StandIn } from './stand-in-secret';
 
 const NO_SOURCE =
   'Create the Secret, or correct its name. fleetmend never invents a value, but policy can say where one comes from, under secretSources.';
@@ -31,18 +32,19 @@ function deletedFrom({ name, namespace }: Release): ExpectedMaker {
   };
 }
 
-/** `summary` goes after the sentence that says that the Secret does not exist. */
-type Advice = Partial<Pick<Diagnosis, 'summary' | 'owner' | 'fix'>> & Pick<Diagnosis, 'advice'>;
+/** `summary` goes after the sentence that says that the Secret does not exist. With `standIn`, there is a plan too. */
+type Advice = Partial<Pick<Diagnosis, 'summary' | 'owner' | 'fix'>> & Pick<Diagnosis, 'advice'> & { standIn?: StandIn };
 
 const fromMaker = ({ owner, state, advice }: ExpectedMaker): Advice => ({ owner, summary: state, advice });
 
 /** What the cluster shows about a missing Secret that fleetmend has no source for. The surest clue is given. */
 export async function adviceOnMissing(
   ref: Ref<'Secret'>,
-  { kube, evidence }: Inspection,
+  inspection: Inspection,
   namesakes: Metadata[],
   isPull: boolean,
 ): Promise<Advice> {
+  const { kube, evidence } = inspection;
   const maker = await expectedMakerOf(kube, ref);
   if (maker?.owner) return fromMaker(maker);
   const release = await releaseThatInstalled(kube, ref);
@@ -61,7 +63,10 @@ export async function adviceOnMissing(
       origin.kind === 'ClusterIssuer' || (origin.kind === 'Challenge' && origin.namespace !== ref.namespace),
   );
   const change = guess && `If it is, change ${fields ?? 'the name'} to ${guess.name}.`;
+  // A Secret of the very name in another namespace, or something that may yet make it, leaves the guess in doubt.
+  const isOnlyExplanation = !maker && namesakes.length === 0;
   return {
+    standIn: guess && isOnlyExplanation ? await offerStandIn(ref, guess, uses, inspection) : undefined,
     summary: guess?.sentence ?? mirror?.state,
     advice: joined(
       change ?? (fields && `It is named in ${fields}.`),

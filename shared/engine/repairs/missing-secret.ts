@@ -169,8 +169,14 @@ export const missingSecret: Repair<Fault, Code> = {
       if (other) return turnedUpIn(other);
       const offer = (!collector && (await offerRestore(ref, inspection))) || (await offerAccountToken(ref, inspection));
       if (offer) return { verdict: 'plan', ...described, ...offer, summary: joined(missing, offer.summary) };
-      const { summary, owner = described.owner, ...advice } = await adviceOnMissing(ref, inspection, namesakes, isPull);
-      return { verdict: 'diagnosis', ...described, ...advice, owner, summary: joined(described.summary, summary) };
+      const { standIn, ...found } = await adviceOnMissing(ref, inspection, namesakes, isPull);
+      const explained = {
+        ...described,
+        owner: found.owner ?? described.owner,
+        summary: joined(described.summary, found.summary),
+      };
+      if (standIn && !cause) return { verdict: 'plan', ...explained, ...standIn };
+      return { verdict: 'diagnosis', ...found, ...explained };
     }
     const adoption = await adoptionOf(ref, inspection);
     if ('advice' in adoption) return { verdict: 'diagnosis', ...described, ...adoption };

@@ -7,11 +7,12 @@ import { podsStillAffected } from '../clues/complaints';
 import { hostNamesOf, hostsMissingFrom } from '../clues/key-pairs';
 import { MEND_OF_FLAW, mendedValue } from '../clues/mends';
 import { ownerOf } from '../clues/ownership';
-import { describeReading, keysOf, readingsOf } from '../clues/readings';
+import { describeReading, keysOf, type Reading, readingsOf } from '../clues/readings';
 import { isStillReported } from '../clues/reports';
+import { containerNamed, serverIn } from '../clues/servers';
 import { describeOrigin } from '../clues/value-origins';
 import { codeOfFlaw, shapesOf } from '../clues/value-shapes';
-import { isSameWorkload, stateOf, workloadsIn } from '../clues/workloads';
+import { isSameWorkload, type Pod, stateOf, workloadsIn } from '../clues/workloads';
 import { usesOf } from '../graph/around';
 import { describeRef, type KubeReader, type Live, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../steps/plan';
@@ -116,16 +117,20 @@ async function offerMend(
     .slice(0, 20);
   if (changes.length === 0) return {};
   const keys = changes.map(({ key }) => key);
-  const readers = await workloadsIn(kube, ref.namespace ?? '', (pod) =>
-    readingsOf(pod, ref.name, keysOf(secret)).some(({ key }) => keys.includes(key)),
-  );
+  const readingsIn = (pod: Pod): Reading[] =>
+    readingsOf(pod, ref.name, keysOf(secret)).filter(({ key }) => keys.includes(key));
+  const readers = await workloadsIn(kube, ref.namespace ?? '', (pod) => readingsIn(pod).length > 0);
+  const dropsLineEnding = (pod: Pod): boolean =>
+    readingsIn(pod).every(({ container }) => serverIn(containerNamed(pod, container))?.dropsLineEnding);
   const hasComplained = (each: Workload): boolean => reporters.some((reporter) => isSameWorkload(reporter, each));
   // The order of a chain is nothing that a program can have come to rely on.
   const isReliedOn = changes.some(({ mend }) => mend === 'strip-newline');
-  const content = readers.filter((each) => isReliedOn && !hasComplained(each) && !stateOf(each).trouble);
-  if (content.length > 0)
+  const working = readers.filter(
+    (each) => isReliedOn && !hasComplained(each) && !stateOf(each).trouble && !each.pods.every(dropsLineEnding),
+  );
+  if (working.length > 0)
     return {
-      whyNot: `But first check ${some(content.map(({ kind, name }) => `${kind} ${name}`))}, which works with the value as it is, and may depend on that.`,
+      whyNot: `But first check ${some(working.map(({ kind, name }) => `${kind} ${name}`))}, which works with the value as it is, and may depend on that.`,
     };
   const why = "Changing a Secret's value always needs approval.";
   return {

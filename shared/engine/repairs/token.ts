@@ -23,6 +23,7 @@ import {
 } from '../kube';
 import { makePlan, type Step } from '../steps/plan';
 import { isOwn } from '../steps/step';
+import { inspectRefusedToken } from './refused-token';
 import { type Fix, healthy, needOf, type Repair } from './repair';
 
 type Account = Ref<'ServiceAccount'>;
@@ -70,6 +71,7 @@ async function freeName(kube: KubeReader, account: Account, linked: string[], wa
 
 const CODES = {
   'token-missing': 'A client wants a token Secret that its account does not have.',
+  'token-refused': 'The API server refuses the token in a token Secret that a pod uses.',
   'token-unfilled': 'The control plane never filled a token Secret.',
 };
 type Code = keyof typeof CODES;
@@ -78,12 +80,16 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
   name: 'token',
   facts: ['token-missing', 'secret-missing'],
   codes: CODES,
-  needs: [needOf('token', may('create delete', 'secrets'), may('patch', 'serviceaccounts'))],
+  needs: [
+    needOf('token', may('create delete', 'secrets'), may('patch', 'serviceaccounts')),
+    { ...needOf('secret-value', may('patch', 'secrets')), name: 'replacing a refused token', exceptFor: [''] },
+  ],
 
   claim(fact, origin) {
     const fault = asTokenFault(fact);
     if (!fault?.name) return undefined;
-    return { target: { kind: 'ServiceAccount', namespace: likelyNamespace(fault, origin), name: fault.name } };
+    const target = { kind: 'ServiceAccount', namespace: likelyNamespace(fault, origin), name: fault.name };
+    return fault.cause === 'refused' ? { target, variant: 'refused' } : { target };
   },
 
   async fits(_, { metadata, secrets: [first] = [] }: Live<'ServiceAccount'>, kube) {
@@ -96,6 +102,8 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
     const account = { ...target, kind: 'ServiceAccount' } as const;
     const live = await kube.get(account);
     if (!live) return healthy(`There is no ${describeRef(account)} here. It may belong to another cluster.`);
+    const faults = evidence.flatMap(({ fact }) => asTokenFault(fact) ?? []);
+    if (inspection.variant === 'refused') return inspectRefusedToken(inspection, faults);
     const all = await kube.list('Secret', { namespace: account.namespace, fieldSelector: `type=${TOKEN_TYPE}` });
     const tokens = all.filter(({ metadata }) => metadata.annotations?.[ACCOUNT_ANNOTATION] === account.name);
     const usable = tokens.filter(isUsable);
@@ -104,7 +112,6 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
     const isAnnotated = live.metadata.annotations?.[WANTS_TOKEN_ANNOTATION] === 'true';
     const owner = ownerOf(live.metadata)?.description;
 
-    const faults = evidence.flatMap(({ fact }) => asTokenFault(fact) ?? []);
     const fixedName = faults.find(({ secret }) => secret === account.name + FIXED_SUFFIX)?.secret;
     const empty = tokens.find((secret) => !secret.data?.token);
     if (
@@ -184,6 +191,8 @@ export const token: Repair<FactOf<'token-missing' | 'secret-missing'>, Code> = {
     const fault = asTokenFault(fact);
     if (!fault) return undefined;
     const { name, namespace, secret } = fault;
+    if (fault.cause === 'refused')
+      return { summary: `The API server refuses the token in Secret ${pathOf({ namespace, name: secret ?? '' })}.` };
     return {
       summary: `${name ? `ServiceAccount ${pathOf({ namespace, name })}` : 'A ServiceAccount'} has no token Secret.`,
       advice: 'Kubernetes stopped making token Secrets in 1.24, and this client still expects one.',

@@ -6,7 +6,13 @@ import { refTo, word, words } from '../protocol/parts';
 /** Where a new Secret's values come from. They are fetched or made only when the step runs. */
 export const dataSourceSchema = z.discriminatedUnion('from', [
   // With no keys, it copies all of them. Agents of the last release plan that, and the plan's hash covers it.
-  z.strictObject({ from: z.literal('copy'), secret: refTo('Secret'), keys: words.optional() }),
+  z.strictObject({
+    from: z.literal('copy'),
+    secret: refTo('Secret'),
+    keys: words.optional(),
+    /** Set if it stands in for its original, in the same namespace. It then follows that with no source in policy. */
+    isStandIn: z.literal(true).optional(),
+  }),
   // From the deployed revision of a release in the Secret's own namespace.
   z.strictObject({ from: z.literal('helm'), release: word, keys: words }),
   z.strictObject({
@@ -34,6 +40,9 @@ export interface Supply {
   object: Manifest;
   data?: DataSource;
 }
+
+export const isStandIn = ({ object, data }: Supply): boolean =>
+  data?.from === 'copy' && data.isStandIn === true && data.secret.namespace === object.metadata.namespace;
 
 export function describeData(data: DataSource): string {
   if (data.from === 'copy')

@@ -42,9 +42,11 @@ export const isActive = (run: Run): boolean => isUnfinished(run) && !run.strande
 export const isApplied = ({ phase, stranded, plan }: Run): boolean =>
   phase === 'applied' && !stranded && !isRestartOnly(plan);
 
-/** Whether it only put back a Secret of a Helm release. That Secret is the release's from the start. */
-export const isHelmRestore = ({ plan }: Run): boolean =>
-  lastingStepsOf(plan).every((step) => 'data' in step && step.data?.from === 'helm');
+/** Why a run that is in place cannot be undone. Nothing if any of its steps can. */
+export function whyNoUndo({ plan }: Run): string | undefined {
+  const reasons = lastingStepsOf(plan).map((step) => kindOf(step)?.whyNoUndo?.(step));
+  return reasons.every(Boolean) ? reasons[0] : undefined;
+}
 
 /** Whether its repair is made, and only its restarts are left. */
 export const isRestarting = (run: Run): boolean =>

@@ -119,6 +119,8 @@ export interface StepKind<S, State = StepState, K extends Kind = Kind> {
   // After it has run
   /** Whether the object's owner now does what the step did. */
   isAdopted?(step: S, live: Live<K>, context: { kube: KubeReader; state: State }): boolean | Promise<boolean>;
+  /** Why a person cannot undo it, although it has left something in place. */
+  whyNoUndo?(step: S): string | undefined;
   /** Its standing when the object is there and the step is not in place. The default is `changed`. */
   whenNotInPlace?: Standing;
   /** How it changed an object that is the user's own, for the list that `cluster remove` prints. */

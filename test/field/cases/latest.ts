@@ -1,5 +1,6 @@
 // The last ten reports that were added. docs/field.md gives their first score.
 import { certificate } from '../../lab/certificates';
+import { object } from '../../lab/manifests';
 import { rule } from '../../lab/stage';
 import { account, newPassword, secret } from '../stage/manifests';
 import { startPostgres } from '../stage/servers';
@@ -105,9 +106,10 @@ export const latest = [
       const env = { API_TOKEN: fromSecret('shared-key', 'secret') };
       const core = deployment('core', standIn('server', it.port), { env });
       const worker = deployment('worker', startsWith(callsWithToken(`http://127.0.0.1:${it.port}/`)), { env });
-      await it.helm(secret('shared-key', { secret: newPassword() }), core);
+      const generated = object('Secret', 'shared-key', { data: { secret: '{{ randAlphaNum 16 | b64enc }}' } });
+      await it.helm(generated, core);
       await it.untilWorking();
-      await it.helm(secret('shared-key', { secret: newPassword() }), core, worker);
+      await it.helm(generated, core, worker);
     },
     symptom: /returned error: 401/,
     cause: ['shared-key', /\bcore\b/, OLD_VALUE],

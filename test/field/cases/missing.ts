@@ -76,7 +76,7 @@ export const missing = [
     stage: (it) => it.create(secret('nimbus', { token: newPassword() }), reading('nimbus-csi', 'token')),
     symptom: /secret "nimbus-csi" not found/,
     cause: ['nimbus-csi', 'nimbus'],
-    needs: "an edit of the Secret's name in the manifest",
+    writes: [SECRETS],
     fix: (it) => it.change(reading('nimbus', 'token')),
   },
   {
@@ -89,7 +89,7 @@ export const missing = [
       ),
     symptom: /secret "storage" not found/,
     cause: ['storage', 'bucket-access'],
-    needs: "an edit of the Secret's name in the manifest",
+    writes: [SECRETS],
     fix: (it) => it.change(reading('bucket-access', 'access_id', 'access_key')),
   },
   {

@@ -201,7 +201,6 @@ export const reports = [
     symptom: /must be logged in|provide credentials/,
     cause: ['worker-token', new RegExp(`${REFUSED.source}|sign`, 'i')],
     writes: [SECRETS, restartOf('pipeline')],
-    needs: 'the decision to replace the token',
     async fix(it) {
       await it.remove(secret('worker-token', {}));
       await it.create(secret('worker-token', {}, { type: TOKEN }, { annotations }));

@@ -57,7 +57,6 @@ export const rights = [
         deployment('web', repeats(readsSettings), { account: 'web' }),
       ),
     cause: ['web-reads', 'web', 'staging'],
-    needs: "an edit of the binding's subject",
     fix: (it) => it.change(binding(`${it.namespace}/web-reads`, 'reader', `${it.namespace}/web`)),
   },
   {
@@ -71,7 +70,6 @@ export const rights = [
       );
     },
     cause: ['web-reads', 'settings-reader', OTHER_NAMESPACE],
-    needs: "an edit of the Role's namespace",
     fix: (it) => it.create(role('settings-reader')),
   },
   {

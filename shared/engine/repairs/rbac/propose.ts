@@ -1,8 +1,6 @@
-import { canonical, digest, distinct, plain, some } from '../../../util/text';
-import { joined, naming, type Words } from '../../../util/words';
-import { type Binding, describeBinding, type Rbac } from '../../clues/bindings';
-import { locateRole } from '../../clues/misbound';
-import { areNearNames, isTypo } from '../../clues/near-names';
+import { canonical, digest, distinct, some } from '../../../util/text';
+import { naming, type Words } from '../../../util/words';
+import type { Binding, Rbac } from '../../clues/bindings';
 import { describeRef, includesRight, type Manifest, pathOf, RBAC_GROUP, type Right, refOf } from '../../kube';
 import { makePlan } from '../../steps/plan';
 import { isOwn, OWN_LABELS } from '../../steps/step';
@@ -12,6 +10,7 @@ import { isEventRecording, whyNever } from './dangers';
 import { aboutRights, fixFor, neverAdvice, risksOf, summaryOf } from './describe';
 import { grantsFor, rejectionsAmong } from './grants';
 import { boundRulesOf, type Misbinding } from './misbinding';
+import { missingRoleCause } from './missing-role';
 import { rightsIn, roleAndBinding, rulesAllow, rulesByScope } from './rules';
 
 /** The most that are offered from a role. A plan is stored, and each of its rights is checked. */
@@ -104,36 +103,19 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
   }
 
   const covered = denied.filter((right) => rights.some((each) => includesRight(each, right)));
-  const described = {
-    code,
-    cause,
-    summary: summaryOf(account, covered, cause),
-    fix: fixFor(account, rights, cause),
-  } as const;
   const objects = objectsFor(account, rights);
   const inScope = own.filter(({ ref }) => (ref.namespace ?? scope) === scope);
+  // The plan itself makes the role of an earlier grant again, if someone has deleted it.
   const dangling = inScope.filter(
     ({ role }) => !rbac.roleAt(role) && !objects.some(([{ metadata }]) => metadata.name === role.name),
   );
-  const [broken] = dangling;
-  if (broken) {
-    const near = rbac.roles.find(({ metadata }) =>
-      dangling.some(
-        ({ role }) =>
-          role.namespace === metadata.namespace &&
-          (areNearNames(role.name, metadata.name) || isTypo(role.name, metadata.name)),
-      ),
-    );
-    const remedy = near
-      ? `It probably means ${plain(near.metadata.name)}. A binding's role cannot be changed, so delete it and apply the lasting fix.`
-      : 'Restore that role or delete the binding.';
-    const advice = joined(
-      `Its binding points at a role that does not exist: ${some(dangling.map(describeBinding))}.`,
-      (!near && (await locateRole(kube, broken))) || remedy,
-      'fleetmend does not create it, because that would switch on every binding that points at it.',
-    );
-    return { verdict: 'diagnosis', ...described, code: 'binding-role-missing', advice };
-  }
+  const missingRole = await missingRoleCause(kube, rbac, dangling, cause);
+  const described = {
+    code: missingRole ? 'binding-role-missing' : code,
+    cause: missingRole ?? cause,
+    summary: summaryOf(account, covered, missingRole ?? cause),
+    fix: fixFor(account, rights, missingRole ?? cause),
+  } as const;
   const [taken] = objects.find(([role]) => isTaken(role, account, rbac)) ?? [];
   if (taken) {
     const advice = `Someone else has written, or bound, the ${describeRef(refOf(taken))} that fleetmend would use. Look at it and its bindings, and delete them.`;
@@ -154,11 +136,13 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
       grants.map((grant) => ({ test: 'allowed', account, ...grant })),
     ),
     autoBecause: 'The right to record Events where the account already works is automatic by default.',
-    askBecause: isRoutine
-      ? undefined
-      : 'This grant needs approval by default. The only automatic one is for recording Events where the account already works.',
+    askBecause:
+      isRoutine && !missingRole
+        ? undefined
+        : 'This grant needs approval by default. The only automatic one is for recording Events where the account already works.',
     mustAskBecause: [
       rejectedWider[0],
+      missingRole && 'Someone may have deleted the role on purpose, so the grant always needs approval.',
       !isRoutine && !isHome && "The grant reaches outside the account's own namespace.",
       grants.some(({ reason }) => reason === 'role') && 'The rules of a whole role always need approval.',
       variant === 'unstated' && 'The report names no account, so the grant always needs approval.',

@@ -149,6 +149,8 @@ export const create: StepKind<CreateStep> = {
   alsoNeedsRepairs: ({ object }) => (object.type === TOKEN_TYPE ? ['token'] : []),
   grants: ({ object: { metadata, rules } }) => (rules ? [{ namespace: metadata.namespace, rules }] : []),
   supplies: (step) => (step.object.kind === 'Secret' ? step : undefined),
+  whyNoUndo: ({ data }) =>
+    data?.from === 'helm' ? 'The Secret belongs to its Helm release again, so there is nothing to undo.' : undefined,
   // The rules can be large, and the plan's checks repeat them.
   forUndoOnly: (step) => ({ ...step, object: { ...step.object, rules: undefined } }),
 

@@ -3,5 +3,6 @@ export { attachPullSecret } from './attach-pull-secret';
 export { create } from './create';
 export { linkToken } from './link-token';
 export { mendValue } from './mend-value';
+export { refillToken } from './refill-token';
 export { restart } from './restart';
 export { retypeSecret } from './retype/retype-secret';

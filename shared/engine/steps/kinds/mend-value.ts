@@ -6,8 +6,15 @@ import { Refusal } from '../../errors';
 import { describeRef, type JsonPatch, type Live, patchUnchanged, retryIfChanged } from '../../kube';
 import { refTo } from '../../protocol/parts';
 import { othersEntries } from '../adopted';
-import { backupNameFor, discardBackup, readBackup, saveBackup } from '../backup';
-import type { StepContext, StepKind } from '../step';
+import {
+  backupsOfOverwrite,
+  type OverwriteContext,
+  type OverwriteState,
+  originalOf,
+  overwrite,
+  rightsToOverwrite,
+} from '../overwrite';
+import type { StepKind } from '../step';
 
 const schema = z.strictObject({
   op: z.literal('mendValue'),
@@ -22,10 +29,6 @@ type MendStep = z.infer<typeof schema>;
 type Secret = Live<'Secret'>;
 type Values = [key: string, value: string | undefined][];
 
-/** `backup` is named before it is made. `written` is set once the Secret is known to have the mended values. */
-type MendState = { backup?: string; written?: string };
-type Context = StepContext<MendState>;
-
 const mendedIn = ({ changes }: MendStep, secret: Secret): Values =>
   changes.map(({ key, mend }) => [key, mendedValue(secret, key, mend)]);
 
@@ -37,42 +40,28 @@ const setting = (values: Values): JsonPatch =>
 
 const keysOf = ({ changes }: MendStep): string => some(changes.map(({ key }) => key));
 
-/** The Secret as the step found it. Nothing if no backup was finished, and so nothing was written. */
-const originalOf = async ({ ref }: MendStep, { kube, state }: Context): Promise<Secret | undefined> =>
-  state.backup ? readBackup(kube, ref, state.backup) : undefined;
-
-async function hasLanded(step: MendStep, context: Context): Promise<boolean> {
+async function hasLanded(step: MendStep, context: OverwriteContext): Promise<boolean> {
   if (context.state.written) return true;
-  const original = await originalOf(step, context);
+  const original = await originalOf(step.ref, context);
   return original !== undefined && holds(await context.kube.get(step.ref), mendedIn(step, original));
 }
 
-async function write(step: MendStep, context: Context): Promise<void> {
-  const { kube, run, state } = context;
-  const live = await kube.get(step.ref);
+async function write(step: MendStep, context: OverwriteContext): Promise<void> {
+  const live = await context.kube.get(step.ref);
   if (!live) throw new Refusal(`${describeRef(step.ref)} was deleted.`);
   const values = mendedIn(step, live);
   if (values.some(([, value]) => value === undefined))
     throw new Refusal(`Someone has changed ${keysOf(step)} in ${describeRef(step.ref)} since. Their value is kept.`);
-  const backup = backupNameFor(run, live);
-  // An earlier attempt backed up a version that has been written over since, and not by this step.
-  if (state.backup && state.backup !== backup) await discardBackup(context, step.ref.namespace, state.backup);
-  await context.saveState({ backup });
-  await saveBackup(context, backup, live);
-  await context.checkConsent();
-  await patchUnchanged(kube, step.ref, live.metadata, ...setting(values)).catch(
-    retryIfChanged(step.ref, 'while it was being mended'),
-  );
+  await overwrite(context, live, setting(values));
 }
 
-export const mendValue: StepKind<MendStep, MendState, 'Secret'> = {
+export const mendValue: StepKind<MendStep, OverwriteState, 'Secret'> = {
   schema,
   ref: ({ ref }) => ref,
   describe: ({ ref, changes }) =>
     `Back up ${describeRef(ref)}, then ${changes.map(({ key, mend }) => `${MENDS[mend]} ${key}`).join(', and ')}`,
   describeLeftover: (step) => `with ${keysOf(step)} mended`,
-  rights: ({ ref: { namespace } }) =>
-    ['create', 'delete', 'patch'].map((verb) => ({ verb, resource: 'secrets', namespace })),
+  rights: rightsToOverwrite,
 
   // The values go only to the API server that they came from.
   async rehearse(step, kube) {
@@ -100,7 +89,7 @@ export const mendValue: StepKind<MendStep, MendState, 'Secret'> = {
 
   async revert(step, context) {
     const { ref } = step;
-    const [original, live] = [await originalOf(step, context), await context.kube.get(ref)];
+    const [original, live] = [await originalOf(step.ref, context), await context.kube.get(ref)];
     if (!original && context.state.written)
       throw new Refusal(`${describeRef(ref)} is left as it is: its backup has expired or been deleted.`);
     if (!original || !live) return;
@@ -115,5 +104,5 @@ export const mendValue: StepKind<MendStep, MendState, 'Secret'> = {
     );
   },
 
-  backups: ({ ref: { namespace } }, { backup }) => (backup ? [{ namespace, name: backup, isSpent: true }] : []),
+  backups: backupsOfOverwrite,
 };
