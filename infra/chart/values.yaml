@@ -152,6 +152,7 @@ repairer:
       enabled: false
       namespaces: []
     # Takes a newline off the end of a value, and puts a chain of certificates in order.
+    # With "token" on as well, it has a token that the API server refuses signed again.
     secretValue:
       enabled: false
       namespaces: []
