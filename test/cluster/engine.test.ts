@@ -83,15 +83,17 @@ test('a repair that is one object diagnoses a cluster-scoped custom resource, fr
   }
 });
 
-describe.each(REPAIRS.filter(({ needs }) => needs.length > 0))('what $name declares', ({ name, needs }) => {
+describe.each(REPAIRS.filter(({ needs }) => needs.length > 0))('what $name declares', ({ needs }) => {
   test("is what the chart's values give", async () => {
     const flags = needs.flatMap(({ chartValue }) => ['--set', `${chartValue}=true`]);
     const { stdout } = await helm(['template', 'fleetmend', CHART, '--kube-version', '1.34.0', ...flags], {
       url: 'https://a.example',
     });
-    const { rules } = parseAllDocuments(stdout)
+    const switches = needs.map(({ chartValue }) => chartValue.split('.')[2].toLowerCase());
+    const rules = parseAllDocuments(stdout)
       .map((each) => each.toJS())
-      .find((each) => each?.rules && each.metadata.name.endsWith(`-${name}`));
+      .filter((each) => each?.rules && switches.some((name) => each.metadata.name.replaceAll('-', '').endsWith(name)))
+      .flatMap((each) => each.rules);
     const given = rules.flatMap(({ verbs, resources }) =>
       verbs.flatMap((verb) => resources.map((each) => `${verb} ${each}`)),
     );

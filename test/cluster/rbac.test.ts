@@ -166,7 +166,7 @@ test('a waiting incident resolves when someone fixes the cause', async () => {
   expect((await shop.only()).state).toBe('resolved');
 });
 
-test('a dangling binding gets advice, and its role is not created', async () => {
+test('a dangling binding is named, and no policy makes the grant beside it automatic', async () => {
   const subjects = [{ kind: 'ServiceAccount', namespace: home, name: 'app' }];
   await admin.create({
     kind: 'RoleBinding',
@@ -177,8 +177,8 @@ test('a dangling binding gets advice, and its role is not created', async () => 
   const shop = await workshopOn(plane, AUTO);
   const incident = await shop.handle(denied('get', 'configmaps'), ownLog);
   expect(incident).toMatchObject({
-    state: 'needs-human',
-    description: { advice: expect.stringContaining('to ClusterRole gone') },
+    state: 'awaiting-approval',
+    description: { summary: expect.stringContaining('to ClusterRole gone') },
   });
 });
 
