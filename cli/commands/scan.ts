@@ -9,6 +9,7 @@ Examples:
   fleetmend scan                                        the current cluster
   fleetmend scan .                                      a repository, with its overlays and charts
   fleetmend scan ./chart --values prod.yaml             a chart
+  fleetmend scan . --base main                          what would this branch break?
   helm template shop ./chart | fleetmend scan - --live  will it deploy here?
 
 Exit codes: 0 nothing at or above --fail-on, 1 something is, 2 bad input, or something that cannot be read or rendered.`;
@@ -30,7 +31,8 @@ export function addScanCommand(root: Command): void {
     .description(
       'find these faults beforehand, in a repository or manifests ("-" is standard input) or else in a cluster; it only reads',
     )
-    .option('--live', 'let the cluster answer what the manifests leave open')
+    .option('--live', 'ask the cluster what the manifests leave open, and what their deploy would take away')
+    .option('--base <revision>', 'report only what has changed since this Git revision, and what that takes away')
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
     .option('--context <name>', 'instead of the current context (may be repeated)', repeated)
     .addOption(new Option('--all-contexts', 'every context of the kubeconfig').conflicts('context'))
@@ -49,7 +51,9 @@ export function addScanCommand(root: Command): void {
     .option('--download', 'let kustomize and Helm download remote bases, charts and dependencies')
     .option('--no-render', 'check the files as they are written, and run neither kustomize nor Helm')
     .option('--upgrade-to <version>', 'also name what will break on that version of Kubernetes', minorVersion)
-    .addOption(new Option('--format <format>', 'of the report').choices(['text', 'json', 'sarif']).default('text'))
+    .addOption(
+      new Option('--format <format>', 'of the report').choices(['text', 'json', 'sarif', 'markdown']).default('text'),
+    )
     .addOption(new Option('--json', 'the same as --format json').implies({ format: 'json' }))
     .addOption(
       new Option('--fail-on <severity>', 'the mildest problem that fails it').choices(SEVERITIES).default('error'),

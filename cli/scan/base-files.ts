@@ -1,3 +1,4 @@
+import { rmSync } from 'node:fs';
 import { cp, lstat, mkdir, mkdtemp, readFile, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
@@ -9,6 +10,7 @@ import { git, mustGit } from './git';
 // Writes the files of the base revision into a temporary folder.
 
 const SUBMODULE = /^160000 (\w+) \d\t(.+)$/s;
+const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
 const MAX_IGNORED_BYTES = 2 ** 20;
 
 /** It uses an index of its own. "git archive" would leave out the files that are marked export-ignore. */
@@ -59,16 +61,28 @@ async function isWithin(folder: string, path: string): Promise<boolean> {
   return path !== folder && !(await lstat(path).catch(() => undefined)) && isWithin(folder, dirname(path));
 }
 
-/** Calls `use` with a folder that holds the base, and then removes that folder. Only the user can read it. */
-export async function withFilesOf<T>({ root, commit }: Base, use: (folder: string) => Promise<T>): Promise<T> {
+/**
+ * Calls `use` with a folder that stands for the top of the file system, and then removes that folder. The base is at the
+ * repository's own path below it, so that relative paths lead to the same files. Only the user can read it.
+ */
+export async function withFilesOf<T>({ root, commit }: Base, use: (top: string) => Promise<T>): Promise<T> {
   const scratch = await realpath(await mkdtemp(join(tmpdir(), 'fleetmend-base-')));
+  const remove = (): void => rmSync(scratch, { recursive: true, force: true });
+  // The files may hold Secrets, so they are removed even if the scan is interrupted.
+  function onSignal(signal: NodeJS.Signals): void {
+    remove();
+    if (process.listenerCount(signal) === 0) process.kill(process.pid, signal);
+  }
+  for (const signal of SIGNALS) process.once(signal, onSignal);
   try {
-    // A chart or a Flux source may be known by the name of its folder.
-    const folder = join(scratch, 'files', basename(root));
-    await writeCommit(root, commit, folder, join(scratch, 'index'));
-    await addIgnored(root, folder);
-    return await use(folder);
+    const top = join(scratch, 'files');
+    await writeCommit(root, commit, join(top, root), join(scratch, 'index'));
+    await addIgnored(root, join(top, root));
+    // This marks the top of the repository, where Flux's and Argo CD's paths begin.
+    await mkdir(join(top, root, '.git'));
+    return await use(top);
   } finally {
-    await rm(scratch, { recursive: true, force: true });
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+    remove();
   }
 }

@@ -3,7 +3,6 @@ import { gravestFirst } from '../../shared/engine/scan/world';
 import type { Group, Sources } from '../../shared/sources/read-sources';
 import { distinct, some } from '../../shared/util/text';
 import { identityOf } from './baseline';
-import { progressLine } from './progress';
 
 /** `groups` names the overlays, charts and clusters that have the problem, if the scan had several. */
 type Merged = Problem & { groups?: string[] };
@@ -47,16 +46,12 @@ function mergeProblems(results: [Group, ScanResult][]): Merged[] {
 export async function scanGroups(
   { groups, gaps }: Pick<Sources, 'groups' | 'gaps'>,
   scanOne: (group: Group) => Promise<ScanResult>,
+  onProgress?: (text: string) => void,
 ): Promise<ScanResult> {
-  const progress = progressLine();
   const results: [Group, ScanResult][] = [];
-  try {
-    for (const group of groups) {
-      if (groups.length > 1) progress.show(`Checking ${group.name}, ${results.length + 1} of ${groups.length}`);
-      results.push([group, await scanOne(group)]);
-    }
-  } finally {
-    progress.clear();
+  for (const group of groups) {
+    if (groups.length > 1) onProgress?.(`Checking ${group.name}, ${results.length + 1} of ${groups.length}`);
+    results.push([group, await scanOne(group)]);
   }
   const all = results.map(([, result]) => result);
   const sum = (field: 'omitted' | 'objects' | 'silenced'): number =>

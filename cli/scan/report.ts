@@ -88,18 +88,19 @@ function describeProblem({ severity, code, target, summary, advice, location, se
   return [heading.filter(Boolean).join(' '), indent(lines)];
 }
 
-export function describeReport({ problems, objects, silenced, unread, complete }: Report): Lines {
+export function describeReport({ problems, objects, silenced, unread, complete, base }: Report): Lines {
   const counts = SEVERITIES.map((severity) =>
     counted(problems.filter((each) => each.severity === severity).length, severity),
   );
   const more = unread.length - MAX_NOTICES;
-  const none = complete ? 'no problems' : 'nothing found in those';
+  const none = complete ? `no ${base ? 'new ' : ''}problems` : 'nothing found in those';
+  const against = base ? ` against ${base.revision} (${base.commit.slice(0, 12)})` : '';
   return paragraphs([
     ...problems.map(describeProblem),
     section('Not checked, or not as written', [
       ...unread.slice(0, MAX_NOTICES),
       more > 0 && `There are ${more} more, which --format json lists.`,
     ]),
-    `Checked ${counted(objects, 'object')}: ${problems.length > 0 ? counts.join(', ') : none}.${silenced > 0 ? ` Left out ${counted(silenced, 'known problem')}.` : ''}${complete ? '' : ' The scan is incomplete.'}`,
+    `Checked ${counted(objects, 'object')}${against}: ${problems.length > 0 ? counts.join(', ') : none}.${silenced > 0 ? ` Left out ${counted(silenced, 'known problem')}.` : ''}${complete ? '' : ' The scan is incomplete.'}`,
   ]);
 }

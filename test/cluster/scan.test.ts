@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { stringify } from 'yaml';
 import { connector } from '../../shared/adapters/kube/registered';
 import { readUsesOf, usesIn } from '../../shared/engine/graph/around';
+import { rightsIn, rulesAllow } from '../../shared/engine/repairs/rbac/rules';
+import { STANDARD_ROLE_DETAILS } from '../../shared/engine/scan/changes/standard-roles';
 import { certificate } from '../lab/certificates';
 import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
@@ -12,8 +14,8 @@ import { base64 } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { application, binding, mounting, object, reading, workload } from '../lab/manifests';
 import { callHomeController, certificateRotator, minioOperator, natsOperator } from '../lab/operators';
-import { cleanUp, eventually, freePort, runProgram, scratchFolder } from '../lab/processes';
-import { stageOn, TLS } from '../lab/stage';
+import { cleanUp, eventually, freePort, mustRun, runProgram, scratchFolder } from '../lab/processes';
+import { rule, stageOn, TLS } from '../lab/stage';
 import { tool } from '../lab/tools';
 
 let plane, proxy, admin, stage, namespace;
@@ -212,13 +214,9 @@ test('--live makes an error of a reference that neither holds, and knows the key
 });
 
 test.each([
-  [
-    'renames a key',
-    ([secret, ...rest]) => [{ ...secret, data: { dsn: base64('a') } }, ...rest],
-    'error secret-key-missing db',
-  ],
-  ['drops a Secret', (objects) => objects.slice(1), 'error secret-missing db'],
-])('--live foresees what a cluster scan finds after an upgrade that %s', async (_, change, verdict) => {
+  ['renames a key', ([secret, ...rest]) => [{ ...secret, data: { dsn: base64('a') } }, ...rest], 'secret-key'],
+  ['drops a Secret', (objects) => objects.slice(1), 'secret'],
+])('--live foresees what a cluster scan finds after an upgrade that %s', async (_, change, what) => {
   const helm = chartIn(namespace);
   const objects = [
     object('Secret', 'db', { data: { url: base64('a') } }),
@@ -226,10 +224,88 @@ test.each([
   ];
   await helm(objects, 'install', 'site');
   const { stdout: input } = await helm(change(objects), 'template', 'site');
-  expect((await scan(['-', '--live', '-n', namespace, '--release', 'site'], { input })).verdicts).toEqual([verdict]);
+  expect((await scan(['-', '--live', '-n', namespace, '--release', 'site'], { input })).verdicts).toEqual([
+    `error ${what}-removed db`,
+  ]);
   await helm(change(objects), 'upgrade', 'site');
-  expect((await scan(['-n', namespace])).verdicts).toEqual([verdict]);
+  expect((await scan(['-n', namespace])).verdicts).toEqual([`error ${what}-missing db`]);
 });
+
+test('--live names what an upgrade takes from pods outside the chart, and real Helm then takes just that', async () => {
+  const [helm, elsewhere, role] = [chartIn(namespace), await stage.namespace(), `${namespace}-reader`];
+  const secret = (name, field, ...keys) =>
+    object('Secret', name, { [field]: Object.fromEntries(keys.map((key) => [key, base64('hunter2')])) });
+  const reader = (verbs) => object('ClusterRole', role, { rules: [rule('', 'pods', verbs)] });
+  const before = [
+    ...[
+      secret('db', 'data', 'url', 'user', 'own'),
+      secret('text', 'stringData', 'a', 'b'),
+      secret('gone', 'data', 'a'),
+    ],
+    object('Secret', 'kept', {}, { annotations: { 'helm.sh/resource-policy': 'keep' } }),
+    ...[object('ServiceAccount', 'runner'), reader('get list'), workload('Deployment', 'web', reading('db', 'own'))],
+  ];
+  const after = [
+    secret('db', 'data', 'user'),
+    secret('text', 'stringData', 'a'),
+    reader('get'),
+    workload('Deployment', 'web'),
+  ];
+  await helm(before, 'install', 'site');
+  // A release of the same name in another namespace is not this one.
+  await chartIn(elsewhere)([object('ServiceAccount', 'runner')], 'install', 'site');
+  await mustRun(tool('kubectl'), [
+    ...['--kubeconfig', plane.kubeconfig, '-n', namespace, 'patch', 'secret', 'db'],
+    ...['-p', JSON.stringify({ stringData: { added: 'by hand' } })],
+  ]);
+  await create(
+    workload('Deployment', `${namespace}/report`, reading('db', 'url')),
+    workload('Pod', `${namespace}/added`, reading('db', 'added')),
+    workload('Pod', `${namespace}/text`, reading('text', 'b')),
+    workload('Pod', `${namespace}/gone`, { ...mounting('gone'), serviceAccountName: 'runner' }),
+    workload('Pod', `${namespace}/kept`, mounting('kept')),
+    binding(`${elsewhere}/reads`, role, `${elsewhere}/runner`, 'ClusterRole'),
+    workload('Pod', `${elsewhere}/watcher`, { serviceAccountName: 'runner' }),
+  );
+  await eventually(async () => (await admin.list('Pod', namespace)).length === 6);
+  const scanOf = async (objects) =>
+    scan(['-', '--live', '-n', namespace, '--release', 'site'], {
+      input: (await helm(objects, 'template', 'site')).stdout,
+    });
+
+  expect(await scanOf(before)).toMatchObject({ code: 0, problems: [], unread: [] });
+  const { code, problems, stdout } = await scanOf(after);
+  expect([code, stdout.includes('hunter2'), stdout.includes(base64('hunter2'))]).toEqual([1, false, false]);
+  expect(
+    problems.map(({ severity, code, detail, seenIn }) => [severity, code, detail, ...seenIn.map(({ name }) => name)]),
+  ).toEqual([
+    ['error', 'secret-key-removed', 'url', 'report'],
+    ['error', 'secret-removed', undefined, 'gone'],
+    ['error', 'serviceaccount-removed', undefined, 'gone'],
+    ['error', 'right-removed', `list pods in ${elsewhere}`, 'watcher'],
+  ]);
+  expect(problems.filter(({ location }) => !location?.line)).toEqual([]);
+  expect(proxy.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
+
+  expect((await helm(after, 'upgrade', 'site')).code).toBe(0);
+  expect((await scan(['-n', namespace])).verdicts).toEqual([
+    'error secret-key-missing db',
+    'error secret-missing gone',
+    'error serviceaccount-missing runner',
+  ]);
+  expect(Object.keys((await admin.get('Secret', namespace, 'db')).data)).toEqual(['added', 'user']);
+  expect(Object.keys((await admin.get('Secret', namespace, 'text')).data)).toEqual(['a', 'b']);
+});
+
+test.each(['view', 'edit', 'admin'])(
+  'the real %s role has every right that a comparison credits it with',
+  async (name) => {
+    const rights = rightsIn({ rules: STANDARD_ROLE_DETAILS.get(name).rules });
+    const { rules } = await admin.get('ClusterRole', undefined, name);
+    expect(rights.length).toBeGreaterThan(50);
+    expect(rights.filter((right) => !rulesAllow([{ rules }], right))).toEqual([]);
+  },
+);
 
 test('--live asks the cluster about built-in roles, and knows what cannot change', async () => {
   const [reads, fixed] = [

@@ -88,7 +88,7 @@ export const absences: Check = (world) => {
     const absence = { reference, user, world, isConfirmed, maker, wanted, slip: slipOf(reference, user, wanted) };
     const [severity, because, advice] = ruleOn(absence);
     const isSettled = manifests !== undefined || isOfBinding(reference);
-    const summary = `${describeRef(user.ref)} names ${describeRef(to)}, which ${isConfirmed && !cluster?.inventory.find(to) ? 'does not exist' : 'is not in the manifests'}.`;
+    const summary = `${describeRef(user.ref)} names ${describeRef(to)}, which ${isConfirmed ? 'does not exist' : 'is not in the manifests'}.`;
     const whatToDo = advice ?? (manifests && 'Add it, or correct the name.');
     return [{ ...seen, severity, because, advice: whatToDo, isSettled, summary: isSettled ? summary : undefined }];
   }

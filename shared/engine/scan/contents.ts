@@ -23,13 +23,12 @@ export const forEachUse = (world: World, judge: Judge): Suspicion[] =>
 function keysOf(world: World, { to, use }: Reference, user: Outline): string[] | undefined {
   const [own, live] = [world.manifests?.find(to, user), world.cluster?.inventory.find(to)?.secret];
   if (use === 'self' && live) return undefined;
-  // What was written as stringData stays when the manifest loses it.
-  const dropped = own && !own.manifest?.object.stringData ? (live?.appliedKeys ?? []) : [];
   const products = world.manifests?.productsNamed(to, user) ?? [];
   const isOpen = own?.secret?.isOpen || products.some(({ keys }) => !keys);
   if (isOpen || !(find(world, to, user) || products.some(({ merges }) => !merges))) return undefined;
-  const kept = live?.keys.filter((key) => !dropped.includes(key));
-  return [...new Set([own?.secret?.keys, kept, ...products.map(({ keys }) => keys)].flatMap((keys) => keys ?? []))];
+  return [
+    ...new Set([own?.secret?.keys, live?.keys, ...products.map(({ keys }) => keys)].flatMap((keys) => keys ?? [])),
+  ];
 }
 
 /** A slip in a manifest can make a key of half a value. Such a key has no value, or is not valid. */

@@ -83,8 +83,6 @@ export interface Outline {
     shapes?: Record<string, ValueFlaw[]>;
     /** Those that its certificate is for. */
     hostNames?: string[];
-    /** Those that a deployer takes away again when its manifest loses them. */
-    appliedKeys?: string[];
     /** Of its data, if it is immutable. */
     digest?: string;
   };
@@ -120,9 +118,6 @@ function secretIn(object: AnyObject, now: number, isUsed: boolean): Outline['sec
   const { type, data = {} } = secret;
   const { annotations = {} } = secret.metadata;
   const isOpen = type === TOKEN_TYPE || Object.keys(annotations).some((key) => FILLED_BY_TOOL.test(key));
-  const appliedKeys = (isUsed ? (secret.metadata.managedFields ?? []) : [])
-    .filter(({ manager = '', operation }) => operation === 'Apply' || /helm|argocd|apply/i.test(manager))
-    .flatMap(({ fieldsV1 }) => Object.keys(fieldsV1?.['f:data'] ?? {}).map((field) => field.slice('f:'.length)));
   const due = isUsed ? dueExpiriesOf(secret, now) : [];
   return {
     type,
@@ -130,7 +125,6 @@ function secretIn(object: AnyObject, now: number, isUsed: boolean): Outline['sec
     isOpen,
     due,
     ...(isUsed && { shapes: shapesIn(secret), hostNames: hostNamesOf(secret) }),
-    appliedKeys,
     digest: secret.immutable ? digest(data, 20) : undefined,
   };
 }

@@ -46,12 +46,6 @@ function describeSlip(
   return [guess, textOf((use === 'role' && whereRoleIs(user.ref, to, [meant])) || 'Correct one of the two.')];
 }
 
-const isDropped = ({ world, reference }: Absence): Ruling | undefined =>
-  world.cluster?.inventory.find(reference.to) && [
-    isMild(reference) ? 'warning' : 'error',
-    `The release ${world.release} has it now, and no longer renders it, so Helm will delete it.`,
-  ];
-
 const isBeingMade = ({ maker, slip }: Absence): Ruling | undefined =>
   maker?.clue === 'names-it' || (maker?.clue === 'namesake' && !isSure(slip))
     ? ['note', `${maker.who} probably makes it.`, 'Nothing needs doing if it does.']
@@ -101,7 +95,7 @@ const isCertain = ({ isConfirmed, user }: Absence): Ruling => [
 ];
 
 /** In order. The first that applies gives the severity. */
-const RULINGS = [isDropped, isBeingMade, isSlip, mayBeMade, mayExist, mayBeHarmless];
+const RULINGS = [isBeingMade, isSlip, mayBeMade, mayExist, mayBeHarmless];
 
 export function ruleOn(absence: Absence): Ruling {
   const ruling = RULINGS.map((each) => each(absence)).find(Boolean) ?? isCertain(absence);

@@ -183,7 +183,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
   const namespaces = reached ? [...new Set(reached.flatMap(({ namespace }) => namespace ?? []))] : options.namespaces;
   const cluster = kube && (await readCluster(kube, { ...options, namespaces, isWanted: manifests?.isUsed }));
   const checked = manifests ?? cluster?.inventory ?? new Inventory();
-  const world = { manifests, cluster, checked, now, release };
+  const world = { manifests, cluster, checked, now };
   options.onRead?.(world);
 
   const helm = kube && manifests && (await helmConflicts(kube, manifests.all, release));

@@ -1,9 +1,8 @@
 import type { Fact } from '../../findings/schema';
 import type { Path } from '../../graph/secret-uses';
-import { releaseOf } from '../clues/helm';
 import type { Metadata, Ref } from '../kube';
 import type { Inventory } from './inventory';
-import { KEEP_ANNOTATION, type Outline } from './outline';
+import type { Outline } from './outline';
 
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
 export type Severity = (typeof SEVERITIES)[number];
@@ -38,18 +37,12 @@ export interface World {
   manifests?: Inventory;
   cluster?: Snapshot;
   checked: Inventory;
-  /** The Helm release that the manifests are for, if that was said. */
-  release?: string;
   now: number;
 }
 
-/** The object as it will be once the manifests are deployed. */
-export function find({ manifests, cluster, release }: World, ref: Ref<string>, user?: Outline): Outline | undefined {
-  const live = cluster?.inventory.find(ref);
-  const annotations = live?.metadata.annotations ?? {};
-  const isDropped = release && releaseOf({ annotations })?.name === release && annotations[KEEP_ANNOTATION] !== 'keep';
-  return manifests?.find(ref, user) ?? (isDropped ? undefined : live);
-}
+/** The object in the manifests, or else in the cluster. What a deploy would delete is for `changes/` to find. */
+export const find = ({ manifests, cluster }: World, ref: Ref<string>, user?: Outline): Outline | undefined =>
+  manifests?.find(ref, user) ?? cluster?.inventory.find(ref);
 
 /** Whether an object that was not found is absent: the cluster was asked, or the manifests create its namespace. */
 export function isSurelyAbsent({ manifests, cluster }: World, kind: string, namespace = ''): boolean {

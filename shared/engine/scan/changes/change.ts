@@ -14,6 +14,15 @@ export const REMOVAL_CODES = {
   'right-removed': 'A change to a role, a binding or a workload takes rights from an account that is in use.',
 };
 
+/** The codes under which the scan's checks see the same fault, once it has happened. */
+export const SEEN_LATER_AS: Record<Removal['code'], string[]> = {
+  'secret-removed': ['secret-missing'],
+  'secret-key-removed': ['secret-key-missing'],
+  'serviceaccount-removed': ['serviceaccount-missing', 'binding-subject-missing'],
+  'binding-removed': [],
+  'right-removed': ['binding-role-missing', 'binding-subject-missing'],
+};
+
 /** Two graphs. They are two revisions of a repository, or a cluster as it is and as a deploy would leave it. */
 export interface Change {
   before: Inventory;
@@ -52,8 +61,8 @@ export interface Loss {
   rights?: string[];
 }
 
-/** Kustomize ends a generated Secret's name with a hash, so each edit gives it a new name. */
-export const withoutHash = (name: string): string => name.replace(/-[245-9bcdfghkmt]{10}$/, '');
+/** Kustomize ends a generated Secret's name with a hash, so each edit gives it a new name. A render has the word "hash" there. */
+export const withoutHash = (name: string): string => name.replace(/-(?:[245-9bcdfghkmt]{10}|hash)$/, '');
 
 /** A cluster's outlines come with their details. A manifest's are worked out when they are first needed. */
 export function detailsIn(outline: Outline): Details {

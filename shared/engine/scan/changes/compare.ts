@@ -1,25 +1,16 @@
 import { some } from '../../../util/text';
-import { describeRef, pathOf } from '../../kube';
+import { describeRef } from '../../kube';
 import { type Inventory, keyOf } from '../inventory';
 import { IGNORE_ANNOTATION, type Location, type Outline } from '../outline';
 import type { Problem } from '../scan';
 import { gravestFirst } from '../world';
 import { lostAccounts, lostThroughApi } from './accounts';
-import { type Change, type Loss, type Removal, withoutHash } from './change';
+import { type Change, type Loss, type Removal, SEEN_LATER_AS } from './change';
 import { lostRightsOfHolders } from './rights';
 import { lostSecrets } from './secrets';
 
 const MAX_USERS = 20;
 const MAX_OWNERS = 5;
-
-/** The codes under which the scan's checks see the same fault, once it has happened. */
-const SEEN_LATER_AS: Record<Removal['code'], string[]> = {
-  'secret-removed': ['secret-missing'],
-  'secret-key-removed': ['secret-key-missing'],
-  'serviceaccount-removed': ['serviceaccount-missing', 'binding-subject-missing'],
-  'binding-removed': [],
-  'right-removed': ['binding-role-missing', 'binding-subject-missing'],
-};
 
 const ADVICE: Record<Removal['code'], string> = {
   'secret-removed': 'Keep the Secret, or change its users first.',
@@ -104,16 +95,4 @@ export function compare(change: Change, { fallback, isOwn = () => true }: Compar
     return first ? problemOf([first, ...others], fallback) : [];
   });
   return { problems, silenced: byRemoval.size - problems.length };
-}
-
-/** Whether a check has found the same fault that a removal causes. */
-export function isRepeatOf(removal: Problem, { code, target, detail }: Problem): boolean {
-  if (!SEEN_LATER_AS[removal.code as Removal['code']]?.includes(code)) return false;
-  const isSameTarget =
-    keyOf({ ...target, name: withoutHash(target.name) }) ===
-    keyOf({ ...removal.target, name: withoutHash(removal.target.name) });
-  if (code === 'secret-key-missing') return isSameTarget && detail === removal.detail;
-  // The target of these is the binding, and their detail is what it names.
-  const isOfRightKind = (code === 'binding-role-missing') === removal.target.kind.endsWith('Role');
-  return isSameTarget || (code.startsWith('binding-') && isOfRightKind && detail === pathOf(removal.target));
 }

@@ -1,4 +1,5 @@
 import { RELEASE_NAME_ANNOTATION } from '../../clues/helm';
+import type { Ref } from '../../kube';
 import { Inventory, keyOf } from '../inventory';
 import { KEEP_ANNOTATION, type Outline } from '../outline';
 import { detailsIn } from './change';
@@ -9,27 +10,38 @@ export interface Deploy {
   manifests: Outline[];
   /** The Helm release that the manifests are the whole of. */
   release?: string;
-  /** The keys of the objects that an earlier revision had, and that the manifests no longer have. */
-  pruned?: Set<string>;
+  /** Set if they are the whole of a chart. Their release is then the one that holds some of them already. */
+  isChart?: boolean;
+  /** The objects that an earlier revision had, and that the manifests no longer have. */
+  pruned?: Ref<string>[];
 }
 
 const MAX_OWNERS = 5;
 
-/** Gives a function that says whether Helm deletes an object that the release no longer renders. */
-function inRelease(cluster: Inventory, { manifests, release }: Deploy): (live: Outline) => boolean {
-  const isNamed = ({ metadata }: Outline): boolean =>
-    release !== undefined && metadata.annotations?.[RELEASE_NAME_ANNOTATION] === release;
-  // Each namespace may have a release of this name. The one that is meant holds some of these objects already.
-  const held = manifests.flatMap(({ ref }) => cluster.find(ref) ?? []).filter(isNamed);
-  const namespaces = new Set(
-    held.length > 0 ? held.map((live) => detailsIn(live).releaseNamespace) : manifests.map(({ ref }) => ref.namespace),
-  );
-  // Controllers copy the annotations of their own objects to what they make.
-  return (live) =>
-    isNamed(live) &&
-    namespaces.has(detailsIn(live).releaseNamespace ?? live.ref.namespace) &&
-    !live.metadata.ownerReferences?.length;
+export interface DeployedRelease {
+  name: string;
+  /** Where it may be installed. */
+  namespaces: Set<string | undefined>;
 }
+
+const releaseNameOf = ({ metadata }: Outline): string | undefined => metadata.annotations?.[RELEASE_NAME_ANNOTATION];
+
+/** The Helm release that a deploy upgrades, if its manifests are the whole of one. */
+export function releaseIn(cluster: Inventory, { manifests, release, isChart }: Deploy): DeployedRelease | undefined {
+  const existing = manifests.flatMap(({ ref }) => cluster.find(ref) ?? []);
+  const [only, other] = new Set(existing.flatMap((live) => releaseNameOf(live) ?? []));
+  const name = release ?? (isChart && !other ? only : undefined);
+  if (!name) return undefined;
+  // Each namespace may have a release of this name. The one that is meant holds some of these objects already.
+  const held = existing.filter((live) => releaseNameOf(live) === name).map((live) => detailsIn(live).releaseNamespace);
+  return { name, namespaces: new Set(held.length > 0 ? held : manifests.map(({ ref }) => ref.namespace)) };
+}
+
+/** Controllers copy the annotations of their own objects to what they make, and that is no part of the release. */
+const isIn = ({ name, namespaces }: DeployedRelease, live: Outline): boolean =>
+  releaseNameOf(live) === name &&
+  namespaces.has(detailsIn(live).releaseNamespace) &&
+  !live.metadata.ownerReferences?.length;
 
 const withKeys = (outline: Outline, keys: string[]): Outline => ({
   ...outline,
@@ -66,10 +78,10 @@ function remade(child: Outline, was: Outline | undefined, now: Outline): Outline
 
 export function deployedTo(cluster: Inventory, deploy: Deploy): Inventory {
   const wanted = new Map(deploy.manifests.map((outline) => [keyOf(outline.ref), outline]));
-  const isReleases = inRelease(cluster, deploy);
+  const [release, pruned] = [releaseIn(cluster, deploy), new Set(deploy.pruned?.map(keyOf))];
   const isDeleted = (live: Outline): boolean =>
     !wanted.has(keyOf(live.ref)) &&
-    (isReleases(live) || (deploy.pruned?.has(keyOf(live.ref)) ?? false)) &&
+    (pruned.has(keyOf(live.ref)) || (release !== undefined && isIn(release, live))) &&
     live.metadata.annotations?.[KEEP_ANNOTATION] !== 'keep';
 
   /** An object follows the nearest of its owners that the deploy changes or deletes. */

@@ -1,6 +1,6 @@
 import type { RbacV1Subject, V1LabelSelector, V1PolicyRule } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { RELEASE_NAMESPACE_ANNOTATION, releaseOf } from '../../clues/helm';
+import { releaseOf } from '../../clues/helm';
 import { type AnyObject, as, podSpecsIn } from '../../graph/references';
 
 /** What a comparison needs of an object, beyond what every scan keeps. It holds no value from a Secret. */
@@ -64,5 +64,5 @@ function detailsOfKind(object: AnyObject): Details {
 
 export const detailsOf = (object: AnyObject): Details => ({
   ...detailsOfKind(object),
-  releaseNamespace: object.metadata.annotations?.[RELEASE_NAMESPACE_ANNOTATION],
+  releaseNamespace: releaseOf(object.metadata)?.namespace,
 });
