@@ -12,7 +12,7 @@ const project = (connection, testMatch) => ({
 const BOTH_WAYS = 'founding-cases,restarts';
 /** These are about the back end's own connection to a cluster, or bring their own agent. */
 const ONLY_DIRECT =
-  'agent,agent-backend,api-server-trouble,chart,engine,fleet,outages,released,released-format-2,routine-work';
+  'agent,agent-backend,api-server-trouble,chart,engine,fleet,mcp,outages,released,released-format-2,routine-work';
 const cluster = (suites) => `<rootDir>/test/cluster/{${suites}}.test.ts`;
 const OTHER_CLUSTER_SUITES = ['<rootDir>/test/cluster/*.test.ts', `!**/{${ONLY_DIRECT}}.test.ts`];
 

@@ -3,6 +3,7 @@ import { linesOfError } from '../shared/util/errors';
 import { printable } from '../shared/util/printable';
 
 const [command, ...rest] = process.argv.slice(2);
+const isPlugin = process.argv[1]?.endsWith('kubectl-fleetmend');
 
 // A reader that has seen enough, such as `head`, is no failure.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
@@ -12,7 +13,7 @@ try {
   if (command === 'forward' || command === 'agent') (await import('../forwarder/heap')).keepHeapSmall();
   if (command === 'forward') await (await import('../forwarder/main')).forward(rest);
   else if (command === 'agent') await (await import('../agent/main')).agent(rest);
-  else await (await import('./program')).program().parseAsync();
+  else await (await import('./program')).program(isPlugin ? 'kubectl fleetmend' : undefined).parseAsync();
 } catch (error) {
   const { code = '', exitCode = 1 } = error as NodeJS.ErrnoException & { exitCode?: number };
   console.error(`fleetmend: ${linesOfError(error).map(printable).join('\n')}`);

@@ -9,6 +9,7 @@ import { addExplainCommand } from './commands/explain';
 import { addHostCommands } from './commands/host';
 import { addIncidentCommands } from './commands/incident';
 import { addLoginCommands } from './commands/login';
+import { addMcpCommand } from './commands/mcp';
 import { addPatchCommands } from './commands/patch';
 import { addPauseCommands } from './commands/pause';
 import { addPolicyCommands } from './commands/policy';
@@ -25,8 +26,8 @@ the last "login", or the one that "run" or "serve" has started with the same dat
 
 Exit codes: 0 success, 1 failure, 2 wrong usage.`;
 
-export function program(): Command {
-  const root = new Command('fleetmend')
+export function program(name = 'fleetmend'): Command {
+  const root = new Command(name)
     .description('Finds and repairs the Secret, ServiceAccount and RBAC faults that wedge Kubernetes workloads.')
     .version(manifest.version)
     // Its complaints repeat an argument, which may be a file's name from a glob.
@@ -45,6 +46,7 @@ export function program(): Command {
     addScanCommand,
     addCredentialsCommand,
     addExplainCommand,
+    addMcpCommand,
     addIncidentCommands,
     addRolloutCommands,
     addPatchCommands,

@@ -40,6 +40,8 @@ test.each(Object.keys(SOURCES).flatMap((source) => Object.keys(NODES).map((node)
     const bin = join(cwd, 'node_modules/.bin/fleetmend');
     const scan = await runProgram(bin, ['scan', '--json', installed('examples/staged-faults.yaml')], { cwd, env });
     expect(JSON.parse(scan.stdout).problems.length).toBeGreaterThan(0);
+    const plugin = await runProgram(join(dirname(bin), 'kubectl-fleetmend'), ['--help'], { cwd, env });
+    expect(plugin.stdout).toContain('Usage: kubectl fleetmend');
     const fleetmend = await enforcing(plane, {
       command: [bin],
       env: { PATH: env.PATH },

@@ -1,0 +1,18 @@
+import { type Command, Option } from 'commander';
+import { dataDirOption } from '../data-folder';
+import type { ServerOptions } from '../mcp/tools';
+
+export function addMcpCommand(root: Command): void {
+  root
+    .command('mcp')
+    .description('let an assistant ask why, used-by, credentials and scan, and read incidents; it only reads')
+    .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
+    .option('--context <name>', 'the only context that the assistant may ask about')
+    .addOption(new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS'))
+    .addOption(dataDirOption())
+    .addHelpText(
+      'after',
+      '\nIt is a Model Context Protocol server on standard input and output. Your assistant starts it.',
+    )
+    .action(async (options: ServerOptions) => (await import('../mcp/server')).serveMcp(options));
+}
