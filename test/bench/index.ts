@@ -21,6 +21,7 @@ import { scale } from './scale';
 import { scan } from './scan';
 import { sharedReads } from './shared-reads';
 import { teamPages } from './teams';
+import { why } from './why';
 
 const BENCHMARKS = {
   forwarder,
@@ -44,6 +45,7 @@ const BENCHMARKS = {
   agent,
   'many-bindings': manyBindings,
   scan,
+  why,
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 if (!chosen.every((name) => name in BENCHMARKS)) {

@@ -5,11 +5,13 @@ import { describeWhy } from '../../cli/why/describe';
 import { writeKubeconfig } from '../lab/control-plane';
 import { binding, object } from '../lab/manifests';
 import { scratchFolder, sleep } from '../lab/processes';
-import { STAGED_AT_ONCE, stage, trialOf } from './run';
+import { stage, trialOf } from './run';
 import { says, withoutNamespaces } from './score';
 import { PASSWORD } from './stage/manifests';
 
 const POLL_MS = 10_000;
+const CASES_AT_ONCE = 10;
+const ATTEMPTS = 4;
 /** A mounted file is taken to be read only once when the refusals go on for three minutes after its change. */
 const FAULT_MS = 240_000;
 const QUIET_MS = 70_000;
@@ -35,9 +37,17 @@ async function tenantOf({ plane }, { namespace }) {
 }
 
 function ask({ case: { name, isQuiet }, scene }, kubeconfig) {
-  const workloads = (isQuiet ? scene.workloads() : scene.failing()).map((each) => `${scene.kindOf(each)}/${each}`);
+  const all = scene.workloads();
+  const workloads = (isQuiet ? all : all.filter(({ metadata }) => scene.failing().includes(metadata.name))).map(
+    ({ kind, metadata }) => `${kind}/${metadata.name}`,
+  );
   const objects = ASKED[name] ? [ASKED[name]] : workloads;
-  return Promise.all(objects.map((object) => why({ object, kubeconfig, namespace: scene.namespace })));
+  // On a busy machine the API server sometimes does not answer in time.
+  const patiently = (object, attempt = 1) =>
+    why({ object, kubeconfig, namespace: scene.namespace }).catch((error) =>
+      error.cause === 'ETIMEDOUT' && attempt < ATTEMPTS ? patiently(object, attempt + 1) : Promise.reject(error),
+    );
+  return pMap(objects, (object) => patiently(object), { concurrency: 1 });
 }
 
 function judge({ case: staged, scene }, answers) {
@@ -83,13 +93,14 @@ async function score(lab, trial) {
 }
 
 /** With nothing installed: stages the cases, and scores what "fleetmend why" says of each. */
-export async function askWhyOfCases(lab, cases) {
-  const scores = [];
-  async function begin(trial, at) {
-    await stage(lab, trial);
+export function askWhyOfCases(lab, cases) {
+  async function run(trial) {
     const { name, isQuiet } = trial.case;
-    scores[at] = score(lab, trial).catch((error) => ({ name, isQuiet, score: 'wrong', why: error.message }));
+    await stage(lab, trial);
+    const result = await score(lab, trial).catch((error) => ({ name, isQuiet, score: 'wrong', why: error.message }));
+    // Pods that keep crashing would slow the cases that follow.
+    await Promise.allSettled(trial.scene.workloads().map(trial.scene.remove));
+    return result;
   }
-  await pMap(cases.map(trialOf), begin, { concurrency: STAGED_AT_ONCE });
-  return Promise.all(scores);
+  return pMap(cases.map(trialOf), run, { concurrency: CASES_AT_ONCE });
 }

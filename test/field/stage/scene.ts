@@ -49,8 +49,7 @@ export async function sceneFor(lab, namespace) {
     /** For the case's one server, because all pods share the node's network. */
     port: await freePort(),
     output: () => outputIn(lab, namespaces),
-    workloads: () => [...workloads.keys()],
-    kindOf: (name) => workloads.get(name).kind,
+    workloads: () => [...workloads.values()],
     failing: () => [...workloads.keys()].filter((name) => !works(name)),
     works: () => scene.failing().length === 0,
     untilLogged: (pattern) => until(() => pattern.test(scene.output()), `the pods say ${pattern}`),
