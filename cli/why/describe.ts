@@ -7,6 +7,7 @@ import { indent, type Lines, paragraphs, section, table } from '../output';
 import { yamlLines } from '../yaml-lines';
 
 const MAX_CHILDREN = 12;
+const MAX_CAUSES = 4;
 
 const leadsToBreak = (link: Link): boolean => link.isBroken === true || link.children.some(leadsToBreak);
 
@@ -27,14 +28,15 @@ function branchesOf({ children }: Link, home: string | undefined): string[] {
   });
 }
 
-function describeCause({ summary, isConfirmed, evidence, owner, steps, yaml, risks }: FoundCause): Lines {
-  const numbered = steps.map((step, at) => (steps.length > 1 ? `${at + 1}. ${step}` : step));
+const headingOf = ({ summary, isConfirmed }: FoundCause): string =>
+  `${isConfirmed ? 'Cause' : 'Likely cause, not confirmed'}: ${summary}`;
+
+function describeCause(cause: FoundCause, { kind, name }: Link): Lines {
+  const { evidence, owner, steps, yaml, afterwards, risks } = cause;
+  const fix = [steps, yaml ? indent(yamlLines(yaml)) : [], afterwards, risks.map((risk) => `Risk: ${risk}`)];
   return paragraphs([
-    [
-      `${isConfirmed ? 'Cause' : 'Likely cause, not confirmed'}: ${summary}`,
-      indent([evidence, owner && `Managed by ${owner}.`]),
-    ],
-    section('Fix:', paragraphs([numbered, yaml ? indent(yamlLines(yaml)) : [], risks.map((risk) => `Risk: ${risk}`)])),
+    [headingOf(cause), indent([evidence, owner !== `${kind} ${name}` && owner && `Managed by ${owner}.`])],
+    section('Fix:', paragraphs(fix)),
   ]);
 }
 
@@ -42,7 +44,8 @@ export const describeWhy = ({ summary, tree, causes, seen, unread }: WhyAnswer):
   paragraphs([
     [describeLink(tree, undefined), branchesOf(tree, tree.namespace)],
     causes.length === 0 && summary,
-    ...causes.map(describeCause),
+    ...causes.slice(0, MAX_CAUSES).map((cause) => describeCause(cause, tree)),
+    section('More causes, whose fixes --json shows:', causes.slice(MAX_CAUSES).map(headingOf)),
     section(causes.length > 0 ? 'Also seen:' : 'Seen:', seen),
     section('Not read:', unread),
   ]);

@@ -123,10 +123,10 @@ describe('why', () => {
     await crashWith(pod, `net/http: invalid header field value for "Authorization" ${VALUE}`);
     const answer = await it.why('deployment/api');
     expect(answer.causes).toMatchObject([{ code: 'secret-value-malformed', target: { name: 'partner' } }]);
-    expect(answer.causes[0].steps).toEqual([
-      expect.stringContaining('newline'),
-      expect.stringContaining('kubectl rollout restart deployment/api'),
-    ]);
+    expect(answer.causes[0]).toMatchObject({
+      steps: [expect.stringContaining('newline')],
+      afterwards: [expect.stringContaining('kubectl rollout restart deployment/api')],
+    });
     expect(JSON.stringify(answer)).not.toMatch(new RegExp(`approv|${VALUE}`));
   });
 
@@ -152,6 +152,15 @@ describe('why', () => {
     }
   });
 
+  test('a pod that is ready only between its crashes is not called healthy', async () => {
+    const it = await scene();
+    await (await it.run('api')).crash();
+    expect(await it.why('deploy/api')).toMatchObject({
+      verdict: 'failing',
+      seen: [expect.stringContaining('--previous')],
+    });
+  });
+
   test('reads no log where the pod or its namespace forbids that, and says so', async () => {
     const [ofNamespace, ofPod] = [await deniedPod(NO_LOGS), await deniedPod()];
     await admin.patch('Pod', ofPod.it.namespace, ofPod.pod.name, { metadata: { labels: NO_LOGS } });
@@ -166,7 +175,8 @@ describe('why', () => {
     const it = await scene();
     await it.create(workload('Deployment', 'api', { serviceAccountName: 'gone' }));
     await it.create(workload('CronJob', 'nightly', { serviceAccountName: 'gone' }));
-    for (const object of ['deploy/api', 'cj/nightly']) {
+    await it.create(object('Service', 'api', { spec: { selector: { app: 'api' }, ports: [{ port: 80 }] } }));
+    for (const object of ['deploy/api', 'cj/nightly', 'svc/api']) {
       const answer = await it.why(object);
       expect(answer.causes).toMatchObject([{ code: 'serviceaccount-missing' }]);
       expect(text(answer)).not.toMatch(/approv|reject/);
@@ -182,7 +192,7 @@ describe('why', () => {
     await pod.report(ended({ exitCode: 1, finishedAt, message }), { phase: 'Failed' });
     const [cause] = (await it.why('job/import')).causes;
     expect(cause.evidence[0]).toContain('termination message');
-    expect(cause.steps.at(-1)).toContain('kubectl patch job import');
+    expect(cause.afterwards[0]).toContain('kubectl patch job import');
   });
 
   test('checks the certificate of an Ingress or a Gateway, and walks on to the pods behind an Ingress', async () => {
@@ -253,7 +263,7 @@ describe("with a tenant's rights", () => {
     const tenant = await it.tenant('view');
     const answer = await it.why('deploy/api', tenant);
     expect(answer.causes).toMatchObject([{ code: 'secret-missing', isConfirmed: false }]);
-    expect(answer.unread).toEqual([`You may not read in ${it.namespace}: Secret.`]);
+    expect(answer.unread).toEqual([`You may not read these kinds in ${it.namespace}: Secret.`]);
     await it.run('web', reading('shop-db', 'password'));
     expect(await it.why('deploy/web', tenant)).toMatchObject({ verdict: 'unsure' });
     await expect(it.why('deploy/web', { ...tenant, can: 'list pods' })).rejects.toThrow('You may not ask');

@@ -23,6 +23,13 @@ const ASKED = {
   'ingress-foreign-key': 'ingress/front',
   'account-without-token': 'callhomeconfig/autoscaler',
 };
+/** Nothing shows that this login is outdated until it has been tried. So the first fix is followed, as a user would. */
+const FIRST_FIXES = {
+  async 'pull-login-outdated'(scene) {
+    await scene.change(object('ServiceAccount', 'web', { imagePullSecrets: [{ name: 'registry-login' }] }));
+    await scene.restart('web');
+  },
+};
 /** The engine does not see these two, with or without a forwarder. */
 const UNSEEN = ['password-too-short', 'secret-never-passed-on'];
 const NEEDS_BACK_END = /\bapprov(?:al|e (?:it|this|that) (?:plan|incident))|this plan|secretSources|repairer\./;
@@ -53,7 +60,9 @@ function ask({ case: { name, isQuiet }, scene }, kubeconfig) {
 function judge({ case: staged, scene }, answers) {
   const { cause: wanted, never = [], isQuiet, isOneIncident } = staged;
   const causes = answers.flatMap((answer) => answer.causes);
-  const texts = causes.map(({ summary, steps }) => withoutNamespaces([summary, ...steps].join(' '), scene));
+  const texts = causes.map(({ summary, steps, afterwards }) =>
+    withoutNamespaces([summary, ...steps, ...afterwards].join(' '), scene),
+  );
   const claims = causes.map(({ owner }, at) => `${texts[at]} ${owner ? `Managed by ${owner}` : ''}`);
   const wrongs = [
     ...never.filter((claim) => claims.some((text) => claim.test(text))).map((claim) => `it claimed ${claim}`),
@@ -74,9 +83,14 @@ async function score(lab, trial) {
   const { name, isQuiet } = trial.case;
   if (trial.problem) return { name, isQuiet, score: 'not staged', why: trial.problem };
   const deadline = trial.stagedAt + (isQuiet || UNSEEN.includes(name) ? QUIET_MS : FAULT_MS);
+  let firstFix = FIRST_FIXES[name];
   for (; ; await sleep(POLL_MS)) {
     const answers = await ask(trial, lab.plane.kubeconfig);
     const result = judge(trial, answers);
+    if (firstFix && JSON.stringify(answers).includes('imagePullSecrets')) {
+      await firstFix(trial.scene);
+      firstFix = undefined;
+    }
     if (['quiet', 'useless', 'unseen'].includes(result.score) && Date.now() < deadline) continue;
     const seconds = Math.round((Date.now() - trial.stagedAt) / 1000);
     const tenant = await tenantOf(lab, trial.scene);

@@ -27,6 +27,8 @@ export interface FoundCause {
   steps: string[];
   /** Safe to apply as it stands. Whatever is not a whole object is in comments. */
   yaml?: string;
+  /** What to do after that, such as a restart. */
+  afterwards: string[];
   risks: string[];
 }
 

@@ -107,9 +107,10 @@ function causeOf({ subject, leads, evidence }: Group, outcome: Inspected, search
 
 export async function traceCauses(sightings: Sighting[], search: Search): Promise<Traced[]> {
   const traced = new Map<string, Traced>();
-  let leads = sightings.map(
-    ({ where, ...report }, at): Lead => ({ report, sighting: sightings[at] as Sighting, trail: [] }),
-  );
+  let leads = sightings.map((sighting): Lead => {
+    const { where, affected, ...report } = sighting;
+    return { report, sighting, trail: [] };
+  });
   for (let round = 0; round <= MAX_HAND_OVERS && leads.length > 0; round++) {
     const groups = [...bySubject(leads)];
     if (groups.length > MAX_SUBJECTS)
@@ -128,7 +129,7 @@ export async function traceCauses(sightings: Sighting[], search: Search): Promis
       const trail = [...first.trail, { kind, namespace, name }];
       const cause = causeOf(group, outcome, search);
       if (cause) traced.set(key, { cause, sightings: own, trail });
-      const isOnTrail = !repairNamed(group.subject.repair)?.isHidden;
+      const isOnTrail = !repairNamed(group.subject.repair)?.isHidden && kind !== 'Namespace';
       for (const { evidence: report, namespace: place } of outcome.handOvers) {
         const isSource = ({ report: each }: Lead): boolean =>
           each.phrase === report.phrase && each.origin.name === report.origin.name;

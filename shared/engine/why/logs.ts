@@ -1,14 +1,16 @@
+import { posix } from 'node:path';
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { withoutRepeated403 } from '../../findings/messages';
 import { LOGS_LABEL } from '../../findings/names';
-import { containerStatusesOf, troubleOf, workloadOf } from '../../findings/pods';
+import { containerStatusesOf, secretFoldersOf, workloadOf } from '../../findings/pods';
 import { scan } from '../../findings/scanner';
 import type { Origin } from '../../findings/schema';
 import { MINUTE, SECOND, timeOf } from '../../util/time';
 import { ifReadable } from '../clues/readable';
 import type { Pod } from '../clues/workloads';
-import { KubeError } from '../kube';
+import { hasStatus, KubeError } from '../kube';
 import type { Cluster, LogRequest } from './cluster';
+import { isBetweenCrashes } from './pods';
 import type { NearReader } from './reader';
 import { merged, type Sighting } from './sightings';
 
@@ -17,6 +19,7 @@ import { merged, type Sighting } from './sightings';
 /** What a working container logged before this says nothing about the present. */
 export const RECENT = 20 * MINUTE;
 const MAX_CONTAINERS = 8;
+const TIMESTAMP = /^\d{4}-\d\d-\d\dT/;
 
 export interface Sources {
   cluster: Cluster;
@@ -35,19 +38,35 @@ async function whyNotRead({ kube }: NearReader, { metadata }: Pod): Promise<stri
     : undefined;
 }
 
-async function linesOf({ cluster, reader }: Sources, request: LogRequest): Promise<string[]> {
+/** Nothing if the kubelet no longer has that log. It then answers with an error, or with words of its own. */
+async function readLines({ cluster }: Sources, request: LogRequest): Promise<string[] | undefined> {
+  const text = await cluster
+    .readLog(request)
+    .catch((error) => (hasStatus(error, 400) || hasStatus(error, 404) ? undefined : Promise.reject(error)));
+  return text === '' || TIMESTAMP.test(text ?? '') ? text?.split('\n') : undefined;
+}
+
+async function linesOf(sources: Sources, request: LogRequest): Promise<string[]> {
+  const log = `The log of the container ${request.container} of Pod ${request.pod}`;
   try {
-    return (await cluster.readLog(request)).split('\n');
+    // The container may have started again since its status was read, and its log is then the other one.
+    const other = { ...request, previous: request.previous ? undefined : (true as const) };
+    const lines = (await readLines(sources, request)) ?? (await readLines(sources, other));
+    if (!lines) sources.reader.note(`${log} is no longer on its node.`);
+    return lines ?? [];
   } catch (error) {
     if (!(error instanceof KubeError)) throw error;
-    reader.note(
-      error.status === 403
-        ? `You may not read the logs of pods in ${request.namespace}.`
-        : `The log of the container ${request.container} of Pod ${request.pod} could not be read. ${error.message}`,
-    );
+    const forbidden = `You may not read the logs of pods in ${request.namespace}.`;
+    sources.reader.note(error.status === 403 ? forbidden : `${log} could not be read. ${error.message}`);
     return [];
   }
 }
+
+/** A program can miss any file. That concerns a Secret only if the file would be in a Secret's folder. */
+const isAboutOtherFile = ({ fact }: Sighting, { spec }: Pod): boolean =>
+  fact.kind === 'workload-failing' &&
+  fact.file !== undefined &&
+  !secretFoldersOf(spec).some(({ folder }) => folder === posix.dirname(fact.file ?? ''));
 
 async function saidByContainer(sources: Sources, pod: Pod, status: V1ContainerStatus): Promise<Sighting[]> {
   const { now } = sources;
@@ -62,8 +81,8 @@ async function saidByContainer(sources: Sources, pod: Pod, status: V1ContainerSt
   const end = state?.terminated ?? lastState?.terminated;
   const endedAt = timeOf(end?.finishedAt) || now;
   const isLooping = state?.waiting?.reason === 'CrashLoopBackOff';
-  // With no readiness probe, a container is ready from each start until its next crash.
-  const hasCrashed = end !== undefined && (end.exitCode !== 0 || isLooping) && (!ready || endedAt > now - MINUTE);
+  const hasCrashed =
+    end !== undefined && (end.exitCode !== 0 || isLooping) && (!ready || isBetweenCrashes(status, now));
   const request = { namespace, pod: name, container };
   const logs = await Promise.all([
     state?.running ? linesOf(sources, { ...request, sinceSeconds: ready ? RECENT / SECOND : undefined }) : [],
@@ -75,9 +94,9 @@ async function saidByContainer(sources: Sources, pod: Pod, status: V1ContainerSt
       return sightingsIn(line, at, `The log of Pod ${name}`);
     }),
     ...(hasCrashed ? sightingsIn(end.message ?? '', endedAt, `The termination message of Pod ${name}`) : []),
-  ]);
+  ]).filter((sighting) => !isAboutOtherFile(sighting, pod));
   const isFailing = hasCrashed || (state?.running !== undefined && !ready);
-  if (found.length > 0 || !isFailing || !troubleOf(pod)) return merged(found);
+  if (found.length > 0 || !isFailing) return merged(found);
   const at = hasCrashed ? endedAt : now;
   return [{ fact: { kind: 'workload-failing' }, origin, firstSeen: at, lastSeen: at, where: `Pod ${name} fails.` }];
 }

@@ -1,6 +1,6 @@
-import type { V1LabelSelector } from '@kubernetes/client-node';
-import { troubleOf } from '../../findings/pods';
-import { timeOf } from '../../util/time';
+import type { V1ContainerStatus, V1LabelSelector } from '@kubernetes/client-node';
+import { containerStatusesOf, type Trouble, troubleOf } from '../../findings/pods';
+import { MINUTE, timeOf } from '../../util/time';
 import { ifReadable } from '../clues/readable';
 import { currentPodsOf, type Pod } from '../clues/workloads';
 import { type AnyObject, isFields } from '../graph/references';
@@ -14,6 +14,15 @@ const MAX_EXAMINED = 3;
 const POD_MAKERS = ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
 /** What an operator may make for a custom resource. Owners come before what they make. */
 const MADE_BY_OPERATORS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job', 'ReplicaSet'];
+
+/** With no readiness probe, a container counts as ready from each start until its next crash. */
+export const isBetweenCrashes = ({ state, lastState }: V1ContainerStatus, now: number): boolean =>
+  Boolean(lastState?.terminated?.exitCode) && timeOf(state?.running?.startedAt) > now - MINUTE;
+
+export function troubleAt(pod: Pod, now: number): Trouble | undefined {
+  const hasJustCrashed = containerStatusesOf(pod).some((status) => isBetweenCrashes(status, now));
+  return troubleOf(pod) ?? (hasJustCrashed ? 'just-started' : undefined);
+}
 
 export const newestFirst = <T extends { metadata: Metadata }>(objects: T[]): T[] =>
   objects.toSorted((a, b) => timeOf(b.metadata.creationTimestamp) - timeOf(a.metadata.creationTimestamp));
@@ -82,12 +91,11 @@ export function currentAmong(kind: string, pods: Pod[]): Pod[] {
 }
 
 /** One pod for each way of failing. Then the oldest, which may hold an old value or be the leader, and the newest. */
-export function podsToExamine(pods: Pod[]): Pod[] {
-  const failing = pods.filter(troubleOf);
-  const ofEachKind = failing.filter(
-    (pod, at) => failing.findIndex((each) => troubleOf(each) === troubleOf(pod)) === at,
-  );
-  const working = pods.filter((pod) => !troubleOf(pod));
+export function podsToExamine(pods: Pod[], now: number): Pod[] {
+  const trouble = (pod: Pod): Trouble | undefined => troubleAt(pod, now);
+  const failing = pods.filter(trouble);
+  const ofEachKind = failing.filter((pod, at) => failing.findIndex((each) => trouble(each) === trouble(pod)) === at);
+  const working = pods.filter((pod) => !trouble(pod));
   const others = failing.length > 0 ? working.slice(-1) : [...working.slice(-1), ...working];
   return [...new Set([...ofEachKind, ...others])].slice(0, MAX_EXAMINED);
 }

@@ -17,8 +17,9 @@ import { readingOnce } from './reading-once';
 // rights, and keeps it near one object, so that a larger cluster costs no more.
 
 const ALSO_CLUSTER_SCOPED = ['Namespace', 'Node', 'CertificateSigningRequest'];
-/** It grows with the cluster, and the engine lists it only to name more users of a Secret. */
-const NOT_LISTED = 'PersistentVolume';
+/** Some of these grow with the cluster. The graph lists them only to name more users of an object, and no pod depends on that. */
+const NOT_SEARCHED =
+  /^(?:PersistentVolume|StorageClass|PodTemplate|APIService|CustomResourceDefinition|ClusterRoleBinding|\w+WebhookConfiguration)$/;
 
 export interface NearReader {
   /** It makes each request once. A list of all namespaces covers only the near ones, unless it has a selector. */
@@ -65,7 +66,8 @@ export function nearReader(client: KubeReader, home: string): NearReader {
       const items = (isMetadata ? kube.listMetadata : kube.stream)(of, { ...options, namespace });
       return collect(items as AsyncIterable<T>).catch(noting(of, namespace));
     };
-    if (kindIn(of) === NOT_LISTED) return [];
+    // Only the graph's searches give a kind with its resource.
+    if (typeof of !== 'string' && of.resource && NOT_SEARCHED.test(of.kind)) return [];
     if (options.namespace || isClusterScoped(of)) return listIn(options.namespace);
     const everywhere = (options.fieldSelector ?? options.labelSelector) && (await ifReadable(listIn(undefined)));
     if (everywhere) return everywhere;
@@ -106,7 +108,9 @@ export function nearReader(client: KubeReader, home: string): NearReader {
     near,
     note: (sentence) => void notes.add(sentence),
     unread: () => [
-      ...[...refused].map(([place, kinds]) => `You may not read${place}: ${[...kinds].sort().join(', ')}.`).sort(),
+      ...[...refused]
+        .map(([place, kinds]) => `You may not read these kinds${place}: ${[...kinds].sort().join(', ')}.`)
+        .sort(),
       ...notes,
     ],
   };

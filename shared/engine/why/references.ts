@@ -124,7 +124,9 @@ export async function checkReferences(kube: KubeReader, stops: Stop[], now: numb
   const sightings = suspicions.filter(isCause).flatMap(({ fact, seenIn }): Sighting | [] => {
     const user = users.find(({ object }) => isSameRef(refTo(object), seenIn.ref));
     const origin = { source: 'scan', ...seenIn.ref, apiGroup: customGroupOf(user?.object.apiVersion) } as const;
-    return fact ? { fact, origin, firstSeen: now, lastSeen: now, where: `${describeRef(seenIn.ref)} names it.` } : [];
+    const isForPods = seenIn.references.some(({ use }) => use === 'account');
+    const where = `${describeRef(seenIn.ref)} ${isForPods ? 'cannot start a pod without it' : 'names it'}.`;
+    return fact ? { fact, origin, firstSeen: now, lastSeen: now, where } : [];
   });
   const remarks = suspicions
     .filter((each) => !isCause(each))

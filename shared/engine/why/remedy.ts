@@ -15,14 +15,14 @@ import type { FoundCause } from './answer';
 
 // Turns what the engine found into what a person can do by hand. There is no back end here, so nothing can be approved.
 
-type Remedy = Pick<FoundCause, 'summary' | 'owner' | 'steps' | 'yaml' | 'risks'>;
+type Remedy = Pick<FoundCause, 'summary' | 'owner' | 'steps' | 'yaml' | 'afterwards' | 'risks'>;
 
 /** The one piece of advice that points at a back end's policy. */
 const ABOUT_SECRET_SOURCES = / ?fleetmend never invents a value[^.]*\./;
 
 export function remedyOfReport({ summary, owner, advice, fix, risks = [] }: Description<string>): Remedy {
   const steps = [advice?.replace(ABOUT_SECRET_SOURCES, ''), fix?.note].flatMap((step) => step || []);
-  return { summary, owner, steps, yaml: (fix && yamlOf(fix)) || undefined, risks };
+  return { summary, owner, steps, yaml: (fix && yamlOf(fix)) || undefined, afterwards: [], risks };
 }
 
 /** Only Helm can make its own Secret again. */
@@ -57,12 +57,14 @@ export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods
   const remedy = remedyOfReport(mapTexts(outcome, textOf));
   if (outcome.verdict === 'diagnosis') return remedy;
   const { plan, restartWords } = outcome;
-  // Where a plan comes with advice or a fix, it is only a stopgap. Its risks are those of fleetmend's own writes.
+  // Where a plan comes with advice or a fix, it is only a stopgap. Its own risks are about fleetmend's writes, and are left out.
   const steps = remedy.steps.length > 0 ? remedy.steps : stepsByHand(plan, evidence);
+  const [general] = evidence.flatMap(({ fact }) => explainFact(fact) ?? []);
   const [account] = plan.checks.flatMap((check) => (check.test === 'allowed' ? check.account : []));
   return {
     ...remedy,
-    steps: distinct([...steps, ...(restartWords?.byHand ?? []).map(textOf), ...howToRunAgain(failingPods, evidence)]),
-    risks: account ? risksOf(account, rightsOf(plan)) : [],
+    steps,
+    afterwards: distinct([...(restartWords?.byHand ?? []).map(textOf), ...howToRunAgain(failingPods, evidence)]),
+    risks: account ? risksOf(account, rightsOf(plan)) : (remedy.yaml && general?.risks) || [],
   };
 }

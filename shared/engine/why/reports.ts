@@ -83,11 +83,12 @@ async function storesBehindConfigMaps({ reader, now }: Sources, { spec, metadata
     textAt({ value: each }, 'spec.target.manifest.kind') === 'ConfigMap' &&
     names.includes(each.spec?.target?.name ?? each.metadata.name);
   const producers = await ifReadable(listCustom<Producer>(reader.kube, { kind, apiVersions }, { namespace }, makesOne));
+  const affected = { kind: 'Pod', namespace, name: metadata.name };
   return (producers ?? []).flatMap((producer) => {
     const fact = factOfProducer(apiVersions[0] ?? '', kind, producer);
     const origin = originOf('status', namespace, kind, producer.metadata.name);
     const where = `${kind} ${producer.metadata.name} cannot make the ConfigMap that Pod ${metadata.name} needs.`;
-    return fact ? { fact, origin, firstSeen: now, lastSeen: now, where } : [];
+    return fact ? { fact, origin, firstSeen: now, lastSeen: now, where, affected } : [];
   });
 }
 
@@ -132,7 +133,7 @@ export async function withCollectedSecrets(kube: KubeReader, sightings: Sighting
     const events = (await ifReadable(kube.list('Event', { namespace, fieldSelector }))) ?? [];
     const recent = events.filter((event) => lastSeenOf(event) > sighting.lastSeen - RECENT);
     const collected = recent.flatMap((event) => sightingsInEvent(event));
-    return collected.length > 0 ? collected : [sighting];
+    return collected.length > 0 ? collected.map((each) => ({ ...each, affected: origin })) : [sighting];
   });
   return (await Promise.all(replaced)).flat();
 }

@@ -4,7 +4,7 @@ import { placesAt, textIn } from '../../graph/paths';
 import { canonical } from '../../util/text';
 import { ifReadable } from '../clues/readable';
 import { referencesOf } from '../graph/references';
-import { collect } from '../kube';
+import { collect, type Ref } from '../kube';
 import type { Evidence } from '../repairs/repair';
 import type { NearReader } from './reader';
 import type { Stop } from './walk';
@@ -13,6 +13,8 @@ import type { Stop } from './walk';
 export interface Sighting extends Omit<Evidence, 'trusted'> {
   /** Where it was seen, for people. With a phrase it is the start of a sentence, and otherwise a whole one. */
   where: string;
+  /** The object of the walk that it affects, if that is not its origin. */
+  affected?: Partial<Ref<string>>;
 }
 
 /** One sighting for each fact and reporter, from the first time that it was seen to the last. */

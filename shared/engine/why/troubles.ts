@@ -1,6 +1,6 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { withoutCredentials, wordsIn } from '../../findings/credential-like';
-import { containerStatusesOf, type Trouble, troubleOf } from '../../findings/pods';
+import { containerStatusesOf, type Trouble } from '../../findings/pods';
 import { placesAt, textAt } from '../../graph/paths';
 import type { Condition } from '../../graph/producers';
 import { counted, cut, plain } from '../../util/text';
@@ -9,6 +9,7 @@ import type { Pod } from '../clues/workloads';
 import type { AnyObject } from '../graph/references';
 import { activityOf } from '../graph/workloads';
 import { describeRef, type Live } from '../kube';
+import { isBetweenCrashes, troubleAt } from './pods';
 
 // Says what is seen of a failure, whatever its cause. It never quotes a program, because a program can print a value.
 
@@ -27,11 +28,11 @@ const POD_STATES: Record<Trouble, string> = {
   failed: 'has failed',
   starting: 'has not started',
   unready: 'runs, but is not ready',
-  'just-started': 'has only just started',
+  'just-started': 'has just started again after a crash',
 };
 
-export function describePod(pod: Pod): string {
-  const trouble = troubleOf(pod);
+export function describePod(pod: Pod, now: number): string {
+  const trouble = troubleAt(pod, now);
   return trouble ? POD_STATES[trouble] : pod.status?.phase === 'Succeeded' ? 'has completed' : 'ready';
 }
 
@@ -64,12 +65,16 @@ function reasonOf({ reason = 'no reason given', message }: Condition, names: str
   return `${reason}: ${cut(withoutCredentials(message.trim(), names), MAX_MESSAGE).replace(/\.?$/, '.')}`;
 }
 
-function describeContainer(status: V1ContainerStatus, pod: Pod, names: string[]): string[] {
+function describeContainer(status: V1ContainerStatus, pod: Pod, names: string[], now: number): string[] {
   const { name, state, lastState, restartCount, ready } = status;
   const container = `The container ${name} of Pod ${pod.metadata.name}`;
   const end = state?.terminated ?? lastState?.terminated;
   const isLooping = state?.waiting?.reason === 'CrashLoopBackOff';
-  if (ready || (state?.terminated?.exitCode === 0 && pod.status?.phase !== 'Running')) return [];
+  if (
+    (ready && !isBetweenCrashes(status, now)) ||
+    (state?.terminated?.exitCode === 0 && pod.status?.phase !== 'Running')
+  )
+    return [];
   if (state?.waiting && !isLooping)
     return /^(?:ContainerCreating|PodInitializing)$/.test(state.waiting.reason ?? '')
       ? []
@@ -85,7 +90,7 @@ function describeContainer(status: V1ContainerStatus, pod: Pod, names: string[])
   return [`${container} ${how} "${command}${end && state?.running ? ' --previous' : ''}" shows its log.`];
 }
 
-export function troublesOfPod(pod: Pod): string[] {
+export function troublesOfPod(pod: Pod, now: number): string[] {
   const { metadata, spec, status } = pod;
   const images = [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].map(({ image }) => image);
   const names = wordsIn([metadata.name, spec?.nodeName, ...images].join(' '));
@@ -93,11 +98,11 @@ export function troublesOfPod(pod: Pod): string[] {
   if (unscheduled) return [`Pod ${metadata.name} cannot be given a node. ${reasonOf(unscheduled, names)}`];
   const said = [
     ...(status?.reason ? [`Pod ${metadata.name} was stopped. ${reasonOf(status, names)}`] : []),
-    ...containerStatusesOf(pod).flatMap((each) => describeContainer(each, pod, names)),
+    ...containerStatusesOf(pod).flatMap((each) => describeContainer(each, pod, names, now)),
   ];
   return said.length > 0
     ? said
-    : [`Pod ${metadata.name} ${describePod(pod)}${spec?.nodeName ? '' : ', and has no node yet'}.`];
+    : [`Pod ${metadata.name} ${describePod(pod, now)}${spec?.nodeName ? '' : ', and has no node yet'}.`];
 }
 
 export const troublesOfConditions = (object: AnyObject): string[] =>

@@ -40,7 +40,7 @@ export interface WhyQuestion {
 
 function troublesOf(stop: Stop, warnings: Live<'Event'>[], now: number): string[] {
   const { object, problems = [] } = stop;
-  const own = object.kind === 'Pod' ? troublesOfPod(as('Pod', object)) : troublesOfConditions(object);
+  const own = object.kind === 'Pod' ? troublesOfPod(as('Pod', object), now) : troublesOfConditions(object);
   const events = warningsAbout(stop, warnings, now)
     .filter(({ reason = '' }) => !SAID_BY_STATE.includes(reason))
     .sort((a, b) => lastSeenOf(b) - lastSeenOf(a));
@@ -52,8 +52,8 @@ function troublesOf(stop: Stop, warnings: Live<'Event'>[], now: number): string[
 const isExplained = ({ link, makers }: Stop, traced: Traced[]): boolean =>
   traced.some(({ sightings }) =>
     sightings.some(
-      ({ origin }) =>
-        origin.source !== 'scan' && [link, ...makers, ...link.children].some((each) => isSameRef(each, origin)),
+      ({ origin, affected = origin }) =>
+        origin.source !== 'scan' && [link, ...makers, ...link.children].some((each) => isSameRef(each, affected)),
     ),
   );
 
@@ -82,7 +82,7 @@ async function whyFailing(sources: Sources, object: AnyObject, { onProgress }: W
   const { kube } = reader;
   const isAccount = object.kind === 'ServiceAccount';
   const [stops, warnings, bound] = await Promise.all([
-    walk(kube, object),
+    walk(kube, object, now),
     readWarnings(kube, object.metadata.namespace),
     isAccount ? bindingsOf(kube, refTo(object), now) : undefined,
   ]);
@@ -104,7 +104,8 @@ async function whyFailing(sources: Sources, object: AnyObject, { onProgress }: W
   const isOwn = ({ cause, sightings }: Traced): boolean =>
     isSameRef(cause.target, tree) || sightings.some(({ origin }) => origin.kind !== 'Pod');
   const traced = isAccount ? all.filter(isOwn) : all;
-  for (const { sightings, trail } of traced) markBroken(tree, sightings[0]?.origin ?? {}, trail);
+  for (const { sightings, trail } of traced)
+    markBroken(tree, sightings[0]?.affected ?? sightings[0]?.origin ?? {}, trail);
 
   const failing = stops.filter((stop) => stop.isFailing && !(isAccount && stop.object.kind === 'Pod'));
   const signs = traced.length > 0 || isAccount ? [] : said.filter(({ fact, phrase }) => phrase && isSymptom(fact));
