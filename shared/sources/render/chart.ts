@@ -38,7 +38,7 @@ async function template(unit: ChartUnit, scratch: string, options: RenderOptions
     throw missing.length > 0 ? new Error(`${describeMissing(missing)} Without that, ${messageOf(error)}`) : error;
   });
   if (output === undefined) throw new Error('It needs helm, which is not on the PATH.');
-  const needed = [...output.matchAll(new RegExp(`([^/]+)/templates/stand-in.yaml\\s+kind: ${STAND_IN}`, 'g'))];
+  const needed = [...output.matchAll(new RegExp(`/([\\w.-]+)/templates/stand-in.yaml\\s+kind: ${STAND_IN}`, 'g'))];
   if (needed.length > 0) throw new Error(describeMissing(needed.map(([, name = '']) => name)));
   return output;
 }
