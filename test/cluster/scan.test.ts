@@ -1,5 +1,5 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { stringify } from 'yaml';
 import { connector } from '../../shared/adapters/kube/registered';
 import { readUsesOf, usesIn } from '../../shared/engine/graph/around';
@@ -268,8 +268,9 @@ test('--live names what an upgrade takes from pods outside the chart, and real H
     workload('Pod', `${elsewhere}/watcher`, { serviceAccountName: 'runner' }),
   );
   await eventually(async () => (await admin.list('Pod', namespace)).length === 6);
-  const scanOf = async (objects) =>
+  const scanOf = async (objects, kubeconfig = proxy.kubeconfig) =>
     scan(['-', '--live', '-n', namespace, '--release', 'site'], {
+      kubeconfig,
       input: (await helm(objects, 'template', 'site')).stdout,
     });
 
@@ -287,6 +288,18 @@ test('--live names what an upgrade takes from pods outside the chart, and real H
   expect(problems.filter(({ location }) => !location?.line)).toEqual([]);
   expect(proxy.requests.filter(({ method }) => method !== 'GET')).toEqual([]);
 
+  // A tenant is told what it can see, and that there may be more.
+  await create(
+    object('ServiceAccount', `${namespace}/tenant`),
+    binding(`${namespace}/tenant`, 'admin', `${namespace}/tenant`, 'ClusterRole'),
+  );
+  const tenants = await scanOf(after, await kubeconfigOf('tenant'));
+  expect([tenants.code, tenants.complete, tenants.verdicts]).toEqual([
+    ...[1, false],
+    ['error secret-key-removed db', 'error secret-removed gone', 'error serviceaccount-removed runner'],
+  ]);
+  expect(tenants.unread).toContainEqual(expect.stringMatching(/^Not every user/));
+
   expect((await helm(after, 'upgrade', 'site')).code).toBe(0);
   expect((await scan(['-n', namespace])).verdicts).toEqual([
     'error secret-key-missing db',
@@ -295,6 +308,47 @@ test('--live names what an upgrade takes from pods outside the chart, and real H
   ]);
   expect(Object.keys((await admin.get('Secret', namespace, 'db')).data)).toEqual(['added', 'user']);
   expect(Object.keys((await admin.get('Secret', namespace, 'text')).data)).toEqual(['a', 'b']);
+});
+
+test("--live finds a chart folder's release, and with --base what an overlay no longer holds", async () => {
+  const [root, elsewhere] = [scratchFolder(), await stage.namespace()];
+  const env = { PATH: ['helm', 'kubectl', 'git'].map((program) => dirname(tool(program))).join(':'), HOME: root };
+  const write = (path, ...objects) => {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), objects.map((each) => stringify(each)).join('---\n'));
+  };
+  const run = (program, ...args) =>
+    mustRun(tool(program), args, { cwd: root, env: { ...env, KUBECONFIG: plane.kubeconfig } });
+  async function problemsIn(...args) {
+    const flags = ['--live', '--json', '-n', namespace, '--kubeconfig', proxy.kubeconfig];
+    const { problems, unread } = JSON.parse((await cli(['scan', ...args, ...flags], { cwd: root, env })).stdout);
+    return [
+      ...problems.map(({ code, location, seenIn }) => `${code} ${location.file} ${seenIn.map(({ name }) => name)}`),
+      ...unread,
+    ];
+  }
+  write('chart/Chart.yaml', { apiVersion: 'v2', name: 'site', version: '1.0.0' });
+  write('chart/templates/account.yaml', object('ServiceAccount', 'runner'));
+  write('chart/templates/far.yaml', object('Secret', `${elsewhere}/far`));
+  write('overlay/kustomization.yaml', { namespace, resources: ['all.yaml'] });
+  write('overlay/all.yaml', object('Secret', 'near'), workload('Pod', 'inside', mounting('near')));
+  await run('helm', 'install', 'named-otherwise', 'chart', '-n', namespace);
+  await run('kubectl', 'apply', '-k', 'overlay');
+  await run('git', 'init');
+  await run('git', 'add', 'overlay');
+  await run('git', '-c', 'user.name=Test', '-c', 'user.email=test@example.com', 'commit', '-m', 'Start');
+  await eventually(() => admin.get('ServiceAccount', elsewhere, 'default'));
+  await create(
+    workload('Pod', `${elsewhere}/far`, mounting('far')),
+    workload('Pod', `${namespace}/outside`, mounting('near')),
+  );
+
+  write('chart/templates/far.yaml');
+  expect(await problemsIn('chart')).toEqual(['secret-removed chart/Chart.yaml far']);
+  write('chart/templates/account.yaml', object('ServiceAccount', 'by-another-name'));
+  expect(await problemsIn('chart')).toEqual([expect.stringMatching(/give --release.*named-otherwise/)]);
+  write('overlay/all.yaml', object('ConfigMap', 'left'));
+  expect(await problemsIn('overlay', '--base', 'HEAD')).toEqual(['secret-removed overlay/all.yaml outside']);
 });
 
 test.each(['view', 'edit', 'admin'])(

@@ -131,6 +131,12 @@ describe('rights', () => {
   test.each([
     ['a wildcard', [BOUND, role(rule('', '*', 'get'))], [BOUND, ROLE], 'error right-removed reader'],
     ['other namespaces', everywhere, [ROLE, BOUND], 'error binding-removed reads'],
+    [
+      "a binding that is named like Kubernetes' own",
+      [binding('system:shop', 'view', 'shop/api', 'ClusterRole')],
+      [],
+      'error binding-removed system:shop',
+    ],
     ['edit for view', [boundTo('edit')], [boundTo('view')], 'error right-removed reads'],
     ['view for edit', [boundTo('view')], [boundTo('edit')]],
     ['a role that cannot be seen', [boundTo('theirs')], [], 'warning binding-removed reads'],

@@ -24,7 +24,8 @@ export interface DeployedRelease {
   namespaces: Set<string | undefined>;
 }
 
-const releaseNameOf = ({ metadata }: Outline): string | undefined => metadata.annotations?.[RELEASE_NAME_ANNOTATION];
+export const releaseNameOf = ({ metadata }: Outline): string | undefined =>
+  metadata.annotations?.[RELEASE_NAME_ANNOTATION];
 
 /** The Helm release that a deploy upgrades, if its manifests are the whole of one. */
 export function releaseIn(cluster: Inventory, { manifests, release, isChart }: Deploy): DeployedRelease | undefined {

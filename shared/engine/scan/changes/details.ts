@@ -1,7 +1,9 @@
 import type { RbacV1Subject, V1LabelSelector, V1PolicyRule } from '@kubernetes/client-node';
 import * as z from 'zod';
+import { toBinding } from '../../clues/bindings';
 import { releaseOf } from '../../clues/helm';
 import { type AnyObject, as, podSpecsIn } from '../../graph/references';
+import type { Ref } from '../../kube';
 
 /** What a comparison needs of an object, beyond what every scan keeps. It holds no value from a Secret. */
 export interface Details {
@@ -10,6 +12,8 @@ export interface Details {
   labels?: Record<string, string>;
   /** The ClusterRoles whose rules this one gathers. */
   aggregates?: V1LabelSelector[];
+  /** Of a binding. An outline has no references for one that is named like Kubernetes' own. */
+  role?: Ref<string>;
   subjects?: RbacV1Subject[];
   images?: string[];
   /** Whether a workload's pods, or an account's, get a token for the API. Absent if it does not say. */
@@ -48,7 +52,10 @@ function detailsOfKind(object: AnyObject): Details {
     const aggregates = aggregationSchema.safeParse(object.aggregationRule).data?.clusterRoleSelectors;
     return { rules: rulesOf(object), labels: object.metadata.labels, aggregates };
   }
-  if (object.kind.endsWith('RoleBinding')) return { subjects: as('RoleBinding', object).subjects ?? [] };
+  if (object.kind === 'RoleBinding' || object.kind === 'ClusterRoleBinding') {
+    const { role, subjects } = toBinding(as('RoleBinding', object));
+    return { role, subjects };
+  }
   if (object.kind === 'ServiceAccount')
     return { mountsToken: as('ServiceAccount', object).automountServiceAccountToken };
   const pods = object.kind === 'CustomResourceDefinition' ? [] : podSpecsIn(object.spec).map(({ spec }) => spec);

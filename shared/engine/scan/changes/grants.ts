@@ -33,8 +33,7 @@ export const bindingsIn = (graph: Inventory): Outline[] => [
   ...graph.ofKind('ClusterRoleBinding'),
 ];
 
-export const roleOf = (binding: Outline): Ref<string> | undefined =>
-  binding.references.find(({ use }) => use === 'role')?.to;
+export const roleOf = (binding: Outline): Ref<string> | undefined => detailsIn(binding).role;
 
 export function holderOf(subject: RbacV1Subject, binding: Outline): Holder {
   const account = accountOfSubject(subject, binding.ref.namespace);

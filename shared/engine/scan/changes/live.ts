@@ -1,4 +1,5 @@
 import type { Table } from '../../../graph/table';
+import { some } from '../../../util/text';
 import type { KubeReader } from '../../kube';
 import { Inventory } from '../inventory';
 import type { Location, Manifested, Outline } from '../outline';
@@ -7,7 +8,7 @@ import { type ScanOptions, type ScanResult, scan } from '../scan';
 import type { Snapshot, World } from '../world';
 import { type Change, detailsIn } from './change';
 import { compare } from './compare';
-import { type Deploy, deployedTo, releaseIn } from './deployed';
+import { type Deploy, deployedTo, releaseIn, releaseNameOf } from './deployed';
 import { givesLess } from './gifts';
 import { namespacesOfRelease, readEverywhere } from './read-more';
 import { withRemovals } from './repeats';
@@ -27,6 +28,20 @@ function joined(reads: Snapshot[], table: Table): Inventory {
   const graph = new Inventory(table);
   for (const { inventory } of reads) for (const each of inventory.all) if (!graph.find(each.ref)) graph.add(each);
   return graph;
+}
+
+/** A chart names its objects after its release. Under another name, an upgrade would look like a harmless install. */
+function doubtOnRelease(cluster: Inventory, { manifests, release }: Deploy): string[] {
+  const isChart = manifests.some(({ manifest }) => manifest?.isFromChart);
+  if (release || !isChart || manifests.some(({ ref }) => cluster.find(ref))) return [];
+  const namespaces = new Set(manifests.flatMap(({ ref }) => ref.namespace ?? []));
+  const near = cluster.all.filter(({ ref }) => ref.namespace && namespaces.has(ref.namespace));
+  const releases = [...new Set(near.flatMap((live) => releaseNameOf(live) ?? []))];
+  return releases.length > 0
+    ? [
+        `The chart was checked as a new install. If it is an upgrade, give --release. The releases there are: ${some(releases)}.`,
+      ]
+    : [];
 }
 
 /** Checks manifests against a cluster, and adds what their deploy would take away from anything there. It only reads. */
@@ -67,11 +82,12 @@ export async function scanDeploy(options: DeployOptions): Promise<ScanResult> {
     reads.push(await readEverywhere(kube, reading));
     change = changeSoFar();
   }
+  const doubts = world.cluster && beside.length === 0 ? doubtOnRelease(world.cluster.inventory, deploy) : [];
   const gaps = [...new Set(reads.flatMap(({ unread }) => unread))]
     .filter((sentence) => !result.unread.includes(sentence))
     .map((sentence) => `Not every user of what the deploy removes could be looked for. ${sentence}`);
   return withRemovals(
-    { ...result, unread: [...result.unread, ...gaps] },
+    { ...result, unread: [...result.unread, ...gaps, ...doubts] },
     compare(change, { fallback: options.source }),
   );
 }

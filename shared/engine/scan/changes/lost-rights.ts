@@ -60,7 +60,7 @@ export function lostRights(change: Change, grant: Grant, kept: Grant[]): string[
     const gaveNothing = change.knows?.(role.kind, role.namespace);
     return isKept || gaveNothing || hasLostItsObject(change, { verb: '*', namespace })
       ? []
-      : [`whatever ${describeRef(role)} allows`];
+      : [`do what ${describeRef(role)} allows`];
   }
   if (asWide.some(({ rules }) => rules === grant.rules)) return [];
   const unchanged = new Set(asWide.flatMap(({ rules }) => rules.map(canonical)));
