@@ -44,7 +44,13 @@ async function check(site: Site, namespace: string | undefined): Promise<ResultO
   ];
 }
 
-async function resultOf(site: Site, question: Question, reads: Kube, uplink: Uplink): Promise<ResultOf<Op>> {
+async function resultOf(
+  site: Site,
+  task: Task,
+  question: Question,
+  reads: Kube,
+  uplink: Uplink,
+): Promise<ResultOf<Op>> {
   switch (question.op) {
     case 'inspect':
       return inspectWithin(site.limits, question.request, reads, site.now());
@@ -64,7 +70,7 @@ async function resultOf(site: Site, question: Question, reads: Kube, uplink: Upl
     case 'check':
       return check(site, question.namespace);
     case 'scan':
-      return survey(site.kube, question, site.now());
+      return survey(site.kube, question, site.now(), task.knownCredentials);
     case 'listOwn': {
       const { left, problems } = await listOwnObjects(site.kube);
       const more = left.length > MAX_LISTED ? [`There are ${left.length - MAX_LISTED} more.`] : [];
@@ -106,7 +112,7 @@ export async function doTask(site: Site, send: Send, task: Task, receivedAt: num
     const { kube: reads } = sharedReads(site.kube, receivedAt, site.now);
     const uid = (await readClusterUid(reads)) ?? task.clusterUid;
     if (uid !== (task.clusterUid ?? uid)) throw new Error("Another cluster answers at the agent's address.");
-    answer = { result: await resultOf(site, question, reads, uplink) };
+    answer = { result: await resultOf(site, task, question, reads, uplink) };
     if (JSON.stringify(answer).length > MAX_RESULT_BYTES) throw new Error("The agent's answer is too large to send.");
   } catch (error) {
     if (error instanceof LeaseLost) return undefined;

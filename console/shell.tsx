@@ -11,6 +11,7 @@ import { AddCluster } from './pages/add-cluster';
 import { Audit } from './pages/audit';
 import { Cluster } from './pages/cluster';
 import { Clusters } from './pages/clusters';
+import { Credentials } from './pages/credentials';
 import { Fault } from './pages/fault';
 import { Faults } from './pages/faults';
 import { Overview } from './pages/overview';
@@ -24,6 +25,7 @@ const SECTIONS = {
   '': 'Overview',
   faults: 'Faults',
   clusters: 'Clusters',
+  credentials: 'Credentials',
   patches: 'Patches',
   audit: 'Audit trail',
   policy: 'Policy',
@@ -40,6 +42,7 @@ function pageAt(section: string, name: string | undefined, me: CallerView): JSX.
     faults: <Faults />,
     clusters: <Clusters />,
     'add-cluster': hasScope(me, 'register') && <AddCluster />,
+    credentials: <Credentials />,
     patches: <Patches />,
     audit: <Audit />,
     policy: hasScope(me, 'read') && <Policy />,

@@ -1,9 +1,11 @@
 import { alerts } from '../shared/domain/alerts/alert';
 import { expireAlert } from '../shared/domain/alerts/raise';
+import { tidyInventory } from '../shared/domain/credentials/update';
 import { checkHealth } from '../shared/domain/fleet/checkup';
 import { clusters } from '../shared/domain/fleet/clusters';
 import { renewCredentials } from '../shared/domain/fleet/credentials';
 import { healths } from '../shared/domain/fleet/health';
+import { inventories } from '../shared/domain/fleet/inventories';
 import { scans } from '../shared/domain/fleet/scans';
 import { incidents } from '../shared/domain/incident/stored';
 import { advanceBackfill } from '../shared/domain/jobs/backfill';
@@ -29,4 +31,5 @@ export const remediate = (ports: ClusterPorts): QueueHandler =>
     [healths.name]: checkHealth,
     [recheckRequests.name]: advanceRecheckRequest,
     [scans.name]: makeScan,
+    [inventories.name]: (_, id) => tidyInventory(ports, id),
   });

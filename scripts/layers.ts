@@ -8,6 +8,7 @@ const DOMAIN = [
   'policy',
   'access',
   'fleet',
+  'credentials',
   'incident',
   'queries',
   'reconcile',

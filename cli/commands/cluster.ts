@@ -147,6 +147,17 @@ export function addClusterCommands(root: Command): void {
       if (result.items.some(({ status }) => status === 'failed')) process.exitCode = 1;
     });
 
+  remote(cluster, 'scan [name]', 'have the back end scan a cluster now, for faults and credentials')
+    .option('--all', 'every cluster')
+    .action(async (name: string | undefined, options: ClientOptions & { all?: boolean }, command: Command) => {
+      if (Boolean(name) === Boolean(options.all)) command.error("Give a cluster's name, or --all.");
+      const asked = await clientOf(options).post('/v1/scans', { cluster: name });
+      show(options, asked, () => [
+        `Asked for a scan of ${name ?? 'every cluster'}. It begins now, or a minute after the last one ended.`,
+        `"fleetmend cluster show ${name ?? 'NAME'}" says when it has finished.`,
+      ]);
+    });
+
   withChartOptions(remote(cluster, 'rotate <name>', "replace a cluster's forwarder token, and print the new one"))
     .option('--agent', "replace the agent's token instead")
     .option('--overlap <seconds>', 'how long the old token goes on working (default: a day)', seconds)

@@ -14,6 +14,8 @@ import { clientOf } from '../client';
 import { dataDirOption } from '../data-folder';
 
 const LARGEST_PAGE = 200;
+const NOT_COUNTED =
+  'The right to read every Secret in a cluster does not count as a use. Before you delete one, run "fleetmend credentials --unused" against its cluster.';
 
 export interface CredentialsOptions {
   namespace?: string;
@@ -89,10 +91,19 @@ async function inFleet(options: CredentialsOptions): Promise<CredentialsResult> 
     dataDir: options.dataDir ?? (process.env.FLEETMEND_DATA_DIR || dataDirOption().defaultValue),
   });
   const query = { namespace, cluster, team, unused, stale, expiresWithinSeconds: options.expiresWithin };
-  const result: CredentialsResult = { items: [], next: options.after, unread: [] };
+  const result: CredentialsResult = {
+    items: [],
+    next: options.after,
+    unread: [],
+    notes: unused ? [NOT_COUNTED] : undefined,
+  };
   do {
     const paging = { after: result.next, limit: Math.min(LARGEST_PAGE, limit - result.items.length) };
-    const page = await client.get<CredentialsResult>('/v1/credentials', { ...query, ...paging });
+    const page = await client.get<CredentialsResult & { warnings?: string[] }>('/v1/credentials', {
+      ...query,
+      ...paging,
+    });
+    if (page.warnings?.[0]) throw new Error(page.warnings[0]);
     result.items.push(...page.items);
     Object.assign(result, { next: page.next, unread: [...new Set([...result.unread, ...page.unread])] });
     onProgress?.(`${counted(result.items.length, 'credential')} so far`);

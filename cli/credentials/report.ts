@@ -1,4 +1,5 @@
-import { type Credential, DOUBTS } from '../../shared/engine/credentials/credential';
+import type { Credential } from '../../shared/engine/credentials/credential';
+import { DOUBTS } from '../../shared/engine/credentials/doubts';
 import { pathOf, type Ref } from '../../shared/engine/kube';
 import { counted } from '../../shared/util/text';
 import { DAY, HOUR } from '../../shared/util/time';

@@ -35,13 +35,47 @@ function ceilingOf(most: number): number {
   );
 }
 
+interface Bar {
+  label: string;
+  /** Its label and its values, in words. */
+  about: string;
+  /** By the class that colours each. */
+  values: Record<string, number>;
+}
+
+export function Plot({ bars, whenEmpty }: { bars: Bar[]; whenEmpty: string }): JSX.Element {
+  const top = ceilingOf(Math.max(...bars.flatMap(({ values }) => Object.values(values))));
+  const busy = bars.filter(({ values }) => Object.values(values).some(Boolean));
+  const labelEvery = Math.ceil(bars.length / 5);
+  return (
+    <div class="plot" role="img" aria-label={busy.map(({ about }) => about).join('. ') || whenEmpty}>
+      <div class="axis">
+        {[top, top / 2, 0].map((tick) => (
+          <span key={tick}>{tick.toLocaleString()}</span>
+        ))}
+      </div>
+      <div class="bars">
+        {bars.map(({ label, about, values }, at) => (
+          <div key={at} title={about}>
+            {Object.entries(values).map(
+              ([kind, value]) =>
+                value > 0 && <i key={kind} class={kind} style={{ height: `${(100 * value) / top}%` }} />,
+            )}
+            {(bars.length - 2 - at) % labelEvery === 0 && <span>{label}</span>}
+          </div>
+        ))}
+      </div>
+    </div>
+  );
+}
+
 export function ActivityChart({ hours, days }: { hours: Activity[]; days: number }): JSX.Element {
   const buckets = bucketsOf(hours, days);
-  const top = ceilingOf(Math.max(...buckets.flatMap((bucket) => KINDS.map((kind) => bucket[kind]))));
-  const describe = (bucket: Bucket): string =>
-    `${bucket.label}: ${KINDS.map((kind) => `${SERIES[kind]} ${bucket[kind]}`).join(', ')}`;
-  const busy = buckets.filter((bucket) => KINDS.some((kind) => bucket[kind]));
-  const labelEvery = Math.ceil(buckets.length / 5);
+  const bars = buckets.map(({ label, ...values }) => ({
+    label,
+    about: `${label}: ${KINDS.map((kind) => `${SERIES[kind]} ${values[kind]}`).join(', ')}`,
+    values,
+  }));
   return (
     <figure class="chart">
       <figcaption>
@@ -52,26 +86,7 @@ export function ActivityChart({ hours, days }: { hours: Activity[]; days: number
           </span>
         ))}
       </figcaption>
-      <div class="plot" role="img" aria-label={busy.map(describe).join('. ') || 'Nothing happened in this time.'}>
-        <div class="axis">
-          {[top, top / 2, 0].map((tick) => (
-            <span key={tick}>{tick.toLocaleString()}</span>
-          ))}
-        </div>
-        <div class="bars">
-          {buckets.map((bucket, at) => (
-            <div key={at} title={describe(bucket)}>
-              {KINDS.map(
-                (kind) =>
-                  bucket[kind] > 0 && (
-                    <i key={kind} class={kind} style={{ height: `${(100 * bucket[kind]) / top}%` }} />
-                  ),
-              )}
-              {(buckets.length - 2 - at) % labelEvery === 0 && <span>{bucket.label}</span>}
-            </div>
-          ))}
-        </div>
-      </div>
+      <Plot bars={bars} whenEmpty="Nothing happened in this time." />
     </figure>
   );
 }

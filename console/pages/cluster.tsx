@@ -6,6 +6,7 @@ import { change, get, withQuery } from '../api';
 import { Confirmation } from '../components/dialog';
 import { Badge, Card, Facts, HealthBadge, PageHead, Time } from '../components/parts';
 import { PauseButton } from '../components/pause';
+import { ScanButton } from '../components/scan';
 import { Empty, Loaded, Notice, Warnings } from '../components/states';
 import { Table } from '../components/table';
 import { hasScope, useSession } from '../session';
@@ -94,6 +95,7 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
         {hasScope(me, 'register') && connection !== 'local' && (
           <ModeButton cluster={cluster} onWarnings={setWarnings} />
         )}
+        <ScanButton cluster={name} />
         <PauseButton cluster={name} isPaused={cluster.hasOwnPause} />
       </PageHead>
       <Warnings of={[...health.problems, ...(warnings ?? [])]} />
@@ -118,17 +120,21 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
                 })
                   .flatMap(([part, version]) => (version ? `${part} ${version}` : []))
                   .join(', '),
+                'Last scanned': cluster.scan.finishedAt && <Time at={cluster.scan.finishedAt} />,
                 Registered: <Time at={cluster.createdAt} />,
               }}
             />
             <p class="buttons">
-              {Object.entries({ faults: 'Its faults', patches: 'Its patches', audit: 'Its audit trail' }).map(
-                ([page, label]) => (
-                  <a key={page} class="button" href={withQuery(`/${page}`, { cluster: name })}>
-                    {label}
-                  </a>
-                ),
-              )}
+              {Object.entries({
+                faults: 'Its faults',
+                credentials: 'Its credentials',
+                patches: 'Its patches',
+                audit: 'Its audit trail',
+              }).map(([page, label]) => (
+                <a key={page} class="button" href={withQuery(`/${page}`, { cluster: name })}>
+                  {label}
+                </a>
+              ))}
             </p>
           </Card>
           {hasScope(me, 'read') && <Check name={name} />}

@@ -1,5 +1,6 @@
 import { AUDIT_ROUTE } from './audit';
 import { CLUSTER_ROUTES } from './clusters';
+import { CREDENTIAL_ROUTES } from './credentials';
 import { GROUP_ROUTES } from './groups';
 import { INCIDENT_ROUTES } from './incidents';
 import { METRICS_ROUTE } from './metrics';
@@ -9,6 +10,7 @@ import { PAUSE_ROUTES } from './pauses';
 import { POLICY_ROUTES } from './policy';
 import { ROLLOUT_ROUTES } from './rollouts';
 import type { Route } from './route';
+import { SCAN_ROUTE } from './scans';
 import { SIGN_IN_ROUTES } from './sign-in';
 import { SINK_ROUTES } from './sinks';
 import { SLACK_TEST_ROUTE } from './slack';
@@ -21,6 +23,8 @@ export const ROUTES: Route[] = [
   ...ROLLOUT_ROUTES,
   ...OVERVIEW_ROUTES,
   ...PATCH_ROUTES,
+  ...CREDENTIAL_ROUTES,
+  SCAN_ROUTE,
   ...POLICY_ROUTES,
   ...SIGN_IN_ROUTES,
   ...SINK_ROUTES,

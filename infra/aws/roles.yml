@@ -176,6 +176,14 @@ Resources:
                 Condition:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys: [incidents, alerts, rechecks, agent-tasks, scans]
+              # A scan writes a cluster's credentials, and removing the cluster deletes them.
+              - &keepCredentials
+                Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:DeleteItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [inventories, credentials, credential-index]
               - Effect: Allow
                 Action: [sqs:ReceiveMessage, sqs:DeleteMessage, sqs:GetQueueAttributes]
                 Resource: [!GetAtt RemediateQueue.Arn, !GetAtt RecheckQueue.Arn]
@@ -266,6 +274,7 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions, sign-outs, scans]
+              - *keepCredentials
               - *readClusters
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem, dynamodb:Query]

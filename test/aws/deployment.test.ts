@@ -469,7 +469,11 @@ describe('the packaged functions', () => {
     const { token } = await api.call('POST', '/v1/tokens', { name: 'prometheus', scopes: ['read'] });
     const scrape = await fetch(`${lambdas.url}/metrics`, { headers: { authorization: `Bearer ${token}` } });
     expect(samplesIn(await scrape.text())).toMatchObject({ 'clusters{health="silent"}': 1 });
+    await sweeping(eventually(async () => (await api.call('GET', '/v1/credentials/summary')).total > 0));
     const commands = [
+      'credentials --fleet --unused',
+      'cluster scan lab',
+      'cluster scan --all',
       'sink test pager',
       'sink list',
       'token create ci --scope read',

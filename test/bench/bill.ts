@@ -15,7 +15,7 @@ const MINUTES_A_MONTH = 30 * 24 * 60;
 /** Assumed, because nothing here runs on Lambda: the billed time of an invocation, and of each AWS call in it. */
 const SECONDS = { invocation: 0.02, call: 0.01 };
 
-function priceOf(
+export function priceOf(
   { storeCalls, readUnits, writeUnits, entries, wakeUps, kms },
   { gb, requests = 0, invocations = requests, waited = 0 },
 ) {

@@ -22,7 +22,7 @@ const SOURCES = [
 const heartbeat = { intervalSeconds: 300, sources: SOURCES.map((name) => ({ name, state: 'ok' })), dropped: 0 };
 
 /** Counts what some work asks of the ports. On AWS each of these is one call. */
-function metered(shop) {
+export function metered(shop) {
   const { store, bus, sealer } = shop.ports;
   let used, isSweepCounted;
   const reset = () => {

@@ -6,6 +6,7 @@ import { agent, manyBindings } from './agent';
 import { audit } from './audit';
 import { coldStart } from './cold-start';
 import { consolePage } from './console';
+import { credentials } from './credentials';
 import { fleet } from './fleet';
 import { forwarder } from './forwarder';
 import { group } from './group';
@@ -36,6 +37,7 @@ const BENCHMARKS = {
   outage,
   scale,
   teams: teamPages,
+  credentials,
   console: consolePage,
   'shared-reads': sharedReads,
   group,

@@ -442,6 +442,7 @@ test.each([
     '/clusters/prod',
     '/add-cluster',
     '/patches',
+    '/credentials',
     '/audit?cluster=prod',
     '/policy',
     `/faults/${fingerprint}`,

@@ -1,16 +1,19 @@
 import { join } from 'node:path';
 import { findCredentials } from '../../cli/credentials/find';
+import { partsIn } from '../../shared/engine/credentials/changes';
 import { certificate } from '../lab/certificates';
 import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { expiringSecrets, runningPod, secret } from '../lab/credentials';
+import { startFaultProxy } from '../lab/fault-proxy';
 import { cli } from '../lab/fleetmend';
 import { createCustom, custom } from '../lab/graph';
 import { base64 } from '../lab/kube-api';
 import { binding, mounting, object, reading, workload } from '../lab/manifests';
 import { cleanUp, eventually, scratchFolder, sleep } from '../lab/processes';
 import { rule, stageOn } from '../lab/stage';
+import { workshop } from '../lab/workshop';
 
-const DAY = 86_400_000;
+const [MINUTE, DAY] = [60_000, 86_400_000];
 const PASSWORD = { password: 'correct-horse-battery' };
 let plane, admin, stage;
 
@@ -168,5 +171,100 @@ describe('in one cluster', () => {
     expect([code, stderr]).toEqual([2, expect.stringContaining('Did you mean payments?')]);
     await expect(local({ team: 'shop' })).rejects.toThrow('--team needs --fleet');
     await expect(local({ fleet: true })).rejects.toThrow('takes no --kubeconfig');
+  });
+});
+
+describe.each(['registerDirect', 'registerAgent'])('in the fleet, with %s', (how) => {
+  const [own, other] = ['shop', 'bank'].map((team) => `${team}-${how.slice('register'.length).toLowerCase()}`);
+  let shop, proxy, token;
+  const fleet = (query = '', as = undefined) => shop.call('GET', `/v1/credentials?limit=200&${query}`, undefined, as);
+  async function scanNow(body = { cluster: 'lab' }) {
+    await shop.call('POST', '/v1/scans', body);
+    await shop.settle();
+    await shop.settle(MINUTE);
+  }
+
+  beforeAll(async () => {
+    const [soon, later] = [await certificate({ host: 'a', until: 20 }), await certificate({ host: 'b', until: 25 })];
+    await namespaceWith(own, [secret(`${own}/site`, { 'tls.crt': soon.cert }), secret(`${own}/shared`, PASSWORD)]);
+    await namespaceWith(other, [secret(`${other}/vault`, { 'tls.crt': later.cert })]);
+    await stage.grant(`${other}/teller`, own, [{ ...rule('', 'secrets', 'get'), resourceNames: ['shared'] }]);
+    [shop, proxy] = [workshop(), await startFaultProxy(plane)];
+    await shop[how](proxy);
+    await shop.policy({ teams: [own, other].map((name) => ({ name, namespaces: [name] })) });
+    await shop.settle();
+    ({ token } = await shop.call('POST', '/v1/tokens', { name: 'team', scopes: ['approve'], team: own }));
+  });
+
+  test('a cluster is said to be unscanned, and after a scan has what the cluster itself lists', async () => {
+    expect(await fleet()).toEqual({ items: [], unread: ['In lab: No scan has listed the credentials yet.'] });
+    await scanNow({});
+    const [stored, live] = [await fleet(), await local({})];
+    const facts = ({ items }) =>
+      items.map(({ namespace, name, key, expiresAt, usage }) => [namespace, name, key, expiresAt, usage].join()).sort();
+    expect([facts(stored), stored.unread]).toEqual([facts(live), []]);
+    const { stdout } = await shop.cli('credentials', '--fleet', '--team', own, '--expires-within', '30d');
+    expect(stdout).toMatch(new RegExp(`^CLUSTER.*\nlab +${own} +${own} +site +tls.crt .*in 20d.*\n$`));
+  });
+
+  test('a team sees only its own credentials, counts, timeline and users, and no gap names another namespace', async () => {
+    proxy.intercept = ({ path }) => /\/ingresses$/.test(path) && !path.includes(other) && { status: 403 };
+    await scanNow();
+    proxy.intercept = () => undefined;
+    const [seen, summary] = [
+      await fleet('', token),
+      await shop.call('GET', '/v1/credentials/summary', undefined, token),
+    ];
+    expect(seen.items).toMatchObject([
+      { name: 'site', team: own },
+      { name: 'shared', usage: 'used', users: [], moreUsers: 1 },
+    ]);
+    expect(summary).toMatchObject({ total: 2, expiring: 1, teams: [{ team: own }], timeline: [{ count: 1 }] });
+    expect(seen.unread).toEqual([expect.stringContaining('could not read every Ingress')]);
+    expect(JSON.stringify([seen, summary, await fleet('cluster=lab', token)])).not.toMatch(/bank|teller|vault/);
+    expect((await fleet(`namespace=${other}`, token)).items).toEqual([]);
+    await expect(fleet(`team=${other}`, token)).rejects.toThrow('You are in no team');
+    expect((await fleet(`team=${own}`)).items[1].users).toMatchObject([{ namespace: other, name: 'teller' }]);
+    expect((await shop.request('POST', '/v1/scans', { cluster: 'lab' }, token)).status).toBe(202);
+  });
+
+  test('a scan sends and writes only what has changed', async () => {
+    await scanNow();
+    const { store } = shop.ports;
+    const [written, sent] = [[], []];
+    const put = (write, version, effects = []) => {
+      written.push(write, ...effects.map((effect) => effect.put ?? effect.remove ?? effect.count));
+      return store.put(write, version, effects);
+    };
+    shop.ports.store = { ...store, put };
+    const agent = shop.agents.get('lab') ?? {};
+    agent.beforeSending = ({ result }) => result?.credentials && sent.push(partsIn(result.credentials));
+    await scanNow();
+    expect(written.filter(({ collection }) => /^(?:inventories|credential)/.test(collection))).toEqual([]);
+    await admin.delete('Secret', own, 'site');
+    await scanNow();
+    shop.ports.store = store;
+    expect(written.filter(({ collection }) => collection === 'credentials')).toHaveLength(1);
+    expect(sent.map(({ length }) => length)).toEqual(how === 'registerAgent' ? [0, 1] : []);
+    expect(namesIn(await fleet('', token))).toEqual(['shared']);
+  });
+
+  test('a scan that fails, or an agent that is too old to list them, is said', async () => {
+    const agent = shop.agents.get('lab');
+    // An agent of the last release passes over what is beside a question.
+    if (agent) agent.afterReply = (_, { tasks = [] }) => tasks.map((task) => delete task.knownCredentials);
+    else proxy.intercept = ({ path }) => path.endsWith('/daemonsets') && { status: 500 };
+    await scanNow();
+    const { items, unread } = await fleet('', token);
+    expect([items.length, unread]).toEqual([1, [expect.stringContaining(agent ? 'agent is too old' : 'scan failed')]]);
+    if (agent) expect((await shop.call('GET', '/v1/clusters/lab')).scan.state).not.toBe('failing');
+    proxy.intercept = () => undefined;
+  });
+
+  test('removing the cluster removes its credentials', async () => {
+    await shop.call('DELETE', '/v1/clusters/lab');
+    expect(await fleet()).toEqual({ items: [], unread: [] });
+    for (const collection of ['credentials', 'credential-index', 'inventories'])
+      expect((await shop.ports.store.list(collection, { limit: 1 })).items).toEqual([]);
   });
 });

@@ -1,5 +1,8 @@
 import { X509Certificate } from 'node:crypto';
 import { stringify } from 'yaml';
+import { takeCredentials } from '../../shared/domain/credentials/update';
+import { inventories } from '../../shared/domain/fleet/inventories';
+import { changesSince } from '../../shared/engine/credentials/changes';
 import { certificate, jwt } from './certificates';
 import { base64 } from './kube-api';
 import { object, workload } from './manifests';
@@ -59,4 +62,29 @@ export async function runningPod(admin, path, spec, seconds = 0, metadata = {}) 
   const state = { running: { startedAt: new Date(Date.now() + seconds * 1000).toISOString() } };
   const container = { name: 'main', image: 'stand-in', imageID: '', ready: true, restartCount: 0, state };
   await admin.update({ ...pod, status: { phase: 'Running', containerStatuses: [container] } }, '/status');
+}
+
+/** Gives the back end a cluster's credentials as scans would, and returns how many scans that took. */
+export async function scanned(ports, cluster, items, bytes = 190_000) {
+  for (let scans = 1; ; scans++) {
+    const known = (await inventories.get(ports, cluster))?.versions ?? [];
+    if (!(await takeCredentials(ports, cluster, changesSince(known, { items, unreadKinds: [] }, bytes)))) return scans;
+  }
+}
+
+/** A cluster's worth, in 50 namespaces. A quarter are certificates, a tenth are unused, and one in 50 is stale. */
+export function madeUpCredentials(count, now, seed = 0) {
+  return Array.from({ length: count }, (_, at) => {
+    const [namespace, name] = [`apps-${at % 50}`, `service-${at}-credentials`];
+    const [user, lot] = [{ kind: 'Deployment', namespace, name: `service-${at}` }, Math.floor(at / 50) + seed];
+    const isUnused = lot % 10 === 1;
+    const expiresAt = new Date(now + (((at * 7919 + seed * 104_729) % 9000) - 50) * 864_000).toISOString();
+    return {
+      ...{ kind: 'Secret', namespace, name, holds: 'other', producer: `Helm release service-${at}` },
+      ...{ usage: isUnused ? 'unused' : 'used', users: isUnused ? [] : [{ ...user, via: 'variable' }] },
+      ...(lot % 4 === 0 && { key: 'tls.crt', holds: 'certificate', expiresAt, producer: `Certificate service-${at}` }),
+      ...((at + lot) % 50 === 0 &&
+        !isUnused && { staleIn: [{ ...user, pods: 2, changedAt: new Date(now).toISOString(), isSure: true }] }),
+    };
+  });
 }

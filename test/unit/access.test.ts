@@ -118,7 +118,9 @@ describe('every route of the OpenAPI document', () => {
         .concat('POST /v1/policy/dry-run'),
       FLEET_READERS,
     ),
-    ...each(['POST /v1/pause', 'POST /v1/resume'], APPROVERS),
+    ...each(['GET /v1/credentials', 'GET /v1/credentials/summary'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
+    // A team may ask for a scan only if it names a cluster.
+    ...each(['POST /v1/pause', 'POST /v1/resume', 'POST /v1/scans'], APPROVERS),
     ...each(['PUT /v1/clusters/{name}'], [...REGISTRARS, 'enrol']),
     ...each(['PATCH /v1/clusters/{name}', 'DELETE /v1/clusters/{name}', 'POST /v1/clusters/{name}/rotate'], REGISTRARS),
     ...each(

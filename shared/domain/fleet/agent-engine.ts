@@ -55,9 +55,9 @@ export const agentEngine = (ports: ClusterPorts, cluster: Cluster): ClusterEngin
   },
   review: (owner, runs, secretSources, waitMs) =>
     askAndWait(ports, cluster, `review-${owner.id}`, reviewOf(owner, runs, secretSources, cluster), waitMs),
-  async scan(question, isUnderWay) {
+  async scan(question, isUnderWay, knownCredentials) {
     await reachAgent(ports, cluster);
-    const asking = { topic: SCAN_TOPIC, question, isRoutine: true };
+    const asking = { topic: SCAN_TOPIC, question, knownCredentials, isRoutine: true };
     const { answer, touchedAt, nonce } = await ask(ports, cluster, asking, () => isUnderWay);
     if (!answer && touchedAt > ports.now() - SCAN_DEADLINE) return undefined;
     await dropTask(ports, cluster.name, SCAN_TOPIC, nonce);

@@ -34,6 +34,7 @@ export interface AgentTask {
   nonce: string;
   clusterUid?: string;
   question: Question;
+  knownCredentials?: Task['knownCredentials'];
   /** When it was asked, or the agent last spoke of it. */
   touchedAt: number;
   answer?: { result?: unknown; failure?: TaskFailure };
@@ -43,7 +44,7 @@ export interface AgentTask {
   isRoutine?: boolean;
 }
 
-type Asking = Pick<AgentTask, 'topic' | 'question' | 'context' | 'isRoutine'>;
+type Asking = Pick<AgentTask, 'topic' | 'question' | 'knownCredentials' | 'context' | 'isRoutine'>;
 
 export const agentTasks = collection<AgentTask>('agent-tasks', {
   migrations: [withMarkedAnswers],
@@ -162,8 +163,8 @@ export async function answerPoll(ports: AgentPorts, polling: Agent, poll: Messag
   for (let agent: Agent | undefined = polling; agent; agent = await agents.get(ports, polling.cluster)) {
     const offer = await offerFor(ports, agent, poll);
     const tasks = offer.tasks.map((task): Task => {
-      const { clusterUid = poll.agent.clusterUid, question } = task;
-      return { id: taskId(task), clusterUid, question };
+      const { clusterUid = poll.agent.clusterUid, question, knownCredentials } = task;
+      return { id: taskId(task), clusterUid, question, knownCredentials };
     });
     if (offer.isRoutineLeft) await keepOffering(ports, { cluster: agent.cluster, isRoutine: true });
     if (!longPoll) return { tasks, pollAfterMs: pollAfter(agent, offer, ports.now()) };

@@ -1,4 +1,5 @@
 import type { SecretSource } from '../../engine/clues/secret-sources';
+import type { Versions } from '../../engine/credentials/changes';
 import type { ResultOf } from '../../engine/protocol/messages';
 import type { QuestionOf } from '../../engine/protocol/questions';
 import type { Subject } from '../../engine/repairs/repair';
@@ -27,6 +28,13 @@ export interface ClusterEngine {
     secretSources: SecretSource[],
     waitMs: number,
   ): Promise<ResultOf<'review'> | undefined>;
-  /** `isUnderWay` is set if this scan was begun before. It does not wait for an agent. */
-  scan(question: QuestionOf<'scan'>, isUnderWay: boolean): Promise<ResultOf<'scan'> | undefined>;
+  /**
+   * `isUnderWay` is set if this scan was begun before. It does not wait for an agent. With `knownCredentials`,
+   * it also gives the changes to the cluster's credentials since those versions.
+   */
+  scan(
+    question: QuestionOf<'scan'>,
+    isUnderWay: boolean,
+    knownCredentials?: Versions,
+  ): Promise<ResultOf<'scan'> | undefined>;
 }

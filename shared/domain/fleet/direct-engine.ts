@@ -54,8 +54,8 @@ export const directEngine = (ports: ClusterPorts, cluster: Cluster): ClusterEngi
     const lists = sharedReads(kube, ports.now() - SECOND / 10, ports.now).kube;
     return review(target, runs, { kube, lists, secretSources });
   },
-  async scan(question, isUnderWay) {
+  async scan(question, isUnderWay, knownCredentials) {
     if (isUnderWay) throw new Error(CUT_OFF);
-    return survey((await reach(ports, cluster)).kube, question, ports.now());
+    return survey((await reach(ports, cluster)).kube, question, ports.now(), knownCredentials);
   },
 });

@@ -22,9 +22,11 @@ import { claimsOf, sealAccess } from './credentials';
 import { DEFAULT_OVERLAP, reserveToken, rotated } from './forwarder-tokens';
 import { healths, startHealth } from './health';
 import { type Succession, successionOf } from './identity';
+import { discardInventory, expectInventory } from './inventories';
 import { reserveName } from './names';
 import { nextProbe } from './reach';
 import type { AgentRegistration, DirectRegistration, Registration } from './registration-schema';
+import { requestScan } from './scans';
 
 export interface Registered {
   cluster: Cluster;
@@ -61,6 +63,14 @@ async function isBroken(ports: ClusterPorts, cluster: Cluster): Promise<boolean>
     () => false,
     () => true,
   );
+}
+
+/** If the name means another cluster now, the earlier one's credentials go, and a scan lists the new one's. */
+async function startInventory(ports: CorePorts, name: string, isReplaced: boolean): Promise<void> {
+  await expectInventory(ports, name);
+  if (!isReplaced) return;
+  await discardInventory(ports, name);
+  await requestScan(ports, name);
 }
 
 /** For the audit trail. */
@@ -186,6 +196,7 @@ export async function register(
   if (before && hasAgent(before) && !hasAgent(cluster)) await forgetAgent(ports, name);
   if (before?.access && !cluster.access) ports.store.scrub?.();
   await startHealth(ports, cluster, connection.isNew ? nextProbe(ports) : undefined);
+  await startInventory(ports, name, before !== undefined && earlier === 'other');
   if (cluster !== before) {
     await audit(ports, { action: 'register', by, cluster: name, detail: describeChanges(before, cluster) });
     const hasMoved = !before || earlier === 'other' || hasAgent(before) !== hasAgent(cluster);
@@ -247,6 +258,7 @@ export async function registerLocal(
   }));
   for (const { hash } of before?.forwarderTokens ?? []) await tokenOwners.update(ports, hash, () => undefined);
   await startHealth(ports, after, nextProbe(ports));
+  await startInventory(ports, cluster.name, before !== undefined && earlier === 'other');
   const detail = describeChanges(before, after);
   if (detail) await audit(ports, { action: 'register', by: 'fleetmend run', cluster: cluster.name, detail });
   await requestRecheck(ports, cluster.name, {

@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { changeAlert, isAlertName } from '../alerts/alert';
 import { clusters } from '../fleet/clusters';
 import { healths } from '../fleet/health';
+import { expectInventory } from '../fleet/inventories';
 import { noteName } from '../fleet/names';
 import { incidents } from '../incident/stored';
 import type { CorePorts, Row } from '../ports';
@@ -46,6 +47,7 @@ const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Pro
   [healths.name, healths.refresh],
   [incidents.name, watchRejected],
   [clusters.name, noteClusterName],
+  [clusters.name, (ports, { id }) => expectInventory(ports, id)],
 ];
 
 /** Brings up to date the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */

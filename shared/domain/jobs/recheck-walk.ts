@@ -1,6 +1,7 @@
 import pMap from 'p-map';
 import { isAlertName } from '../alerts/alert';
 import { clusterLookup, clusters } from '../fleet/clusters';
+import { reassignInventory } from '../fleet/inventories';
 import { requestScan } from '../fleet/scans';
 import { applyEvent } from '../incident/apply-event';
 import { type Incident, isPaused, isWaiting } from '../incident/incident';
@@ -32,8 +33,13 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   const policy = await currentPolicy(ports);
   // A cluster's request may come of a change of its labels.
   const withTeams = request.withTeams || (cluster !== undefined && policy.teams !== undefined);
-  if (request.withScans && !after)
+  if ((request.withScans || request.onlyScans) && !after)
     await pMap(clusters.all(ports), ({ name }) => requestScan(ports, name), { concurrency: WRITES_AT_ONCE });
+  if (request.onlyScans) return void (await recheckRequests.update(ports, id, () => undefined));
+  if (request.withTeams && !after) {
+    const concerned = cluster ? [{ name: cluster }] : clusters.all(ports);
+    await pMap(concerned, ({ name }) => reassignInventory(ports, name), { concurrency: WRITES_AT_ONCE });
+  }
   if (request.withSinks && !after) for (const sink of policy.sinks ?? []) await reopenSink(ports, sink);
   const withSinks = policy.sinks && (request.withSinks || withTeams || cluster !== undefined);
   const filter = { cluster, state: withRuns || withTeams ? undefined : withSinks ? UNENDED : WAITING, ignored: true };

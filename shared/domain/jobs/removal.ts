@@ -5,6 +5,7 @@ import { MANAGED_BY } from '../../engine/steps/step';
 import { messageOf } from '../../util/errors';
 import { some } from '../../util/text';
 import { SECOND } from '../../util/time';
+import { forgetCredentials } from '../credentials/update';
 import { Problem } from '../errors';
 import { forgetAgent } from '../fleet/agent-tasks';
 import { agents } from '../fleet/agents';
@@ -20,6 +21,8 @@ import { audit } from '../timeline/audit';
 
 /** A caller who will ask again is answered sooner. */
 const AGENT_WAIT = { once: 20 * SECOND, repeated: 2 * SECOND };
+/** A worker deletes the rest of a large cluster's credentials. */
+const DELETE_FOR = 4 * SECOND;
 
 interface Removal {
   by: string;
@@ -68,6 +71,7 @@ export async function removeCluster(
   await healths.update(ports, name, () => undefined);
   await clearHealthAlerts(ports, name, 'The cluster was removed.');
   await forgetScans(ports, name);
+  await forgetCredentials(ports, name, DELETE_FOR);
   await requestRecheck(ports, name, { withRuns: true, withTeams: haveLabelsChanged(cluster, undefined) });
   return { left: [...left, ...new Set(changed)], problems };
 }

@@ -6,8 +6,10 @@ import { messageOf } from '../../util/errors';
 import { chunksOf } from '../../util/lists';
 import { cut, randomId } from '../../util/text';
 import { DAY, HOUR, MINUTE, SECOND } from '../../util/time';
+import { forgetCredentials, noteGap, takeCredentials } from '../credentials/update';
 import { type Cluster, clusters } from '../fleet/clusters';
 import { engineOf } from '../fleet/engines';
+import { inventories } from '../fleet/inventories';
 import { ClusterDown } from '../fleet/reach';
 import { forgetScans, updateScanAlert } from '../fleet/scan-status';
 import { type Scan, type ScanReport, SHORTEST_GAP, scans } from '../fleet/scans';
@@ -30,6 +32,8 @@ interface Ending {
   failure?: string;
   /** Set if findings were put off, which an early scan can make up for. */
   hasDeferred?: boolean;
+  /** Set if not all of the credentials that have changed are stored yet. */
+  hasMoreCredentials?: boolean;
 }
 
 /** Records what a scan has found, as if a forwarder had sent it. */
@@ -51,7 +55,9 @@ async function record(ports: ClusterPorts, cluster: Cluster, found: ResultOf<'sc
   }
   for (const run of found.unrecorded) await recordFoundRun(ports, cluster, run);
   const coverage = isOff ? 'off' : found.gaps ? undefined : 'unknown';
-  return { report: { ...gaps, leftOut, coverage, at: ports.now() }, hasDeferred };
+  if (!found.credentials) await noteGap(ports, cluster.name, { code: isOff ? 'scans-off' : 'old-agent' });
+  const hasMoreCredentials = found.credentials && (await takeCredentials(ports, cluster.name, found.credentials));
+  return { report: { ...gaps, leftOut, coverage, at: ports.now() }, hasDeferred, hasMoreCredentials };
 }
 
 /** Nothing while the cluster's agent is at work on it. With no severity, it looks only for patches. */
@@ -63,7 +69,8 @@ async function attempt(
 ): Promise<Ending | undefined> {
   try {
     const question = { op: 'scan', severity, kinds, knownRuns: await knownRunsIn(ports, cluster.name) } as const;
-    const found = await engineOf(ports, cluster).scan(question, isUnderWay);
+    const known = severity && ((await inventories.get(ports, cluster.name))?.versions ?? []);
+    const found = await engineOf(ports, cluster).scan(question, isUnderWay, known);
     return found && (await record(ports, cluster, found, !severity));
   } catch (error) {
     if (error instanceof ClusterDown) return {};
@@ -72,12 +79,13 @@ async function attempt(
   }
 }
 
-function ended(scan: Scan, { report, failure: message, hasDeferred }: Ending, interval: number, now: number): Scan {
+function ended(scan: Scan, ending: Ending, interval: number, now: number): Scan {
+  const { report, failure: message, hasDeferred, hasMoreCredentials } = ending;
   const count = (scan.failure?.count ?? 0) + 1;
   const failure = message === undefined ? (report ? undefined : scan.failure) : { count, message };
   const retry = message === undefined ? RETRY.longest : Math.min(RETRY.first * 2 ** (count - 1), RETRY.longest);
   const usual = report && !hasDeferred ? interval : Math.min(retry, interval);
-  const wait = scan.running === 'outdated' ? SHORTEST_GAP : usual;
+  const wait = scan.running === 'outdated' || hasMoreCredentials ? SHORTEST_GAP : usual;
   return { dueAt: now + wait, endedAt: now, report: report ?? scan.report, failure };
 }
 
@@ -100,9 +108,12 @@ export async function makeScan(ports: ClusterPorts, name: string): Promise<void>
     // The agent's answer makes the scan due again.
     if (!ending) return save((scan) => ({ ...scan, claim: undefined }));
     await refresh();
+    if (!ending.report && before.report) await noteGap(ports, name, { code: 'outdated', scannedAt: before.report.at });
     // The alert comes first. If the worker stops between the two writes, the scan is still due.
     await updateScanAlert(ports, name, ended(before, ending, interval, ports.now()));
     await save((scan) => ended(scan, ending, interval, ports.now()));
   });
-  if (!(await clusters.get(ports, name))) await forgetScans(ports, name);
+  if (await clusters.get(ports, name)) return;
+  await forgetScans(ports, name);
+  await forgetCredentials(ports, name);
 }

@@ -10,6 +10,8 @@ interface RecheckRequest {
   withRuns?: boolean;
   /** Also each cluster's scan, because its settings have changed. */
   withScans?: boolean;
+  /** No incident at all, and only each cluster's scan, because someone has asked for that. */
+  onlyScans?: boolean;
   /** Also those that have ended, because teams own other namespaces now. */
   withTeams?: boolean;
   /** With `withTeams` and no cluster: the teams whose namespaces have changed. If it is unset, any team's may have. */
@@ -27,7 +29,7 @@ export const recheckRequests = collection<RecheckRequest>('rechecks', { due: ({ 
 export async function requestRecheck(
   ports: CorePorts,
   cluster?: string,
-  also: Pick<RecheckRequest, 'withRuns' | 'withTeams' | 'onlyApproved'> = {},
+  also: Pick<RecheckRequest, 'withRuns' | 'withTeams' | 'onlyApproved' | 'onlyScans'> = {},
 ): Promise<void> {
   await recheckRequests.create(ports, randomId(), { cluster, ...also, dueAt: ports.now() });
 }

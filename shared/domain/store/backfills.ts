@@ -11,7 +11,7 @@ interface Backfill {
 }
 
 export const BACKFILL_ID = 'indexes-1';
-const BACKFILL_STAGES = 5;
+const BACKFILL_STAGES = 6;
 /** The first few stages make the indexes. */
 const INDEXING_STAGES = 3;
 

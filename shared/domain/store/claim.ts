@@ -1,6 +1,6 @@
 import { LeaseLost } from '../../engine/errors';
 import { randomId } from '../../util/text';
-import type { CorePorts } from '../ports';
+import type { CorePorts, Effect } from '../ports';
 import type { Collection } from './collection';
 
 /** One worker's sole hold on a record. When it runs out, the worker is presumed dead and another may take over. */
@@ -31,8 +31,8 @@ export interface Held<T> {
   readonly before: T;
   /** As of the last save or refresh. */
   readonly record: T;
-  /** Stores a change and renews the claim. A change that removes the claim ends it. Throws `LeaseLost`. */
-  save(change?: (current: T) => T): Promise<void>;
+  /** Stores a change, along with `also`, and renews the claim. A change that removes the claim ends it. Throws `LeaseLost`. */
+  save(change?: (current: T) => T, also?: Effect[]): Promise<void>;
   /** Reads what others have changed since. Throws `LeaseLost`. */
   refresh(): Promise<void>;
 }
@@ -57,12 +57,13 @@ export async function whileClaimed<T extends object, R>(
   let record: T = claimed;
   let lastChange: Promise<unknown> = Promise.resolve();
   // Changes are made one at a time, so that a renewal never puts an older record in place of a newer one.
-  function change(to: (current: T) => T): Promise<void> {
+  function change(to: (current: T) => T, also?: Effect[]): Promise<void> {
     const changing = lastChange.then(async () => {
-      record = await records.update(ports, id, (current) => {
+      const ifStillOwn = (current: T | undefined): T => {
         if (!current || claimOf(current)?.owner !== owner) throw new LeaseLost();
         return to(current);
-      });
+      };
+      record = await records.update(ports, id, ifStillOwn, undefined, also);
     });
     lastChange = changing.catch(() => {});
     return changing;
@@ -72,7 +73,7 @@ export async function whileClaimed<T extends object, R>(
     get record() {
       return record;
     },
-    save: (to = (current) => current) => change((current) => to(renewed(current))),
+    save: (to = (current) => current, also) => change((current) => to(renewed(current)), also),
     refresh: () => change((current) => current),
   };
   // If a renewal fails, the work finds out at its next save.

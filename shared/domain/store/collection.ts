@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { earliest, MINUTE } from '../../util/time';
-import type { CorePorts, Due, Key, Page, Range, Row } from '../ports';
+import type { CorePorts, Due, Effect, Key, Page, Range, Row } from '../ports';
 import { type Definition, decode, type Envelope, effectsOf, encode, formatOf, TooNew } from './definition';
 import { everyItem } from './every-item';
 import { sendWakeUps, wakeUpsFor } from './wake-ups';
@@ -23,12 +23,14 @@ export interface Collection<T> {
   /**
    * Reads, changes and writes a record, again if someone else wrote first, so `change` must be pure. It returns the
    * new record, its argument to write nothing, or undefined to delete. Whoever the write made due is woken.
+   * `also` is stored in the same transaction.
    */
   update<R extends T | undefined>(
     ports: CorePorts,
     id: string,
     change: (current: T | undefined) => R,
     loaded?: Loaded<T>,
+    also?: Effect[],
   ): Promise<R>;
   /** Like `update`, for some fields of a record that exists. If `change` gives none, nothing is written. */
   amend(ports: CorePorts, id: string, change: (current: T) => Partial<T> | false | undefined): Promise<T | undefined>;
@@ -53,7 +55,13 @@ export function collection<T extends object>(name: string, definition: Definitio
 
   const open = (ports: CorePorts, row: Row): T | undefined => unlessExpired(ports, decode(definition, row));
 
-  async function write(ports: CorePorts, id: string, record: T | undefined, row?: Row): Promise<boolean> {
+  async function write(
+    ports: CorePorts,
+    id: string,
+    record: T | undefined,
+    row?: Row,
+    also: Effect[] = [],
+  ): Promise<boolean> {
     const key = { collection: name, id };
     const before = row && decode(definition, row);
     const { due = {}, expiresAt } = record ? scheduleOf(record) : {};
@@ -62,6 +70,7 @@ export function collection<T extends object>(name: string, definition: Definitio
       value: { format: 1, record: { collection: name } },
       expiresAt,
     });
+    effects.push(...also);
     if (!record) return !row || ports.store.remove(key, row.version, effects);
     effects.push(...(definition.counterIncrements?.(before, record) ?? []));
     const stored = { ...key, value: encode(definition, record), due, expiresAt };
@@ -83,12 +92,12 @@ export function collection<T extends object>(name: string, definition: Definitio
       const rows = ids.length > 0 ? await ports.store.getMany(name, [...new Set(ids)]) : [];
       return new Map(rows.map((row) => [row.id, { row, record: open(ports, row) }]));
     },
-    async update(ports, id, change, loaded) {
+    async update(ports, id, change, loaded, also) {
       for (let attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         const isLoaded = attempt === 0 && loaded && (loaded.record || !loaded.row);
         const { row, record } = isLoaded ? loaded : await self.load(ports, id);
         const next = change(record);
-        if (next === record || (await write(ports, id, next, row))) return next;
+        if (next === record || (await write(ports, id, next, row, also))) return next;
         await sleep(Math.random() * 10 * attempt);
       }
       throw new Error(`${name}/${id} is being written too often to update`);

@@ -89,7 +89,7 @@ export async function credentialsIn(kube: KubeReader, cluster: Snapshot, notes: 
   return {
     items: items.sort((a, b) => compare(a.expiresAt, b.expiresAt) || byRef(a, b) || compare(a.key, b.key)),
     unread: [...cluster.unread, ...(unchecked > 0 ? [notAgain] : [])],
-    unreadKinds: cluster.unreadKinds,
+    unreadKinds: distinct([...cluster.unreadKinds, ...(unchecked > 0 ? ['Secret'] : [])]),
     notCounted: describeUncounted(cluster, notes, controllers),
   };
 }

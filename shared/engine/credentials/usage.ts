@@ -6,7 +6,8 @@ import type { Ref } from '../kube';
 import { keyOf } from '../scan/inventory';
 import type { Outline } from '../scan/outline';
 import type { Snapshot } from '../scan/world';
-import type { Credential, Doubt, User } from './credential';
+import type { Credential, User } from './credential';
+import type { Doubt } from './doubts';
 import type { Noted, Notes } from './notes';
 
 // Decides whether a Secret is in use. People delete what is called unused, so any sign of a reader makes it "unsure".

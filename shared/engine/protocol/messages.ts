@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { FIELD_FORMS } from '../../findings/names';
 import { MAX_FINDINGS } from '../scan/world';
 import { STANDINGS } from '../steps/step';
 import { outcomeSchema, workloadsSchema } from './outcome';
@@ -65,6 +66,17 @@ const scanGapsSchema = z.object({
 
 export type ScanGaps = z.infer<typeof scanGapsSchema>;
 
+/** How a cluster's credentials differ from those that the back end has. */
+const credentialChangesSchema = z.object({
+  /** The parts that differ, compressed. Absent if none does. */
+  changes: z.base64().optional(),
+  /** Of all the parts, including any that there was no room to send. */
+  version: word,
+  unreadKinds: z.array(z.string().regex(FIELD_FORMS.kind)).max(100),
+  /** How many credentials are beyond the limit for one cluster. */
+  leftOut: z.int().min(0),
+});
+
 export const RESULTS = {
   inspect: outcomeSchema,
   start: refusable,
@@ -94,6 +106,8 @@ export const RESULTS = {
     unrecorded: z.array(unrecordedSchema).max(50),
     // Absent if it looked only for patches, or if the agent is too old to say.
     gaps: scanGapsSchema.optional(),
+    // Absent if they were not asked for, or if the agent is too old to list them.
+    credentials: credentialChangesSchema.optional(),
   }),
   /** `problems` says why the list may be incomplete. */
   listOwn: z.object({ left: z.array(word), problems: z.array(text) }),

@@ -115,10 +115,21 @@ export const questionSchema = z.discriminatedUnion('op', [
   }),
 ]);
 
+const taskSchema = z.object({
+  id: word,
+  clusterUid: uid.optional(),
+  question: z.unknown(),
+  /**
+   * For a scan: the versions of the credentials that the back end has. It is beside the question, and not in it,
+   * because an agent that passes over it still gives a useful answer.
+   */
+  knownCredentials: z.array(word).optional(),
+});
+
 /** The back end's reply to any message. */
 export const replySchema = z.object({
   version: z.int(),
-  tasks: z.array(z.object({ id: word, clusterUid: uid.optional(), question: z.unknown() })).default([]),
+  tasks: z.array(taskSchema).default([]),
   pollAfterMs: z.number().min(0).default(0),
   /** For a report of progress: whether the run may go on. */
   proceed: z.boolean().default(false),

@@ -3,6 +3,8 @@ import type { Finding, Origin } from '../../findings/schema';
 import { TABLE, type Table } from '../../graph/table';
 import { some } from '../../util/text';
 import { textOf } from '../../util/words';
+import { type CredentialList, credentialsIn } from '../credentials/list';
+import { Notes } from '../credentials/notes';
 import { tableOf } from '../graph/served';
 import { inspect } from '../inspect/inspect';
 import { describeRef, type KubeReader, type Ref } from '../kube';
@@ -25,7 +27,7 @@ import { missingTokens, upgradeTo } from './tokens';
 import { absentEverywhere } from './unsure';
 import { malformedValues } from './values';
 import { webhooks } from './webhooks';
-import { find, gravestFirst, isAtLeast, type Severity, type Suspicion, type World } from './world';
+import { find, gravestFirst, isAtLeast, type Severity, type Snapshot, type Suspicion, type World } from './world';
 
 const CHECKS = [
   ...[absences, missingKeys, wrongTypes, changedTypes, changedImmutables, expiries, failingProducers],
@@ -228,11 +230,24 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
 interface ScannedFindings extends Omit<ScanGaps, 'leftOut'> {
   /** The gravest come first. */
   findings: Pick<Finding, 'fact' | 'origin'>[];
+  credentials?: CredentialList;
 }
 
 /** What a back end makes incidents of. An expiry always counts, since it will be an error. */
-export async function scanForFindings(kube: KubeReader, least: Severity, now: number): Promise<ScannedFindings> {
-  const { problems, unread, outOfScope } = await scan({ kube, now, isScheduled: true });
+export async function scanForFindings(
+  kube: KubeReader,
+  least: Severity,
+  now: number,
+  withCredentials = false,
+): Promise<ScannedFindings> {
+  const notes = withCredentials ? new Notes(now) : undefined;
+  let cluster: Snapshot | undefined;
+  const { problems, unread, outOfScope } = await scan({
+    ...{ kube, now, isScheduled: true, onObject: notes?.take },
+    onRead(world) {
+      cluster = world.cluster;
+    },
+  });
   const counted = problems.filter(
     ({ severity, finding }) => isAtLeast(severity, least) || finding?.fact.kind === 'credential-expiring',
   );
@@ -242,5 +257,6 @@ export async function scanForFindings(kube: KubeReader, least: Severity, now: nu
     unread: unread.filter((sentence) => !outOfScope.includes(sentence)),
     outOfScope,
     withoutRepair: counted.length - findings.length,
+    credentials: notes && cluster && (await credentialsIn(kube, cluster, notes)),
   };
 }
