@@ -35,7 +35,7 @@ function describeUse(credential: Credential): string {
 
 const describeStale = ({ staleIn }: Credential): string | undefined =>
   staleIn
-    ?.map(({ kind, name, pods, isSure }) => `${isSure ? '' : 'maybe '}${counted(pods, 'pod')} of ${kind} ${name}`)
+    ?.map(({ kind, name, pods, isSure }) => `${isSure ? '' : 'maybe '}${kind} ${name} (${counted(pods, 'pod')})`)
     .join(', ');
 
 export function describeCredentials(result: CredentialsResult, options: CredentialsOptions, now: number): Lines {

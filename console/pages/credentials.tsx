@@ -60,7 +60,7 @@ function Use({ of }: { of: CredentialView }): JSX.Element {
       {lastUsedOn && <small>Last used on {lastUsedOn}</small>}
       {staleIn.map(({ kind, name, pods, isSure }) => (
         <small key={kind + name}>
-          <Badge tone="warn">{isSure ? 'Stale' : 'Maybe stale'}</Badge> in {counted(pods, 'pod')} of {kind} {name}
+          <Badge tone="warn">{isSure ? 'Stale' : 'Maybe stale'}</Badge> in {kind} {name} ({counted(pods, 'pod')})
         </small>
       ))}
     </>
