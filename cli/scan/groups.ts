@@ -3,6 +3,7 @@ import { gravestFirst } from '../../shared/engine/scan/world';
 import type { Group, Sources } from '../../shared/sources/read-sources';
 import { distinct, some } from '../../shared/util/text';
 import { identityOf } from './baseline';
+import { suppliersAmong } from './suppliers';
 
 /** `groups` names the overlays, charts and clusters that have the problem, if the scan had several. */
 type Merged = Problem & { groups?: string[] };
@@ -49,9 +50,11 @@ export async function scanGroups(
   onProgress?: (text: string) => void,
 ): Promise<ScanResult> {
   const results: [Group, ScanResult][] = [];
+  const allowForOthers = suppliersAmong(groups);
   for (const group of groups) {
     if (groups.length > 1) onProgress?.(`Checking ${group.name}, ${results.length + 1} of ${groups.length}`);
-    results.push([group, await scanOne(group)]);
+    const result = await scanOne(group);
+    results.push([group, { ...result, problems: result.problems.map((each) => allowForOthers(each, group)) }]);
   }
   const all = results.map(([, result]) => result);
   const sum = (field: 'omitted' | 'objects' | 'silenced'): number =>

@@ -1,6 +1,6 @@
 import { basename, dirname, join } from 'node:path';
 import { deploymentOf } from './deployers';
-import { deployerKindOf, MENTIONS_DEPLOYER } from './deployers/deployer';
+import { InvalidSpec, MENTIONS_DEPLOYER } from './deployers/deployer';
 import { partsOf, readFiles } from './render';
 import { chartField } from './render/chart-copy';
 import { isInside, type Repository } from './repository';
@@ -23,15 +23,21 @@ export interface Found {
   included: Set<string>;
 }
 
-/** The units that the deployers in a file name, as it is written. A patch or a variable may still change them. */
-function deployedBy(file: string, repository: Repository): Unit[] {
-  return orNothing(() => {
-    if (!MENTIONS_DEPLOYER.test(readText(file, repository))) return [];
-    const objects = readFiles({ files: [file] }, repository);
-    const around = { repository, from: dirname(file), objects };
-    return objects
-      .filter(({ object }) => deployerKindOf(object))
-      .flatMap((each) => orNothing(() => deploymentOf(each, around).units));
+/**
+ * The folders that the deployers in a file name, as it is written. A patch or a variable may still change them.
+ * One that names something which is missing gives `undefined`, so that it is followed and reported.
+ */
+function deployedBy(file: string, repository: Repository): (string | undefined)[] {
+  const objects = orNothing(() =>
+    MENTIONS_DEPLOYER.test(readText(file, repository)) ? readFiles({ files: [file] }, repository) : [],
+  );
+  return objects.flatMap((each) => {
+    try {
+      return deploymentOf(each, { repository, from: dirname(file), objects }).units.map(({ folder }) => folder);
+    } catch (error) {
+      // Most likely it is only a patch.
+      return error instanceof InvalidSpec ? [] : [undefined];
+    }
   });
 }
 
@@ -46,7 +52,13 @@ export function findUnits({ files, kustomizations, charts }: Listing, repository
   const deployed = new Map(real.map((file) => [file, deployedBy(file, repository)]));
   // "flux bootstrap" writes this file two levels below the cluster's folder.
   const bootstrapped = real.filter((file) => basename(file) === 'gotk-sync.yaml').map((file) => dirname(dirname(file)));
-  const clusters = bootstrapped.filter((folder) => repository.holds(join(folder, 'flux-system'), folder));
+  const selfManaged = real.filter(
+    (file) => deployed.get(file)?.includes(dirname(file)) && readText(file, repository).includes('kustomize.toolkit'),
+  );
+  const clusters = [
+    ...bootstrapped.filter((folder) => repository.holds(join(folder, 'flux-system'), folder)),
+    ...selfManaged.map((file) => dirname(file)),
+  ];
 
   const overlays = [...new Set([...clusters, ...kustomizations])].map(
     (folder): Unit => ({ type: 'kustomize', folder }),
@@ -65,7 +77,7 @@ export function findUnits({ files, kustomizations, charts }: Listing, repository
   const folders = [...deploying].map(
     (folder): Unit => ({ type: 'files', folder, files: loose.filter((file) => dirname(file) === folder) }),
   );
-  const targets = [...deployed.values()].flat().map(({ folder }) => folder);
+  const targets = [...deployed.values()].flat().flatMap((folder) => folder ?? []);
   const isDeployed = ({ folder }: Unit): boolean =>
     !clusters.includes(folder) && targets.some((each) => isInside(each, folder));
   return {

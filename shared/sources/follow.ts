@@ -1,11 +1,10 @@
 import { availableParallelism } from 'node:os';
 import pMap from 'p-map';
-import { describeRef } from '../engine/kube';
 import type { Manifested } from '../engine/scan/outline';
 import { messageOf } from '../util/errors';
 import { canonical, some } from '../util/text';
 import { deploymentOf } from './deployers';
-import { type Deployment, deployerKindOf } from './deployers/deployer';
+import { type Deployment, deployerKindOf, describeDeployer } from './deployers/deployer';
 import { partsOf, render } from './render';
 import type { RenderOptions } from './render/tools';
 import type { Rendered, Unit } from './unit';
@@ -40,8 +39,10 @@ export interface FollowOptions extends RenderOptions {
   onRender(name: string): void;
 }
 
-const describe = ({ object: { kind, metadata }, isPlaced }: Rendered): string =>
-  describeRef({ kind, name: metadata.name, namespace: isPlaced ? metadata.namespace : undefined });
+const lacksNothing = (deployment: Deployment | Error): boolean =>
+  !(deployment instanceof Error) &&
+  deployment.units.length > 0 &&
+  !deployment.unknown?.some((name) => name.startsWith('ConfigMap'));
 
 /** Renders a unit, then what Flux and Argo CD would deploy because of it, and so on. */
 export async function follow(start: Unit, options: FollowOptions): Promise<Followed> {
@@ -54,7 +55,7 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
   function add(objects: Rendered[], group: Group): void {
     group.manifests = group.manifests.concat(objects);
     for (const deployer of objects.filter(({ object }) => deployerKindOf(object))) {
-      const key = canonical([describe(deployer), deployer.object.spec]);
+      const key = canonical([describeDeployer(deployer), deployer.object.spec]);
       if (!seen.has(key)) waiting.push({ deployer, group });
       seen.add(key);
     }
@@ -80,21 +81,30 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
 
   async function deploy(deployer: Rendered, deployment: Deployment, group: Group): Promise<Rendered[]> {
     const { units, unknown = [], files = [], isPartlyElsewhere } = deployment;
-    if (isPartlyElsewhere) result.elsewhere.push(describe(deployer));
+    if (isPartlyElsewhere) result.elsewhere.push(describeDeployer(deployer));
     for (const part of [...files, ...units.flatMap((unit) => partsOf(unit, repository))]) result.reached.add(part);
     const rendered: Rendered[][] = [];
+    let isWhole = !isPartlyElsewhere;
     for (const unit of units) {
       // Flux's first Kustomization deploys the folder that it is in, which has been rendered already.
       if (unit.folder === start.folder && start.type !== 'chart' && group === first) continue;
-      const what = `${repository.show(unit.folder)} for ${describe(deployer)}`;
+      const what = `${repository.show(unit.folder)} for ${describeDeployer(deployer)}`;
       options.onRender(what);
       // A variable that is not known stays in the text, and the checks allow for that. A chart's missing value leaves no trace.
       if (unknown.length > 0 && unit.type !== 'kustomize') {
         result.gaps.push(`${what} was rendered without ${some(unknown)}.`);
-        group.isPartial = true;
+        [group.isPartial, isWhole] = [true, false];
       }
-      rendered.push(await render(unit, options).catch((error) => refuse(what, error, group)));
+      try {
+        rendered.push(await render(unit, options));
+      } catch (error) {
+        refuse(what, error, group);
+        isWhole = false;
+      }
     }
+    // The checks know that a deployer may make objects which they have not seen.
+    if (!deployment.group) deployer.isRendered = isWhole;
+    else if (!isWhole && rendered.length > 0) rendered.push([deployer]);
     return rendered.flat();
   }
 
@@ -106,20 +116,13 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
       deployment: round < MAX_ROUNDS ? plan(each) : new Error(`It is more than ${MAX_ROUNDS} deployers deep.`),
     }));
     // The ConfigMap or the source that one needs may come from another, so those that lack nothing go first.
-    const ready = planned.filter(
-      ({ deployment: each }) =>
-        !(
-          each instanceof Error ||
-          each.units.length === 0 ||
-          each.unknown?.some((name) => name.startsWith('ConfigMap'))
-        ),
-    );
+    const ready = planned.filter(({ deployment }) => lacksNothing(deployment));
     const due = ready.length > 0 ? ready : planned;
     waiting = planned.filter((each) => !due.includes(each));
     const done = await pMap(
       due,
       async ({ deployer, deployment, group: parent }): Promise<[Rendered[], Group]> => {
-        if (deployment instanceof Error) return [refuse(describe(deployer), deployment, parent), parent];
+        if (deployment instanceof Error) return [refuse(describeDeployer(deployer), deployment, parent), parent];
         const group = groupFor(deployment, parent);
         return [await deploy(deployer, deployment, group), group];
       },

@@ -1,9 +1,11 @@
+import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
 import pMap from 'p-map';
 import { invalidNamesIn, type Reading, readManifests } from '../adapters/files/manifests/files';
 import type { Table } from '../graph/table';
 import { MultilineError } from '../util/errors';
 import { counted, some } from '../util/text';
+import { deployerKindOf, describeDeployer } from './deployers/deployer';
 import { findUnits, type Start } from './find-units';
 import { AT_ONCE, type Followed, type FollowOptions, follow, type Group } from './follow';
 import { Repository } from './repository';
@@ -65,6 +67,16 @@ function mayBeManifest(file: string, repository: Repository): boolean {
   return text === undefined || (/\bapiVersion["']?\s*:/.test(text) && /\bkind["']?\s*:/.test(text));
 }
 
+/** For a chart that nothing deploys, so that its real values are not known. */
+function noticesOfChart({ name, manifests, isPartial }: Group, repository: Repository, hasValues: boolean): string[] {
+  if (isPartial || hasValues) return [];
+  if (manifests.length === 0) return [`${name} renders nothing with these values. Give others with --values.`];
+  const others = readdirSync(resolve(repository.root, name)).filter((file) =>
+    /^(?:values[-._].+|.+[-._]values)\.ya?ml$/.test(file),
+  );
+  return others.length > 0 ? [`${name} was rendered without ${some(others)}. To use one, add --values.`] : [];
+}
+
 async function readPlain(
   files: Listing['files'],
   repository: Repository,
@@ -118,9 +130,18 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
   );
   const plain = await readPlain(left, repository, options);
   const groups = followed.flatMap((each) => each.groups).filter(({ manifests }) => manifests.length > 0);
-  const elsewhere = [...new Set(followed.flatMap((each) => each.elsewhere))].sort();
+  // A folder of plain files is taken as it is. In a repository, every deployer should have led somewhere.
+  const unfollowed = starts.length > 0 ? plain.groups.flatMap(({ manifests }) => manifests) : [];
+  const elsewhere = [
+    ...followed.flatMap((each) => each.elsewhere),
+    ...unfollowed.filter(({ object }) => deployerKindOf(object)).map(describeDeployer),
+  ];
+  const sets = [...groups.flatMap(({ manifests }) => manifests), ...unfollowed].filter(
+    ({ object }) => object.kind === 'ApplicationSet',
+  );
   const unused = components.filter((folder) => !taken.has(folder)).map(repository.show);
-  const isUnneeded = values.length + set.length > 0 && !followed.some(({ groups }) => groups[0]?.isChart);
+  const alone = followed.flatMap((each) => each.groups).filter(({ isChart }) => isChart);
+  const isUnneeded = values.length + set.length > 0 && alone.length === 0;
   const once = (...sentences: (string[] | string | false)[]): string[] => [
     ...new Set(sentences.flat().filter((each) => each !== false)),
   ];
@@ -136,11 +157,15 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
       groups.flatMap(({ manifests }) => manifests.flatMap(invalidNamesIn)),
       unused.length > 0 &&
         `No overlay uses ${counted(unused.length, 'component')}, and none can be rendered alone: ${some(unused)}.`,
+      alone.flatMap((group) => noticesOfChart(group, repository, values.length > 0)),
       plain.notices,
     ),
     gaps: once(
       followed.flatMap((each) => each.gaps).sort(),
-      elsewhere.length > 0 && `What these deploy is in another repository, so it was not rendered: ${some(elsewhere)}.`,
+      elsewhere.length > 0 &&
+        `What these deploy is not in this repository, so it was not rendered: ${some(once(elsewhere).sort())}.`,
+      sets.length > 0 &&
+        `These make Applications, whose settings were not applied: ${some(once(sets.map(describeDeployer)))}.`,
     ),
   };
 }

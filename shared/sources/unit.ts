@@ -1,3 +1,4 @@
+import type { RenderedDeployer } from '../engine/scan/makers';
 import type { Location, Manifested } from '../engine/scan/outline';
 import type { Path } from '../graph/paths';
 
@@ -56,7 +57,7 @@ export interface FilesUnit {
 /** What one run of a tool renders. */
 export type Unit = KustomizeUnit | ChartUnit | FilesUnit;
 
-export interface Rendered extends Manifested {
+export interface Rendered extends Manifested, RenderedDeployer {
   /** For an object that deploys others: its spec with every null kept, because a null removes a chart's default. */
   spec?: unknown;
 }

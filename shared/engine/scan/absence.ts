@@ -2,7 +2,7 @@ import type { Fact } from '../../findings/schema';
 import { type Wanted, wantedBy } from '../clues/slips';
 import type { Reference } from '../graph/references';
 import { describeRef, pathOf, type Ref } from '../kube';
-import { Index, keyOf } from './inventory';
+import { Index, type Inventory, keyOf } from './inventory';
 import { makersIn } from './makers';
 import type { Outline } from './outline';
 import { isMild, isOfBinding, ruleOn } from './rulings';
@@ -15,6 +15,7 @@ const isBuiltInRole = ({ kind, namespace, name }: Ref): boolean =>
     : kind === 'Role' &&
       /^kube-(?:system|public)$/.test(namespace ?? '') &&
       /^(?:extension-apiserver-authentication-reader$|system:)/.test(name);
+const MAX_COMPARED = 200;
 /** A name that some tool has yet to fill in. */
 const PLACEHOLDER = /[$<{%*?]|^__|^[A-Z_]+$/;
 
@@ -39,6 +40,14 @@ function subjectOfAbsence(
     serviceAccount,
   } as const;
   return { code: `binding-${use}-missing`, target: user.ref, detail: pathOf(to), fact };
+}
+
+/** Whether a subject's namespace is more likely wrong than its name. kustomize gives no prefix to a subject that it cannot match. */
+function isMisplaced({ to: { kind, namespace, name }, use }: Reference, manifests: Inventory): boolean {
+  if (use !== 'subject') return false;
+  if (manifests.named(kind, name).length > 0) return true;
+  const accounts = manifests.ofKind(kind, namespace).length > 0 ? [] : manifests.ofKind(kind).slice(0, MAX_COMPARED);
+  return accounts.some(({ ref }) => ref.name.endsWith(`-${name}`) || ref.name.startsWith(`${name}-`));
 }
 
 /** References to Secrets, accounts and roles that are not there. */
@@ -75,7 +84,8 @@ export const absences: Check = (world) => {
     if (optional || find(world, to, user) || isExpected(to, user)) return [];
     const isConfirmed = cluster?.knows(to.kind, to.namespace) ?? false;
     if (!manifests && !isConfirmed) return [];
-    const seen = { ...subjectOfAbsence(reference, user), seenIn: user, path };
+    const field = manifests && isMisplaced(reference, manifests) ? [...path.slice(0, -1), 'namespace'] : path;
+    const seen = { ...subjectOfAbsence(reference, user), seenIn: user, path: field };
     // The repair says how its producer is doing.
     if (
       to.kind === 'Secret' &&

@@ -1,3 +1,4 @@
+import { textAt } from '../../graph/paths';
 import { rowOf, type Table } from '../../graph/table';
 import { type AnyObject, as, isFields, podSpecsIn } from '../graph/references';
 import { describeRef, type Ref, resourceOf } from '../kube';
@@ -31,6 +32,18 @@ function wordsIn(value: unknown, depth = 0): string[] {
   return Object.values(value).flatMap((part) => wordsIn(part, depth + 1));
 }
 
+/** Marks an object of Flux or Argo CD whose chart or folder was rendered in full. It makes nothing that the scan has not seen. */
+export interface RenderedDeployer {
+  isRendered?: boolean;
+}
+
+/** Where an object of Flux or Argo CD deploys to. A Flux Kustomization that does not say may deploy anywhere. */
+function targetOf({ apiVersion, kind, spec }: AnyObject): string | undefined {
+  if (!/^(?:\w+\.toolkit\.fluxcd\.io|argoproj\.io)\//.test(apiVersion)) return undefined;
+  const stated = textAt({ value: spec }, 'targetNamespace') ?? textAt({ value: spec }, 'destination.namespace');
+  return stated ?? (['Kustomization', 'ApplicationSet'].includes(kind) ? ANYWHERE : undefined);
+}
+
 function mayMakeObjects(object: AnyObject, table: Table): boolean {
   const { apiVersion, kind } = object;
   const row = rowOf(object, table);
@@ -55,11 +68,11 @@ export function makersIn(
     if (!object) continue;
     for (const { to, use } of outline.references)
       if (use === 'account' && !outline.secret) workloads.add(accountKey(to, outline), outline);
-    if (!mayMakeObjects(object, manifests.table)) continue;
+    if (!mayMakeObjects(object, manifests.table) || (outline.manifest as RenderedDeployer).isRendered) continue;
     const read = new Set(outline.references.map(({ to }) => to.name));
     for (const word of new Set(wordsIn(object.spec))) if (!read.has(word)) byWord.add(word, outline);
     byName.add(outline.ref.name, outline);
-    custom.add(placeOf(outline), outline);
+    custom.add(targetOf(object) ?? placeOf(outline), outline);
   }
 
   for (const binding of [...manifests.ofKind('RoleBinding'), ...manifests.ofKind('ClusterRoleBinding')]) {

@@ -1,4 +1,5 @@
 import type * as z from 'zod';
+import { describeRef } from '../../engine/kube';
 import type { Repository } from '../repository';
 import type { Rendered, Unit, Written } from '../unit';
 import { partOf, textAt } from '../written';
@@ -19,6 +20,9 @@ export function deployerKindOf(object: unknown): DeployerKind | undefined {
   const [kind, apiVersion] = [textAt(object, 'kind') as DeployerKind, textAt(object, 'apiVersion')];
   return Object.hasOwn(GROUPS, kind) && apiVersion?.startsWith(`${GROUPS[kind]}/`) ? kind : undefined;
 }
+
+export const describeDeployer = ({ object: { kind, metadata }, isPlaced }: Rendered): string =>
+  describeRef({ kind, name: metadata.name, namespace: isPlaced ? metadata.namespace : undefined });
 
 /** What a deployer can see. */
 export interface Surroundings {
@@ -47,13 +51,15 @@ export const ELSEWHERE: Deployment = { units: [], isPartlyElsewhere: true };
 export const specOf = ({ spec, object, locate }: Rendered): Written =>
   partOf({ value: { spec: spec ?? object.spec }, locate }, 'spec');
 
+export class InvalidSpec extends Error {}
+
 /** A null counts as absent, as it does for Kubernetes. The error names the field, and quotes nothing. */
 export function parsed<T>(schema: z.ZodType<T>, { value, locate }: Written): T {
   const { data, error } = schema.safeParse(JSON.parse(JSON.stringify(value ?? {}), (_, part) => part ?? undefined));
   const path = error?.issues[0]?.path.map(String);
   if (!path) return data as T;
   const { file, line } = locate(path);
-  throw new Error(`${file}:${line}: ${path.join('.') || 'its spec'} is missing or not as expected.`);
+  throw new InvalidSpec(`${file}:${line}: ${path.join('.') || 'its spec'} is missing or not as expected.`);
 }
 
 /** Where an object states no namespace, it could be in any. */

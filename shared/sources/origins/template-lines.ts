@@ -10,6 +10,7 @@ const MAX_GAP = 8;
 export interface Line {
   number: number;
   text: string;
+  /** The first line of a list's item counts as a little less indented than the item's other lines. */
   indent: number;
   /** With a star for each action. */
   pattern: string;
@@ -24,14 +25,15 @@ export function linesOf(text: string): Line[] {
       .replace(/\{\{.*?\}\}/g, '*')
       .replace(/(?:^|\s)#.*|["']/g, '')
       .trim();
-    return /[^*\s]/.test(pattern) ? { number: at + 1, text: line, indent: lead.length, pattern } : [];
+    const indent = lead.length - (lead.includes('-') ? 0.5 : 0);
+    return /[^*\s]/.test(pattern) ? { number: at + 1, text: line, indent, pattern } : [];
   });
 }
 
 const fits = (template?: Line, rendered?: Line): boolean =>
   template !== undefined && rendered !== undefined && matchesGlob(template.pattern, rendered.pattern);
 
-/** The lines of the keys that a line is under, the nearest first. */
+/** The first lines of the keys and items that a line is under, the nearest first. */
 function parentsOf(lines: Line[], at: number): Line[] {
   const parents: Line[] = [];
   for (const line of lines.slice(0, at).reverse())
@@ -61,7 +63,7 @@ export function lineThatMade(template: Line[], rendered: Line[], at: number): Li
     if (!fits(template[index], rendered[at])) return 0;
     if (
       !parentsOf(template, index)
-        .slice(0, 2)
+        .slice(0, 3)
         .every((parent, depth) => fits(parent, parents[depth]))
     )
       return 0;

@@ -3,7 +3,7 @@ import { basename, join, resolve } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { parseDocument } from 'yaml';
 import { MAX_BYTES } from '../../adapters/files/manifests/files';
-import { type Repository, realPath } from '../repository';
+import { isInside, type Repository, realPath } from '../repository';
 import { isChart } from '../walk';
 import { listAt, orNothing, readText, readWritten, textAt } from '../written';
 import { type RenderOptions, runTool } from './tools';
@@ -91,7 +91,7 @@ export async function copyChart(
   for (const [at, { name, folder: source, isMissing }] of dependencies.entries()) {
     const set = (field: string, value: string | undefined): void =>
       value === undefined ? undefined : list.setIn(['dependencies', at, field], value);
-    const place = join(copy, 'charts', basename(source ?? name));
+    const place = join(copy, 'charts', basename(source && isInside(folder, source) ? source : name));
     if (isMissing && download) set('version', lockedVersion(folder, name, repository));
     else if (isMissing) {
       writeStandIn(place, name);

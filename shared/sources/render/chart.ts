@@ -5,6 +5,7 @@ import { messageOf } from '../../util/errors';
 import { some } from '../../util/text';
 import { chartOrigin } from '../origins/chart';
 import type { ChartUnit, Rendered } from '../unit';
+import { orNothing, readWritten } from '../written';
 import { chartField, copyChart, hasRemoteSchema, STAND_IN } from './chart-copy';
 import { renderedIn } from './objects';
 import { type RenderOptions, runTool, withScratch } from './tools';
@@ -34,9 +35,16 @@ async function template(unit: ChartUnit, scratch: string, options: RenderOptions
   });
   const flags = [`--namespace=${namespace}`, '--skip-tests', ...valueFiles, ...settings];
   if (!options.download && hasRemoteSchema(copy)) flags.push('--skip-schema-validation');
-  const output = await runTool(['helm', 'template', ...flags, '--', release, copy], scratch, options).catch((error) => {
-    throw missing.length > 0 ? new Error(`${describeMissing(missing)} Without that, ${messageOf(error)}`) : error;
-  });
+  const defaults = orNothing(() => readWritten(join(folder, 'values.yaml'), options.repository));
+  const pairs = settings.flatMap((each) => each.replace(/^[^=]*=/, '').split(',')).map((pair) => pair.split(/=(.*)/s));
+  const allValues = [Object.fromEntries(pairs), ...[...defaults, ...values].map(({ value }) => value)];
+  const output = await runTool(['helm', 'template', ...flags, '--', release, copy], scratch, options, allValues).catch(
+    (error) => {
+      if (missing.length > 0) throw new Error(`${describeMissing(missing)} Without that, ${messageOf(error)}`);
+      const wantsValue = !unit.release && /execution error|specifications of the schema/.test(messageOf(error));
+      throw wantsValue ? new Error(`${messageOf(error)} Give it values with --values or --set.`) : error;
+    },
+  );
   if (output === undefined) throw new Error('It needs helm, which is not on the PATH.');
   const needed = [...output.matchAll(new RegExp(`/([\\w.-]+)/templates/stand-in.yaml\\s+kind: ${STAND_IN}`, 'g'))];
   if (needed.length > 0) throw new Error(describeMissing(needed.map(([, name = '']) => name)));

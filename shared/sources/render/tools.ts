@@ -27,11 +27,12 @@ export async function withScratch<T>(work: (scratch: string) => Promise<T>): Pro
   }
 }
 
-/** What a program prints, or nothing if it is not installed. It is given no cluster and no plugins. */
+/** What a program prints, or nothing if it is not installed. It is given no cluster and no plugins. See `causeIn` for `values`. */
 export function runTool(
   [program, ...args]: [string, ...string[]],
   scratch: string,
   { repository, download, env: given = process.env }: RenderOptions,
+  values?: unknown[],
 ): Promise<string | undefined> {
   const env = {
     ...given,
@@ -50,7 +51,7 @@ export function runTool(
         reject(new Error(`${program} printed more than the limit of ${MAX_BYTES / 2 ** 20} MiB.`));
       else if (error.killed) reject(new Error(`${program} did not finish in ${TIME_LIMIT_MINUTES} minutes.`));
       else {
-        const cause = causeIn(stderr.replaceAll(`${scratch}/`, '').replaceAll(`${repository.root}/`, ''));
+        const cause = causeIn(stderr.replaceAll(`${scratch}/`, '').replaceAll(`${repository.root}/`, ''), values);
         reject(new Error(cause ? `${program} says: ${cause}.` : `${program} failed (${error.signal ?? error.code}).`));
       }
     });
