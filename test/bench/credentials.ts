@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import Database from 'libsql';
 import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { registerLocal } from '../../shared/domain/fleet/registration';
 import { requestScan } from '../../shared/domain/fleet/scans';
@@ -7,7 +8,7 @@ import { certificate } from '../lab/certificates';
 import { startControlPlane } from '../lab/control-plane';
 import { madeUpCredentials, scanned, secret } from '../lab/credentials';
 import { workload } from '../lab/manifests';
-import { scratchFolder } from '../lab/processes';
+import { cleanUp, scratchFolder } from '../lab/processes';
 import { stageOn, TLS } from '../lab/stage';
 import { workshop } from '../lab/workshop';
 import { priceOf } from './bill';
@@ -34,7 +35,7 @@ const QUERIES = [
   '?unused=true',
   '?stale=true',
   '?namespace=apps-10',
-  '?cluster=cluster-7',
+  '?cluster=cluster-0-7',
   '?team=team-0&unused=true',
   '/summary',
 ];
@@ -66,9 +67,26 @@ async function costOf(shop, path, token) {
   return cost;
 }
 
-/** The credentials are made up, and are stored by the code that takes in a scan. */
+/** Gives the other 900 clusters the rows of the first 100. Scanning each would take ten minutes. */
+function copyNineTimes(file) {
+  const database = new Database(file);
+  const renamed = (column) => `replace(${column}, 'cluster-0-', 'cluster-' || hundred || '-')`;
+  database.exec(`
+    PRAGMA synchronous = OFF; PRAGMA cache_size = -500000;
+    DELETE FROM records WHERE collection = 'credential-index' AND id LIKE 'gaps/%';
+    WITH copies(hundred) AS (SELECT value FROM json_each('[1, 2, 3, 4, 5, 6, 7, 8, 9]'))
+    INSERT OR REPLACE INTO records (collection, id, version, value, due, due_set)
+      SELECT collection, ${renamed('id')}, version, ${renamed('value')}, due, due_set FROM records CROSS JOIN copies
+      WHERE collection IN ('credentials', 'credential-index', 'inventories') AND id LIKE '%cluster-0-%';
+    UPDATE records SET counts = (SELECT json_group_object(key, 10 * each.value) FROM json_each(counts) AS each)
+      WHERE collection = 'incident-counts' AND id LIKE 'credential-%';`);
+  database.close();
+}
+
+/** The credentials are made up. Those of the first 100 clusters are stored by the code that takes in a scan. */
 async function pages() {
-  const shop = workshop({ store: sqliteStore(join(scratchFolder(), 'fleetmend.db')) });
+  const file = join(scratchFolder(), 'fleetmend.db');
+  const shop = workshop({ store: sqliteStore(file) });
   shop.stopClock();
   await shop.policy({ teams: TEAMS });
   const tokenOf = async (team) => (await shop.call('POST', '/v1/tokens', { name: team, scopes: ['read'], team })).token;
@@ -80,9 +98,8 @@ async function pages() {
   const asked = Object.entries(viewers).flatMap(([who, token]) =>
     (who === 'a team by labels' ? ['?'] : QUERIES).map((path) => ({ who, token, path })),
   );
-  let size = 0;
-  async function costsWith(clusters) {
-    const names = Array.from({ length: clusters - size }, (_, at) => `cluster-${size + at}`);
+  async function registerHundred(hundred) {
+    const names = Array.from({ length: 100 }, (_, at) => `cluster-${hundred}-${at}`);
     for (const name of names)
       await registerLocal(shop.ports, {
         name,
@@ -91,14 +108,21 @@ async function pages() {
         labels: { env: 'prod' },
       });
     await shop.work();
-    for (const name of names) await scanned(shop.ports, name, madeUpCredentials(SECRETS, shop.ports.now(), size++));
+    return names;
+  }
+  async function costsWith(clusters) {
     const { total } = await shop.call('GET', '/v1/credentials/summary');
     if (total !== clusters * SECRETS) throw new Error(`${total} credentials are stored.`);
     const costs = [];
     for (const { path, token } of asked) costs.push(await costOf(shop, path, token));
     return costs;
   }
-  const [small, large] = [await costsWith(100), await costsWith(1000)];
+  for (const [at, name] of (await registerHundred(0)).entries())
+    await scanned(shop.ports, name, madeUpCredentials(SECRETS, shop.ports.now(), at));
+  const small = await costsWith(100);
+  for (let hundred = 1; hundred < 10; hundred++) await registerHundred(hundred);
+  copyNineTimes(file);
+  const large = await costsWith(1000);
   for (const [at, { who, path }] of asked.entries()) {
     const [value, baseline] = [large[at], small[at]];
     // Such a team's page also reads the labels of each cluster on it, which is at most one more row for each credential.
@@ -175,6 +199,6 @@ async function bill() {
 }
 
 export async function credentials() {
+  await pages().finally(cleanUp);
   await bill();
-  await pages();
 }
