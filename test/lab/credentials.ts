@@ -23,7 +23,7 @@ function keystoreOf(pem) {
   return Buffer.concat([head, Buffer.from('\0\x05X.509'), length, raw, Buffer.alloc(20)]);
 }
 
-/** A Secret for each form that a certificate or token can take. Each ends in as many days as its name says. */
+/** A Secret for each form that a certificate or token can take. Each with a number in its name ends in that many days. */
 export async function expiringSecrets(namespace) {
   const lasting = await certificate({ until: 900 });
   const [leaf, ca] = [
@@ -50,6 +50,7 @@ export async function expiringSecrets(namespace) {
     'header-11': [{ authorization: `Bearer ${jwt(-1, 11)}` }],
     'der-12': [{ 'server.der': new X509Certificate((await leaf(12)).cert).raw }],
     'keystore-13': [{ 'truststore.jks': keystoreOf((await ca(13)).cert) }],
+    'odd-claims': [{ token: `eyJh.${Buffer.from('{"exp":{"valueOf":1,"toString":1}}').toString('base64url')}.c2ln` }],
     'replaced-ca-900': [{ 'ca.crt': (await ca(14)).cert + lasting.cert }],
   };
   return Object.entries(each).map(([name, [values, fields]]) => secret(`${namespace}/${name}`, values, fields));

@@ -65,7 +65,8 @@ function datesInValue(bytes: Buffer, now: number): Omit<Dated, 'key'>[] {
   const embedded = (form: RegExp): string[] => (text.match(form) ?? []).slice(0, MAX_EMBEDDED);
   const pems = [text.replace(/(?:\\r)?\\n/g, '\n').replace(/^[ \t]+/gm, ''), ...embedded(ENCODED_PEM).map(fromBase64)];
   const groups = [...pems.map(certificatesIn), binaryCertificatesIn(bytes)];
-  const tokenEnds = embedded(WEB_TOKEN).map((token) => Number(jwtClaims(token).exp) * SECOND);
+  const tokenEnds = embedded(WEB_TOKEN)
+.map((token) => jwtClaims(token).exp).flatMap((exp) => (typeof exp === 'number' ? exp * SECOND : []));
   return [
     ...groups.flatMap((certificates) => endOfCertificates(certificates, now)),
     ...tokenEnds.filter((until) => until > 0).map((until) => ({ holds: 'token' as const, until })),
@@ -89,7 +90,8 @@ export function datesOfSecret(secret: Live<'Secret'>, now: number): Dated[] {
   const inValues = Object.entries(data).flatMap(([key, value]) =>
     datesInValue(Buffer.from(value ?? '', 'base64'), now).map((each) => ({ ...each, key })),
   );
-  const ofClues = expiriesOf(secret).map(
+  // A token's claims can be anything, and one odd Secret must not end the scan of a whole cluster.
+  const ofClues = (unlessThrows(() => expiriesOf(secret)) ?? []).map(
     ({ what, key, until, inside }): Dated => ({ key, until, holds: inside === 'registry-login' ? inside : what }),
   );
   const ofBootstrap: Dated[] =

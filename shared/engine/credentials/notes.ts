@@ -36,7 +36,8 @@ function mentionsIn(object: AnyObject): string[] {
   const variables = podSpecsIn(object.spec).flatMap(({ spec }) =>
     spec.containers.flatMap((each) => (Array.isArray(each?.env) ? each.env : [])),
   );
-  const text = [...scriptsOf(object), ...variables.map((each) => `${each?.name}=${each?.value ?? '?'}`)].join(' ');
+  const settings = variables.filter((each) => typeof each?.name === 'string' && typeof each.value === 'string');
+  const text = [...scriptsOf(object), ...settings.map(({ name, value }) => `${name}=${value}`)].join(' ');
   const found = text.matchAll(/(?:secret|cert)[\w-]{0,40}[= ]["']?(?=([a-z0-9][a-z0-9./-]{0,316}))/gi);
   return [...new Set(Array.from(found, ([, word = '']) => word))].slice(0, MAX_MENTIONS);
 }
