@@ -66,7 +66,8 @@ function datesInValue(bytes: Buffer, now: number): Omit<Dated, 'key'>[] {
   const pems = [text.replace(/(?:\\r)?\\n/g, '\n').replace(/^[ \t]+/gm, ''), ...embedded(ENCODED_PEM).map(fromBase64)];
   const groups = [...pems.map(certificatesIn), binaryCertificatesIn(bytes)];
   const tokenEnds = embedded(WEB_TOKEN)
-.map((token) => jwtClaims(token).exp).flatMap((exp) => (typeof exp === 'number' ? exp * SECOND : []));
+    .map((token) => jwtClaims(token).exp)
+    .flatMap((exp) => (typeof exp === 'number' ? exp * SECOND : []));
   return [
     ...groups.flatMap((certificates) => endOfCertificates(certificates, now)),
     ...tokenEnds.filter((until) => until > 0).map((until) => ({ holds: 'token' as const, until })),
