@@ -10,7 +10,7 @@ import { says, withoutNamespaces } from './score';
 import { PASSWORD } from './stage/manifests';
 
 const POLL_MS = 10_000;
-const CASES_AT_ONCE = 10;
+const CASES_AT_ONCE = 14;
 const ATTEMPTS = 4;
 /** A mounted file is taken to be read only once when the refusals go on for three minutes after its change. */
 const FAULT_MS = 240_000;
@@ -108,10 +108,13 @@ async function score(lab, trial) {
 
 /** With nothing installed: stages the cases, and scores what "fleetmend why" says of each. */
 export function askWhyOfCases(lab, cases) {
+  let done = 0;
   async function run(trial) {
     const { name, isQuiet } = trial.case;
     await stage(lab, trial);
     const result = await score(lab, trial).catch((error) => ({ name, isQuiet, score: 'wrong', why: error.message }));
+    console.error(`${++done} of ${cases.length}: ${name} is ${result.score}. ${result.why ?? ''}`);
+    if (!['named', 'quiet'].includes(result.score)) console.error(result.printed?.join('\n') ?? '');
     // Pods that keep crashing would slow the cases that follow.
     await Promise.allSettled(trial.scene.workloads().map(trial.scene.remove));
     return result;
