@@ -95,7 +95,8 @@ async function score(lab, trial) {
     const seconds = Math.round((Date.now() - trial.stagedAt) / 1000);
     const tenant = await tenantOf(lab, trial.scene);
     await sleep(2000);
-    const asTenant = await ask(trial, tenant);
+    // The role "edit" does not cover the lab's custom kinds.
+    const asTenant = await ask(trial, tenant).catch((error) => (error.status === 403 ? [] : Promise.reject(error)));
     const { score: tenantScore, why: tenantWhy } = judge(trial, asTenant);
     const isHarmful = ['wrong', 'false alarm'].includes(tenantScore);
     return {
@@ -114,7 +115,6 @@ export function askWhyOfCases(lab, cases) {
     await stage(lab, trial);
     const result = await score(lab, trial).catch((error) => ({ name, isQuiet, score: 'wrong', why: error.message }));
     console.error(`${++done} of ${cases.length}: ${name} is ${result.score}. ${result.why ?? ''}`);
-    if (!['named', 'quiet'].includes(result.score)) console.error(result.printed?.join('\n') ?? '');
     // Pods that keep crashing would slow the cases that follow.
     await Promise.allSettled(trial.scene.workloads().map(trial.scene.remove));
     return result;

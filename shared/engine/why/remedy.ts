@@ -42,6 +42,15 @@ function stepsByHand(plan: Plan, evidence: Evidence[]): string[] {
   return [[...steps.map((step) => `${describeStep(step)}.`), ...general].join(' ')];
 }
 
+/** A fix that is only a part of an object cannot be applied. If the plan is one edit, that says what to do in the cluster. */
+function editBeside(plan: Plan, { yaml }: Remedy): string[] {
+  const [step, ...more] = lastingStepsOf(plan);
+  const isOnlyComments = yaml !== undefined && !/^[^#\n]/m.test(yaml);
+  return step && more.length === 0 && isOnlyComments && !kindOf(step).supplies?.(step)
+    ? [`${describeStep(step)}.`]
+    : [];
+}
+
 /** A plan restarts only pods that a controller makes again. A Job or a bare pod that has failed needs a command of its own. */
 function howToRunAgain(pods: Pod[], evidence: Evidence[]): string[] {
   return pods
@@ -58,7 +67,7 @@ export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods
   if (outcome.verdict === 'diagnosis') return remedy;
   const { plan, restartWords } = outcome;
   // Where a plan comes with advice or a fix, it is only a stopgap. Its own risks are about fleetmend's writes, and are left out.
-  const steps = remedy.steps.length > 0 ? remedy.steps : stepsByHand(plan, evidence);
+  const steps = remedy.steps.length > 0 ? [...editBeside(plan, remedy), ...remedy.steps] : stepsByHand(plan, evidence);
   const [general] = evidence.flatMap(({ fact }) => explainFact(fact) ?? []);
   const [account] = plan.checks.flatMap((check) => (check.test === 'allowed' ? check.account : []));
   return {
