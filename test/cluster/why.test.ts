@@ -124,7 +124,7 @@ describe('why', () => {
     const answer = await it.why('deployment/api');
     expect(answer.causes).toMatchObject([{ code: 'secret-value-malformed', target: { name: 'partner' } }]);
     expect(answer.causes[0]).toMatchObject({
-      steps: [expect.stringContaining('newline')],
+      steps: [expect.stringContaining('take the line ending off')],
       afterwards: [expect.stringContaining('kubectl rollout restart deployment/api')],
     });
     expect(JSON.stringify(answer)).not.toMatch(new RegExp(`approv|${VALUE}`));
@@ -329,6 +329,7 @@ test('bad input gets the nearest right word, and exits with 2', async () => {
     [() => it.why('deploy/apii'), 'Did you mean api?'],
     [() => it.why('deploy/api', { namespace: 'default' }), 'Choose the namespace with -n.'],
     [() => it.why('deploy/api', { namespace: 'defualt' }), 'Did you mean default?'],
+    [() => it.why(`ns/${it.namespace}`), 'fleetmend scan'],
     [() => it.why('secret/shop-db'), 'fleetmend used-by secret/shop-db'],
     [() => it.why('deploy/api', { can: 'lsit pods' }), 'Did you mean list?'],
     [() => it.why('deploy/api', { can: 'list secrts' }), 'Did you mean secrets?'],

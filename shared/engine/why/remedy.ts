@@ -34,12 +34,8 @@ function howToRestore(step: Step): string | undefined {
 }
 
 /** For a plan that comes with no advice and no lasting fix. */
-function stepsByHand(plan: Plan, evidence: Evidence[]): string[] {
-  const steps = lastingStepsOf(plan);
-  const restores = steps.flatMap((step) => howToRestore(step) ?? []);
-  if (steps.length === 0 || restores.length > 0) return restores;
-  const general = evidence.flatMap(({ fact }) => explainFact(fact)?.advice ?? []).slice(0, 1);
-  return [[...steps.map((step) => `${describeStep(step)}.`), ...general].join(' ')];
+function stepsByHand(plan: Plan): string[] {
+  return lastingStepsOf(plan).map((step) => howToRestore(step) ?? `${describeStep(step)}.`);
 }
 
 /** A fix that is only a part of an object cannot be applied. If the plan is one edit, that says what to do in the cluster. */
@@ -67,7 +63,7 @@ export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods
   if (outcome.verdict === 'diagnosis') return remedy;
   const { plan, restartWords } = outcome;
   // Where a plan comes with advice or a fix, it is only a stopgap. Its own risks are about fleetmend's writes, and are left out.
-  const steps = remedy.steps.length > 0 ? [...editBeside(plan, remedy), ...remedy.steps] : stepsByHand(plan, evidence);
+  const steps = remedy.steps.length > 0 ? [...editBeside(plan, remedy), ...remedy.steps] : stepsByHand(plan);
   const [general] = evidence.flatMap(({ fact }) => explainFact(fact) ?? []);
   const [account] = plan.checks.flatMap((check) => (check.test === 'allowed' ? check.account : []));
   return {

@@ -1,4 +1,5 @@
 import { isSymptom } from '../../findings/namespaces';
+import { customGroupOf, rowOf } from '../../graph/table';
 import { counted, distinct } from '../../util/text';
 import { type AnyObject, as } from '../graph/references';
 import { describeRef, type Live } from '../kube';
@@ -132,6 +133,11 @@ export async function answerWhy(cluster: Cluster, question: WhyQuestion): Promis
   if (kinds.every((each) => each.kind !== 'ServiceAccount' && USED_KINDS.includes(each.kind)))
     throw new Error(
       `Start from what fails, such as a workload, an Ingress or an account. "fleetmend used-by ${question.object}" lists those that use this one.`,
+    );
+  // A Namespace or a Node names no credential, so finding nothing wrong with it would mean nothing.
+  if (kinds.every((each) => customGroupOf(each.apiVersion) === undefined && !rowOf(each)))
+    throw new Error(
+      `Start from a workload, a Service, an Ingress or an account, and not from a ${kinds[0]?.kind}. "fleetmend scan" checks a whole namespace or cluster.`,
     );
   question.onProgress?.(`Reading ${question.object}`);
   const object = await findObject(cluster.kube, kinds, namespace, name);
