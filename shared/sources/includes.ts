@@ -1,4 +1,5 @@
-import { dirname, resolve } from 'node:path';
+import { readdirSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { type Path, pathTo, placesAt } from '../graph/paths';
 import { messageOf } from '../util/errors';
 import { isFolder, type Repository, realPath } from './repository';
@@ -118,15 +119,18 @@ export function includesOf(starts: string[], repository: Repository): Includes {
     includes.folders.add(path);
     includes.files.add(realPath(file) ?? file);
     try {
-      for (const written of readWritten(file, repository).slice(0, 1)) {
-        kustomizations.push([dirname(file), written]);
-        addFiles(path, written);
-        addCharts(path, written);
-        addPlugins(path, written);
-        for (const each of named(path, written, RESOURCES).reverse()) add(each);
-      }
+      const [written] = readWritten(file, repository);
+      if (!written) throw new Error(`${repository.show(file)} is empty.`);
+      kustomizations.push([path, written]);
+      addFiles(path, written);
+      addCharts(path, written);
+      addPlugins(path, written);
+      for (const each of named(path, written, RESOURCES).reverse()) add(each);
     } catch (error) {
       includes.faults.push(messageOf(error));
+      // The files beside it may be patches, which would give false errors if they were checked as plain files.
+      for (const name of orNothing(() => readdirSync(path)))
+        if (!isFolder(resolve(path, name))) includes.files.add(resolve(path, name));
     }
   }
   for (const start of starts) add(start);

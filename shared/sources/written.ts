@@ -43,6 +43,9 @@ export function orNothing<T>(read: () => T[]): T[] {
   }
 }
 
+export const itemsOf = (written: Written, field: string): Written[] =>
+  listAt(written.value, field).map((_, at) => partOf(written, field, at));
+
 export const partOf = ({ value, locate }: Written, ...within: Path): Written => ({
   value: valueAt(value, within),
   locate: (path) => locate([...within, ...path]),
@@ -55,7 +58,7 @@ export function embeddedIn({ value: text, locate }: Written): Written[] {
     value,
     locate(path) {
       const { file, line } = locate([]);
-      return { file, line: line + (text.includes('\n') ? lines.lineOf(path) : 0) };
+      return { file, line: Math.max(1, line + (text.includes('\n') ? lines.lineOf(path) : 0)) };
     },
   }));
 }

@@ -170,6 +170,23 @@ describe('deployers', () => {
     });
   });
 
+  test('show a slip in the file that a ConfigMap of values is generated from', async () => {
+    const blog = release('blog', { chart: './chart', sourceRef });
+    const files = {
+      ...edited(unmarked(CHART_FILES), 'chart/templates/rbac.yaml', 'namespace: default', 'namespace: shop'),
+      'app/release.yaml': yamlOf({
+        ...blog,
+        spec: { ...blog.spec, valuesFrom: [{ kind: 'ConfigMap', name: 'blog' }] },
+      }),
+      'app/prod.yaml': '# Production.\ndatabase:\n  key: pin\n',
+      'app/kustomization.yaml': stringify({
+        ...{ namespace: 'shop', resources: ['release.yaml'], generatorOptions: { disableNameSuffixHash: true } },
+        configMapGenerator: [{ name: 'blog', files: ['values.yaml=prod.yaml'] }],
+      }),
+    };
+    expect(verdicts(files, await scanned(files))).toEqual(['error secret-key-missing app/prod.yaml key: pin']);
+  });
+
   test('of Argo CD are kept apart, each with its values', async () => {
     const application = (name, helm) =>
       custom('argoproj.io/v1alpha1', 'Application', `argocd/${name}`, {
@@ -198,6 +215,11 @@ describe('what cannot be rendered', () => {
       'app/a.yaml:2: it is not valid YAML',
     ],
     ['a plugin', overlay('generators: [a.yaml]', { 'app/a.yaml': yamlOf(plugin) }), 'needs the plugin ksops'],
+    [
+      'values that do not parse',
+      { ...chart('app'), 'app/values.yaml': 'a:\n\tb: hunter2' },
+      'app/values.yaml:2: it is not valid YAML',
+    ],
     ['a bad literal', overlay('secretGenerator: [{ name: a, literals: [hunter2] }]'), 'literal source'],
     ['a remote chart', overlay('helmCharts: [{ name: a, repo: "oci://charts.invalid" }]'), 'Add --download'],
     [
@@ -218,6 +240,12 @@ describe('what cannot be rendered', () => {
     expect(refusals).toEqual([expect.stringMatching(/^Cannot render app\. /)]);
     expect(refusals[0]).toContain(words);
     expect(refusals[0]).not.toContain('hunter2');
+  });
+
+  test('leaves its patches unchecked, since they are no whole objects', async () => {
+    const patch = yamlOf(workload('Job', 'work', mounting('login')));
+    const result = await scanned(overlay('patches: [', { 'app/patch.yaml': patch }));
+    expect(result).toMatchObject({ names: [], refusals: [expect.stringContaining('app/kustomization.yaml:1')] });
   });
 
   test('for want of a tool says which', async () => {

@@ -7,8 +7,9 @@ import { dependenciesOf } from '../render/chart-copy';
 import type { Repository } from '../repository';
 import type { ChartUnit, Written } from '../unit';
 import { orNothing, partOf, readText, readWritten, valueAt } from '../written';
-import { best, likeness } from './match';
+import { likeness } from './match';
 import { type Line, linesOf, lineThatMade } from './template-lines';
+import { amongValues } from './values';
 
 /** The chart or subchart that holds a template. */
 interface Owner {
@@ -36,27 +37,6 @@ function ownerOf(unit: ChartUnit, source: string, repository: Repository): Owner
     [folder, values] = [inner, [...values, ...defaultsOf(inner)]];
   }
   return { folder, template: join(folder, ...steps), values };
-}
-
-function pathsTo(wanted: unknown, value: unknown, path: Path = []): Path[] {
-  if (!isFields(value)) return value === wanted ? [path] : [];
-  return Object.entries(value).flatMap(([key, part]) => pathsTo(wanted, part, [...path, key]));
-}
-
-/** Where the values hold this very text. Of several places, the one whose last keys are the field's own is taken. */
-function amongValues(values: Written[], wanted: unknown, field: Path, hint: string): Location | undefined {
-  if (typeof wanted !== 'string' || !wanted) return undefined;
-  const keysOf = (path: Path): string[] =>
-    path
-      .map(String)
-      .filter((key) => !/^\d+$/.test(key))
-      .reverse();
-  const places = values.flatMap((written) => pathsTo(wanted, written.value).map((path) => ({ written, path })));
-  const found = best(places, ({ path }) => {
-    const differsAt = [...keysOf(path), ''].findIndex((key, at) => key !== keysOf(field)[at]);
-    return 1 + differsAt + keysOf(path).filter((key) => hint.includes(`.${key}`)).length / 10;
-  });
-  return found?.written.locate(found.path);
 }
 
 /** Where the value is set that a line such as `name: {{ .Values.db.secret }}` prints. */

@@ -1,10 +1,12 @@
+import { dirname, resolve } from 'node:path';
 import type { Location } from '../../engine/scan/outline';
 import type { Path } from '../../graph/paths';
 import type { Includes } from '../includes';
 import type { Repository } from '../repository';
 import type { KustomizeUnit, Patch, Written } from '../unit';
 import { kustomizationIn } from '../walk';
-import { listAt, orNothing, partOf, readWritten, textAt, valueAt } from '../written';
+import { itemsOf, listAt, orNothing, readWritten, textAt, valueAt } from '../written';
+import { inGeneratorFile, inHelmCharts } from './generated';
 import { best, likeness, overlap, pathIn } from './match';
 
 const nameOf = (object: unknown): string | undefined => textAt(object, 'metadata', 'name');
@@ -21,14 +23,11 @@ export function originOf(object: unknown): { path: string; isGenerated: boolean;
 /** The manifest or the generator in a file that an object was made from. */
 function sourceIn(documents: Written[], object: unknown): Written | undefined {
   const kind = textAt(object, 'kind');
-  const itemsOf = (written: Written, field: string): Written[] =>
-    listAt(written.value, field).map((_, at) => partOf(written, field, at));
   const manifests = documents
     .flatMap((each) => [each, ...itemsOf(each, 'items')])
     .filter(({ value }) => textAt(value, 'kind') === kind);
-  const generators = documents.flatMap((each) =>
-    itemsOf(each, kind === 'Secret' ? 'secretGenerator' : 'configMapGenerator'),
-  );
+  const field = kind === 'Secret' ? 'secretGenerator' : 'configMapGenerator';
+  const generators = kind === 'Secret' || kind === 'ConfigMap' ? documents.flatMap((each) => itemsOf(each, field)) : [];
   return best([...manifests, ...generators], ({ value }) => {
     const name = nameOf(value) ?? textAt(value, 'name') ?? '';
     const sameName = likeness(name, nameOf(object));
@@ -100,6 +99,13 @@ export function kustomizeOrigin(
     const isUnchanged = own?.isMatch && likeness(valueAt(source?.value, own.path), valueAt(object, path)) === 2;
     for (const patch of isIdentity || isUnchanged ? [] : patches) {
       const location = isFor(patch, object, source) && inPatch(patch, object, path);
+      if (location) return location;
+    }
+    if (origin?.isGenerated && documents[0]) {
+      const read = (file: string): Written[] => documentsOf(resolve(dirname(fileAt(origin.path)), file));
+      const location = source
+        ? inGeneratorFile(source, object, path, read)
+        : inHelmCharts(documents[0], object, path, read);
       if (location) return location;
     }
     if (source && own) return source.locate(own.path);

@@ -35,11 +35,14 @@ async function template(unit: ChartUnit, scratch: string, options: RenderOptions
   });
   const flags = [`--namespace=${namespace}`, '--skip-tests', ...valueFiles, ...settings];
   if (!options.download && hasRemoteSchema(copy)) flags.push('--skip-schema-validation');
-  const defaults = orNothing(() => readWritten(join(folder, 'values.yaml'), options.repository));
+  const own = join(folder, 'values.yaml');
+  const defaults = orNothing(() => readWritten(own, options.repository));
   const pairs = settings.flatMap((each) => each.replace(/^[^=]*=/, '').split(',')).map((pair) => pair.split(/=(.*)/s));
   const allValues = [Object.fromEntries(pairs), ...[...defaults, ...values].map(({ value }) => value)];
   const output = await runTool(['helm', 'template', ...flags, '--', release, copy], scratch, options, allValues).catch(
     (error) => {
+      // Our own message about a file that does not parse has its line.
+      if (messageOf(error).includes('load values.yaml')) readWritten(own, options.repository);
       if (missing.length > 0) throw new Error(`${describeMissing(missing)} Without that, ${messageOf(error)}`);
       const wantsValue = !unit.release && /execution error|specifications of the schema/.test(messageOf(error));
       throw wantsValue ? new Error(`${messageOf(error)} Give it values with --values or --set.`) : error;

@@ -99,6 +99,10 @@ export async function renderKustomization(unit: KustomizeUnit, options: RenderOp
       // Our own message about a file that does not parse has its line.
       for (const file of includes.files)
         if (/\.ya?ml$/.test(file) && /yaml/i.test(error.message)) readWritten(file, repository);
+      if (/unknown shorthand flag.* -c\b/.test(error.message))
+        throw new Error(
+          'This version of kustomize cannot run Helm 4 for helmCharts. Use a newer kustomize, or Helm 3.',
+        );
       throw error;
     });
     if (output === undefined) throw new Error('It needs kustomize or kubectl, and neither is on the PATH.');
