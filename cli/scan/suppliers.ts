@@ -5,7 +5,7 @@ import type { Manifested } from '../../shared/engine/scan/outline';
 import type { Problem } from '../../shared/engine/scan/scan';
 import { productsOf } from '../../shared/graph/products';
 import { rowOf } from '../../shared/graph/table';
-import type { Group } from '../../shared/sources/read-sources';
+import { type Group, PLAIN_FILES } from '../../shared/sources/read-sources';
 
 type Held = Manifested & { group: Group };
 
@@ -45,10 +45,10 @@ export function suppliersAmong(groups: Group[]): (problem: Problem, group: Group
       .get(`${absent.kind} ${absent.name}`)
       .filter((each) => each.group !== group && !versions.includes(each.group))
       .filter(({ object, isPlaced }) => !isPlaced || object.metadata.namespace === absent.namespace)
-      .map(({ locate }) => locate([]).file)
-      .find((file) => !ownFolders.includes(posix.dirname(file)));
+      .map((each) => ({ file: each.locate([]).file, isPlain: each.group.name === PLAIN_FILES }))
+      .find(({ file, isPlain }) => !isPlain || !ownFolders.includes(posix.dirname(file)));
     if (!supplier) return problem;
-    const advice = `${supplier} has ${describeRef(absent)}. That is in order if it is deployed to the same cluster.`;
+    const advice = `${supplier.file} has ${describeRef(absent)}. That is in order if it is deployed to the same cluster.`;
     return { ...problem, severity: 'warning', advice, fix: undefined };
   };
 }

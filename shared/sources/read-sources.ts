@@ -64,7 +64,8 @@ async function followAll(starts: Start[], options: FollowOptions): Promise<Follo
 /** A repository also holds YAML and JSON for other programs. One that cannot be read is kept, so that it is reported. */
 function mayBeManifest(file: string, repository: Repository): boolean {
   const [text] = orNothing(() => [readText(file, repository)]);
-  return text === undefined || (/\bapiVersion["']?\s*:/.test(text) && /\bkind["']?\s*:/.test(text));
+  if (text === undefined) return true;
+  return /^(?:apiVersion|kind):/m.test(text) || (/\bapiVersion["']?\s*:/.test(text) && /\bkind["']?\s*:/.test(text));
 }
 
 /** For a chart that nothing deploys, so that its real values are not known. */

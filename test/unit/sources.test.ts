@@ -73,6 +73,15 @@ describe('overlays', () => {
     expect(problems).toMatchObject([{ severity, code: 'secret-missing', groups: ['prod'] }]);
   });
 
+  test('may hold what an optional file in their folder needs', async () => {
+    const { problems } = await scanned({
+      'app/kustomization.yaml': 'resources: [core.yaml]',
+      'app/core.yaml': yamlOf(secret('shop/login')),
+      'app/extra.yaml': yamlOf(SHOP, workload('Job', 'shop/extra', mounting('login'))),
+    });
+    expect(problems).toMatchObject([{ severity: 'warning', advice: expect.stringContaining('app/core.yaml has') }]);
+  });
+
   test('leave plain files beside them to be checked', async () => {
     const all = { ...files, 'jobs/backup.yaml': yamlOf(secret('db'), workload('Job', 'backup', reading('db', 'pin'))) };
     expect(verdicts(all, await scanned(all))).toEqual(['error secret-key-missing jobs/backup.yaml key: pin']);

@@ -149,7 +149,7 @@ describe('a scan of large input', () => {
   test('refuses each file that it cannot read, checks the others, and does not call that "no problems"', async () => {
     const cwd = scratchFolder();
     truncateSync(fileOf('', 'huge.yaml', cwd), 65 * 2 ** 20);
-    fileOf(`a: [${'1,'.repeat(500_000)}]`, 'dense.yaml', cwd);
+    fileOf(`kind: Wide\na: [${'1,'.repeat(500_000)}]`, 'dense.yaml', cwd);
     fileOf(stringify(items[0]), 'good.yaml', cwd);
     await mustRun('mkfifo', [join(cwd, 'pipe.yaml')]);
     mkdirSync(join(cwd, 'my chart/templates'), { recursive: true });
