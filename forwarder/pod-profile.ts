@@ -1,7 +1,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { FIELD_FORMS, LOGS_LABEL, TOKEN_FOLDER } from '../shared/findings/names';
-import { secretFoldersOf, type Workload, workloadOf } from '../shared/findings/pods';
-import { secretUsesOf } from '../shared/graph/secret-uses';
+import { type Workload, workloadOf } from '../shared/findings/pods';
+import { secretFoldersOf, secretUsesOf } from '../shared/graph/secret-uses';
 import { timeOf } from '../shared/util/time';
 import type { Metadata } from './tracked';
 

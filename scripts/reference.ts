@@ -5,6 +5,7 @@ import { FORWARDER_METRICS } from '../forwarder/metrics';
 import { ROUTES } from '../functions/routes/index';
 import { BACKEND_METRICS } from '../functions/routes/metrics';
 import { COMMON_CODES, REPAIRS } from '../shared/engine/repairs/registry';
+import { REMOVAL_CODES } from '../shared/engine/scan/changes/change';
 import { SCAN_CODES } from '../shared/engine/scan/scan';
 import { recognise } from '../shared/findings/recognise';
 import { RECOGNISERS } from '../shared/findings/recognisers';
@@ -29,7 +30,7 @@ const repairs = REPAIRS.map(({ name, facts, needs }) => [
 const codes = [
   ...REPAIRS.map(({ name, codes }) => [code(name), codes] as const),
   ['Any', COMMON_CODES] as const,
-  ['Only `scan`', SCAN_CODES] as const,
+  ['Only `scan`', { ...SCAN_CODES, ...REMOVAL_CODES }] as const,
 ].flatMap(([repair, meanings]) => Object.entries(meanings).map(([each, meaning]) => [code(each), repair, meaning]));
 
 const examples = RECOGNISERS.flatMap(({ example }) => recognise(example).map(({ fact }) => ({ fact, example })));

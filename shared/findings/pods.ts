@@ -60,15 +60,3 @@ export function troubleOf(pod: V1Pod): Trouble | undefined {
   if (waitsFor(/^CrashLoopBackOff$/) || statuses.some(hasCrashed)) return 'crashing';
   return phase === 'Running' ? 'unready' : 'starting';
 }
-
-/** The folders in which a pod has every key of a Secret as a file. */
-export function secretFoldersOf(spec: V1Pod['spec']): { folder: string; container: string; secret: string }[] {
-  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])].flatMap(
-    ({ name: container, volumeMounts = [] }) =>
-      volumeMounts.flatMap(({ name, mountPath, subPath, subPathExpr }) => {
-        const { secretName, items } = spec?.volumes?.find((volume) => volume.name === name)?.secret ?? {};
-        const isWhole = !items?.length && !subPath && !subPathExpr;
-        return secretName && isWhole ? { folder: mountPath.replace(/\/+$/, ''), container, secret: secretName } : [];
-      }),
-  );
-}

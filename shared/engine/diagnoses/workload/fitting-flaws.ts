@@ -1,8 +1,9 @@
 import { posix } from 'node:path';
 import type { Symptom } from '../../../findings/namespaces';
-import { secretFoldersOf, troubleOf } from '../../../findings/pods';
+import { troubleOf } from '../../../findings/pods';
 import type { Fact, FactOf } from '../../../findings/schema';
 import type { ValueFlaw } from '../../../findings/value-flaws';
+import { secretFoldersOf } from '../../../graph/secret-uses';
 import { distinct } from '../../../util/text';
 import { expiriesOf } from '../../clues/expiry';
 import { isOwnKey, mayHold, type Reading, type ReadSecret } from '../../clues/readings';
