@@ -13,7 +13,10 @@ try {
   if (command === 'forward' || command === 'agent') (await import('../forwarder/heap')).keepHeapSmall();
   if (command === 'forward') await (await import('../forwarder/main')).forward(rest);
   else if (command === 'agent') await (await import('../agent/main')).agent(rest);
-  else await (await import('./program')).program(isPlugin ? 'kubectl fleetmend' : undefined).parseAsync();
+  else {
+    const { program } = await import('./program');
+    await (await program(isPlugin ? 'kubectl fleetmend' : undefined, command)).parseAsync();
+  }
 } catch (error) {
   const { code = '', exitCode = 1 } = error as NodeJS.ErrnoException & { exitCode?: number };
   console.error(`fleetmend: ${linesOfError(error).map(printable).join('\n')}`);

@@ -1,6 +1,17 @@
 import { rmSync } from 'node:fs';
-import { type BuildOptions, build } from 'esbuild';
+import { join } from 'node:path';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
 import { embeddedConsole } from './console';
+
+/** The library's kubeconfig code imports its whole generated client. Importing that does nothing, so what is unused can be left out. */
+const withoutGeneratedClient: Plugin = {
+  name: 'without-generated-client',
+  setup: ({ onResolve }) =>
+    onResolve({ filter: /^\./ }, ({ path, resolveDir }) => {
+      const file = join(resolveDir, path);
+      return file.includes('/@kubernetes/client-node/dist/gen/') ? { path: file, sideEffects: false } : undefined;
+    }),
+};
 
 /** ES modules with lazy chunks, so that a process loads only the code that it runs. */
 export async function bundle(
@@ -25,7 +36,7 @@ export async function bundle(
     banner: {
       js: "import{createRequire as __requireFrom}from'node:module';const require=__requireFrom(import.meta.url);",
     },
-    plugins: [embeddedConsole],
+    plugins: [embeddedConsole, withoutGeneratedClient],
     logLevel: 'warning',
     ...options,
   });

@@ -107,7 +107,7 @@ console.log(`# Reference
 
 \`fleetmend COMMAND --help\` gives the flags and variables.
 
-${table(['Command', 'What it does'], commandsUnder(program()))}
+${table(['Command', 'What it does'], commandsUnder(await program()))}
 
 ## Routes
 

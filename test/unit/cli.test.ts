@@ -216,10 +216,23 @@ test('a back end that can store nothing more is not ready, and says why', async 
   expect((await fleetmend.request('GET', '/healthz')).status).toBe(200);
 });
 
-test('every command that prints anything of a back end takes --json', () => {
+test('every command that prints anything of a back end takes --json', async () => {
   const leavesOf = (command) => (command.commands.length > 0 ? command.commands.flatMap(leavesOf) : command);
-  const without = leavesOf(program()).filter(({ options }) => !options.some(({ long }) => long === '--json'));
-  expect(without.map((each) => each.name())).toEqual(['run', 'serve', 'forward', 'agent', 'completion', '__complete']);
+  const without = leavesOf(await program()).filter(({ options }) => !options.some(({ long }) => long === '--json'));
+  expect(without.map((each) => each.name())).toEqual([
+    'mcp',
+    'run',
+    'serve',
+    'forward',
+    'agent',
+    'completion',
+    '__complete',
+  ]);
+});
+
+test('each command is there when only its own file is loaded', async () => {
+  const namesIn = ({ commands }) => commands.map((each) => each.name());
+  for (const name of namesIn(await program())) expect(namesIn(await program('fleetmend', name))).toContain(name);
 });
 
 test('the package, the charts and --version agree', async () => {

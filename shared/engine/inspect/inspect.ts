@@ -117,7 +117,7 @@ async function askRepair(inquiry: Inquiry, resolution: Resolution): Promise<[Out
   const { repair, claim, kube, now, secretSources = [], rejectedRights = [], rejectedElsewhere = [] } = inquiry;
   const { leftOut = [], granted = [], shown } = inquiry;
   const rights = { rejectedRights, rejectedElsewhere, leftOut, shown, granted };
-  const inspection = { ...claim, ...rights, kube, now, secretSources };
+  const inspection = { ...claim, ...rights, kube, now, secretSources, hasPolicy: inquiry.secretSources !== undefined };
   const complaints = resolution.evidence.filter((each) => !isForeseen(each));
   const tiers = [true, false]
     .flatMap((trusted) =>

@@ -17,8 +17,7 @@ import { fixFor } from './missing-secret-keys';
 import type { Diagnosis, Inspection } from './repair';
 import { offerStandIn, type StandIn } from './stand-in-secret';
 
-const NO_SOURCE =
-  'Create the Secret, or correct its name. fleetmend never invents a value, but policy can say where one comes from, under secretSources.';
+const ABOUT_SOURCES = 'fleetmend never invents a value, but policy can say where one comes from, under secretSources.';
 const ONLY_IN_PODS =
   "Pods name it, but no workload's template does. If you have corrected a StatefulSet, delete its stuck pod, which it does not replace by itself. Otherwise something adds the name to each new pod.";
 
@@ -73,7 +72,8 @@ export async function adviceOnMissing(
       uses.length > 0 && uses.every(({ activity }) => activity === 'copy') && ONLY_IN_PODS,
       isForIssuer && CLUSTER_ISSUER_RULE,
       mirror?.advice ?? namesakeCause(ref, namesakes),
-      guess || mirror ? 'Otherwise, create the Secret.' : NO_SOURCE,
+      guess || mirror ? 'Otherwise, create the Secret.' : 'Create the Secret, or correct its name.',
+      !guess && !mirror && inspection.hasPolicy && ABOUT_SOURCES,
       isPull && howToCreateLogin(ref),
     ),
     fix: isPull

@@ -122,6 +122,8 @@ export interface Inspection<F extends Fact = Fact> extends Claim {
   evidence: Evidence<F>[];
   kube: KubeReader;
   secretSources: SecretSource[];
+  /** False for a command that has no back end. Its advice cannot point to a policy. */
+  hasPolicy: boolean;
   /** A person has said no to these in this incident. A plan holds them only if nothing else is denied. */
   rejectedRights: Right[];
   /** An approver has left these out of the plan that is about to run. */

@@ -17,11 +17,8 @@ import type { FoundCause } from './answer';
 
 type Remedy = Pick<FoundCause, 'summary' | 'owner' | 'steps' | 'yaml' | 'afterwards' | 'risks'>;
 
-/** The one piece of advice that points at a back end's policy. */
-const ABOUT_SECRET_SOURCES = / ?fleetmend never invents a value[^.]*\./;
-
 export function remedyOfReport({ summary, owner, advice, fix, risks = [] }: Description<string>): Remedy {
-  const steps = [advice?.replace(ABOUT_SECRET_SOURCES, ''), fix?.note].flatMap((step) => step || []);
+  const steps = [advice, fix?.note].flatMap((step) => step || []);
   return { summary, owner, steps, yaml: (fix && yamlOf(fix)) || undefined, afterwards: [], risks };
 }
 
