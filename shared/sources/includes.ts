@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Path, pathTo, placesAt } from '../graph/paths';
+import { isFields, type Path, pathTo, placesAt } from '../graph/paths';
 import { messageOf } from '../util/errors';
 import { isFolder, type Repository, realPath } from './repository';
 import type { Patch, Written } from './unit';
@@ -22,6 +22,29 @@ const OTHER_FILES = [
   'helmCharts[].additionalValuesFiles[]',
 ];
 const REMOTE = /^(?:[a-z][\w+]*:\/\/|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
+const FIELD_NAMES = new Map(
+  [RESOURCES, PLUGINS, ...OTHER_FILES, 'helmGlobals.chartHome helmChartInflationGenerator name version repo']
+    .flatMap((fields) => fields.match(/\w+/g) ?? [])
+    .map((name) => [name.toUpperCase(), name]),
+);
+
+/** kustomize reads "Resources" as "resources". If we did not, it would download what we had not seen. */
+function withUsualNames(value: unknown, at: () => string): unknown {
+  if (Array.isArray(value)) return value.map((each) => withUsualNames(each, at));
+  if (!isFields(value)) return value;
+  const entries = Object.entries(value).map(([key, each]): [string, unknown] => {
+    const name = FIELD_NAMES.get(key.toUpperCase());
+    return name ? [name, withUsualNames(each, at)] : [key, each];
+  });
+  if (new Set(entries.map(([name]) => name)).size < entries.length)
+    throw new Error(`${at()} has a field twice, with different capitals.`);
+  return Object.fromEntries(entries);
+}
+
+const asKustomizeReads = ({ value, locate }: Written): Written => ({
+  value: withUsualNames(value, () => locate([]).file),
+  locate,
+});
 
 /** All that kustomize would read to build some folders. It is found without running kustomize. */
 export interface Includes {
@@ -67,13 +90,17 @@ export function includesOf(starts: string[], repository: Repository): Includes {
   /** The files and folders that a field names. */
   function named(folder: string, written: Written, field: string): string[] {
     return placesAt({ value: written.value }, field).flatMap((place) => {
-      if (typeof place.value !== 'string' || /\n|: /.test(place.value)) return [];
+      if (typeof place.value !== 'string') return [];
       // A generator's file may be given as key=path.
-      const path = field.includes('files') ? place.value.replace(/^[\w.-]+=/, '') : place.value;
+      const path = field.includes('files') ? place.value.replace(/^[^=]*=/, '') : place.value;
+      // It is a patch or a plugin's settings, written in place.
+      if (/\n|: /.test(path) && !REMOTE.test(path)) return [];
       const found = REMOTE.test(path) ? undefined : realPath(resolve(folder, path));
       if (found) return found;
       const at = describe(written, pathTo(place));
       if (REMOTE.test(path)) includes.downloads.push({ at, what: 'a remote base or file' });
+      // It may be a Secret's value that was meant for "literals".
+      else if (path !== place.value) includes.faults.push(`${at} names a file that does not exist.`);
       else includes.faults.push(`${at} names ${path}, which does not exist.`);
       return [];
     });
@@ -81,6 +108,8 @@ export function includesOf(starts: string[], repository: Repository): Includes {
 
   function addCharts(folder: string, written: Written): void {
     const home = resolve(folder, textAt(written.value, 'helmGlobals', 'chartHome') ?? 'charts');
+    if (valueAt(written.value, ['helmChartInflationGenerator']))
+      includes.downloads.push({ at: describe(written, []), what: 'a chart in another repository' });
     for (const [at, chart] of listAt(written.value, 'helmCharts').entries()) {
       const [name = '', version, repo] = ['name', 'version', 'repo'].map((key) => textAt(chart, key));
       const found = realPath(resolve(home, repo && version ? `${name}-${version}` : '', name));
@@ -105,7 +134,9 @@ export function includesOf(starts: string[], repository: Repository): Includes {
     );
     for (const plugin of [...inFiles, ...inline]) {
       const [version, kind] = [textAt(plugin.value, 'apiVersion'), textAt(plugin.value, 'kind')];
-      if (version === 'builtin') addFiles(folder, plugin);
+      if (version === 'builtin' && kind === 'HelmChartInflationGenerator')
+        includes.downloads.push({ at: describe(plugin, []), what: 'a chart in another repository' });
+      else if (version === 'builtin') addFiles(folder, asKustomizeReads(plugin));
       else if (version && kind && !version.startsWith('kustomize.config'))
         includes.faults.push(`${describe(plugin, [])} needs the plugin ${kind}, and fleetmend runs no plugins.`);
     }
@@ -119,7 +150,7 @@ export function includesOf(starts: string[], repository: Repository): Includes {
     includes.folders.add(path);
     includes.files.add(realPath(file) ?? file);
     try {
-      const [written] = readWritten(file, repository);
+      const [written] = readWritten(file, repository).map(asKustomizeReads);
       if (!written) throw new Error(`${repository.show(file)} is empty.`);
       kustomizations.push([path, written]);
       addFiles(path, written);

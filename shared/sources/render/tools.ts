@@ -52,7 +52,7 @@ export function runTool(
       else if (error.killed) reject(new Error(`${program} did not finish in ${TIME_LIMIT_MINUTES} minutes.`));
       else {
         const cause = causeIn(stderr.replaceAll(`${scratch}/`, '').replaceAll(`${repository.root}/`, ''), values);
-        reject(new Error(cause ? `${program} says: ${cause}.` : `${program} failed (${error.signal ?? error.code}).`));
+        reject(new Error(cause ? `${program} says: ${cause}` : `${program} failed (${error.signal ?? error.code}).`));
       }
     });
     child.stdin?.end();
