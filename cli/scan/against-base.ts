@@ -15,7 +15,8 @@ export interface GroupPart extends Part {
   group: Group;
 }
 
-const failuresOf = ({ refusals, gaps }: Sources): string[] => [...refusals, ...gaps];
+const onlyIn = (one: Sources | undefined, other: Sources | undefined, list: 'refusals' | 'gaps'): string[] =>
+  one && other ? one[list].filter((each) => !other[list].includes(each)) : [];
 
 /** An object that could not be read has not been removed. Whether it still uses anything cannot be told. */
 function withUnread(after: Outline[], before: Outline[]): Outline[] {
@@ -31,13 +32,14 @@ export async function partsOf(head: Sources, base: Sources | undefined, table: T
   const outlinesOf = async (group: Group | undefined): Promise<Outline[]> =>
     (await outlineManifests(group?.manifests ?? [], { table, now: Date.now() })).all;
   // What fails in the same way in both revisions is absent from both.
-  const hasNewFailure = base !== undefined && failuresOf(head).some((each) => !failuresOf(base).includes(each));
+  const hasNewRefusal = onlyIn(head, base, 'refusals').length > 0;
+  const hasNewFailure = hasNewRefusal || onlyIn(head, base, 'gaps').length > 0;
   const [now, earlier] = [head, base].map((each) => new Map(each?.groups.map((group) => [group.name, group])));
   const parts: GroupPart[] = [];
   for (const name of new Set([...(now?.keys() ?? []), ...(earlier?.keys() ?? [])])) {
     const group = now?.get(name);
     const [before, after] = [await outlinesOf(earlier?.get(name)), await outlinesOf(group)];
-    const isInDoubt = hasNewFailure && (!group || group.isPartial || name === PLAIN_FILES);
+    const isInDoubt = name === PLAIN_FILES ? hasNewRefusal : hasNewFailure && (!group || group.isPartial);
     parts.push({
       name,
       group: group ?? { name, manifests: [] },
@@ -48,12 +50,13 @@ export async function partsOf(head: Sources, base: Sources | undefined, table: T
   return parts;
 }
 
-/** What failed in both revisions is said once. A base that was not rendered in full fails the scan. */
+/** What failed in both revisions is said once. A base that cannot be rendered fails the scan. */
 export function withBaseFailures(head: Sources, base: Sources | undefined): Sources {
-  const onlyInBase = (base ? failuresOf(base) : [])
-    .filter((each) => !failuresOf(head).includes(each))
-    .map((each) => `In the base, so a removal may have been missed: ${each}`);
-  return { ...head, refusals: [...head.refusals, ...onlyInBase] };
+  const joined = (list: 'refusals' | 'gaps'): string[] => [
+    ...head[list],
+    ...onlyIn(base, head, list).map((each) => `In the base, so a removal may have been missed: ${each}`),
+  ];
+  return { ...head, refusals: joined('refusals'), gaps: joined('gaps') };
 }
 
 type Amend = (

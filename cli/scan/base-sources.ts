@@ -48,6 +48,8 @@ export async function readBase(base: Base, top: string, paths: string[], options
     groups: sources.groups.map((group) => ({
       ...group,
       name: named(group.name),
+      start: group.start?.map(named),
+      parts: group.parts?.map(named),
       manifests: group.manifests.map(relocated),
     })),
     notices: [],

@@ -1,6 +1,7 @@
 import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
 import { gravestFirst } from '../../shared/engine/scan/world';
 import type { Group, Sources } from '../../shared/sources/read-sources';
+import { inWords } from '../../shared/sources/repository';
 import { distinct, some } from '../../shared/util/text';
 import { identityOf } from './baseline';
 import { suppliersAmong } from './suppliers';
@@ -39,13 +40,13 @@ function mergeProblems(results: [Group, ScanResult][]): Merged[] {
   }
   return [...new Set(byKey.values())].map((each) => ({
     ...each,
-    summary: `${each.summary} Found in ${some(each.groups)}.`.trim(),
+    summary: `${each.summary} Found in ${some(each.groups.map(inWords))}.`.trim(),
   }));
 }
 
 /** Scans each group apart from the others, and gives one result. */
 export async function scanGroups(
-  { groups, gaps }: Pick<Sources, 'groups' | 'gaps'>,
+  { groups, gaps, skipped = [] }: Pick<Sources, 'groups' | 'gaps' | 'skipped'>,
   scanOne: (group: Group) => Promise<ScanResult>,
   onProgress?: (text: string) => void,
 ): Promise<ScanResult> {
@@ -63,7 +64,7 @@ export async function scanGroups(
     ...all[0],
     problems: all.length === 1 ? all.flatMap(({ problems }) => problems) : mergeProblems(results),
     ...{ omitted: sum('omitted'), objects: sum('objects'), silenced: sum('silenced') },
-    unread: distinct([...gaps, ...all.flatMap(({ unread }) => unread)]),
+    unread: distinct([...gaps, ...skipped, ...all.flatMap(({ unread }) => unread)]),
     outOfScope: distinct(all.flatMap(({ outOfScope }) => outOfScope)),
   };
 }

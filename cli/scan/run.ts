@@ -21,6 +21,8 @@ async function scanAndPrint(paths: string[], { format, ...settings }: ScanFlags)
   if (format === 'text') print(describeReport(report));
   else if (format === 'markdown') print(markdownOf(report));
   else printJson(format === 'json' ? report : sarifOf(report));
+  // The report says these too, so a person who sees it need not read them twice.
+  if (process.stdout.isTTY) return exitCode;
   for (const sentence of (format === 'text' ? refusals : report.unread).slice(0, MAX_NOTICES)) warn(sentence);
   return exitCode;
 }

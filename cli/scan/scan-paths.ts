@@ -12,6 +12,7 @@ import { withFilesOf } from './base-files';
 import { readBase } from './base-sources';
 import { readBaseline } from './baseline';
 import { type Cluster, inEachCluster, namespaceOfContexts } from './clusters';
+import { withoutLeftBehind } from './left-behind';
 import { type ClusterResult, type Report, reportOf } from './report';
 import { type Revisions, scanSources } from './scan-sources';
 import { checkSettings, type ScanSettings } from './settings';
@@ -95,5 +96,8 @@ export async function scanPaths(paths: string[], settings: ScanSettings = {}): P
   if (!base) return scanRevisions({ head });
   settings.onProgress?.(`Reading the files of ${base.revision}`);
   // A line number is looked up only when a problem needs it, so the base's files stay until the scan has ended.
-  return withFilesOf(base, async (top) => scanRevisions({ head, base: await readBase(base, top, paths, options) }));
+  return withFilesOf(base, async (top) => {
+    const earlier = await readBase(base, top, paths, options);
+    return scanRevisions({ head: withoutLeftBehind(head, earlier), base: earlier });
+  });
 }

@@ -6,10 +6,11 @@ import type { Manifested } from '../../shared/engine/scan/outline';
 import { type ScanResult, scan } from '../../shared/engine/scan/scan';
 import type { Table } from '../../shared/graph/table';
 import type { Group, Sources } from '../../shared/sources/read-sources';
-import { againstBase, type GroupPart, partsOf } from './against-base';
+import { againstBase, type GroupPart, partsOf, withBaseFailures } from './against-base';
 import type { Cluster } from './clusters';
 import { scanGroups } from './groups';
 import type { ScanSettings } from './settings';
+import { withKeysOfOthers } from './suppliers';
 
 /** The working tree, and with --base the same paths in that revision. */
 export interface Revisions {
@@ -40,8 +41,11 @@ export async function scanSources(
 ): Promise<ScanResult> {
   const [head, base] = [placed(revisions.head, cluster), revisions.base && placed(revisions.base, cluster)];
   const options = { table, upgradeTo, release, now: Date.now() };
-  const check = ({ manifests }: Group): Promise<ScanResult> =>
+  const checkAlone = (manifests: Manifested[]): Promise<ScanResult> =>
     scan({ ...options, ...(manifests.length > 0 && cluster), manifests });
+  const checkAmong = ({ groups }: Sources): ((group: Group) => Promise<ScanResult>) =>
+    cluster ? ({ manifests }) => checkAlone(manifests) : withKeysOfOthers(groups, checkAlone);
+  const check = checkAmong(head);
   if (!base && !cluster) return scanGroups(head, check, onProgress);
 
   const parts = await partsOf(head, base, table);
@@ -59,11 +63,12 @@ export async function scanSources(
   }
 
   const amend = base && againstBase(parts, base, table);
+  const checkEarlier = checkAmong(base ?? head);
   const byGroup = new Map(parts.map((part) => [part.group, part]));
   async function scanOne(group: Group): Promise<ScanResult> {
     const part = byGroup.get(group) as GroupPart;
     const result = await (cluster ? checkDeploy(part, cluster) : check(group));
-    return amend ? amend(part, result, check) : result;
+    return amend ? amend(part, result, checkEarlier) : result;
   }
-  return scanGroups({ ...head, groups: [...byGroup.keys()] }, scanOne, onProgress);
+  return scanGroups({ ...withBaseFailures(head, base), groups: [...byGroup.keys()] }, scanOne, onProgress);
 }

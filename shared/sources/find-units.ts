@@ -68,9 +68,17 @@ export function findUnits({ files, kustomizations, charts }: Listing, repository
     ...overlays,
     ...installable.map((folder): Unit => ({ type: 'chart', folder, values: [], settings: [] })),
   ];
-  const included = new Set(units.flatMap((unit) => partsOf(unit, repository).filter((part) => part !== unit.folder)));
+  const parts = new Map(units.map((unit) => [unit, partsOf(unit, repository)]));
+  const included = new Set([...parts].flatMap(([{ folder }, own]) => own.filter((part) => part !== folder)));
   const components = kustomizations.filter((folder) => !included.has(folder) && isComponent(folder, repository));
   const outermost = units.filter(({ folder }) => !included.has(folder) && !components.includes(folder));
+  // Units that include each other have no outermost one. One of them is rendered, so that the tool reports the circle.
+  const covered = new Set(units.flatMap((unit) => (included.has(unit.folder) ? [] : (parts.get(unit) ?? []))));
+  for (const unit of units) {
+    if (covered.has(unit.folder)) continue;
+    outermost.push(unit);
+    for (const part of parts.get(unit) ?? []) covered.add(part);
+  }
 
   const loose = real.filter((file) => !included.has(file));
   const deploying = new Set(loose.filter((file) => deployed.get(file)?.length).map((file) => dirname(file)));

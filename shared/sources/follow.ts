@@ -7,7 +7,9 @@ import { deploymentOf } from './deployers';
 import { type Deployment, deployerKindOf, describeDeployer } from './deployers/deployer';
 import { partsOf, render } from './render';
 import type { RenderOptions } from './render/tools';
+import { inWords, type Repository } from './repository';
 import type { Rendered, Unit } from './unit';
+import { isChart, kustomizationIn } from './walk';
 
 export const AT_ONCE = Math.min(4, availableParallelism());
 /** Deployers could name each other for ever, with a longer prefix each time. */
@@ -22,6 +24,12 @@ export interface Group {
   isChart?: boolean;
   /** Set if some of it could not be rendered, so that an object which seems absent may not be. */
   isPartial?: boolean;
+  /** Whether it is what one deployer, such as an Application, deploys. */
+  isOfDeployer?: boolean;
+  /** The real paths of the folder or the files that nothing includes, and that led to it. */
+  start?: string[];
+  /** The real paths of the files and folders that it is made of. */
+  parts?: string[];
 }
 
 export interface Followed {
@@ -44,10 +52,23 @@ const lacksNothing = (deployment: Deployment | Error): boolean =>
   deployment.units.length > 0 &&
   !deployment.unknown?.some((name) => name.startsWith('ConfigMap'));
 
+/** One folder can hold a kustomization, a chart, and files that neither lists. Each needs a name of its own. */
+function nameOf({ type, folder }: Unit, repository: Repository): string {
+  const name = repository.show(folder);
+  if (type === 'files' && kustomizationIn(folder)) return `the other files in ${inWords(name)}`;
+  return type === 'kustomize' && isChart(folder) ? `the kustomization in ${inWords(name)}` : name;
+}
+
 /** Renders a unit, then what Flux and Argo CD would deploy because of it, and so on. */
 export async function follow(start: Unit, options: FollowOptions): Promise<Followed> {
   const { repository } = options;
-  const first: Group = { name: repository.show(start.folder), manifests: [], isChart: start.type === 'chart' };
+  const first: Group = {
+    name: nameOf(start, repository),
+    manifests: [],
+    isChart: start.type === 'chart',
+    start: start.type === 'files' ? start.files : [start.folder],
+    parts: partsOf(start, repository),
+  };
   const result: Followed = { groups: [first], refusals: [], gaps: [], elsewhere: [], reached: new Set() };
   const seen = new Set<string>();
   let waiting: { deployer: Rendered; group: Group }[] = [];
@@ -61,14 +82,15 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
     }
   }
   function refuse(what: string, error: unknown, group: Group): [] {
-    result.refusals.push(`Cannot render ${what}. ${messageOf(error)}`);
+    result.refusals.push(`Cannot render ${inWords(what)}. ${messageOf(error)}`);
     group.isPartial = true;
     return [];
   }
   function groupFor({ group: own }: Deployment, parent: Group): Group {
     if (!own) return parent;
-    const name = `${own} in ${first.name}`;
-    if (!result.groups.some((each) => each.name === name)) result.groups.push({ name, manifests: [] });
+    const name = `${own} in ${inWords(first.name)}`;
+    if (!result.groups.some((each) => each.name === name))
+      result.groups.push({ name, manifests: [], isOfDeployer: true, start: first.start });
     return result.groups.find((each) => each.name === name) ?? parent;
   }
   function plan({ deployer, group }: (typeof waiting)[number]): Deployment | Error {
@@ -82,7 +104,9 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
   async function deploy(deployer: Rendered, deployment: Deployment, group: Group): Promise<Rendered[]> {
     const { units, unknown = [], files = [], isPartlyElsewhere } = deployment;
     if (isPartlyElsewhere) result.elsewhere.push(describeDeployer(deployer));
-    for (const part of [...files, ...units.flatMap((unit) => partsOf(unit, repository))]) result.reached.add(part);
+    const parts = [...files, ...units.flatMap((unit) => partsOf(unit, repository))];
+    for (const part of parts) result.reached.add(part);
+    group.parts = parts.concat(group.parts ?? []);
     const rendered: Rendered[][] = [];
     let isWhole = !isPartlyElsewhere;
     for (const unit of units) {

@@ -8,7 +8,7 @@ import { counted, some } from '../util/text';
 import { deployerKindOf, describeDeployer } from './deployers/deployer';
 import { findUnits, type Start } from './find-units';
 import { AT_ONCE, type Followed, type FollowOptions, follow, type Group } from './follow';
-import { Repository } from './repository';
+import { inWords, Repository } from './repository';
 import type { Unit } from './unit';
 import { type Listing, walk } from './walk';
 import { orNothing, readText, readWritten } from './written';
@@ -39,6 +39,8 @@ export interface Sources extends Reading {
   groups: Group[];
   /** What is deployed but is not in the repository, in sentences. It makes a scan incomplete, but does not fail it. */
   gaps: string[];
+  /** Components and values files that nothing uses, in sentences. They make a scan incomplete too. */
+  skipped?: string[];
 }
 
 /** Follows each start, and leaves out those that turn out to be deployed by another. */
@@ -71,11 +73,14 @@ function mayBeManifest(file: string, repository: Repository): boolean {
 /** For a chart that nothing deploys, so that its real values are not known. */
 function noticesOfChart({ name, manifests, isPartial }: Group, repository: Repository, hasValues: boolean): string[] {
   if (isPartial || hasValues) return [];
-  if (manifests.length === 0) return [`${name} renders nothing with these values. Give others with --values.`];
+  if (manifests.length === 0)
+    return [`The chart in ${inWords(name)} renders nothing with these values. Give others with --values.`];
   const others = readdirSync(resolve(repository.root, name)).filter((file) =>
     /^(?:values[-._].+|.+[-._]values)\.ya?ml$/.test(file),
   );
-  return others.length > 0 ? [`${name} was rendered without ${some(others)}. To use one, add --values.`] : [];
+  return others.length > 0
+    ? [`The chart in ${inWords(name)} was rendered without ${some(others)}. To use one, add --values.`]
+    : [];
 }
 
 async function readPlain(
@@ -131,8 +136,8 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
   );
   const plain = await readPlain(left, repository, options);
   const groups = followed.flatMap((each) => each.groups).filter(({ manifests }) => manifests.length > 0);
-  // A folder of plain files is taken as it is. In a repository, every deployer should have led somewhere.
-  const unfollowed = starts.length > 0 ? plain.groups.flatMap(({ manifests }) => manifests) : [];
+  // What is piped in has been rendered already. In files, every deployer should have led somewhere.
+  const unfollowed = left.some(({ real }) => real) ? plain.groups.flatMap(({ manifests }) => manifests) : [];
   const elsewhere = [
     ...followed.flatMap((each) => each.elsewhere),
     ...unfollowed.filter(({ object }) => deployerKindOf(object)).map(describeDeployer),
@@ -156,10 +161,12 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
     ),
     notices: once(
       groups.flatMap(({ manifests }) => manifests.flatMap(invalidNamesIn)),
+      plain.notices,
+    ),
+    skipped: once(
       unused.length > 0 &&
         `No overlay uses ${counted(unused.length, 'component')}, and none can be rendered alone: ${some(unused)}.`,
       alone.flatMap((group) => noticesOfChart(group, repository, values.length > 0)),
-      plain.notices,
     ),
     gaps: once(
       followed.flatMap((each) => each.gaps).sort(),
@@ -172,9 +179,9 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
 }
 
 /** Finding nothing more likely means that a command failed than that someone wished to check nothing. */
-export function requireObjects({ groups, refusals, notices }: Sources, paths: string[]): void {
+export function requireObjects({ groups, refusals, notices, skipped = [] }: Sources, paths: string[]): void {
   if (groups.length > 0) return;
   if (refusals.length > 0) throw new MultilineError(refusals);
-  const where = paths.map((path) => (path === '-' ? 'standard input' : path)).join(', ');
-  throw new MultilineError([`There is no Kubernetes object in ${where}.`, ...notices.slice(0, 3)]);
+  const where = paths.map((path) => (path === '-' ? 'standard input' : inWords(path))).join(', ');
+  throw new MultilineError([`There is no Kubernetes object in ${where}.`, ...[...skipped, ...notices].slice(0, 3)]);
 }

@@ -17,6 +17,9 @@ export function realPath(path: string): string | undefined {
 
 export const isFolder = (path: string): boolean => realPath(path) !== undefined && statSync(path).isDirectory();
 
+/** For a sentence, in which a lone dot would look like a full stop. */
+export const inWords = (path: string): string => (path === '.' ? 'the current folder' : path);
+
 /** The folder itself comes first. */
 export const foldersAbove = (folder: string): string[] =>
   dirname(folder) === folder ? [folder] : [folder, ...foldersAbove(dirname(folder))];

@@ -361,6 +361,11 @@ test.each(['view', 'edit', 'admin'])(
   },
 );
 
+test('--live with only cluster-scoped objects has read all that it needs', async () => {
+  const input = JSON.stringify(object('ClusterRole', 'nothing', { rules: [] }));
+  expect(await scan(['-', '--live'], { input })).toMatchObject({ code: 0, unread: [], complete: true });
+});
+
 test('--live asks the cluster about built-in roles, and knows what cannot change', async () => {
   const [reads, fixed] = [
     (role) => binding(`${namespace}/reads`, role, `${namespace}/default`, 'ClusterRole'),

@@ -177,6 +177,60 @@ test('a base that cannot be rendered is not "no problems", and a broken change r
   expect(await fixed.scan({ base: 'fixed' })).toMatchObject({ verdicts: [], complete: false, exitCode: 2 });
 });
 
+describe('a repository with several units', () => {
+  const custom = (apiVersion, kind, name, spec) => ({ ...object(kind, `flux-system/${name}`, { spec }), apiVersion });
+  const flux = (name) =>
+    custom('kustomize.toolkit.fluxcd.io/v1', 'Kustomization', name, {
+      path: `./${name}`,
+      sourceRef: { kind: 'GitRepository', name: 'flux-system' },
+    });
+  const remote = (name) =>
+    custom('helm.toolkit.fluxcd.io/v2', 'HelmRelease', name, {
+      chart: { spec: { chart: name, sourceRef: { kind: 'HelmRepository', name: 'public' } } },
+    });
+  const listing = (...resources) => ({ resources });
+  const UNITS = {
+    ...{ 'db/db.yaml': secret('url'), 'db/kustomization.yaml': listing('db.yaml') },
+    ...{ 'web/web.yaml': WEB, 'web/kustomization.yaml': listing('web.yaml') },
+  };
+
+  test.each([
+    ['a file', SHOP, 'kustomization.yaml', listing('web.yaml', 'db.yaml'), listing('web.yaml')],
+    ['a base', UNITS, 'prod/kustomization.yaml', listing('../web', '../db'), listing('../web')],
+    ['a folder of Flux', UNITS, 'prod/all.yaml', [flux('web'), flux('db')], flux('web')],
+  ])('loses the Secret in %s that is no longer included, though it stays in Git', async (_, files, list, was, now) => {
+    const { write, scan } = await repositoryOf({ ...files, [list]: was });
+    write({ [list]: now });
+    expect(await scan()).toMatchObject({ verdicts: ['error secret-removed db'], exitCode: 1 });
+  });
+
+  test('loses nothing that moves to a new overlay', async () => {
+    const { write, scan } = await repositoryOf({ ...UNITS, 'prod/kustomization.yaml': listing('../web', '../db') });
+    write({ 'prod/kustomization.yaml': listing('../web'), 'data/kustomization.yaml': listing('../db') });
+    expect(await scan()).toMatchObject({ exitCode: 0, unread: [] });
+  });
+
+  test('has the keys checked that one unit reads from the Secret of another', async () => {
+    const { write, scan } = await repositoryOf(UNITS);
+    write({ 'db/db.yaml': secret('user') });
+    expect((await scan({ base: undefined })).verdicts).toEqual(['error secret-key-missing db']);
+    expect((await scan()).verdicts).toEqual(['error secret-key-removed db']);
+  });
+
+  test('may gain a chart from elsewhere, which neither fails the scan nor hides a removal', async () => {
+    const { write, scan } = await repositoryOf({ ...SHOP, 'prod/all.yaml': remote('one') });
+    write({ 'prod/all.yaml': [remote('one'), remote('two')], 'db.yaml': undefined });
+    expect(await scan()).toMatchObject({ verdicts: ['error secret-removed db'], exitCode: 1, complete: false });
+  });
+
+  test('has an overlay checked beside a release that it does not list', async () => {
+    const files = { ...SHOP, 'kustomization.yaml': listing('web.yaml', 'db.yaml'), 'spare.yaml': remote('one') };
+    const { write, scan } = await repositoryOf(files);
+    write({ 'db.yaml': secret('user') });
+    expect((await scan()).verdicts).toEqual(['error secret-key-removed db']);
+  });
+});
+
 test('a file that can no longer be read removes nothing', async () => {
   const { commit, scan } = await repositoryOf(SHOP);
   await commit({ 'db.yaml': 'a: [' });

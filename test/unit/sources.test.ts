@@ -244,11 +244,35 @@ describe('what cannot be rendered', () => {
       },
       '... is too short',
     ],
+    [
+      'a complaint about a value under any key',
+      {
+        ...chart('app', {}, '{{ fail (print "bad " (first .Values.logins)) }}'),
+        'app/values.yaml': 'logins: [hunter2]',
+      },
+      'bad ...',
+    ],
+    ['a loop over a text', chart('app', {}, '{{ range print "hunter" 2 }}{{ end }}'), "can't iterate over"],
+    [
+      'a literal that is given as a file',
+      overlay('secretGenerator: [{ name: a, files: [a=hunter2] }]'),
+      'names a file',
+    ],
+    [
+      'overlays that include each other',
+      overlay('resources: [../other]', { 'other/kustomization.yaml': 'resources: [../app]' }),
+      'cycle',
+    ],
   ])('because of %s is named, with no value', async (_, files, words) => {
     const { refusals } = await scanned(files);
     expect(refusals).toEqual([expect.stringMatching(/^Cannot render app\. /)]);
     expect(refusals[0]).toContain(words);
     expect(refusals[0]).not.toContain('hunter2');
+  });
+
+  test('or has nothing to render it with makes the scan incomplete', async () => {
+    const files = { ...chart('shop'), 'shop/values-prod.yaml': '{}', ...overlay('kind: Component\nresources: []') };
+    expect((await scanned(files)).unread).toEqual(['1 component', 'values-prod.yaml'].map(expect.stringContaining));
   });
 
   test('leaves its patches unchecked, since they are no whole objects', async () => {
@@ -295,6 +319,12 @@ describe('what cannot be rendered', () => {
       'patched/kustomization.yaml': `patches: [{ path: "${url}/login.yaml" }]\nresources: [login.yaml]`,
       'patched/login.yaml': yamlOf(secret('login')),
     });
+    const disguised = repositoryOf({
+      'capital/kustomization.yaml': `Resources: ["${url}/login.yaml"]`,
+      'colon/kustomization.yaml': `resources: ["${url}/login.yaml#a: b"]`,
+      'merged/kustomization.yaml': `<<: { resources: ["${url}/login.yaml"] }`,
+    });
+    expect((await scanRepository(disguised)).refusals).toEqual(Array(3).fill(expect.stringContaining('--download')));
     const before = listing(root);
     const offline = await scanRepository(root);
     expect([requests, offline.names]).toEqual([[], ['strict']]);

@@ -130,7 +130,7 @@ export async function readCluster(
     const wasRead = await pMap(each, (namespace) => readIn(of, namespace), { concurrency: READS_AT_ONCE });
     fallback ??= each.filter((namespace, at) => wasRead[at] || namespace === home);
     const [read, failed] = [each.filter((_, at) => wasRead[at]), each.filter((_, at) => !wasRead[at])];
-    if (namespaces && read.length > 0 && failed.length === 0) return;
+    if (namespaces && !isClusterScoped && failed.length === 0) return;
     const where = read.length === 0 ? '' : namespaces ? ` in ${some(failed)}` : ` outside ${some(read)}`;
     refused.set(where, [...(refused.get(where) ?? []), of.kind]);
   }
