@@ -398,7 +398,7 @@ test('text from a cluster stays text, and no other page can frame the console', 
     subjects: [{ kind: 'ServiceAccount', namespace, name: 'app' }],
   });
   await stageOn(prod).warn(namespace, denial(`${namespace}/app`, 'list', 'pods', { namespace }));
-  await open(`/faults/${(await fleetmend.incident({ namespace, repair: 'rbac' }, 'needs-human')).fingerprint}`);
+  await open(`/faults/${(await fleetmend.incident({ namespace, repair: 'rbac' }, 'awaiting-approval')).fingerprint}`);
   await see(markup);
   expect(await page.locator('img').count()).toBe(0);
   await expect(page.evaluate('document.body.innerHTML = "<i>"')).rejects.toThrow('TrustedHTML');

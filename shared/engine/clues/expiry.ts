@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto';
+import * as z from 'zod';
 import { jsonIn } from '../../util/text';
 import { DAY, SECOND } from '../../util/time';
 import { unlessThrows } from '../errors';
@@ -41,22 +42,26 @@ export function ownCertificatesOf(secret: Live<'Secret'>): [key: string, chain: 
   return own.length > 0 ? own : all.filter(([, { length }]) => length === 1);
 }
 
-interface Claims {
-  exp?: number;
-  iat?: number;
-  sub?: string;
-  'kubernetes.io/serviceaccount/secret.name'?: string;
-  'kubernetes.io'?: { serviceaccount?: { uid?: string }; secret?: { uid?: string } };
-}
+/** Anyone can write a token. A claim of the wrong type counts as absent. */
+const claim = <T extends z.ZodType>(schema: T): z.ZodCatch<z.ZodOptional<T>> => schema.optional().catch(undefined);
+const withUid = claim(z.object({ uid: claim(z.string()) }));
+const claimsSchema = z.object({
+  exp: claim(z.number()),
+  iat: claim(z.number()),
+  sub: claim(z.string()),
+  'kubernetes.io/serviceaccount/secret.name': claim(z.string()),
+  'kubernetes.io': claim(z.object({ serviceaccount: withUid, secret: withUid })),
+});
+type Claims = Partial<z.infer<typeof claimsSchema>>;
 
 /** Unverified, and empty for what is no JSON Web Token. */
 export function jwtClaims(value: string): Claims {
   const payload = /^eyJ[\w-]+\.([\w-]+)\.[\w-]*$/.exec(value.trim())?.[1];
-  return payload ? (jsonIn(Buffer.from(payload, 'base64url').toString()) ?? {}) : {};
+  return (payload && claimsSchema.safeParse(jsonIn(Buffer.from(payload, 'base64url').toString())).data) || {};
 }
 
 function tokenExpiry(key: string, { exp = 0, iat = 0 }: Claims): Expiry[] {
-  return exp > 0 && exp < 2 ** 36 ? [{ what: 'token', key, from: Number(iat) * SECOND || 0, until: exp * SECOND }] : [];
+  return exp > 0 && exp < 2 ** 36 ? [{ what: 'token', key, from: iat * SECOND, until: exp * SECOND }] : [];
 }
 
 const certificateExpiry = (key: string, { validFrom, validTo }: X509Certificate): Expiry => ({

@@ -92,7 +92,7 @@ export function datesOfSecret(secret: Live<'Secret'>, now: number): Dated[] {
     datesInValue(Buffer.from(value ?? '', 'base64'), now).map((each) => ({ ...each, key })),
   );
   // A token's claims can be anything, and one odd Secret must not end the scan of a whole cluster.
-  const ofClues = (unlessThrows(() => expiriesOf(secret)) ?? []).map(
+  const ofClues = expiriesOf(secret).map(
     ({ what, key, until, inside }): Dated => ({ key, until, holds: inside === 'registry-login' ? inside : what }),
   );
   const ofBootstrap: Dated[] =
