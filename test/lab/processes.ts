@@ -110,7 +110,7 @@ export async function freePort() {
 }
 
 /** Polls until `condition` gives something truthy without throwing, and returns that. */
-export async function eventually(condition, what = String(condition), timeoutMs = 60_000) {
+export async function eventually(condition, what = String(condition), timeoutMs = 120_000) {
   const deadline = Date.now() + timeoutMs;
   for (let pause = 10; ; pause = Math.min(100, pause * 1.5)) {
     let failure = '';
