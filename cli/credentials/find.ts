@@ -56,6 +56,9 @@ async function checkNamespace(kube: KubeReader, name: string): Promise<void> {
   throw new Error(`There is no namespace ${name}.${near ? ` Did you mean ${near.name}?` : ''}`);
 }
 
+const describeUnseen = (namespace: string | undefined): string =>
+  `It does not see a Secret's name in a ConfigMap${namespace ? ', in another namespace' : ''}, or outside the cluster.`;
+
 async function inCluster(options: CredentialsOptions): Promise<CredentialsResult> {
   const { namespace, expiresWithin, unused, stale, kinds, onProgress } = options;
   const ownKinds = kinds ? readYamlFile(kinds, 'kinds file', kindsFileSchema) : [];
@@ -81,7 +84,7 @@ async function inCluster(options: CredentialsOptions): Promise<CredentialsResult
       .filter((each) => matchesFilter(each, { unused }))
       .map((each) => ({ cluster: context.name, ...each })),
     unread,
-    notes: unused ? [...(unsure > 0 ? [leftOut] : []), ...notCounted] : undefined,
+    notes: unused ? [...(unsure > 0 ? [leftOut] : []), ...notCounted, describeUnseen(namespace)] : undefined,
   };
 }
 

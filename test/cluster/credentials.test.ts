@@ -56,7 +56,7 @@ describe('in one cluster', () => {
     const { items, unread } = JSON.parse(stdout);
     expect([code, unread]).toEqual([0, []]);
     const days = items.map(({ expiresAt }) => Math.round((Date.parse(expiresAt) - Date.now()) / DAY));
-    expect(days).toEqual(Array.from({ length: 14 }, (_, at) => at + 1));
+    expect(days).toEqual(Array.from({ length: 18 }, (_, at) => at + 1));
     expect(items.map(({ name }) => Number(name.split('-').at(-1)))).toEqual(days);
     expect(items[0]).toMatchObject({
       ...{ cluster: 'lab', kind: 'Secret', namespace: 'dates', key: 'tls.crt', producer: 'Certificate site' },
@@ -68,15 +68,23 @@ describe('in one cluster', () => {
   });
 
   test('a Secret is unused only if there is no sign of a reader', async () => {
-    const plain = ['idle', 'nightly', 'pulled', 'by-name', 'in-flag', 'injected', 'left-over'];
+    const plain = ['idle', 'nightly', 'pulled', 'by-name', 'in-flag', 'injected', 'left-over', 'basic', 'in-value'];
     const owner = (await admin.create(object('ConfigMap', 'default/operator'))).metadata;
-    const flagged = { containers: [{ name: 'main', image: 'stand-in', args: ['--tls-secret', 'in-flag'] }] };
+    const flagged = {
+      containers: [{ name: 'main', image: 'stand-in', args: ['--tls-secret', 'in-flag', '--login=usage/in-value'] }],
+    };
     await namespaceWith('usage', [
       ...plain.map((name) => secret(`usage/${name}`, PASSWORD)),
       secret('usage/marked', PASSWORD, {}, { labels: { 'argocd.argoproj.io/secret-type': 'repository' } }),
       workload('Deployment', 'usage/idle', mounting('idle'), { replicas: 0 }),
       workload('CronJob', 'usage/nightly', reading('nightly', 'password')),
       workload('Deployment', 'usage/flagged', flagged),
+      object(
+        'Ingress',
+        'usage/front',
+        { spec: { rules: [{ host: 'shop.example' }] } },
+        { annotations: { 'nginx.ingress.kubernetes.io/auth-secret': 'basic' } },
+      ),
       workload('Pod', 'usage/bare', mounting('injected')),
       object('ServiceAccount', 'usage/app', {
         imagePullSecrets: [{ name: 'pulled' }],
@@ -104,12 +112,13 @@ describe('in one cluster', () => {
     expect(byName(await local({}), ({ usage, doubt }) => doubt ?? usage)).toMatchObject({
       ...{ idle: 'used', nightly: 'used', pulled: 'used', 'by-name': 'used', injected: 'used', 'left-over': 'unused' },
       ...{ 'in-flag': 'mentioned', marked: 'marked', owned: 'owned', 'looked-up': 'api-readers' },
+      ...{ basic: 'mentioned', 'in-value': 'mentioned' },
       ...{ 'its-own': 'beside-controller', presented: tracks ? 'used' : 'untracked' },
     });
     const unused = await local({ namespace: 'usage', unused: true });
     expect(namesIn(unused)).toEqual(tracks ? ['forgotten', 'left-over'] : ['left-over']);
     expect(unused.notes).toEqual(
-      ['unsure', 'controller/default', 'nats.io'].map((each) => expect.stringContaining(each)),
+      ['unsure', 'controller/default', 'nats.io', 'another namespace'].map((each) => expect.stringContaining(each)),
     );
   });
 

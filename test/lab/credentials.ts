@@ -50,6 +50,11 @@ export async function expiringSecrets(namespace) {
     'header-11': [{ authorization: `Bearer ${jwt(-1, 11)}` }],
     'der-12': [{ 'server.der': new X509Certificate((await leaf(12)).cert).raw }],
     'keystore-13': [{ 'truststore.jks': keystoreOf((await ca(13)).cert) }],
+    'second-of-two-15': [{ 'all.pem': (await certificate({ host: 'other.example' })).cert + (await leaf(15)).cert }],
+    'one-line-16': [{ '.env': `CERT="${(await leaf(16)).cert.replaceAll('\n', ' ')}"` }],
+    'trusted-17': [{ 'trusted.pem': (await leaf(17)).cert.replaceAll('CERTIFICATE', 'TRUSTED CERTIFICATE') }],
+    'no-context-18': [{ value: stringify({ contexts: [], users: [{ name: 'it', user: { token: jwt(-1, 18) } }] }) }],
+    'renewed-200': [{ 'all.pem': (await leaf(19)).cert + (await leaf(200)).cert }],
     'odd-claims': [{ token: `eyJh.${Buffer.from('{"exp":{"valueOf":1,"toString":1}}').toString('base64url')}.c2ln` }],
     'replaced-ca-900': [{ 'ca.crt': (await ca(14)).cert + lasting.cert }],
   };

@@ -3,7 +3,7 @@ import { FIELD_FORMS, isPullType, TOKEN_TYPE } from '../../findings/names';
 import { placesAt, textAt } from '../../graph/paths';
 import { SECOND } from '../../util/time';
 import { kubeconfigLoginIn } from '../clues/embedded-credentials';
-import { certificatesIn, expiriesOf, jwtClaims } from '../clues/expiry';
+import { expiriesOf, jwtClaims } from '../clues/expiry';
 import { decodedValue } from '../clues/secrets';
 import { unlessThrows } from '../errors';
 import type { AnyObject } from '../graph/references';
@@ -15,6 +15,8 @@ import type { Credential } from './credential';
 export const BOOTSTRAP_TYPE = 'bootstrap.kubernetes.io/token';
 const MAX_DATES = 50;
 const MAX_EMBEDDED = 20;
+const MAX_CERTIFICATES = 200;
+const PEM = /-----BEGIN (?:TRUSTED |X509 )?CERTIFICATE-----([^-]+)-----END /g;
 /** "-----BEGIN CERTIFICATE-----" and what follows it, in base64. */
 const ENCODED_PEM = /LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0t[A-Za-z0-9+/=]+/g;
 const WEB_TOKEN = /(?<![\w-])eyJ[\w-]+\.[\w-]+\.[\w-]*/g;
@@ -30,29 +32,53 @@ export interface Dated extends Pick<Credential, 'key' | 'holds'> {
 const fromBase64 = (text: string): string => Buffer.from(text, 'base64').toString();
 const endOf = ({ validTo }: X509Certificate): number => Date.parse(validTo);
 
-/**
- * A chain ends with its first certificate, or with that one's issuer. A bundle of CAs often keeps some that have been
- * replaced or have expired, so it ends with the next one to go that has no successor of the same name.
- */
-function endOfCertificates(certificates: X509Certificate[], now: number): Omit<Dated, 'key'> | [] {
-  const [first, second] = certificates;
-  if (!first) return [];
-  if (!first.ca) {
-    const issuer = second && first.checkIssued(second) ? endOf(second) : Infinity;
-    return { holds: 'certificate', until: Math.min(endOf(first), issuer) };
+/** An old root may not say that it is a CA. */
+const isAuthority = (each: X509Certificate, at: number): boolean =>
+  each.ca || (at > 0 && each.subject === each.issuer && !each.subjectAltName);
+
+/** The ends of those that have no successor of the same name, the earliest first. */
+function lastEndsOf(certificates: X509Certificate[], end = endOf): number[] {
+  const byName = new Map<string, number>();
+  for (const each of certificates) {
+    const name = `${each.subject} ${each.ca ? '' : each.subjectAltName}`;
+    byName.set(name, Math.max(end(each), byName.get(name) ?? -Infinity));
   }
-  const lastBySubject = new Map<string, number>();
-  for (const each of certificates)
-    lastBySubject.set(each.subject, Math.max(endOf(each), lastBySubject.get(each.subject) ?? -Infinity));
-  const ends = [...lastBySubject.values()].sort((a, b) => a - b);
-  return { holds: 'ca', until: ends.find((end) => end > now) ?? ends.at(-1) };
+  return [...byName.values()].sort((a, b) => a - b);
+}
+
+/**
+ * Each certificate ends with its issuer at the latest, in whichever order they come. A bundle of CAs often keeps some that
+ * have been replaced or have expired, so it ends with the next one to go that has no successor.
+ */
+function endsOfCertificates(certificates: X509Certificate[], now: number): Omit<Dated, 'key'>[] {
+  const authorities = certificates.filter(isAuthority);
+  function endWithIssuer(leaf: X509Certificate): number {
+    const issuers = authorities.filter((each) => leaf.checkIssued(each)).map(endOf);
+    return Math.min(endOf(leaf), issuers.length > 0 ? Math.max(...issuers) : Infinity);
+  }
+  const leaves = certificates.filter((each) => !authorities.includes(each));
+  const [ofLeaves] = lastEndsOf(leaves, endWithIssuer);
+  // Further up, a chain may hold a cross-signature that is not needed.
+  const ends = certificates[0]?.ca ? lastEndsOf(authorities) : [];
+  return [
+    { holds: 'certificate' as const, until: ofLeaves },
+    { holds: 'ca' as const, until: ends.find((end) => end > now) ?? ends.at(-1) },
+  ].filter(({ until }) => until !== undefined);
+}
+
+/** Also where a file has indented the lines, escaped their ends, or joined them. */
+function pemCertificatesIn(text: string): X509Certificate[] {
+  const bodies = Array.from(text.matchAll(PEM), ([, body = '']) => body.replace(/\\[rn]|[\s\\]/g, ''));
+  return bodies
+    .slice(0, MAX_CERTIFICATES)
+    .flatMap((body) => unlessThrows(() => new X509Certificate(Buffer.from(body, 'base64'))) ?? []);
 }
 
 /** A certificate in DER, or those in a Java keystore, which does not encrypt them. */
 function binaryCertificatesIn(bytes: Buffer): X509Certificate[] {
   const starts = bytes[0] === 0x30 && bytes[1] === 0x82 ? [0] : [];
   let at = JAVA_KEYSTORE.test(bytes.toString('hex', 0, 4)) ? bytes.indexOf(CERTIFICATE_IN_KEYSTORE) : -1;
-  for (; at >= 0 && starts.length < 200; at = bytes.indexOf(CERTIFICATE_IN_KEYSTORE, at + 1))
+  for (; at >= 0 && starts.length < MAX_CERTIFICATES; at = bytes.indexOf(CERTIFICATE_IN_KEYSTORE, at + 1))
     starts.push(at + CERTIFICATE_IN_KEYSTORE.length + 4);
   return starts.flatMap((start) => unlessThrows(() => new X509Certificate(bytes.subarray(start))) ?? []);
 }
@@ -60,16 +86,16 @@ function binaryCertificatesIn(bytes: Buffer): X509Certificate[] {
 /** What a value holds in any form: alone, or inside a configuration file. */
 function datesInValue(bytes: Buffer, now: number): Omit<Dated, 'key'>[] {
   const text = bytes.toString();
-  // Its other contexts may be long out of use, and the clue has read the current one.
-  if (kubeconfigLoginIn(text)) return [];
+  // Its other contexts may be long out of use, and the clue has read the current one. With none, they all count.
+  if (Object.values(kubeconfigLoginIn(text) ?? {}).some(Boolean)) return [];
   const embedded = (form: RegExp): string[] => (text.match(form) ?? []).slice(0, MAX_EMBEDDED);
-  const pems = [text.replace(/(?:\\r)?\\n/g, '\n').replace(/^[ \t]+/gm, ''), ...embedded(ENCODED_PEM).map(fromBase64)];
-  const groups = [...pems.map(certificatesIn), binaryCertificatesIn(bytes)];
+  const pems = [text, ...embedded(ENCODED_PEM).map(fromBase64)];
+  const groups = [...pems.map(pemCertificatesIn), binaryCertificatesIn(bytes)];
   const tokenEnds = embedded(WEB_TOKEN)
     .map((token) => jwtClaims(token).exp)
     .flatMap((exp) => (typeof exp === 'number' ? exp * SECOND : []));
   return [
-    ...groups.flatMap((certificates) => endOfCertificates(certificates, now)),
+    ...groups.flatMap((certificates) => endsOfCertificates(certificates, now)),
     ...tokenEnds.filter((until) => until > 0).map((until) => ({ holds: 'token' as const, until })),
   ];
 }
@@ -114,7 +140,7 @@ export function datesOfBundles(object: AnyObject, now: number): Dated[] {
   return earliestByKey(
     bundles
       .flatMap(([key, bundle = '']) =>
-        [endOfCertificates(certificatesIn(fromBase64(bundle)), now)].flat().map(({ until }) => ({ key, until })),
+        endsOfCertificates(pemCertificatesIn(fromBase64(bundle)), now).map(({ until }) => ({ key, until })),
       )
       .map((each) => ({ ...each, holds: 'ca' })),
   );

@@ -2,7 +2,7 @@
 export const DOUBTS = {
   'api-readers': 'An account may read it through the API.',
   'beside-controller': 'A controller in its namespace may read every Secret.',
-  mentioned: "A container's arguments or variables mention its name.",
+  mentioned: "An annotation, or a container's arguments or variables, mention its name.",
   owned: 'Another object owns it, and that controller may read it.',
   marked: 'Its type, labels or annotations are those that a tool looks for.',
   untracked: 'This version of Kubernetes does not record when a token is used.',

@@ -3,19 +3,19 @@ import { workloadOf } from '../../findings/pods';
 import { type Binding, roleRefOf, toBinding } from '../clues/bindings';
 import { lastWriteOf, ownerOf } from '../clues/ownership';
 import type { RolesAndBindings } from '../graph/api-readers';
-import { type AnyObject, as, podSpecsIn } from '../graph/references';
+import { type AnyObject, as } from '../graph/references';
 import type { Ref } from '../kube';
 import { keyOf } from '../scan/inventory';
-import { type Outline, scriptsOf } from '../scan/outline';
+import type { Outline } from '../scan/outline';
 import type { User } from './credential';
 import { BOOTSTRAP_TYPE, type Dated, datesOfBundles, datesOfSecret } from './dates';
+import { mentionsIn } from './mentions';
 import { Holders } from './stale';
 
 const HAS_BUNDLE = /WebhookConfiguration$|^APIService$/;
 /** Tools find their Secrets by these labels and annotations, or copy those that have them. */
 const TOOL_MARK =
   /^(?:argocd\.argoproj\.io\/secret-type|sealedsecrets\.bitnami\.com\/sealed-secrets-key|cluster\.x-k8s\.io\/cluster-name|istio\/multiCluster|kubed\.appscode\.com\/sync|jenkins\.io\/credentials-type|konghq\.com\/credential|cert-manager\.io\/allow-direct-injection|tekton\.dev\/.+|reflector\..+\/reflection-allowed|replicator\..+\/(?:replicate-to.*|replication-allowed))$/;
-const MAX_MENTIONS = 50;
 
 /** What is kept of a Secret, or of an object with a CA bundle, beside its outline. */
 export interface Noted {
@@ -31,17 +31,6 @@ const isToolsType = (type = 'Opaque'): boolean =>
   type === BOOTSTRAP_TYPE ||
   !(['Opaque', 'generic', TLS_TYPE, TOKEN_TYPE].includes(type) || isPullType(type) || type.endsWith('-auth'));
 
-/** The words that follow a flag or a variable which is about a Secret or a certificate. Any of them may be a name. */
-function mentionsIn(object: AnyObject): string[] {
-  const variables = podSpecsIn(object.spec).flatMap(({ spec }) =>
-    spec.containers.flatMap((each) => (Array.isArray(each?.env) ? each.env : [])),
-  );
-  const settings = variables.filter((each) => typeof each?.name === 'string' && typeof each.value === 'string');
-  const text = [...scriptsOf(object), ...settings.map(({ name, value }) => `${name}=${value}`)].join(' ');
-  const found = text.matchAll(/(?:secret|cert)[\w-]{0,40}[= ]["']?(?=([a-z0-9][a-z0-9./-]{0,316}))/gi);
-  return [...new Set(Array.from(found, ([, word = '']) => word))].slice(0, MAX_MENTIONS);
-}
-
 /** Takes from each object, as a scan reads it, what the list of credentials needs. It keeps no value of a Secret. */
 export class Notes {
   readonly credentials: Noted[] = [];
@@ -51,7 +40,7 @@ export class Notes {
   readonly definedKinds: string[] = [];
   /** By Secret or account, and then by user. */
   readonly #users = new Map<string, Map<string, User>>();
-  /** By `namespace/name`: one workload that mentions it. */
+  /** By `namespace/name`: one object that mentions it. */
   readonly #mentions = new Map<string, Ref<string>>();
   readonly #rolesOnSecrets = new Set<string>();
 
@@ -108,7 +97,7 @@ export class Notes {
     for (const { to, how, use } of references) this.#addUser(to, user, how ?? use);
     for (const name of linked) this.#addUser({ ...ref, kind: 'Secret', name }, user, 'listed');
     if (ref.kind === 'Pod') this.holders.take(as('Pod', object), user, references);
-    if (activity !== 'copy' && references.some(({ use }) => use === 'account'))
+    if (activity !== 'copy')
       for (const word of mentionsIn(object))
         this.#mentions.set(word.includes('/') ? word : `${ref.namespace}/${word}`, user);
   }
