@@ -450,14 +450,19 @@ describe('mending a value', () => {
   });
 
   test.each([
-    ['postgres', 'awaiting-approval'],
-    ['redis', 'needs-human'],
-  ])('a server that reads the same password relies on its newline, unless it drops that: %s', async (image, state) => {
-    await secret('db', { password: 'f1rst-Value\n' });
-    const { container } = reading(variable('PASSWORD', 'db', 'password'));
-    await newPod('store', { container: { ...container, image } });
-    expect((await only(REFUSED, await newPod('api', { is: 'crashing', container }))).state).toBe(state);
-  });
+    ['postgres', 'POSTGRES_PASSWORD', 'awaiting-approval'],
+    ['postgres', 'PGPASSWORD', 'needs-human'],
+    ['bitnami/postgresql', 'POSTGRES_PASSWORD', 'needs-human'],
+    ['redis', 'PASSWORD', 'needs-human'],
+  ])(
+    'a server that reads a password relies on its newline, unless it drops that: %s, %s',
+    async (image, name, state) => {
+      await secret('db', { password: 'f1rst-Value\n' });
+      const { container } = reading(variable(name, 'db', 'password'));
+      await newPod('store', { container: { ...container, image } });
+      expect((await only(REFUSED, await newPod('api', { is: 'crashing', container }))).state).toBe(state);
+    },
+  );
 
   test('only advises if an owner would write the old value back', async () => {
     const [incident] = await offered({ annotations: { 'meta.helm.sh/release-name': 'dns' } });
@@ -614,10 +619,41 @@ describe('a Secret that pods ask for by the wrong name', () => {
   test.each([
     ['has just its two unusual keys', 'bucket', ['access_id', 'access_key'], [], 'awaiting-approval'],
     ['has just its usual keys', 'mailer', ['username', 'password'], [], 'needs-human'],
+    ['has the keys of every AWS login', 'reports', ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY'], [], 'needs-human'],
     ['has more keys', 'bucket', ['access_id', 'access_key'], ['region'], 'needs-human'],
   ])('with no like name, depends on the keys of the unused Secret: it %s', async (_, name, keys, more, state) => {
     await secret(name, Object.fromEntries([...keys, ...more].map((key) => [key, 'f1rst-Value'])));
     expect(await missing('storage', ...keys)).toMatchObject({ state, summary: expect.stringContaining(name) });
+  });
+
+  test.each([
+    ['orders-readonly', 'orders'],
+    ['payments', 'prod-payments'],
+    ['files-eu', 'files-us'],
+  ])('%s gets no copy of its sibling %s', async (wanted, sibling) => {
+    await secret(sibling, { access_id: 'shop', access_key: 'f1rst-Value' });
+    expect((await missing(wanted, 'access_id', 'access_key')).state).toBe('needs-human');
+  });
+
+  test('gets no copy of a Secret that an account reads by name', async () => {
+    await secret('ledger', { pin: 'f1rst-Value' });
+    await stage.grant(`${namespace}/default`, namespace, [
+      { ...rule('', 'secrets', 'get'), resourceNames: ['ledger'] },
+    ]);
+    expect((await missing('ledger-login', 'pin')).state).toBe('needs-human');
+  });
+
+  test("is copied beside fleetmend's copy in another namespace, and outlives its original", async () => {
+    const labels = { 'app.kubernetes.io/managed-by': 'fleetmend' };
+    const other = await stage.namespace();
+    await stage.secret(other, 'safe-login', {}, { labels });
+    await secret('safe', { pin: 'f1rst-Value' });
+    const incident = await missing('safe-login', 'pin');
+    await shop.decide('approve', incident);
+    await admin.delete('Secret', namespace, 'safe');
+    expect((await shop.decide('undo', incident)).reason).toContain('its original, safe, is gone');
+    expect(await stored('safe-login')).toEqual({ pin: base64('f1rst-Value') });
+    for (const each of [namespace, other]) await admin.delete('Secret', each, 'safe-login');
   });
 
   test('gets no copy of a Secret that another workload uses', async () => {

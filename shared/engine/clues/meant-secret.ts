@@ -9,6 +9,12 @@ import { type Candidate, describeGuess, guessAmong, type Likeness, type Wanted, 
 const MAX_READ = 500;
 const NOT_HELM_STORAGE = 'type!=helm.sh/release.v1';
 const COMMON_KEY = /^(?:user(?:name)?|pass(?:word)?|token|key|secret|host|port|url|uri|database|(?:tls|ca)\.\w+)$/i;
+/** A client library or a protocol chooses these, so every Secret for that service has them. */
+const STANDARD_KEY =
+  /^(?:aws|azure|arm|google|pg|postgres|mysql|mariadb|mongo|redis|smtp|db|database|client|api|access.?key.|secret.?(?:access.?)?key)/i;
+/** Words that tell one credential for a service from another: by its stage, its rights or its age. */
+const QUALIFIER =
+  /^(?:prod(?:uction)?|prd|live|stag(?:e|ing)|stg|dev(?:elopment)?|test(?:ing)?|qa|uat|sandbox|preview|canary|admin|root|super(?:user)?|master|owner|read(?:er|only)?|ro|rw|writer?|replica(?:tion)?|old|new|previous|next|legacy|backup|bak)$/;
 
 export interface MeantSecret {
   name: string;
@@ -30,12 +36,25 @@ async function secretsIn(kube: KubeReader, namespace: string | undefined): Promi
   return withKeys;
 }
 
+const isUnusual = (key: string): boolean => !COMMON_KEY.test(key) && !STANDARD_KEY.test(key);
+
+/** Whether the names are of two credentials on purpose, as orders and orders-readonly are, or s3-eu and s3-us. */
+function areSiblings(first: string, second: string, likeness: Likeness): boolean {
+  const [a = [], b = []] = [first, second].map((name) => name.split(/[.-]/));
+  const differing = [...a, ...b].filter((word) => !a.includes(word) || !b.includes(word));
+  if (likeness === 'typo') return differing.length > 0 && differing.every((word) => QUALIFIER.test(word));
+  const shareWord = a.some((word) => b.includes(word));
+  return differing.some((word) => QUALIFIER.test(word)) || (likeness === 'only-one-that-fits' && shareWord);
+}
+
 /** A Secret that something else uses is probably that workload's own, whatever its name. */
-function isLikely({ isUsed, type, keys: held = [] }: Candidate, likeness: Likeness, { keys = [] }: Wanted): boolean {
+function isLikely(candidate: Candidate, likeness: Likeness, { name, keys = [] }: Wanted): boolean {
+  const { isUsed, type, keys: held = [] } = candidate;
+  if (areSiblings(candidate.name, name, likeness)) return false;
   if (isUsed || type === TOKEN_TYPE || held.length === 0 || !keys.every((key) => held.includes(key))) return false;
   if (likeness !== 'only-one-that-fits') return true;
   // The keys are the only sign here. So it must have just those, and several that few other Secrets would have.
-  return held.length === keys.length && keys.filter((key) => !COMMON_KEY.test(key)).length >= 2;
+  return held.length === keys.length && keys.filter(isUnusual).length >= 2;
 }
 
 /** The Secret beside a missing one that its users most likely meant. `uses` are all references in the namespace. */

@@ -1,7 +1,7 @@
 import type { V1Container } from '@kubernetes/client-node';
 import { distinct } from '../../util/text';
 import { collect, type KubeReader, type Live, unlessForbidden } from '../kube';
-import { containersOf } from './readings';
+import { containersOf, type Reading } from './readings';
 import type { Pod, WorkloadPods } from './workloads';
 
 /** A server that checks passwords. */
@@ -12,8 +12,6 @@ export interface Server {
   programs: RegExp;
   /** Set if it reads the password only when it makes its data. A restart then changes nothing. */
   keepsPassword?: true;
-  /** Set if it takes only the first line of the password that it is set up with. It cannot rely on a line ending. */
-  dropsLineEnding?: true;
 }
 
 const MAX_CONFIG_MAPS = 5;
@@ -24,7 +22,6 @@ const SERVERS: Server[] = [
     port: 5432,
     programs: /^(?:postgres|postgresql|postmaster|postgis|pg_ctl)$/,
     keepsPassword: true,
-    dropsLineEnding: true,
   },
   { product: 'MySQL', port: 3306, programs: /^(?:mysqld?|mariadbd?|percona)$/, keepsPassword: true },
   { product: 'MongoDB', port: 27017, programs: /^mongo(?:d|db)?$/, keepsPassword: true },
@@ -63,6 +60,16 @@ export const serverIn = (container: V1Container | undefined): Server | undefined
 
 export const containerNamed = (pod: Pod, name: string | undefined): V1Container | undefined =>
   containersOf(pod).find((each) => each.name === name);
+
+/**
+ * PostgreSQL takes only the first line of the password that it is set up with, so it cannot rely on a line ending.
+ * Any other variable may go to a client or into SQL as it is. So does every password in Bitnami's image.
+ */
+export function dropsLineEnding(pod: Pod, { container: name, variable }: Reading): boolean {
+  const container = containerNamed(pod, name);
+  if (serverIn(container)?.product !== 'PostgreSQL') return false;
+  return variable === undefined || (variable === 'POSTGRES_PASSWORD' && !container?.image?.includes('bitnami'));
+}
 
 /** The values of the ConfigMaps that a pod takes its variables from. Most charts put a server's address there. */
 async function settingsOf(kube: KubeReader, pod: Pod): Promise<string[]> {

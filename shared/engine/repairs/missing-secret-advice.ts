@@ -12,6 +12,7 @@ import { describeFields, usesNear, usesTo } from '../clues/needs';
 import { howToCreateLogin } from '../clues/pull-secrets';
 import { isByName, wantedBy } from '../clues/slips';
 import type { Metadata, Ref } from '../kube';
+import { isOwn } from '../steps/step';
 import { namesakeCause } from './missing-secret-causes';
 import { fixFor } from './missing-secret-keys';
 import type { Diagnosis, Inspection } from './repair';
@@ -63,7 +64,8 @@ export async function adviceOnMissing(
   );
   const change = guess && `If it is, change ${fields ?? 'the name'} to ${guess.name}.`;
   // A Secret of the very name in another namespace, or something that may yet make it, leaves the guess in doubt.
-  const isOnlyExplanation = !maker && namesakes.length === 0;
+  // One that fleetmend made does not, because the same chart has the same slip wherever it is installed.
+  const isOnlyExplanation = !maker && namesakes.every(isOwn);
   return {
     standIn: guess && isOnlyExplanation ? await offerStandIn(ref, guess, uses, inspection) : undefined,
     summary: guess?.sentence ?? mirror?.state,

@@ -28,7 +28,7 @@ function adviceOnKey(key: string, held: string[], uses: Use[]): string | undefin
   });
   const [fields, near] = [describeFields(readers), nearKey(key, held)];
   if (!near) return fields && `${key} is named in ${fields}.`;
-  return `${near} is probably the one that was meant by ${key}.${fields ? ` Change ${fields} to ${near}.` : ''}`;
+  return `Its key ${near} is probably the one that was meant by ${key}.${fields ? ` Change ${fields} to ${near}.` : ''}`;
 }
 
 /** For a Secret that exists. The kubelet names only the first key that it misses, so the pods are asked for the rest. */

@@ -9,7 +9,7 @@ import { MEND_OF_FLAW, mendedValue } from '../clues/mends';
 import { ownerOf } from '../clues/ownership';
 import { describeReading, keysOf, type Reading, readingsOf } from '../clues/readings';
 import { isStillReported } from '../clues/reports';
-import { containerNamed, serverIn } from '../clues/servers';
+import { dropsLineEnding } from '../clues/servers';
 import { describeOrigin } from '../clues/value-origins';
 import { codeOfFlaw, shapesOf } from '../clues/value-shapes';
 import { isSameWorkload, type Pod, stateOf, workloadsIn } from '../clues/workloads';
@@ -120,13 +120,12 @@ async function offerMend(
   const readingsIn = (pod: Pod): Reading[] =>
     readingsOf(pod, ref.name, keysOf(secret)).filter(({ key }) => keys.includes(key));
   const readers = await workloadsIn(kube, ref.namespace ?? '', (pod) => readingsIn(pod).length > 0);
-  const dropsLineEnding = (pod: Pod): boolean =>
-    readingsIn(pod).every(({ container }) => serverIn(containerNamed(pod, container))?.dropsLineEnding);
+  const isUnaffected = (pod: Pod): boolean => readingsIn(pod).every((each) => dropsLineEnding(pod, each));
   const hasComplained = (each: Workload): boolean => reporters.some((reporter) => isSameWorkload(reporter, each));
   // The order of a chain is nothing that a program can have come to rely on.
   const isReliedOn = changes.some(({ mend }) => mend === 'strip-newline');
   const working = readers.filter(
-    (each) => isReliedOn && !hasComplained(each) && !stateOf(each).trouble && !each.pods.every(dropsLineEnding),
+    (each) => isReliedOn && !hasComplained(each) && !stateOf(each).trouble && !each.pods.every(isUnaffected),
   );
   if (working.length > 0)
     return {

@@ -2,6 +2,7 @@ import { adoptionOf } from '../clues/adoption';
 import type { MeantSecret } from '../clues/meant-secret';
 import { describeFields, editable } from '../clues/needs';
 import { typeOf } from '../clues/secrets';
+import { readApiReaders } from '../graph/api-readers';
 import type { Use } from '../graph/around';
 import { manifestOf, type Ref, secretRef } from '../kube';
 import { MAX_COPIED_KEYS } from '../steps/data-sources';
@@ -27,6 +28,9 @@ export async function offerStandIn(
   const original = meant.isLikely && isForPods ? await inspection.kube.get(secret) : undefined;
   const keys = Object.keys(original?.data ?? {}).sort();
   if (!original || isOwn(original.metadata) || keys.length > MAX_COPIED_KEYS) return undefined;
+  // A role that names the original shows that a program uses it, although no manifest does.
+  const { readersOf } = await readApiReaders(inspection.kube, ref.namespace);
+  if (readersOf(secret).some(({ reach }) => reach === 'name')) return undefined;
   const adoption = await adoptionOf(ref, inspection);
   if ('advice' in adoption) return undefined;
   const object = manifestOf(ref, { type: typeOf(original) }, adoption.marks);
@@ -40,7 +44,7 @@ export async function offerStandIn(
     mustAskBecause: why,
     risks: [
       `If ${meant.name} is not the one that was meant, the workload gets another service's credentials. In that case, reject this and create ${ref.name} yourself.`,
-      `The copy follows later changes of ${meant.name}. Once the manifest is corrected, undo this repair to delete the copy.`,
+      `The copy follows later changes of ${meant.name}, so keep that one. Once the manifest is corrected, undo this repair to delete the copy.`,
       ...adoption.risks,
     ],
     fix: {

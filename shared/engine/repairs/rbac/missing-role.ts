@@ -28,7 +28,7 @@ export async function missingRoleCause(
     summary: joined(`Its binding names a role that does not exist: ${some(dangling.map(describeBinding))}.`, whereItIs),
     note: near
       ? "A binding's role cannot be changed, so apply this YAML and then delete the old binding."
-      : 'Put the missing role where the binding expects it. Or delete the binding, and use this YAML instead.',
+      : 'Put the missing role where the binding expects it. If you cannot, delete the binding, and grant the rights anew.',
     manifests: other?.manifests ?? [],
     gives: other?.gives ?? [],
   };

@@ -10,7 +10,7 @@ import { describeRule } from '../../kube/describe-rights';
 import { namespaceName, ruleSchema, word, words, writtenRefSchema } from '../../protocol/parts';
 import { Adopted, isAdopted } from '../adopted';
 import { BACKUP_LABEL } from '../backup';
-import { dataSourceSchema, describeData } from '../data-sources';
+import { dataSourceSchema, describeData, isStandIn } from '../data-sources';
 import { CollectorIsLate, removeUnchanged } from '../deletion';
 import { dependentsOf, tokenSecretsOf, waitForNewKinds } from '../dependents';
 import { disownData, produce } from '../secret-data';
@@ -123,6 +123,14 @@ async function checkDependents(context: StepContext, ref: Ref, metadata: Metadat
   await waitForNewKinds(context, metadata);
 }
 
+/** The original of a stand-in looks unused, so someone may have deleted it. The copy then has the only values. */
+async function checkOriginal(step: CreateStep, { kube }: StepContext): Promise<void> {
+  if (step.data?.from !== 'copy' || !isStandIn(step) || (await kube.get(step.data.secret))) return;
+  throw new Refusal(
+    `${describeRef(refOf(step.object))} is left in place: its original, ${step.data.secret.name}, is gone, so its values would be lost.`,
+  );
+}
+
 export const create: StepKind<CreateStep> = {
   schema,
   ref: ({ object }) => refOf(object),
@@ -175,10 +183,12 @@ export const create: StepKind<CreateStep> = {
     await kube.create(object.type === TOKEN_TYPE ? object : { ...object, type: undefined }, { dryRun: true });
   },
 
-  rights({ object: { kind, apiVersion, metadata }, data }) {
+  rights({ object, data }) {
+    const { kind, apiVersion, metadata } = object;
     const apiGroup = apiVersion.includes('/') ? apiVersion.split('/')[0] : '';
     const { namespace } = metadata;
-    const verbs = ['create', 'delete', ...(data && isAdoptable(metadata) ? ['patch'] : [])];
+    const isPatchedLater = data && (isAdoptable(metadata) || isStandIn({ object, data }));
+    const verbs = ['create', 'delete', ...(isPatchedLater ? ['patch'] : [])];
     const rights = verbs.map((verb) => ({ verb, apiGroup, resource: resourceOf(kind), namespace }));
     if (data?.from !== 'token') return rights;
     return [...rights, { verb: 'create', resource: 'serviceaccounts', subresource: 'token', namespace }];
@@ -199,7 +209,8 @@ export const create: StepKind<CreateStep> = {
 
   isAdopted: ({ object }, { metadata }, { kube }) => isAdopted(kube, refOf(object), metadata),
 
-  async revert({ object }, context) {
+  async revert(step, context) {
+    const { object } = step;
     const ref = refOf(object);
     const live = await context.kube.get(ref);
     if (!live) return;
@@ -218,6 +229,7 @@ export const create: StepKind<CreateStep> = {
       throw new Adopted(`${describeRef(ref)} is left in place: ${owner} has taken it over.`);
     }
     if (writers.length > 0) throw new Refusal(`${describeRef(ref)} is left in place: ${some(writers)} has changed it.`);
+    await checkOriginal(step, context);
     if (ref.kind === 'Secret' || ref.kind === 'ServiceAccount') await checkDependents(context, ref, live.metadata);
     await removeUnchanged(context.kube, ref, live.metadata).catch((error) => {
       // An undo waits for it. A run that has failed ends now, so that people hear why it failed.
