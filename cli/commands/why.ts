@@ -16,25 +16,34 @@ Examples:
   fleetmend used-by secret/db -n shop --key password
   fleetmend used-by clusterrole/deployer`;
 
+/** As kubectl does, this takes "deployment api" as well as "deployment/api". */
+function objectOf(first: string, name: string | undefined): string {
+  if (name === undefined) return first;
+  if (!first.includes('/')) return `${first}/${name}`;
+  throw Object.assign(new Error(`Ask about one object at a time. "${name}" is one too many.`), { exitCode: 2 });
+}
+
 const withClusterOptions = (command: Command): Command =>
   kubeconfigOptions(command.option('-n, --namespace <name>', "instead of the context's namespace"))
     .addOption(new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS'))
     .option('--json', 'print JSON, for scripts');
 
 export function addWhyCommands(root: Command): void {
-  withClusterOptions(root.command('why <kind/name>'))
+  withClusterOptions(root.command('why <kind/name> [name]'))
     .description('say why a workload, pod, Job, Ingress, Gateway or account fails, and how to fix it; it only reads')
     .option('--can <right>', 'say why its account may or may not do something, such as "list pods"')
     .option('--in <namespace>', 'with --can: ask about another namespace than its own')
     .option('-A, --all-namespaces', 'with --can: ask about all namespaces')
     .addHelpText('after', WHY_EXAMPLES)
-    .action(async (object: string, flags: WhyOptions) => (await import('../why/run')).runWhy({ ...flags, object }));
+    .action(async (first: string, name: string | undefined, flags: WhyOptions) =>
+      (await import('../why/run')).runWhy({ ...flags, object: objectOf(first, name) }),
+    );
 
-  withClusterOptions(root.command('used-by <kind/name>'))
+  withClusterOptions(root.command('used-by <kind/name> [name]'))
     .description('list what would break without a Secret, key, account, role or binding; it only reads')
     .option('--key <key>', 'only the users of this key of a Secret')
     .addHelpText('after', USED_BY_EXAMPLES)
-    .action(async (object: string, flags: UsedByOptions) =>
-      (await import('../why/run')).runUsedBy({ ...flags, object }),
+    .action(async (first: string, name: string | undefined, flags: UsedByOptions) =>
+      (await import('../why/run')).runUsedBy({ ...flags, object: objectOf(first, name) }),
     );
 }

@@ -1,5 +1,5 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { usedBy, why } from '../../cli/why/ask';
 import { describeUsedBy, describeWhy } from '../../cli/why/describe';
 import { certificate } from '../lab/certificates';
@@ -7,7 +7,7 @@ import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { cli } from '../lab/fleetmend';
 import { createCustom, custom, gateway } from '../lab/graph';
-import { base64 } from '../lab/kube-api';
+import { base64, decoded } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { application, binding, mounting, object, reading, workload } from '../lab/manifests';
 import { eventually, mustRun, scratchFolder } from '../lab/processes';
@@ -16,7 +16,7 @@ import { tool } from '../lab/tools';
 
 const VALUE = 'Zq8xV2mPk7Lw4RtY9bNc';
 const NO_LOGS = { 'fleetmend.io/logs': 'false' };
-const WORKLOAD_CONTROLLERS = 'deployment,replicaset,job,serviceaccount,clusterrole-aggregation';
+const WORKLOAD_CONTROLLERS = 'deployment,replicaset,job,serviceaccount,serviceaccount-token,clusterrole-aggregation';
 let plane, admin, stage, node, proxy;
 
 beforeAll(async () => {
@@ -65,6 +65,16 @@ const brokenIn = (link) => [
   ...link.children.flatMap(brokenIn),
 ];
 
+/** Runs the command that a cause's fix ends in, and resolves to the folder that it ran in. */
+async function runFix({ steps }, variables = {}) {
+  const cwd = scratchFolder();
+  const env = { PATH: `${dirname(tool('kubectl'))}:${process.env.PATH}`, HOME: cwd, KUBECONFIG: plane.kubeconfig };
+  await mustRun('sh', ['-c', steps.at(-1).split('run: ')[1]], { cwd, env: { ...env, ...variables } });
+  return cwd;
+}
+const valueIn = async ({ namespace }, name, key) =>
+  decoded((await admin.get('Secret', namespace, name)).data[key] ?? '');
+
 /** A pod that crashes with these last words. */
 async function crashWith(pod, line) {
   pod.log(line);
@@ -90,7 +100,7 @@ async function deniedPod(labels) {
 describe('why', () => {
   test('walks from a Deployment to its missing Secret, and exits with 1', async () => {
     const { it, pod } = await missingSecret();
-    const { code, stdout } = await cli(['why', 'deploy/api', '-n', it.namespace, '--kubeconfig', proxy.kubeconfig]);
+    const { code, stdout } = await cli(['why', 'deploy', 'api', '-n', it.namespace, '--kubeconfig', proxy.kubeconfig]);
     expect(code).toBe(1);
     expect(stdout.split('\n').slice(0, 4)).toEqual([
       `Deployment ${it.namespace}/api: 0 of 1 pod ready`,
@@ -118,16 +128,72 @@ describe('why', () => {
 
   test('follows a symptom to a malformed value, and gives steps in place of a plan', async () => {
     const it = await scene();
-    await it.create(secret('partner', { token: `${VALUE}\n` }));
+    await it.create(secret('partner', { token: `${VALUE}%s\\n"$x\r\n` }));
     const pod = await it.run('api', reading('partner', 'token'));
     await crashWith(pod, `net/http: invalid header field value for "Authorization" ${VALUE}`);
     const answer = await it.why('deployment/api');
     expect(answer.causes).toMatchObject([{ code: 'secret-value-malformed', target: { name: 'partner' } }]);
     expect(answer.causes[0]).toMatchObject({
-      steps: [expect.stringContaining('take the line ending off')],
+      steps: [expect.stringContaining('take the line ending off'), expect.any(String)],
       afterwards: [expect.stringContaining('kubectl rollout restart deployment/api')],
     });
     expect(JSON.stringify(answer)).not.toMatch(new RegExp(`approv|${VALUE}`));
+    const old = await valueIn(it, 'partner', 'token');
+    const folder = await runFix(answer.causes[0]);
+    expect(await valueIn(it, 'partner', 'token')).toBe(old.trimEnd());
+    expect(readFileSync(join(folder, 'partner.backup.yaml'), 'utf8')).toContain(base64(old));
+  });
+
+  test('the command for a missing Secret makes it, but only once it is given a value', async () => {
+    const { it } = await missingSecret();
+    const [cause] = (await it.why('deploy/api')).causes;
+    await expect(runFix(cause)).rejects.toThrow('NEW_PASSWORD');
+    await runFix(cause, { NEW_PASSWORD: VALUE });
+    expect(await valueIn(it, 'shop-bd', 'password')).toBe(VALUE);
+    await admin.delete('Secret', it.namespace, 'shop-bd');
+  });
+
+  test('marks the Secret of a refused token, and its command has a new one signed', async () => {
+    const it = await scene();
+    await it.create(object('ServiceAccount', 'api'));
+    await stage.refusedToken(it.namespace, 'api-token', 'api');
+    const containers = reading('api-token', 'token').containers;
+    await crashWith(await it.run('api', { containers }), 'Failed to watch *v1.Pod: Unauthorized');
+    const { tree, causes } = await it.why('deploy/api');
+    expect(brokenIn(tree)).toEqual(['Secret/api-token']);
+    await runFix(causes[0]);
+    await eventually(async () => plane.as(await valueIn(it, 'api-token', 'token')).call('GET', '/api'));
+  });
+
+  test('says which value to check when a sound password is refused', async () => {
+    const it = await scene();
+    await it.create(secret('db', { password: VALUE }));
+    await crashWith(await it.run('api', reading('db', 'password')), 'password authentication failed for user "a"');
+    const { verdict, summary, seen } = await it.why('deploy/api');
+    expect([verdict, summary]).toEqual(['failing', expect.stringContaining('A password is refused')]);
+    expect(seen.at(-1)).toContain('the key password of Secret db');
+  });
+
+  test("a working pod that logs another account's denial is healthy", async () => {
+    const it = await scene();
+    await it.create(object('ServiceAccount', 'other'));
+    (await it.run('api')).log(denial(`${it.namespace}/other`, 'delete', 'pods', it));
+    const seen = [expect.stringContaining('not the account that the pod runs as')];
+    expect(await it.why('deploy/api')).toMatchObject({ verdict: 'healthy', seen });
+  });
+
+  test('an Ingress fails if its Service lacks the port', async () => {
+    const it = await scene();
+    await it.run('api');
+    const ingress = (name, port) =>
+      object('Ingress', name, { spec: { defaultBackend: { service: { name: 'api', port } } } });
+    await it.create(
+      object('Service', 'api', { spec: { selector: { app: 'api' }, ports: [{ name: 'web', port: 80 }] } }),
+      ingress('right', { name: 'web' }),
+      ingress('wrong', { number: 81 }),
+    );
+    expect((await it.why('ing/right')).verdict).toBe('healthy');
+    expect((await it.why('ing/wrong')).seen).toEqual(['Its backend, Service api, has no port 81.']);
   });
 
   test('says what it saw when the cause is no credential, and never quotes the log', async () => {
@@ -229,7 +295,9 @@ describe('why --can', () => {
     const it = await scene();
     await it.create(
       object('ServiceAccount', 'api'),
-      object('Role', 'reader', { rules: [rule('', 'pods/log', 'get')] }),
+      object('Role', 'reader', {
+        rules: [rule('', 'pods/log', 'get'), { ...rule('', 'secrets', 'get'), resourceNames: ['db'] }],
+      }),
       object('Role', 'scaler', { rules: [rule('apps', 'deployments', 'patch')] }),
       binding(`${it.namespace}/reads`, 'reader', `${it.namespace}/api`),
       binding(`${it.namespace}/scales`, 'scaler', 'staging/api'),
@@ -237,6 +305,9 @@ describe('why --can', () => {
     );
     const allowed = await it.why('deploy/api', { can: 'get po/log' });
     expect(allowed).toMatchObject({ verdict: 'healthy', isAllowed: true, summary: expect.stringContaining('/reads') });
+    expect(text(await it.why('sa/api', { can: 'get secrets' }))).toContain('Role reader: allows it only for db');
+    const everything = await it.why('sa/api', { can: '* *' });
+    expect(everything).toMatchObject({ isAllowed: false, summary: expect.stringContaining('may not do everything') });
     const denied = await it.why('sa/api', { can: 'patch deploy' });
     expect(denied).toMatchObject({ isAllowed: false, causes: [{ code: 'binding-subject-missing' }] });
     expect(text(await it.why('sa/api', { can: 'get pods/log', allNamespaces: true }))).toContain(
@@ -267,6 +338,7 @@ describe("with a tenant's rights", () => {
     await it.run('web', reading('shop-db', 'password'));
     expect(await it.why('deploy/web', tenant)).toMatchObject({ verdict: 'unsure' });
     await expect(it.why('deploy/web', { ...tenant, can: 'list pods' })).rejects.toThrow('You may not ask');
+    await expect(it.why('deploy/web', { ...tenant, namespace: 'default' })).rejects.toThrow('choose that with -n');
     const { users, unread } = await it.usedBy('secret/shop-db', tenant);
     expect(users).toMatchObject([{ kind: 'Deployment', name: 'web' }]);
     expect(unread.join()).toContain('RoleBinding');
@@ -333,6 +405,7 @@ test('bad input gets the nearest right word, and exits with 2', async () => {
     [() => it.why('secret/shop-db'), 'fleetmend used-by secret/shop-db'],
     [() => it.why('deploy/api', { can: 'lsit pods' }), 'Did you mean list?'],
     [() => it.why('deploy/api', { can: 'list secrts' }), 'Did you mean secrets?'],
+    [() => it.why('deploy/api', { can: 'get pods/logs' }), 'Did you mean log?'],
     [() => it.why('deploy/api', { can: '' }), 'VERB RESOURCE'],
     [() => it.usedBy('secret/shop-dbb'), 'Did you mean shop-db?'],
     [() => it.usedBy('deploy/api'), 'fleetmend why deploy/api'],

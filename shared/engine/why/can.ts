@@ -30,7 +30,9 @@ export async function whyCan({ reader, now }: Sources, object: AnyObject, right:
       `You may not ask what ${describeRef(account)} may do. That takes the role "edit" in its namespace, or the right to create subjectaccessreviews.`,
     );
   const isAllowed = Boolean(live) && reviewed !== false;
-  const what = `${describeRight(right)}${right.nonResourceURL ? '' : ` ${describeScope(right.namespace)}`}`;
+  const isForAll = right.resource === '*';
+  const action = isForAll ? `${right.verb === '*' ? 'do' : right.verb} everything` : describeRight(right);
+  const what = `${action}${right.nonResourceURL ? '' : ` ${describeScope(right.namespace)}`}`;
   const state = live ? `${isAllowed ? 'may' : 'may not'} ${what}` : 'does not exist';
   const link = linkTo(account, { via: isAccount ? undefined : 'its account', state, children: bound.links });
   const tree = isAccount ? link : linkTo(refTo(object), { children: [link] });
@@ -53,7 +55,8 @@ export async function whyCan({ reader, now }: Sources, object: AnyObject, right:
     ...{ firstSeen: now, lastSeen: now },
     where: live ? 'The API server says so.' : `${plain(describeRef(refTo(object)))} names it.`,
   };
-  const traced = await traceCauses([sighting], { reader, now, failingPods: [] });
+  // Lacking a wildcard is no fault, and has no fix.
+  const traced = await traceCauses(isForAll && live ? [] : [sighting], { reader, now, failingPods: [] });
   markBroken(tree, account, []);
   const causes = traced.map(({ cause }) => cause);
   return { verdict: 'credential', isAllowed, summary, tree, causes, seen: [], unread: reader.unread() };

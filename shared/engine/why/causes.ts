@@ -1,7 +1,7 @@
 import { canonical, distinct } from '../../util/text';
 import type { Pod } from '../clues/workloads';
 import { type Inspected, inspect, namespacesOf } from '../inspect/inspect';
-import type { Ref } from '../kube';
+import { type Ref, secretRef } from '../kube';
 import { explainFact, repairNamed, subjectOf } from '../repairs/registry';
 import type { Evidence, Subject } from '../repairs/repair';
 import type { FoundCause } from './answer';
@@ -105,6 +105,12 @@ function causeOf({ subject, leads, evidence }: Group, outcome: Inspected, search
   );
 }
 
+/** A refused token is filed under its account, but the object to mend is its Secret. */
+function refusedSecretOf({ code, target }: FoundCause, { evidence }: Group): Ref<string>[] {
+  const names = evidence.flatMap(({ fact }) => (fact.kind === 'token-missing' && fact.secret) || []);
+  return code === 'token-refused' ? names.slice(0, 1).map((name) => secretRef(target.namespace, name)) : [];
+}
+
 export async function traceCauses(sightings: Sighting[], search: Search): Promise<Traced[]> {
   const traced = new Map<string, Traced>();
   let leads = sightings.map((sighting): Lead => {
@@ -128,7 +134,7 @@ export async function traceCauses(sightings: Sighting[], search: Search): Promis
       if (!outcome || !first) continue;
       const trail = [...first.trail, { kind, namespace, name }];
       const cause = causeOf(group, outcome, search);
-      if (cause) traced.set(key, { cause, sightings: own, trail });
+      if (cause) traced.set(key, { cause, sightings: own, trail: [...trail, ...refusedSecretOf(cause, group)] });
       const isOnTrail = !repairNamed(group.subject.repair)?.isHidden && kind !== 'Namespace';
       for (const { evidence: report, namespace: place } of outcome.handOvers) {
         const isSource = ({ report: each }: Lead): boolean =>

@@ -84,6 +84,12 @@ export async function findObject(
 ): Promise<AnyObject> {
   const reads = await Promise.allSettled(kinds.map((kind) => readObject(kube, kind, namespace, name)));
   for (const read of reads) if (read.status === 'fulfilled' && read.value) return read.value;
-  for (const read of reads) if (read.status === 'rejected') throw read.reason;
+  const failed = reads.find((read) => read.status === 'rejected');
+  if (failed && hasStatus(failed.reason, 403)) {
+    const { kind, isNamespaced } = kinds[reads.indexOf(failed)] ?? {};
+    const where = isNamespaced ? ` in ${namespace}. If it is in another namespace, choose that with -n` : '';
+    failed.reason.message = `You may not read ${kind} ${name}${where}. ${failed.reason.message}`;
+  }
+  if (failed) throw failed.reason;
   return throwNotFound(kube, kinds, namespace, name);
 }

@@ -17,7 +17,8 @@ export function nearest(word: string, choices: string[]): string | undefined {
     const other = choice.toLowerCase();
     const [shorter = '', longer = ''] = [wanted, other].sort((a, b) => a.length - b.length);
     const score = distance(wanted, other);
-    const isNear = score <= Math.max(2, wanted.length / 3) || (shorter.length >= 3 && longer.includes(shorter));
+    const isSlip = score <= Math.max(2, wanted.length / 3) && score < wanted.length;
+    const isNear = isSlip || (shorter.length >= 3 && longer.includes(shorter));
     return isNear ? { choice, score } : [];
   });
   return scored.sort((a, b) => a.score - b.score)[0]?.choice;

@@ -4,6 +4,7 @@ import { textOf } from '../../util/words';
 import { nameOrBlank } from '../clues/advice';
 import type { Pod } from '../clues/workloads';
 import type { Confirmed } from '../inspect/inspect';
+import type { Manifest } from '../kube';
 import { yamlOf } from '../repairs/fix-yaml';
 import { risksOf } from '../repairs/rbac/describe';
 import { explainFact } from '../repairs/registry';
@@ -12,6 +13,7 @@ import { howToRestartByHand } from '../restarts/commands';
 import { isReplaceable } from '../restarts/pods';
 import { describeStep, kindOf, lastingStepsOf, type Plan, refOfStep, rightsOf, type Step } from '../steps/plan';
 import type { FoundCause } from './answer';
+import { commandFor, commandToCreate } from './commands';
 
 // Turns what the engine found into what a person can do by hand. There is no back end here, so nothing can be approved.
 
@@ -56,8 +58,14 @@ function howToRunAgain(pods: Pod[], evidence: Evidence[]): string[] {
 }
 
 export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods }: { failingPods: Pod[] }): Remedy {
-  const remedy = remedyOfReport(mapTexts(outcome, textOf));
-  if (outcome.verdict === 'diagnosis') return remedy;
+  const report = mapTexts(outcome, textOf);
+  const remedy = remedyOfReport(report);
+  if (outcome.verdict === 'diagnosis') {
+    const [manifest] = outcome.code === 'secret-missing' ? (outcome.fix?.manifests ?? []) : [];
+    const create = manifest && commandToCreate(manifest as Manifest);
+    // A Secret that does not exist has no manifest to add a part to.
+    return create ? { ...remedy, steps: [report.advice ?? [], create].flat(), yaml: undefined } : remedy;
+  }
   const { plan, restartWords } = outcome;
   // Where a plan comes with advice or a fix, it is only a stopgap. Its own risks are about fleetmend's writes, and are left out.
   const steps = remedy.steps.length > 0 ? [...editBeside(plan, remedy), ...remedy.steps] : stepsByHand(plan);
@@ -65,7 +73,7 @@ export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods
   const [account] = plan.checks.flatMap((check) => (check.test === 'allowed' ? check.account : []));
   return {
     ...remedy,
-    steps,
+    steps: [...steps, ...plan.steps.flatMap((step) => commandFor(step) ?? [])],
     afterwards: distinct([...(restartWords?.byHand ?? []).map(textOf), ...howToRunAgain(failingPods, evidence)]),
     risks: account ? risksOf(account, rightsOf(plan)) : (remedy.yaml && general?.risks) || [],
   };

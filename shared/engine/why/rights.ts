@@ -1,6 +1,9 @@
+import type { V1PolicyRule } from '@kubernetes/client-node';
 import { FIELD_FORMS } from '../../findings/names';
 import { groupOf } from '../../graph/table';
+import { distinct, plain, some } from '../../util/text';
 import { type Binding, isBuiltIn } from '../clues/bindings';
+import { isTypo } from '../clues/near-names';
 import { readVisibleRbac } from '../graph/api-readers';
 import { describeRef, type KubeReader, pathOf, type Ref, type Right } from '../kube';
 import { rulesAllow } from '../repairs/rbac/rules';
@@ -36,6 +39,8 @@ export async function parseRight(cluster: Cluster, text: string, namespace: stri
     throw new Error(`"${text}" does not name one path.`);
   if (isUrl) return { verb, nonResourceURL: what };
 
+  if (what === '*' && !lastWord) return { verb, apiGroup: '*', resource: '*', namespace };
+
   const [word = '', ...path] = what.split('/');
   const [served] = await resourcesNamed(cluster, word);
   const { apiVersion, resource, isNamespaced, subresources = [] } = served ?? {};
@@ -43,6 +48,11 @@ export async function parseRight(cluster: Cluster, text: string, namespace: stri
   const isSubresource = part !== undefined && [...subresources, FINALIZERS].includes(part);
   if (part && !isSubresource && lastWord)
     throw new Error(`${resource} has no subresource ${part}.${didYouMean(nearest(part, subresources))}`);
+  const meant = part && !isSubresource && subresources.find((each) => isTypo(each, part));
+  if (meant)
+    throw new Error(
+      `${resource} has no subresource ${part}.${didYouMean(meant)} To ask about an object of that name, write "${verb} ${word} ${part}".`,
+    );
   const name = isSubresource ? lastWord : (part ?? lastWord);
   if (name && !FIELD_FORMS.objectName.test(name)) throw new Error(`"${name}" cannot be the name of an object.`);
   return {
@@ -54,6 +64,14 @@ export async function parseRight(cluster: Cluster, text: string, namespace: stri
 function groupThatHolds({ subjects }: Binding, { namespace }: Ref<string>): string | undefined {
   const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`];
   return subjects.find(({ kind, name }) => kind === 'Group' && groups.includes(name))?.name;
+}
+
+function whyNotGiven(rules: V1PolicyRule[], namespace: string | undefined, right: Right): string {
+  if (rulesAllow([{ rules }], right)) return `allows it only in ${namespace}`;
+  const names = distinct(rules.flatMap(({ resourceNames }) => resourceNames ?? [])).filter((name) =>
+    rulesAllow([{ namespace, rules }], { ...right, name }),
+  );
+  return names.length > 0 ? `allows it only for ${some(names.map(plain))}` : 'does not allow it';
 }
 
 export interface Bound {
@@ -82,10 +100,8 @@ export async function bindingsOf(kube: KubeReader, account: Ref<string>, now: nu
     // Kubernetes binds every account to a few roles of its own.
     if (group && isBuiltIn(metadata) && !gives) continue;
     const isMissing = !role && !unread.includes(roleRef.kind);
-    const elsewhere =
-      right && rulesAllow([{ rules }], right) ? `allows it only in ${ref.namespace}` : 'does not allow it';
     const state = role
-      ? right && (gives ? 'allows it' : elsewhere)
+      ? right && (gives ? 'allows it' : whyNotGiven(rules, ref.namespace, right))
       : isMissing
         ? 'does not exist'
         : 'could not be read';

@@ -1,12 +1,13 @@
-import { placesAt, textAt } from '../../graph/paths';
+import type { V1IngressServiceBackend } from '@kubernetes/client-node';
+import { type Place, placesAt, textAt } from '../../graph/paths';
 import { rowOf } from '../../graph/table';
-import { counted, plain } from '../../util/text';
+import { counted, distinct, plain, some } from '../../util/text';
 import { ifReadable } from '../clues/readable';
 import { type Pod, workloadsIn } from '../clues/workloads';
 import { type AnyObject, as } from '../graph/references';
 import { tableOf } from '../graph/served';
 import { activityOf } from '../graph/workloads';
-import { describeRef, type KubeReader, type Ref } from '../kube';
+import { describeRef, type KubeReader, type Live, type Ref } from '../kube';
 import type { Link } from './answer';
 import { refTo } from './find';
 import { currentAmong, isOwnedBy, newestFirst, podsOf, podsToExamine, troubleAt } from './pods';
@@ -110,8 +111,20 @@ async function walkService(kube: KubeReader, object: AnyObject, now: number): Pr
       .map((each) => ({ ...each, kind, apiVersion: 'apps/v1' }));
   });
   const workloads = (await Promise.all(lists)).flat().slice(0, MAX_BRANCHES);
-  const stop = stopAt(object, { isFailing: true, problems: [`Service ${object.metadata.name} selects no pod.`] });
+  const selector = plain(labels.map((label) => label.join('=')).join(','));
+  const problem = `Service ${object.metadata.name} selects no pod. Its selector is ${selector}.`;
+  const stop = stopAt(object, { isFailing: true, problems: [problem] });
   return withBranches(stop, await Promise.all(workloads.map((each) => walkWorkload(kube, each, now))));
+}
+
+/** The ports that an Ingress's backends ask of a Service, and that it lacks. An ExternalName Service needs to list none. */
+function portsLackedBy({ metadata, spec }: Live<'Service'>, backends: Place[]): string[] {
+  if (spec?.type === 'ExternalName') return [];
+  const ports = (spec?.ports ?? []).flatMap(({ name, port }) => [name, port]);
+  const asked = backends
+    .map(({ value }) => value as V1IngressServiceBackend)
+    .flatMap(({ name, port }) => (name === metadata.name ? (port?.number ?? port?.name ?? []) : []));
+  return distinct(asked.filter((port) => !ports.includes(port))).map((port) => plain(String(port)));
 }
 
 async function walkIngress(kube: KubeReader, object: AnyObject, now: number): Promise<Stop[]> {
@@ -124,7 +137,12 @@ async function walkIngress(kube: KubeReader, object: AnyObject, now: number): Pr
   async function walkBackend(name: string): Promise<Stop[]> {
     const ref = { kind: 'Service', namespace, name } as const;
     const read = await ifReadable(kube.get(ref).then((service) => ({ service })));
-    if (read?.service) return walkService(kube, { ...read.service, apiVersion: 'v1', kind: 'Service' }, now);
+    if (read?.service) {
+      const lacked = portsLackedBy(read.service, services);
+      if (lacked.length > 0) stop.problems?.push(`Its backend, Service ${plain(name)}, has no port ${some(lacked)}.`);
+      stop.isFailing ||= lacked.length > 0;
+      return walkService(kube, { ...read.service, apiVersion: 'v1', kind: 'Service' }, now);
+    }
     stop.link.children.push(linkTo(ref, { state: read ? 'does not exist' : 'could not be read' }));
     if (read) stop.problems?.push(`Its backend, Service ${plain(name)}, does not exist.`);
     stop.isFailing ||= read !== undefined;

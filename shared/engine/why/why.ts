@@ -8,6 +8,7 @@ import { whyCan } from './can';
 import { type Traced, traceCauses } from './causes';
 import type { Cluster } from './cluster';
 import { checkNamespace, findObject, isSameRef, parseObject, refTo, requireNamespace } from './find';
+import { hintAtPassword, isAboutOtherAccount } from './hints';
 import { kindsNamed } from './kinds';
 import { type Sources, saidByPod } from './logs';
 import { nearReader } from './reader';
@@ -62,10 +63,16 @@ function verdictOf(
   what: string,
   { causes, unread }: Pick<WhyAnswer, 'causes' | 'unread'>,
   isFailing: boolean,
+  isPasswordRefused: boolean,
 ): Pick<WhyAnswer, 'verdict' | 'summary'> {
   if (causes.length > 0)
     return { verdict: 'credential', summary: `${what} has ${counted(causes.length, 'credential fault')}.` };
   const isWhole = unread.length === 0;
+  if (isPasswordRefused)
+    return {
+      verdict: 'failing',
+      summary: `${what} is not working. A password is refused, and nothing that was read shows why.`,
+    };
   if (isFailing)
     return {
       verdict: 'failing',
@@ -99,7 +106,12 @@ async function whyFailing(sources: Sources, object: AnyObject, { onProgress }: W
   ]);
   const said = await withCollectedSecrets(kube, await withoutValues(reader, stops, merged(reported.flat())));
   const failingPods = pods.filter(({ isFailing }) => isFailing).map((stop) => as('Pod', stop.object));
-  const sightings = [...said, ...checked.sightings, ...(bound?.sightings ?? [])];
+  const passedOn = said.filter((each) => isAboutOtherAccount(each, pods));
+  const sightings = [
+    ...said.filter((each) => !passedOn.includes(each)),
+    ...checked.sightings,
+    ...(bound?.sightings ?? []),
+  ];
   const all = await traceCauses(sightings, { reader, now, failingPods, onProgress });
   // A pod's other faults are not its account's.
   const isOwn = ({ cause, sightings }: Traced): boolean =>
@@ -110,14 +122,17 @@ async function whyFailing(sources: Sources, object: AnyObject, { onProgress }: W
 
   const failing = stops.filter((stop) => stop.isFailing && !(isAccount && stop.object.kind === 'Pod'));
   const signs = traced.length > 0 || isAccount ? [] : said.filter(({ fact, phrase }) => phrase && isSymptom(fact));
+  const hint = await hintAtPassword(kube, signs, failingPods);
   const seen = distinct([
     ...failing.filter((stop) => !isExplained(stop, traced)).flatMap((stop) => troublesOf(stop, warnings, now)),
     ...signs.map(describeSighting),
+    ...(hint ? [hint] : []),
+    ...passedOn.map((each) => `${describeSighting(each)}. That is not the account that the pod runs as.`),
     ...(traced.length > 0 ? [] : checked.remarks),
   ]).slice(0, MAX_SEEN);
   const causes = [...new Map(traced.map(({ cause }) => [cause.summary, cause])).values()];
   const found = { tree, causes, seen, unread: reader.unread() };
-  return { ...verdictOf(describeRef(tree), found, failing.length > 0), ...found };
+  return { ...verdictOf(describeRef(tree), found, failing.length > 0, hint !== undefined), ...found };
 }
 
 /** Walks from an object to the cause of its failure. It only reads, and throws for bad input. */
