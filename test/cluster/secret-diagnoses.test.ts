@@ -379,7 +379,7 @@ describe('a missing key', () => {
     const incident = await scene.fault('secret-key-missing');
     expect(incident).toMatchObject({
       summary: `Secret ${namespace}/db lacks the key url.`,
-      advice: expect.stringMatching(/^URL is probably the one that was meant.* Its keys are: URL, user\./),
+      advice: expect.stringMatching(/^Its key URL is probably the one that was meant.* Its keys are: URL, user\./),
     });
     await admin.patch('Secret', namespace, 'db', { data: { url: base64('a') } });
     expect(await scene.later(incident)).toBe('resolved');
