@@ -125,6 +125,8 @@ export interface StepKind<S, State = StepState, K extends Kind = Kind> {
   whenNotInPlace?: Standing;
   /** How it changed an object that is the user's own, for the list that `cluster remove` prints. */
   describeLeftover?(step: S): string;
+  /** A sentence that ends in a command, with which a person can do the step. */
+  byHand?(step: S): string | undefined;
   /** The step without large fields that its undo does not need. By default it is kept whole. */
   forUndoOnly?(step: S): S;
   backups?(step: S, state: State): Backup[];

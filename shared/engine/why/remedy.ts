@@ -2,6 +2,7 @@ import { troubleOf, workloadOf } from '../../findings/pods';
 import { distinct } from '../../util/text';
 import { textOf } from '../../util/words';
 import { nameOrBlank } from '../clues/advice';
+import { commandToCreate } from '../clues/secret-commands';
 import type { Pod } from '../clues/workloads';
 import type { Confirmed } from '../inspect/inspect';
 import type { Manifest } from '../kube';
@@ -13,7 +14,6 @@ import { howToRestartByHand } from '../restarts/commands';
 import { isReplaceable } from '../restarts/pods';
 import { describeStep, kindOf, lastingStepsOf, type Plan, refOfStep, rightsOf, type Step } from '../steps/plan';
 import type { FoundCause } from './answer';
-import { commandFor, commandToCreate } from './commands';
 
 // Turns what the engine found into what a person can do by hand. There is no back end here, so nothing can be approved.
 
@@ -73,7 +73,7 @@ export function remedyOf(outcome: Confirmed, evidence: Evidence[], { failingPods
   const [account] = plan.checks.flatMap((check) => (check.test === 'allowed' ? check.account : []));
   return {
     ...remedy,
-    steps: [...steps, ...plan.steps.flatMap((step) => commandFor(step) ?? [])],
+    steps: [...steps, ...plan.steps.flatMap((step) => kindOf(step).byHand?.(step) ?? [])],
     afterwards: distinct([...(restartWords?.byHand ?? []).map(textOf), ...howToRunAgain(failingPods, evidence)]),
     risks: account ? risksOf(account, rightsOf(plan)) : (remedy.yaml && general?.risks) || [],
   };

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { FIELD_FORMS } from '../../../findings/names';
 import { some } from '../../../util/text';
 import { MENDS, type Mend, mendedValue } from '../../clues/mends';
+import { commandToStrip } from '../../clues/secret-commands';
 import { Refusal } from '../../errors';
 import { describeRef, type JsonPatch, type Live, patchUnchanged, retryIfChanged } from '../../kube';
 import { refTo } from '../../protocol/parts';
@@ -61,6 +62,13 @@ export const mendValue: StepKind<MendStep, OverwriteState, 'Secret'> = {
   describe: ({ ref, changes }) =>
     `Back up ${describeRef(ref)}, then ${changes.map(({ key, mend }) => `${MENDS[mend]} ${key}`).join(', and ')}`,
   describeLeftover: (step) => `with ${keysOf(step)} mended`,
+  byHand: ({ ref, changes }) =>
+    changes.every(({ mend }) => mend === 'strip-newline')
+      ? commandToStrip(
+          ref,
+          changes.map(({ key }) => key),
+        )
+      : undefined,
   rights: rightsToOverwrite,
 
   // The values go only to the API server that they came from.

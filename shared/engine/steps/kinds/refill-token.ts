@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { isRefusedToken } from '../../clues/refused-tokens';
+import { commandToRefill } from '../../clues/secret-commands';
 import { Refusal } from '../../errors';
 import { describeRef, type JsonPatch } from '../../kube';
 import { refTo } from '../../protocol/parts';
@@ -30,6 +31,7 @@ export const refillToken: StepKind<RefillStep, OverwriteState, 'Secret'> = {
   schema,
   ref: ({ ref }) => ref,
   describe: ({ ref }) => `Back up ${describeRef(ref)}, then take its token out, so that Kubernetes signs a new one`,
+  byHand: ({ ref }) => commandToRefill(ref),
   rights: rightsToOverwrite,
   // The switch for tokens lets fleetmend write only its own Secrets. This one belongs to someone else.
   alsoNeedsRepairs: () => ['secret-value'],

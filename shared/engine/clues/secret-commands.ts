@@ -1,9 +1,8 @@
 import { FIELD_FORMS } from '../../findings/names';
-import { blank, nameOrBlank } from '../clues/advice';
 import { type Manifest, type Ref, refOf } from '../kube';
-import type { Step } from '../steps/plan';
+import { blank, nameOrBlank } from './advice';
 
-// Commands with which a person does what a plan would. None of them prints a value.
+// Sentences that end in a command, with which a person changes a Secret by hand. None of the commands prints a value.
 
 const argumentsFor = ({ name, namespace }: Ref<string>): string =>
   `${nameOrBlank(name, 'NAME')} -n ${nameOrBlank(namespace, 'NAMESPACE')}`;
@@ -15,17 +14,16 @@ function stripping(secret: string, key: string): string {
   return `${read} && printf '{"data":{"${key}":"%s"}}' "${encoded}" | kubectl patch secret ${secret} --patch-file /dev/stdin`;
 }
 
-/** A sentence that ends in a command, for the steps that have one. */
-export function commandFor(step: Step): string | undefined {
-  if (step.op === 'refillToken')
-    return `To have a new token signed, run: kubectl patch secret ${argumentsFor(step.ref)} --type=json -p '[{"op":"remove","path":"/data/token"}]'`;
-  if (step.op !== 'mendValue') return undefined;
-  if (!step.changes.every(({ key, mend }) => mend === 'strip-newline' && FIELD_FORMS.key.test(key))) return undefined;
-  const secret = argumentsFor(step.ref);
-  const backup = `kubectl get secret ${secret} -o yaml > ${nameOrBlank(step.ref.name, 'NAME')}.backup.yaml`;
-  const commands = [backup, ...step.changes.map(({ key }) => stripping(secret, key))];
+export function commandToStrip(ref: Ref, keys: string[]): string | undefined {
+  if (!keys.every((key) => FIELD_FORMS.key.test(key))) return undefined;
+  const secret = argumentsFor(ref);
+  const backup = `kubectl get secret ${secret} -o yaml > ${nameOrBlank(ref.name, 'NAME')}.backup.yaml`;
+  const commands = [backup, ...keys.map((key) => stripping(secret, key))];
   return `To do both, with the backup in this folder, run: (set -C; umask 077; ${commands.join(' && ')})`;
 }
+
+export const commandToRefill = (ref: Ref): string =>
+  `To have a new token signed, run: kubectl patch secret ${argumentsFor(ref)} --type=json -p '[{"op":"remove","path":"/data/token"}]'`;
 
 /** For a Secret that does not exist, if the keys that are wanted of it are known. */
 export function commandToCreate(manifest: Manifest): string | undefined {
