@@ -180,7 +180,9 @@ describe('rendering', () => {
 
 test('a repair that lacks a right names the value that gives it, and goes ahead once that is set', async () => {
   await stage.namespace('scoped');
-  const shop = await workshopOn(await asRepairer(), AUTO);
+  const secretSources = [{ match: { name: 'signed' }, selfSigned: { dnsNames: ['web'] } }];
+  const shop = await workshopOn(await asRepairer(), { ...AUTO, secretSources });
+  await shop.report('secret "signed" not found', { namespace: 'scoped' });
   for (const namespace of ['tenant', 'scoped']) {
     await stage.secret(namespace, 'cert', await tlsData());
     await shop.report(typeErrorIn(namespace, 'cert'), { namespace });
@@ -218,6 +220,8 @@ test('a repair that lacks a right names the value that gives it, and goes ahead 
   ).toBe(true);
   expect(await outcome('secret-type', 'tenant')).toContain('"namespaces" cover this one');
   expect(await outcome('rbac', 'tenant')).toContain('repairer.repairs.rbac.escalate=true');
+  // Before 1.30 there is no admission policy, and the right to make backups is enough.
+  expect(await outcome('missing-secret', 'scoped')).toContain(plane.minor < 30 ? 'repaired' : 'missingSecret.enabled');
 });
 
 describe('with every repair switched on', () => {

@@ -686,6 +686,7 @@ describe('a token that the API server refuses', () => {
     await expect(plane.as(await stored('worker-token')).call('GET', '/api')).resolves.toBeDefined();
     await shop.settle(MINUTE);
     expect((await shop.call('GET', '/v1/patches')).items).toEqual([]);
+    expect((await shop.show(incident)).reason).not.toContain('taken over');
     expect(JSON.stringify([await shop.all(), shop.logged])).not.toContain(old.split('.')[1]);
   });
 

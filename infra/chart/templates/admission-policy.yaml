@@ -144,6 +144,11 @@ spec:
           && (request.operation == 'DELETE' || !has(variables.it.data)))
     - message: Replacing someone else's Secret needs the chart value repairer.repairs.secretType.enabled, and mending one of its values needs repairer.repairs.secretValue.enabled.
       expression: variables.kind != 'Secret' || variables.isOwn || variables.isMend || variables.isRefill || ({{ include "fleetmend.isOn" $repairs.secretType }})
+    # The other repairs may create Secrets too, because they make backups and tokens.
+    - message: Supplying a Secret needs the chart value repairer.repairs.missingSecret.enabled.
+      expression: >-
+        variables.kind != 'Secret' || request.operation != 'CREATE' || !variables.isOwn || variables.isCredential
+        || 'fleetmend.io/backup-of' in variables.it.metadata.labels || ({{ include "fleetmend.isOn" $repairs.missingSecret }})
     - message: A Secret with someone else's finalizers is never deleted.
       expression: >-
         variables.kind != 'Secret' || request.operation != 'DELETE'

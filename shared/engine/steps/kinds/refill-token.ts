@@ -49,8 +49,6 @@ export const refillToken: StepKind<RefillStep, OverwriteState, 'Secret'> = {
 
   hasWritten: hasLanded,
   isInPlace: () => true,
-  // The new token is the control plane's, so no patch is left.
-  isAdopted: () => true,
   whyNoUndo: () => 'The old token did not work, so there is nothing to undo.',
 
   // Only a run that has failed gets here.
