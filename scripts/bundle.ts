@@ -29,6 +29,7 @@ export async function bundle(
     platform: 'node',
     target: 'node20.19',
     mainFields: ['module', 'main'],
+    alias: { 'node-fetch': './scripts/node-fetch.ts' },
     minifyWhitespace: true,
     minifySyntax: true,
     chunkNames: 'chunks/[name]-[hash]',

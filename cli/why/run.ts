@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { show } from '../output';
 import { progressLine } from '../scan/progress';
 import { type UsedByOptions, usedBy, type WhyOptions, why } from './ask';
@@ -10,7 +11,13 @@ const failWithTwo = (error: Error): never => {
   throw Object.assign(error, { exitCode: 2 });
 };
 
+/** V8 takes half a second to optimise the table of wordings. That pays in a forwarder, and not for one pod's log. */
+function compileWordingsQuickly(): void {
+  for (const flag of ['--no-regexp-optimization', '--no-regexp-tier-up']) setFlagsFromString(flag);
+}
+
 export async function runWhy(options: WhyOptions & Printing): Promise<void> {
+  compileWordingsQuickly();
   const progress = progressLine();
   const answer = await why({ ...options, onProgress: progress.show })
     .finally(progress.clear)
