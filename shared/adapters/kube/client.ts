@@ -64,7 +64,7 @@ export function kubeClient(connection: Connection): Kube {
   /** Items that are too large to read are passed over, and named in an error once all the others have been given. */
   async function* items<T extends object>(
     of: KindRef,
-    { namespace, fieldSelector, labelSelector }: ListOptions = {},
+    { namespace, fieldSelector, labelSelector, fromCache }: ListOptions = {},
     isMetadataOnly = false,
   ): AsyncGenerator<T> {
     const path = await pathToAny(of, namespace);
@@ -76,7 +76,7 @@ export function kubeClient(connection: Connection): Kube {
     for await (const part of readList<T & { metadata: T }>(connection, {
       path,
       accept,
-      query: { fieldSelector, labelSelector },
+      query: { fieldSelector, labelSelector, resourceVersion: fromCache ? '0' : undefined },
     })) {
       if ('tooLarge' in part) passedOver.push({ namespace: part.tooLarge?.namespace, name: part.tooLarge?.name });
       for (const object of 'items' in part ? part.items : []) {

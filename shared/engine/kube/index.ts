@@ -156,6 +156,8 @@ export interface ListOptions {
   namespace?: string;
   fieldSelector?: string;
   labelSelector?: string;
+  /** Lets the API server answer from its cache, which may be a moment behind. No write may depend on such a list. */
+  fromCache?: boolean;
 }
 
 /** All that a repair may do to a cluster. A kind that the cluster does not serve has no objects. */

@@ -63,7 +63,9 @@ export function nearReader(client: KubeReader, home: string): NearReader {
 
   async function listNear<T>(of: KindRef, options: ListOptions, isMetadata: boolean): Promise<T[]> {
     const listIn = (namespace: string | undefined): Promise<T[]> => {
-      const items = (isMetadata ? kube.listMetadata : kube.stream)(of, { ...options, namespace });
+      // Otherwise the API server may read every object of the kind from etcd, in order to select a few.
+      const fromCache = !namespace && !isClusterScoped(of);
+      const items = (isMetadata ? kube.listMetadata : kube.stream)(of, { ...options, namespace, fromCache });
       return collect(items as AsyncIterable<T>).catch(noting(of, namespace));
     };
     // Only the graph's searches give a kind with its resource.
