@@ -61,10 +61,12 @@ test.each(Object.keys(SOURCES).flatMap((source) => Object.keys(NODES).map((node)
     for (const repair of ['secret-type', 'rbac', 'service-account'])
       await fleetmend.approve(await fleetmend.incident({ repair }, 'awaiting-approval'));
 
+    // One cluster cannot have two names, so the agent gets a control plane of its own.
+    const edge = await startControlPlane({ name: 'edge' });
     const { agentToken } = await fleetmend.call('PUT', '/v1/clusters/edge', { connection: 'agent' });
     const agent = await start(
       bin,
-      ['agent', '--kubeconfig', plane.kubeconfig, '--namespace', 'default', '--port', '0'],
+      ['agent', '--kubeconfig', edge.kubeconfig, '--namespace', 'default', '--port', '0'],
       {
         env: { PATH: env.PATH, FLEETMEND_URL: fleetmend.url, FLEETMEND_AGENT_TOKEN: agentToken },
       },
