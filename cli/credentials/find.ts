@@ -11,7 +11,6 @@ import { kindsFileSchema } from '../../shared/graph/own-kinds';
 import { counted } from '../../shared/util/text';
 import { SECOND } from '../../shared/util/time';
 import { clientOf } from '../client';
-import { dataDirOption } from '../data-folder';
 
 const LARGEST_PAGE = 200;
 const NOT_COUNTED =
@@ -35,7 +34,7 @@ export interface CredentialsOptions {
   limit?: number;
   /** The `next` of an earlier result. */
   after?: string;
-  dataDir?: string;
+  dataDir: string;
   onProgress?(text: string): void;
 }
 
@@ -90,9 +89,7 @@ async function inCluster(options: CredentialsOptions): Promise<CredentialsResult
 
 async function inFleet(options: CredentialsOptions): Promise<CredentialsResult> {
   const { namespace, cluster, team, unused, stale, limit = Infinity, onProgress } = options;
-  const client = clientOf({
-    dataDir: options.dataDir ?? (process.env.FLEETMEND_DATA_DIR || dataDirOption().defaultValue),
-  });
+  const client = clientOf(options);
   const query = { namespace, cluster, team, unused, stale, expiresWithinSeconds: options.expiresWithin };
   const result: CredentialsResult = {
     items: [],

@@ -72,7 +72,7 @@ export function withKeysOfOthers(
     const supplied = new Map<string, Held[]>();
     for (const problem of result.problems.filter(({ code }) => code === 'secret-missing')) {
       const suppliers = suppliersOf(problem, group);
-      // One that states no namespace may only be a namesake.
+      // A Secret that states no namespace may be another one of the same name.
       if (suppliers.some(({ isPlaced }) => isPlaced)) supplied.set(keyOf(problem.target), suppliers);
     }
     if (supplied.size === 0) return result;

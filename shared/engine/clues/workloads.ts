@@ -68,7 +68,7 @@ export function stateOf(workload: WorkloadPods): WorkloadState {
   return { kind, namespace, name, pods: pods.length, working: pods.length - troubles.length, trouble: troubles[0] };
 }
 
-const TROUBLE_WORDS: Record<Trouble, string> = {
+export const TROUBLE_WORDS: Record<Trouble, string> = {
   'cannot-pull': 'cannot pull its image',
   'cannot-start': 'cannot start its container',
   crashing: 'keeps crashing',

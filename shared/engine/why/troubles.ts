@@ -5,7 +5,7 @@ import { placesAt, textAt } from '../../graph/paths';
 import type { Condition } from '../../graph/producers';
 import { counted, cut, plain } from '../../util/text';
 import { nameOrBlank } from '../clues/advice';
-import type { Pod } from '../clues/workloads';
+import { type Pod, TROUBLE_WORDS } from '../clues/workloads';
 import type { AnyObject } from '../graph/references';
 import { activityOf } from '../graph/workloads';
 import { describeRef, type Live } from '../kube';
@@ -22,12 +22,7 @@ const BAD_IF_FALSE = ['Ready', 'Synced', 'Accepted', 'Programmed', 'ResolvedRefs
 const CONDITION_LISTS = ['status.conditions[]', 'status.listeners[].conditions[]', 'status.parents[].conditions[]'];
 
 const POD_STATES: Record<Trouble, string> = {
-  'cannot-pull': 'cannot pull its image',
-  'cannot-start': 'cannot start its container',
-  crashing: 'keeps crashing',
-  failed: 'has failed',
-  starting: 'has not started',
-  unready: 'runs, but is not ready',
+  ...TROUBLE_WORDS,
   'just-started': 'has just started again after a crash',
 };
 
