@@ -34,6 +34,8 @@ export interface Group {
 
 export interface Followed {
   groups: Group[];
+  /** Flux's sources of variables that could not be read, such as "Secret cluster-settings". */
+  unknownVariables: string[];
   refusals: string[];
   /** What was rendered without some of its settings. */
   gaps: string[];
@@ -69,7 +71,14 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
     start: start.type === 'files' ? start.files : [start.folder],
     parts: partsOf(start, repository),
   };
-  const result: Followed = { groups: [first], refusals: [], gaps: [], elsewhere: [], reached: new Set() };
+  const result: Followed = {
+    groups: [first],
+    refusals: [],
+    gaps: [],
+    unknownVariables: [],
+    elsewhere: [],
+    reached: new Set(),
+  };
   const seen = new Set<string>();
   let waiting: { deployer: Rendered; group: Group }[] = [];
 
@@ -115,6 +124,7 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
       const what = `${repository.show(unit.folder)} for ${describeDeployer(deployer)}`;
       options.onRender(what);
       // A variable that is not known stays in the text, and the checks allow for that. A chart's missing value leaves no trace.
+      if (unit.type === 'kustomize' && unit.substitute) result.unknownVariables.push(...unknown);
       if (unknown.length > 0 && unit.type !== 'kustomize') {
         result.gaps.push(`${what} was rendered without ${some(unknown)}.`);
         [group.isPartial, isWhole] = [true, false];

@@ -39,7 +39,7 @@ export interface Sources extends Reading {
   groups: Group[];
   /** What is deployed but is not in the repository, in sentences. It makes a scan incomplete, but does not fail it. */
   gaps: string[];
-  /** Components and values files that nothing uses, in sentences. They make a scan incomplete too. */
+  /** Components and values files that nothing uses, and variables that are not known, in sentences. They make a scan incomplete too. */
   skipped?: string[];
 }
 
@@ -138,6 +138,7 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
   const groups = followed.flatMap((each) => each.groups).filter(({ manifests }) => manifests.length > 0);
   // What is piped in has been rendered already. In files, every deployer should have led somewhere.
   const unfollowed = left.some(({ real }) => real) ? plain.groups.flatMap(({ manifests }) => manifests) : [];
+  const unknownVariables = [...new Set(followed.flatMap((each) => each.unknownVariables))].sort();
   const elsewhere = [
     ...followed.flatMap((each) => each.elsewhere),
     ...unfollowed.filter(({ object }) => deployerKindOf(object)).map(describeDeployer),
@@ -164,6 +165,8 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
       plain.notices,
     ),
     skipped: once(
+      unknownVariables.length > 0 &&
+        `Flux's variables from ${some(unknownVariables)} are not known, so a name that holds one was not checked.`,
       unused.length > 0 &&
         `No overlay uses ${counted(unused.length, 'component')}, and none can be rendered alone: ${some(unused)}.`,
       alone.flatMap((group) => noticesOfChart(group, repository, values.length > 0)),

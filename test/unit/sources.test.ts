@@ -154,6 +154,15 @@ describe('deployers', () => {
     });
   });
 
+  test('say so if their variables come from a Secret', async () => {
+    const postBuild = { substituteFrom: [{ kind: 'Secret', name: 'hidden', optional: true }] };
+    const { problems, unread } = await scanned({ ...apps, ...cluster('prod', 'login', { postBuild }) });
+    expect([problems, unread]).toEqual([
+      [],
+      [expect.stringContaining("Flux's variables from Secret hidden are not known")],
+    ]);
+  });
+
   test("show a slip in Flux's patch at its line", async () => {
     const patches = [{ patch: yamlOf(workload('Deployment', 'web', reading('login', 'pin'))) }];
     const files = { ...apps, ...cluster('prod', 'login', { patches }) };
