@@ -26,6 +26,7 @@ export const LAYERS = [
   'shared/findings',
   'shared/graph',
   'shared/engine',
+  'shared/editor',
   ...DOMAIN,
   'functions',
   'shared/adapters',

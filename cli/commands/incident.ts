@@ -8,9 +8,9 @@ import { some } from '../../shared/util/text';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { decide, isFingerprint, lookUp, recheck } from '../decide';
 import { incidentNote } from '../incident-note';
-import { age, type Lines, paragraphs, print, type Row, show, showList, table, tally, tell, warn } from '../output';
+import { age, type Lines, paragraphs, print, type Row, show, showList, table, tally } from '../output';
 import { openPullRequest } from '../pull-request';
-import { yamlLines } from '../yaml-lines';
+import { addFixCommand } from './incident-fix';
 import { labelOption, reasonOption, repeated } from './options';
 
 interface ListOptions extends ClientOptions {
@@ -107,23 +107,6 @@ function groupNote(group: IncidentView[]): Lines {
   ]);
 }
 
-/** Only the YAML goes to standard output, so that it can be piped to kubectl. */
-async function printFix(id: string, options: ClientOptions): Promise<void> {
-  const items = await lookUp(clientOf(options), id);
-  const withFix = items.filter(({ fix }) => fix);
-  const [first, ...others] = grouped(withFix, ({ fix }) => fix?.yaml ?? '');
-  const fix = first?.[0].fix;
-  if (!fix) throw new Error(`${id} has no lasting fix in YAML. "fleetmend incident show ${id}" says what to do.`);
-  if (others.length > 0)
-    throw new Error(
-      `The clusters need different fixes. Name one incident; "fleetmend incident show ${id}" lists them.`,
-    );
-  if (!options.json) tell(fix.note);
-  if (items.some(({ state }) => state === 'rejected'))
-    warn('Its plan was rejected, and this fix may give the same rights.');
-  show(options, fix, ({ yaml }) => yamlLines(yaml));
-}
-
 export function addIncidentCommands(root: Command): void {
   const incident = root
     .command('incident')
@@ -145,9 +128,7 @@ export function addIncidentCommands(root: Command): void {
     },
   );
 
-  remote(incident, 'fix <id>', 'print the lasting fix as YAML alone, for "kubectl apply -f -" or a chart').action(
-    printFix,
-  );
+  addFixCommand(incident);
 
   const rechecks = 'look in its cluster now, as after a fix by hand; with a fingerprint, in every cluster';
   remote(incident, 'recheck <id>', rechecks)

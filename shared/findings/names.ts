@@ -32,6 +32,7 @@ export const TLS_TYPE = 'kubernetes.io/tls';
 export const PULL_TYPE = 'kubernetes.io/dockerconfigjson';
 export const LEGACY_PULL_TYPE = 'kubernetes.io/dockercfg';
 export const ACCOUNT_ANNOTATION = 'kubernetes.io/service-account.name';
+export const DESCRIPTION_ANNOTATION = 'kubernetes.io/description';
 export const INVALIDATED_LABEL = 'kubernetes.io/legacy-token-invalid-since';
 export const LAST_USED_LABEL = 'kubernetes.io/legacy-token-last-used';
 /** On a pod or namespace. "true" has its logs followed, and "false" means that they are never read. */

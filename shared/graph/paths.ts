@@ -34,6 +34,9 @@ const STEP = /\["([^"]+)"\]|([\w*|-]+)/g;
 export const isFields = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null;
 
+export const valueAt = (value: unknown, path: Path): unknown =>
+  path.reduce((part, key) => (isFields(part) && Object.hasOwn(part, key) ? part[key] : undefined), value);
+
 function stepOf(text: string): Step {
   if (text === ANY_LEVELS || !/[*|]/.test(text)) return text;
   return new RegExp(`^(?:${text.replace(/[^\w*|]/g, '\\$&').replaceAll('*', '.*')})$`);

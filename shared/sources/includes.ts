@@ -1,11 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { isFields, type Path, pathTo, placesAt } from '../graph/paths';
+import { isFields, type Path, pathTo, placesAt, valueAt } from '../graph/paths';
 import { messageOf } from '../util/errors';
 import { isFolder, type Repository, realPath } from './repository';
 import type { Patch, Written } from './unit';
 import { kustomizationIn } from './walk';
-import { embeddedIn, listAt, orNothing, partOf, readWritten, textAt, valueAt } from './written';
+import { embeddedIn, listAt, orNothing, partOf, readWritten, textAt } from './written';
 
 const RESOURCES = 'resources|bases|components[]';
 const PLUGINS = 'generators|transformers|validators[]';

@@ -1,12 +1,9 @@
 import { documentsIn } from '../adapters/files/manifests/documents';
 import { MAX_BYTES } from '../adapters/files/manifests/files';
 import { cannotRead, decodeText, readBytes } from '../adapters/files/text-file';
-import { isFields, type Path } from '../graph/paths';
+import { type Path, valueAt } from '../graph/paths';
 import type { Repository } from './repository';
 import type { Written } from './unit';
-
-export const valueAt = (value: unknown, path: Path): unknown =>
-  path.reduce((part, key) => (isFields(part) && Object.hasOwn(part, key) ? part[key] : undefined), value);
 
 export function textAt(value: unknown, ...path: Path): string | undefined {
   const found = valueAt(value, path);

@@ -1,3 +1,4 @@
+import { namedIn } from '../../engine/edits/edit';
 import type { Manifest, Ref } from '../../engine/kube';
 import { type Description, type Evidence, type Fix, mapTexts, namespacesOfFact } from '../../engine/repairs/repair';
 import { kindOf, type Plan, refOfStep } from '../../engine/steps/plan';
@@ -31,7 +32,8 @@ function redactedEvidence(evidence: Evidence, isOwn: IsOwn): Evidence {
 
 function redactedDescription(description: Description, isOwn: IsOwn): Description {
   const { owner, risks, fix, cause, ...rest } = mapTexts(description, (words) => readableBy(words, isOwn));
-  const isOwnFix = ({ manifests }: Fix): boolean =>
+  const isOwnFix = ({ manifests, edits = [] }: Fix): boolean =>
+    areOwn(edits.flatMap(namedIn), isOwn) &&
     (manifests as Manifest[]).every(({ metadata, subjects }) =>
       areOwn([metadata ?? {}, (subjects ?? []) as Ref[]].flat(), isOwn),
     );

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { describeState } from '../../engine/clues/workloads';
+import { diffOf } from '../../engine/edits/describe';
 import { workloadsSchema } from '../../engine/protocol/outcome';
 import { outdatedYamlOf, yamlOf } from '../../engine/repairs/fix-yaml';
 import { shownRightsOf } from '../../engine/repairs/rbac/describe';
@@ -69,7 +70,13 @@ export const incidentViewSchema = z.object({
     .enum(['awaited', 'overdue', 'complete'])
     .optional()
     .describe('After a repair, whether its workloads work again. Absent if it has none'),
-  fix: z.object({ note: text, yaml: text }).optional(),
+  fix: z
+    .object({
+      note: text,
+      yaml: text,
+      diff: text.optional().describe('What changes in each object, if the fix is an edit'),
+    })
+    .optional(),
   plan: z
     .object({
       hash: text,
@@ -191,7 +198,11 @@ export function viewOf(incident: Incident): IncidentView {
     recheckAt: recheckAt ? iso(recheckAt) : undefined,
     firstSeen: iso(incident.firstSeen),
     lastSeen: iso(incident.lastSeen),
-    fix: fix && { note: fix.note, yaml: isFixedByOthers(incident) ? outdatedYamlOf(fix) : yamlOf(fix) },
+    fix: fix && {
+      note: fix.note,
+      yaml: isFixedByOthers(incident) ? outdatedYamlOf(fix) : yamlOf(fix),
+      diff: fix.edits && diffOf(fix.edits),
+    },
     plan: plan && {
       hash: plan.hash,
       rights: shownRightsOf(plan),

@@ -45,14 +45,19 @@ const isValid = ({ to: { kind, namespace, name }, keys = [] }: Reference<string>
   (namespace === undefined || FIELD_FORMS.namespace.test(namespace)) &&
   keys.every((key) => FIELD_FORMS.key.test(key));
 
-/** Every reference that an object makes, to an object of any kind. A kind with no row is read for its pod specs. */
+/** The pod specs in an object. A kind with no row is searched for them. */
+export function podsOf(object: AnyObject, table?: Table): Place[] {
+  const row = rowOf(object, table);
+  return !row || row.pods === 'by-shape' ? podsInSpec(object.spec) : placesAt({ value: object }, row.pods);
+}
+
+/** Every reference that an object makes, to an object of any kind. */
 export function allReferencesOf(object: AnyObject, table?: Table): Reference<string>[] {
   const row = rowOf(object, table);
   const [top, { namespace = '' }] = [{ value: object }, object.metadata];
-  const pods = !row || row.pods === 'by-shape' ? podsInSpec(object.spec) : placesAt(top, row.pods);
   const own = follow(row?.references ?? [], top, namespace || undefined);
   return [
-    ...pods.flatMap((pod) => follow(POD_FIELDS, pod, namespace || undefined)),
+    ...podsOf(object, table).flatMap((pod) => follow(POD_FIELDS, pod, namespace || undefined)),
     ...(row && isBuiltInGroup(row.group) ? own : own.filter(isValid)),
   ];
 }

@@ -1,68 +1,20 @@
 import * as z from 'zod';
-import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../findings/names';
 import { joined, type Words } from '../../util/words';
-import { API_VERSIONS, describeRef, type Manifest, RBAC_GROUP, refOf } from '../kube';
+import { type NewObject, newObjectSchema } from '../edits/new-object';
+import { describeRef, type Manifest, refOf } from '../kube';
 import { whyNever } from '../repairs/rbac/dangers';
 import { neverAdvice } from '../repairs/rbac/describe';
 import { type BoundRules, rightsIn } from '../repairs/rbac/rules';
 import { repairNamed } from '../repairs/registry';
 import type { Cause, Description, Fix, Subject } from '../repairs/repair';
-import { DESCRIPTION_ANNOTATION } from '../repairs/service-account';
 import { describeRight } from '../steps/plan';
 
-/** No wildcard, and nothing that Helm or Flux would take for a template. */
-const literal = z.string().regex(/^[\w.:@/+=-]{0,253}$/);
-const literals = z.array(literal);
-const metadata = z.strictObject({ name: literal, namespace: literal.optional() });
-const head = { apiVersion: z.literal(API_VERSIONS.Role), metadata };
 const BUILT_IN_ROLE = /^(?:cluster-admin|admin|edit|view|system:.*)$/;
-
-/** All that a pull request can hold. A fix may come from an agent, so it is checked here. None has room for a value. */
-const manifestSchema = z.union([
-  z.strictObject({
-    ...head,
-    kind: z.enum(['Role', 'ClusterRole']),
-    rules: z.array(
-      z.strictObject({
-        apiGroups: literals.optional(),
-        resources: literals.optional(),
-        resourceNames: literals.optional(),
-        nonResourceURLs: literals.optional(),
-        verbs: literals,
-      }),
-    ),
-  }),
-  z.strictObject({
-    ...head,
-    kind: z.enum(['RoleBinding', 'ClusterRoleBinding']),
-    roleRef: z.strictObject({
-      apiGroup: z.literal(RBAC_GROUP),
-      kind: z.enum(['Role', 'ClusterRole']),
-      name: literal,
-    }),
-    subjects: z.tuple([metadata.extend({ kind: z.literal('ServiceAccount') })]),
-  }),
-  z.strictObject({
-    apiVersion: z.literal('v1'),
-    kind: z.literal('ServiceAccount'),
-    metadata: metadata.extend({
-      annotations: z.strictObject({ [DESCRIPTION_ANNOTATION]: z.string().regex(/^[\w .]{0,100}$/) }).optional(),
-    }),
-  }),
-  z.strictObject({
-    apiVersion: z.literal('v1'),
-    kind: z.literal('Secret'),
-    metadata: metadata.extend({ annotations: z.strictObject({ [ACCOUNT_ANNOTATION]: literal }) }),
-    type: z.literal(TOKEN_TYPE),
-  }),
-]);
-
-type Added = z.infer<typeof manifestSchema>;
 
 /** The new objects that a lasting fix consists of, or why it is not just that. */
 export type Addition = { manifests: Manifest[]; refusal?: undefined } | { refusal: Words; manifests?: undefined };
 
-const isAbout = ({ target }: Subject, added: Added): boolean =>
+const isAbout = ({ target }: Subject, added: NewObject): boolean =>
   'subjects' in added
     ? describeRef(added.subjects[0]) === describeRef(target) && !BUILT_IN_ROLE.test(added.roleRef.name)
     : 'rules' in added || describeRef(refOf(added)) === describeRef(target);
@@ -89,7 +41,7 @@ export function additionOf(subject: Subject, { code, fix, advice, cause }: Descr
     return refused("Its lasting fix needs a Secret's value, which never goes in a pull request.");
   if (!repairNamed(subject.repair)?.addable?.includes(code ?? ''))
     return refused('Its lasting fix is an edit to existing manifests, which fleetmend cannot make.');
-  const { data } = z.array(manifestSchema).safeParse(JSON.parse(JSON.stringify(fix.manifests)));
+  const { data } = z.array(newObjectSchema).safeParse(JSON.parse(JSON.stringify(fix.manifests)));
   if (!data?.every((each) => isAbout(subject, each)))
     return refused('Its lasting fix has a wildcard, a built-in role or an unusual name, so it is for a person to add.');
   const refusal = whyNeverAdded(fix, cause);

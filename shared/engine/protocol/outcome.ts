@@ -4,6 +4,7 @@ import { TROUBLES } from '../../findings/pods';
 import { factSchema, originSchema } from '../../findings/schema';
 import { canonical } from '../../util/text';
 import { MAX_WORKLOADS } from '../clues/workloads';
+import { editSchema } from '../edits/edit';
 import type { Inspected } from '../inspect/inspect';
 import { rulesByScope } from '../repairs/rbac/rules';
 import { checkSchema, KINDS, kindOf, lastingStepsOf, makePlan, type Plan, rightsOf } from '../steps/plan';
@@ -31,7 +32,7 @@ const planSchema = z
   })
   .refine(isAsHashed, 'its hash or its rights are not those of its steps');
 
-const fix = { note: markedText, manifests: z.array(z.looseObject({})) };
+const fix = { note: markedText, manifests: z.array(z.looseObject({})), edits: z.array(editSchema).max(50).optional() };
 const handOvers = z
   .array(
     z.object({

@@ -3,6 +3,7 @@ import { MINUTE } from '../../util/time';
 import type { Words } from '../../util/words';
 import type { SecretSource } from '../clues/secret-sources';
 import type { WorkloadPods, WorkloadState } from '../clues/workloads';
+import type { Edit } from '../edits/edit';
 import type { KubeReader, Live, Ref, Right } from '../kube';
 import type { Plan, Restart } from '../steps/plan';
 import type { BoundRules } from './rbac/rules';
@@ -42,7 +43,10 @@ export interface Evidence<F extends Fact = Fact> {
 /** The lasting fix, for the chart or repository that the fault came from. */
 export interface Fix<Text = Words> {
   note: Text;
+  /** The fix as objects, for a person to apply or to copy from. */
   manifests: object[];
+  /** The fix as changes to the objects that exist. It is set only if these are all that is needed. */
+  edits?: Edit[];
 }
 
 /** A binding or role that was meant to give an account what it was denied. */

@@ -1,3 +1,4 @@
+import { DESCRIPTION_ANNOTATION } from '../../findings/names';
 import { likelyNamespace } from '../../findings/namespaces';
 import type { FactOf } from '../../findings/schema';
 import { some } from '../../util/text';
@@ -13,7 +14,6 @@ import { describeRef, manifestOf, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../steps/plan';
 import { type Fix, healthy, needOf, type Repair } from './repair';
 
-export const DESCRIPTION_ANNOTATION = 'kubernetes.io/description';
 const DESCRIBED = { [DESCRIPTION_ANNOTATION]: 'Workloads in this namespace run as it.' };
 
 const ADD_IT = "Add the account to the workload's chart or manifests, or correct its serviceAccountName.";

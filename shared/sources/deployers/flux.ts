@@ -1,10 +1,11 @@
 import { resolve } from 'node:path';
 import * as z from 'zod';
+import { valueAt } from '../../graph/paths';
 import { patchesIn } from '../includes';
 import { realPath } from '../repository';
 import type { Rendered, Written } from '../unit';
 import { isChart } from '../walk';
-import { embeddedIn, partOf, readWritten, valueAt } from '../written';
+import { embeddedIn, partOf, readWritten } from '../written';
 import { type Deployment, ELSEWHERE, findObject, parsed, type Surroundings, specOf } from './deployer';
 import { folderIn, sourceRefSchema } from './flux-source';
 import { substituting } from './flux-variables';

@@ -1,8 +1,9 @@
 import { basename } from 'node:path';
 import type { Location } from '../../engine/scan/outline';
 import type { Path } from '../../graph/paths';
+import { valueAt } from '../../graph/paths';
 import type { Written } from '../unit';
-import { itemsOf, listAt, partOf, textAt, valueAt } from '../written';
+import { itemsOf, listAt, partOf, textAt } from '../written';
 import { amongValues } from './values';
 
 // Where the fields are from of an object that kustomize generates. `read` reads a file that the kustomization names.

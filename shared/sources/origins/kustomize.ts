@@ -1,11 +1,12 @@
 import { dirname, resolve } from 'node:path';
 import type { Location } from '../../engine/scan/outline';
 import type { Path } from '../../graph/paths';
+import { valueAt } from '../../graph/paths';
 import type { Includes } from '../includes';
 import type { Repository } from '../repository';
 import type { KustomizeUnit, Patch, Written } from '../unit';
 import { kustomizationIn } from '../walk';
-import { itemsOf, listAt, orNothing, readWritten, textAt, valueAt } from '../written';
+import { itemsOf, listAt, orNothing, readWritten, textAt } from '../written';
 import { inGeneratorFile, inHelmCharts } from './generated';
 import { best, likeness, overlap, pathIn } from './match';
 

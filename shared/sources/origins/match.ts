@@ -1,6 +1,5 @@
-import { isFields, type Path } from '../../graph/paths';
+import { isFields, type Path, valueAt } from '../../graph/paths';
 import { matchesGlob } from '../../util/text';
-import { valueAt } from '../written';
 
 /** 2 if a written value came out as it was, 1 if it gained a prefix, a suffix or a variable's value, and otherwise 0. */
 export function likeness(written: unknown, rendered: unknown): number {

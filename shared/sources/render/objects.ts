@@ -1,8 +1,8 @@
 import type { Document } from '../../adapters/files/manifests/documents';
 import { objectsIn } from '../../adapters/files/manifests/objects';
+import { valueAt } from '../../graph/paths';
 import { deployerKindOf } from '../deployers/deployer';
 import type { Rendered } from '../unit';
-import { valueAt } from '../written';
 
 /** The objects in one document of a unit. See `objectsIn`. */
 export function renderedIn(

@@ -1,4 +1,5 @@
 import { describeState } from '../../../engine/clues/workloads';
+import { diffOf } from '../../../engine/edits/describe';
 import { yamlOf } from '../../../engine/repairs/fix-yaml';
 import { describeGrants, shownRightsOf } from '../../../engine/repairs/rbac/describe';
 import { describeStep } from '../../../engine/steps/plan';
@@ -181,7 +182,7 @@ function renderWithin(sectionLimit: number, members: Incident[], scope: Scope, o
   const lasting = fix &&
     !isFixedByOthers(lead) && [
       section(`Lasting fix${owner ? `, in the ${owner}` : ''}: ${fix.note}`),
-      preformatted(wholeOrNothing(yamlOf(fix), Math.min(sectionLimit, 1500), lead)),
+      preformatted(wholeOrNothing(fix.edits ? diffOf(fix.edits) : yamlOf(fix), Math.min(sectionLimit, 1500), lead)),
     ];
   const rejections = ordered.flatMap((member) => {
     const why = isOffered('approve', member) && whyNotInGroup('approve', member);
