@@ -14,12 +14,14 @@ import { SCAN_ROUTE } from './scans';
 import { SIGN_IN_ROUTES } from './sign-in';
 import { SINK_ROUTES } from './sinks';
 import { SLACK_TEST_ROUTE } from './slack';
+import { SNOOZE_ROUTES } from './snoozes';
 import { TOKEN_ROUTES } from './tokens';
 
 export const ROUTES: Route[] = [
   ...CLUSTER_ROUTES,
   ...INCIDENT_ROUTES,
   ...GROUP_ROUTES,
+  ...SNOOZE_ROUTES,
   ...ROLLOUT_ROUTES,
   ...OVERVIEW_ROUTES,
   ...PATCH_ROUTES,

@@ -17,3 +17,10 @@ export function earliest(...times: (number | undefined)[]): number | undefined {
 
 /** A time in an object's metadata, which is only as fine as a second. */
 export const timeOf = (timestamp: Date | string | undefined): number => new Date(timestamp ?? 0).getTime();
+
+/** The milliseconds in a length of time such as 90m or 7d. Nothing if the text is not of that form. */
+export function lengthOf(text: string): number | undefined {
+  const [, count, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
+  const length = { s: SECOND, m: MINUTE, h: HOUR, d: DAY }[unit];
+  return length && Number(count) * length;
+}

@@ -100,7 +100,7 @@ describe('every route of the OpenAPI document', () => {
     ),
     ...each(
       [
-        ...[...VERBS, 'recheck', 'pull-request'].map((verb) => `POST /v1/incidents/{id}/${verb}`),
+        ...[...VERBS, 'recheck', 'pull-request', 'snooze'].map((verb) => `POST /v1/incidents/{id}/${verb}`),
         'POST /v1/patches/{id}/retire',
         'POST /v1/rollouts/{id}/stop',
       ],

@@ -1,9 +1,11 @@
 import type { Description } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
+import { earliest } from '../../util/time';
 import { withCodedReasons } from '../migrations/timeline';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { idIn, type Listing, listedAs } from '../timeline/listing';
+import type { Snooze } from '../timeline/snooze';
 import {
   CLOSED_RETENTION,
   HELD_RETENTION,
@@ -51,6 +53,7 @@ export interface Alert extends AlertKey, Timeline {
   lastSeen: number;
   /** When it clears by itself, unless it is raised again. */
   clearsAt?: number;
+  snooze?: Snooze;
 }
 
 const fingerprintOf = ({ name, variant }: AlertKey): string => digest({ repair: name, kind: 'Cluster', variant }, 12);
@@ -79,7 +82,7 @@ function expiryOf(alert: Alert): number | undefined {
 export const alerts = collection<Alert>('alerts', {
   migrations: [withCodedReasons],
   isUnderstood: (alert) => isAlertName(alert.name) && isKnownTimeline(alert),
-  due: (alert) => ({ recheck: alert.clearsAt, notify: unannouncedSince(alert) }),
+  due: (alert) => ({ recheck: alert.clearsAt, notify: earliest(unannouncedSince(alert), alert.snooze?.until) }),
   expiresAt: expiryOf,
   ...listedAs(listingOf),
 });

@@ -26,7 +26,7 @@ export async function raise(
 }
 
 const cleared = (alert: Alert, reason: string, now: number): Alert =>
-  isClosed(alert) ? alert : move({ ...alert, clearsAt: undefined }, 'resolved', said(reason), now);
+  isClosed(alert) ? alert : move({ ...alert, clearsAt: undefined, snooze: undefined }, 'resolved', said(reason), now);
 
 export async function clear(ports: CorePorts, key: AlertKey, reason: string): Promise<void> {
   await changeAlert(ports, alertId(key), (current) => current && cleared(current, reason, ports.now()));

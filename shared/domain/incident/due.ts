@@ -13,9 +13,10 @@ const isUrgent = ({ state, consent, openedAt, schedule: { recheckAt = 0 } }: Inc
 
 export function dueOf(incident: Incident): Due {
   const { work, schedule, runs, patch } = incident;
-  const notify = unannouncedSince(incident);
+  const notify = earliest(unannouncedSince(incident), incident.hold.snooze?.until);
   // The holder of a lease goes undisturbed, and is presumed dead when it runs out.
-  if (work.is === 'leased') return { remediate: work.claim.until, notify: notify && work.claim.until };
+  if (work.is === 'leased')
+    return { remediate: work.claim.until, notify: notify && Math.max(notify, work.claim.until) };
   if (work.is === 'awaiting-agent') return { remediate: work.lookAt, notify };
   const { requestedAt, recheckAt, reviewAt } = schedule;
   const [urgent, routine] = isUrgent(incident) ? [recheckAt, undefined] : [undefined, recheckAt];

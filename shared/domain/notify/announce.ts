@@ -1,4 +1,5 @@
 import { allEnded } from '../../util/promises';
+import { endSnoozeIfDue } from '../decisions/snooze';
 import type { CorePorts } from '../ports';
 import { changeTimeline, findIncident } from '../queries/incidents';
 import { auditChannel } from './audit-trail';
@@ -12,7 +13,8 @@ export const CHANNELS: Channel[] = [auditChannel, slackChannel, sinksChannel, ev
 
 /** Hands the new history of an incident or an alert to every channel. Each may get an entry twice, never not at all. */
 export async function announce(ports: CorePorts, id: string): Promise<void> {
-  const incident = await findIncident(ports, id);
+  const found = await findIncident(ports, id);
+  const incident = found && (await endSnoozeIfDue(ports, found));
   const changes = incident?.history.filter(({ sequence }) => sequence > incident.announced) ?? [];
   const announced = changes.at(-1)?.sequence;
   if (!incident || !announced) return;

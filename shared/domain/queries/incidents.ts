@@ -35,7 +35,15 @@ function asIncident(alert: Alert): Incident {
   const { cluster, repair, target, ...listing } = listingOf(alert);
   const { variant, description, count, lastSeen, firstSeen } = alert;
   const blank = newIncident(cluster, { repair, target, variant }, '', firstSeen);
-  return { ...blank, ...listing, ...timelineOf(alert), description, count, lastSeen };
+  return {
+    ...blank,
+    ...listing,
+    ...timelineOf(alert),
+    description,
+    count,
+    lastSeen,
+    hold: { ...blank.hold, snooze: alert.snooze },
+  };
 }
 
 /** An incident, or an alert shown as one. */

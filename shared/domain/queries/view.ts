@@ -20,6 +20,7 @@ import { recoveryOf } from '../incident/parts/recovery';
 import { isHeldUp } from '../incident/parts/work';
 import { isOffered, VERBS } from '../incident/refusals';
 import { describeRejection, rejectionsAgainst } from '../incident/rejections';
+import { whyNoSnooze } from '../incident/transitions/on-snooze';
 import { describeReason } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
 
@@ -111,6 +112,9 @@ export const incidentViewSchema = z.object({
   partialApprovals: z.array(approvalViewSchema).describe('Approvals that wait for the others that its rule asks for'),
   rollout: text.optional().describe('The rollout in which it waits for its wave'),
   paused: z.boolean().describe('Whether only a pause keeps its repair from starting'),
+  snoozedUntil: time.optional().describe('Set while it is snoozed, so that it sends no messages or pages'),
+  snooze: z.object({ by: text, at: time, until: time, reason: text.optional() }).optional(),
+  maySnooze: z.boolean().describe('Whether it can be snoozed now'),
   rejections: z.array(
     z.object({
       summary: text,
@@ -183,6 +187,7 @@ export function viewOf(incident: Incident): IncidentView {
   const { id, fingerprint, cluster, repair, state, target, scope, count, plan, revision, consent, pullRequest, patch } =
     incident;
   const [grant, { recheckAt }] = [grantOf(incident), incident.schedule];
+  const { snooze } = incident.hold;
   const patchNote = patch?.problem ?? patch?.neededBecause;
   const { code, summary, owner, advice, risks = [], fix, workloads = [] } = descriptionOf(incident);
   return {
@@ -217,6 +222,9 @@ export function viewOf(incident: Incident): IncidentView {
     })),
     rollout: queueOf(incident)?.rollout,
     paused: isPaused(incident),
+    snoozedUntil: snooze && iso(snooze.until),
+    snooze: snooze && { by: snooze.by, at: iso(snooze.at), until: iso(snooze.until), reason: snooze.comment },
+    maySnooze: !whyNoSnooze(incident),
     rejections: rejectionsOf(incident),
     ignored: incident.ignored ?? false,
     evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),

@@ -2,6 +2,7 @@ import { describeState, type WorkloadState } from '../../engine/clues/workloads'
 import { counted, quoted, some } from '../../util/text';
 import { dateOf, iso } from '../../util/time';
 import { joined, textOf, type Words } from '../../util/words';
+import { SNOOZE_ENDINGS, type SnoozeEnding } from './snooze';
 
 interface By {
   by: string;
@@ -102,6 +103,10 @@ const SENTENCES = {
     `Approved in part by ${by} on ${dateOf(at)}.${leavingOut(leftOut)}`,
   'rejected-while-stranded': ({ by, isCancel }: By & { isCancel: boolean }) =>
     `${isCancel ? 'Cancelled' : 'Rejected'} by ${by}. What its run wrote is taken back if its cluster is registered again.`,
+
+  snoozed: ({ by, until }: By & { until: number }) => `Snoozed by ${by} until ${iso(until)}.`,
+  unsnoozed: ({ by }: By) => `The snooze was ended by ${by}.`,
+  'snooze-ended': ({ because }: { because: SnoozeEnding }) => SNOOZE_ENDINGS[because],
 
   'waits-for-wave': ({ by, wave, rollout }: By & { wave: string; rollout: string }) =>
     `Approved by ${by} for the wave ${wave}, which waits for the earlier ones. To follow or stop that: fleetmend rollout show ${rollout}`,

@@ -31,7 +31,18 @@ export interface Change {
   to: State;
   reason: Reason;
   /** Set for a decision or a write, which go in the audit trail. */
-  action?: 'approve' | 'reject' | 'undo' | 'cancel' | 'start' | 'write' | 'finish' | 'retire' | 'pull-request';
+  action?:
+    | 'approve'
+    | 'reject'
+    | 'undo'
+    | 'cancel'
+    | 'start'
+    | 'write'
+    | 'finish'
+    | 'retire'
+    | 'pull-request'
+    | 'snooze'
+    | 'unsnooze';
   by?: string;
   planHash?: string;
   /** How much people should hear of it: nothing, an edit, an edit and a reply, or a reply in the channel too. */

@@ -2,6 +2,7 @@ import { includesRight, overlaps, type Right } from '../../../engine/kube';
 import { type Plan, rightsOf } from '../../../engine/steps/plan';
 import { distinct } from '../../../util/text';
 import { DAY } from '../../../util/time';
+import type { Snooze } from '../../timeline/snooze';
 
 export const LATCH_RETURNS = 3;
 /** Past this, the oldest rights are dropped, and their rejection stands against every plan instead. */
@@ -24,7 +25,7 @@ export interface Rejection {
   isPast?: true;
 }
 
-/** What keeps a repair from starting by itself. */
+/** What keeps a repair from starting by itself, and what keeps people from being told. */
 export interface Hold {
   rejections: Rejection[];
   /** Set once a person has rejected or undone a repair. Nothing is automatic here until one approves. */
@@ -34,6 +35,8 @@ export interface Hold {
   /** When a fault that had been repaired came back, over the last day. */
   returns: number[];
   isLatched?: boolean;
+  /** It is removed when it ends, so its presence is enough to go by. */
+  snooze?: Snooze;
 }
 
 export const NO_HOLD: Hold = { rejections: [], returns: [] };

@@ -1,6 +1,7 @@
 import type { Run } from '../../../engine/steps/run';
 import { digest } from '../../../util/text';
 import { DAY, MINUTE, SECOND } from '../../../util/time';
+import type { Snooze } from '../../timeline/snooze';
 import type { State } from '../../timeline/timeline';
 
 /** When the incident was last looked at, and when it is to be looked at next. */
@@ -25,9 +26,11 @@ export const scheduled = <T extends { schedule: Schedule }>(incident: T, changes
 const EARLY_RECHECKS = [5 * SECOND, 22 * SECOND];
 /** An open incident waits for a pause or a budget, which may end with nothing to say so. */
 const LONGEST_PAUSE_WHILE_OPEN = 8 * MINUTE;
-/** A rejected fault is looked at often after each report. If its end were missed, the next outage would look like this one. */
+/** A rejected or snoozed fault is looked at often after each report. If its end were missed, the next outage would look like this one. */
 export const PAUSE_AFTER_REPORT = 4 * MINUTE;
 const LONGEST_PAUSE = DAY;
+/** So that nobody is paged, at the end of a snooze, for a fault that has gone. */
+const LOOK_BEFORE_SNOOZE_ENDS = 5 * MINUTE;
 
 interface Waiting {
   state: State;
@@ -36,11 +39,12 @@ interface Waiting {
   lastSeen: number;
   runs: Run[];
   fixMergedAt?: number;
+  hold?: { snooze?: Snooze };
 }
 
-function longestPause({ state, lastSeen }: Waiting, now: number): number {
+function longestPause({ state, lastSeen, hold }: Waiting, now: number): number {
   if (state === 'open') return LONGEST_PAUSE_WHILE_OPEN;
-  if (state !== 'rejected' && state !== 'undone') return LONGEST_PAUSE;
+  if (state !== 'rejected' && state !== 'undone' && !hold?.snooze) return LONGEST_PAUSE;
   return Math.min(Math.max(Math.round((now - lastSeen) / 4), PAUSE_AFTER_REPORT), LONGEST_PAUSE);
 }
 
@@ -53,5 +57,7 @@ export function nextRecheck(incident: Waiting, now: number): number {
   const doubled = MINUTE * 2 ** Math.max(0, Math.floor(Math.log2(waited / MINUTE)) - 1);
   const pause = Math.min(doubled, longestPause(incident, now));
   const offset = Number.parseInt(digest(cluster, 8), 36) % pause;
-  return Math.ceil((now + Math.max(pause / 2, MINUTE - waited) - offset) / pause) * pause + offset;
+  const usual = Math.ceil((now + Math.max(pause / 2, MINUTE - waited) - offset) / pause) * pause + offset;
+  const lastLook = (incident.hold?.snooze?.until ?? 0) - LOOK_BEFORE_SNOOZE_ENDS;
+  return lastLook > now ? Math.min(usual, lastLook) : usual;
 }

@@ -9,6 +9,7 @@ import { isClosed } from '../../timeline/timeline';
 import { type Incident, isHeld, type StoredEvidence } from '../incident';
 import { grantOf } from '../parts/consent';
 import { PAUSE_AFTER_REPORT, scheduled } from '../parts/schedule';
+import { isSnoozed } from './on-snooze';
 
 /** For each of trusted and other evidence, so that neither can crowd out the other. */
 const MAX_EVIDENCE = 60;
@@ -64,7 +65,8 @@ export function onFinding(incident: Incident, { finding, trusted, isUnverified }
   const { state, abandoned, work, schedule } = incident;
   const mayHaveReturned = isClosed(incident) || abandoned || state === 'repairing' || work.is === 'leased';
   const isNews = added.length > 0 || mayHaveReturned;
-  const recheckAt = earliest(schedule.recheckAt, isHeld(incident) ? now + PAUSE_AFTER_REPORT : undefined);
+  const isQuietened = isHeld(incident) || isSnoozed(incident);
+  const recheckAt = earliest(schedule.recheckAt, isQuietened ? now + PAUSE_AFTER_REPORT : undefined);
   return {
     ...scheduled(incident, isNews ? { requestedAt: lookAt(incident, !known, now) } : { recheckAt }),
     count: incident.count + total - counted,

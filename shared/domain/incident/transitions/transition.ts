@@ -13,6 +13,7 @@ import { onQueueEvent, type QueueEvent } from './on-queue';
 import { type RecoveryEvent, workloadsSeen } from './on-recovery';
 import { onRegistration } from './on-registration';
 import * as run from './on-run';
+import { onSnoozeEvent, type SnoozeEvent, withoutOutdatedSnooze } from './on-snooze';
 import { onWorkEvent, type WorkEvent } from './on-work';
 
 export type IncidentEvent =
@@ -22,6 +23,7 @@ export type IncidentEvent =
   | ({ type: 'decided' } & Decision)
   | { type: 'pinned'; cluster?: ClusterIdentity }
   | { type: 'assessed'; assessment: Assessment; clearance?: Clearance }
+  | SnoozeEvent
   | QueueEvent
   | run.RunEvent
   | RecoveryEvent
@@ -35,8 +37,7 @@ function withAudience(incident: Incident, audience: Audience | undefined, readAt
   return isNews ? { ...incident, audience, audienceAt: readAt } : incident;
 }
 
-/** What an event makes of an incident. It is pure, and returns its argument when an event changes nothing. */
-export function transition(incident: Incident, event: IncidentEvent, now: number): Incident {
+function afterEvent(incident: Incident, event: IncidentEvent, now: number): Incident {
   switch (event.type) {
     case 'reported':
       return onFinding(incident, event, now);
@@ -48,6 +49,9 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
       return withAudience(incident, event.audience, event.readAt);
     case 'decided':
       return onDecision(incident, event, now);
+    case 'snoozeAsked':
+    case 'snoozeDue':
+      return onSnoozeEvent(incident, event, now);
     case 'pinned':
       return onRegistration(incident, event.cluster, now);
     case 'assessed':
@@ -84,3 +88,7 @@ export function transition(incident: Incident, event: IncidentEvent, now: number
       return onWorkEvent(incident, event, now);
   }
 }
+
+/** What an event makes of an incident. It is pure, and returns its argument when an event changes nothing. */
+export const transition = (incident: Incident, event: IncidentEvent, now: number): Incident =>
+  withoutOutdatedSnooze(incident, afterEvent(incident, event, now), now);

@@ -4,6 +4,7 @@ import { DAY, HOUR } from '../../../util/time';
 import { descriptionOf } from '../../incident/description';
 import type { Incident } from '../../incident/incident';
 import { queueOf } from '../../incident/parts/consent';
+import { isSnoozed } from '../../incident/transitions/on-snooze';
 import type { Sink } from '../../policy/sinks';
 import { describeReason, type Reason } from '../../timeline/reasons';
 import { type Change, isClosed, type State } from '../../timeline/timeline';
@@ -39,7 +40,7 @@ const statesOf = (sink: Sink): State[] => sink.states ?? typeOf(sink).paging?.st
 const isAlarm = ({ from, to, notifyLevel }: Change): boolean => from === to && notifyLevel === 'alarm';
 /** Nothing is asked of anyone for these. A cluster that was removed in the middle of a run may lack a Secret, though. */
 const isQuiet = (incident: Incident): boolean =>
-  Boolean(incident.ignored || (incident.abandoned && !incident.runs.some(isUnfinished)));
+  Boolean(incident.ignored || isSnoozed(incident) || (incident.abandoned && !incident.runs.some(isUnfinished)));
 
 /** What holds now. */
 export function causeOf(sink: Sink, incident: Incident, now: number): Cause | undefined {

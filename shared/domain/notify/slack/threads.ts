@@ -3,6 +3,7 @@ import { type AlertKey, FLEET } from '../../alerts/alert';
 import { clusters } from '../../fleet/clusters';
 import { caseOf } from '../../incident/case';
 import type { Incident } from '../../incident/incident';
+import { isSnoozed } from '../../incident/transitions/on-snooze';
 import { matches } from '../../policy/match';
 import type { Policy } from '../../policy/schema';
 import { currentPolicy } from '../../policy/stored';
@@ -121,6 +122,12 @@ async function queueForThread(ports: CorePorts, incident: Incident, channel: str
   });
 }
 
+/** A snoozed incident's message is only kept up to date. When the snooze runs out, the whole channel hears of it. */
+function levelInSlack(incident: Incident, { notifyLevel, reason }: Change): Change['notifyLevel'] {
+  if (isSnoozed(incident)) return 'edit';
+  return reason.code === 'snooze-ended' && notifyLevel === 'reply' ? 'alarm' : notifyLevel;
+}
+
 /** Queues an incident's changes in the channel that policy gives it. */
 export async function queueForSlack(ports: CorePorts, incident: Incident, changes: Change[]): Promise<void> {
   const policy = await currentPolicy(ports);
@@ -132,6 +139,7 @@ export async function queueForSlack(ports: CorePorts, incident: Incident, change
   const access = await accessInChannel(ports, policy, channel, [incident]);
   const readable = changes.map((change) => ({
     ...change,
+    notifyLevel: levelInSlack(incident, change),
     reason: access ? said(access.readable(incident, wordsOf(change.reason))) : change.reason,
   }));
   await queueForThread(ports, incident, channel, incident.ignored ? [] : readable);
