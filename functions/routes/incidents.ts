@@ -9,7 +9,7 @@ import { wakePullRequest } from '../../shared/domain/pull-requests/pull-request'
 import { incidentPage, ORDERS } from '../../shared/domain/queries/incidents';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
 import { accessTo } from '../../shared/domain/queries/visibility';
-import { clusterWarnings, comment, filters, fingerprint, moment, withoutFor } from './filters';
+import { comment, filters, filterWarnings, fingerprint, moment, withoutFor } from './filters';
 import { onIncident, viewFor } from './own-incidents';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, word } from './route';
 
@@ -20,8 +20,6 @@ export const INCIDENT_ROUTES: Route[] = [
     summary: 'List incidents. In order of id, those of one fingerprint are adjacent',
     query: z.strictObject({
       ...paging,
-      cluster: word.optional(),
-      namespace: word.optional(),
       fingerprint: fingerprint.optional(),
       ...filters,
       since: moment.transform(Date.parse).optional().describe('Only those first seen then or later'),
@@ -30,7 +28,7 @@ export const INCIDENT_ROUTES: Route[] = [
     response: pageOf(incidentViewSchema),
     async handle({ ports, caller, query }) {
       const { items, next } = await incidentPage(ports, { ...query, viewer: caller }, query, query.order);
-      const warnings = await clusterWarnings(ports, caller, query);
+      const warnings = await filterWarnings(ports, caller, query);
       const access = await accessTo(ports, caller, items);
       return { items: items.map((each) => viewFor(caller, access, each)), next, warnings };
     },

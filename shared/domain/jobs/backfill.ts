@@ -1,16 +1,19 @@
 import pMap from 'p-map';
-import { changeAlert, isAlertName } from '../alerts/alert';
+import { alerts, changeAlert, isAlertName, listingOf } from '../alerts/alert';
 import { clusters } from '../fleet/clusters';
 import { healths } from '../fleet/health';
 import { expectInventory } from '../fleet/inventories';
 import { noteName } from '../fleet/names';
+import { isListed } from '../incident/incident';
 import { incidents } from '../incident/stored';
 import type { CorePorts, Row } from '../ports';
 import { indexRejection } from '../reconcile/rejection-index';
 import { backfills } from '../store/backfills';
+import type { Collection } from '../store/collection';
 import type { Stored } from '../store/definition';
 import { dueAgain } from '../store/wake-ups';
 import { auditTrail } from '../timeline/audit';
+import { LISTING_INDEX, type Listing, lookupKeysOf } from '../timeline/listing';
 
 const STRIDE = 100;
 const WRITES_AT_ONCE = 10;
@@ -40,6 +43,21 @@ async function noteClusterName(ports: CorePorts, { id, value }: Row): Promise<vo
   if (uid) await noteName(ports, uid, id);
 }
 
+/** Adds the index entries by name and code. The record is stored again as it is, so that they are added only if it has not changed. */
+const addLookups =
+  <T>(records: Collection<T>, listed: (record: T) => Listing | undefined) =>
+  async (ports: CorePorts, { id }: Row): Promise<void> => {
+    const { name: collection } = records;
+    for (;;) {
+      const { row, record } = (await records.getMany(ports, [id])).get(id) ?? {};
+      const listing = record && listed(record);
+      if (!row || !listing) return;
+      const value = { format: 1, record: { collection } };
+      const entries = lookupKeysOf(listing).map((key) => ({ put: { collection: LISTING_INDEX, id: key, value } }));
+      if (await ports.store.put({ collection, id, value: row.value, due: row.due }, row.version, entries)) return;
+    }
+  };
+
 /** A release only adds to the end of these, and raises `BACKFILL_STAGES`. */
 const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Promise<void>][] = [
   [incidents.name, backfillIncident],
@@ -48,6 +66,8 @@ const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Pro
   [incidents.name, watchRejected],
   [clusters.name, noteClusterName],
   [clusters.name, (ports, { id }) => expectInventory(ports, id)],
+  [incidents.name, addLookups(incidents, (incident) => (isListed(incident) ? incident : undefined))],
+  [alerts.name, addLookups(alerts, listingOf)],
 ];
 
 /** Brings up to date the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */

@@ -15,11 +15,15 @@ import {
 } from '../timeline/listing';
 import { STATES, type State } from '../timeline/timeline';
 import { coverageFor, isInAudience } from './audiences';
-import { allIncidents, type Filter, incidentPage } from './incidents';
+import { type Filter, isAmong, narrowestViewer } from './filter';
+import { allIncidents, incidentPage } from './incidents';
+import { wordsIn } from './search';
 import { type Viewer, visibleAmong } from './visibility';
 
-/** Counter parts, or incidents while they are not indexed, that are read at a time. */
+/** How many parts of counters, or incidents, are read at a time. */
 const STRIDE = 1000;
+/** A page ends after this many strides, or as soon after as its last group is whole. */
+const MAX_STRIDES = 3;
 
 export type Counts = Partial<Record<State, number>>;
 
@@ -32,17 +36,21 @@ export interface Group extends Pick<Listing, 'fingerprint' | 'repair' | 'target'
 
 type About = Pick<Listing, 'repair' | 'target' | 'scope' | 'firstSeen'>;
 type Part = About & { fingerprint: string; counts: Record<string, number> };
-type Wanted = Pick<Filter, 'repair' | 'state' | 'ignored' | 'viewer' | 'cluster' | 'namespace'> & { search?: string };
+type Wanted = Filter & { search?: string };
 
+/** The conditions that a counter can answer. */
 function isWanted(part: Part, { repair = part.repair, namespace, search = '' }: Wanted): boolean {
   const text = [part.fingerprint, part.repair, describeRef(part.target), part.scope].join(' ').toLowerCase();
-  const words = search.toLowerCase().split(/\s+/);
   return (
     repair === part.repair &&
-    (!namespace || namespacesOf(part).includes(namespace)) &&
-    words.every((word) => text.includes(word))
+    isAmong(namespace, namespacesOf(part)) &&
+    wordsIn(search).every((word) => text.includes(word))
   );
 }
+
+/** Whether a filter asks about something that the counters do not know, so that the incidents must be read. */
+const needsRecords = ({ cluster, label, name, code, fingerprint, q, since }: Wanted): boolean =>
+  Boolean(cluster || label || name || code || fingerprint || q || since);
 
 function byState(counts: Buckets, { state: states = [...STATES], ignored }: Wanted): Counts {
   const countOf = (bucket: string): number => counts[bucket] ?? 0;
@@ -94,55 +102,65 @@ const countersUnder =
     return { items: parts, next: next?.slice(prefix.length) };
   };
 
-/** The parts of each group that comes after a fingerprint, in order. */
-async function* partsAfter(
-  ports: CorePorts,
-  { viewer, cluster }: Wanted,
-  fingerprint: string | undefined,
-): AsyncGenerator<Part> {
-  // Counters know no clusters, and one cluster's incidents are few.
-  const coverage = cluster ? 'none' : await coverageFor(ports, viewer);
-  const prefixes = typeof coverage === 'string' ? [GROUP_PREFIX] : coverage.audiences.map(groupsOfAudience);
-  const corrections = typeof coverage === 'string' ? [] : await correctionsFor(ports, viewer, coverage.relabelled);
+/** Reads the next stride of the groups' parts, in order of fingerprint. Its cursors begin with a fingerprint. */
+async function partReader(ports: CorePorts, wanted: Wanted): Promise<(after?: string) => Promise<Page<Part>>> {
+  const viewer = await narrowestViewer(ports, wanted);
+  const coverage = needsRecords(wanted) ? 'none' : await coverageFor(ports, viewer);
+  if (coverage === 'none')
+    return async (after) => {
+      const { items, next } = await incidentPage(ports, wanted, { after, limit: STRIDE });
+      return { items: items.map((incident) => partOf(incident)), next };
+    };
+  const prefixes = coverage === 'all' ? [GROUP_PREFIX] : coverage.audiences.map(groupsOfAudience);
+  const corrections = coverage === 'all' ? [] : await correctionsFor(ports, viewer, coverage.relabelled);
   const counters = merged([...prefixes.map((prefix) => countersUnder(ports, prefix)), correctingParts(corrections)]);
-  let after = fingerprint && `${fingerprint}~`;
-  do {
-    if (coverage === 'none') {
-      const { items, next } = await incidentPage(ports, { viewer, cluster, ignored: true }, { after, limit: STRIDE });
-      yield* items.map((incident) => partOf(incident));
-      after = next;
-    } else {
-      const { items, next } = await counters(after, STRIDE);
-      yield* items.flatMap(({ record }) => record ?? []);
-      after = next;
-    }
-  } while (after);
+  return async (after) => {
+    const { items, next } = await counters(after, STRIDE);
+    return { items: items.flatMap(({ record }) => record ?? []), next };
+  };
 }
 
-/** Groups in order of fingerprint, which is also the cursor. It reads a bounded number, so a page may be short. */
+/** Nothing if the filter wants none of it. */
+function groupOfParts(parts: Part[], wanted: Wanted): Group | undefined {
+  const [newest] = parts.toSorted((a, b) => b.firstSeen - a.firstSeen);
+  const states = byState(sumOf(parts), wanted);
+  if (!newest || Object.keys(states).length === 0 || !isWanted(newest, wanted)) return undefined;
+  const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
+  return { fingerprint, repair, target, scope, newestAt, states };
+}
+
+/**
+ * Groups in order of fingerprint. Each counts only the incidents that the filter wants. A page reads a bounded number, so it
+ * may be short, but it never has a part of a group. Its cursor is a fingerprint, or an id before which that group had nothing.
+ */
 export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {
+  const read = await partReader(ports, wanted);
   const items: Group[] = [];
+  let cursor = after && !after.includes('-') ? `${after}~` : after;
   let parts: Part[] = [];
-  let read = 0;
   function endGroup(): void {
-    const [newest] = parts.toSorted((a, b) => b.firstSeen - a.firstSeen);
-    const states = byState(sumOf(parts), wanted);
+    const group = groupOfParts(parts, wanted);
+    if (group) items.push(group);
     parts = [];
-    if (!newest || Object.keys(states).length === 0 || !isWanted(newest, wanted)) return;
-    const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
-    items.push({ fingerprint, repair, target, scope, newestAt, states });
   }
-  for await (const part of partsAfter(ports, wanted, after)) {
-    const last = parts[0]?.fingerprint;
-    if (last && last !== part.fingerprint) {
-      endGroup();
-      if (items.length >= limit || read >= 5 * STRIDE) return { items, next: last };
+  for (let strides = 1; ; strides++) {
+    const page = await read(cursor);
+    for (const part of page.items) {
+      const last = parts[0]?.fingerprint;
+      if (last && last !== part.fingerprint) {
+        endGroup();
+        if (items.length >= limit || strides > MAX_STRIDES) return { items, next: last };
+      }
+      parts.push(part);
     }
-    parts.push(part);
-    read++;
+    cursor = page.next;
+    const open = parts[0]?.fingerprint;
+    if (open && cursor?.startsWith(open)) continue;
+    endGroup();
+    if (!cursor) return { items };
+    // A counter's cursor is always inside an open group, so this one is an id.
+    if (items.length >= limit || strides >= MAX_STRIDES) return { items, next: cursor };
   }
-  endGroup();
-  return { items };
 }
 
 /** How many incidents and alerts are in each bucket of the totals. */

@@ -11,9 +11,11 @@ interface Backfill {
 }
 
 export const BACKFILL_ID = 'indexes-1';
-const BACKFILL_STAGES = 6;
+const BACKFILL_STAGES = 8;
 /** The first few stages make the indexes. */
 const INDEXING_STAGES = 3;
+/** After this many, the index also has each record by name and by reason code. */
+const LOOKUP_STAGES = 8;
 
 export const backfills = collection<Backfill>('backfills', { due: ({ dueAt }) => ({ remediate: dueAt }) });
 
@@ -34,3 +36,7 @@ export async function needsStarting(ports: CorePorts): Promise<boolean> {
 /** Until this is so, a query must read the records themselves. */
 export const isIndexed = async (ports: CorePorts): Promise<boolean> =>
   (await progressOf(ports)).stage >= INDEXING_STAGES;
+
+/** Until this is so, the index lacks some names and reason codes. */
+export const hasLookups = async (ports: CorePorts): Promise<boolean> =>
+  (await progressOf(ports)).stage >= LOOKUP_STAGES;

@@ -1,5 +1,5 @@
 import { namespacesOf } from '../../engine/inspect/inspect';
-import type { Target } from '../../engine/repairs/repair';
+import type { Description, Target } from '../../engine/repairs/repair';
 import { digest } from '../../util/text';
 import type { CorePorts, Row } from '../ports';
 import type { Collection } from '../store/collection';
@@ -16,6 +16,8 @@ export const IGNORED_SUFFIX = '/ignored';
 const GROUP_PARTS = 8;
 const TOTAL_PARTS = 32;
 const TEAM_TOTAL_PARTS = 8;
+/** A record's index entries are stored in one transaction, which has room for only so many. */
+const MAX_INDEXED_NAMES = 8;
 const END_OF_TIME = 9_999_999_999_999;
 
 /**
@@ -39,9 +41,10 @@ export interface Listing {
   ignored?: boolean;
   audience?: Audience;
   firstSeen: number;
+  description?: Pick<Description, 'code' | 'workloads'>;
 }
 
-type Facet = 'cluster' | 'namespace' | 'state' | 'repair' | 'fingerprint' | 'team' | 'team-state';
+type Facet = 'cluster' | 'namespace' | 'name' | 'code' | 'state' | 'repair' | 'fingerprint' | 'team' | 'team-state';
 
 /** Where the index has those with one value of a facet, in order of id. */
 export const byId = (facet: Facet, value: string): string => `${facet}/${value}/`;
@@ -49,6 +52,30 @@ export const byId = (facet: Facet, value: string): string => `${facet}/${value}/
 export const byTime = (facet?: Facet, value?: string): string => `newest/${facet ? `${facet}/${value}` : 'all'}/`;
 export const timeCursorOf = ({ firstSeen, id }: Pick<Listing, 'firstSeen' | 'id'>): string =>
   `${END_OF_TIME - Math.floor(firstSeen)}/${id}`;
+
+/** The names of its target and of the workloads that it affects, in lower case. */
+export const objectNamesOf = ({ target, description }: Listing): string[] =>
+  [target, ...(description?.workloads ?? [])].map(({ name }) => name.toLowerCase());
+
+/** A name as the index has it. Two names may share a key, and the start of a name gives the start of its key. */
+export const nameKeyOf = (name: string): string =>
+  name
+    .toLowerCase()
+    .slice(0, 100)
+    .replace(/[^a-z0-9.:-]/g, '_');
+
+/** The key of the records that have too many names to index. Every search for a name reads these too. */
+export const MANY_NAMES = '*';
+
+/** Where the index has a record by the names of its objects, and by its reason code. */
+export function lookupKeysOf(listing: Listing): string[] {
+  const names = [...new Set(objectNamesOf(listing).map(nameKeyOf))];
+  const code = listing.description?.code;
+  return [
+    ...(names.length > MAX_INDEXED_NAMES ? [MANY_NAMES] : names).map((name) => byId('name', name)),
+    ...(code ? [byId('code', code)] : []),
+  ].map((prefix) => prefix + listing.id);
+}
 
 function keysOf(listing: Listing): string[] {
   const key = listing.audience && audienceKeyOf(listing.audience);
@@ -67,6 +94,7 @@ function keysOf(listing: Listing): string[] {
   return [
     ...inOrderOfId.map((prefix) => prefix + listing.id),
     ...inOrderOfTime.map((prefix) => prefix + timeCursorOf(listing)),
+    ...lookupKeysOf(listing),
   ];
 }
 
