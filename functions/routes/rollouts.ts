@@ -24,7 +24,7 @@ import { flag, pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, tim
 
 export const rolloutViewSchema = z.object({
   id: z.string(),
-  verb: z.enum([...VERBS, 'pull-request']),
+  verb: z.enum([...VERBS, 'pull-request', 'snooze', 'unsnooze']),
   by: z.string(),
   at: time,
   phase: z.enum(PHASES),

@@ -41,7 +41,9 @@ export interface Wave {
 export interface Rollout extends Actor {
   /** The fingerprint comes first, so that one range of the store holds a fault's rollouts. */
   id: string;
-  verb: Verb | 'pull-request';
+  verb: Verb | 'pull-request' | 'snooze' | 'unsnooze';
+  /** For a snooze, when it ends. */
+  until?: number;
   at: number;
   comment?: string;
   /** Set for a team's decision, which reaches only what the team still owns when each turn comes. */
