@@ -11,6 +11,7 @@ import { incidentNote } from '../incident-note';
 import { age, type Lines, paragraphs, print, type Row, show, showList, table, tally } from '../output';
 import { openPullRequest } from '../pull-request';
 import { addFixCommand } from './incident-fix';
+import { addSnoozeCommand } from './incident-snooze';
 import { labelOption, reasonOption, repeated } from './options';
 
 interface ListOptions extends ClientOptions {
@@ -129,6 +130,7 @@ export function addIncidentCommands(root: Command): void {
   );
 
   addFixCommand(incident);
+  addSnoozeCommand(incident);
 
   const rechecks = 'look in its cluster now, as after a fix by hand; with a fingerprint, in every cluster';
   remote(incident, 'recheck <id>', rechecks)

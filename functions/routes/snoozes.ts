@@ -2,11 +2,15 @@ import * as z from 'zod';
 import { snoozeIncident } from '../../shared/domain/decisions/snooze';
 import { Problem } from '../../shared/domain/errors';
 import type { SnoozeRequest } from '../../shared/domain/incident/transitions/on-snooze';
+import { groupOf } from '../../shared/domain/queries/incidents';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { snoozeGroup } from '../../shared/domain/rollouts/group-snooze';
+import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
 import { LONGEST_SNOOZE } from '../../shared/domain/timeline/snooze';
 import { DAY, lengthOf } from '../../shared/util/time';
-import { comment } from './filters';
+import { comment, fingerprint } from './filters';
 import { onIncident } from './own-incidents';
+import { rolloutView, rolloutViewSchema } from './rollouts';
 import { type Route, teamDecisionRoute, word } from './route';
 
 const LONGEST = `${LONGEST_SNOOZE / DAY}d`;
@@ -40,5 +44,19 @@ export const SNOOZE_ROUTES: Route[] = [
       onIncident(input, 'approve', ({ id }, guard) =>
         snoozeIncident(input.ports, id, requestOf(input.body, input.by, input.ports.now()), guard),
       ),
+  }),
+  teamDecisionRoute({
+    path: '/v1/groups/{fingerprint}/snooze',
+    summary:
+      'Snooze some incidents of one fingerprint, or end that. A cluster that gets the fault later is not snoozed',
+    params: z.object({ fingerprint }),
+    body: terms.extend({ incidents: z.array(word).min(1).max(MAX_GROUP).describe('Their ids') }),
+    response: rolloutViewSchema,
+    statuses: [202],
+    async handle({ ports, caller, by, params, body }) {
+      const request = requestOf(body, by, ports.now());
+      const group = await groupOf(ports, params.fingerprint);
+      return rolloutView(await snoozeGroup(ports, caller, group, body.incidents, request));
+    },
   }),
 ];

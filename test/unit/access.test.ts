@@ -108,7 +108,7 @@ describe('every route of the OpenAPI document', () => {
       STRANGERS,
     ),
     ...each(
-      VERBS.map((verb) => `POST /v1/groups/{fingerprint}/${verb}`),
+      [...VERBS, 'snooze'].map((verb) => `POST /v1/groups/{fingerprint}/${verb}`),
       deciding,
       STRANGERS,
     ),
@@ -186,11 +186,14 @@ describe('every route of the OpenAPI document', () => {
       /\{(\w+)\}/,
       (_, name) => ({ id, fingerprint: incident.fingerprint, name: 'lab', number: 1, person: 'none' })[name],
     );
-    const body = path.includes('groups')
-      ? { plans }
-      : /\{id\}\/approve/.test(path)
-        ? { planHash: incident.plan.hash }
-        : {};
+    const body =
+      path.endsWith('}/snooze') && path.includes('groups')
+        ? { for: '1h', incidents: [id] }
+        : path.includes('groups')
+          ? { plans }
+          : /\{id\}\/approve/.test(path)
+            ? { planHash: incident.plan.hash }
+            : {};
     const handler =
       shop.handlers[
         { '/v1/findings': 'ingest', '/v1/agent': 'agent', '/v1/slack/interactions': 'slack' }[path] ?? 'api'
@@ -198,7 +201,9 @@ describe('every route of the OpenAPI document', () => {
     const { statusCode, body: answer } = await handler(gatewayEvent(method, url, body, headersOf(caller)), {});
     if ([401, 403, 429, 500].includes(statusCode)) return statusCode;
     // A group that one cannot see is answered as one that has changed.
-    return /There is no (incident|cluster|rollout)|changed, or cannot take \\"(approve|reject|cancel)/.test(answer)
+    return /There is no (incident|cluster|rollout)|changed, or cannot take \\"(approve|reject|cancel|snooze)/.test(
+      answer,
+    )
       ? 'hidden'
       : 'allowed';
   }
