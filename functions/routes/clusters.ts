@@ -31,6 +31,7 @@ import { scans } from '../../shared/domain/fleet/scans';
 import { consequencesOf } from '../../shared/domain/jobs/consequences';
 import { removeCluster } from '../../shared/domain/jobs/removal';
 import type { ClusterPorts } from '../../shared/domain/ports';
+import { pauseViewOf, pauseViewSchema } from '../../shared/domain/queries/next-circumstances';
 import { filteredPage, inOrderOfId } from '../../shared/domain/store/pages';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { knownSources, sourceStatusSchema } from '../../shared/findings/schema';
@@ -63,6 +64,7 @@ const clusterViewSchema = z.object({
   tokenExpiresAt: time.optional(),
   paused: z.boolean().describe("By its own pause, or the fleet's"),
   hasOwnPause: z.boolean(),
+  pause: pauseViewSchema.optional().describe("Its own pause, or else the fleet's"),
   uid: z.string().optional().describe('Of its kube-system namespace, to which its runs are pinned'),
   health: z.object({ state: z.enum(HEALTH_STATES), problems: z.array(z.string()) }),
   forwarder: z.object({
@@ -116,6 +118,7 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
     tokenExpiresAt: access?.expiresAt ? iso(access.expiresAt) : undefined,
     paused: paused.some(Boolean),
     hasOwnPause: paused[0] !== undefined,
+    pause: paused.flatMap((pause) => (pause ? pauseViewOf(pause) : []))[0],
     forwarder: {
       state,
       version: health?.version,
@@ -138,6 +141,7 @@ async function viewFor(ports: ClusterPorts, caller: Caller, cluster: Cluster): P
   return {
     ...view,
     ...hidden,
+    pause: view.pause?.isFleetWide ? { ...view.pause, reason: undefined } : view.pause,
     health: { ...health, problems: [] },
     forwarder: { ...forwarder, sources: [] },
     scan: { ...scan, problems: [] },

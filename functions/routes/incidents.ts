@@ -8,9 +8,8 @@ import { withLiveRepairs } from '../../shared/domain/patches/in-place';
 import { wakePullRequest } from '../../shared/domain/pull-requests/pull-request';
 import { incidentPage, ORDERS } from '../../shared/domain/queries/incidents';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
-import { accessTo } from '../../shared/domain/queries/visibility';
 import { comment, filters, filterWarnings, fingerprint, moment, withoutFor } from './filters';
-import { onIncident, viewFor } from './own-incidents';
+import { onIncident, viewsFor } from './own-incidents';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, word } from './route';
 
 const params = z.object({ id: word });
@@ -29,8 +28,7 @@ export const INCIDENT_ROUTES: Route[] = [
     async handle({ ports, caller, query }) {
       const { items, next } = await incidentPage(ports, { ...query, viewer: caller }, query, query.order);
       const warnings = await filterWarnings(ports, caller, query);
-      const access = await accessTo(ports, caller, items);
-      return { items: items.map((each) => viewFor(caller, access, each)), next, warnings };
+      return { items: await viewsFor(ports, caller, items), next, warnings };
     },
   }),
   teamReadRoute({

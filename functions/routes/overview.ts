@@ -6,8 +6,9 @@ import { HEALTH_STATES, healths } from '../../shared/domain/fleet/health';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { ACTIVITY_DAYS, activitySince, WHOLE_FLEET } from '../../shared/domain/incident/activity';
 import { audiencesOf } from '../../shared/domain/queries/audiences';
+import { pauseShownTo, pauseViewOf, pauseViewSchema } from '../../shared/domain/queries/next-circumstances';
 import { collect } from '../../shared/engine/kube';
-import { DAY, iso } from '../../shared/util/time';
+import { DAY } from '../../shared/util/time';
 import { healthView } from './clusters';
 import { type Route, teamReadRoute, time } from './route';
 
@@ -21,7 +22,7 @@ const fleetViewSchema = z.object({
     .array(z.object({ name: z.string(), state: z.enum(HEALTH_STATES) }))
     .describe('The first ten that are not ok'),
   paused: z.array(z.string()).describe('The clusters that have a pause of their own'),
-  pause: z.object({ by: z.string(), at: time, reason: z.string().optional() }).optional().describe("The whole fleet's"),
+  pause: pauseViewSchema.optional().describe("The whole fleet's"),
 });
 
 export type FleetView = z.infer<typeof fleetViewSchema>;
@@ -51,7 +52,7 @@ export const OVERVIEW_ROUTES: Route[] = [
         health,
         unwell: states.filter(({ state }) => state !== 'ok').slice(0, NAMED_CLUSTERS),
         paused: paused.map(({ cluster }) => cluster).filter((name) => names.includes(name)),
-        pause: pause && { ...pause, at: iso(pause.at) },
+        pause: pause && pauseViewOf(pauseShownTo(caller, pause)),
       };
     },
   }),

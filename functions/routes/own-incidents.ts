@@ -1,34 +1,32 @@
 import { type Caller, decidesOnlyForTeams } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
-import { clusters } from '../../shared/domain/fleet/clusters';
-import { isInGit, placeOf, whyNoPullRequest } from '../../shared/domain/incident/git-fix';
 import type { Incident } from '../../shared/domain/incident/incident';
-import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/incident/rejections';
-import { currentPolicy } from '../../shared/domain/policy/stored';
 import type { CorePorts } from '../../shared/domain/ports';
 import { findIncident } from '../../shared/domain/queries/incidents';
+import type { Circumstances } from '../../shared/domain/queries/next-circumstances';
 import { type IncidentView, viewOf } from '../../shared/domain/queries/view';
 import { type Access, accessTo, demand, noSuchIncident } from '../../shared/domain/queries/visibility';
 import { expectApprovalAfterLook } from '../../shared/domain/reconcile/approval-pace';
 import { TooNew } from '../../shared/domain/store/definition';
+import { circumstancesFor } from './circumstances';
 
 /** A team is offered no action that it would be refused. */
-export function viewFor(caller: Caller, access: Access, incident: Incident): IncidentView {
-  const view = viewOf(access.shown(incident));
-  const mayDecide = access.verdict(incident, 'approve') === 'allowed';
+function viewFor(caller: Caller, access: Access, incident: Incident, circumstances: Circumstances): IncidentView {
+  const view = viewOf(access.shown(incident), circumstances);
+  const { mayDecide, mayLiftRejections } = circumstances.caller ?? {};
   if (caller.teams.length === 0 || !decidesOnlyForTeams(caller)) return { ...view, mayDecide };
-  const mayApprove = rejectionsAgainst(incident).every(isLiftableByTeam);
   return {
     ...view,
     mayDecide,
-    actions: view.actions.filter((verb) => mayDecide && (verb !== 'approve' || mayApprove)),
+    actions: view.actions.filter((verb) => mayDecide && (verb !== 'approve' || mayLiftRejections)),
   };
 }
 
-async function mayOpenPullRequest(ports: CorePorts, access: Access, incident: Incident): Promise<boolean> {
-  if (access.verdictOnFix(incident) !== 'allowed' || isInGit(incident) || whyNoPullRequest(incident)) return false;
-  const [policy, cluster] = await Promise.all([currentPolicy(ports), clusters.get(ports, incident.cluster)]);
-  return cluster !== undefined && 'id' in placeOf(policy, cluster, incident);
+/** A page of incidents as the caller may read them. */
+export async function viewsFor(ports: CorePorts, caller: Caller, all: Incident[]): Promise<IncidentView[]> {
+  const access = await accessTo(ports, caller, all);
+  const around = await circumstancesFor(ports, caller, access, all);
+  return all.map((incident) => viewFor(caller, access, incident, around(incident)));
 }
 
 interface Asking {
@@ -56,10 +54,9 @@ export async function onIncident(
     const incident = await work(found, guard);
     if (need === 'read' && access.verdict(incident, 'approve') === 'allowed')
       await expectApprovalAfterLook(ports, incident);
-    return {
-      ...viewFor(caller, access, incident),
-      mayOpenPullRequest: await mayOpenPullRequest(ports, access, incident),
-    };
+    const around = await circumstancesFor(ports, caller, access, [incident]);
+    const view = viewFor(caller, access, incident, around(incident));
+    return { ...view, mayOpenPullRequest: [view.next.main, ...view.next.others].includes('pull-request') };
   } catch (error) {
     throw error instanceof Problem ? new Problem(error.status, access.readable(found, error.words)) : error;
   }

@@ -522,7 +522,7 @@ describe('on a real Gitea', () => {
     await repo.push({ 'fixes/lab/kustomization.yaml': text });
     expect(await deny()).toMatchObject({
       state: 'needs-human',
-      reason: expect.stringContaining('and then run "fleetmend incident pull-request'),
+      reason: expect.stringContaining('To ask, run "fleetmend incident pull-request'),
       pullRequest: { state: 'refused', problem: expect.stringContaining(words) },
     });
     expect(await repo.pulls()).toEqual([]);

@@ -125,7 +125,7 @@ export function paperCluster({ onWrite, spoil = (_before, after) => after }) {
     isDenied,
     voided,
     record: () => incident,
-    view: () => viewOf(incident),
+    view: () => viewOf(incident, { now: Date.now() }),
     dueAt: () => passDueAt(incident),
     setPolicy(rule) {
       world.policy = policySchema.parse({ rules: [rule], git: GIT });

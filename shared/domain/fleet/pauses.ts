@@ -39,7 +39,9 @@ export const pauseIn = async (ports: CorePorts, cluster: string): Promise<Pause 
 
 export const reasonOfPause = ({ by, reason: comment }: Pause): Reason => ({ code: 'paused', by, comment });
 
-export const describePause = (pause: Pause): string => describeReason(reasonOfPause(pause));
+/** Teams read this text, so it leaves out the reason for pausing the whole fleet. */
+export const describePause = (pause: Pause): string =>
+  describeReason(reasonOfPause(pause.cluster === FLEET ? { ...pause, reason: undefined } : pause));
 
 /** Reads the pauses once, and returns a test of whether a cluster is paused. */
 export async function readPauses(ports: CorePorts): Promise<(about: { cluster: string }) => boolean> {

@@ -26,5 +26,9 @@ export function warningsBefore(change: Change, cluster: string, all: IncidentVie
 
 export async function consequencesOf(ports: CorePorts, change: Change, cluster: string): Promise<string[]> {
   const own = await collect(allIncidents(ports, { cluster }));
-  return warningsBefore(change, cluster, own.map(viewOf));
+  return warningsBefore(
+    change,
+    cluster,
+    own.map((incident) => viewOf(incident, { now: ports.now() })),
+  );
 }

@@ -7,7 +7,9 @@ import type { Channel } from './channel';
 export const auditChannel: Channel = {
   async post(ports, { id, cluster }, changes) {
     for (const { action, at, by = 'policy', planHash, reason, sequence } of changes) {
-      const told = { detail: describeReason(reason), namespaces: namespacesIn(reason.words), reason: reason.comment };
+      // Teams read these entries. The pause has an entry of its own, with its reason.
+      const detail = describeReason(reason.code === 'approved-while-paused' ? { ...reason, why: undefined } : reason);
+      const told = { detail, namespaces: namespacesIn(reason.words), reason: reason.comment };
       const entry = action && { action, by, cluster, incident: id, planHash, ...told };
       if (entry) await audit(ports, entry, { at, key: `${id}-${String(sequence).padStart(6, '0')}` });
     }

@@ -64,7 +64,7 @@ interface PatchFilter {
 }
 
 /** Nothing unless it has a patch. */
-function patchViewOf(incident: Incident): PatchView | undefined {
+function patchViewOf(incident: Incident, now: number): PatchView | undefined {
   const { patch } = incident;
   const runs = patchRunsOf(incident);
   if (!patch || !runs[0]) return undefined;
@@ -75,7 +75,9 @@ function patchViewOf(incident: Incident): PatchView | undefined {
   const [reviewedAt, expiresAt, renewal] = [patch.reviewedAt, patch.secret?.lifetime?.until, renewAt(patch)].map(
     (at) => (at ? iso(at) : undefined),
   );
-  const { id, cluster, repair, target, scope, summary, owner, busy, pullRequest, recheckProblem } = viewOf(incident);
+  const { id, cluster, repair, target, scope, summary, owner, busy, pullRequest, recheckProblem } = viewOf(incident, {
+    now,
+  });
   return {
     ...{ id, cluster, repair, target, scope, summary, owner, busy, pullRequest, objects, reviewedAt, expiresAt },
     since: iso(patch.since),
@@ -126,7 +128,7 @@ export async function patchPage(
     isLive && Date.now() < deadline ? withLiveRepairs(ports, incident) : incident;
   const shown = await pMap(items, look, { concurrency: LOOKS_AT_ONCE });
   const access = await accessTo(ports, filter.viewer, items);
-  return { items: shown.flatMap((incident) => patchViewOf(access.shown(incident)) ?? []), next };
+  return { items: shown.flatMap((incident) => patchViewOf(access.shown(incident), ports.now()) ?? []), next };
 }
 
 /** The ids of the runs that the inventory has for a cluster. */

@@ -29,7 +29,7 @@ const nextPoll = (changedAt: number, now: number): number =>
   now + Math.min(POLL.most, Math.max(POLL.least, Math.round((now - changedAt) / 4)));
 
 /** All pull requests in one repository share one alert. A pull request's id ends with its repository's key. */
-const alertOf = (id: string): AlertKey => ({ name: 'git', cluster: FLEET, variant: id.split('-')[1] });
+export const alertOfForge = (id: string): AlertKey => ({ name: 'git', cluster: FLEET, variant: id.split('-')[1] });
 
 /** Policy no longer names its repository, so the forge is not called again. */
 async function abandon(ports: CorePorts, id: string): Promise<Progress> {
@@ -65,7 +65,7 @@ async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> 
         )
       : await abandon(ports, id);
     const reason = destination ? 'The forge answers again.' : 'The policy no longer names this repository.';
-    const ended = await endFailures(ports, before, alertOf(id), reason);
+    const ended = await endFailures(ports, before, alertOfForge(id), reason);
     const now = ports.now();
     await finish(({ number, changedAt, isOutdated: hasMoreNews }) => ({
       ...ended,
@@ -80,7 +80,7 @@ async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> 
     const error = thrown instanceof DeliveryError ? thrown : new DeliveryError('passing', messageOf(thrown));
     const { name, url } = repositoryOf(destination);
     ports.log.error('A pull request failed, and will be tried again', { pullRequest: id, error: error.message });
-    const failing = await countFailure(ports, PATIENCE, { error, record: before }, alertOf(id), {
+    const failing = await countFailure(ports, PATIENCE, { error, record: before }, alertOfForge(id), {
       summary: `Pull requests cannot be opened or followed in ${name} at ${url}.`,
       advice: `${sentenceOf(error)} fleetmend keeps trying, and repairs are not held up.`,
     });

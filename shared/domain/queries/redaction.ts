@@ -54,6 +54,9 @@ export function redacted(incident: Incident, isOwn: IsOwn): Incident {
   const redactedReason = (reason: Reason): Reason => ({
     ...reason,
     ...('objects' in reason && hasWrittenElsewhere && { objects: ['some of its objects'] }),
+    // A stored reason does not say whose pause it was, and the reason for the whole fleet's is not for teams.
+    ...(reason.code === 'paused' && { comment: undefined }),
+    ...(reason.code === 'approved-while-paused' && { why: undefined }),
     words: readable(reason.words),
   });
   return {

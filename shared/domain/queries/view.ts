@@ -21,8 +21,11 @@ import { isHeldUp } from '../incident/parts/work';
 import { isOffered, VERBS } from '../incident/refusals';
 import { describeRejection, rejectionsAgainst } from '../incident/rejections';
 import { whyNoSnooze } from '../incident/transitions/on-snooze';
-import { describeReason } from '../timeline/reasons';
+import { describeReason, describeWithoutCommands } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
+import { headlineOf, headlineSchema } from './headline';
+import { nextOf, nextSchema } from './next';
+import type { Circumstances } from './next-circumstances';
 
 const time = z.iso.datetime();
 const state = z.enum(STATES);
@@ -44,6 +47,8 @@ export const incidentViewSchema = z.object({
   cluster: text,
   repair: text,
   state,
+  headline: headlineSchema,
+  next: nextSchema.describe('What it is waiting for, and what can be done next'),
   reason: text.describe('Why it is in this state'),
   since: time,
   revision: z.int().describe('Rises with each change of state. A decision may name the one that was shown'),
@@ -141,7 +146,16 @@ export const incidentViewSchema = z.object({
     }),
   ),
   backups: z.array(z.object({ name: text, expiresAt: time.optional() })),
-  history: z.array(z.object({ at: time, state, reason: text, by: text.optional(), planHash: text.optional() })),
+  history: z.array(
+    z.object({
+      at: time,
+      state,
+      reason: text,
+      sentence: text.describe('Its reason, without the commands that it names'),
+      by: text.optional(),
+      planHash: text.optional(),
+    }),
+  ),
 });
 
 export type IncidentView = z.infer<typeof incidentViewSchema>;
@@ -183,7 +197,7 @@ function recheckProblemOf(incident: Incident): string | undefined {
 }
 
 /** An incident as the API shows it. The stored record may change shape; this may only grow. */
-export function viewOf(incident: Incident): IncidentView {
+export function viewOf(incident: Incident, circumstances: Circumstances): IncidentView {
   const { id, fingerprint, cluster, repair, state, target, scope, count, plan, revision, consent, pullRequest, patch } =
     incident;
   const [grant, { recheckAt }] = [grantOf(incident), incident.schedule];
@@ -193,6 +207,8 @@ export function viewOf(incident: Incident): IncidentView {
   return {
     ...{ id, fingerprint, cluster, repair, state, target, scope, count, code, summary, owner, advice, risks },
     revision,
+    headline: headlineOf(incident),
+    next: nextOf(incident, circumstances),
     workloads: workloads.map((each) => ({ ...each, description: describeState(each) })),
     recovery: recoveryOf(incident)?.is,
     reason: describeReason(incident.reason),
@@ -238,6 +254,7 @@ export function viewOf(incident: Incident): IncidentView {
       at: iso(at),
       state: to,
       reason: describeReason(reason),
+      sentence: describeWithoutCommands(reason),
       by,
       planHash,
     })),

@@ -28,7 +28,6 @@ const ruleSays = ({ rule }: Rule): string =>
   `Policy rule ${describeRule(rule)} says ${rule.action}${(rule.approvals ?? 1) > 1 ? `, by ${rule.approvals} different people` : ''}.`;
 const approvedBy = ({ approvers }: Approvers): string => `Approved by ${[...new Set(approvers)].join(' and ')}.`;
 const leavingOut = (rights: string[] = []): string => (rights.length > 0 ? ` Left out: ${some(rights, 20)}.` : '');
-const askForPullRequest = (id: string): string => `"fleetmend incident pull-request ${id}"`;
 const afterColon = (url: string | undefined): string => (url ? `: ${url}` : '.');
 const whyGone = (isReplaced: boolean): string =>
   isReplaced ? "The cluster's name now belongs to another cluster." : 'The cluster was removed.';
@@ -52,8 +51,7 @@ const SENTENCES = {
   reported: () => 'Reported, and not yet confirmed.',
   'may-clear': () => 'Waiting to see whether it clears by itself.',
   'cannot-inspect': () => 'It cannot be inspected.',
-  'cluster-down': ({ cluster }: { cluster: string }) =>
-    `Waiting for its cluster. "fleetmend cluster show ${cluster}" says why.`,
+  'cluster-down': (_: { cluster: string }) => 'Waiting for its cluster.',
   unwatched: () =>
     "Its reports have stopped, but the cluster's forwarder cannot see them for now. It may still be broken.",
   'fault-back': () => 'The fault is back.',
@@ -108,15 +106,15 @@ const SENTENCES = {
   unsnoozed: ({ by }: By) => `The snooze was ended by ${by}.`,
   'snooze-ended': ({ because }: { because: SnoozeEnding }) => SNOOZE_ENDINGS[because],
 
-  'waits-for-wave': ({ by, wave, rollout }: By & { wave: string; rollout: string }) =>
-    `Approved by ${by} for the wave ${wave}, which waits for the earlier ones. To follow or stop that: fleetmend rollout show ${rollout}`,
-  'waits-for-resume': ({ by, rollout }: By & { rollout: string }) =>
-    `Approved by ${by} with its group, but repairs are paused here. It gets its turn when they are resumed. To follow or stop that: fleetmend rollout show ${rollout}`,
+  'waits-for-wave': ({ by, wave }: By & { wave: string; rollout: string }) =>
+    `Approved by ${by} for the wave ${wave}, which waits for the earlier ones.`,
+  'waits-for-resume': ({ by }: By & { rollout: string }) =>
+    `Approved by ${by} with its group, but repairs are paused here. It gets its turn when they are resumed.`,
   'turn-refused': () => 'Its turn in a rollout came, but the approval no longer held.',
   'passed-over': () => 'Its cluster was not answering, so the group went on without it. Approve it again.',
   // The cause may be in a cluster that this incident's team cannot see, so it is not given here.
-  'rollout-ended': ({ by, stoppedBy, rollout }: By & { stoppedBy?: string; rollout: string }) =>
-    `The rollout that ${by} began was ${stoppedBy ? `stopped by ${stoppedBy}` : 'halted'} before it reached this cluster. For the cause: fleetmend rollout show ${rollout}`,
+  'rollout-ended': ({ by, stoppedBy }: By & { stoppedBy?: string; rollout: string }) =>
+    `The rollout that ${by} began was ${stoppedBy ? `stopped by ${stoppedBy}` : 'halted'} before it reached this cluster.`,
 
   'about-to-repair': () => 'About to be repaired.',
   'held-up': () => 'Held up.',
@@ -156,9 +154,9 @@ const SENTENCES = {
   'left-to-git': (fields: Rule) =>
     `${ruleSays(fields)} The lasting fix goes to Git, and nothing is written in the cluster.`,
   'git-needs-asking': (fields: Rule & Id) =>
-    `${ruleSays(fields)} After an earlier rejection, a person must ask: ${askForPullRequest(fields.id)}.`,
+    `${ruleSays(fields)} After an earlier rejection, a person must ask for the pull request.`,
   'git-refused': (fields: Rule & Id) =>
-    `${ruleSays(fields)} Its lasting fix has no open pull request. Put the cause right, and then run ${askForPullRequest(fields.id)}.`,
+    `${ruleSays(fields)} Its lasting fix has no open pull request. Put the cause right, and then ask for it again.`,
   'merged-in-vain': (fields: Rule & { at: number; folder: string }) =>
     `${ruleSays(fields)} Its fix was merged on ${dateOf(fields.at)}, but the fault is still there. Check that ${fields.folder || 'the repository'} still holds it, and is applied to the cluster.`,
   'fix-changed': () => 'Its lasting fix has changed.',
@@ -171,7 +169,7 @@ const SENTENCES = {
     `Its lasting fix was taken out of the pull request${afterColon(url)}`,
   'pull-request-refused': () => 'Its lasting fix has no open pull request.',
   'pull-request-closed': ({ url, patchOf }: { url?: string; patchOf?: string }) =>
-    `Rejected, because its pull request was closed unmerged: ${url}.${patchOf ? ` Its patch stays in place until someone runs "fleetmend incident undo ${patchOf}".` : ''}`,
+    `Rejected, because its pull request was closed unmerged: ${url}.${patchOf ? ' Its patch stays in place until someone undoes it.' : ''}`,
   'pull-request-was-closed': ({ url, at }: { url: string; at: number }) =>
     `Its pull request was closed unmerged on ${dateOf(at)} (${url}).`,
 };
@@ -189,9 +187,33 @@ export const said = (words: Words): Reason => ({ code: 'said', words });
 
 export const isKnownReason = ({ code }: Reason): boolean => Object.hasOwn(SENTENCES, code);
 
-export function wordsOf(reason: Reason): Words {
-  const sentenceFor = SENTENCES[reason.code] as (fields: Reason) => string;
-  return joined(sentenceFor(reason), reason.words, quoted(reason.comment).trim());
+/** Where a reader at a terminal goes next. The console has a link or a button in its place. */
+function commandFor(reason: Reason): string | undefined {
+  switch (reason.code) {
+    case 'cluster-down':
+      return `"fleetmend cluster show ${reason.cluster}" says why.`;
+    case 'waits-for-wave':
+    case 'waits-for-resume':
+      return `To follow or stop that: fleetmend rollout show ${reason.rollout}`;
+    case 'rollout-ended':
+      return `For the cause: fleetmend rollout show ${reason.rollout}`;
+    case 'git-needs-asking':
+    case 'git-refused':
+      return `To ask, run "fleetmend incident pull-request ${reason.id}".`;
+    case 'pull-request-closed':
+      return reason.patchOf && `To undo it, run "fleetmend incident undo ${reason.patchOf}".`;
+    default:
+      return undefined;
+  }
 }
+
+function wordsWith(command: string | undefined, reason: Reason): Words {
+  const sentenceFor = SENTENCES[reason.code] as (fields: Reason) => string;
+  return joined(sentenceFor(reason), command, reason.words, quoted(reason.comment).trim());
+}
+
+export const wordsOf = (reason: Reason): Words => wordsWith(commandFor(reason), reason);
+
+export const describeWithoutCommands = (reason: Reason): string => textOf(wordsWith(undefined, reason));
 
 export const describeReason = (reason: Reason): string => textOf(wordsOf(reason));
