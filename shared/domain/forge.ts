@@ -14,11 +14,23 @@ interface RepositoryFile {
   version: string;
 }
 
+/** Anything in a commit but a folder. Git's mode tells a file from a link or a submodule. */
+export interface ListedFile {
+  path: string;
+  mode: string;
+  /** Git's id of its content. */
+  id: string;
+  /** GitLab does not give it. */
+  size?: number;
+}
+
 /** With no `text` the file is deleted, and with no `version` it must be new. */
 export interface FileChange {
   path: string;
   text?: string;
   version?: string;
+  /** As it was listed, so that it stays the same. */
+  mode?: string;
 }
 
 interface Commit {
@@ -45,6 +57,8 @@ export interface Pull {
 export interface Forge {
   /** The last commit of a branch, if there is such a branch. */
   head(branch: string): Promise<string | undefined>;
+  /** Every file of a commit. Nothing if there are too many, because a part of the list would mislead. */
+  list(commit: string): Promise<ListedFile[] | undefined>;
   read(path: string, commit: string): Promise<RepositoryFile | undefined>;
   commit(commit: Commit): Promise<{ id: string; parent?: string }>;
   /** The number of a branch's pull request, in any state and never from a fork. Only Gitea needs it to go into `base`. */

@@ -19,6 +19,8 @@ export interface Api {
   find<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined>;
 }
 
+export class TooLarge extends DeliveryError {}
+
 export const encodePath = (path: string): string => path.split('/').map(encodeURIComponent).join('/');
 export const linkSchema = z
   .url({ protocol: /^https?$/ })
@@ -77,8 +79,8 @@ export function apiAt(base: string, env: NodeJS.ProcessEnv, token: () => Promise
       if (!(error instanceof UnreadAnswer))
         throw new DeliveryError('passing', `It cannot be reached: ${messageOf(error)}`);
       if (error.answer.status >= 300) return error.answer;
-      const kind = error.reason === 'too-large' ? 'setup' : 'passing';
-      throw new DeliveryError(kind, `It was asked ${method} ${path}, and ${error.message}.`);
+      const message = `It was asked ${method} ${path}, and ${error.message}.`;
+      throw error.reason === 'too-large' ? new TooLarge('setup', message) : new DeliveryError('passing', message);
     });
     return { answer, bearer };
   }

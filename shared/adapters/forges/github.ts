@@ -5,8 +5,9 @@ import { DeliveryError } from '../../domain/errors';
 import type { Forge, Repository } from '../../domain/forge';
 import { reusing } from '../../util/promises';
 import { MINUTE, SECOND } from '../../util/time';
-import { apiAt, encodePath } from './api';
+import { apiAt, encodePath, TooLarge } from './api';
 import { githubLike, numberSchema, shaSchema } from './github-like';
+import { filesIn, treeSchema } from './trees';
 
 const refSchema = z.object({ object: shaSchema });
 const installationSchema = z.object({ id: z.int() });
@@ -49,13 +50,22 @@ export function github(repository: Repository, secret: string, env: NodeJS.Proce
   return {
     ...githubLike(api, repo),
     head: async (branch) => (await api.find(`${repo}/git/ref/heads/${encodePath(branch)}`, refSchema))?.object.sha,
+    async list(commit) {
+      try {
+        const { tree, truncated } = await api.call('GET', `${repo}/git/trees/${commit}?recursive=1`, treeSchema);
+        return truncated ? undefined : filesIn(tree);
+      } catch (error) {
+        if (error instanceof TooLarge) return undefined;
+        throw error;
+      }
+    },
     async commit({ branch, parent, startsFrom, message, files }) {
       const before = await api.call('GET', `${repo}/git/commits/${parent}`, z.object({ tree: shaSchema }));
       const tree = await api.call('POST', `${repo}/git/trees`, shaSchema, {
         base_tree: before.tree.sha,
-        tree: files.map(({ path, text }) => ({
+        tree: files.map(({ path, text, mode = '100644' }) => ({
           path,
-          mode: '100644',
+          mode,
           type: 'blob',
           ...(text === undefined ? { sha: null } : { content: text }),
         })),

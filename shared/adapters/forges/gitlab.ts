@@ -1,10 +1,13 @@
 import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
 import { apiAt, linkSchema, textIn } from './api';
+import { type Entry, filesIn, pagesFrom } from './trees';
 
 const commitSchema = z.object({ id: z.string(), parent_ids: z.array(z.string()) });
 const branchSchema = z.object({ commit: commitSchema });
 const fileSchema = z.object({ content: z.string(), last_commit_id: z.string() });
+const entrySchema = z.object({ id: z.string(), path: z.string(), mode: z.string(), type: z.string() });
+const PAGE_SIZE = 100;
 const iidSchema = z.object({ iid: z.int() });
 const listedSchema = iidSchema.extend({ source_project_id: z.int().nullable(), target_project_id: z.int() });
 const mergeRequestSchema = z.object({
@@ -23,6 +26,16 @@ export function gitlab({ url, name }: Repository, token: string, env: NodeJS.Pro
   return {
     head: async (branch) =>
       (await api.find(`${project}/repository/branches/${encodeURIComponent(branch)}`, branchSchema))?.commit.id,
+    async list(commit) {
+      async function read(page: number): Promise<Entry[]> {
+        const query = `ref=${commit}&recursive=true&per_page=${PAGE_SIZE}&page=${page}`;
+        const entries = await api.call('GET', `${project}/repository/tree?${query}`, z.array(entrySchema));
+        return entries.map(({ id, ...entry }) => ({ ...entry, sha: id }));
+      }
+      const first = await read(1);
+      const entries = first.length < PAGE_SIZE ? first : await pagesFrom(first, read);
+      return entries && filesIn(entries);
+    },
     async read(path, commit) {
       const file = await api.find(`${project}/repository/files/${encodeURIComponent(path)}?ref=${commit}`, fileSchema);
       return file && { text: textIn(file.content), version: file.last_commit_id };

@@ -1,4 +1,6 @@
+import type { Edit } from '../../engine/edits/edit';
 import type { Manifest } from '../../engine/kube';
+import type { BoundRules } from '../../engine/repairs/rbac/rules';
 import { repairNamed } from '../../engine/repairs/registry';
 import type { Description, Evidence, Subject } from '../../engine/repairs/repair';
 import type { Plan } from '../../engine/steps/plan';
@@ -24,6 +26,8 @@ export interface PullRequestLink {
   /** Of the record that clusters share, if they have this fault and this repository. */
   id: string;
   folder: string;
+  /** A digest of the globs of the files that it may edit. Unset if it may only add files. */
+  sources?: string;
   by: string;
   state: (typeof PULL_REQUEST_STATES)[number];
   url?: string;
@@ -35,6 +39,13 @@ export interface PullRequestLink {
   isFrozen?: boolean;
   /** What the forge was last given. */
   sent?: Manifest[];
+  sentEdits?: Edit[];
+  sentGives?: BoundRules[];
+  /** The files that it edits for this incident, and how. The diff shows no Secret's value. */
+  files?: string[];
+  diff?: string;
+  /** Set while the fault or its patch stays, long after the merge. */
+  isInVain?: boolean;
   /** What a person should know, such as why nothing was opened. */
   problem?: Words;
 }

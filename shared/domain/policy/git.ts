@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { digest } from '../../util/text';
+import { digest, matchesGlob } from '../../util/text';
 import { urlSchema } from '../addresses';
 import type { Repository } from '../forge';
 
@@ -7,6 +7,19 @@ const PUBLIC_URLS = { github: 'https://github.com', gitlab: 'https://gitlab.com'
 const PATH_VARIABLES = /\{(cluster|namespace)\}/g;
 const isPlainStep = (step: string): boolean => /^[\w.@+=-]+$/.test(step) && !/^(?:\.+|\.git)$/i.test(step);
 const stepsOf = (path: string): string[] => path.replace(/^\.(?:\/|$)|\/$/g, '').split('/');
+
+const isGlobStep = (step: string): boolean =>
+  step === '**' || (!step.includes('**') && isPlainStep(step.replaceAll('*', 'x')));
+
+const sourceSchema = z
+  .string()
+  .max(300)
+  .refine((glob) => stepsOf(glob.replace(PATH_VARIABLES, 'x')).every(isGlobStep), {
+    error:
+      'must be a path inside the repository, such as charts/**. It may hold * within a name, ** for any folders, {cluster} and {namespace}',
+    abort: true,
+  })
+  .refine((glob) => /(?:[*.][^/]*|Kustomization)$/.test(glob), 'must name files. For all that a folder holds, add /**');
 
 /** The fields of an entry under `git`, apart from its match. */
 export const destinationFields = {
@@ -32,6 +45,11 @@ export const destinationFields = {
       'must be a folder inside the repository, and may hold {cluster} and {namespace}',
     )
     .refine((path) => !/\.ya?ml$/.test(path), 'must be a folder, and not a file'),
+  sources: z
+    .array(sourceSchema)
+    .max(50)
+    .optional()
+    .describe('Globs of the files that a pull request may edit. With none, it only adds files'),
   credential: z
     .string()
     .regex(/^[A-Za-z]\w{0,39}$/, 'must be a short name such as work. Put the token itself in FLEETMEND_GIT_TOKEN_WORK')
@@ -65,8 +83,35 @@ export const keyOfDestination = (destination: Destination): string =>
 /** A name from a cluster as one step of a path or a branch. */
 export const asPathStep = (name: string): string => name.replace(/[^\w.-]|^\.|\.(?=\.|$)/g, '_');
 
-/** Empty for the repository's root. */
-export const folderOf = ({ path }: Destination, names: { cluster: string; namespace: string }): string =>
+interface Names {
+  cluster: string;
+  namespace: string;
+}
+
+const filledIn = (path: string, names: Names): string =>
   stepsOf(path)
     .join('/')
-    .replace(PATH_VARIABLES, (_, name: keyof typeof names) => asPathStep(names[name]));
+    .replace(PATH_VARIABLES, (_, name: keyof Names) => asPathStep(names[name]));
+
+/** Empty for the repository's root. */
+export const folderOf = ({ path }: Destination, names: Names): string => filledIn(path, names);
+
+export const sourcesOf = ({ sources = [] }: Destination, names: Names): string[] =>
+  sources.map((glob) => filledIn(glob, names));
+
+function matchesPath(glob: string, path: string): boolean {
+  const steps = path.split('/');
+  // How many of the path's steps the glob may have matched so far.
+  let counts = [0];
+  for (const part of glob.split('/')) {
+    const least = Math.min(...counts);
+    counts =
+      part === '**'
+        ? [...steps.keys(), steps.length].filter((count) => count >= least)
+        : counts.filter((at) => at < steps.length && matchesGlob(part, steps[at] ?? '')).map((at) => at + 1);
+  }
+  return counts.includes(steps.length);
+}
+
+export const isAmongSources = (sources: string[], path: string): boolean =>
+  sources.some((glob) => matchesPath(glob, path));

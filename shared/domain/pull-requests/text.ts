@@ -5,7 +5,7 @@ import { describeRule } from '../../engine/steps/plan';
 import { counted, distinct } from '../../util/text';
 import { textOf } from '../../util/words';
 import { descriptionOf } from '../incident/description';
-import { rightsGivenIn, wantedInGit } from '../incident/git-fix';
+import { rightsGivenBy, wantedInGit } from '../incident/git-fix';
 import type { Incident } from '../incident/incident';
 import { asPathStep } from '../policy/git';
 
@@ -52,7 +52,7 @@ export function bodyOf(members: Incident[]): string {
   const described = members.map((each) => ({
     ...descriptionOf(each),
     incident: each,
-    rights: rightsGivenIn(wantedInGit(each), each),
+    rights: rightsGivenBy(wantedInGit(each)),
   }));
   const summaries = described.map(({ summary }) => summary);
   const grants = described

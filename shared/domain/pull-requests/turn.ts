@@ -8,7 +8,7 @@ import { DeliveryError } from '../errors';
 import { readPauses } from '../fleet/pauses';
 import type { FileChange, Forge, Pull } from '../forge';
 import { applyEvent } from '../incident/apply-event';
-import { isAheadOfGit, isInGit, rejectionsOfFix, wantedInGit } from '../incident/git-fix';
+import { isAheadOfGit, isInGit, rejectionsOfFix, sentIn, wantedInGit } from '../incident/git-fix';
 import type { Incident, PullRequestLink } from '../incident/incident';
 import { incidents } from '../incident/stored';
 import { type Destination, keyOfDestination } from '../policy/git';
@@ -59,7 +59,7 @@ const foldersOf = (member: Incident): string[] => [member.pullRequest?.formerFol
 
 /** A rejected fix is taken out of a pull request even during a pause, so that nobody merges it. */
 const hasRejectedFixInGit = (member: Incident): boolean =>
-  member.pullRequest?.state === 'open' && rejectionsOfFix(member, member.pullRequest.sent).length > 0;
+  member.pullRequest?.state === 'open' && rejectionsOfFix(member, sentIn(member)).length > 0;
 
 export async function tell(
   ports: CorePorts,
@@ -91,7 +91,7 @@ async function end({ ports, destination, record, save }: Turn, pull: Pull | unde
       return { state: 'refused', url, problem };
     }
     if (state === 'merged' || isRejected) return { state, url };
-    return wantedInGit(member).length > 0
+    return wantedInGit(member).manifests.length > 0
       ? { state: 'pending', url: undefined }
       : { state: 'withdrawn', sent: undefined };
   });
@@ -182,14 +182,14 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
 
   const isPaused = await readPauses(ports);
   const mustWait = (each: Incident): boolean =>
-    isPaused(each) && wantedInGit(each).length > 0 && !hasRejectedFixInGit(each);
+    isPaused(each) && wantedInGit(each).manifests.length > 0 && !hasRejectedFixInGit(each);
   const paused = [lead, ...others].filter(mustWait);
   const active = [lead, ...others].filter((each) => !paused.includes(each));
   // A paused cluster can join an open pull request that holds its fix already, because that writes nothing.
   const ahead = before ? [...active, ...paused] : active;
   if (ahead.length === 0) return waitForResume(turn, paused, before);
   const isHeld = (member: Incident): boolean =>
-    (stateOf(member) === 'open' || ahead.includes(member)) && wantedInGit(member).length > 0;
+    (stateOf(member) === 'open' || ahead.includes(member)) && wantedInGit(member).manifests.length > 0;
   const held = all.filter(isHeld);
   if (before && held.length === 0 && before.head === record.ownHead)
     return close(turn, before, 'its fix was rejected or undone');
@@ -200,7 +200,7 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
   const [base, tip] = [await headOfBase(turn), await forge.head(branch)];
   const folders = [...new Set(ahead.flatMap(foldersOf))].slice(0, STRIDE.folders);
   const outcomeIn = async (folder: string): Promise<[string, FolderOutcome]> => {
-    const objects = held.filter((each) => folderIn(each) === folder).flatMap(wantedInGit);
+    const objects = held.filter((each) => folderIn(each) === folder).flatMap((each) => wantedInGit(each).manifests);
     const manifests = [...new Map(objects.map((each) => [describeRef(refOf(each)), each])).values()];
     const wasSent = all.some(
       (each) => (each.pullRequest?.formerFolder ?? folderIn(each)) === folder && stateOf(each) === 'open',
@@ -237,7 +237,7 @@ async function send(turn: Turn, before: Pull | undefined): Promise<Progress> {
 
   await tell(ports, served, (member) => {
     const { state = 'refused', problem } = outcomes.get(folderIn(member)) ?? {};
-    const sent = wantedInGit(member);
+    const sent = wantedInGit(member).manifests;
     const told = { problem, formerFolder: undefined, ...(pull && { branch }) };
     if (sent.length === 0) return { ...told, state: 'withdrawn', sent: undefined };
     const url = state === 'open' ? pull?.url : state === 'merged' ? member.pullRequest?.url : undefined;

@@ -68,6 +68,6 @@ export function redacted(incident: Incident, isOwn: IsOwn): Incident {
     plan: plan && redactedPlan(plan, isOwn),
     runs: runs.map((run) => ({ ...run, plan: redactedPlan(run.plan, isOwn) })),
     patch: patch && { ...patch, problem: readable(patch.problem), neededBecause: readable(patch.neededBecause) },
-    pullRequest: pullRequest && { ...pullRequest, problem: readable(pullRequest.problem) },
+    pullRequest: pullRequest && { ...pullRequest, problem: readable(pullRequest.problem), diff: undefined },
   };
 }

@@ -39,6 +39,8 @@ const pullRequestViewSchema = z.object({
     .describe('It is pending until the forge has the fix, and refused if none could be opened'),
   url: text.optional(),
   problem: text.optional(),
+  files: z.array(text).optional().describe('The files that it edits'),
+  diff: text.optional().describe("Those edits, as a unified diff that shows no Secret's value"),
 });
 
 export const incidentViewSchema = z.object({

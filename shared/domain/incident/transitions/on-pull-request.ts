@@ -1,17 +1,22 @@
 import { rightsOf } from '../../../engine/steps/plan';
 import { isApplied } from '../../../engine/steps/run';
-import { canonical } from '../../../util/text';
+import { canonical, some } from '../../../util/text';
+import { dateOf, HOUR } from '../../../util/time';
 import type { Words } from '../../../util/words';
 import { Problem } from '../../errors';
 import { said } from '../../timeline/reasons';
 import { isClosed, move, noted } from '../../timeline/timeline';
 import { grantedBy } from '../description';
-import { type Place, rejectionsOfFix, rightsGivenIn } from '../git-fix';
+import { isAheadOfGit, isAtPlace, type Place, rejectionsOfFix, rightsGivenBy, sentIn } from '../git-fix';
 import type { Incident, PullRequestLink } from '../incident';
 import { NO_CONSENT } from '../parts/consent';
 import { type Rejection, withRejection } from '../parts/hold';
 import { scheduled } from '../parts/schedule';
+import { patchRunsOf } from '../patch';
 import { describeRejection } from '../rejections';
+
+/** How long a merged fix may take to reach its cluster. */
+export const SYNC_TIME = HOUR;
 
 type Link = PullRequestLink;
 type Asked = { place: Place; by: string; revision?: number };
@@ -40,23 +45,24 @@ export function pullRequestAsked(before: Incident, { place, by, revision }: Aske
     throw refuse(`${describeRejection(rejections[0])} Only "fleetmend incident pull-request ${before.id}" lifts that.`);
   const old = before.pullRequest;
   const isUnderWay = old?.id === place.id && (old.state === 'pending' || old.state === 'open');
-  if (isUnderWay && old.folder === place.folder && !old.isFrozen && rejections.length === 0) return before;
+  if (isUnderWay && isAtPlace(old, place) && !old.isFrozen && rejections.length === 0) return before;
   const asked = before.state === 'needs-human' ? scheduled(before, { requestedAt: now }) : before;
   const incident = rejections.length > 0 ? lifted(asked, rejections, now) : asked;
   const moved = old && old.folder !== place.folder && { formerFolder: old.formerFolder ?? old.folder };
   const link: Link =
     isUnderWay && old.state === 'open'
-      ? { ...old, ...place, by, isFrozen: undefined, ...moved }
+      ? { ...old, ...place, sources: place.sources, by, isFrozen: undefined, ...moved }
       : { ...place, by, state: 'pending', branch: old?.branch };
   const detail = { action: 'pull-request', by, notifyLevel: 'silent' } as const;
   return noted({ ...incident, pullRequest: link }, { code: 'pull-request-asked', by }, now, detail);
 }
 
 /** Closing it unmerged is a rejection. A patch that is in place stays, because a client relies on it. */
-function closed(incident: Incident, { url, sent = [] }: Link, now: number): Incident {
+function closed(incident: Incident, link: Link, now: number): Incident {
+  const { url } = link;
   const { id, state, plan, patch } = incident;
   const by = 'git';
-  const rights = [...rightsGivenIn(sent, incident), ...grantedBy(incident), ...rightsOf(plan)];
+  const rights = [...rightsGivenBy(sentIn(incident, link)), ...grantedBy(incident), ...rightsOf(plan)];
   const isPast = isClosed(incident) || undefined;
   const rejection: Rejection = { verb: 'reject', by, at: now, pullRequest: url, isPast };
   const next = { ...incident, consent: NO_CONSENT, hold: withRejection(incident.hold, rejection, [rights]) };
@@ -74,11 +80,34 @@ function merged(incident: Incident, now: number): Incident {
   return scheduled({ ...incident, fixMergedAt: now, patch }, { requestedAt: now, ...(patch && { reviewAt: now }) });
 }
 
+/** What a person is told when a merged fix has had its time, and the last look at the cluster shows no sign of it. */
+function whyInVain(incident: Incident, { files, folder }: Link): string | undefined {
+  const { fixMergedAt: at = Infinity, patch, schedule } = incident;
+  const isPatched = isClosed(incident) && patchRunsOf(incident).length > 0;
+  const isUnfixed = isPatched ? !patch?.isCovered : !isClosed(incident);
+  const lookedAt = isPatched ? (patch?.reviewedAt ?? 0) : schedule.inspectedAt;
+  if (!isUnfixed || lookedAt <= at + SYNC_TIME || isAheadOfGit(incident)) return undefined;
+  const what = isPatched ? 'its patch is still needed' : 'the fault is still there';
+  const where = files ? some(files) : folder || 'the repository';
+  return `That was on ${dateOf(at)}, but ${what}. Check that ${where} still holds the fix, and is applied to the cluster.`;
+}
+
+/** After an inspection, a review or a retirement: says once that a merge has not helped, and takes that back when it has. */
+export function withMergeChecked(incident: Incident, now: number): Incident {
+  const link = incident.pullRequest;
+  if (link?.state !== 'merged') return incident;
+  const problem = whyInVain(incident, link);
+  if (Boolean(problem) === Boolean(link.isInVain)) return incident;
+  const next = { ...incident, pullRequest: { ...link, problem, isInVain: problem ? true : undefined } };
+  if (!problem || incident.reason.code === 'merged-in-vain') return next;
+  return noted(next, { code: 'pull-request-merged', url: link.url, words: problem }, now, { notifyLevel: 'reply' });
+}
+
 export function onPullRequestEvent(before: Incident, event: PullRequestEvent, now: number): Incident {
   if (event.type === 'pullRequestAsked') return pullRequestAsked(before, event, now);
   if (event.type === 'pullRequestRefused') return noted(before, said(event.why), now, { notifyLevel: 'reply' });
   if (before.pullRequest?.id !== event.id) return before;
-  const link: Link = { ...before.pullRequest, problem: undefined, ...event.changes };
+  const link: Link = { ...before.pullRequest, problem: undefined, isInVain: undefined, ...event.changes };
   if (canonical(link) === canonical(before.pullRequest)) return before;
   const { state, url, problem } = link;
   const needsPerson = state === 'refused' && before.state === 'observed';
