@@ -1,7 +1,7 @@
 import { isRestartOnly } from '../../../engine/steps/plan';
 import { forUndoOnly, isUnfinished, type Run } from '../../../engine/steps/run';
 import { canonical } from '../../../util/text';
-import { earliest, HOUR } from '../../../util/time';
+import { earliest } from '../../../util/time';
 import type { Reason } from '../../timeline/reasons';
 import type { Change, State } from '../../timeline/timeline';
 import { approvalsNeeded, reasonOfCollecting } from '../approvals';
@@ -11,11 +11,10 @@ import type { Incident } from '../incident';
 import { approvalsIn, grantOf, keyOfApproval, lapsesAt, partialApprovalsAt, queueOf } from '../parts/consent';
 import { LATCH_RETURNS, rejectionsOfRights } from '../parts/hold';
 import { reasonOfRejection } from '../rejections';
+import { SYNC_TIME } from './on-pull-request';
 
 /** No repair that is in place is ever forgotten, so there is a limit to how many an incident takes on. */
 export const MAX_RUNS = 100;
-/** How long a merged fix may take to reach its cluster. */
-const SYNC_TIME = HOUR;
 /** DynamoDB stores 400 KB, and a run's history needs some. */
 const MAX_BYTES = 340 * 1024;
 
@@ -60,8 +59,8 @@ function faultMayStillClear({ incident, fault, now }: Situation): Wait | undefin
   return until > now && !grantOf(incident) ? { state: 'open', reason: { code: 'may-clear' }, until } : undefined;
 }
 
-const thereIsNoPlan = ({ fault: { plan, reason } }: Situation): Wait | undefined =>
-  plan ? undefined : { state: 'needs-human', reason };
+const thereIsNoPlan = ({ fault: { plan, place, reason } }: Situation): Wait | undefined =>
+  plan || place ? undefined : { state: 'needs-human', reason };
 
 const policyOnlyObserves = ({ fault: { action, reason } }: Situation): Wait | undefined =>
   action === 'observe' || action === 'ignore' ? { state: 'observed', reason } : undefined;

@@ -8,7 +8,7 @@ import { onAssessment } from './on-assessment';
 import { type Decision, onDecision } from './on-decision';
 import { onFinding, type Report } from './on-finding';
 import * as patch from './on-patch';
-import { onPullRequestEvent, type PullRequestEvent } from './on-pull-request';
+import { onPullRequestEvent, type PullRequestEvent, withMergeChecked } from './on-pull-request';
 import { onQueueEvent, type QueueEvent } from './on-queue';
 import { type RecoveryEvent, workloadsSeen } from './on-recovery';
 import { onRegistration } from './on-registration';
@@ -55,7 +55,7 @@ function afterEvent(incident: Incident, event: IncidentEvent, now: number): Inci
     case 'pinned':
       return onRegistration(incident, event.cluster, now);
     case 'assessed':
-      return onAssessment(incident, event.assessment, event.clearance, now);
+      return withMergeChecked(onAssessment(incident, event.assessment, event.clearance, now), now);
     case 'queued':
     case 'dequeued':
     case 'turnRefused':
@@ -71,13 +71,13 @@ function afterEvent(incident: Incident, event: IncidentEvent, now: number): Inci
     case 'workloadsSeen':
       return workloadsSeen(incident, event, now);
     case 'reviewed':
-      return patch.reviewed(incident, event.review, now);
+      return withMergeChecked(patch.reviewed(incident, event.review, now), now);
     case 'reviewRequested':
       return patch.reviewRequested(incident, now);
     case 'retirementRequested':
       return patch.retirementRequested(incident, event.by, now);
     case 'retirementEnded':
-      return patch.retirementEnded(incident, event, now);
+      return withMergeChecked(patch.retirementEnded(incident, event, now), now);
     case 'renewalEnded':
       return patch.renewalEnded(incident, event, now);
     case 'pullRequestAsked':
