@@ -32,8 +32,12 @@ const headingOf = ({ summary, isConfirmed }: FoundCause): string =>
   `${isConfirmed ? 'Cause' : 'Likely cause, not confirmed'}: ${summary}`;
 
 function describeCause(cause: FoundCause, { kind, name }: Link): Lines {
-  const { evidence, owner, steps, yaml, afterwards, risks } = cause;
-  const fix = [steps, yaml ? indent(yamlLines(yaml)) : [], afterwards, risks.map((risk) => `Risk: ${risk}`)];
+  const { evidence, owner, steps, diff, yaml, afterwards, risks } = cause;
+  const hasObjects = yaml !== undefined && /^[^#\n]/m.test(yaml);
+  const edit = diff ? indent(diff.trimEnd().split('\n')) : [];
+  const lead = diff && hasObjects ? ['Or, to leave those files as they are, apply this:'] : [];
+  const objects = yaml && (hasObjects || !diff) ? indent(yamlLines(yaml)) : [];
+  const fix = [steps, edit, lead, objects, afterwards, risks.map((risk) => `Risk: ${risk}`)];
   return paragraphs([
     [headingOf(cause), indent([evidence, owner !== `${kind} ${name}` && owner && `Managed by ${owner}.`])],
     section('Fix:', paragraphs(fix)),

@@ -23,6 +23,8 @@ export interface Rbac {
   bindings: Binding[];
   roles: Role[];
   roleAt(ref: Ref): Role | undefined;
+  /** Set if it has the bindings of every namespace. */
+  isWhole?: boolean;
 }
 
 /** `namespace` is the binding's, which a subject that gives none takes. */
@@ -121,7 +123,8 @@ export async function bindingsNaming(kube: KubeReader, accounts: string[]): Prom
 export async function readRbac(kube: KubeReader, namespace?: string): Promise<Rbac> {
   // One after the other, so that no roles are read in vain if the bindings are too many.
   const bindings = await listBindings(kube, namespace);
-  return toRbac(bindings, await Promise.all([kube.list('ClusterRole'), kube.list('Role', { namespace })]));
+  const roles = await Promise.all([kube.list('ClusterRole'), kube.list('Role', { namespace })]);
+  return { ...toRbac(bindings, roles), isWhole: !namespace && !kube.isPartial };
 }
 
 /**

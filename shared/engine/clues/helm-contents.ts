@@ -21,6 +21,8 @@ export interface Contents {
   mentions: boolean;
   /** The type that the release gives a Secret. */
   type?: string;
+  /** The release's chart, and the template that made the object. */
+  chart?: { name: string; version?: string; template?: string };
 }
 
 interface Head {
@@ -72,6 +74,18 @@ function namespaceIn(json: Buffer): string | undefined {
   return at < 0 ? undefined : stringAt(json, at + field.length - 1);
 }
 
+/** Helm writes the chart's name first, and its version before any other field of that name. */
+function chartIn(json: Buffer): Contents['chart'] {
+  const [nameField, versionField] = ['"chart":{"metadata":{"name":"', '"version":"'];
+  const at = json.indexOf(nameField);
+  if (at < 0) return undefined;
+  const versionAt = json.indexOf(versionField, at);
+  return {
+    name: stringAt(json, at + nameField.length - 1),
+    version: versionAt < 0 ? undefined : stringAt(json, versionAt + versionField.length - 1),
+  };
+}
+
 /** The top-level fields of a document that say which object it is. It is empty unless they are in block style. */
 function headOf(document: string): string {
   const nextField = /^[^\s#-]/gm;
@@ -95,6 +109,7 @@ interface Search {
   found?: Head | null;
   /** False if its document is so large that only its head was read. */
   isWhole?: boolean;
+  template?: string;
 }
 
 function search(json: Buffer, release: string, { kind, namespace, name }: Ref<string>): Search {
@@ -113,7 +128,8 @@ function search(json: Buffer, release: string, { kind, namespace, name }: Ref<st
     if (!yaml || yaml.length > MAX_PARSED_AT_ONCE || parsed > MAX_PARSED_IN_ALL)
       throw tooLarge(release, `fleetmend cannot tell whether it holds the ${kind} ${name}`);
     const found = objectsIn(yaml).find(isTheObject);
-    if (found) return { mentions, found, isWhole: yaml === document };
+    const template = /^\n# Source: (.{1,500})\n/.exec(document)?.[1];
+    if (found) return { mentions, found, isWhole: yaml === document, template };
   }
   return { mentions };
 }
@@ -121,8 +137,15 @@ function search(json: Buffer, release: string, { kind, namespace, name }: Ref<st
 /** `encoded` is a release as Helm stores it: gzipped JSON, in base64. `release` says where it is, for messages. */
 export function readContents(encoded: string, release: string, object: Ref<string>): Contents {
   const json = unpack(encoded, release);
-  const { mentions, found } = search(json, release, object);
-  return { namespace: namespaceIn(json), mentions, holds: Boolean(found), ...(found && { type: found.type }) };
+  const { mentions, found, template } = search(json, release, object);
+  const chart = found && chartIn(json);
+  return {
+    namespace: namespaceIn(json),
+    mentions,
+    holds: Boolean(found),
+    ...(found && { type: found.type }),
+    ...(chart && { chart: { ...chart, template } }),
+  };
 }
 
 /** The whole of one object of a release, with its values. `isStated` says whether the chart or its values hold a text. */

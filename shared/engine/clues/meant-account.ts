@@ -24,6 +24,8 @@ export interface MeantAccount {
   because?: string;
   /** False if it may just as well be another application's account. */
   isSure: boolean;
+  /** Set if a second account has a near name too. */
+  hasRival?: boolean;
   /** The references to the missing account. */
   uses: Use[];
 }
@@ -73,7 +75,7 @@ export async function meantAccount(kube: KubeReader, ref: Ref<'ServiceAccount'>)
   }));
   const near = candidates.filter(({ account }) => areNearNames(account.name, ref.name));
   const byName = near.find((each) => each.bindings.length > 0) ?? near[0];
-  if (byName) return { ...byName, isSure: true };
+  if (byName) return { ...byName, isSure: true, hasRival: near.length > 1 };
 
   const used = new Set(all.flatMap(({ to, use }) => (use === 'account' ? to.name : [])));
   const idle = candidates.filter(

@@ -3,7 +3,8 @@ import type { Use } from '../graph/around';
 import type { KubeReader, Ref } from '../kube';
 import { usesTo } from './needs';
 import { ifReadable } from './readable';
-import { type Candidate, describeGuess, guessAmong, type Likeness, type Wanted, wantedBy } from './slips';
+import { areSiblings, type Candidate, describeGuess, guessAmong, type Likeness, type Wanted, wantedBy } from './slips';
+import { isMisspelt } from './spelling';
 
 /** In a namespace with more Secrets than this, only their names are compared. */
 const MAX_READ = 500;
@@ -12,9 +13,6 @@ const COMMON_KEY = /^(?:user(?:name)?|pass(?:word)?|token|key|secret|host|port|u
 /** A client library or a protocol chooses these, so every Secret for that service has them. */
 const STANDARD_KEY =
   /^(?:aws|azure|arm|google|pg|postgres|mysql|mariadb|mongo|redis|smtp|db|database|client|api|access.?key.|secret.?(?:access.?)?key)/i;
-/** Words that tell one credential for a service from another: by its stage, its rights or its age. */
-const QUALIFIER =
-  /^(?:prod(?:uction)?|prd|live|stag(?:e|ing)|stg|dev(?:elopment)?|test(?:ing)?|qa|uat|sandbox|preview|canary|admin|root|super(?:user)?|master|owner|read(?:er|only)?|ro|rw|writer?|replica(?:tion)?|old|new|previous|next|legacy|backup|bak)$/;
 
 export interface MeantSecret {
   name: string;
@@ -23,6 +21,8 @@ export interface MeantSecret {
   sentence: string;
   /** Whether the signs are strong enough to offer its values to the workload. A guess that is less sure is only named. */
   isLikely: boolean;
+  /** Whether the references may be edited to name it. */
+  isSure: boolean;
 }
 
 async function secretsIn(kube: KubeReader, namespace: string | undefined): Promise<Omit<Candidate, 'isUsed'>[]> {
@@ -37,15 +37,6 @@ async function secretsIn(kube: KubeReader, namespace: string | undefined): Promi
 }
 
 const isUnusual = (key: string): boolean => !COMMON_KEY.test(key) && !STANDARD_KEY.test(key);
-
-/** Whether the names are of two credentials on purpose, as orders and orders-readonly are, or s3-eu and s3-us. */
-function areSiblings(first: string, second: string, likeness: Likeness): boolean {
-  const [a = [], b = []] = [first, second].map((name) => name.split(/[.-]/));
-  const differing = [...a, ...b].filter((word) => !a.includes(word) || !b.includes(word));
-  if (likeness === 'typo') return differing.length > 0 && differing.every((word) => QUALIFIER.test(word));
-  const shareWord = a.some((word) => b.includes(word));
-  return differing.some((word) => QUALIFIER.test(word)) || (likeness === 'only-one-that-fits' && shareWord);
-}
 
 /** A Secret that something else uses is probably that workload's own, whatever its name. */
 function isLikely(candidate: Candidate, likeness: Likeness, { name, keys = [] }: Wanted): boolean {
@@ -64,8 +55,15 @@ export async function meantSecret(kube: KubeReader, ref: Ref<'Secret'>, uses: Us
     .filter(({ name }) => name !== ref.name)
     .map((each) => ({ ...each, isUsed: used.has(each.name) }));
   const wanted = wantedBy(ref.name, usesTo(uses, ref));
-  const { meant, likeness } = guessAmong('Secret', candidates)(wanted) ?? {};
+  const { meant, likeness, isSure = false } = guessAmong('Secret', candidates)(wanted) ?? {};
   if (!meant || !likeness) return undefined;
   const sentence = describeGuess(`Secret ${meant.name}`, likeness, wanted);
-  return { name: meant.name, likeness, sentence, isLikely: isLikely(meant, likeness, wanted) };
+  const userNames = uses.map(({ by }) => by.name);
+  return {
+    name: meant.name,
+    likeness,
+    sentence,
+    isLikely: isLikely(meant, likeness, wanted),
+    isSure: isSure && (meant.isUsed || !isMisspelt(meant.name, ref.name, userNames)),
+  };
 }

@@ -35,6 +35,12 @@ export const usesTo = (uses: Use[], { kind, namespace, name }: Ref<string>): Use
 export const editable = (uses: Use[]): Use[] =>
   uses.filter(({ activity, by, to }) => activity !== 'copy' && by.namespace === to.namespace);
 
+/** The uses that are written somewhere, as against copied from a template. There are none if one is another team's. */
+export function written(uses: Use[]): Use[] {
+  const originals = uses.filter(({ activity }) => activity !== 'copy');
+  return editable(uses).length === originals.length ? originals : [];
+}
+
 /** Such as "spec.volumes[0].secret.secretName of Deployment web". Nothing if no use can be edited. */
 export function describeFields(uses: Use[]): string | undefined {
   const fields = editable(uses).map(({ by, path }) => `${describeField(path)} of ${by.kind} ${plain(by.name)}`);

@@ -11,7 +11,16 @@ const SECRET_SUFFIX = /-(?:secrets?|[bcdfghkmt2456789]{10})$/;
 const SHORTEST_USED_TYPO = 7;
 const MAX_NAME = 253;
 export const MAX_ALIKE = 20;
-const LETTERS = [...'abcdefghijklmnopqrstuvwxyz-.'];
+const LETTERS = [...'abcdefghijklmnopqrstuvwxyz0123456789-.'];
+/** Words that tell one credential for a service from another: by its stage, its rights or its age. */
+const QUALIFIER =
+  /^(?:prod(?:uction)?|prd|live|stag(?:e|ing)|stg|dev(?:elopment)?|test(?:ing)?|qa|uat|sandbox|preview|canary|admin|root|super(?:user)?|master|owner|read(?:er|only)?|ro|rw|writer?|replica(?:tion)?|old|new|previous|next|legacy|backup|bak)$/;
+
+/** Short forms of a key's last word, and the word that each stands for. */
+const SHORT_FORMS: [RegExp, string][] = [
+  [/(?:pass|passwd|pwd)$/, 'password'],
+  [/user$/, 'username'],
+];
 
 /** An object of the same kind as the missing one, in the same namespace. */
 export interface Candidate {
@@ -36,9 +45,20 @@ export type Likeness = 'typo' | 'near-name' | 'part-of-name' | 'only-one-that-fi
 export interface Guess<T extends Candidate = Candidate> {
   meant: T;
   likeness: Likeness;
+  /** Whether it is the only one with so near a name, and has what the references want of it. */
+  isSure: boolean;
 }
 
 export const isByName = (likeness: Likeness): boolean => likeness === 'typo' || likeness === 'near-name';
+
+/** Whether the names are of two credentials on purpose, as orders and orders-readonly are, or s3-eu and s3-us. */
+export function areSiblings(first: string, second: string, likeness: Likeness): boolean {
+  const [a = [], b = []] = [first, second].map((name) => name.split(/[.-]/));
+  const differing = [...a, ...b].filter((word) => !a.includes(word) || !b.includes(word));
+  if (likeness === 'typo') return differing.length > 0 && differing.every((word) => QUALIFIER.test(word));
+  const shareWord = a.some((word) => b.includes(word));
+  return differing.some((word) => QUALIFIER.test(word)) || (likeness === 'only-one-that-fits' && shareWord);
+}
 
 /** Looking each up takes the same time however many names there are. */
 function typosOf(name: string): string[] {
@@ -94,16 +114,29 @@ export function guessAmong<T extends Candidate>(
   const hasKeys = ({ keys: held = [] }: T, { keys = [] }: Wanted): boolean =>
     keys.length > 0 && keys.every((key) => held.includes(key));
 
+  const oneLetterFrom = (name: string): T[] =>
+    [name.toLowerCase(), ...typosOf(name.slice(0, MAX_NAME))].flatMap((each) => byName.get(each) ?? []);
+  const nearTo = (name: string): T[] =>
+    [`-${plainly(stemOf(name))}`, ...endingsOf(stemOf(name))]
+      .flatMap((ending) => byEnding(ending).slice(0, MAX_ALIKE))
+      .filter((each) => areNearNames(stemOf(each.name), stemOf(name)));
+
+  function isSure(meant: T, likeness: Likeness, wanted: Wanted): boolean {
+    const { name, keys = [], isForPulls } = wanted;
+    if (!isByName(likeness) || !isForWorkloads(meant) || areSiblings(meant.name, name, likeness)) return false;
+    // "redis-auth" may well be another thing than "auth", whereas "auth" often lacks a release's prefix.
+    if (stemOf(name).endsWith(`-${stemOf(meant.name)}`)) return false;
+    if (meant.keys && keys.length > 0 && !hasKeys(meant, wanted)) return false;
+    if (meant.keys && isForPulls && !isPullType(meant.type)) return false;
+    return [...oneLetterFrom(name), ...nearTo(name)].every((each) => each.name === meant.name);
+  }
+
   const finders: Record<Likeness, (wanted: Wanted) => T | undefined> = {
     typo: ({ name }) =>
-      [name.toLowerCase(), ...typosOf(name.slice(0, MAX_NAME))]
-        .flatMap((each) => byName.get(each) ?? [])
+      oneLetterFrom(name)
         .filter(({ isUsed }) => !isUsed || name.length >= SHORTEST_USED_TYPO)
         .find((each) => areNearNames(each.name, name.toLowerCase(), each.isUsed ? undefined : 3)),
-    'near-name': ({ name }) =>
-      [`-${plainly(stemOf(name))}`, ...endingsOf(stemOf(name))]
-        .flatMap((ending) => byEnding(ending).slice(0, MAX_ALIKE))
-        .find((each) => areNearNames(stemOf(each.name), stemOf(name))),
+    'near-name': ({ name }) => nearTo(name)[0],
     'part-of-name': (wanted) =>
       partsOf(wanted.name)
         .flatMap((part) => byName.get(part) ?? [])
@@ -115,9 +148,9 @@ export function guessAmong<T extends Candidate>(
     },
   };
   return (wanted) => {
-    for (const [likeness, find] of Object.entries(finders)) {
-      const meant = find(wanted);
-      if (meant) return { meant, likeness: likeness as Likeness };
+    for (const likeness of Object.keys(finders) as Likeness[]) {
+      const meant = finders[likeness](wanted);
+      if (meant) return { meant, likeness, isSure: isSure(meant, likeness, wanted) };
     }
     return undefined;
   };
@@ -145,9 +178,17 @@ export function describeGuess(meant: string, likeness: Likeness, { keys = [], is
   return `${meant} is the only unused ${only}, so it may be the one that was meant.`;
 }
 
-/** A key that differs only in case, in dashes and underscores, or by a typo. */
-export const nearKey = (key: string, keys: string[]): string | undefined =>
-  keys.find((each) => plainly(each) === plainly(key)) ?? keys.find((each) => areNearNames(plainly(each), plainly(key)));
+const inFull = (key: string): string =>
+  SHORT_FORMS.reduce((text, [short, word]) => text.replace(short, word), plainly(key));
+
+/** The keys that differ only in case, in dashes and underscores, by a short form or by a typo. The nearest come first. */
+export function nearKeys(key: string, keys: string[]): string[] {
+  const same = keys.filter((each) => plainly(each) === plainly(key));
+  const near = keys.filter((each) => inFull(each) === inFull(key) || areNearNames(plainly(each), plainly(key)));
+  return [...new Set([...same, ...near])];
+}
+
+export const nearKey = (key: string, keys: string[]): string | undefined => nearKeys(key, keys)[0];
 
 /** As a person would write it: `spec.volumes[0].secret.secretName`. */
 export const describeField = (path: Path): string =>

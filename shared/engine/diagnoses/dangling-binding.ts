@@ -1,14 +1,18 @@
 import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
 import { joined, naming, type Words } from '../../util/words';
-import { type Binding, bindingRefOf, bindingsNaming, toBinding } from '../clues/bindings';
+import { type Binding, bindingRefOf, bindingsNaming, isBuiltIn, toBinding } from '../clues/bindings';
 import { describeStranded, howToCorrectSubject, locateRole, strandedAccount } from '../clues/misbound';
-import { areNearNames } from '../clues/near-names';
+import { areNearNames, isTypo } from '../clues/near-names';
 import { usesNear, usesTo } from '../clues/needs';
 import { ifReadable } from '../clues/readable';
 import { guessAmong } from '../clues/slips';
+import { validEdits } from '../edits/edit';
+import { howToApplyRole } from '../edits/notes';
+import { isGenerated, originOf } from '../edits/origin';
 import { collect, describeRef, type KubeReader, pathOf, type Ref } from '../kube';
-import { healthy, namespacesOfFact, type Repair } from '../repairs/repair';
+import { givesNever } from '../repairs/rbac/rule-edits';
+import { type Fix, healthy, namespacesOfFact, type Repair } from '../repairs/repair';
 import { isOwn } from '../steps/step';
 
 type Dangling = FactOf<'binding-dangling'>;
@@ -34,7 +38,7 @@ async function adviceOnSubject(
   kube: KubeReader,
   binding: Ref,
   subject: Ref,
-): Promise<{ summary: Words; advice: Words } | undefined> {
+): Promise<{ summary: Words; advice: Words; sureAccount?: Ref<string> } | undefined> {
   const named = await collect(kube.listMetadata('ServiceAccount', { fieldSelector: `metadata.name=${subject.name}` }));
   const likely =
     named.length > MAX_NAMESAKES ? named.filter(({ namespace }) => namespace === binding.namespace) : named;
@@ -54,10 +58,8 @@ async function adviceOnSubject(
   );
   const stranded = strandedAccount(binding, subject, namesakes);
   const candidates = beside.map((ref) => ({ ref, name: ref.name, isUsed: bound.has(pathOf(ref)) }));
-  const meant =
-    stranded ??
-    guessAmong('ServiceAccount', candidates)(subject)?.meant.ref ??
-    namesakes.find(({ isBound }) => !isBound)?.ref;
+  const guess = guessAmong('ServiceAccount', candidates)(subject);
+  const meant = stranded ?? guess?.meant.ref ?? namesakes.find(({ isBound }) => !isBound)?.ref;
   if (!meant) return undefined;
   const namespaces = [meant.namespace, subject.namespace];
   return {
@@ -66,15 +68,40 @@ async function adviceOnSubject(
       stranded ? describeStranded(meant) : `${describeRef(meant)} may be the one that was meant.`,
     ),
     advice: naming(namespaces, howToCorrectSubject(binding, subject, meant)),
+    sureAccount: (stranded ? named.length === 1 && !guess : guess?.isSure && named.length === 0) ? meant : undefined,
   };
 }
 
 /** A role of nearly that name, or else one of that very name in another place. */
-async function adviceOnRole(kube: KubeReader, binding: Binding): Promise<Words | undefined> {
+async function adviceOnRole(
+  kube: KubeReader,
+  binding: Binding,
+): Promise<{ advice?: Words; sureRole?: Binding['role'] }> {
   const { kind, namespace, name } = binding.role;
   const roles = (await ifReadable(collect(kube.listMetadata(kind, { namespace })))) ?? [];
-  const near = roles.find((each) => areNearNames(each.name ?? '', name));
-  return near ? `${kind} ${plain(near.name)} is probably the one that was meant.` : locateRole(kube, binding);
+  const [near, ...others] = roles.filter((each) => areNearNames(each.name ?? '', name));
+  if (!near) return { advice: await locateRole(kube, binding) };
+  const isSure = others.length === 0 && !isBuiltIn(near) && !isOwn(near) && isTypo(near.name ?? '', name);
+  return {
+    advice: `${kind} ${plain(near.name)} is probably the one that was meant.`,
+    sureRole: isSure ? { kind, namespace, name: near.name ?? '' } : undefined,
+  };
+}
+
+/** The corrected binding puts `role` in force, so there is no edit if that has a right which fleetmend never grants. */
+async function fixOf(
+  kube: KubeReader,
+  binding: Binding,
+  role: Binding['role'],
+  change: object,
+  note: Words,
+): Promise<Fix | undefined> {
+  const { ref, metadata } = binding;
+  const live = await ifReadable(kube.get(role));
+  if (!live || isGenerated(metadata) || givesNever([{ namespace: ref.namespace, rules: live.rules ?? [] }]))
+    return undefined;
+  const edits = validEdits([{ ...change, ...(await originOf(kube, ref, metadata)) }]);
+  return edits && { note, manifests: [], edits };
 }
 
 export const danglingBinding: Repair<Dangling, keyof typeof CODES> = {
@@ -99,11 +126,19 @@ export const danglingBinding: Repair<Dangling, keyof typeof CODES> = {
     if (await kube.get(serviceAccount ? subject : binding.role)) return healthy('What it names exists.');
     const { summary, advice } = describe(report.fact, plain(describeRef(binding.role)));
     const diagnosis = { verdict: 'diagnosis', mayClear: true, summary, advice } as const;
-    if (!serviceAccount)
-      return { ...diagnosis, code: 'binding-role-missing', advice: joined(await adviceOnRole(kube, binding), advice) };
+    if (!serviceAccount) {
+      const { advice: found, sureRole: to } = await adviceOnRole(kube, binding);
+      const fix =
+        to && (await fixOf(kube, binding, to, { change: 'role', from: binding.role, to }, howToApplyRole(binding.ref)));
+      return { ...diagnosis, code: 'binding-role-missing', advice: joined(found, advice), fix };
+    }
     const guess = await ifReadable(adviceOnSubject(kube, binding.ref, subject));
+    const isPlain = binding.subjects.some((each) => each.kind === subject.kind && each.name === name);
+    const change = { change: 'subject', from: subject, to: guess?.sureAccount };
+    const note = 'Correct the subject wherever the binding comes from.';
     return {
       ...diagnosis,
+      fix: isPlain && change.to ? await fixOf(kube, binding, binding.role, change, note) : undefined,
       code: 'binding-subject-missing',
       summary: joined(summary, guess?.summary),
       advice: joined(guess?.advice, advice),

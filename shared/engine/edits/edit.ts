@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { FIELD_FORMS } from '../../findings/names';
+import { distinct } from '../../util/text';
+import { apiVersionOf, type Manifest, type Ref, refOf } from '../kube';
 import { namespaceName, objectName, ruleSchema } from '../protocol/parts';
 import { newObjectSchema } from './new-object';
 
@@ -14,13 +16,19 @@ const account = z.object({ namespace: namespaceName.optional(), name: objectName
 const role = z.object({ kind: z.enum(['Role', 'ClusterRole']), name: anyName });
 
 /** What a live object says of the chart that made it. */
-const chartSchema = z.object({
+export const chartSchema = z.object({
   /** As in its Chart.yaml. */
   name: anyName,
-  version: z.string().max(100).optional(),
+  version: z
+    .string()
+    .regex(/^[\w.+-]{1,100}$/)
+    .optional(),
   release: anyName.optional(),
   /** As Helm names it, such as shop/templates/rbac.yaml. It is known only if Helm keeps a record of the release. */
-  template: z.string().max(500).optional(),
+  template: z
+    .string()
+    .regex(/^[\w.@+ /-]{1,500}$/)
+    .optional(),
 });
 
 /** With the name and namespace that it has in the cluster, or once it is rendered. */
@@ -32,6 +40,12 @@ const objectSchema = z.object({
 });
 
 const about = { object: objectSchema, chart: chartSchema.optional() };
+
+/** The object that an edit changes, and where it comes from. */
+export const editedSchema = z.object(about);
+export type Edited = z.infer<typeof editedSchema>;
+
+export const MAX_EDITS = 50;
 
 export const editSchema = z.discriminatedUnion('change', [
   /** `has` is the role's present rules. They help to tell it from other roles in a template. */
@@ -60,3 +74,28 @@ export function namedIn(edit: Edit): { namespace?: string }[] {
   if (edit.change !== 'add-object') return [edit.object];
   return [edit.object, ...('subjects' in edit.manifest ? edit.manifest.subjects : []), edit.beside ?? []].flat();
 }
+
+export function editedObject(ref: Ref<string>): Edit['object'] {
+  const { kind, namespace, name } = ref;
+  return { apiVersion: apiVersionOf(ref), kind, ...(namespace && { namespace }), name };
+}
+
+/** Each edit once. Some of a fix is no fix, so there are none if one has an odd name in it, or if they are too many. */
+export const validEdits = (edits: unknown[]): Edit[] | undefined =>
+  z
+    .array(editSchema)
+    .min(1)
+    .max(MAX_EDITS)
+    .safeParse(JSON.parse(JSON.stringify(distinct(edits)))).data;
+
+/** The edits that add some objects next to another. */
+export const additionsOf = (manifests: Manifest[], beside?: Edited): Edit[] | undefined =>
+  validEdits(
+    manifests.map((manifest) => ({
+      change: 'add-object',
+      object: editedObject(refOf(manifest)),
+      chart: beside?.chart,
+      manifest,
+      beside: beside?.object,
+    })),
+  );

@@ -1,7 +1,7 @@
 import type { V1PolicyRule } from '@kubernetes/client-node';
 import { isFields, type Path, pathTo, valueAt } from '../../graph/paths';
 import type { Table } from '../../graph/table';
-import { type AnyObject, podsOf, referencesOf } from '../graph/references';
+import { type AnyObject, podsOf, type Reference, referencesOf } from '../graph/references';
 import { rightsIn, rulesAllow } from '../repairs/rbac/rules';
 import type { Edit, EditOf } from './edit';
 
@@ -35,7 +35,20 @@ function correctSubject({ from, to }: EditOf<'subject'>, object: AnyObject): Fie
   if (!from)
     return [{ path: ['subjects'], append: [{ kind: 'ServiceAccount', name: to.name, namespace: to.namespace }] }];
   const at = indexOf(from);
-  return at < 0 ? [] : setting(object, ['subjects', at], to);
+  // A subject that states no namespace has the binding's, and keeps it that way if that is right.
+  const keepsNamespace = (from.namespace ?? own) === to.namespace;
+  return at < 0 ? [] : setting(object, ['subjects', at], keepsNamespace ? { name: to.name } : to);
+}
+
+/** A pod's spec may name its account in the older field serviceAccount as well. */
+function correctAccount({ from, to }: EditOf<'account'>, references: Reference[], object: AnyObject): FieldChange[] {
+  return references
+    .filter(({ use }) => use === 'account')
+    .flatMap(({ path }) => {
+      const older = [...path.slice(0, -1), 'serviceAccount'];
+      return path.at(-1) === 'serviceAccountName' && valueAt(object, older) === from ? [path, older] : [path];
+    })
+    .map((path) => ({ path, set: to }));
 }
 
 function addPullSecret({ name }: EditOf<'add-pull-secret'>, object: AnyObject, table?: Table): FieldChange[] {
@@ -47,7 +60,7 @@ function addPullSecret({ name }: EditOf<'add-pull-secret'>, object: AnyObject, t
 
 /** What an edit changes in one form of its object. There is nothing if that has the edit already, or lacks what it corrects. */
 export function fieldChangesOf(edit: Edit, object: AnyObject, table?: Table): FieldChange[] {
-  const referencesTo = (kind: string, name: string): ReturnType<typeof referencesOf> =>
+  const referencesTo = (kind: string, name: string): Reference[] =>
     referencesOf(object, table).filter(({ to, use }) => to.kind === kind && to.name === name && use !== 'self');
   switch (edit.change) {
     case 'add-rules':
@@ -57,7 +70,7 @@ export function fieldChangesOf(edit: Edit, object: AnyObject, table?: Table): Fi
     case 'role':
       return setting(object, ['roleRef'], edit.from).length > 0 ? [] : setting(object, ['roleRef'], edit.to);
     case 'account':
-      return referencesTo('ServiceAccount', edit.from).map(({ path }) => ({ path, set: edit.to }));
+      return correctAccount(edit, referencesTo('ServiceAccount', edit.from), object);
     case 'secret-name':
       return referencesTo('Secret', edit.from)
         .filter(({ path }) => valueAt(object, path) === edit.from)

@@ -172,6 +172,8 @@ export interface KubeReader {
   servedKinds(groups: string[]): Promise<ServedKind[]>;
   /** The graph's table for this cluster, if users have added rows to it. */
   table?: Table;
+  /** Set if a list of all namespaces may leave some of them out. */
+  isPartial?: true;
   /** Asks about `account` (`namespace/name`), or about the caller. */
   allows(right: Right, account?: string): Promise<boolean>;
   /** The user that a token authenticates as. */

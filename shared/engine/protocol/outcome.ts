@@ -4,8 +4,9 @@ import { TROUBLES } from '../../findings/pods';
 import { factSchema, originSchema } from '../../findings/schema';
 import { canonical } from '../../util/text';
 import { MAX_WORKLOADS } from '../clues/workloads';
-import { editSchema } from '../edits/edit';
+import { editSchema, MAX_EDITS } from '../edits/edit';
 import type { Inspected } from '../inspect/inspect';
+import { rulePlacesSchema } from '../repairs/rbac/rule-edits';
 import { rulesByScope } from '../repairs/rbac/rules';
 import { checkSchema, KINDS, kindOf, lastingStepsOf, makePlan, type Plan, rightsOf } from '../steps/plan';
 import { markedText, namespaceName, oneOfSteps, rightSchema, ruleSchema, text, word } from './parts';
@@ -32,7 +33,12 @@ const planSchema = z
   })
   .refine(isAsHashed, 'its hash or its rights are not those of its steps');
 
-const fix = { note: markedText, manifests: z.array(z.looseObject({})), edits: z.array(editSchema).max(50).optional() };
+const fix = {
+  note: markedText,
+  manifests: z.array(z.looseObject({})),
+  edits: z.array(editSchema).max(MAX_EDITS).optional(),
+  places: rulePlacesSchema.optional(),
+};
 const handOvers = z
   .array(
     z.object({

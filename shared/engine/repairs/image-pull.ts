@@ -1,13 +1,16 @@
 import { FIELD_FORMS, isPullType, PULL_TYPE, registryOf } from '../../findings/names';
+import { workloadOf } from '../../findings/pods';
 import type { FactOf } from '../../findings/schema';
 import { plain, some } from '../../util/text';
 import { timeOf } from '../../util/time';
 import type { Words } from '../../util/words';
 import { SAVE_BARE_PODS } from '../clues/advice';
-import { lastWriteOf } from '../clues/ownership';
+import { lastWriteOf, ownerOf } from '../clues/ownership';
 import { covers, coversImage, fittingSecrets, howToCreateLogin, registriesIn } from '../clues/pull-secrets';
 import { reportersAccount } from '../clues/reports';
 import { workloadOwnerOf } from '../clues/workload-owner';
+import { type Edit, validEdits } from '../edits/edit';
+import { editsOfUsers, isGenerated, originOf } from '../edits/origin';
 import { describeRef, type KubeReader, type Live, manifestOf, may, pathOf, type Ref, secretRef } from '../kube';
 import { appliersOfPullSecrets, pullSecretsOf } from '../steps/kinds/attach-pull-secret';
 import { makePlan } from '../steps/plan';
@@ -55,6 +58,8 @@ interface Pull {
   /** When that was last reported. */
   refusedAt: number;
   report: Evidence;
+  /** All of the account's pods that wait for an image from the registry. */
+  waiting: Live<'Pod'>[];
 }
 
 /** Why the pod's own pull Secrets did not do. */
@@ -131,6 +136,27 @@ function handToSecrets(
   );
 }
 
+function editsOfWorkloads(kube: KubeReader, { waiting, namespace }: Pull, name: string): Promise<Edit[] | undefined> {
+  const workloads = waiting.map(({ metadata }) => ({ by: { ...workloadOf(metadata), namespace } }));
+  return editsOfUsers(kube, workloads, (origin) => ({ change: 'add-pull-secret', ...origin, name }));
+}
+
+/** Kubernetes makes the default account, so unless someone deploys that too, the Secret goes in the workloads. */
+async function editsOfAccount(
+  kube: KubeReader,
+  account: Live<'ServiceAccount'>,
+  pull: Pull,
+  name: string,
+): Promise<Edit[] | undefined> {
+  const { metadata } = account;
+  if (!isGenerated(metadata) && (metadata.name !== 'default' || ownerOf(metadata))) {
+    const ref = { kind: 'ServiceAccount', namespace: metadata.namespace, name: metadata.name };
+    return validEdits([{ change: 'add-pull-secret', ...(await originOf(kube, ref, metadata)), name }]);
+  }
+  // A list of their own would cost the pods those that they get from the account.
+  return pullSecretsOf(account).length === 0 ? editsOfWorkloads(kube, pull, name) : undefined;
+}
+
 async function inspectPull(
   kube: KubeReader,
   account: Ref<'ServiceAccount'>,
@@ -167,10 +193,15 @@ async function inspectPull(
   const listed = pullSecretsOf(live);
   const fits = `Secret ${some([secret, ...others])} ${others.length > 0 ? 'have' : 'has'} a login for it.`;
   // Admission gives a pod its account's list only if the pod has none of its own.
-  if (!named.every((name) => listed.includes(name)))
-    return diagnosis(
-      `${fits} The pods have a list of their own, so add it to imagePullSecrets in the workload's template.`,
-    );
+  if (!named.every((name) => listed.includes(name))) {
+    const edits = others.length === 0 ? await editsOfWorkloads(kube, pull, secret) : undefined;
+    return {
+      ...diagnosis(
+        `${fits} The pods have a list of their own, so add it to imagePullSecrets in the workload's template.`,
+      ),
+      fix: edits && { note: "Add the pull Secret in the workload's chart or manifests.", manifests: [], edits },
+    };
+  }
   if (fitting.some((name) => listed.includes(name)))
     return diagnosis(
       'The account lists one now. A pod gets its pull Secrets when it is created, so replace the pods.',
@@ -180,6 +211,7 @@ async function inspectPull(
   const fix = {
     note: "Set this on the account, in the workload's chart or manifests.",
     manifests: [manifestOf(account, { imagePullSecrets })],
+    edits: others.length === 0 ? await editsOfAccount(kube, live, pull, secret) : undefined,
   };
   const appliers = appliersOfPullSecrets(live);
   if (appliers.length > 0)
@@ -213,8 +245,9 @@ export const imagePull: Repair<FactOf<'pull-refused'>, Code> = {
     const pods = await kube.list('Pod', { namespace, fieldSelector: `spec.serviceAccountName=${name}` });
     pods.sort((a, b) => timeOf(b.metadata.creationTimestamp) - timeOf(a.metadata.creationTimestamp));
     const report = evidence.reduce((latest, each) => (each.lastSeen > latest.lastSeen ? each : latest));
-    const refusal = { namespace, refusedAt: report.lastSeen, report };
-    for (const pod of pods) {
+    const waiting = pods.filter((pod) => awaitedImage(pod, variant));
+    const refusal = { namespace, refusedAt: report.lastSeen, report, waiting };
+    for (const pod of waiting) {
       const image = awaitedImage(pod, variant);
       if (image) return inspectPull(kube, { ...target, kind: 'ServiceAccount' }, pod, { image, ...refusal });
     }

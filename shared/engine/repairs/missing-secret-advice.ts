@@ -8,9 +8,10 @@ import type { Release } from '../clues/helm';
 import { releaseThatInstalled } from '../clues/installed';
 import { meantSecret } from '../clues/meant-secret';
 import { mirrorOf } from '../clues/mirrors';
-import { describeFields, usesNear, usesTo } from '../clues/needs';
+import { describeFields, usesNear, usesTo, written } from '../clues/needs';
 import { howToCreateLogin } from '../clues/pull-secrets';
 import { isByName, wantedBy } from '../clues/slips';
+import { editsOfUsers } from '../edits/origin';
 import type { Metadata, Ref } from '../kube';
 import { isOwn } from '../steps/step';
 import { namesakeCause } from './missing-secret-causes';
@@ -66,8 +67,21 @@ export async function adviceOnMissing(
   // A Secret of the very name in another namespace, or something that may yet make it, leaves the guess in doubt.
   // One that fleetmend made does not, because the same chart has the same slip wherever it is installed.
   const isOnlyExplanation = !maker && namesakes.every(isOwn);
+  const standIn = guess && isOnlyExplanation ? await offerStandIn(ref, guess, uses, inspection) : undefined;
+  const edits =
+    guess?.isSure && isOnlyExplanation
+      ? await editsOfUsers(kube, written(uses), (origin) => ({
+          change: 'secret-name',
+          ...origin,
+          from: ref.name,
+          to: guess.name,
+        }))
+      : undefined;
+  const toCreate = isPull
+    ? fixFor(ref, ['.dockerconfigjson'], PULL_TYPE)
+    : fixFor(ref, wantedBy(ref.name, uses).keys?.slice(0, 50) ?? []);
   return {
-    standIn: guess && isOnlyExplanation ? await offerStandIn(ref, guess, uses, inspection) : undefined,
+    standIn: standIn?.fix && edits ? { ...standIn, fix: { ...standIn.fix, edits } } : standIn,
     summary: guess?.sentence ?? mirror?.state,
     advice: joined(
       change ?? (fields && `It is named in ${fields}.`),
@@ -78,8 +92,8 @@ export async function adviceOnMissing(
       !guess && !mirror && inspection.hasPolicy && ABOUT_SOURCES,
       isPull && howToCreateLogin(ref),
     ),
-    fix: isPull
-      ? fixFor(ref, ['.dockerconfigjson'], PULL_TYPE)
-      : fixFor(ref, wantedBy(ref.name, uses).keys?.slice(0, 50) ?? []),
+    fix: edits
+      ? { ...toCreate, note: `Correct the name to ${guess?.name}, or else create the Secret.`, edits }
+      : toCreate,
   };
 }

@@ -2,13 +2,16 @@ import type { FactOf } from '../../findings/schema';
 import { secretUsesOf } from '../../graph/secret-uses';
 import { some } from '../../util/text';
 import { joined } from '../../util/words';
-import { describeFields, isNoLongerNeeded, usesNear, usesTo } from '../clues/needs';
+import { describeFields, isNoLongerNeeded, usesNear, usesTo, written } from '../clues/needs';
 import { ownerOf } from '../clues/ownership';
 import { foundPresent } from '../clues/present';
-import { nearKey } from '../clues/slips';
+import { nearKey, nearKeys } from '../clues/slips';
+import { isMisspelt } from '../clues/spelling';
 import { flawHandOver } from '../clues/value-flaws';
+import type { Edit } from '../edits/edit';
+import { editsOfUsers } from '../edits/origin';
 import type { Use } from '../graph/around';
-import { describeRef, type Live, manifestOf, type Ref } from '../kube';
+import { describeRef, type KubeReader, type Live, manifestOf, type Ref } from '../kube';
 import { type Fix, healthy, type Inspection, type Outcome } from './repair';
 
 export type Fault = FactOf<'secret-missing' | 'secret-key-missing' | 'owner-ref-invalid' | 'producer-failed'>;
@@ -29,6 +32,27 @@ function adviceOnKey(key: string, held: string[], uses: Use[]): string | undefin
   const [fields, near] = [describeFields(readers), nearKey(key, held)];
   if (!near) return fields && `${key} is named in ${fields}.`;
   return `Its key ${near} is probably the one that was meant by ${key}.${fields ? ` Change ${fields} to ${near}.` : ''}`;
+}
+
+/** There are edits only if each missing key has one near key, and the Secret's own key is not the misspelt one. */
+async function keyEdits(kube: KubeReader, missing: string[], held: string[], uses: Use[]): Promise<Edit[] | undefined> {
+  const readersOf = (key: string): Use[] => uses.filter(({ use, keys }) => use === 'data' && keys?.includes(key));
+  const variables = uses.flatMap(({ variable }) => variable ?? []);
+  const slips: (Use & { from: string; meant: string })[] = [];
+  for (const from of missing) {
+    const [meant, ...others] = nearKeys(from, held);
+    const readers = written(readersOf(from));
+    if (!meant || others.length > 0 || readers.length === 0) return undefined;
+    if (readersOf(meant).length === 0 && isMisspelt(meant, from, variables)) return undefined;
+    slips.push(...readers.map((use) => ({ ...use, from, meant })));
+  }
+  return editsOfUsers(kube, slips, (origin, { to, from, meant }) => ({
+    change: 'secret-key',
+    ...origin,
+    secret: to.name,
+    from,
+    to: meant,
+  }));
 }
 
 /** For a Secret that exists. The kubelet names only the first key that it misses, so the pods are asked for the rest. */
@@ -53,6 +77,8 @@ export async function inspectKeys(
     return healthy('No workload reads a key that it lacks any longer.');
   const uses = usesTo(await usesNear(inspection.kube, ref), ref);
   const owner = ownerOf(secret.metadata)?.description;
+  const edits = await keyEdits(inspection.kube, keys, held, uses);
+  const note = 'Correct the key where it is read, or else add it to the Secret.';
   const add = `Add what is missing${owner ? ` in the ${owner}, which writes it` : ''}`;
   return {
     ...{ verdict: 'diagnosis', code: 'secret-key-missing', mayClear: true, owner },
@@ -63,6 +89,6 @@ export async function inspectKeys(
         ? `Its keys are: ${some(held, 10)}. ${add}, or point the workload at one of those.`
         : `It has no keys. ${add}.`,
     ),
-    fix: fixFor(ref, keys),
+    fix: { ...fixFor(ref, keys), ...(edits && { note, edits }) },
   };
 }

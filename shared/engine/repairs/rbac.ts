@@ -114,7 +114,7 @@ async function inspectDenials(inspection: Inspection<Fault>, account: Live<'Serv
       // The cause of an earlier round is still the lasting fix for that round.
       (granted.length > 0 ? await findMisbinding({ ...search, wanted: granted }) : undefined))
     : undefined;
-  return proposeGrant({ ...inspection, denials, rbac, own, cause });
+  return proposeGrant({ ...inspection, denials, rbac, own, cause, live: account });
 }
 
 export const rbac: Repair<Fault, Code> = {
@@ -165,11 +165,11 @@ export const rbac: Repair<Fault, Code> = {
     };
   },
 
-  recap({ target }, { summary, cause }, { inPlace, wanted, rejected }) {
+  recap({ target }, { summary, cause, fix: last }, { inPlace, wanted, rejected }) {
     const granted =
       inPlace.length > 0 && aboutRights(inPlace, (all) => `fleetmend has granted it the right to ${all}.`);
     const refused = rejected.filter((right) => rulesAllow(cause?.gives ?? [], right));
-    const fix = fixFor(pathOf(target), wanted, refused.length > 0 ? undefined : cause);
+    const fix = fixFor(pathOf(target), wanted, refused.length > 0 ? undefined : cause, last?.places);
     const caveat = aboutRights(
       refused,
       (all) => `Correcting the binding would also give the right to ${all}, which was refused.`,

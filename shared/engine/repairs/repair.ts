@@ -6,6 +6,7 @@ import type { WorkloadPods, WorkloadState } from '../clues/workloads';
 import type { Edit } from '../edits/edit';
 import type { KubeReader, Live, Ref, Right } from '../kube';
 import type { Plan, Restart } from '../steps/plan';
+import type { RulePlaces } from './rbac/rule-edits';
 import type { BoundRules } from './rbac/rules';
 
 /** A forwarder may hold a report back for a minute, so one can still come this long after its fault has ended. */
@@ -47,6 +48,8 @@ export interface Fix<Text = Words> {
   manifests: object[];
   /** The fix as changes to the objects that exist. It is set only if these are all that is needed. */
   edits?: Edit[];
+  /** For a denied right: where rules can go. With this, `recap` makes the edits for all of an incident's rights. */
+  places?: RulePlaces;
 }
 
 /** A binding or role that was meant to give an account what it was denied. */

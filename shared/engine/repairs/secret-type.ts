@@ -5,8 +5,11 @@ import type { FactOf } from '../../findings/schema';
 import { plain, some } from '../../util/text';
 import { HOUR } from '../../util/time';
 import { jwtClaims } from '../clues/expiry';
+import { isFromDeployer } from '../clues/namesakes';
 import { isFromOwner, type Owner, ownerOf } from '../clues/ownership';
 import { decodedValue, secretHeadroom, typeOf } from '../clues/secrets';
+import { validEdits } from '../edits/edit';
+import { isGenerated, originOf } from '../edits/origin';
 import { unlessThrows } from '../errors';
 import { describeRef, type Live, may, pathOf, type Ref } from '../kube';
 import { dependentsOf } from '../steps/dependents';
@@ -143,12 +146,19 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
     const silentOwner = evidence.some((each) => isOwnersWish(secret, each)) ? undefined : owner;
     const isPull = evidence.some(({ fact }) => fact.usage === 'pull');
     const summary = `${describeRef(ref)} has the type ${plain(from)}, but ${isPull ? 'the kubelet' : 'its client'} needs ${to}.`;
+    const never = whyNever(secret, to);
+    // If the Secret's own deployer asks for the type, then its source has that type already.
+    const isSourceWrong = owner === silentOwner && !evidence.some(isFromDeployer) && !isGenerated(secret.metadata);
+    const isSure = isSourceWrong && !never && wanted.length === 1 && to !== 'Opaque';
+    const edits = isSure
+      ? validEdits([{ change: 'secret-type', ...(await originOf(kube, ref, secret.metadata)), from, to }])
+      : undefined;
     const diagnosis = {
       verdict: 'diagnosis',
       code: CODE,
       summary,
       owner: owner?.description,
-      fix: fixFor(ref, to, silentOwner),
+      fix: { ...fixFor(ref, to, silentOwner), ...(edits && { edits }) },
     } as const;
     const advising = (advice: string): Diagnosis<typeof CODE> => ({ ...diagnosis, advice });
     if (wanted.length > 1)
@@ -161,7 +171,6 @@ export const secretType: Repair<Mismatch, typeof CODE> = {
         fix: { ...fixFor(ref, from), note: 'Set this type in whatever writes the Secret, beside its data.' },
       };
     }
-    const never = whyNever(secret, to);
     if (never) return advising(never);
     const plan = makePlan(
       [{ op: 'retypeSecret', ref, uid: secret.metadata.uid, from, to }],

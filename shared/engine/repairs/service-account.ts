@@ -5,12 +5,15 @@ import { some } from '../../util/text';
 import { joined, naming, type Words } from '../../util/words';
 import { adoptionOf } from '../clues/adoption';
 import { nameOrBlank } from '../clues/advice';
-import { aboutBindings, bindingsNaming, describeBinding } from '../clues/bindings';
+import { aboutBindings, type Binding, bindingsNaming, describeBinding } from '../clues/bindings';
 import { type MeantAccount, meantAccount } from '../clues/meant-account';
-import { describeFields, isNoLongerNeeded } from '../clues/needs';
+import { describeFields, isNoLongerNeeded, usesNear, usesTo, written } from '../clues/needs';
 import { ownerOf } from '../clues/ownership';
 import { foundPresent } from '../clues/present';
-import { describeRef, manifestOf, may, pathOf, type Ref } from '../kube';
+import { isMisspelt } from '../clues/spelling';
+import { additionsOf, type Edit } from '../edits/edit';
+import { editsOfUsers, originOf, originOfUser } from '../edits/origin';
+import { describeRef, type KubeReader, type Manifest, manifestOf, may, pathOf, type Ref } from '../kube';
 import { makePlan } from '../steps/plan';
 import { type Fix, healthy, needOf, type Repair } from './repair';
 
@@ -18,11 +21,28 @@ const DESCRIBED = { [DESCRIPTION_ANNOTATION]: 'Workloads in this namespace run a
 
 const ADD_IT = "Add the account to the workload's chart or manifests, or correct its serviceAccountName.";
 
-const fixFor = (ref: Ref): Fix => ({
-  note: ADD_IT,
-  // With no field of its own, a server-side apply would leave no sign that the account has an owner.
-  manifests: [manifestOf(ref, {}, { annotations: DESCRIBED })],
-});
+/** With no field of its own, a server-side apply would leave no sign that the account has an owner. */
+export const newAccount = (ref: Ref): Manifest => manifestOf(ref, {}, { annotations: DESCRIBED });
+
+/** The new account goes beside a binding that was shipped for it, or else beside a workload that runs as it. */
+async function additionEdits(kube: KubeReader, ref: Ref, binding?: Binding): Promise<Edit[] | undefined> {
+  if (binding) return additionsOf([newAccount(ref)], await originOf(kube, binding.ref, binding.metadata));
+  const [user] = written(usesTo(await usesNear(kube, ref), ref));
+  return additionsOf([newAccount(ref)], user && (await originOfUser(kube, user)));
+}
+
+async function correction(kube: KubeReader, { name }: Ref, meant: MeantAccount): Promise<Fix | undefined> {
+  const { account, bindings, uses, hasRival } = meant;
+  const userNames = uses.map(({ by }) => by.name);
+  if (hasRival || (bindings.length === 0 && isMisspelt(account.name, name, userNames))) return undefined;
+  const edits = await editsOfUsers(kube, written(uses), (origin) => ({
+    change: 'account',
+    ...origin,
+    from: name,
+    to: account.name,
+  }));
+  return edits && { note: "Correct the account's name in the workload's chart or manifests.", manifests: [], edits };
+}
 
 function describeMeant({ account, because, isSure }: MeantAccount): string {
   const likelihood = isSure ? 'is probably' : 'may be';
@@ -70,6 +90,7 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
         verdict: 'diagnosis',
         ...described,
         owner: ownerOf(meant.account)?.description,
+        fix: await correction(kube, target, meant),
         advice: joined(
           howToUse(meant),
           `A new account named ${target.name} would have none of its rights. If you do want one, create it by hand.`,
@@ -95,7 +116,11 @@ export const serviceAccount: Repair<FactOf<'serviceaccount-missing'>, typeof COD
           : 'No binding names it, so it would have only the rights of every account.',
         ...adoption.risks,
       ],
-      fix: fixFor(target),
+      fix: {
+        note: ADD_IT,
+        manifests: [newAccount(target)],
+        edits: meant ? undefined : await additionEdits(kube, target, bound[0]),
+      },
     };
   },
 

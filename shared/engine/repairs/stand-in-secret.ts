@@ -44,7 +44,7 @@ export async function offerStandIn(
     mustAskBecause: why,
     risks: [
       `If ${meant.name} is not the one that was meant, the workload gets another service's credentials. In that case, reject this and create ${ref.name} yourself.`,
-      `The copy follows later changes of ${meant.name}, so keep that one. Once the manifest is corrected, undo this repair to delete the copy.`,
+      `The copy follows later changes of ${meant.name}, so keep that one. Once the manifest is corrected and nothing uses the copy, fleetmend deletes it.`,
       ...adoption.risks,
     ],
     fix: {

@@ -2,6 +2,7 @@ import type { Fact } from '../../findings/schema';
 import { type Wanted, wantedBy } from '../clues/slips';
 import type { Reference } from '../graph/references';
 import { describeRef, pathOf, type Ref } from '../kube';
+import { addAccount, correctReference } from './corrections';
 import { Index, type Inventory, keyOf } from './inventory';
 import { makersIn } from './makers';
 import type { Outline } from './outline';
@@ -59,7 +60,11 @@ export const absences: Check = (world) => {
   function slipOf(reference: Reference, user: Outline, wanted: Wanted): Slip | undefined {
     // Which account a subject means depends on its binding's namespace.
     const key = `${reference.use === 'subject' && user.ref.namespace} ${keyOf(reference.to)}`;
-    if (!slips.has(key)) slips.set(key, finders.map((finder) => finder(reference, user, wanted)).find(Boolean));
+    if (!slips.has(key)) {
+      const [first, other] = finders.flatMap((finder) => finder(reference, user, wanted) ?? []);
+      const isDisputed = first && other && keyOf(first.meant) !== keyOf(other.meant);
+      slips.set(key, isDisputed ? { ...first, isSure: false } : first);
+    }
     return slips.get(key);
   }
   const toAbsentSecrets = new Index<Reference>();
@@ -100,7 +105,15 @@ export const absences: Check = (world) => {
     const isSettled = manifests !== undefined || isOfBinding(reference);
     const summary = `${describeRef(user.ref)} names ${describeRef(to)}, which ${isConfirmed ? 'does not exist' : 'is not in the manifests'}.`;
     const whatToDo = advice ?? (manifests && 'Add it, or correct the name.');
-    return [{ ...seen, severity, because, advice: whatToDo, isSettled, summary: isSettled ? summary : undefined }];
+    const mayBeMade =
+      maker && (maker.clue === 'names-it' || absence.slip?.likeness !== 'typo') && reference.use !== 'subject';
+    const edits =
+      manifests && !mayBeMade && severity !== 'note'
+        ? (correctReference(absence, manifests) ?? (severity === 'error' ? addAccount(absence, manifests) : undefined))
+        : undefined;
+    return [
+      { ...seen, severity, because, edits, advice: whatToDo, isSettled, summary: isSettled ? summary : undefined },
+    ];
   }
   return checked.all.flatMap((user) =>
     user.activity === 'copy' ? [] : user.references.flatMap((each) => judge(each, user)),

@@ -1,8 +1,9 @@
-import { FIELD_FORMS, isPullType, PULL_TYPE, TLS_TYPE } from '../../findings/names';
+import { FIELD_FORMS, isPullType, LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE } from '../../findings/names';
 import { some } from '../../util/text';
 import { codeOfExpiry, type Expiry } from '../clues/expiry';
 import type { Reference } from '../graph/references';
 import { describeRef } from '../kube';
+import { correctKey, correctType } from './corrections';
 import { type Maker, makersIn } from './makers';
 import type { Outline } from './outline';
 import { nearKey } from './slips';
@@ -72,6 +73,10 @@ export const missingKeys: Check = (world) => {
         ...{ code: 'secret-key-missing', severity: doubt ? 'warning' : 'error', target: to, detail: key },
         ...{ seenIn: user, path: use === 'self' ? ['type'] : (keyPaths?.[at] ?? reference.path), isSettled: true },
         fact: { kind: 'secret-key-missing', namespace: to.namespace, name: to.name, key },
+        edits:
+          near && !doubt && world.manifests
+            ? correctKey(reference, user, { key, held: keys }, world.manifests)
+            : undefined,
         because: doubt ?? (near && `${near} is probably the one that was meant.`),
         summary: `${describeRef(to)} lacks the key ${key}, which ${need}. ${describeKeys(keys, secret)}`,
         advice: use === 'self' ? 'Add the key, or change the type.' : undefined,
@@ -107,12 +112,21 @@ export const wrongTypes: Check = (world) => {
       const { namespace, name } = to;
       const fact = { kind: 'secret-type-mismatch', namespace, name, wantedType: PULL_TYPE, usage: use } as const;
       const because = 'The kubelet ignores a pull Secret of any other type.';
-      return [typeMismatch(secret, PULL_TYPE, user, { path, fact, because })];
+      const edits =
+        correctType(found, PULL_TYPE, world.manifests) ?? correctType(found, LEGACY_PULL_TYPE, world.manifests);
+      return [typeMismatch(secret, PULL_TYPE, user, { path, fact, because, edits })];
     }
     const because = 'Some ingress controllers take any type, and others refuse it.';
     // A user that needs no particular keys needs no particular type.
     return use === 'tls' && keys && secret.secret?.type !== TLS_TYPE
-      ? [typeMismatch(secret, TLS_TYPE, user, { path, severity: 'warning', because })]
+      ? [
+          typeMismatch(secret, TLS_TYPE, user, {
+            path,
+            severity: 'warning',
+            because,
+            edits: correctType(found, TLS_TYPE, world.manifests),
+          }),
+        ]
       : [];
   });
   const ofProducts = world.checked.all.flatMap((by) =>

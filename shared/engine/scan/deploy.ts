@@ -6,6 +6,7 @@ import { describeConflict } from '../diagnoses/helm-ownership';
 import { describeRef, hasStatus, type KubeReader, type Metadata } from '../kube';
 import { MANAGED_BY } from '../steps/step';
 import { typeMismatch } from './contents';
+import { correctType } from './corrections';
 import type { Outline } from './outline';
 import { type Check, type Suspicion, suspect } from './world';
 
@@ -23,6 +24,7 @@ export const changedTypes: Check = ({ manifests, cluster }) =>
     if (!live || isHook(wanted) || live.secret?.type === (stated || 'Opaque')) return [];
     return typeMismatch(live, stated || 'Opaque', wanted, {
       ...{ path: ['type'], severity: stated ? 'error' : 'warning', isSettled: true },
+      edits: correctType(wanted, live.secret?.type ?? 'Opaque', manifests),
       summary: `${describeRef(live.ref)} has the type ${live.secret?.type} in the cluster, and ${stated || 'none'} in the manifests.`,
       because: stated
         ? 'The API server will refuse that.'

@@ -94,6 +94,7 @@ export function overlay(manifests: Inventory | undefined, cluster: KubeReader | 
       ),
     servedKinds: async (groups) => cluster?.servedKinds(groups) ?? [],
     table: cluster?.table,
+    isPartial: true,
     // A scan sends nothing but reads, not even a review.
     allows: async () => false,
     userOf: async () => undefined,

@@ -5,6 +5,8 @@ import { some } from '../../util/text';
 import { textOf } from '../../util/words';
 import { type CredentialList, credentialsIn } from '../credentials/list';
 import { Notes } from '../credentials/notes';
+import { validEdits } from '../edits/edit';
+import { noteOn } from '../edits/notes';
 import { tableOf } from '../graph/served';
 import { inspect } from '../inspect/inspect';
 import { describeRef, type KubeReader, type Ref } from '../kube';
@@ -126,6 +128,15 @@ async function inspected(
   return isQuestion ? undefined : explainFact(fact);
 }
 
+/** A check's own edits replace the repair's. They must correct the fault in every object that shows it. */
+function fixOf(fault: Suspicion[], described: Fix<string> | undefined): Fix<string> | undefined {
+  const edits = fault.every(({ edits }) => edits) ? validEdits(fault.flatMap(({ edits = [] }) => edits)) : undefined;
+  if (!edits) return described;
+  // An account is added once, however many workloads run as it.
+  const needed = edits[0]?.change === 'add-object' ? edits.slice(0, 1) : edits;
+  return { note: noteOn(needed), manifests: described?.manifests ?? [], edits: needed };
+}
+
 function problemOf([first, ...others]: [Suspicion, ...Suspicion[]], described: Partial<Description<string>>): Problem {
   const { target, detail, fact, because } = first;
   const seenIn = [first, ...others]
@@ -149,7 +160,7 @@ function problemOf([first, ...others]: [Suspicion, ...Suspicion[]], described: P
       .filter(Boolean)
       .join(' '),
     advice: [because, first.advice ?? described.advice ?? described.fix?.note].filter(Boolean).join(' '),
-    ...{ location: seenIn[0]?.location, fix: described.fix, seenIn },
+    ...{ location: seenIn[0]?.location, fix: fixOf([first, ...others], described.fix), seenIn },
     finding: fact && { fact, origin: originOf(first) },
   };
 }

@@ -21,6 +21,8 @@ export interface Slip {
   meant: Ref<string>;
   /** `elsewhere` has the very name, in another namespace or of another kind. `stranded` is also an account that needs a binding. */
   likeness: Likeness | 'elsewhere' | 'stranded';
+  /** See `Guess.isSure`. */
+  isSure?: boolean;
 }
 
 type Known = Candidate & { ref: Ref<string> };
@@ -81,6 +83,6 @@ export function slipsIn(
     const guess = guessBeside(reference, wanted);
     const namesake = guess && isByName(guess.likeness) ? undefined : elsewhere(reference);
     if (namesake) return { meant: namesake, likeness: 'elsewhere' };
-    return guess && { meant: guess.meant.ref, likeness: guess.likeness };
+    return guess && { meant: guess.meant.ref, likeness: guess.likeness, isSure: guess.isSure };
   };
 }

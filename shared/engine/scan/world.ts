@@ -1,5 +1,6 @@
 import type { Fact } from '../../findings/schema';
 import type { Path } from '../../graph/secret-uses';
+import type { Edit } from '../edits/edit';
 import type { Metadata, Ref } from '../kube';
 import type { Inventory } from './inventory';
 import type { Outline } from './outline';
@@ -72,6 +73,8 @@ export interface Suspicion {
   /** These take the place of the repair's. */
   summary?: string;
   advice?: string;
+  /** What corrects it in the manifests, if the check is sure. */
+  edits?: Edit[];
   /** Why it has this severity. */
   because?: string;
 }

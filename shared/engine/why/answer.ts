@@ -25,6 +25,8 @@ export interface FoundCause {
   owner?: string;
   /** What to do, in order. */
   steps: string[];
+  /** The lasting fix as a change to the objects that exist, for reading. */
+  diff?: string;
   /** Safe to apply as it stands. Whatever is not a whole object is in comments. */
   yaml?: string;
   /** What to do after that, such as a restart. */

@@ -83,6 +83,7 @@ export function nearReader(client: KubeReader, home: string): NearReader {
 
   const reader: KubeReader = {
     ...kube,
+    isPartial: true,
     get: <K extends string>(ref: Ref<K>) => kube.get(ref).catch(noting(ref, ref.namespace)),
     list: <K extends string>(of: KindRef<K>, options = {}) => listNear<Live<K>>(of, options, false),
     stream: <K extends string>(of: KindRef<K>, options = {}) => streamNear<Live<K>>(of, options, false),

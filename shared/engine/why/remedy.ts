@@ -4,6 +4,7 @@ import { textOf } from '../../util/words';
 import { nameOrBlank } from '../clues/advice';
 import { commandToCreate } from '../clues/secret-commands';
 import type { Pod } from '../clues/workloads';
+import { diffOf } from '../edits/describe';
 import type { Confirmed } from '../inspect/inspect';
 import type { Manifest } from '../kube';
 import { yamlOf } from '../repairs/fix-yaml';
@@ -17,11 +18,13 @@ import type { FoundCause } from './answer';
 
 // Turns what the engine found into what a person can do by hand. There is no back end here, so nothing can be approved.
 
-type Remedy = Pick<FoundCause, 'summary' | 'owner' | 'steps' | 'yaml' | 'afterwards' | 'risks'>;
+type Remedy = Pick<FoundCause, 'summary' | 'owner' | 'steps' | 'diff' | 'yaml' | 'afterwards' | 'risks'>;
 
 export function remedyOfReport({ summary, owner, advice, fix, risks = [] }: Description<string>): Remedy {
   const steps = [advice, fix?.note].flatMap((step) => step || []);
-  return { summary, owner, steps, yaml: (fix && yamlOf(fix)) || undefined, afterwards: [], risks };
+  // The YAML shows a new object better than a diff does.
+  const diff = fix?.edits?.some(({ change }) => change !== 'add-object') ? diffOf(fix.edits) : undefined;
+  return { summary, owner, steps, diff, yaml: (fix && yamlOf(fix)) || undefined, afterwards: [], risks };
 }
 
 /** Only Helm can make its own Secret again. */

@@ -1,11 +1,13 @@
-import { digest, distinct, some } from '../../../util/text';
+import { distinct, some } from '../../../util/text';
 import { joined, namespacesIn, naming, textOf, type Words } from '../../../util/words';
-import { describeScope, type Right } from '../../kube';
+import { type Edit, validEdits } from '../../edits/edit';
+import { describeRef, describeScope, type Right } from '../../kube';
 import { describeRight, describeRule, grantsOf, type Plan } from '../../steps/plan';
 import type { Cause, Fix } from '../repair';
 import { REASONS } from './companions';
 import { dangerOf, isEventRecording, whyNever } from './dangers';
-import { roleAndBinding, rulesAllow, rulesByScope } from './rules';
+import { editsGiving, givesNever, newRoleFor, type OwnRole, type RulePlaces } from './rule-edits';
+import { rulesAllow, rulesByScope } from './rules';
 
 const MAX_RULES_SHOWN = 40;
 
@@ -49,16 +51,32 @@ export const shownRightsOf = (plan: Plan | undefined): ShownRight[] =>
     reason: REASONS[reason as keyof typeof REASONS],
   }));
 
-/** The correction of the cause, if there is one, and roles for whatever that would not give. */
-export function fixFor(account: string, rights: Right[], cause?: Cause): Fix | undefined {
+/** Says which role the rules belong in, where that is known. */
+function whereRulesGo(edits: Edit[] = [], rivals: OwnRole[] = []): Words {
+  const roles = rivals.length > 0 ? rivals : edits.filter(({ change }) => change === 'add-rules');
+  if (roles.length === 0) return "Add these rules to the workload's chart or manifests.";
+  const names = roles.map(({ object }) => describeRef(object));
+  const where = rivals.length > 0 ? `one of ${some(names)}` : some(names);
+  return naming(
+    roles.map(({ object }) => object.namespace),
+    `Add these rules to the workload's chart or manifests. They belong in ${where}, which only this account uses.`,
+  );
+}
+
+/**
+ * The correction of the cause, if there is one, and rules for whatever that would not give. It has edits only if it is
+ * given the `places` that a cluster has for rules.
+ */
+export function fixFor(account: string, rights: Right[], cause?: Cause, places?: RulePlaces): Fix | undefined {
   const lacking = rights.filter((right) => !rulesAllow(cause?.gives ?? [], right));
-  const rest = rulesByScope(lacking).flatMap(({ namespace, rules }) => {
-    const name = `${account.split('/')[1]?.slice(0, 200)}-${digest([account, rules], 6)}`;
-    return roleAndBinding(account, { name, namespace }, rules);
-  });
+  const rest = rulesByScope(lacking).flatMap((bound) => newRoleFor(account, bound));
   const manifests = [...(cause?.manifests ?? []), ...rest];
-  const note = joined(cause?.note, rest.length > 0 && "Add these rules to the workload's chart or manifests.");
-  return manifests.length > 0 ? { note, manifests } : undefined;
+  if (manifests.length === 0) return undefined;
+  const canEdit = places && (!cause || (cause.edits && !givesNever(cause.gives)));
+  const { edits: forRules, rivals } = canEdit ? editsGiving(account, lacking, places) : {};
+  const edits = forRules && validEdits([...(cause?.edits ?? []), ...forRules]);
+  const note = joined(cause?.note, rest.length > 0 && whereRulesGo(edits, rivals));
+  return { note, manifests, ...(edits && { edits }), ...(places && { places }) };
 }
 
 export function risksOf(account: string, rights: Right[]): string[] {

@@ -5,7 +5,7 @@ import type { Metadata } from '../../kube';
 /** A hook's objects are deleted after the deploy, and janitors delete what is marked with a time to live. */
 const SHORT_LIVED_MARK = /^helm\.sh\/hook$|^argocd\.argoproj\.io\/hook$|(?:^|[/-])(?:ttl|expires|expiry|expires-at)$/;
 
-const isShortLived = ({ labels, annotations }: Metadata): boolean =>
+export const isShortLived = ({ labels, annotations }: Metadata): boolean =>
   Object.keys({ ...labels, ...annotations }).some((key) => SHORT_LIVED_MARK.test(key));
 
 const allowsEverything = ({ rules = [] }: Role): boolean =>

@@ -14,6 +14,8 @@ import {
 } from '../../clues/bindings';
 import { releaseOf } from '../../clues/helm';
 import { areNearNames } from '../../clues/near-names';
+import { additionsOf, type Edit, validEdits } from '../../edits/edit';
+import { isGenerated, originOf } from '../../edits/origin';
 import type { Manifest } from '../../kube';
 import { describeRef, describeScope, type KubeReader, type Live, type Metadata, pathOf, type Right } from '../../kube';
 import { isOwn } from '../../steps/step';
@@ -106,6 +108,20 @@ export function besideOriginal(binding: Manifest, account: string): Manifest {
   return { ...binding, metadata: { name: name.endsWith(suffix) ? name : name + suffix, namespace } };
 }
 
+/** Only for a subject that has the account's name, or nearly. Any other may be an account that is yet to come. */
+async function subjectEdits(search: Search, bindings: Binding[], wrong: string): Promise<Edit[] | undefined> {
+  const { namespace, name } = search.account.metadata;
+  const [itsNamespace, itsName = ''] = wrong.split('/');
+  const canBeEdited = (binding: Binding): boolean =>
+    !isGenerated(binding.metadata) &&
+    binding.subjects.some((each) => each.kind === 'ServiceAccount' && nameOfSubject(each, binding) === wrong);
+  if (!areNearNames(itsName, name) || !bindings.every(canBeEdited)) return undefined;
+  const change = { change: 'subject', from: { namespace: itsNamespace, name: itsName }, to: { namespace, name } };
+  const edits: object[] = [];
+  for (const { ref, metadata } of bindings) edits.push({ ...change, ...(await originOf(search.kube, ref, metadata)) });
+  return validEdits(edits);
+}
+
 /** Bindings with the right rules, whose subject is an account that does not exist. */
 async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
   const { rbac, kube } = search;
@@ -152,20 +168,25 @@ async function wrongSubject(search: Search): Promise<Misbinding | undefined> {
         aboutBindings(further, `It leaves out ${some(further.map(describeBinding))}, with the same subject.`),
     ),
     manifests: near.map(corrected),
+    edits: absent.filter(Boolean).length === 1 ? await subjectEdits(search, near, wrong) : undefined,
     gives: near.map((binding) => boundRulesOf(rbac, binding)),
   };
 }
 
 /** What gives a role's rules to the account in the scope of its denial. */
-function boundInScope({ account, scope }: Search, role: Role, name: string): Pick<Cause, 'manifests' | 'gives'> {
+async function boundInScope(
+  { account, scope, kube }: Search,
+  role: Role,
+  name: string,
+): Promise<Pick<Cause, 'manifests' | 'edits' | 'gives'>> {
   const [path, metadata, { rules = [] }] = [pathOf(account.metadata), { name, namespace: scope }, role];
   const isUsableThere = (role.metadata.namespace ?? scope) === scope;
-  return {
-    manifests: isUsableThere
-      ? [bindingOf(metadata, roleRefOf(role.metadata), [subjectFor(path)])]
-      : roleAndBinding(path, metadata, rules),
-    gives: [{ namespace: scope, rules }],
-  };
+  const ref = roleRefOf(role.metadata);
+  const manifests = isUsableThere
+    ? [bindingOf(metadata, ref, [subjectFor(path)])]
+    : roleAndBinding(path, metadata, rules);
+  const edits = additionsOf(manifests, await originOf(kube, ref, role.metadata));
+  return { manifests, edits, gives: [{ namespace: scope, rules }] };
 }
 
 /** A name that takes the place of no other binding or role. */
@@ -178,7 +199,7 @@ function freeName({ account, scope, rbac }: Search, wanted: string): string {
 }
 
 /** The account's own binding, with the right rules, in force somewhere else. */
-function wrongNamespace(search: Search): Misbinding | undefined {
+async function wrongNamespace(search: Search): Promise<Misbinding | undefined> {
   const { account, scope, rbac } = search;
   if (hasBindingInScope(search)) return undefined;
   for (const binding of rbac.bindings.filter(({ accounts }) => accounts.includes(pathOf(account.metadata)))) {
@@ -194,14 +215,14 @@ function wrongNamespace(search: Search): Misbinding | undefined {
         `${describeBinding(binding)} gives these rights only in ${binding.ref.namespace}.`,
       ),
       note: `If the account is meant to work ${describeScope(scope)}, bind it there too.`,
-      ...boundInScope(search, role, freeName(search, binding.ref.name)),
+      ...(await boundInScope(search, role, freeName(search, binding.ref.name))),
     };
   }
   return undefined;
 }
 
 /** The account's own RoleBinding names a Role that its namespace lacks, and that is where the account was denied. */
-function besideNoRole(search: Search): Misbinding | undefined {
+async function besideNoRole(search: Search): Promise<Misbinding | undefined> {
   const { account, scope, rbac } = search;
   for (const binding of rbac.bindings.filter(({ accounts }) => accounts.includes(pathOf(account.metadata)))) {
     if (!scope || binding.role.kind !== 'Role' || rbac.roleAt(binding.role)) continue;
@@ -218,7 +239,7 @@ function besideNoRole(search: Search): Misbinding | undefined {
         'A RoleBinding can use only a Role of its own namespace.',
         aboutBindings([binding], `Set metadata.namespace to ${scope} wherever ${described} comes from.`),
       ),
-      ...boundInScope(search, role, freeName(search, binding.ref.name)),
+      ...(await boundInScope(search, role, freeName(search, binding.ref.name))),
     };
   }
   return undefined;
@@ -236,7 +257,7 @@ function areShippedTogether(role: Metadata, account: Metadata): boolean {
 }
 
 /** A role with the right rules that came with the account, and that nothing binds. */
-function unboundRole(search: Search): Misbinding | undefined {
+async function unboundRole(search: Search): Promise<Misbinding | undefined> {
   const { account, scope, rbac } = search;
   const bound = new Set(rbac.bindings.map(({ role }) => describeRef(role)));
   const isMeant = (role: Role): boolean =>
@@ -260,13 +281,20 @@ function unboundRole(search: Search): Misbinding | undefined {
     code: 'role-unbound',
     summary: `${described} has these rights, and nothing binds it.`,
     note: `Add this binding beside ${described}.`,
-    ...boundInScope(search, role, isNameFree ? role.metadata.name : freeName(search, role.metadata.name)),
+    ...(await boundInScope(search, role, isNameFree ? role.metadata.name : freeName(search, role.metadata.name))),
   };
 }
 
 /** The binding or role that was meant to give the account what it was denied, if there is one. */
 export async function findMisbinding(search: Search): Promise<Misbinding | undefined> {
-  const found = (await wrongSubject(search)) ?? besideNoRole(search) ?? wrongNamespace(search) ?? unboundRole(search);
+  const found =
+    (await wrongSubject(search)) ??
+    (await besideNoRole(search)) ??
+    (await wrongNamespace(search)) ??
+    (await unboundRole(search));
   if (!found || JSON.stringify(found).length <= MAX_BYTES) return found;
-  return { ...found, manifests: [], gives: [] };
+  const withoutEdits = { ...found, edits: undefined };
+  return JSON.stringify(withoutEdits).length <= MAX_BYTES
+    ? withoutEdits
+    : { ...withoutEdits, manifests: [], gives: [] };
 }

@@ -1,16 +1,26 @@
 import { canonical, digest, distinct, some } from '../../../util/text';
 import { naming, type Words } from '../../../util/words';
 import type { Binding, Rbac } from '../../clues/bindings';
-import { describeRef, includesRight, type Manifest, pathOf, RBAC_GROUP, type Right, refOf } from '../../kube';
+import {
+  describeRef,
+  includesRight,
+  type Live,
+  type Manifest,
+  pathOf,
+  RBAC_GROUP,
+  type Right,
+  refOf,
+} from '../../kube';
 import { makePlan } from '../../steps/plan';
 import { isOwn, OWN_LABELS } from '../../steps/step';
-import type { Inspection, Outcome } from '../repair';
+import type { Cause, Fix, Inspection, Outcome } from '../repair';
 import { type Denial, unitOfWork } from './companions';
 import { isEventRecording, whyNever } from './dangers';
 import { aboutRights, fixFor, neverAdvice, risksOf, summaryOf } from './describe';
 import { grantsFor, rejectionsAmong } from './grants';
 import { boundRulesOf, type Misbinding } from './misbinding';
 import { missingRoleCause } from './missing-role';
+import { findRulePlaces } from './own-roles';
 import { rightsIn, roleAndBinding, rulesAllow, rulesByScope } from './rules';
 
 /** The most that are offered from a role. A plan is stored, and each of its rights is checked. */
@@ -23,6 +33,8 @@ export interface Confirmation extends Inspection {
   /** The bindings that name the account. */
   own: Binding[];
   cause?: Misbinding;
+  /** The account itself. Without it, the fix has no edits. */
+  live?: Live<'ServiceAccount'>;
 }
 
 /** The rights of the roles that the account was meant to have, as far as they can be offered from this incident. */
@@ -76,10 +88,15 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
   const account = pathOf(target);
   const denied = denials.map(({ right }) => right);
   const code = cause?.code ?? 'rbac-denied';
-  const refusal = (advice: string): Outcome<GrantCode> => ({
+  async function fixGiving(rights: Right[], itsCause: Cause | undefined): Promise<Fix | undefined> {
+    const { live, granted } = confirmation;
+    const scopes = [...granted, ...rights].map(({ namespace }) => namespace);
+    return fixFor(account, rights, itsCause, live && (await findRulePlaces(kube, rbac, live, scopes)));
+  }
+  const refusal = async (advice: string): Promise<Outcome<GrantCode>> => ({
     ...{ verdict: 'diagnosis', code, advice, cause },
     summary: summaryOf(account, denied, cause),
-    fix: fixFor(account, [], cause),
+    fix: await fixGiving(confirmation.granted, cause),
   });
   const isOneOfSeveral = (right: Right): boolean =>
     [...denied, ...confirmation.granted].some(
@@ -114,7 +131,7 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
     code: missingRole ? 'binding-role-missing' : code,
     cause: missingRole ?? cause,
     summary: summaryOf(account, covered, missingRole ?? cause),
-    fix: fixFor(account, rights, missingRole ?? cause),
+    fix: await fixGiving(rights, missingRole ?? cause),
   } as const;
   const [taken] = objects.find(([role]) => isTaken(role, account, rbac)) ?? [];
   if (taken) {

@@ -3,7 +3,7 @@ import { isWellFormed } from '../../../findings/well-formed';
 import { canonical } from '../../../util/text';
 import { API_VERSIONS, includesRight, type Manifest, RBAC_GROUP, type Right, resourcePath } from '../../kube';
 
-const EVERY_VERB = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'];
+export const EVERY_VERB = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'];
 
 /** A role's rules, where a binding puts them in force: in one namespace, or else everywhere. */
 export interface BoundRules {

@@ -2,14 +2,13 @@ import type { V1PolicyRule } from '@kubernetes/client-node';
 import { canonical } from '../../../util/text';
 import { describeRef, type Right } from '../../kube';
 import { describeRight } from '../../kube/describe-rights';
-import { rulesAllow } from '../../repairs/rbac/rules';
+import { EVERY_VERB, rulesAllow } from '../../repairs/rbac/rules';
 import { keyOf } from '../inventory';
 import type { Change } from './change';
 import type { Grant } from './grants';
 
 // What one grant gave that no other gives after a change.
 
-const EVERY_VERB = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'];
 /** A rule stands for the product of its lists, which a small manifest can make huge. */
 const MAX_RIGHTS_IN_RULE = 20_000;
 /** No cluster has served this group since Kubernetes 1.22. */

@@ -1,0 +1,56 @@
+import { betterSpelt, wordsOfName } from '../clues/spelling';
+import type { Ref } from '../kube';
+import { type Inventory, keyOf } from './inventory';
+
+/** An object, or one key of a Secret. */
+type Named = Ref<string> & { key?: string };
+
+interface Tally {
+  /** How many references name each object, and each key. */
+  references: Map<string, number>;
+  /** For each word, a few of the names that have it. */
+  names: Map<string, Set<string>>;
+}
+
+/** Two are the names that are compared, so a third is enough. */
+const NAMES_KEPT = 3;
+
+const tallies = new WeakMap<Inventory, Tally>();
+
+const idOf = (named: Named): string => `${keyOf(named)} ${named.key ?? ''}`;
+
+function tallyOf(manifests: Inventory): Tally {
+  const tally: Tally = { references: new Map(), names: new Map() };
+  function noteName(name: string): void {
+    for (const word of wordsOfName(name)) {
+      const names = tally.names.get(word) ?? new Set<string>();
+      if (names.size < NAMES_KEPT) tally.names.set(word, names.add(name));
+    }
+  }
+  for (const { ref, references } of manifests.all) {
+    // The kind makes a Deployment's name count, even if a Secret has the same one.
+    noteName(/^(?:Secret|ServiceAccount|Role|ClusterRole)$/.test(ref.kind) ? ref.name : `${ref.kind} ${ref.name}`);
+    for (const { to, use, keys = [], variable } of references) {
+      if (use === 'self') continue;
+      if (variable) noteName(`$${variable}`);
+      for (const id of [undefined, ...keys].map((key) => idOf({ ...to, key })))
+        tally.references.set(id, (tally.references.get(id) ?? 0) + 1);
+    }
+  }
+  return tally;
+}
+
+/**
+ * Whether the references to something absent have the slip, and not the name of the thing that exists. Each place that
+ * spells a name is a vote for it. If the references have as many votes or more, the words in the names decide.
+ */
+export function referenceIsWrong(manifests: Inventory, absent: Named, existing: Named): boolean {
+  const tally = tallies.get(manifests) ?? tallyOf(manifests);
+  tallies.set(manifests, tally);
+  const [forAbsent = 0, forExisting = 0] = [absent, existing].map((each) => tally.references.get(idOf(each)));
+  const lead = forExisting + 1 - forAbsent;
+  if (lead > 0) return true;
+  const names: [string, string] = [absent.key ?? absent.name, existing.key ?? existing.name];
+  const better = betterSpelt(names, (word) => [...(tally.names.get(word) ?? [])].some((each) => !names.includes(each)));
+  return better ? better === names[1] : lead === 0;
+}
