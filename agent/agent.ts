@@ -37,7 +37,7 @@ export async function helloOf({ kube, limits }: Site): Promise<Hello> {
   const hello = {
     version: manifest.version,
     repairs: REPAIR_NAMES,
-    limits: { summary: describeLimits(limits), digest: digest(limits, 12) },
+    limits: { summary: describeLimits(limits), digest: digest(limits, 12), onlyObserves: limits.mode !== 'enforce' },
   };
   return readClusterUid(kube).then(
     (clusterUid) => ({ ...hello, clusterUid }),

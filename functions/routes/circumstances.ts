@@ -1,5 +1,5 @@
-import { type Caller, decidesOnlyForTeams, seesEverything } from '../../shared/domain/access/authorize';
-import { alertId, alerts, FLEET } from '../../shared/domain/alerts/alert';
+import { type Caller, decidesOnlyForTeams } from '../../shared/domain/access/authorize';
+import { FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { type Pause, pauses } from '../../shared/domain/fleet/pauses';
 import type { Incident } from '../../shared/domain/incident/incident';
@@ -7,14 +7,9 @@ import { queueOf } from '../../shared/domain/incident/parts/consent';
 import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/incident/rejections';
 import { currentPolicy } from '../../shared/domain/policy/stored';
 import type { CorePorts } from '../../shared/domain/ports';
-import { alertOfForge } from '../../shared/domain/pull-requests/deliver';
 import { type Circumstances, pauseShownTo, type Standing } from '../../shared/domain/queries/next-circumstances';
 import type { Access, Viewer } from '../../shared/domain/queries/visibility';
 import { rollouts } from '../../shared/domain/rollouts/rollouts';
-import { isClosed } from '../../shared/domain/timeline/timeline';
-
-const FORGE_FAILS =
-  "The forge fails or does not answer. fleetmend keeps trying, and the fleet's operators have an alert.";
 
 /** Reads the pauses of some clusters at once, and gives the one that holds in each, as the viewer may read it. */
 export async function pausesFor(
@@ -36,12 +31,7 @@ const standingOf = (caller: Caller, access: Access, incident: Incident): Standin
   mayAskForFix: access.verdictOnFix(incident) === 'allowed',
 });
 
-function forgeAlertOf({ pullRequest }: Incident): string | undefined {
-  const isFollowed = pullRequest?.state === 'pending' || pullRequest?.state === 'open';
-  return isFollowed ? alertId(alertOfForge(pullRequest.id)) : undefined;
-}
-
-/** Reads what bears on the next steps of some incidents. It makes at most five calls, however many they are. */
+/** Reads what bears on the next steps of some incidents. It makes at most four calls, however many they are. */
 export async function circumstancesFor(
   ports: CorePorts,
   caller: Caller,
@@ -50,26 +40,18 @@ export async function circumstancesFor(
 ): Promise<(incident: Incident) => Circumstances> {
   const names = all.map(({ cluster }) => cluster);
   const rolloutIds = all.flatMap((each) => queueOf(each)?.rollout ?? []);
-  const alertIds = all.flatMap((each) => forgeAlertOf(each) ?? []);
-  const [pauseIn, policy, known, underWay, forges] = await Promise.all([
+  const [pauseIn, policy, known, underWay] = await Promise.all([
     pausesFor(ports, caller, all),
     currentPolicy(ports),
     clusters.getMany(ports, names),
     rollouts.getMany(ports, rolloutIds),
-    alerts.getMany(ports, alertIds),
   ]);
-  function forgeProblemOf(incident: Incident): string | undefined {
-    const alert = forges.get(forgeAlertOf(incident) ?? '')?.record;
-    if (!alert || isClosed(alert)) return undefined;
-    return seesEverything(caller) ? `${alert.description.summary} ${alert.description.advice}` : FORGE_FAILS;
-  }
   return (incident) => ({
     now: ports.now(),
     policy,
     pause: pauseIn(incident.cluster),
     cluster: known.get(incident.cluster)?.record ?? null,
     soakEndsAt: underWay.get(queueOf(incident)?.rollout ?? '')?.record?.soakEndsAt,
-    forgeProblem: forgeProblemOf(incident),
     caller: standingOf(caller, access, incident),
   });
 }

@@ -48,6 +48,10 @@ const clusterViewSchema = z.object({
   server: z.string().describe('Empty for a cluster with an agent, and for a team'),
   connection: z.enum(['direct', 'agent', 'local']),
   mode,
+  agentOnlyObserves: z
+    .boolean()
+    .optional()
+    .describe("If so, its agent's limits let nothing be written, whatever its mode"),
   labels: z.record(z.string(), z.string()),
   namespace: z.string().optional(),
   authentication: z.enum(['token', 'eks', 'kubeconfig', 'agent']),
@@ -110,6 +114,7 @@ async function viewOf(ports: ClusterPorts, cluster: Cluster): Promise<ClusterVie
   return {
     ...{ name, server, labels, namespace, uid },
     mode: cluster.mode,
+    agentOnlyObserves: agent?.hello?.limits.onlyObserves,
     health: healthView(ports, cluster, health),
     connection: hasAgent(cluster) ? 'agent' : access ? 'direct' : 'local',
     authentication: hasAgent(cluster) ? 'agent' : (access?.kind ?? 'kubeconfig'),

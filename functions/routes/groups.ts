@@ -1,28 +1,63 @@
 import * as z from 'zod';
+import { Problem } from '../../shared/domain/errors';
+import { clusterNameSchema } from '../../shared/domain/fleet/registration-schema';
 import { VERBS } from '../../shared/domain/incident/refusals';
-import { countsByState, type Group, groupPage } from '../../shared/domain/queries/counts';
-import { groupOf } from '../../shared/domain/queries/incidents';
+import { BY_URGENCY } from '../../shared/domain/incident/statuses';
+import type { CorePorts } from '../../shared/domain/ports';
+import { byState, totalsFor } from '../../shared/domain/queries/counts';
+import { allIncidents, groupOf } from '../../shared/domain/queries/incidents';
+import {
+  countsByStatus,
+  groupsByUrgency,
+  groupsInOrderOfId,
+  type SummedGroup,
+  withHeadlines,
+} from '../../shared/domain/queries/next-groups';
+import { summaryOfCounts, summarySchema } from '../../shared/domain/queries/next-status';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
+import type { Viewer } from '../../shared/domain/queries/visibility';
 import { decideGroup } from '../../shared/domain/rollouts/group-decisions';
 import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
+import { type Buckets, sumOf } from '../../shared/domain/store/counters';
+import { groupBucketsOf } from '../../shared/domain/timeline/listing';
+import { collect } from '../../shared/engine/kube';
 import { iso } from '../../shared/util/time';
-import { clusterWarnings, comment, counts, filters, fingerprint, withoutFor } from './filters';
+import { comment, counts, filters, filterWarnings, fingerprint, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, time, word } from './route';
 
-const groupViewSchema = incidentViewSchema.pick({ fingerprint: true, repair: true, target: true, scope: true }).extend({
-  clusters: z.int().describe('How many have it, in the states that were asked for'),
-  states: counts,
-  newestAt: time.describe('When the last cluster to have it first reported it'),
-});
+const groupViewSchema = incidentViewSchema
+  .pick({ fingerprint: true, repair: true, target: true, scope: true, headline: true })
+  .extend({
+    next: summarySchema,
+    cluster: z
+      .string()
+      .optional()
+      .describe('One that matches the filters and has the status of "next", if one is known'),
+    clusters: z.int().describe('How many have it, in the states that were asked for'),
+    states: counts,
+    newestAt: time.describe('When the last cluster to have it first reported it'),
+  });
 
 export type GroupView = z.infer<typeof groupViewSchema>;
 
-const groupView = ({ newestAt, ...group }: Group): GroupView => ({
+const groupView = ({ newestAt, ...group }: SummedGroup & Pick<GroupView, 'headline'>): GroupView => ({
   ...group,
   clusters: Object.values(group.states).reduce((sum, count) => sum + count, 0),
   newestAt: iso(newestAt),
 });
+
+const countsViewSchema = z.object({ states: counts, next: summarySchema });
+
+export type CountsView = z.infer<typeof countsViewSchema>;
+
+const TOO_MANY = 'There are too many faults to look at them all, so an urgent one may be missing. Narrow the filters.';
+
+/** The counters know no clusters, but one cluster's incidents are few. */
+async function bucketsIn(ports: CorePorts, viewer: Viewer, cluster: string): Promise<Buckets> {
+  const own = await collect(allIncidents(ports, { cluster, viewer }));
+  return sumOf(own.map((each) => ({ counts: Object.fromEntries(groupBucketsOf(each).map((bucket) => [bucket, 1])) })));
+}
 
 export const GROUP_ROUTES: Route[] = [
   teamReadRoute({
@@ -31,22 +66,38 @@ export const GROUP_ROUTES: Route[] = [
     query: z.strictObject({
       ...paging,
       ...filters,
-      cluster: word.optional(),
-      namespace: word.optional(),
       search: z.string().max(200).optional().describe('Words that must all be in its target, repair or fingerprint'),
+      status: z
+        .string()
+        .transform((statuses) => statuses.split(','))
+        .pipe(z.array(z.enum(BY_URGENCY)))
+        .optional()
+        .describe('One code of "next", or several with commas'),
+      order: z.enum(['id', 'urgency']).default('id'),
     }),
-    response: pageOf(groupViewSchema),
+    response: pageOf(groupViewSchema).extend({
+      total: z.int().optional().describe('In order of urgency: how many there are, on all pages'),
+    }),
     async handle({ ports, caller: viewer, query }) {
-      const { items, next } = await groupPage(ports, { ...query, viewer }, query);
-      return { items: items.map(groupView), next, warnings: await clusterWarnings(ports, viewer, query) };
+      const isByUrgency = query.order === 'urgency';
+      if (query.after && query.after.includes('/') !== isByUrgency)
+        throw new Problem(400, 'The "after" is not the "next" of a list in this order. Start again without it.');
+      const read: typeof groupsByUrgency = isByUrgency ? groupsByUrgency : groupsInOrderOfId;
+      const { items, next, total } = await read(ports, { ...query, viewer }, query);
+      const warnings = isByUrgency && total === undefined ? [TOO_MANY] : await filterWarnings(ports, viewer, query);
+      return { items: (await withHeadlines(ports, viewer, items)).map(groupView), next, total, warnings };
     },
   }),
   teamReadRoute({
     path: '/v1/counts',
-    summary: 'Count incidents by state',
-    query: z.strictObject({ ignored: filters.ignored }),
-    response: z.object({ states: counts }),
-    handle: async ({ ports, caller, query }) => ({ states: await countsByState(ports, query.ignored, caller) }),
+    summary: 'Count incidents by state, and by what they wait for',
+    query: z.strictObject({ ignored: filters.ignored, cluster: clusterNameSchema.optional() }),
+    response: countsViewSchema,
+    async handle({ ports, caller, query: { ignored, cluster } }) {
+      const buckets = await (cluster ? bucketsIn(ports, caller, cluster) : totalsFor(ports, caller));
+      const states = byState(buckets, { ignored });
+      return { states, next: summaryOfCounts(countsByStatus(states, buckets)) };
+    },
   }),
   ...VERBS.map((verb) =>
     teamDecisionRoute({

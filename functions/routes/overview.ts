@@ -1,7 +1,8 @@
 import * as z from 'zod';
 import { authorize, seesEverything } from '../../shared/domain/access/authorize';
 import { FLEET } from '../../shared/domain/alerts/alert';
-import { clusters } from '../../shared/domain/fleet/clusters';
+import { agents } from '../../shared/domain/fleet/agents';
+import { clusters, hasAgent } from '../../shared/domain/fleet/clusters';
 import { HEALTH_STATES, healths } from '../../shared/domain/fleet/health';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { ACTIVITY_DAYS, activitySince, WHOLE_FLEET } from '../../shared/domain/incident/activity';
@@ -16,7 +17,7 @@ const NAMED_CLUSTERS = 10;
 
 const fleetViewSchema = z.object({
   clusters: z.int(),
-  enforcing: z.int(),
+  enforcing: z.int().describe('Those in enforce mode, unless their agent only observes'),
   health: z.partialRecord(z.enum(HEALTH_STATES), z.int()),
   unwell: z
     .array(z.object({ name: z.string(), state: z.enum(HEALTH_STATES) }))
@@ -38,7 +39,15 @@ export const OVERVIEW_ROUTES: Route[] = [
         (cluster) => authorize(caller, 'read', { cluster }) === 'allowed',
       );
       const names = visible.map(({ name }) => name);
-      const [known, paused] = await Promise.all([healths.getMany(ports, names), collect(pauses.all(ports))]);
+      const enforced = visible.filter(({ mode }) => mode === 'enforce');
+      const [known, paused, heard] = await Promise.all([
+        healths.getMany(ports, names),
+        collect(pauses.all(ports)),
+        agents.getMany(
+          ports,
+          enforced.filter(hasAgent).map(({ name }) => name),
+        ),
+      ]);
       const pause = paused.find(({ cluster }) => cluster === FLEET);
       const states = visible.map((cluster) => ({
         name: cluster.name,
@@ -48,7 +57,7 @@ export const OVERVIEW_ROUTES: Route[] = [
       for (const { state } of states) health[state] = (health[state] ?? 0) + 1;
       return {
         clusters: visible.length,
-        enforcing: visible.filter(({ mode }) => mode === 'enforce').length,
+        enforcing: enforced.filter(({ name }) => !heard.get(name)?.record?.hello?.limits.onlyObserves).length,
         health,
         unwell: states.filter(({ state }) => state !== 'ok').slice(0, NAMED_CLUSTERS),
         paused: paused.map(({ cluster }) => cluster).filter((name) => names.includes(name)),

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { askForRetirement } from '../../shared/domain/decisions/decisions';
 import { patchPage, patchViewSchema } from '../../shared/domain/patches/inventory';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { FIELD_FORMS } from '../../shared/findings/names';
 import { clusterWarnings } from './filters';
 import { onIncident } from './own-incidents';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, word } from './route';
@@ -13,7 +14,7 @@ export const PATCH_ROUTES: Route[] = [
     query: z.strictObject({
       ...paging,
       cluster: word.optional(),
-      namespace: word.optional(),
+      namespace: z.string().regex(FIELD_FORMS.namespace, 'must be the name of a namespace').optional(),
       owner: word.optional().describe("Part of the owner's description, such as a Helm release's name"),
       olderThanSeconds: z.coerce.number().int().min(0).optional(),
       live: z.stringbool().optional().describe('Whether to ask the clusters now. By default, only if one is named'),

@@ -2,9 +2,13 @@ import pMap from 'p-map';
 import * as z from 'zod';
 import { seesEverything } from '../../shared/domain/access/authorize';
 import { Problem } from '../../shared/domain/errors';
+import type { Incident } from '../../shared/domain/incident/incident';
 import { VERBS } from '../../shared/domain/incident/refusals';
 import type { CorePorts } from '../../shared/domain/ports';
+import { statusDuring } from '../../shared/domain/queries/next';
+import { summaryOf, summarySchema } from '../../shared/domain/queries/next-status';
 import { accessTo, NOT_THE_TEAMS, type Viewer } from '../../shared/domain/queries/visibility';
+import { type MemberStatus, progressOf, progressSchema } from '../../shared/domain/rollouts/progress';
 import {
   isUnderWay,
   PHASES,
@@ -19,6 +23,7 @@ import { filteredPage, inOrderOfId, type Source } from '../../shared/domain/stor
 import { STATES } from '../../shared/domain/timeline/timeline';
 import { plain } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
+import { pausesFor } from './circumstances';
 import { comment, counts, fingerprint } from './filters';
 import { flag, pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, time, word } from './route';
 
@@ -27,7 +32,10 @@ export const rolloutViewSchema = z.object({
   verb: z.enum([...VERBS, 'pull-request', 'snooze', 'unsnooze']),
   by: z.string(),
   at: time,
-  phase: z.enum(PHASES),
+  phase: z.enum(PHASES).describe('It is done once it has handed out its decision, whatever comes of that'),
+  next: progressSchema
+    .optional()
+    .describe('How it stands, by its incidents as they are now. Only when one rollout is shown'),
   reason: z.string().optional().describe('Why it halted, or what it waits for'),
   paused: z.boolean().describe('Whether it waits for a pause to end'),
   needsPerson: z.boolean().optional().describe('Set while it waits for a second approval in an earlier wave'),
@@ -38,7 +46,7 @@ export const rolloutViewSchema = z.object({
   partial: z.array(z.string()).describe("Those of its incidents that need another person's approval too"),
   incidents: z.array(z.string()),
   waves: z
-    .array(z.object({ name: z.string(), clusters: z.array(z.string()), states: counts }))
+    .array(z.object({ name: z.string(), clusters: z.array(z.string()), states: counts, next: summarySchema }))
     .optional()
     .describe('In order. Only when one rollout is shown'),
 });
@@ -76,14 +84,24 @@ async function withProgress(ports: CorePorts, viewer: Viewer, rollout: Rollout):
   const mayStop = members.every((each) => access.verdict(each, 'approve') === 'allowed');
   const byId = new Map(records.map((each) => [each.id, each]));
   const view = rolloutView(rollout, seesEverything(viewer) ? undefined : new Set(byId.keys()));
+  const pauseIn = await pausesFor(ports, viewer, records);
+  const statusesOf = (some: Incident[]): MemberStatus[] =>
+    some.map((each) => ({ cluster: each.cluster, code: statusDuring(pauseIn(each.cluster), each) }));
   const waves = [...new Set(turnsOf(rollout).map(({ wave }) => wave))].flatMap((wave) => {
     const its = turnsOf(rollout).flatMap((member) => (member.wave === wave ? (byId.get(member.id) ?? []) : []));
     if (its.length === 0) return [];
     const counted = STATES.map((state) => [state, its.filter((each) => each.state === state).length]);
     const states = Object.fromEntries(counted.filter(([, count]) => count));
-    return { name: nameOfWave(rollout, { wave }), clusters: its.map(({ cluster }) => cluster), states };
+    return {
+      name: nameOfWave(rollout, { wave }),
+      clusters: its.map(({ cluster }) => cluster),
+      states,
+      next: summaryOf(statusesOf(its)),
+    };
   });
-  return view.incidents.length > 0 ? { ...view, waves, mayStop } : undefined;
+  const shownMembers = members.filter(({ id }) => byId.has(id));
+  const next = progressOf({ ...rollout, reason: view.reason }, statusesOf(shownMembers), ports.now());
+  return view.incidents.length > 0 ? { ...view, next, waves, mayStop } : undefined;
 }
 
 async function shown(ports: CorePorts, viewer: Viewer, id: string): Promise<RolloutView> {
@@ -110,7 +128,7 @@ export const ROLLOUT_ROUTES: Route[] = [
       async function viewOf(rollout: Rollout | undefined): Promise<RolloutView | undefined> {
         if (!rollout || (query.active && !isUnderWay(rollout))) return undefined;
         const view = seesEverything(caller) ? rolloutView(rollout) : await withProgress(ports, caller, rollout);
-        return view && { ...view, waves: undefined, mayStop: undefined };
+        return view && { ...view, next: undefined, waves: undefined, mayStop: undefined };
       }
       // Before paging, so that the number of pages does not tell how many are hidden.
       const source: Source<RolloutView> = async (after, limit) => {

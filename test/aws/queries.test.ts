@@ -88,10 +88,11 @@ async function expectAnswersToMatch(shop) {
   expect((await everyPage(shop, '/v1/groups?limit=2')).map(({ fingerprint, states }) => [fingerprint, states])).toEqual(
     groups,
   );
-  expect([await shop.call('GET', '/v1/counts'), await shop.call('GET', '/v1/counts?ignored=true')]).toEqual([
-    { states: tally(shown) },
-    { states: tally(all) },
-  ]);
+  expect(
+    [await shop.call('GET', '/v1/counts'), await shop.call('GET', '/v1/counts?ignored=true')].map(({ states }) => ({
+      states,
+    })),
+  ).toEqual([{ states: tally(shown) }, { states: tally(all) }]);
 }
 
 describe.each([
@@ -119,16 +120,16 @@ describe.each([
     const shop = await open();
     await apply(shop, { cluster: 'a', subject: subjectOf('x', 'one'), to: 'resolved' });
     await shop.settle();
-    expect(await shop.call('GET', '/v1/counts')).toEqual({ states: { resolved: 1 } });
+    expect((await shop.call('GET', '/v1/counts')).states).toEqual({ resolved: 1 });
     await shop.settle(31 * DAY);
     const left = (collection, prefix) =>
       shop.ports.store.list(collection, { prefix, limit: 9 }).then(({ items }) => items);
     expect([
-      await shop.call('GET', '/v1/counts'),
+      (await shop.call('GET', '/v1/counts')).states,
       await left('incidents'),
       await left('incident-index'),
       await left('incident-counts', 'group/'),
-    ]).toEqual([{ states: {} }, [], [], []]);
+    ]).toEqual([{}, [], [], []]);
   });
 });
 
@@ -160,7 +161,7 @@ describe('with 1,200 incidents of format 1', () => {
       await shop.handlers.sweep({}, {});
       for (const wakeUp of shop.wakeUps.splice(0)) await shop.handlers[wakeUp.worker](queueEvent(wakeUp), {});
       if (round % 5 > 0) continue;
-      expect(await shop.call('GET', '/v1/counts')).toEqual({ states: { observed: 1200 } });
+      expect((await shop.call('GET', '/v1/counts')).states).toEqual({ observed: 1200 });
       expect(await everyPage(shop, '/v1/incidents?cluster=a')).toHaveLength(100);
       expect((await everyPage(shop, '/v1/groups?limit=40')).map(({ clusters }) => clusters)).toEqual(
         Array(100).fill(12),

@@ -4,7 +4,7 @@ import { earliest } from '../../util/time';
 import { withCodedReasons } from '../migrations/timeline';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
-import { idIn, type Listing, listedAs } from '../timeline/listing';
+import { bucketOfStatus, idIn, type Listing, listedAs } from '../timeline/listing';
 import type { Snooze } from '../timeline/snooze';
 import {
   CLOSED_RETENTION,
@@ -69,6 +69,7 @@ export function listingOf(alert: Alert): Listing {
     repair: name,
     target: { kind: 'Cluster', name: cluster },
     state,
+    statusBucket: alert.snooze && bucketOfStatus(state, 'snoozed'),
     firstSeen,
   };
 }

@@ -84,6 +84,8 @@ export interface Incident extends Subject, Timeline {
   mentions?: string[];
   audience?: Audience;
   audienceAt?: number;
+  /** See `Listing.statusBucket`. It is set at each write. */
+  statusBucket?: string;
 
   count: number;
   firstSeen: number;

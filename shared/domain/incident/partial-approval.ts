@@ -11,13 +11,15 @@ function namesOf(right: Right): string[] {
   return objects.flatMap((object) => [object, `${right.verb} ${object}`]);
 }
 
+export const isNamedBy = (name: string, right: Right): boolean =>
+  namesOf(right).includes(name.replaceAll('"', '').trim().replace(/\s+/g, ' '));
+
 /** The rights of a plan that an approver has named, to leave them out. Nothing if each is out already, among `rejected`. */
 export function rightsLeftOut(plan: Plan | undefined, names: string[], rejected: Right[]): Right[] | undefined {
   const rights = rightsOf(plan);
   if (rights.length === 0) throw new Problem(400, 'Its plan grants no rights, so none can be left out.');
   const leftOut = names.flatMap((name) => {
-    const isNamed = (right: Right): boolean =>
-      namesOf(right).includes(name.replaceAll('"', '').trim().replace(/\s+/g, ' '));
+    const isNamed = (right: Right): boolean => isNamedBy(name, right);
     if (rights.some(isNamed) || rejected.some(isNamed)) return rights.filter(isNamed);
     const known = some(distinct(rights.map(describeRight)), 30);
     throw new Problem(400, `The plan has no right "${plain(name)}". It has: ${known}.`);

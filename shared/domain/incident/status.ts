@@ -1,4 +1,5 @@
 import { standingsIn } from '../../engine/steps/run';
+import { bucketOfStatus } from '../timeline/listing';
 import { type Incident, isPaused } from './incident';
 import { takerOf } from './parts/active-run';
 import { grantOf, queueOf } from './parts/consent';
@@ -34,6 +35,8 @@ export function statusIfAwake(incident: Incident): Status {
   if (state === 'open') return whileOpen(incident);
   if (state === 'awaiting-approval') return whileAwaitingApproval(incident);
   if (state === 'repaired') return whileRepaired(incident);
+  if (state === 'failed' && incident.runs.some(({ leftovers, failure }) => leftovers?.length && !failure))
+    return 'undo-failed';
   if (state === 'repairing' && reason.code === 'held-up') return 'held-up';
   if (state === 'repairing' && takerOf(incident)) return 'undoing';
   if (state === 'observed' && reason.code === 'left-to-git') return 'waits-for-pull-request';
@@ -42,3 +45,10 @@ export function statusIfAwake(incident: Incident): Status {
 
 /** How an incident stands, from its record alone. It does not change with each pass, because the counters follow it. */
 export const statusOf = (incident: Incident): Status => (incident.hold.snooze ? 'snoozed' : statusIfAwake(incident));
+
+/** The incident with the bucket that counts its status. One that has its state's usual status needs none. */
+export function withStatusBucket(incident: Incident): Incident {
+  const [status, { state, ignored }] = [statusOf(incident), incident];
+  const statusBucket = ignored || status === USUAL_STATUS[state] ? undefined : bucketOfStatus(state, status);
+  return statusBucket === incident.statusBucket ? incident : { ...incident, statusBucket };
+}

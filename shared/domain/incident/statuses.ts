@@ -8,6 +8,7 @@ export type Tone = (typeof TONES)[number];
 /** How an incident stands, as people are told it. A state can have several of these. The most urgent comes first. */
 export const STATUSES = {
   failed: ['Repair failed', 'bad'],
+  'undo-failed': ['Not all taken back', 'bad'],
   'still-failing': ['Still failing', 'bad'],
   'needs-second-approval': ['Needs another approval', 'warn'],
   'needs-approval': ['Needs approval', 'warn'],
@@ -37,6 +38,7 @@ export const BY_URGENCY = Object.keys(STATUSES) as Status[];
 
 export const NEEDING_A_PERSON: Status[] = [
   'failed',
+  'undo-failed',
   'still-failing',
   'needs-second-approval',
   'needs-approval',

@@ -10,6 +10,7 @@ import { dueOf, expiryOf } from './due';
 import { type Incident, isListed } from './incident';
 import { patchKeysOf, patchTalliesOf } from './patch';
 import { repairTimeOf } from './repair-times';
+import { withStatusBucket } from './status';
 
 /** Format 1 kept alerts among the incidents, where they stay until the backfill has moved them. */
 const isUnderstood = (incident: Incident): boolean =>
@@ -22,6 +23,7 @@ const listed = listedAs<Incident>((incident) => (isListed(incident) ? incident :
 export const incidents = collection<Incident>('incidents', {
   migrations: INCIDENT_MIGRATIONS,
   isUnderstood,
+  beforeWrite: withStatusBucket,
   due: dueOf,
   expiresAt: expiryOf,
   tallies: (incident) => [...listed.tallies(incident, incident.id), ...patchTalliesOf(incident)],

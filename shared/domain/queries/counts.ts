@@ -5,8 +5,8 @@ import type { CorePorts, Page, Range } from '../ports';
 import { type Buckets, COUNTERS, sumOf, sumUnder } from '../store/counters';
 import { merged, type Source } from '../store/pages';
 import {
-  bucketOf,
   GROUP_PREFIX,
+  groupBucketsOf,
   groupsOfAudience,
   IGNORED_SUFFIX,
   type Listing,
@@ -32,6 +32,8 @@ export interface Group extends Pick<Listing, 'fingerprint' | 'repair' | 'target'
   /** When the last cluster to have it first reported it. */
   newestAt: number;
   states: Counts;
+  /** The parts of its counter. Each names the last incident to join it, unless an earlier release counted that. */
+  parts: { id?: string; counts: Record<string, number> }[];
 }
 
 type About = Pick<Listing, 'repair' | 'target' | 'scope' | 'firstSeen'>;
@@ -52,13 +54,16 @@ function isWanted(part: Part, { repair = part.repair, namespace, search = '' }: 
 const needsRecords = ({ cluster, label, name, code, fingerprint, q, since }: Wanted): boolean =>
   Boolean(cluster || label || name || code || fingerprint || q || since);
 
-function byState(counts: Buckets, { state: states = [...STATES], ignored }: Wanted): Counts {
+export function byState(counts: Buckets, { state: states = [...STATES], ignored }: Wanted): Counts {
   const countOf = (bucket: string): number => counts[bucket] ?? 0;
   const sums = states.map((state) => [state, countOf(state) + (ignored ? countOf(state + IGNORED_SUFFIX) : 0)]);
   return Object.fromEntries(sums.filter(([, count]) => count));
 }
 
-const partOf = (incident: Incident, amount = 1): Part => ({ ...incident, counts: { [bucketOf(incident)]: amount } });
+const partOf = (incident: Incident, amount = 1): Part => ({
+  ...incident,
+  counts: Object.fromEntries(groupBucketsOf(incident).map((bucket) => [bucket, amount])),
+});
 
 /** An incident that a team's counters lack (1), or that they still hold though the team no longer sees it (-1). */
 type Correction = [incident: Incident, amount: number];
@@ -126,7 +131,7 @@ function groupOfParts(parts: Part[], wanted: Wanted): Group | undefined {
   const states = byState(sumOf(parts), wanted);
   if (!newest || Object.keys(states).length === 0 || !isWanted(newest, wanted)) return undefined;
   const { fingerprint, repair, target, scope, firstSeen: newestAt } = newest;
-  return { fingerprint, repair, target, scope, newestAt, states };
+  return { fingerprint, repair, target, scope, newestAt, states, parts };
 }
 
 /**
@@ -175,6 +180,3 @@ export async function totalsFor(ports: CorePorts, viewer?: Viewer): Promise<Buck
   else for (const correction of await correctionsFor(ports, viewer, coverage.relabelled)) add(...correction);
   return counts;
 }
-
-export const countsByState = async (ports: CorePorts, ignored: boolean, viewer?: Viewer): Promise<Counts> =>
-  byState(await totalsFor(ports, viewer), { ignored });

@@ -110,6 +110,7 @@ const RULES: Record<Action, Rule> = {
 /** The actions that would move an incident on, best first. In any other status, fleetmend goes on by itself or was told not to. */
 const MAIN_ACTIONS: Partial<Record<Status, Action[]>> = {
   failed: ['approve', 'recheck'],
+  'undo-failed': ['undo'],
   'still-failing': ['recheck'],
   'needs-second-approval': ['approve'],
   'needs-approval': ['approve'],

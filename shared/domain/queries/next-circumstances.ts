@@ -26,8 +26,6 @@ export interface Circumstances {
   policy?: Policy;
   /** When the soak ends that its rollout is in. */
   soakEndsAt?: number;
-  /** Set while the forge of its pull request fails. */
-  forgeProblem?: string;
   caller?: Standing;
 }
 

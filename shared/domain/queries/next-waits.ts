@@ -9,7 +9,7 @@ import { caseOf } from '../incident/case';
 import type { Incident } from '../incident/incident';
 import { grantOf, lapsesAt, partialApprovalsAt, queueOf } from '../incident/parts/consent';
 import { isHeldUp } from '../incident/parts/work';
-import type { Status } from '../incident/statuses';
+import { NEEDING_A_PERSON, type Status } from '../incident/statuses';
 import { decide } from '../policy/decide';
 import { nextWindowEdge } from '../policy/rules';
 import { describeWithoutCommands } from '../timeline/reasons';
@@ -70,7 +70,7 @@ const SENTENCES: Record<Wait['code'], (wait: Fields, why: string) => string> = {
   agent: () => "It waits for an answer from the cluster's agent.",
   'pull-request': ({ url, problem }) =>
     [url ? 'Its pull request waits to be merged.' : 'Its pull request is being opened.', problem].join(' ').trim(),
-  forge: ({ problem }) => `Its pull request is held up. ${problem}`,
+  forge: ({ problem }) => `Its pull request has not been opened yet. ${problem}`,
 };
 
 function snoozeOf({ hold: { snooze } }: Incident): Fields | undefined {
@@ -90,7 +90,7 @@ function waitsInRollout(incident: Incident, { soakEndsAt = 0, now }: Circumstanc
 /** The wait that a status stands for. */
 function ownWaitOf(incident: Incident, status: Status, now: number): Fields | undefined {
   if (status === 'needs-approval') return { code: 'approval' };
-  if (status === 'needs-person' || status === 'failed' || status === 'still-failing') return { code: 'person' };
+  if (['needs-person', 'failed', 'undo-failed', 'still-failing'].includes(status)) return { code: 'person' };
   if (status === 'waits-for-budget') return { code: 'budget' };
   if (status === 'waits-for-pods' || incident.work.is === 'awaiting-pods') return { code: 'pods' };
   if (status !== 'needs-second-approval') return undefined;
@@ -100,13 +100,11 @@ function ownWaitOf(incident: Incident, status: Status, now: number): Fields | un
   return { code: 'second-approver', missing, until: iso(Math.min(...approvals.map(lapsesAt))) };
 }
 
-const STOPPED_BY_A_PAUSE: Status[] = ['needs-approval', 'needs-second-approval'];
-
 /** A pause holds up a repair that is wanted, and a pull request that has not been opened. */
-function pauseOf(incident: Incident, status: Status, { pause }: Circumstances): Fields | undefined {
+function pauseOf({ plan, pullRequest }: Incident, status: Status, { pause }: Circumstances): Fields | undefined {
   if (!pause) return status === 'paused' ? { code: 'pause' } : undefined;
-  const isWaiting = status === 'paused' || STOPPED_BY_A_PAUSE.includes(status);
-  if (!isWaiting && incident.pullRequest?.state !== 'pending') return undefined;
+  const mayBeApproved = plan && NEEDING_A_PERSON.includes(status) && status !== 'still-failing';
+  if (status !== 'paused' && !mayBeApproved && pullRequest?.state !== 'pending') return undefined;
   return { code: 'pause', cluster: pause.cluster, by: pause.by, at: iso(pause.at), reason: pause.reason };
 }
 
@@ -130,11 +128,11 @@ function connectionOf(incident: Incident): Fields | undefined {
   return work.is === 'awaiting-agent' && isWanted ? { code: 'agent' } : undefined;
 }
 
-function pullRequestOf({ pullRequest }: Incident, { forgeProblem }: Circumstances): Fields | undefined {
-  if (pullRequest?.state !== 'pending' && pullRequest?.state !== 'open') return undefined;
-  const url = pullRequest.state === 'open' ? pullRequest.url : undefined;
-  if (forgeProblem) return { code: 'forge', url, problem: forgeProblem };
-  return { code: 'pull-request', url, problem: pullRequest.problem && textOf(pullRequest.problem) };
+function pullRequestOf({ pullRequest }: Incident): Fields | undefined {
+  const { state, url, problem: words } = pullRequest ?? {};
+  const problem = words && textOf(words);
+  if (state === 'open') return { code: 'pull-request', url, problem };
+  return state === 'pending' ? { code: problem ? 'forge' : 'pull-request', problem } : undefined;
 }
 
 /** All that an incident waits for. `status` is the one that it would have with no snooze. */
@@ -147,7 +145,7 @@ export function waitsOf(incident: Incident, status: Status, circumstances: Circu
     pauseOf(incident, status, circumstances),
     windowOf(incident, status, circumstances),
     connectionOf(incident),
-    pullRequestOf(incident, circumstances),
+    pullRequestOf(incident),
   ];
   return waits.flatMap((wait) => (wait ? { ...wait, sentence: SENTENCES[wait.code](wait, why) } : []));
 }

@@ -32,17 +32,21 @@ function redactedEvidence(evidence: Evidence, isOwn: IsOwn): Evidence {
 
 function redactedDescription(description: Description, isOwn: IsOwn): Description {
   const { owner, risks, fix, cause, ...rest } = mapTexts(description, (words) => readableBy(words, isOwn));
-  const isOwnFix = ({ manifests, edits = [] }: Fix): boolean =>
-    areOwn(edits.flatMap(namedIn), isOwn) &&
+  const isOwnFix = ({ manifests }: Fix): boolean =>
     (manifests as Manifest[]).every(({ metadata, subjects }) =>
       areOwn([metadata ?? {}, (subjects ?? []) as Ref[]].flat(), isOwn),
     );
+  // An edit can name a wrong namespace that it corrects. The rest of the fix is still the team's to read.
+  const withOwnEdits = <F extends Fix>(whole: F): F => ({
+    ...whole,
+    edits: areOwn((whole.edits ?? []).flatMap(namedIn), isOwn) ? whole.edits : undefined,
+  });
   return {
     ...rest,
     owner: owner === WITHHELD ? undefined : owner,
     risks: risks?.filter((risk) => risk !== WITHHELD),
-    fix: fix && isOwnFix(fix) ? fix : undefined,
-    cause: cause && isOwnFix(cause) && areOwn(cause.gives, isOwn) ? cause : undefined,
+    fix: fix && isOwnFix(fix) ? withOwnEdits(fix) : undefined,
+    cause: cause && isOwnFix(cause) && areOwn(cause.gives, isOwn) ? withOwnEdits(cause) : undefined,
   };
 }
 

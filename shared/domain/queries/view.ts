@@ -1,13 +1,21 @@
 import * as z from 'zod';
 import { describeState } from '../../engine/clues/workloads';
 import { diffOf } from '../../engine/edits/describe';
+import { describeRef } from '../../engine/kube';
 import { workloadsSchema } from '../../engine/protocol/outcome';
 import { outdatedYamlOf, yamlOf } from '../../engine/repairs/fix-yaml';
-import { shownRightsOf } from '../../engine/repairs/rbac/describe';
 import { describeCheck } from '../../engine/steps/checks';
-import { describeRight, describeStep, differenceOf, lastingStepsOf } from '../../engine/steps/plan';
+import {
+  describeRight,
+  describeStep,
+  differenceOf,
+  kindOf,
+  lastingStepsOf,
+  refOfStep,
+  type Step,
+} from '../../engine/steps/plan';
 import { isActive, isApplied, type Run, standingsIn } from '../../engine/steps/run';
-import type { Standing } from '../../engine/steps/step';
+import { STANDINGS, type Standing } from '../../engine/steps/step';
 import { backupsOf } from '../../engine/steps/step-kinds';
 import { originSchema } from '../../findings/schema';
 import { iso } from '../../util/time';
@@ -23,9 +31,11 @@ import { describeRejection, rejectionsAgainst } from '../incident/rejections';
 import { whyNoSnooze } from '../incident/transitions/on-snooze';
 import { describeReason, describeWithoutCommands } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
+import { chainOf, linkSchema } from './chain';
 import { headlineOf, headlineSchema } from './headline';
 import { nextOf, nextSchema } from './next';
 import type { Circumstances } from './next-circumstances';
+import { rightViewSchema, rightViewsOf } from './view-rights';
 
 const time = z.iso.datetime();
 const state = z.enum(STATES);
@@ -50,6 +60,7 @@ export const incidentViewSchema = z.object({
   repair: text,
   state,
   headline: headlineSchema,
+  chain: z.array(linkSchema).describe('The objects between its workload and what is broken, in order'),
   next: nextSchema.describe('What it is waiting for, and what can be done next'),
   reason: text.describe('Why it is in this state'),
   since: time,
@@ -88,14 +99,7 @@ export const incidentViewSchema = z.object({
   plan: z
     .object({
       hash: text,
-      rights: z.array(
-        z.object({
-          description: text,
-          namespace: text.optional().describe('Absent if it is cluster-wide'),
-          denied: z.boolean().describe('False for one that comes with those that were denied'),
-          reason: text.optional().describe('Why it comes with them, or is wider than what was denied'),
-        }),
-      ),
+      rights: z.array(rightViewSchema),
       steps: z.array(
         z.looseObject({
           op: text,
@@ -134,6 +138,10 @@ export const incidentViewSchema = z.object({
   ),
   inPlace: z.array(text).describe('All that an undo would take back, earlier repairs included'),
   noLongerInPlace: z.array(text).describe('What a repair did, and someone else has since deleted or changed'),
+  patchObjects: z
+    .array(z.object({ object: text, standing: z.enum([...STANDINGS, 'taken-back']), afterUndo: text }))
+    .describe('What has become of each object that its repairs wrote'),
+  patchCheckedAt: time.optional().describe('When its cluster was last asked about those'),
   pullRequest: pullRequestViewSchema.optional(),
   patchNote: text.optional().describe('While it has a patch: why that has not been retired or renewed'),
   busy: z.boolean().describe('Whether a run is under way, or an approval or a recheck is being acted on'),
@@ -169,13 +177,26 @@ function keptBackups(run: Run): IncidentView['backups'] {
   );
 }
 
-const stepsOf = ({ runs }: Incident, ...standings: Standing[]): string[] =>
+/** An undo that left something behind has deleted the rest itself. */
+export const shownStandingsIn = (run: Run): (Standing | 'taken-back')[] =>
+  standingsIn(run).map((standing) => (standing === 'deleted' && run.leftovers?.length ? 'taken-back' : standing));
+
+const stepsOf = ({ runs }: Incident, ...standings: (Standing | 'taken-back')[]): Step[] =>
   runs
     .filter(isApplied)
     .flatMap((run) =>
-      lastingStepsOf(run.plan).filter((_, at) => standings.includes(standingsIn(run)[at] ?? 'in-place')),
-    )
-    .map(describeStep);
+      lastingStepsOf(run.plan).filter((_, at) => standings.includes(shownStandingsIn(run)[at] ?? 'in-place')),
+    );
+
+function patchObjectsOf({ runs }: Incident): IncidentView['patchObjects'] {
+  return runs.filter(isApplied).flatMap((run) =>
+    lastingStepsOf(run.plan).map((step, at) => ({
+      object: describeRef(refOfStep(step)),
+      standing: shownStandingsIn(run)[at] ?? 'in-place',
+      afterUndo: kindOf(step).whyNoUndo?.(step) ?? kindOf(step).difference?.(step).before ?? 'As it was before',
+    })),
+  );
+}
 
 function rejectionsOf(incident: Incident): IncidentView['rejections'] {
   const against = rejectionsAgainst(incident);
@@ -210,6 +231,7 @@ export function viewOf(incident: Incident, circumstances: Circumstances): Incide
     ...{ id, fingerprint, cluster, repair, state, target, scope, count, code, summary, owner, advice, risks },
     revision,
     headline: headlineOf(incident),
+    chain: chainOf(incident),
     next: nextOf(incident, circumstances),
     workloads: workloads.map((each) => ({ ...each, description: describeState(each) })),
     recovery: recoveryOf(incident)?.is,
@@ -228,7 +250,7 @@ export function viewOf(incident: Incident, circumstances: Circumstances): Incide
     },
     plan: plan && {
       hash: plan.hash,
-      rights: shownRightsOf(plan),
+      rights: rightViewsOf(incident),
       steps: plan.steps.map((step) => ({ ...step, description: describeStep(step), difference: differenceOf(step) })),
       checks: plan.checks.map((check) => ({ ...check, description: describeCheck(check) })),
     },
@@ -247,8 +269,10 @@ export function viewOf(incident: Incident, circumstances: Circumstances): Incide
     ignored: incident.ignored ?? false,
     evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),
     backups: incident.runs.flatMap(keptBackups),
-    inPlace: stepsOf(incident, 'in-place'),
-    noLongerInPlace: stepsOf(incident, 'deleted', 'changed'),
+    inPlace: stepsOf(incident, 'in-place').map(describeStep),
+    noLongerInPlace: stepsOf(incident, 'deleted', 'changed').map(describeStep),
+    patchObjects: patchObjectsOf(incident),
+    patchCheckedAt: patch?.reviewedAt ? iso(patch.reviewedAt) : undefined,
     pullRequest: pullRequest && { ...pullRequest, problem: pullRequest.problem && textOf(pullRequest.problem) },
     patchNote: patchNote && textOf(patchNote),
     busy: isBusy(incident),

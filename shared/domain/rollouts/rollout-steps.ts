@@ -92,9 +92,7 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
   // It cleared with no repair, so it proves nothing, and the next one goes first.
   if (!canary || (!hasRun && canary.state === 'resolved'))
     return { cursor, phase: isLastOfWave ? 'soaking' : 'canary' };
-  const outcome = hasRun
-    ? `ended as ${canary.state}`
-    : `could not start ("fleetmend incident show ${canary.id}" says why)`;
+  const outcome = hasRun ? `ended as ${canary.state}` : `could not start (its incident, ${canary.id}, says why)`;
   return haltedBecause(rollout, `the first repair with one of its plans, in ${canary.cluster}, ${outcome}`);
 }
 

@@ -58,10 +58,11 @@ export function collection<T extends object>(name: string, definition: Definitio
   async function write(
     ports: CorePorts,
     id: string,
-    record: T | undefined,
+    changed: T | undefined,
     row?: Row,
     also: Effect[] = [],
   ): Promise<boolean> {
+    const record = changed && (definition.beforeWrite?.(changed) ?? changed);
     const key = { collection: name, id };
     const before = row && decode(definition, row);
     const { due = {}, expiresAt } = record ? scheduleOf(record) : {};

@@ -20,6 +20,8 @@ export interface Definition<T> {
   migrations?: ((record: Stored) => Stored)[];
   /** False for a record that holds something which only a newer version knows. It counts as being of a newer format. */
   isUnderstood?(record: T): boolean;
+  /** Sets the fields of a record that are derived from its others. */
+  beforeWrite?(record: T): T;
   due?(record: T): Due;
   expiresAt?(record: T): number | undefined;
   /** Keys under which the record is found in another collection, which kinds may share. Each ends in `/<id>`. */

@@ -39,6 +39,11 @@ export interface Listing {
   scope?: string;
   state: State;
   ignored?: boolean;
+  /**
+   * A further bucket that counts it, if its state does not say how it stands. The record keeps this, so that it leaves the very
+   * bucket that it joined, whichever version stored it.
+   */
+  statusBucket?: string;
   audience?: Audience;
   firstSeen: number;
   description?: Pick<Description, 'code' | 'workloads'>;
@@ -100,16 +105,25 @@ function keysOf(listing: Listing): string[] {
 
 export const bucketOf = ({ state, ignored }: Listing): string => (ignored ? state + IGNORED_SUFFIX : state);
 
+export const bucketOfStatus = (state: State, status: string): string => `${state}>${status}`;
+
+/** What a group counts a record under. */
+export const groupBucketsOf = (listing: Listing): string[] =>
+  listing.statusBucket ? [bucketOf(listing), listing.statusBucket] : [bucketOf(listing)];
+
 export const bucketOfRepair = (repair: string, bucket: string): string => `${repair}:${bucket}`;
 /** What a total counts a record under. */
 export const totalBucketsOf = (listing: Listing): string[] => [
-  bucketOf(listing),
+  ...groupBucketsOf(listing),
   bucketOfRepair(listing.repair, bucketOf(listing)),
 ];
 
 function talliesOf(listing: Listing): Tally[] {
   const { id, fingerprint, repair, target, scope, firstSeen, audience } = listing;
-  const inGroup = { buckets: [bucketOf(listing)], about: { format: 1, record: { repair, target, scope, firstSeen } } };
+  const inGroup = {
+    buckets: groupBucketsOf(listing),
+    about: { format: 1, record: { id, repair, target, scope, firstSeen } },
+  };
   const group = `${fingerprint}/${partOf(id, GROUP_PARTS)}`;
   const buckets = totalBucketsOf(listing);
   const tallies = [

@@ -145,7 +145,7 @@ const helloSchema = z.object({
   clusterUid: uid.optional(),
   /** Why it cannot work with its API server, if it cannot. */
   problem: word.optional(),
-  limits: z.object({ summary: word, digest: z.string().max(60) }),
+  limits: z.object({ summary: word, digest: z.string().max(60), onlyObserves: z.boolean().optional() }),
 });
 
 const entries = z.array(entrySchema).max(1000).default([]);
