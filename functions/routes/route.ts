@@ -100,8 +100,9 @@ export function route<R, P = unknown, Q = unknown, B = unknown>({
       });
       if (signature.mediaType) return text(signature.mediaType, String(result));
       // Through the schema, so that nothing is returned that the document does not list.
-      const answer = signature.response.parse(result) as { next?: string };
-      if (isConfined && answer.next) answer.next = await sealCursor(ports, answer.next);
+      const answer = signature.response.parse(result) as { next?: unknown };
+      // A page's "next" is its cursor. An incident's is what it waits for.
+      if (isConfined && typeof answer.next === 'string') answer.next = await sealCursor(ports, answer.next);
       return json(statusOf?.(result) ?? signature.statuses?.[0] ?? 200, answer);
     },
   };

@@ -411,7 +411,7 @@ describe('among many incidents', () => {
   test.each([
     ['incidents?', 101],
     ['incidents?order=newest&state=awaiting-approval', 101],
-    ['groups?', 0],
+    ['groups?', 100],
   ])("a team's first page of %s is full, and reads only its own", async (path, records) => {
     const { store } = shop.ports;
     let read = 0;

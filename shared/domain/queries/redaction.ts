@@ -40,6 +40,12 @@ function redactedDescription(description: Description, isOwn: IsOwn): Descriptio
   const withOwnEdits = <F extends Fix>(whole: F): F => ({
     ...whole,
     edits: areOwn((whole.edits ?? []).flatMap(namedIn), isOwn) ? whole.edits : undefined,
+    places: areOwn(
+      (whole.places?.roles ?? []).map(({ object }) => object),
+      isOwn,
+    )
+      ? whole.places
+      : undefined,
   });
   return {
     ...rest,
