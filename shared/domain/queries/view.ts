@@ -94,6 +94,7 @@ export const incidentViewSchema = z.object({
       note: text,
       yaml: text,
       diff: text.optional().describe('What changes in each object, if the fix is an edit'),
+      edits: z.array(z.looseObject({})).optional().describe('The same, for "fleetmend incident fix --write"'),
     })
     .optional(),
   plan: z
@@ -247,6 +248,7 @@ export function viewOf(incident: Incident, circumstances: Circumstances): Incide
       note: fix.note,
       yaml: isFixedByOthers(incident) ? outdatedYamlOf(fix) : yamlOf(fix),
       diff: fix.edits && diffOf(fix.edits),
+      edits: fix.edits,
     },
     plan: plan && {
       hash: plan.hash,
