@@ -14,6 +14,8 @@ import type { Action, Policy } from './schema';
 /** All that a ruling takes from an inspection. It is stored, so that another policy can be tried without the cluster. */
 export interface Grounds extends Reliability, Pick<Proposal, 'askBecause' | 'autoBecause' | 'mustAskBecause'> {
   hasPlan: boolean;
+  /** Set if it has no plan, and its lasting fix is an edit. */
+  hasEdits?: true;
   deletes?: boolean;
   /** Set if the reports come from a forwarder that has not shown which cluster it is in. */
   isUnverified?: boolean;
@@ -51,7 +53,12 @@ export function groundsOf(confirmed: Confirmed, evidence: Evidence[] = []): Grou
     };
   }
   const denials = evidence.flatMap(({ fact }) => (fact.kind === 'rbac-denied' ? fact : []));
-  return { ...known, hasPlan: false, rights: denials.map(({ kind, serviceAccount, deployer, ...right }) => right) };
+  return {
+    ...known,
+    hasPlan: false,
+    ...(confirmed.fix?.edits?.length && { hasEdits: true }),
+    rights: denials.map(({ kind, serviceAccount, deployer, ...right }) => right),
+  };
 }
 
 /** The repository that a fault's lasting fix goes to. Nothing but policy has a say. */
@@ -110,7 +117,9 @@ export function decide(policy: Policy, cluster: ClusterFacts, about: Subject, gr
     rule?.action === 'ignore' || rule?.action === 'never'
       ? { action: rule.action, reason: CANNOT_REPAIR, advice, rule }
       : { action: 'approve', reason: CANNOT_REPAIR, advice };
-  if (!grounds.hasPlan) return forAPerson();
+  const isLeftToGit =
+    grounds.hasEdits && rule?.action === 'pull-request' && destinationFor(policy, cluster, subject)?.sources?.length;
+  if (!grounds.hasPlan && !isLeftToGit) return forAPerson();
   const protectedNamespace = protectedNamespaceOf(policy, cluster, subject);
   if (protectedNamespace)
     return forAPerson(
