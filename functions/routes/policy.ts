@@ -7,11 +7,13 @@ import { notesOn, policyChangeSchema, previewPage } from '../../shared/domain/jo
 import { applyPolicy } from '../../shared/domain/policy/apply';
 import { type Policy, policySchema } from '../../shared/domain/policy/schema';
 import { currentPolicy, warningsOnVersion } from '../../shared/domain/policy/stored';
-import { type PolicyVersion, versionNumbered, versionPage } from '../../shared/domain/policy/versions';
+import { policyDiff, policyText } from '../../shared/domain/policy/text';
+import { currentVersion, type PolicyVersion, versionNumbered, versionPage } from '../../shared/domain/policy/versions';
 import { warningsOn } from '../../shared/domain/policy/warnings';
 import { collect } from '../../shared/engine/kube';
 import { digest } from '../../shared/util/text';
 import { iso } from '../../shared/util/time';
+import { MAX_SETTINGS_BYTES, parseSettings } from '../../shared/util/yaml-settings';
 import { pageOf, paging, type Route, route, time, warnings } from './route';
 
 const versionViewSchema = z.object({
@@ -45,6 +47,35 @@ export const POLICY_ROUTES: Route[] = [
     summary: 'Show the policy in force, with its defaults filled in',
     response: policySchema,
     handle: ({ ports }) => currentPolicy(ports),
+  }),
+  route({
+    method: 'GET',
+    path: '/v1/policy/text',
+    scope: 'read',
+    summary: 'Show the policy in force as YAML, to edit',
+    response: z.object({ version: z.int().describe('0 for the default policy'), text: z.string() }),
+    async handle({ ports }) {
+      // The number is read first. If the policy changes in between, an apply that names it is refused.
+      const version = (await currentVersion(ports))?.number ?? 0;
+      return { version, text: policyText(await currentPolicy(ports)) };
+    },
+  }),
+  route({
+    method: 'POST',
+    path: '/v1/policy/check',
+    scope: 'read',
+    summary: 'Check a policy in YAML, as "fleetmend policy check" does. Nothing is changed',
+    body: z.strictObject({ text: z.string() }),
+    response: z.object({
+      policy: policySchema.optional().describe('Set if there are no mistakes'),
+      mistakes: z.array(z.object({ line: z.int().optional().describe('From 1'), message: z.string() })),
+    }),
+    async handle({ body: { text } }) {
+      if (Buffer.byteLength(text) > MAX_SETTINGS_BYTES)
+        throw new Problem(413, `The policy is larger than the limit of ${MAX_SETTINGS_BYTES / 1024} KiB.`);
+      const parsed = parseSettings(text, 'policy', policySchema);
+      return 'settings' in parsed ? { policy: parsed.settings, mistakes: [] } : parsed;
+    },
   }),
   route({
     method: 'GET',
@@ -82,14 +113,19 @@ export const POLICY_ROUTES: Route[] = [
     summary: 'List the waiting incidents that a policy would treat otherwise. Nothing is changed',
     query: z.strictObject({ after: paging.after }),
     body: policySchema,
-    response: pageOf(policyChangeSchema).extend({ notes: warnings.describe('What the list cannot show') }),
+    response: pageOf(policyChangeSchema).extend({
+      notes: warnings.describe('What the list cannot show, such as who gains or loses access'),
+      diff: z.string().optional().describe('A unified diff from the policy in force. Empty if they are the same'),
+    }),
     async handle({ ports, caller, holder, query: { after }, body }) {
       const page = await previewPage(ports, body, after);
       if (after) return page;
       const lockout = lockoutOf(caller, holder, body) ?? [];
+      const current = await currentPolicy(ports);
       return {
         ...page,
-        notes: notesOn(await currentPolicy(ports), body),
+        notes: notesOn(current, body),
+        diff: policyDiff(current, body),
         warnings: warningsOn(body, await collect(clusters.all(ports))).concat(lockout),
       };
     },
@@ -112,10 +148,10 @@ export const POLICY_ROUTES: Route[] = [
     scope: 'read',
     summary: 'Show a version of the policy, as it was applied',
     params: z.object({ number: z.coerce.number().int().min(1).max(999_999_999) }),
-    response: versionViewSchema.extend({ policy: z.looseObject({}) }),
+    response: versionViewSchema.extend({ policy: z.looseObject({}), text: z.string().describe('As YAML') }),
     async handle({ ports, params }) {
       const version = await versionNumbered(ports, params.number);
-      return { ...versionView(version), policy: version.policy };
+      return { ...versionView(version), policy: version.policy, text: policyText(version.policy) };
     },
   }),
 ];

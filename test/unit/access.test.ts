@@ -115,7 +115,7 @@ describe('every route of the OpenAPI document', () => {
     ...each(
       ['policy', 'policy/warnings', 'policy/versions', 'policy/versions/{number}', 'clusters/{name}/check', 'sinks']
         .map((path) => `GET /v1/${path}`)
-        .concat('POST /v1/policy/dry-run'),
+        .concat('POST /v1/policy/dry-run', 'POST /v1/policy/check', 'GET /v1/policy/text'),
       FLEET_READERS,
     ),
     ...each(['GET /v1/credentials', 'GET /v1/credentials/summary'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),

@@ -2,6 +2,7 @@ import * as z from 'zod';
 import { BUILT_IN_SOURCES, matchSource, type SecretSource } from '../../engine/clues/secret-sources';
 import { canonical } from '../../util/text';
 import { textOf } from '../../util/words';
+import { changesOfAccess } from '../access/changes';
 import { clusters } from '../fleet/clusters';
 import { approvalsNeeded } from '../incident/approvals';
 import { caseOf } from '../incident/case';
@@ -10,6 +11,7 @@ import { decide, type Grounds } from '../policy/decide';
 import type { ClusterFacts } from '../policy/match';
 import { ACTIONS, type Policy } from '../policy/schema';
 import { currentPolicy } from '../policy/stored';
+import { changedKeys } from '../policy/text';
 import type { ClusterPorts, Page } from '../ports';
 import { incidentPage } from '../queries/incidents';
 import { incidentViewSchema } from '../queries/view';
@@ -63,7 +65,7 @@ function outcomeOf(policy: Policy, cluster: ClusterFacts, incident: Incident, gr
   const ruling = decide(policy, cluster, incident, grounds, now);
   const { action, rule, advice } = ruling;
   const reason = describeReason(ruling.reason);
-  const isOffered = grounds.hasPlan && !advice;
+  const isOffered = (grounds.hasPlan || action === 'pull-request') && !advice;
   if (!isOffered && action !== 'ignore' && !(action === 'never' && grounds.hasPlan))
     return { action: 'advise', reason: textOf(advice ?? reason) };
   if (action === 'auto' && (incident.hold.needsApproval || incident.hold.isLatched))
@@ -103,12 +105,10 @@ export async function previewPage(
 
 /** What a list of incidents does not show of a change. */
 export function notesOn(before: Policy, after: Policy): string[] {
-  const changed = (Object.keys({ ...before, ...after }) as (keyof Policy)[]).filter(
-    (key) => canonical(before[key]) !== canonical(after[key]),
-  );
+  const changed = changedKeys(before, after);
   const usesLabels =
     changed.includes('rules') && [before, after].some(({ rules }) => rules.some(({ match }) => match.namespaceLabels));
   if (changed.length === 0) return ['It is the same as the policy in force.'];
   const difference = `It differs from the policy in force in: ${changed.join(', ')}.`;
-  return usesLabels ? [difference, LABELS_MAY_BE_OLD] : [difference];
+  return [difference, ...changesOfAccess(before, after), ...(usesLabels ? [LABELS_MAY_BE_OLD] : [])];
 }

@@ -23,7 +23,7 @@ export async function keepVersion(ports: CorePorts, version: PolicyVersion): Pro
   await earlierPolicies.create(ports, idOf(version.number), version);
 }
 
-async function currentVersion(ports: CorePorts): Promise<PolicyVersion | undefined> {
+export async function currentVersion(ports: CorePorts): Promise<PolicyVersion | undefined> {
   const applied = await policies.get(ports, CURRENT);
   return applied && numbered(ports, applied);
 }
