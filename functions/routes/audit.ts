@@ -17,14 +17,15 @@ export const AUDIT_ROUTE: Route = teamReadRoute({
     since: moment.optional(),
     cluster: word.optional(),
     incident: word.optional(),
+    fault: z.string().min(1).max(320).optional().describe("Its object's name, or namespace/name, or its fingerprint"),
     by: word.optional().describe('Part of the name of whoever did it'),
     order: z.enum(['oldest', 'newest']).default('oldest'),
   }),
   response: pageOf(auditEntrySchema),
-  async handle({ ports, caller, query: { limit, after, since, cluster, incident, by, order } }) {
+  async handle({ ports, caller, query: { limit, after, since, cluster, incident, fault, by, order } }) {
     const page = await auditPage(
       ports,
-      { cluster, incident, by, since: since && iso(Date.parse(since)) },
+      { cluster, incident, fault, by, since: since && iso(Date.parse(since)) },
       { limit, after, isReversed: order === 'newest' },
       seesEverything(caller) ? undefined : (source) => ownEntries(ports, caller, source),
     );

@@ -37,7 +37,7 @@ describe.each(STORES)("format 1's %s", (_, openStore) => {
   test('is indexed by itself, and then gives the same pages from its old cursors', async () => {
     const { shop } = opened;
     expect((await shop.ports.store.get({ collection: 'backfills', id: 'indexes-1' })).value.record).toEqual({
-      stage: 8,
+      stage: 9,
     });
     const all = (await shop.call('GET', INCIDENTS)).items;
     expect(all.map(({ id }) => id)).toEqual(expect.arrayContaining(answers[INCIDENTS].items.map(({ id }) => id)));

@@ -6,6 +6,7 @@ import { expectInventory } from '../fleet/inventories';
 import { noteName } from '../fleet/names';
 import { isListed } from '../incident/incident';
 import { incidents } from '../incident/stored';
+import { nameFaultInAudit } from '../notify/audit-trail';
 import type { CorePorts, Row } from '../ports';
 import { indexRejection } from '../reconcile/rejection-index';
 import { backfills } from '../store/backfills';
@@ -68,6 +69,7 @@ const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Pro
   [clusters.name, (ports, { id }) => expectInventory(ports, id)],
   [incidents.name, addLookups(incidents, (incident) => (isListed(incident) ? incident : undefined))],
   [alerts.name, addLookups(alerts, listingOf)],
+  [auditTrail.name, nameFaultInAudit],
 ];
 
 /** Brings up to date the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */

@@ -6,6 +6,7 @@ import { recheckRequests } from './recheck-requests';
 import type { Policy } from './schema';
 import { CURRENT, currentPolicy, policies } from './stored';
 import { boundariesOf } from './teams';
+import { changedKeys, policyDiff } from './text';
 import { keepVersion, numbered } from './versions';
 
 export async function applyPolicy(ports: CorePorts, policy: Policy, by: string, replaces?: number): Promise<Policy> {
@@ -41,7 +42,8 @@ export async function applyPolicy(ports: CorePorts, policy: Policy, by: string, 
   await audit(ports, {
     action: 'apply-policy',
     by,
-    detail: `Policy ${digest(policy, 12)}, version ${number}: ${canonical(policy).slice(0, 20_000)}`,
+    detail: `Version ${number} changed ${changedKeys(before, policy).join(', ')}. Its digest is ${digest(policy, 12)}.`,
+    diff: policyDiff(before, policy),
   });
   return policy;
 }

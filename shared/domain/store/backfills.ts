@@ -11,7 +11,7 @@ interface Backfill {
 }
 
 export const BACKFILL_ID = 'indexes-1';
-const BACKFILL_STAGES = 8;
+const BACKFILL_STAGES = 9;
 /** The first few stages make the indexes. */
 const INDEXING_STAGES = 3;
 /** After this many, the index also has each record by name and by reason code. */
