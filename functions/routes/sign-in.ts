@@ -24,7 +24,7 @@ import { newSecret } from '../../shared/util/tokens';
 import { bearerToken, json, type Request, type Response } from '../http';
 import { browserSessionOf, callerWith } from '../http/callers';
 import { cookieIn, isSecure, setCookie } from '../http/cookies';
-import { openRoute, type Route, route, teamReadRoute, time } from './route';
+import { flag, openRoute, type Route, route, teamReadRoute, time } from './route';
 
 const CALLBACK = '/v1/auth/callback';
 const LOGIN_SECONDS = 600;
@@ -93,12 +93,22 @@ async function signInBrowser(
   return { cookie: setCookie('session', origin, token, SESSION_LIFETIME / SECOND), caller };
 }
 
-/** A person is sent to the console, and not shown JSON. The reason goes in a cookie, because anyone could put words in a link. */
-const forBrowser = (request: Request, respond: () => Promise<Response>): Promise<Response> =>
+/** What the cookie of a sign-in that this browser has begun holds. */
+function pendingIn(request: Request, secure: boolean): { secret?: string; next?: string } {
+  const [secret, next = ''] = cookieIn(request, 'login', secure)?.split('.') ?? [];
+  return { secret, next: ownPath.safeParse(Buffer.from(next, 'base64url').toString()).data };
+}
+
+/**
+ * If it fails, a person is sent back to the page that they wanted, and not shown JSON. The reason goes in a cookie, because
+ * anyone could put words in a link.
+ */
+const forBrowser = (request: Request, next: string | undefined, respond: () => Promise<Response>): Promise<Response> =>
   respond().catch((error) => {
     if (!(error instanceof Problem) || !request.headers.accept?.includes('text/html')) throw error;
     const reason = encodeURIComponent(error.message.slice(0, 1000));
-    return redirect('/', `fleetmend_problem=${reason}; Path=/; Max-Age=60; SameSite=Lax`);
+    const page = next && !next.startsWith('/v1/') ? next : '/';
+    return redirect(page, `fleetmend_problem=${reason}; Path=/; Max-Age=60; SameSite=Lax`);
   });
 
 export const SIGN_IN_ROUTES: Route[] = [
@@ -106,15 +116,18 @@ export const SIGN_IN_ROUTES: Route[] = [
     method: 'GET',
     path: '/v1/auth/login',
     summary: 'Send a browser to the identity provider',
-    query: z.object({ next: ownPath.default('/').describe('Where it goes once it has signed in') }),
+    query: z.object({
+      next: ownPath.default('/').describe('Where it goes once it has signed in'),
+      choose: flag.describe('Have the provider ask who is signing in, even if someone is still signed in there'),
+    }),
     statuses: [302],
     respond: (input) =>
-      forBrowser(input.request, async () => {
+      forBrowser(input.request, input.query.next, async () => {
         const [provider, secret] = [await providerOf(input.ports), newSecret()];
         const origin = publicUrlOf(provider);
         // The cookie holds all that the callback needs, so that a stranger's requests store nothing.
         const pending = `${secret}.${Buffer.from(input.query.next).toString('base64url')}`;
-        const url = await provider.authorizationUrl(origin + CALLBACK, secret);
+        const url = await provider.authorizationUrl(origin + CALLBACK, secret, input.query.choose);
         return redirect(url, setCookie('login', origin, pending, LOGIN_SECONDS));
       }),
   }),
@@ -125,10 +138,10 @@ export const SIGN_IN_ROUTES: Route[] = [
     query: z.record(z.string(), z.string()),
     statuses: [302],
     respond: ({ ports, query, request }) =>
-      forBrowser(request, async () => {
+      forBrowser(request, pendingIn(request, true).next ?? pendingIn(request, false).next, async () => {
         const provider = await providerOf(ports);
         const origin = publicUrlOf(provider);
-        const [secret, next = ''] = cookieIn(request, 'login', isSecure(origin))?.split('.') ?? [];
+        const { secret, next = '/' } = pendingIn(request, isSecure(origin));
         if (!secret)
           throw new Problem(
             401,
@@ -136,8 +149,7 @@ export const SIGN_IN_ROUTES: Route[] = [
           );
         const person = await provider.redeemCode(new URL(`${origin}${CALLBACK}?${new URLSearchParams(query)}`), secret);
         const { cookie } = await signInBrowser(ports, { holder: { person } }, origin);
-        const path = ownPath.safeParse(Buffer.from(next, 'base64url').toString()).data ?? '/';
-        return redirect(origin + path, cookie, setCookie('login', origin, '', 0));
+        return redirect(origin + next, cookie, setCookie('login', origin, '', 0));
       }),
   }),
   openRoute({

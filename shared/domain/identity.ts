@@ -18,8 +18,11 @@ export interface DeviceCode {
 export interface IdentityProvider {
   /** The origin at which browsers reach fleetmend, if that is set. */
   publicUrl?: string;
-  /** Where to send a browser. Its state, nonce and PKCE verifier all come from `secret`. */
-  authorizationUrl(redirectUri: string, secret: string): Promise<string>;
+  /**
+   * Where to send a browser. Its state, nonce and PKCE verifier all come from `secret`.
+   * With `asksWho`, the provider does not go on as whoever is still signed in there.
+   */
+  authorizationUrl(redirectUri: string, secret: string, asksWho: boolean): Promise<string>;
   /** `callback` is the URL that the browser came back to. */
   redeemCode(callback: URL, secret: string): Promise<Person>;
   startDevice(): Promise<DeviceCode>;

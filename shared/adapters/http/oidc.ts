@@ -38,11 +38,17 @@ const guardedFetch =
     return new Response(JSON.stringify(answer.body), { status: answer.status, headers: kept });
   };
 
+/** Every provider must take "login". One that has a list of accounts may say so. */
+function promptToChoose(config: oidc.Configuration): string {
+  const supported = config.serverMetadata().prompt_values_supported;
+  return Array.isArray(supported) && supported.includes('select_account') ? 'select_account' : 'login';
+}
+
 const refusalCodeOf = (error: unknown): string | undefined =>
   error instanceof oidc.ResponseBodyError || error instanceof oidc.AuthorizationResponseError ? error.error : undefined;
 
 const REFUSALS: Partial<Record<string, string>> = {
-  access_denied: 'The sign-in was refused at the identity provider.',
+  access_denied: 'The sign-in was cancelled or refused at the identity provider.',
   expired_token: 'The code expired before it was confirmed. Sign in again.',
   invalid_grant: 'The identity provider does not know that code, or it has been used. Sign in again.',
 };
@@ -166,7 +172,7 @@ export function oidcProvider(settings: OidcSettings, env: NodeJS.ProcessEnv): Id
   return {
     publicUrl,
     authorizationUrl: asking(
-      async ({ config }, redirectUri: string, secret: string) =>
+      async ({ config }, redirectUri: string, secret: string, asksWho: boolean) =>
         oidc.buildAuthorizationUrl(config, {
           redirect_uri: redirectUri,
           scope: scopeOf(config),
@@ -174,6 +180,7 @@ export function oidcProvider(settings: OidcSettings, env: NodeJS.ProcessEnv): Id
           nonce: nonceOf(secret),
           code_challenge: await oidc.calculatePKCECodeChallenge(secret),
           code_challenge_method: 'S256',
+          ...(asksWho && { prompt: promptToChoose(config) }),
         }).href,
     ),
     redeemCode: asking(async ({ config }, callback: URL, secret: string) => {
