@@ -1,4 +1,5 @@
 import type { Page } from '../shared/domain/ports';
+import { inLocalTime } from './words';
 
 const TIMEOUT_MS = 35_000;
 
@@ -12,6 +13,11 @@ export class ApiError extends Error {
     message: string,
   ) {
     super(message);
+  }
+
+  /** Whether the same call may work a moment later. */
+  get mayPass(): boolean {
+    return this.status === 0 || this.status >= 429;
   }
 }
 
@@ -48,7 +54,7 @@ export async function call<T>(method: string, path: string, body?: unknown, toke
   }
   if (response.status === 401 && !token)
     apiEvents.dispatchEvent(new CustomEvent('signed-out', { detail: answer.detail }));
-  if (!response.ok) throw new ApiError(response.status, answer.detail);
+  if (!response.ok) throw new ApiError(response.status, inLocalTime(answer.detail));
   return answer;
 }
 

@@ -1,7 +1,9 @@
 import { useEffect, useState } from 'preact/hooks';
 import { type Query, withQuery } from './api';
+import { saveScroll } from './scroll';
 
 export function navigate(url: string, how: 'pushState' | 'replaceState' = 'pushState'): void {
+  if (how === 'pushState') saveScroll();
   history[how](null, '', url);
   window.dispatchEvent(new PopStateEvent('popstate'));
 }

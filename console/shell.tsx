@@ -17,8 +17,10 @@ import { Faults } from './pages/faults';
 import { Overview } from './pages/overview';
 import { Patches } from './pages/patches';
 import { Policy } from './pages/policy';
+import { followScrolling, savedScroll } from './scroll';
 import { hasScope, SessionContext } from './session';
 import { useAction, useData } from './use-data';
+import { choosePersonNextTime } from './visitor';
 
 const SLOW_POLL_MS = 20_000;
 const SECTIONS = {
@@ -78,8 +80,15 @@ export function Shell({
     if (drawn.current === placeNow()) return;
     drawn.current = placeNow();
     main.current?.focus({ preventScroll: true });
-    window.scrollTo(0, 0);
+    signingOut.clear();
+    if (savedScroll() === undefined) window.scrollTo(0, 0);
   });
+  useEffect(followScrolling, []);
+  async function signOut(): Promise<void> {
+    choosePersonNextTime();
+    await call('POST', '/v1/auth/logout', {});
+    onSignOut();
+  }
 
   return (
     <SessionContext.Provider value={{ me, fleet }}>
@@ -112,11 +121,7 @@ export function Shell({
             )}
           </span>
           <ThemeButton />
-          <button
-            type="button"
-            class="plain"
-            onClick={() => signingOut.run(() => call('POST', '/v1/auth/logout', {}).then(onSignOut))}
-          >
+          <button type="button" class="plain" onClick={() => signingOut.run(signOut)}>
             Sign out
           </button>
         </div>

@@ -55,11 +55,13 @@ interface Action {
   isBusy: boolean;
   error?: string;
   run(work: () => Promise<unknown>): Promise<void>;
+  /** Forgets the error, once what caused it has changed. */
+  clear(): void;
 }
 
 /** The state of something that a person has started. */
 export function useAction(): Action {
-  const [state, setState] = useState<Omit<Action, 'run'>>({ isBusy: false });
+  const [state, setState] = useState<Omit<Action, 'run' | 'clear'>>({ isBusy: false });
   async function run(work: () => Promise<unknown>): Promise<void> {
     setState({ isBusy: true });
     const error = await work().then(
@@ -68,5 +70,5 @@ export function useAction(): Action {
     );
     setState({ isBusy: false, error });
   }
-  return { ...state, run };
+  return { ...state, run, clear: () => setState((last) => (last.error ? { isBusy: last.isBusy } : last)) };
 }

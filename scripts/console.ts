@@ -7,6 +7,9 @@ export async function buildConsole(): Promise<Record<string, string>> {
   const { outputFiles } = await build({
     entryPoints: ['console/main.tsx', 'console/styles/main.css', 'console/icon.svg'],
     entryNames: 'console-[hash]',
+    // What only one page needs, such as the policy's editor, is fetched when that page opens.
+    splitting: true,
+    chunkNames: 'part-[hash]',
     loader: { '.svg': 'copy' },
     outdir: 'assets',
     write: false,
@@ -16,7 +19,7 @@ export async function buildConsole(): Promise<Record<string, string>> {
     target: ['chrome120', 'firefox120', 'safari17'],
     logLevel: 'warning',
   });
-  const names = outputFiles.map(({ path }) => basename(path));
+  const names = outputFiles.map(({ path }) => basename(path)).filter((name) => name.startsWith('console-'));
   const page = readFileSync('console/index.html', 'utf8').replace(
     /console(\.\w+)(?=")/g,
     (_, extension) => names.find((name) => extname(name) === extension) ?? '',

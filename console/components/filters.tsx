@@ -28,7 +28,17 @@ export function Filters({ children }: { children: ComponentChildren }): JSX.Elem
 }
 
 /** `name` is its key in the URL. */
-export function TextFilter({ name, label, hint }: { name: string; label: string; hint?: string }): JSX.Element {
+export function TextFilter({
+  name,
+  label,
+  hint,
+  maxLength = 100,
+}: {
+  name: string;
+  label: string;
+  hint?: string;
+  maxLength?: number;
+}): JSX.Element {
   const [typed, setTyped] = useState<string>();
   useEffect(() => {
     if (typed === undefined) return;
@@ -45,7 +55,7 @@ export function TextFilter({ name, label, hint }: { name: string; label: string;
         type="search"
         value={typed ?? queryNow()[name] ?? ''}
         placeholder={hint}
-        maxLength={100}
+        maxLength={maxLength}
         autocapitalize="off"
         spellcheck={false}
         onInput={({ currentTarget }) => setTyped(currentTarget.value)}

@@ -1,20 +1,27 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import { change } from '../api';
 import { hasScope, useSession } from '../session';
 import { Confirmation } from './dialog';
+
+const NOTICE_MS = 10_000;
 
 /** For one cluster, or with none, the fleet. A team may ask only for one. */
 export function ScanButton({ cluster }: { cluster?: string }): JSX.Element | null {
   const { me } = useSession();
   const [state, setState] = useState<'idle' | 'asking' | 'asked'>('idle');
+  useEffect(() => {
+    if (state !== 'asked') return;
+    const timer = setTimeout(() => setState('idle'), NOTICE_MS);
+    return () => clearTimeout(timer);
+  }, [state]);
   const isTeamApprover = me.teams.some(({ scope }) => scope === 'approve');
   if (!hasScope(me, 'approve') && !(cluster && isTeamApprover)) return null;
   return (
     <>
       {state === 'asked' && (
         <span class="muted" role="status">
-          A scan is on its way.
+          Asked for a scan.
         </span>
       )}
       <button type="button" onClick={() => setState('asking')}>

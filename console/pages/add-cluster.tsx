@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { ClusterView } from '../../functions/routes/clusters';
 import { get } from '../api';
 import { Card, Copyable, HealthBadge, PageHead } from '../components/parts';
 import { Empty, Notice } from '../components/states';
 import { clusterUrl } from '../location';
 import { useSession } from '../session';
-import { useData } from '../use-data';
+import { type Data, useData } from '../use-data';
 
 /** Nothing that these take means anything to a shell. */
 const FIELDS = {
@@ -46,24 +46,22 @@ function commandsFor({ name, labels, image }: Values, isPerson: boolean): string
   ].join(' &&\n');
 }
 
-function Arrival({ name }: { name: string }): JSX.Element {
-  const [openedAt] = useState(Date.now());
-  const { value, error } = useData(name, () => get<ClusterView>(`/v1/clusters/${name}`));
-  if (!value)
-    return (
-      <p class="muted">
-        {error?.status === 404 || !error ? `${name} is not registered yet. It shows here once it is.` : error.message}
-      </p>
-    );
-  if (Date.parse(value.createdAt) < openedAt - 600_000)
-    return (
-      <Notice tone="warn">
-        <a href={clusterUrl(name)}>{name}</a> is registered already. For another cluster, choose another name.
-      </Notice>
-    );
-  return (
+/** The cluster of a name. It is new only if this page has seen that the name was free. */
+function useRegistration(name: string | undefined): Data<ClusterView | undefined> & { isNew: boolean } {
+  const freeNames = useRef(new Set<string | undefined>()).current;
+  const data = useData(name ?? '', async () => (name ? get<ClusterView>(`/v1/clusters/${name}`) : undefined));
+  if (data.error?.status === 404) freeNames.add(name);
+  return { ...data, isNew: freeNames.has(name) };
+}
+
+function Arrival({ name, data: { value, error } }: { name: string; data: Data<ClusterView | undefined> }): JSX.Element {
+  return value ? (
     <p role="status">
       <a href={clusterUrl(name)}>{name}</a> is registered. <HealthBadge state={value.health.state} />
+    </p>
+  ) : (
+    <p class="muted">
+      {error?.status === 404 ? `${name} is not registered yet. It shows here once it is.` : error?.message}
     </p>
   );
 }
@@ -74,6 +72,8 @@ export function AddCluster(): JSX.Element {
   const keys = Object.keys(FIELDS) as (keyof Values)[];
   const values = Object.fromEntries(keys.map((key) => [key, typed[key].trim()])) as Values;
   const isValid = (key: keyof Values): boolean => FIELDS[key].form.test(values[key]);
+  const registration = useRegistration(isValid('name') ? values.name : undefined);
+  const isTaken = registration.value !== undefined && !registration.isNew;
   return (
     <>
       <PageHead
@@ -98,6 +98,12 @@ export function AddCluster(): JSX.Element {
             </label>
           ))}
         </div>
+        {isTaken && (
+          <Notice tone="warn">
+            <a href={clusterUrl(values.name)}>{values.name}</a> is registered already. For another cluster, choose
+            another name.
+          </Notice>
+        )}
       </Card>
       <Card title="2. Paste this where it is kubectl's current context">
         {keys.every(isValid) ? (
@@ -112,7 +118,7 @@ export function AddCluster(): JSX.Element {
               {!isPerson && ' First set FLEETMEND_TOKEN to a token with the scope register.'}
             </p>
             <Copyable text={commandsFor(values, isPerson)} what="the commands" />
-            <Arrival name={values.name} />
+            {!isTaken && <Arrival name={values.name} data={registration} />}
           </>
         ) : (
           <Empty title="The commands show here once there is a name and a repository.">

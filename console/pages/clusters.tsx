@@ -18,12 +18,20 @@ export const labelsOf = ({ labels }: ClusterView): string[] => Object.entries(la
 
 export const Mode = ({ cluster: { mode, paused } }: { cluster: ClusterView }): JSX.Element => (
   <span class="badges">
-    {mode === 'enforce' ? 'Enforce' : 'Observe'} {paused && <Badge tone="warn">Paused</Badge>}
+    <span class="whole">{mode === 'enforce' ? 'Enforce' : 'Observe'}</span>{' '}
+    {paused && <Badge tone="warn">Paused</Badge>}
   </span>
 );
 
 const versionsOf = ({ forwarder, agent }: ClusterView): string =>
   [...new Set([forwarder.version, agent?.version])].filter(Boolean).join(', ');
+
+/** A whole label must match exactly, so that env=prod does not find env=production. Anything else may be part of a word. */
+function hasWord(cluster: ClusterView, word: string): boolean {
+  const labels = labelsOf(cluster).map((label) => label.toLowerCase());
+  if (/.=./.test(word)) return labels.includes(word);
+  return [cluster.name.toLowerCase(), ...labels].some((text) => text.includes(word));
+}
 
 export function Clusters(): JSX.Element {
   const { me } = useSession();
@@ -34,8 +42,8 @@ export function Clusters(): JSX.Element {
     each.mode === (mode ?? each.mode) &&
     search
       .toLowerCase()
-      .split(/\s+/)
-      .every((word) => [each.name, ...labelsOf(each)].join(' ').toLowerCase().includes(word));
+      .split(/[\s,]+/)
+      .every((word) => hasWord(each, word));
   return (
     <>
       <PageHead title="Clusters" about="Those with a problem come first.">

@@ -11,7 +11,7 @@ import { Empty, Loaded, Warnings } from '../components/states';
 import { Listed, rowsWanted, Table } from '../components/table';
 import { clusterUrl } from '../location';
 import { useData } from '../use-data';
-import { counted } from '../words';
+import { counted, inLocalTime } from '../words';
 
 const POLL_MS = 30_000;
 const USERS_SHOWN = 2;
@@ -112,10 +112,12 @@ export function Credentials(): JSX.Element {
       >
         <ScanButton key={cluster} cluster={cluster} />
       </PageHead>
-      <Warnings of={unread} />
+      <Warnings of={unread.map(inLocalTime)} />
       {/* The counts are by team alone, so they would not fit a list of one cluster or namespace. */}
       {!cluster && !namespace && !listing.error && (
-        <Loaded data={summary}>{(value) => <Summary summary={value} team={team} period={period} />}</Loaded>
+        <Loaded data={summary}>
+          {(value) => value.total > 0 && <Summary summary={value} team={team} period={period} />}
+        </Loaded>
       )}
       <Filters>
         <ChoiceFilter name="show" label="Show" options={Object.fromEntries(views)} />

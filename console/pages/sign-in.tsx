@@ -4,7 +4,10 @@ import type { CallerView } from '../../functions/routes/sign-in';
 import { call, get, withQuery } from '../api';
 import { Brand, Card, PageHead } from '../components/parts';
 import { Notice } from '../components/states';
+import { leaveWithoutAsking } from '../policy/draft';
 import { useAction, useData } from '../use-data';
+import { mustChoosePerson } from '../visitor';
+import { inLocalTime } from '../words';
 
 export function SignIn({ problem, onSignIn }: { problem?: string; onSignIn(me: CallerView): void }): JSX.Element {
   const singleSignOnUrl = useData('methods', () => get<{ singleSignOnUrl?: string }>('/v1/auth/methods'), Infinity)
@@ -24,16 +27,23 @@ export function SignIn({ problem, onSignIn }: { problem?: string; onSignIn(me: C
       <Brand />
       <Card>
         <PageHead title="Sign in" />
-        {(action.error ?? problem) && <Notice tone="bad">{action.error ?? problem}</Notice>}
+        {(action.error ?? problem) && <Notice tone="bad">{action.error ?? inLocalTime(problem ?? '')}</Notice>}
         {singleSignOnUrl && (
-          <a class="button primary" href={withQuery(singleSignOnUrl, { next: location.pathname + location.search })}>
+          <a
+            class="button primary"
+            href={withQuery(singleSignOnUrl, {
+              next: location.pathname + location.search,
+              choose: mustChoosePerson() || undefined,
+            })}
+            onClick={leaveWithoutAsking}
+          >
             Sign in with single sign-on
           </a>
         )}
         <form onSubmit={submit}>
           <label>
             {singleSignOnUrl ? 'Or use an API token' : 'API token'}
-            <input ref={token} type="password" autocomplete="off" required />
+            <input ref={token} type="password" autocomplete="off" required onInput={action.clear} />
           </label>
           <button type="submit" class={singleSignOnUrl ? undefined : 'primary'} disabled={action.isBusy}>
             Sign in with the token

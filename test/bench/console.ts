@@ -1,6 +1,4 @@
-import { gzipSync } from 'node:zlib';
-import { buildConsole } from '../../scripts/console';
-import { openTab, startBrowser } from '../lab/browser';
+import { bytesOfFiles, openTab, startBrowser } from '../lab/browser';
 import { startControlPlane } from '../lab/control-plane';
 import { startFleetmend } from '../lab/fleetmend';
 import { median, report, timed } from './figures';
@@ -17,6 +15,7 @@ async function firstPage(browser, dataDir, incidents) {
       ),
     );
   await drawn();
+  const bytes = await bytesOfFiles(page);
   const rounds = [];
   for (let round = 0; round < 5; round++) {
     page.asked.length = 0;
@@ -24,15 +23,18 @@ async function firstPage(browser, dataDir, incidents) {
   }
   await page.context().close();
   await fleetmend.process.stop();
-  return { ms: median(rounds.map(({ ms }) => ms)), requests: Math.max(...rounds.map(({ requests }) => requests)) };
+  return {
+    bytes,
+    ms: median(rounds.map(({ ms }) => ms)),
+    requests: Math.max(...rounds.map(({ requests }) => requests)),
+  };
 }
 
 export async function consolePage() {
-  const size = Object.values(await buildConsole()).reduce((sum, text) => sum + gzipSync(text).length, 0);
-  report('The console, compressed', { value: size / 1024, baseline: 150, unit: 'KiB', atMost: 1 });
   const [{ dataDir, fill }, browser] = [await waitingFleet(await startControlPlane()), await startBrowser()];
   const small = await firstPage(browser, dataDir, await fill(1));
   const large = await firstPage(browser, dataDir, await fill(1000));
+  report("The console's first page, compressed", { value: small.bytes / 1024, baseline: 150, unit: 'KiB', atMost: 1 });
   report("Requests for the console's first page, 100,000 incidents against 100", {
     value: large.requests,
     baseline: small.requests,

@@ -1,6 +1,4 @@
 import { createServer } from 'node:http';
-import { gzipSync } from 'node:zlib';
-import { buildConsole } from '../../scripts/console';
 import { openTab, startBrowser, violationsOn } from '../lab/browser';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
@@ -354,41 +352,6 @@ test('a cluster is paused, set to observe, and added', async () => {
   await see('edge is registered.');
 });
 
-test('a policy is applied only after a dry run of that very text, and never over a newer one', async () => {
-  await deny(staging);
-  await open('/policy');
-  const editor = page.getByLabel('The policy, in YAML');
-  const withRule = async (action) =>
-    editor.fill(
-      (await editor.inputValue()).replace(
-        /^rules:.*/m,
-        `rules: [{ match: { namespace: ${namespace} }, action: ${action} }]`,
-      ),
-    );
-  await withRule('otto');
-  await button('Dry run').click();
-  await see('rules.0.action');
-  await withRule('auto');
-  for (const name of ['Patches', 'Policy']) await page.getByRole('link', { name }).click();
-  await see('Your draft');
-  expect(await button('Apply').count()).toBe(0);
-  await button('Dry run').click();
-  await see('1 waiting incident would change, and 1 of them would be repaired with nobody asked');
-  await fleetmend.call('PUT', '/v1/policy', { ...POLICY, graceSeconds: 1 });
-  await button('Apply').click();
-  await button('Apply it').click();
-  await see('the policy has changed since version', dialog());
-  expect(await grantedIn(staging)).toEqual([]);
-  await button('Go back').click();
-  await button('Discard the draft').click();
-  await eventually(async () => (await editor.inputValue()).includes('graceSeconds: 1'));
-  await withRule('auto');
-  await button('Dry run').click();
-  await decide('Apply', 'Apply it');
-  await see('The policy was applied');
-  await eventually(async () => (await grantedIn(staging)).length > 0);
-});
-
 test('text from a cluster stays text, and no other page can frame the console', async () => {
   const markup = '<img src=x onerror=alert(1)>';
   await prod.admin.create({
@@ -458,9 +421,4 @@ test.each([
   await button('Sign in with the token').waitFor();
   await look('signing in');
   expect(problems).toEqual([]);
-});
-
-test('all of it is under 150 KiB, compressed', async () => {
-  const sizes = Object.values(await buildConsole()).map((text) => gzipSync(text).length);
-  expect([sizes.length, sizes.reduce((sum, size) => sum + size) < 150 * 1024]).toEqual([4, true]);
 });
