@@ -56,7 +56,7 @@ export function addPatchCommands(root: Command): void {
     .option('--older-than <age>', 'only older than this, such as 30d', duration)
     .option('--live', 'ask every cluster how they stand now')
     .action(list);
-  remote(patch, 'retire <id>', 'remove a grant now, if other bindings give all of its rights')
+  remote(patch, 'retire <id>', 'remove a patch now, if its lasting fix has made it needless')
     .option('--no-wait', 'return once it is asked for, without waiting for the result')
     .action(retire);
 }

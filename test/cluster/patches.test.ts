@@ -311,11 +311,9 @@ describe('retirement', () => {
     expect([(await later(incident)).state, await own('Role'), deletes >= nth]).toEqual(['resolved', [], true]);
   });
 
-  test('is refused for what is no grant', async () => {
+  test('leaves an account that no workload has moved away from', async () => {
     const { id } = await createdAccount();
-    expect(await shop.cli('patch', 'retire', id)).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('Only a grant is retired'),
-    });
+    expect((await shop.cli('patch', 'retire', id)).code).toBe(1);
+    expect((await later({ id })).patchNote).toContain('no workload has moved from it');
   });
 });

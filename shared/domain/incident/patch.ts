@@ -1,5 +1,5 @@
 import type { Review } from '../../engine/patches/review';
-import { isApplied, type Run, standingsIn, whyNoUndo } from '../../engine/steps/run';
+import { isPatch, type Run } from '../../engine/steps/run';
 import { DAY, dateOf, HOUR, iso, MINUTE, SECOND } from '../../util/time';
 import type { Words } from '../../util/words';
 import { partOf } from '../store/counters';
@@ -24,11 +24,7 @@ export interface Patch extends Pick<Review, 'neededBecause' | 'isCovered' | 'sec
   hasFailed?: boolean;
 }
 
-/** The runs that are in place, or were until someone else removed them. One that cannot be undone has left no patch. */
-export const patchRunsOf = ({ runs }: { runs: Run[] }): Run[] =>
-  runs.filter(
-    (run) => isApplied(run) && !whyNoUndo(run) && standingsIn(run).some((standing) => standing !== 'adopted'),
-  );
+export const patchRunsOf = ({ runs }: { runs: Run[] }): Run[] => runs.filter(isPatch);
 
 export const patchesIn = (cluster?: string): string => `patch/${cluster ? `cluster/${cluster}` : 'all'}/`;
 

@@ -46,7 +46,7 @@ export const patchViewSchema = incidentViewSchema
     drift: z.enum(['deleted', 'changed']).optional().describe('Set if someone else has deleted or changed any of it'),
     objects: z.array(z.object({ kind: text, namespace: text.optional(), name: text, state: z.enum(STANDINGS) })),
     rights: z.array(text),
-    neededBecause: text.optional().describe('For a grant: why it has not been retired'),
+    neededBecause: text.optional().describe('Why it has not been retired'),
     expiresAt: time.optional().describe('When its token or certificate runs out'),
     renewAt: time.optional(),
     problem: text.optional().describe('Why it could not be reviewed, retired or renewed'),

@@ -17,7 +17,7 @@ async function retirePatch({ lease, conditions, executor }: Pass): Promise<Retir
   // One that was cut off is checked, and put back if need be, even during a pause.
   const isBegun = lease.incident.runs.some(isRetiring) && conditions.cluster.mode === 'enforce';
   const why = isBegun ? undefined : whyNoUpkeep(lease.incident, conditions);
-  if (why) return { refusal: joined('Other bindings give every right, but it cannot be retired for now.', why) };
+  if (why) return { refusal: joined('It is no longer needed, but it cannot be retired for now.', why) };
   for (const run of patchRunsOf(lease.incident).reverse()) {
     const result = await executor.retire(run);
     if (result.refusal) return result;

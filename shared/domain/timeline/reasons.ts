@@ -145,6 +145,8 @@ const SENTENCES = {
     `Repaired. Its owner has since taken over ${some(objects, 2)}, so it is no patch any longer${wasKeptUp ? ', and fleetmend no longer renews it' : ''}.`,
   retired: () =>
     "Other bindings now give the account every right of the patch, so fleetmend's own were removed. The rights were checked afterwards.",
+  'retired-unused': () =>
+    'The lasting fix is deployed, and nothing uses the patch any longer, so fleetmend removed it.',
   'retirement-failed': ({ id }: Id) =>
     `Its retirement failed, so the patch stays in place. To try again, run "fleetmend patch retire ${id}".`,
   'token-renewed': ({ until }: { until: number }) => `Its token was renewed until ${iso(until)}.`,

@@ -21,6 +21,8 @@ export interface Contents {
   mentions: boolean;
   /** The type that the release gives a Secret. */
   type?: string;
+  /** Those that the release gives an account. */
+  pullSecrets?: string[];
   /** The release's chart, and the template that made the object. */
   chart?: { name: string; version?: string; template?: string };
 }
@@ -30,6 +32,7 @@ interface Head {
   metadata?: { name?: string; namespace?: string };
   type?: string;
   items?: unknown;
+  imagePullSecrets?: unknown;
 }
 
 const tooLarge = (release: string, why: string): KubeError =>
@@ -144,6 +147,7 @@ export function readContents(encoded: string, release: string, object: Ref<strin
     mentions,
     holds: Boolean(found),
     ...(found && { type: found.type }),
+    ...(Array.isArray(found?.imagePullSecrets) && { pullSecrets: found.imagePullSecrets.map((each) => each?.name) }),
     ...(chart && { chart: { ...chart, template } }),
   };
 }

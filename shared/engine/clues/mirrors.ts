@@ -44,9 +44,9 @@ function mirrorIn(annotations: Annotations, namespace: string): { tool: string; 
   return 'kubed.appscode.com/sync' in annotations ? { tool: 'Config Syncer' } : undefined;
 }
 
-/** `namesakes` are the Secrets of the same name in other namespaces. */
-export function mirrorOf({ namespace = '' }: Ref, namesakes: Metadata[]): ExpectedMaker | undefined {
-  for (const { name = '', namespace: home, annotations = {} } of namesakes) {
+/** `sameNamed` are the Secrets of the same name in other namespaces. */
+export function mirrorOf({ namespace = '' }: Ref, sameNamed: Metadata[]): ExpectedMaker | undefined {
+  for (const { name = '', namespace: home, annotations = {} } of sameNamed) {
     const mirror = mirrorIn(annotations, namespace);
     if (!mirror) continue;
     const original = `Secret ${pathOf({ namespace: home, name })}`;

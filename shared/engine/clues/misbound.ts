@@ -8,7 +8,7 @@ import { ifReadable } from './readable';
 // What a binding was meant to name, when its account or role does not exist. The scan and the repairs both ask here.
 
 /** An account that has the name of a binding's missing subject, in another namespace. */
-export interface Namesake {
+export interface SameNamedAccount {
   ref: Ref<string>;
   /** Whether a workload runs as it. */
   isUsed: boolean;
@@ -16,19 +16,19 @@ export interface Namesake {
 }
 
 /** The account that a workload runs as, that has no binding, and that the subject was most likely meant for. */
-export function strandedAccount(
+export function unboundAccountMeant(
   binding: Ref<string>,
   subject: Ref<string>,
-  namesakes: Namesake[],
+  sameNamed: SameNamedAccount[],
 ): Ref<string> | undefined {
   // A RoleBinding for a deleted account of its own namespace says nothing about another team's account of that name.
   if (subject.name === 'default' || subject.namespace === binding.namespace) return undefined;
-  const stranded = namesakes.filter(({ isUsed, isBound }) => isUsed && !isBound).map(({ ref }) => ref);
-  const beside = stranded.find(({ namespace }) => namespace === binding.namespace);
-  return beside ?? (stranded.length === 1 ? stranded[0] : undefined);
+  const unbound = sameNamed.filter(({ isUsed, isBound }) => isUsed && !isBound).map(({ ref }) => ref);
+  const beside = unbound.find(({ namespace }) => namespace === binding.namespace);
+  return beside ?? (unbound.length === 1 ? unbound[0] : undefined);
 }
 
-export const describeStranded = (account: Ref<string>): string =>
+export const describeUnbound = (account: Ref<string>): string =>
   `${describeRef(account)} is probably the one that was meant: a workload runs as it, and no binding names it.`;
 
 export function howToCorrectSubject(binding: Ref<string>, subject: Ref<string>, meant: Ref<string>): string {
@@ -36,13 +36,13 @@ export function howToCorrectSubject(binding: Ref<string>, subject: Ref<string>, 
   return `If it is, change the ${field} of the subject ${plain(pathOf(subject))} to ${meant[field]} in ${plain(describeRef(binding))}.`;
 }
 
-/** `namesakes` are the Roles and ClusterRoles that have the name of the binding's missing role. */
-export function whereRoleIs(binding: Ref<string>, role: Ref<string>, namesakes: Ref<string>[]): Words | undefined {
+/** `sameNamed` are the Roles and ClusterRoles that have the name of the binding's missing role. */
+export function whereRoleIs(binding: Ref<string>, role: Ref<string>, sameNamed: Ref<string>[]): Words | undefined {
   const name = plain(role.name);
   const recreate = (kind: string): string =>
     `There is a ${kind} ${name}, so roleRef.kind should probably be ${kind}. A binding's role cannot be changed, so make a new binding with that kind, and then delete this one.`;
-  if (role.kind === 'Role' && namesakes.some(({ namespace }) => !namespace)) return recreate('ClusterRole');
-  const places = namesakes.flatMap(({ namespace }) => namespace ?? []);
+  if (role.kind === 'Role' && sameNamed.some(({ namespace }) => !namespace)) return recreate('ClusterRole');
+  const places = sameNamed.flatMap(({ namespace }) => namespace ?? []);
   if (binding.namespace && places.includes(binding.namespace)) return recreate('Role');
   if (places.length === 0) return undefined;
   const remedy = binding.namespace
@@ -62,8 +62,8 @@ export async function locateRole(kube: KubeReader, { ref, role }: Binding): Prom
   const lists = await Promise.all(
     ['Role', 'ClusterRole'].map((kind) => ifReadable(collect(kube.listMetadata(kind, named)))),
   );
-  const namesakes = lists.flatMap((list = []) =>
+  const sameNamed = lists.flatMap((list = []) =>
     list.map(({ namespace }) => roleRefOf({ namespace, name: role.name })),
   );
-  return whereRoleIs(ref, role, namesakes);
+  return whereRoleIs(ref, role, sameNamed);
 }

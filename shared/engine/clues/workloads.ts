@@ -1,5 +1,6 @@
+import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { type Trouble, troubleOf, type Workload, workloadOf } from '../../findings/pods';
-import { timeOf } from '../../util/time';
+import { MINUTE, timeOf } from '../../util/time';
 import { collect, type KubeReader, type Live } from '../kube';
 
 export type Pod = Live<'Pod'>;
@@ -22,6 +23,10 @@ export interface WorkloadState extends Workload {
   /** Of the newest pod that is not working. */
   trouble?: Trouble;
 }
+
+/** With no readiness probe, a container counts as ready from each start until its next crash. */
+export const isBetweenCrashes = ({ state, lastState }: V1ContainerStatus, now: number, within = MINUTE): boolean =>
+  Boolean(lastState?.terminated?.exitCode) && timeOf(state?.running?.startedAt) > now - within;
 
 export const isSameWorkload = (a: Workload | undefined, b: Workload | undefined): boolean =>
   a !== undefined && a.kind === b?.kind && a.name === b.name;

@@ -2,7 +2,7 @@ import type { FactOf } from '../../findings/schema';
 import { plain } from '../../util/text';
 import { joined, naming, type Words } from '../../util/words';
 import { type Binding, bindingRefOf, bindingsNaming, isBuiltIn, toBinding } from '../clues/bindings';
-import { describeStranded, howToCorrectSubject, locateRole, strandedAccount } from '../clues/misbound';
+import { describeUnbound, howToCorrectSubject, locateRole, unboundAccountMeant } from '../clues/misbound';
 import { areNearNames, isTypo } from '../clues/near-names';
 import { usesNear, usesTo } from '../clues/needs';
 import { ifReadable } from '../clues/readable';
@@ -31,7 +31,7 @@ const describe = (fact: Dangling, role = 'a role'): { summary: Words; advice: st
 });
 
 /** Of the accounts with a missing subject's name, this many are looked into. */
-const MAX_NAMESAKES = 5;
+const MAX_SAME_NAME = 5;
 
 /** The account of the same name in another namespace, or of nearly that name in the same one, that has no binding. */
 async function adviceOnSubject(
@@ -41,7 +41,7 @@ async function adviceOnSubject(
 ): Promise<{ summary: Words; advice: Words; sureAccount?: Ref<string> } | undefined> {
   const named = await collect(kube.listMetadata('ServiceAccount', { fieldSelector: `metadata.name=${subject.name}` }));
   const likely =
-    named.length > MAX_NAMESAKES ? named.filter(({ namespace }) => namespace === binding.namespace) : named;
+    named.length > MAX_SAME_NAME ? named.filter(({ namespace }) => namespace === binding.namespace) : named;
   const elsewhere = likely.map(({ namespace }) => ({ ...subject, namespace }));
   const beside = (await kube.list('ServiceAccount', { namespace: subject.namespace })).map(
     ({ metadata: { name } }) => ({ ...subject, name }),
@@ -49,26 +49,26 @@ async function adviceOnSubject(
   const bindings = await bindingsNaming(kube, [...elsewhere, ...beside].map(pathOf));
   // fleetmend's own grant is a stopgap, so the account still lacks its binding.
   const bound = new Set(bindings.flatMap(({ metadata, accounts }) => (isOwn(metadata) ? [] : accounts)));
-  const namesakes = await Promise.all(
+  const sameNamed = await Promise.all(
     elsewhere.map(async (ref) => ({
       ref,
       isBound: bound.has(pathOf(ref)),
       isUsed: usesTo(await usesNear(kube, ref), ref).length > 0,
     })),
   );
-  const stranded = strandedAccount(binding, subject, namesakes);
+  const unbound = unboundAccountMeant(binding, subject, sameNamed);
   const candidates = beside.map((ref) => ({ ref, name: ref.name, isUsed: bound.has(pathOf(ref)) }));
   const guess = guessAmong('ServiceAccount', candidates)(subject);
-  const meant = stranded ?? guess?.meant.ref ?? namesakes.find(({ isBound }) => !isBound)?.ref;
+  const meant = unbound ?? guess?.meant.ref ?? sameNamed.find(({ isBound }) => !isBound)?.ref;
   if (!meant) return undefined;
   const namespaces = [meant.namespace, subject.namespace];
   return {
     summary: naming(
       namespaces,
-      stranded ? describeStranded(meant) : `${describeRef(meant)} may be the one that was meant.`,
+      unbound ? describeUnbound(meant) : `${describeRef(meant)} may be the one that was meant.`,
     ),
     advice: naming(namespaces, howToCorrectSubject(binding, subject, meant)),
-    sureAccount: (stranded ? named.length === 1 && !guess : guess?.isSure && named.length === 0) ? meant : undefined,
+    sureAccount: (unbound ? named.length === 1 && !guess : guess?.isSure && named.length === 0) ? meant : undefined,
   };
 }
 

@@ -13,7 +13,7 @@ const CODE = 'secret-provider-class-missing' as const;
 const FIELD = 'csi.volumeAttributes.secretProviderClass';
 const OWN_NAMESPACE_ONLY = 'A pod can use only a SecretProviderClass of its own namespace.';
 
-async function namesakesOf(kube: KubeReader, { name }: Target): Promise<Words | undefined> {
+async function sameNameElsewhere(kube: KubeReader, { name }: Target): Promise<Words | undefined> {
   const listing = listCustom(kube, PROVIDER_CLASS, { fieldSelector: `metadata.name=${name}` });
   const namespaces = (await unlessForbidden(listing, [])).flatMap(({ metadata }) => metadata.namespace ?? []);
   if (namespaces.length === 0) return undefined;
@@ -57,7 +57,7 @@ export const providerClass: Repair<FactOf<typeof CODE>, typeof CODE> = {
       advice: near
         ? `In ${change} to ${near}.`
         : joined(
-            await namesakesOf(kube, target),
+            await sameNameElsewhere(kube, target),
             `Create the class in ${namespace}. Or, in ${change}.`,
             names.length > 0 && `The classes there are: ${some(names)}.`,
           ),

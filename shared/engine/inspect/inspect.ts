@@ -3,7 +3,7 @@ import type { Fact } from '../../findings/schema';
 import type { OwnKind } from '../../graph/own-kinds';
 import { digest, some } from '../../util/text';
 import { fromOutside, joined, naming, textOf, type Words, withoutMarksFor } from '../../util/words';
-import { isFromDeployer } from '../clues/namesakes';
+import { isFromDeployer } from '../clues/same-name';
 import { withOwnKinds } from '../graph/served';
 import { describeRef, hasStatus, type KubeError, type KubeReader, overlaps, whyUnreadable } from '../kube';
 import type { COMMON_CODES } from '../repairs/registry';

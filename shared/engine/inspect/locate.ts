@@ -3,6 +3,8 @@ import { some } from '../../util/text';
 import { SECOND, timeOf } from '../../util/time';
 import { joined, naming, type Words } from '../../util/words';
 import { CLUSTER_ISSUER_RULE, clusterResourceNamespace, speaksForClusterIssuer } from '../clues/cert-manager';
+import { lastWriteOf } from '../clues/ownership';
+import { turnedUpIn } from '../clues/present';
 import {
   failuresOf,
   filtered,
@@ -12,15 +14,13 @@ import {
   type Search,
   withinReach,
   writtenByReporter,
-} from '../clues/namesakes';
-import { lastWriteOf } from '../clues/ownership';
-import { turnedUpIn } from '../clues/present';
+} from '../clues/same-name';
 import { collect, type Live, type Metadata, unlessForbidden } from '../kube';
 import { endedAfter, type Healthy, healthy, REPORT_DELAY, type Repair } from '../repairs/repair';
 
-const MAX_NAMESAKES = 200;
+const MAX_SAME_NAME = 200;
 
-/** What a report with no certain namespace is about. `others` are namespaces with a namesake that fits it too. */
+/** What a report with no certain namespace is about. `others` are namespaces with an object of the same name that fits it too. */
 export type Location =
   { verdict: 'found'; namespace: string; others: string[] } | { verdict: 'unknown'; advice: Words } | Healthy;
 
@@ -33,7 +33,7 @@ const found = (namespace: string, others: string[] = []): Location => ({ verdict
 const unknown = (advice: Words): Location => ({ verdict: 'unknown', advice });
 const namespacesOf = (objects: Metadata[]): string[] => objects.map(({ namespace = '' }) => namespace);
 
-/** For a complaint about an object that exists: the namesake that has the fault. */
+/** For a complaint about an object that exists: the one of that name that has the fault. */
 async function locateFaulty(
   question: Question,
   fits: (object: Live<string>) => boolean | Promise<boolean>,
@@ -57,7 +57,7 @@ async function locateFaulty(
   if (listed.length === 0) return likely ? found(likely) : undecided('none has one');
   const isNear = ({ metadata }: Live<string>): number =>
     Number([likely, target.namespace, handledIn].includes(metadata.namespace));
-  const objects = listed.sort((a, b) => isNear(b) - isNear(a)).slice(0, MAX_NAMESAKES);
+  const objects = listed.sort((a, b) => isNear(b) - isNear(a)).slice(0, MAX_SAME_NAME);
   const all: Metadata[] = objects.map(({ metadata }) => metadata);
   const faulty: Metadata[] = (await filtered(objects, fits)).map(({ metadata }) => metadata);
 
@@ -101,16 +101,16 @@ async function locateMissing({ target, evidence, kube }: Search): Promise<Locati
   const likely = reporterNamespace(origin);
   if (likely && origin.kind !== 'Challenge') return found(likely);
   const named = kube.listMetadata(target, { fieldSelector: `metadata.name=${target.name}` });
-  const namesakes = await unlessForbidden(collect(named), []);
-  const isForIssuer = await speaksForClusterIssuer(kube, origin, namespacesOf(namesakes).includes(likely ?? ''));
+  const sameNamed = await unlessForbidden(collect(named), []);
+  const isForIssuer = await speaksForClusterIssuer(kube, origin, namespacesOf(sameNamed).includes(likely ?? ''));
   const wantedIn = isForIssuer ? await clusterResourceNamespace(kube) : likely;
   if (wantedIn) return found(wantedIn);
 
-  const newcomer = namesakes.find(({ creationTimestamp }) => endedAfter([evidence], timeOf(creationTimestamp)));
+  const newcomer = sameNamed.find(({ creationTimestamp }) => endedAfter([evidence], timeOf(creationTimestamp)));
   if (newcomer) return turnedUpIn(newcomer);
   const wanted = isForIssuer ? CLUSTER_ISSUER_RULE : 'The report names no namespace. Find out where its client looks.';
-  const present = namesakes.length > 0 ? `exists only in ${some(namespacesOf(namesakes))}` : 'exists nowhere';
-  return unknown(joined(wanted, naming(namespacesOf(namesakes), `A ${target.kind} of that name ${present}.`)));
+  const present = sameNamed.length > 0 ? `exists only in ${some(namespacesOf(sameNamed))}` : 'exists nowhere';
+  return unknown(joined(wanted, naming(namespacesOf(sameNamed), `A ${target.kind} of that name ${present}.`)));
 }
 
 /** Works out from live state which object a report is about, when neither its text nor its origin makes that certain. */

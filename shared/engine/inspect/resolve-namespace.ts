@@ -16,7 +16,7 @@ export interface Resolution {
   /** What is about the target itself. */
   evidence: Evidence[];
   handOvers: HandOver[];
-  /** Other namespaces with a namesake that fits those reports too. */
+  /** Other namespaces with an object of the same name that fits those reports too. */
   others: string[];
   /** What to do about a report whose namespace could not be worked out. */
   advice?: Words;

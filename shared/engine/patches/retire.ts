@@ -14,6 +14,7 @@ import { isApplied, isRetiring, type Run, wordsOfError } from '../steps/run';
 import type { RunContext } from '../steps/run-plan';
 import { INCIDENT_ANNOTATION, isOwn, OWN_LABELS, RUN_ANNOTATION } from '../steps/step';
 import { coveringBindings, grantOf, isGrant, readRbacFor, rightsGivenBy, whyNeeded } from './coverage';
+import { canBeRetired, retireSteps } from './needless';
 import { standingsOf } from './standing';
 
 /** Authorisers answer from caches, which must first have the new bindings, and then have lost the old. */
@@ -52,10 +53,8 @@ async function restore(run: Run, { kube, incident, journal }: RunContext): Promi
  * Removes a run's bindings once others give all of its rights, checks those rights, and then removes its roles. If the
  * check fails, the bindings are put back. It may be cut off anywhere, and called again.
  */
-export async function retire(stored: Run, context: RunContext): Promise<Retirement> {
+async function retireGrant(stored: Run, context: RunContext): Promise<Retirement> {
   const { kube, target, journal } = context;
-  if (stored.phase === 'reverted') return {};
-  if (!isApplied(stored) || !isGrant(stored)) return { refusal: 'Its run is no grant that is in place.' };
   if (!isRetiring(stored)) await sleep(CATCH_UP_MS);
   let run: Run = { ...stored, standings: await standingsOf(stored, kube) };
   const grant = grantOf(target, [run]);
@@ -86,4 +85,12 @@ export async function retire(stored: Run, context: RunContext): Promise<Retireme
   const retired = grant.objects.map(({ ref }) => describeRef(ref)).join(', ');
   await journal(run.id, { phase: 'reverted' }, `Retired ${retired}, whose rights now come from ${some(cover, 3)}`);
   return {};
+}
+
+/** Removes what a run has left in place, unless that is still needed. */
+export async function retire(run: Run, context: RunContext): Promise<Retirement> {
+  if (run.phase === 'reverted') return {};
+  if (!isApplied(run) || !canBeRetired(run)) return { refusal: 'Its run has left nothing that can be retired.' };
+  if (isGrant(run)) return retireGrant(run, context);
+  return retireSteps({ ...run, standings: await standingsOf(run, context.kube) }, context);
 }

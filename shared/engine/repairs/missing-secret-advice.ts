@@ -14,7 +14,7 @@ import { isByName, wantedBy } from '../clues/slips';
 import { editsOfUsers } from '../edits/origin';
 import type { Metadata, Ref } from '../kube';
 import { isOwn } from '../steps/step';
-import { namesakeCause } from './missing-secret-causes';
+import { describeSameName } from './missing-secret-causes';
 import { fixFor } from './missing-secret-keys';
 import type { Diagnosis, Inspection } from './repair';
 import { offerStandIn, type StandIn } from './stand-in-secret';
@@ -42,7 +42,7 @@ const fromMaker = ({ owner, state, advice }: ExpectedMaker): Advice => ({ owner,
 export async function adviceOnMissing(
   ref: Ref<'Secret'>,
   inspection: Inspection,
-  namesakes: Metadata[],
+  sameNamed: Metadata[],
   isPull: boolean,
 ): Promise<Advice> {
   const { kube, evidence } = inspection;
@@ -54,7 +54,7 @@ export async function adviceOnMissing(
   const all = await usesNear(kube, ref);
   const uses = usesTo(all, ref);
   const [meant, fields] = [await meantSecret(kube, ref, all), describeFields(uses)];
-  const mirror = mirrorOf(ref, namesakes);
+  const mirror = mirrorOf(ref, sameNamed);
   // A near name counts for more than a maker that is only a guess, and a Secret that only has the keys for less.
   const guess = meant && (isByName(meant.likeness) || !(maker ?? mirror)) ? meant : undefined;
   if (maker && !mirror && !guess) return fromMaker(maker);
@@ -66,7 +66,7 @@ export async function adviceOnMissing(
   const change = guess && `If it is, change ${fields ?? 'the name'} to ${guess.name}.`;
   // A Secret of the very name in another namespace, or something that may yet make it, leaves the guess in doubt.
   // One that fleetmend made does not, because the same chart has the same slip wherever it is installed.
-  const isOnlyExplanation = !maker && namesakes.every(isOwn);
+  const isOnlyExplanation = !maker && sameNamed.every(isOwn);
   const standIn = guess && isOnlyExplanation ? await offerStandIn(ref, guess, uses, inspection) : undefined;
   const edits =
     guess?.isSure && isOnlyExplanation
@@ -87,7 +87,7 @@ export async function adviceOnMissing(
       change ?? (fields && `It is named in ${fields}.`),
       uses.length > 0 && uses.every(({ activity }) => activity === 'copy') && ONLY_IN_PODS,
       isForIssuer && CLUSTER_ISSUER_RULE,
-      mirror?.advice ?? namesakeCause(ref, namesakes),
+      mirror?.advice ?? describeSameName(ref, sameNamed),
       guess || mirror ? 'Otherwise, create the Secret.' : 'Create the Secret, or correct its name.',
       !guess && !mirror && inspection.hasPolicy && ABOUT_SOURCES,
       isPull && howToCreateLogin(ref),

@@ -19,14 +19,14 @@ export function collectedCause(owner: Owner, live: Metadata | undefined): Words 
   return joined(naming([live?.namespace], why), 'Its producer must not set that owner.');
 }
 
-export function namesakesOf(kube: KubeReader, { name, namespace }: Ref): Promise<Metadata[]> {
+export function sameNameElsewhere(kube: KubeReader, { name, namespace }: Ref): Promise<Metadata[]> {
   const named = kube.listMetadata('Secret', { fieldSelector: `metadata.name=${name}` });
   const elsewhere = collect(named, (each) => each.namespace !== namespace);
   return unlessForbidden(elsewhere, []);
 }
 
-export function namesakeCause({ namespace }: Ref, namesakes: Metadata[]): Words | undefined {
-  const others = namesakes.map((each) => each.namespace ?? '');
+export function describeSameName({ namespace }: Ref, sameNamed: Metadata[]): Words | undefined {
+  const others = sameNamed.map((each) => each.namespace ?? '');
   if (others.length === 0) return undefined;
   return naming(others, `A Secret of that name exists in ${some(others)}, but it is wanted in ${namespace}.`);
 }

@@ -22,7 +22,13 @@ import { isOwn } from '../steps/step';
 import { offerAccountToken } from './account-token';
 import { offerRestore } from './helm-restore';
 import { adviceOnMissing } from './missing-secret-advice';
-import { backupNamesOf, collectedCause, findOwner, namesakesOf, stuckRequestCause } from './missing-secret-causes';
+import {
+  backupNamesOf,
+  collectedCause,
+  findOwner,
+  sameNameElsewhere,
+  stuckRequestCause,
+} from './missing-secret-causes';
 import { type Fault, fixFor, inspectKeys } from './missing-secret-keys';
 import { planSecret } from './missing-secret-plans';
 import { describeSource, sourceFor } from './missing-secret-sources';
@@ -73,12 +79,12 @@ const hasItsImages = (pod?: Live<'Pod'>): boolean =>
   ['Running', 'Succeeded'].includes(pod?.status?.phase ?? '') &&
   !pod?.status?.containerStatuses?.some(({ state }) => /Image/.test(state?.waiting?.reason ?? ''));
 
-/** An operator's log often leaves the namespace out. If its complaints stopped when a namesake appeared, it meant that one. */
-function meantAnother(evidence: Evidence<Fault>[], namesakes: Metadata[]): Metadata | undefined {
+/** An operator's log often leaves the namespace out. If its complaints stopped when an object of the same name appeared, it meant that one. */
+function meantAnother(evidence: Evidence<Fault>[], sameNamed: Metadata[]): Metadata | undefined {
   if (!evidence.every(({ fact, origin }) => isFromLog(origin) && !fact.namespace)) return undefined;
-  return namesakes.find((namesake) => {
-    const created = timeOf(namesake.creationTimestamp);
-    const isJustMade = isOwn(namesake) && evidence.every(({ lastSeen }) => lastSeen < created + REPORT_DELAY);
+  return sameNamed.find((other) => {
+    const created = timeOf(other.creationTimestamp);
+    const isJustMade = isOwn(other) && evidence.every(({ lastSeen }) => lastSeen < created + REPORT_DELAY);
     return isJustMade || endedAfter(evidence, created);
   });
 }
@@ -130,7 +136,7 @@ export const missingSecret: Repair<Fault, Code> = {
     // A client that had asked Kubernetes would have missed the whole Secret.
     if (evidence.every(({ fact, origin }) => fact.kind === 'secret-key-missing' && isFromLog(origin)))
       return healthy(`There is no ${describeRef(ref)}, so the report of its key must be about another store.`);
-    const [namesakes, backups] = await Promise.all([namesakesOf(kube, ref), backupNamesOf(kube, ref)]);
+    const [sameNamed, backups] = await Promise.all([sameNameElsewhere(kube, ref), backupNamesOf(kube, ref)]);
     if (evidence.every(({ fact }, at) => 'usage' in fact && hasItsImages(pods[at])))
       return healthy('The pods that name it pull their images without it.');
 
@@ -165,11 +171,11 @@ export const missingSecret: Repair<Fault, Code> = {
     const [source, variables] =
       sourceFor(secretSources, ref, owning && owning.namespace !== ref.namespace ? collector : undefined) ?? [];
     if (!source || !variables) {
-      const other = meantAnother(evidence, namesakes);
+      const other = meantAnother(evidence, sameNamed);
       if (other) return turnedUpIn(other);
       const offer = (!collector && (await offerRestore(ref, inspection))) || (await offerAccountToken(ref, inspection));
       if (offer) return { verdict: 'plan', ...described, ...offer, summary: joined(missing, offer.summary) };
-      const { standIn, ...found } = await adviceOnMissing(ref, inspection, namesakes, isPull);
+      const { standIn, ...found } = await adviceOnMissing(ref, inspection, sameNamed, isPull);
       const explained = {
         ...described,
         owner: found.owner ?? described.owner,

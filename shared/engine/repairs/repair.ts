@@ -177,7 +177,7 @@ export interface Repair<F extends Fact = Fact, Code extends string = string> {
   trusts?(claim: Claim, origin: Origin): boolean;
   /** Whether its plan reaches every namespace, though its target is in one. */
   isClusterWide?(claim: Claim): boolean;
-  /** Whether an object with the right name has what the fact complains of. It tells namesakes apart. */
+  /** Whether an object with the right name has what the fact complains of. It tells objects of one name apart. */
   fits?(fact: F, object: Live<string>, kube: KubeReader): boolean | Promise<boolean>;
   /** How long to wait for further reports before looking, so that they share a plan. */
   settleFor?(claim: Claim): number;

@@ -1,9 +1,9 @@
-import type { V1ContainerStatus, V1OwnerReference, V1PodSpec } from '@kubernetes/client-node';
+import type { V1OwnerReference, V1PodSpec } from '@kubernetes/client-node';
 import { PROTECTED_NAMESPACES } from '../../findings/names';
 import { containerStatusesOf, isReady, troubleOf } from '../../findings/pods';
 import { matchesGlob } from '../../util/text';
-import { MINUTE, timeOf } from '../../util/time';
-import type { Pod } from '../clues/workloads';
+import { MINUTE } from '../../util/time';
+import { isBetweenCrashes, type Pod } from '../clues/workloads';
 import type { KubeReader } from '../kube';
 
 /** The controllers that are certain to make a new pod for one that is evicted, with their API versions. */
@@ -27,15 +27,10 @@ export const hasEnded = ({ status }: Pod): boolean => status?.phase === 'Succeed
 export const restartsOf = (pod: Pod): number =>
   containerStatusesOf(pod).reduce((sum, { restartCount }) => sum + restartCount, 0);
 
-function isBetweenCrashes({ state, lastState, restartCount }: V1ContainerStatus, now: number): boolean {
-  const startedAt = state?.running?.startedAt;
-  const hasCrashed = Boolean(lastState?.terminated?.exitCode) && restartCount > 1;
-  return hasCrashed && startedAt !== undefined && timeOf(startedAt) > now - BETWEEN_CRASHES;
-}
-
 /** It gives the same answer at every point of the loop: waiting, running and just ended. */
 export const isCrashLooping = (pod: Pod, now: number): boolean =>
-  troubleOf(pod) === 'crashing' || containerStatusesOf(pod).some((status) => isBetweenCrashes(status, now));
+  troubleOf(pod) === 'crashing' ||
+  containerStatusesOf(pod).some((status) => status.restartCount > 1 && isBetweenCrashes(status, now, BETWEEN_CRASHES));
 
 export const isServing = (pod: Pod, now: number): boolean => isReady(pod) && !isCrashLooping(pod, now);
 

@@ -1,8 +1,8 @@
 import { registryOf } from '../../findings/names';
 import { containerStatusesOf, troubleOf } from '../../findings/pods';
 import { secretUsesOf } from '../../graph/secret-uses';
-import { isFromDeployer } from '../clues/namesakes';
 import { containersOf } from '../clues/readings';
+import { isFromDeployer } from '../clues/same-name';
 import { currentPodsOf, isSameWorkload, type Pod, type WorkloadPods } from '../clues/workloads';
 import type { Evidence, Target } from '../repairs/repair';
 import { isCrashLooping, ranOutOfMemory } from './pods';

@@ -22,7 +22,7 @@ export interface Maker {
   /** Reads well before "may make it". */
   who: string;
   /** Whether it names the object, the object is named after it, or it is only able to make one. */
-  clue: 'names-it' | 'namesake' | 'able';
+  clue: 'names-it' | 'named-after' | 'able';
 }
 
 function wordsIn(value: unknown, depth = 0): string[] {
@@ -114,7 +114,7 @@ export function makersIn(
     const mirror = verb === 'create' && ref.kind === 'Secret' ? manifests.mirrorOf(ref.name) : undefined;
     const makers = {
       'names-it': mirror ?? jobs.find(isThere) ?? mentions[0],
-      namesake: stems.flatMap((stem) => byName.get(stem)).find(isThere),
+      'named-after': stems.flatMap((stem) => byName.get(stem)).find(isThere),
       able: workload ?? places.map((place) => custom.get(place)[0]).find(Boolean),
     };
     for (const [clue, maker] of Object.entries(makers))

@@ -13,9 +13,9 @@ function foreignHome(
 ): string | undefined {
   const live = cluster?.ownerWith(owner.uid);
   if (live || !manifests) return live?.namespace === ref.namespace ? undefined : live?.namespace;
-  const namesakes = [manifests, cluster?.inventory].flatMap((each) => each?.named(owner.kind, owner.name) ?? []);
-  const exact = namesakes.filter(({ metadata }) => metadata.uid === owner.uid);
-  const candidates = exact.length > 0 ? exact : namesakes.filter(({ metadata }) => !metadata.uid);
+  const sameNamed = [manifests, cluster?.inventory].flatMap((each) => each?.named(owner.kind, owner.name) ?? []);
+  const exact = sameNamed.filter(({ metadata }) => metadata.uid === owner.uid);
+  const candidates = exact.length > 0 ? exact : sameNamed.filter(({ metadata }) => !metadata.uid);
   const isAtHome = candidates.some((each) => !isPlaced(each) || each.ref.namespace === ref.namespace);
   return isAtHome || manifest?.isPlaced === false ? undefined : candidates[0]?.ref.namespace;
 }

@@ -1,5 +1,5 @@
 import { textOf } from '../../util/words';
-import { describeStranded, howToCorrectSubject, whereRoleIs } from '../clues/misbound';
+import { describeUnbound, howToCorrectSubject, whereRoleIs } from '../clues/misbound';
 import { describeField, describeGuess, type Wanted } from '../clues/slips';
 import type { Reference } from '../graph/references';
 import { describeRef } from '../kube';
@@ -26,7 +26,7 @@ interface Absence {
 type Ruling = [Severity, because: string, advice?: string];
 
 /** Such a slip is no chance, whatever else might make the object. */
-const isSure = (slip: Slip | undefined): boolean => slip?.likeness === 'typo' || slip?.likeness === 'stranded';
+const isSure = (slip: Slip | undefined): boolean => slip?.likeness === 'typo' || slip?.likeness === 'unbound-elsewhere';
 
 /** A Secret that only has the right keys is worth naming, but it makes nothing graver. */
 const isOnlyHint = ({ likeness }: Slip): boolean => likeness === 'part-of-name' || likeness === 'only-one-that-fits';
@@ -37,8 +37,8 @@ function describeSlip(
   { meant, likeness }: Slip,
 ): [string, string] {
   const guess =
-    likeness === 'stranded'
-      ? describeStranded(meant)
+    likeness === 'unbound-elsewhere'
+      ? describeUnbound(meant)
       : describeGuess(describeRef(meant), likeness === 'elsewhere' ? 'near-name' : likeness, wanted);
   if (use === 'subject') return [guess, howToCorrectSubject(user.ref, to, meant)];
   if (likeness !== 'elsewhere')
@@ -47,7 +47,7 @@ function describeSlip(
 }
 
 const isBeingMade = ({ maker, slip }: Absence): Ruling | undefined =>
-  maker?.clue === 'names-it' || (maker?.clue === 'namesake' && !isSure(slip))
+  maker?.clue === 'names-it' || (maker?.clue === 'named-after' && !isSure(slip))
     ? ['note', `${maker.who} probably makes it.`, 'Nothing needs doing if it does.']
     : undefined;
 

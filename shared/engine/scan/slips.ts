@@ -1,4 +1,4 @@
-import { strandedAccount } from '../clues/misbound';
+import { unboundAccountMeant } from '../clues/misbound';
 import {
   type Candidate,
   type Guess,
@@ -19,8 +19,8 @@ export const STANDARD_ROLES = ['cluster-admin', 'admin', 'edit', 'view'];
 
 export interface Slip {
   meant: Ref<string>;
-  /** `elsewhere` has the very name, in another namespace or of another kind. `stranded` is also an account that needs a binding. */
-  likeness: Likeness | 'elsewhere' | 'stranded';
+  /** `elsewhere` has the very name, in another namespace or of another kind. `unbound-elsewhere` is also an account that needs a binding. */
+  likeness: Likeness | 'elsewhere' | 'unbound-elsewhere';
   /** See `Guess.isSure`. */
   isSure?: boolean;
 }
@@ -61,28 +61,28 @@ export function slipsIn(
     return guessers.get(key)?.(wanted);
   }
 
-  function strandedBy({ to, use }: Reference, user: Outline): Ref<string> | undefined {
+  function unboundMeantBy({ to, use }: Reference, user: Outline): Ref<string> | undefined {
     if (use !== 'subject') return undefined;
-    const namesakes = inventory
+    const sameNamed = inventory
       .named(to.kind, to.name)
       .map(({ ref }) => ({ ref, isUsed: inventory.isUsed(ref), isBound: inventory.isBound(ref) }));
-    return strandedAccount(user.ref, to, namesakes);
+    return unboundAccountMeant(user.ref, to, sameNamed);
   }
 
   function elsewhere(reference: Reference): Ref<string> | undefined {
     const { kind, name } = reference.to;
     const otherKind = { Role: 'ClusterRole', ClusterRole: 'Role' }[kind as string] ?? kind;
-    const namesakes = [kind, otherKind].flatMap((each) => inventory.named(each, name).slice(0, MAX_ALIKE));
+    const sameNamed = [kind, otherKind].flatMap((each) => inventory.named(each, name).slice(0, MAX_ALIKE));
     const standard = kind === 'Role' && STANDARD_ROLES.includes(name) ? standardRole(name) : undefined;
-    return namesakes.find(({ ref }) => !isUsed(reference, ref))?.ref ?? standard;
+    return sameNamed.find(({ ref }) => !isUsed(reference, ref))?.ref ?? standard;
   }
 
   return (reference, user, wanted) => {
-    const stranded = strandedBy(reference, user);
-    if (stranded) return { meant: stranded, likeness: 'stranded' };
+    const unbound = unboundMeantBy(reference, user);
+    if (unbound) return { meant: unbound, likeness: 'unbound-elsewhere' };
     const guess = guessBeside(reference, wanted);
-    const namesake = guess && isByName(guess.likeness) ? undefined : elsewhere(reference);
-    if (namesake) return { meant: namesake, likeness: 'elsewhere' };
+    const other = guess && isByName(guess.likeness) ? undefined : elsewhere(reference);
+    if (other) return { meant: other, likeness: 'elsewhere' };
     return guess && { meant: guess.meant.ref, likeness: guess.likeness, isSure: guess.isSure };
   };
 }

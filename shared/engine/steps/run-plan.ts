@@ -30,7 +30,7 @@ export interface RunContext {
   journal(run: string, changes: Partial<Run>, wrote?: string): Promise<void>;
 }
 
-interface Journal {
+export interface Journal {
   run: Run;
   save(changes: Partial<Run>, wrote?: string): Promise<void>;
   contextOf(step: number): StepContext;
@@ -40,7 +40,7 @@ const spentBackupsOf = (run: Run): Ref[] =>
   backupsOf(run).flatMap(({ namespace, name, isSpent }) => (isSpent ? backupRefs(namespace, name) : []));
 
 /** A run as it is being written, with the context that each of its steps works in. */
-function journalOf(stored: Run, context: RunContext): Journal {
+export function journalOf(stored: Run, context: RunContext): Journal {
   const journal: Journal = {
     run: stored,
     async save(changes, wrote) {

@@ -60,6 +60,11 @@ export const isRetiring = (run: Run): boolean =>
 
 export const standingsIn = ({ plan, standings }: Run): Standing[] =>
   standings ?? lastingStepsOf(plan).map(() => 'in-place');
+
+/** Whether it is in place, or was until someone else removed it. One that cannot be undone has left no patch. */
+export const isPatch = (run: Run): boolean =>
+  isApplied(run) && !whyNoUndo(run) && standingsIn(run).some((standing) => standing !== 'adopted');
+
 export const isStillThere = (standing: Standing): boolean => standing === 'in-place' || standing === 'changed';
 
 /** Our own refusal can name only what the run touches. Any other error may name any namespace. */

@@ -1,5 +1,6 @@
 import type * as z from 'zod';
 import type { Workload } from '../../findings/pods';
+import type { Words } from '../../util/words';
 import { Refusal } from '../errors';
 import type { Kind, Kube, KubeReader, Live, Metadata, Ref, Right } from '../kube';
 import { describeRef } from '../kube';
@@ -8,7 +9,7 @@ import type { Supply } from './data-sources';
 /** What a step has journalled about itself: names and UIDs, never values. Each kind adds entries of its own. */
 export interface StepState {
   [entry: string]: string | undefined;
-  /** The account that a binding named, from just before its retirement deletes it. */
+  /** Set just before a retirement removes the step's work. It is the incident's target, which is whom a binding named. */
   retiredFrom?: string;
   /** Set on a restart that did not reach its end. Its note says why. */
   hasStopped?: string;
@@ -119,6 +120,10 @@ export interface StepKind<S, State = StepState, K extends Kind = Kind> {
   // After it has run
   /** Whether the object's owner now does what the step did. */
   isAdopted?(step: S, live: Live<K>, context: { kube: KubeReader; state: State }): boolean | Promise<boolean>;
+  /** Whether fleetmend can tell when its work is no longer needed. `revert` then retires it. Grants have their own rules. */
+  canBeRetired?(step: S): boolean;
+  /** Why a step that can be retired must stay for now. Nothing if it can go. */
+  whyStillNeeded?(step: S, context: { kube: KubeReader; state: State }): Promise<Words | undefined>;
   /** Why a person cannot undo it, although it has left something in place. */
   whyNoUndo?(step: S): string | undefined;
   /** Its standing when the object is there and the step is not in place. The default is `changed`. */

@@ -59,12 +59,12 @@ export async function throwNotFound(
     const lists = kinds.map((each) => collect(kube.listMetadata(each, { namespace: within, fieldSelector })));
     return (await Promise.all(lists.map(ifReadable))).flatMap((list) => list ?? []);
   };
-  const [here, namesakes] = await Promise.all([
+  const [here, sameNamed] = await Promise.all([
     listed(isNamespaced ? namespace : undefined),
     listed(undefined, `metadata.name=${name}`),
   ]);
   const meant = nearest(name, namesIn(here));
-  const elsewhere = namesakes.flatMap((each) => each.namespace ?? []);
+  const elsewhere = sameNamed.flatMap((each) => each.namespace ?? []);
   const hints = [
     didYouMean(meant),
     elsewhere.length > 0 && ` There is one in ${some(elsewhere)}. Choose the namespace with -n.`,

@@ -8,10 +8,9 @@ import type { Origin } from '../../findings/schema';
 import { secretFoldersOf } from '../../graph/secret-uses';
 import { MINUTE, SECOND, timeOf } from '../../util/time';
 import { ifReadable } from '../clues/readable';
-import type { Pod } from '../clues/workloads';
+import { isBetweenCrashes, type Pod } from '../clues/workloads';
 import { hasStatus, KubeError } from '../kube';
 import type { Cluster, LogRequest } from './cluster';
-import { isBetweenCrashes } from './pods';
 import type { NearReader } from './reader';
 import { merged, type Sighting } from './sightings';
 

@@ -1,8 +1,8 @@
-import type { V1ContainerStatus, V1LabelSelector } from '@kubernetes/client-node';
+import type { V1LabelSelector } from '@kubernetes/client-node';
 import { containerStatusesOf, type Trouble, troubleOf } from '../../findings/pods';
-import { MINUTE, timeOf } from '../../util/time';
+import { timeOf } from '../../util/time';
 import { ifReadable } from '../clues/readable';
-import { currentPodsOf, type Pod } from '../clues/workloads';
+import { currentPodsOf, isBetweenCrashes, type Pod } from '../clues/workloads';
 import { type AnyObject, isFields } from '../graph/references';
 import { collect, type KubeReader, type Metadata, type Ref } from '../kube';
 
@@ -14,10 +14,6 @@ const MAX_EXAMINED = 3;
 const POD_MAKERS = ['ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet', 'Job'];
 /** What an operator may make for a custom resource. Owners come before what they make. */
 const MADE_BY_OPERATORS = ['Deployment', 'StatefulSet', 'DaemonSet', 'Job', 'ReplicaSet'];
-
-/** With no readiness probe, a container counts as ready from each start until its next crash. */
-export const isBetweenCrashes = ({ state, lastState }: V1ContainerStatus, now: number): boolean =>
-  Boolean(lastState?.terminated?.exitCode) && timeOf(state?.running?.startedAt) > now - MINUTE;
 
 export function troubleAt(pod: Pod, now: number): Trouble | undefined {
   const hasJustCrashed = containerStatusesOf(pod).some((status) => isBetweenCrashes(status, now));

@@ -5,11 +5,11 @@ import { placesAt, textAt } from '../../graph/paths';
 import type { Condition } from '../../graph/producers';
 import { counted, cut, plain } from '../../util/text';
 import { nameOrBlank } from '../clues/advice';
-import { type Pod, TROUBLE_WORDS } from '../clues/workloads';
+import { isBetweenCrashes, type Pod, TROUBLE_WORDS } from '../clues/workloads';
 import type { AnyObject } from '../graph/references';
 import { activityOf } from '../graph/workloads';
 import { describeRef, type Live } from '../kube';
-import { isBetweenCrashes, troubleAt } from './pods';
+import { troubleAt } from './pods';
 
 // Says what is seen of a failure, whatever its cause. It never quotes a program, because a program can print a value.
 

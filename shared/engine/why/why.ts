@@ -59,6 +59,15 @@ const isExplained = ({ link, makers }: Stop, traced: Traced[]): boolean =>
     ),
   );
 
+/** Whether it is a binding with no role that the cause of a denial already names. */
+const isPartOfDenial = ({ cause: { code, target } }: Traced, traced: Traced[]): boolean =>
+  code === 'binding-role-missing' &&
+  target.kind.endsWith('Binding') &&
+  traced
+    .filter(({ cause }) => cause.code === code)
+    .flatMap(({ sightings }) => sightings)
+    .some(({ fact }) => fact.kind === 'rbac-denied' && (target.namespace ?? fact.namespace) === fact.namespace);
+
 function verdictOf(
   what: string,
   { causes, unread }: Pick<WhyAnswer, 'causes' | 'unread'>,
@@ -130,7 +139,8 @@ async function whyFailing(sources: Sources, object: AnyObject, { onProgress }: W
     ...passedOn.map((each) => `${describeSighting(each)}. That is not the account that the pod runs as.`),
     ...(traced.length > 0 ? [] : checked.remarks),
   ]).slice(0, MAX_SEEN);
-  const causes = [...new Map(traced.map(({ cause }) => [cause.summary, cause])).values()];
+  const ownCauses = traced.filter((each) => !isPartOfDenial(each, traced));
+  const causes = [...new Map(ownCauses.map(({ cause }) => [cause.summary, cause])).values()];
   const found = { tree, causes, seen, unread: reader.unread() };
   return { ...verdictOf(describeRef(tree), found, failing.length > 0, hint !== undefined), ...found };
 }

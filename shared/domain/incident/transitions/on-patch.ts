@@ -1,8 +1,9 @@
 import { describeRef } from '../../../engine/kube';
+import { isGrant } from '../../../engine/patches/coverage';
 import type { Renewal } from '../../../engine/patches/renew';
 import type { Retirement } from '../../../engine/patches/retire';
 import type { Review } from '../../../engine/patches/review';
-import { kindOf, lastingStepsOf, refOfStep } from '../../../engine/steps/plan';
+import { isRestartOnly, kindOf, lastingStepsOf, refOfStep } from '../../../engine/steps/plan';
 import { isApplied, isRetiring, isStillThere, standingsIn } from '../../../engine/steps/run';
 import type { Standing } from '../../../engine/steps/step';
 import { wordsOf } from '../../timeline/reasons';
@@ -84,7 +85,8 @@ export function retirementEnded(incident: Incident, { refusal, hasFailed }: Reti
     return move(kept, incident.state, reason, now, { ...detail, notifyLevel: 'alarm' });
   }
   const retired = withPatch(incident, { isCovered: false });
-  return move(retired, isClosed(incident) ? 'resolved' : incident.state, { code: 'retired' }, now, detail);
+  const code = incident.runs.some((run) => isGrant(run) && !isRestartOnly(run.plan)) ? 'retired' : 'retired-unused';
+  return move(retired, isClosed(incident) ? 'resolved' : incident.state, { code }, now, detail);
 }
 
 export function renewalEnded(incident: Incident, { refusal, isRenewed, lifetime }: Renewal, now: number): Incident {

@@ -1,11 +1,13 @@
 import * as z from 'zod';
 import { plain, some } from '../../../util/text';
 import { SAVE_BARE_PODS } from '../../clues/advice';
+import { inItsRelease } from '../../clues/helm';
 import { Refusal } from '../../errors';
 import { describeRef, type Kube, type Live, type Metadata, patchUnchanged, retryIfChanged } from '../../kube';
 import { objectName, refTo } from '../../protocol/parts';
 import { isListedByOwner, othersEntries } from '../adopted';
 import { notOurs, type StepKind } from '../step';
+import { whyPullSecretNeeded } from '../still-needed';
 
 const schema = z.strictObject({
   op: z.literal('attachPullSecret'),
@@ -62,8 +64,17 @@ export const attachPullSecret: StepKind<AttachStep, AttachState, 'ServiceAccount
 
   isInPlace: isListed,
   whenNotInPlace: 'deleted',
-  isAdopted: (step, live) =>
-    isListed(step, live) && isListedByOwner(live.metadata, step.secret, (fields) => fields['f:imagePullSecrets']),
+  async isAdopted(step, live, { kube }) {
+    if (!isListed(step, live)) return false;
+    if (isListedByOwner(live.metadata, step.secret, (fields) => fields['f:imagePullSecrets'])) return true;
+    // Helm 3 writes nothing if the account has the entry already, so only its release shows that the chart has it too.
+    return (
+      (await inItsRelease(kube, step.account, live.metadata)).deployed?.pullSecrets?.includes(step.secret) ?? false
+    );
+  },
+
+  canBeRetired: () => true,
+  whyStillNeeded: ({ account, secret }, { kube }) => whyPullSecretNeeded(kube, account, secret),
 
   async revert(step, context) {
     const live = await context.kube.get(step.account);

@@ -1,11 +1,11 @@
 import type { V1PolicyRule } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { TOKEN_TYPE } from '../../../findings/names';
+import { ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../../findings/names';
 import { canonical, plain, some } from '../../../util/text';
 import { isBeingCollected, secretHeadroom } from '../../clues/secrets';
 import { Refusal } from '../../errors';
 import type { Kind, Live, Manifest, Metadata, Ref } from '../../kube';
-import { API_VERSIONS, describeRef, hasStatus, refOf, resourceOf, WRITTEN_KINDS } from '../../kube';
+import { API_VERSIONS, describeRef, hasStatus, refOf, resourceOf, secretRef, WRITTEN_KINDS } from '../../kube';
 import { describeRule } from '../../kube/describe-rights';
 import { namespaceName, ruleSchema, word, words, writtenRefSchema } from '../../protocol/parts';
 import { Adopted, isAdopted } from '../adopted';
@@ -16,6 +16,7 @@ import { dependentsOf, tokenSecretsOf, waitForNewKinds } from '../dependents';
 import { disownData, produce } from '../secret-data';
 import type { StepContext, StepKind } from '../step';
 import { INCIDENT_ANNOTATION, isAdoptable, isOwn, notOurs, RUN_ANNOTATION } from '../step';
+import { isListedToken, recordUsersOf, whyAccountNeeded, whyStandInNeeded, whyTokenNeeded } from '../still-needed';
 
 const objectSchema: z.ZodType<Manifest> = z.looseObject({
   apiVersion: word,
@@ -98,6 +99,8 @@ async function createObject(step: CreateStep, context: StepContext): Promise<voi
     [RUN_ANNOTATION]: run,
   };
   if (note) await context.saveState({ note });
+  const madeFor = ref.kind === 'ServiceAccount' && (await recordUsersOf(kube, ref));
+  if (madeFor) await context.saveState({ madeFor });
   const object = { ...step.object, metadata: { ...step.object.metadata, labels, annotations }, data };
   // A refused create is charged to the quota for some seconds, so a race must leave room for everyone else.
   const attempts = step.doomedOwners ? Math.min(RACE_ATTEMPTS, (await secretHeadroom(kube, ref.namespace)) / 2) : 1;
@@ -208,6 +211,20 @@ export const create: StepKind<CreateStep> = {
     isOwn(live.metadata) && hasContentOf(live, object) && otherWritersOf(live, object).length === 0,
 
   isAdopted: ({ object }, { metadata }, { kube }) => isAdopted(kube, refOf(object), metadata),
+
+  canBeRetired: (step) =>
+    step.object.kind === 'ServiceAccount' ||
+    isStandIn(step) ||
+    (step.object.type === TOKEN_TYPE && isListedToken(step.object.metadata.name)),
+
+  whyStillNeeded({ object, data }, { kube, state }) {
+    const { namespace, name, annotations = {} } = object.metadata;
+    if (object.kind === 'ServiceAccount') return whyAccountNeeded(kube, refOf(object), state.madeFor);
+    if (data?.from === 'copy') return whyStandInNeeded(kube, secretRef(namespace, name), data.secret);
+    // A run that is known only in outline lacks the annotation, but the token is named after its account.
+    const account = annotations[ACCOUNT_ANNOTATION] ?? name.slice(0, name.lastIndexOf('-fleetmend-token'));
+    return whyTokenNeeded(kube, { kind: 'ServiceAccount', namespace, name: account }, name);
+  },
 
   async revert(step, context) {
     const { object } = step;

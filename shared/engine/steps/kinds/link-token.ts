@@ -5,6 +5,7 @@ import { describeRef, hasStatus, type JsonPatch, type Live, patchUnchanged, secr
 import { objectName, refTo } from '../../protocol/parts';
 import { isListedByOwner } from '../adopted';
 import { isOwn, notOurs, type StepContext, type StepKind } from '../step';
+import { isListedToken, whyTokenNeeded } from '../still-needed';
 
 const schema = z.strictObject({ op: z.literal('linkToken'), account: refTo('ServiceAccount'), secret: objectName });
 
@@ -92,6 +93,9 @@ export const linkToken: StepKind<LinkStep, LinkState, 'ServiceAccount'> = {
   isAdopted: (step, live) =>
     positionOf(step, live) >= 0 &&
     isListedByOwner(live.metadata, step.secret, (fields) => fields['f:secrets']?.[`k:{"name":"${step.secret}"}`]),
+
+  canBeRetired: ({ secret }) => isListedToken(secret),
+  whyStillNeeded: ({ account, secret }, { kube }) => whyTokenNeeded(kube, account, secret),
 
   async revert(step, context) {
     const { linked } = context.state;

@@ -5,7 +5,7 @@ import type { Evidence, Target } from '../repairs/repair';
 import { releaseOf, revisionsOf } from './helm';
 import { isFromOwner, ownerOf } from './ownership';
 
-/** More namesakes than this are not told apart by asking the cluster about each. */
+/** More objects of one name than this are not told apart by asking the cluster about each. */
 export const MAX_ASKED = 20;
 const DEPLOYER_KINDS = [
   ...['HelmRelease', 'Kustomization', 'Application', 'ApplicationSet', 'HelmChart', 'Release', 'Terraform'],
@@ -27,13 +27,13 @@ export async function filtered<T>(items: T[], keep: (item: T) => boolean | Promi
   return items.filter((_, at) => verdicts[at]);
 }
 
-/** A clue that rules out every namesake is no clue. */
+/** A clue that rules out every object is no clue. */
 async function narrowed(
-  namesakes: Metadata[],
+  sameNamed: Metadata[],
   clue: (each: Metadata) => boolean | Promise<boolean>,
 ): Promise<Metadata[]> {
-  const left = namesakes.length > 1 ? await filtered(namesakes, clue) : [];
-  return left.length > 0 ? left : namesakes;
+  const left = sameNamed.length > 1 ? await filtered(sameNamed, clue) : [];
+  return left.length > 0 ? left : sameNamed;
 }
 
 /** When the Helm release that holds an object has failed. */
@@ -43,11 +43,11 @@ export async function failuresOf(kube: KubeReader, object: Metadata): Promise<nu
   return revisions.filter(({ status }) => status === 'failed').map(({ createdAt }) => createdAt);
 }
 
-/** The namesakes that the reporter writes, by its marks on them and by which Helm release has just failed. */
-export async function writtenByReporter(namesakes: Metadata[], { evidence, kube }: Search): Promise<Metadata[]> {
+/** The objects of one name that the reporter writes, by its marks on them and by which Helm release has just failed. */
+export async function writtenByReporter(sameNamed: Metadata[], { evidence, kube }: Search): Promise<Metadata[]> {
   const { fact, origin, firstSeen } = evidence;
-  if (fact.kind !== 'secret-type-mismatch') return namesakes;
-  let left = await narrowed(namesakes, (each) => isFromDeployer(evidence) && isFromOwner(each, origin));
+  if (fact.kind !== 'secret-type-mismatch') return sameNamed;
+  let left = await narrowed(sameNamed, (each) => isFromDeployer(evidence) && isFromOwner(each, origin));
   left = await narrowed(left, (each) => {
     const release = releaseOf(each);
     if (fact.release) return release?.name === fact.release && release.namespace === fact.namespace;
@@ -59,21 +59,21 @@ export async function writtenByReporter(namesakes: Metadata[], { evidence, kube 
   return narrowed(await narrowed(left, hasFailed(Infinity)), hasFailed(evidence.lastSeen));
 }
 
-/** Of the first few namesakes, those that the reporting pod's account has any right to. */
+/** Of the first few objects of one name, those that the reporting pod's account has any right to. */
 export async function withinReach(
-  namesakes: Metadata[],
+  sameNamed: Metadata[],
   { target, evidence: { origin }, kube }: Search,
 ): Promise<Metadata[]> {
-  if (!origin.serviceAccount || target.apiVersion || namesakes.length < 2) return [];
+  if (!origin.serviceAccount || target.apiVersion || sameNamed.length < 2) return [];
   const account = `${origin.namespace}/${origin.serviceAccount}`;
-  return filtered(namesakes.slice(0, MAX_ASKED), async ({ name, namespace }) => {
+  return filtered(sameNamed.slice(0, MAX_ASKED), async ({ name, namespace }) => {
     for (const verb of ['get', 'patch', 'update'])
       if (await kube.allows({ verb, resource: resourceOf(target.kind as Kind), name, namespace }, account)) return true;
     return false;
   });
 }
 
-/** Among namesakes that all have the fault, those that the report most likely means. */
+/** Among objects of one name that all have the fault, those that the report most likely means. */
 export async function likeliest(faulty: Metadata[], reachable: Metadata[], { evidence }: Search): Promise<Metadata[]> {
   const { fact, origin } = evidence;
   const [likely, home] = [likelyNamespace(fact, origin), reporterNamespace(origin)];
