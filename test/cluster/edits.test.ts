@@ -24,7 +24,7 @@ beforeEach(async () => {
   namespace = await stage.namespace();
   account = `${namespace}/app`;
   await stage.account(namespace, 'app');
-  shop = await workshopOn(plane, AUTO);
+  shop = await workshopOn(plane, { rules: [{ match: { repair: 'restart' }, action: 'never' }, ...AUTO.rules] });
 });
 afterAll(cleanUp);
 
@@ -49,7 +49,7 @@ async function handled(what, origin) {
 const denied = (resource = 'pods') => handled(denial(account, 'list', resource, { namespace }));
 async function later() {
   await shop.settle(24 * HOUR);
-  return shop.only();
+  return (await shop.all()).find(({ repair }) => repair !== 'renewal');
 }
 
 const yamlOf = (objects) => objects.map((each) => stringify(each, { aliasDuplicateObjects: false })).join('---\n');

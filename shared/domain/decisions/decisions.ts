@@ -1,4 +1,4 @@
-import { isGrant } from '../../engine/patches/coverage';
+import { canBeRetired } from '../../engine/patches/needless';
 import { joined } from '../../util/words';
 import { isAlertName } from '../alerts/alert';
 import { Problem } from '../errors';
@@ -93,14 +93,14 @@ export async function askForPullRequest(
   );
 }
 
-/** Has a grant's rights compared now, and the grant removed if others give them all. */
+/** Has a patch reviewed now, and removed if it is no longer needed. */
 export async function askForRetirement(ports: ClusterPorts, id: string, by: string): Promise<Incident> {
   const found = await incidents.get(ports, id);
   if (!found?.patch)
     throw new Problem(404, `There is no patch ${id}. "fleetmend patch list" shows those that are in place.`);
-  const why = patchRunsOf(found).every(isGrant)
+  const why = patchRunsOf(found).every(canBeRetired)
     ? whyNoUpkeep(found, await conditionsOf(ports, found))
-    : 'Only a grant is retired. This patch leaves the list by itself once its lasting fix has been deployed. Do not undo it for that, because an undo brings the fault back.';
+    : 'A patch of this kind is not retired. It leaves the list by itself once its lasting fix has been deployed. Do not undo it for that, because an undo brings the fault back.';
   if (why) throw new Problem(409, joined(`Cannot retire ${id}.`, why));
   const events = [{ type: 'retirementRequested', by }, { type: 'recheckRequested' }] as const;
   return incidents.update(ports, id, (current = found) =>

@@ -130,7 +130,10 @@ async function inspected(
 
 /** A check's own edits replace the repair's. They must correct the fault in every object that shows it. */
 function fixOf(fault: Suspicion[], described: Fix<string> | undefined): Fix<string> | undefined {
-  const edits = fault.every(({ edits }) => edits) ? validEdits(fault.flatMap(({ edits = [] }) => edits)) : undefined;
+  const all = fault.flatMap(({ edits = [] }) => edits);
+  // One edit of a Secret's type serves all of its users.
+  const isWhole = fault.every(({ edits }) => edits) || all[0]?.change === 'secret-type';
+  const edits = isWhole ? validEdits(all) : undefined;
   if (!edits) return described;
   // An account is added once, however many workloads run as it.
   const needed = edits[0]?.change === 'add-object' ? edits.slice(0, 1) : edits;

@@ -41,7 +41,8 @@ export function journalled(incident: Incident, { run: id, changes, wrote }: Jour
   const next = withRun(incident, id, (run) => ({ ...run, ...changes }));
   const run = next.runs.find((each) => each.id === id);
   if (!wrote || !run) return next;
-  const retiredBy = incident.state !== 'repairing' && isGrant(run) ? (incident.patch?.retireBy ?? 'policy') : undefined;
+  const isRetired = isGrant(run) || run.stepStates.some(({ retiredFrom }) => retiredFrom);
+  const retiredBy = incident.state !== 'repairing' && isRetired ? (incident.patch?.retireBy ?? 'policy') : undefined;
   const isTakingBack = incident.activeRun.is === 'undo' || run.phase === 'reverting';
   const by = retiredBy ?? (isTakingBack ? takerOf(incident) : undefined) ?? run.by;
   const detail = { action: 'write', by, planHash: run.plan.hash, notifyLevel: 'silent' } as const;
