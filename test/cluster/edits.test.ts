@@ -1,6 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { markedDescriptionOf } from '../../shared/domain/incident/description';
+import { findIncident } from '../../shared/domain/queries/incidents';
+import { redacted } from '../../shared/domain/queries/redaction';
 import { describeEdit } from '../../shared/engine/edits/describe';
 import { fieldChangesOf, withChanges } from '../../shared/engine/edits/field-changes';
 import { startControlPlane } from '../lab/control-plane';
@@ -141,6 +143,10 @@ describe('a denied right', () => {
     await kubectlApply(objects);
     const incident = await denied();
     expect(wordsOf(incident)).toEqual(['change the subject default/app to NS/app in RoleBinding NS/app']);
+    const forTeam = markedDescriptionOf(
+      redacted(await findIncident(shop.ports, incident.id), (each) => each === namespace),
+    );
+    expect([forTeam.fix.edits, JSON.stringify(forTeam).includes('default')]).toEqual([undefined, false]);
     await kubectlApply(withEdits(objects, incident));
     expect([(await later()).state, await patches()]).toEqual(['resolved', []]);
   });

@@ -10,7 +10,7 @@ import { createCustom, custom, gateway } from '../lab/graph';
 import { base64, decoded } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { application, binding, mounting, object, reading, workload } from '../lab/manifests';
-import { eventually, mustRun, scratchFolder } from '../lab/processes';
+import { cleanUp, eventually, mustRun, scratchFolder } from '../lab/processes';
 import { denial, rule, stageOn, TLS } from '../lab/stage';
 import { tool } from '../lab/tools';
 
@@ -24,6 +24,7 @@ beforeAll(async () => {
   [admin, stage] = [plane.admin, stageOn(plane)];
   [node, proxy] = await Promise.all([startLogNode(plane), startFaultProxy(plane)]);
 });
+afterAll(cleanUp);
 
 /** A fresh namespace, and short ways to fill it and to ask about it. */
 async function scene(labels) {
@@ -113,6 +114,21 @@ describe('why', () => {
     expect(proxy.writes()).toEqual([]);
     for (const each of ['deployments.apps/api', 'Deployment.v1.apps/api', `po/${pod.name}`])
       expect(brokenIn((await it.why(each)).tree)).toEqual(['Secret/shop-bd']);
+  });
+
+  test("shows the edit of the account's own Role as a diff", async () => {
+    const { it } = await deniedPod();
+    await it.create(
+      object('Role', 'api', { rules: [rule('', 'services', 'get')] }),
+      binding(`${it.namespace}/api`, 'api', `${it.namespace}/api`),
+    );
+    expect(text(await it.why('deployment/api'))).toMatch(/@@ Role \S+\/api @@\n +rules:\n +\+ {2}- apiGroups:/);
+  });
+
+  test("gives an account's missing role as one cause", async () => {
+    const { it } = await deniedPod();
+    await it.create(binding(`${it.namespace}/api`, 'gone', `${it.namespace}/api`));
+    expect((await it.why('sa/api')).causes.map(({ code }) => code)).toEqual(['binding-role-missing']);
   });
 
   test('the YAML for a denial gives the right, and the old log line then counts for nothing', async () => {

@@ -4,9 +4,10 @@ import { isOwn } from '../steps/step';
 import { type Binding, bindingsNaming } from './bindings';
 import { releaseOf } from './helm';
 import { releaseThatInstalled } from './installed';
-import { areNearNames } from './near-names';
+import { areNearNames, isTypo } from './near-names';
 import { editable, usesNear, usesTo } from './needs';
 import { ifReadable } from './readable';
+import { areSiblings } from './slips';
 
 /** Labels whose value says which application or operator an object belongs to. */
 const IDENTITY_LABELS = [
@@ -24,8 +25,8 @@ export interface MeantAccount {
   because?: string;
   /** False if it may just as well be another application's account. */
   isSure: boolean;
-  /** Set if a second account has a near name too. */
-  hasRival?: boolean;
+  /** Set if only a person should point workloads at it: a second name is as near, or it may be another workload's own. */
+  needsPerson?: boolean;
   /** The references to the missing account. */
   uses: Use[];
 }
@@ -75,9 +76,14 @@ export async function meantAccount(kube: KubeReader, ref: Ref<'ServiceAccount'>)
   }));
   const near = candidates.filter(({ account }) => areNearNames(account.name, ref.name));
   const byName = near.find((each) => each.bindings.length > 0) ?? near[0];
-  if (byName) return { ...byName, isSure: true, hasRival: near.length > 1 };
-
   const used = new Set(all.flatMap(({ to, use }) => (use === 'account' ? to.name : [])));
+  if (byName) {
+    const { name } = byName.account;
+    const likeness = isTypo(name, ref.name) ? 'typo' : 'near-name';
+    const mayBeAnothers = areSiblings(name, ref.name, likeness) || (likeness !== 'typo' && used.has(name));
+    return { ...byName, isSure: true, needsPerson: near.length > 1 || mayBeAnothers };
+  }
+
   const idle = candidates.filter(
     ({ account, bindings }) => bindings.length > 0 && !used.has(account.name) && !isForHook(account),
   );

@@ -32,9 +32,9 @@ async function additionEdits(kube: KubeReader, ref: Ref, binding?: Binding): Pro
 }
 
 async function correction(kube: KubeReader, { name }: Ref, meant: MeantAccount): Promise<Fix | undefined> {
-  const { account, bindings, uses, hasRival } = meant;
+  const { account, bindings, uses, needsPerson } = meant;
   const userNames = uses.map(({ by }) => by.name);
-  if (hasRival || (bindings.length === 0 && isMisspelt(account.name, name, userNames))) return undefined;
+  if (needsPerson || (bindings.length === 0 && isMisspelt(account.name, name, userNames))) return undefined;
   const edits = await editsOfUsers(kube, written(uses), (origin) => ({
     change: 'account',
     ...origin,
