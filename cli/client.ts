@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
-import { jsonClient, searchParamsOf } from '../shared/adapters/http/json-http';
+import { type JsonAnswer, jsonClient, searchParamsOf, UnreadAnswer } from '../shared/adapters/http/json-http';
 import type { Page } from '../shared/domain/ports';
 import { collect } from '../shared/engine/kube';
 import { messageOf, sentenceOf } from '../shared/util/errors';
 import { dataDirOption, FILES, readIfPresent } from './data-folder';
+import { Failure, type FailureCode } from './failure';
 import { readLogins } from './logins';
 
 const TIMEOUT_MS = 35_000;
@@ -30,18 +31,56 @@ export interface Client {
 export const remote = (parent: Command, usage: string, description: string): Command =>
   parent.command(usage).description(description).option('--json', 'print JSON, for scripts').addOption(dataDirOption());
 
-/** The back end answered, and not with a success. */
-export class ApiError extends Error {
+const CODES_OF_STATUSES: Partial<Record<number, FailureCode>> = {
+  400: 'invalid',
+  401: 'not-allowed',
+  403: 'not-allowed',
+  404: 'not-found',
+  409: 'conflict',
+  413: 'invalid',
+  422: 'invalid',
+  429: 'unreachable',
+  500: 'back-end-failed',
+  503: 'unreachable',
+};
+
+/** The back end, or something in front of it, answered, and not with a success. */
+export class ApiError extends Failure {
   constructor(
+    code: FailureCode,
     readonly status: number,
     message: string,
   ) {
-    super(message);
+    super(code, message, { status });
   }
 }
 
-export const olderBackEnd = (url: string): Error =>
-  new Error(`The back end at ${url} is older than this command line. Upgrade the back end first.`);
+const detailOf = ({ body }: JsonAnswer): string | undefined => (body as { detail?: string } | undefined)?.detail;
+
+function errorOf(url: string, answer: JsonAnswer): ApiError {
+  const [{ status }, detail] = [answer, detailOf(answer)];
+  const code = CODES_OF_STATUSES[status];
+  if (detail) return new ApiError(code ?? 'failed', status, detail);
+  // A proxy answers 404 too when the back end is gone, and that says nothing about what was asked for.
+  const isRefusal = code === 'not-allowed' || code === 'invalid';
+  return new ApiError(
+    isRefusal ? code : 'unreachable',
+    status,
+    `${url} answered ${status}, and not as fleetmend does.`,
+  );
+}
+
+function unreachable(url: string, error: unknown): Failure {
+  const isTooLarge = error instanceof UnreadAnswer && error.reason === 'too-large';
+  const mayNeedTls = url.startsWith('http:') && /hang up|ECONNRESET/.test(messageOf(error));
+  return new Failure(
+    isTooLarge ? 'failed' : 'unreachable',
+    `Cannot reach the back end at ${url}: ${sentenceOf(error)} Is it running${mayNeedTls ? ', and does it need https' : ''}?`,
+  );
+}
+
+export const olderBackEnd = (url: string): Failure =>
+  new Failure('older-back-end', `The back end at ${url} is older than this command line. Upgrade the back end first.`);
 
 const HOW_TO_FIND =
   'Start "fleetmend run" or "fleetmend serve", run "fleetmend login URL", or set FLEETMEND_URL and FLEETMEND_TOKEN.';
@@ -52,9 +91,10 @@ export function backendUrl({ dataDir }: ClientOptions, given?: string, otherwise
     process.env.FLEETMEND_TOKEN?.trim() ? undefined : readLogins(dataDir).at(-1)?.url;
   const found = given || process.env.FLEETMEND_URL || latest() || readIfPresent(dataDir, FILES.url);
   const url = found?.replace(/\/+$/, '');
-  if (!url) throw new Error(`No back end is known. ${otherwise}`);
+  if (!url) throw new Failure('not-configured', `No back end is known. ${otherwise}`);
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
-    throw new Error(
+    throw new Failure(
+      'not-configured',
       `${given ? "The back end's address" : 'FLEETMEND_URL'} must be an http or https URL, not "${url}".`,
     );
   return url;
@@ -68,39 +108,41 @@ export function clientOf(options: ClientOptions, given?: string): Client {
     process.env.FLEETMEND_TOKEN?.trim() ||
     readLogins(dataDir).find((login) => login.url === url)?.token ||
     (isOwn ? readIfPresent(dataDir, FILES.adminToken) : undefined);
-  if (!token) throw new Error(`Set FLEETMEND_TOKEN to a token for ${url}, or run "fleetmend login".`);
+  if (!token)
+    throw new Failure('not-configured', `Set FLEETMEND_TOKEN to a token for ${url}, or run "fleetmend login".`);
   return clientAt(url, token);
 }
 
 export function clientAt(url: string, token?: string): Client {
-  const send = jsonClient(url, {
+  const client = jsonClient(url, {
     env: process.env,
     timeoutMs: TIMEOUT_MS,
     caSetting: 'NODE_EXTRA_CA_CERTS',
     maxAnswerBytes: MAX_ANSWER_BYTES,
   });
 
+  const send: typeof client = (request) => client(request).catch((error) => Promise.reject(unreachable(url, error)));
+
   async function call<T>(method: string, path: string, body?: unknown, query: Query = {}): Promise<T> {
     const params = searchParamsOf(query);
-    const { status, body: answer } = await send({
+    const answer = await send({
       method,
       path: params.size > 0 ? `${path}?${params}` : path,
       headers: token ? { authorization: `Bearer ${token}` } : {},
       body,
-    }).catch((error) => {
-      throw new Error(
-        `Cannot reach the back end at ${url}: ${sentenceOf(error)} Is it running${url.startsWith('http:') && /hang up|ECONNRESET/.test(messageOf(error)) ? ', and does it need https' : ''}?`,
-      );
     });
     // A route that the back end has answers 405 to this method. So a second 404 means that the route itself is missing.
-    if (status === 404 && answer && (await send({ method: 'OPTIONS', path, headers: {} })).status === 404)
-      throw new Error(`${url} has no route ${path}. Check the address. If it is right: ${olderBackEnd(url).message}`);
-    if (status >= 300 || !answer)
-      throw new ApiError(
-        status,
-        (answer as { detail?: string } | undefined)?.detail ?? `${url} answered ${status}, and not as fleetmend does.`,
+    if (
+      answer.status === 404 &&
+      detailOf(answer) &&
+      (await send({ method: 'OPTIONS', path, headers: {} })).status === 404
+    )
+      throw new Failure(
+        'older-back-end',
+        `${url} has no route ${path}. Check the address. If it is right: ${olderBackEnd(url).message}`,
       );
-    return answer as T;
+    if (answer.status >= 300 || !answer.body) throw errorOf(url, answer);
+    return answer.body as T;
   }
 
   async function* each<T>(path: string, query: Query = {}): AsyncGenerator<T> {
@@ -112,7 +154,7 @@ export function clientAt(url: string, token?: string): Client {
       warning = page.items.length > 0 ? undefined : (warning ?? page.warnings?.[0]);
       after = page.next;
     } while (after);
-    if (warning) throw new Error(warning);
+    if (warning) throw new Failure('not-found', warning);
   }
 
   return {

@@ -1,20 +1,20 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { RolloutView } from '../functions/routes/rollouts';
 import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incident/refusals';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { isUnderWay } from '../shared/domain/rollouts/rollouts';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';
-import { type Client, type ClientOptions, clientOf, olderBackEnd } from './client';
+import { type Client, type ClientOptions, clientOf } from './client';
+import { Failure } from './failure';
 import { type GroupChoice, narrowed } from './group-choice';
 import { rejectionLine } from './incident-note';
-import { confirm, print, section, show, warn } from './output';
+import { isFingerprint, lookUp } from './look-up';
+import { confirm, type Lines, print, section, show, warn } from './output';
+import { rolloutLines, stateLine } from './status-words';
+import { giveUpWaiting, settled, until } from './waiting';
 
-const WAIT_MS = 120_000;
 /** A longer soak is not waited for. Nor is the forwarder's next heartbeat, once a soak is this far past its end. */
 const SHORT_SOAK_MS = 30_000;
-/** Keeps the requests for a large group within the API's rate limit. */
-export const REQUEST_SPACING_MS = 10;
 const OUTCOMES: Record<Verb, string[]> = {
   approve: ['repaired', 'resolved'],
   reject: ['rejected', 'resolved'],
@@ -30,36 +30,13 @@ interface DecideOptions extends ClientOptions, GroupChoice {
   wait: boolean;
 }
 
-export const isFingerprint = (id: string): boolean => /^[a-z0-9]{12}$/.test(id);
-
-export async function lookUp(client: Client, id: string): Promise<IncidentView[]> {
-  const group = isFingerprint(id)
-    ? await client.list<IncidentView>('/v1/incidents', { fingerprint: id, ignored: true })
-    : [await client.get<IncidentView>(`/v1/incidents/${encodeURIComponent(id)}`)];
-  if (group.length === 0) throw new Error(`No incident has the fingerprint ${id}.`);
-  if (group.some(({ rejections }) => !rejections)) throw olderBackEnd(client.url);
-  return group.sort((a, b) => a.cluster.localeCompare(b.cluster));
-}
-
-export async function until<T>(read: () => Promise<T>, isDone: (value: T) => boolean): Promise<T> {
-  const deadline = Date.now() + WAIT_MS;
-  for (let pause = 100; ; pause = Math.min(2000, pause * 1.5)) {
-    const value = await read();
-    if (isDone(value) || Date.now() > deadline) return value;
-    await sleep(pause);
-  }
-}
-
-/** Reads incidents until none is busy, or with `wait` off, once. */
-export const settled = (read: () => Promise<IncidentView[]>, { wait }: { wait: boolean }): Promise<IncidentView[]> =>
-  until(read, (items) => !wait || !items.some(({ busy }) => busy));
-
 /** With no --plan, the approval is for the plan as it is now, so that is shown, and at a terminal, confirmed. */
 async function confirmPlan(chosen: IncidentView[], { plan: named, without, json }: DecideOptions): Promise<void> {
   const { plan, fingerprint, risks = [] } = chosen[0] ?? {};
   if (named || !plan) return;
   if (chosen.some((each) => each.plan?.hash !== plan.hash)) {
-    throw new Error(
+    throw new Failure(
+      'conflict',
       `The group has different plans. Read them with "fleetmend incident show ${fingerprint}", and name each with --plan.`,
     );
   }
@@ -135,7 +112,8 @@ async function decideGroup(
   const eligible = able.filter((each) => !rejected.includes(each));
   const chosen = chosenFor(verb, eligible);
   if (chosen.length === 0)
-    throw new Error(
+    throw new Failure(
+      group.some(({ mayDecide }) => mayDecide) ? 'conflict' : 'not-allowed',
       `No incident in that group can take "${verb}"${options.plan ? ' with that plan' : ''} from you. "fleetmend incident show ${group[0]?.fingerprint}" gives their states.`,
     );
   if (verb === 'approve') {
@@ -151,54 +129,51 @@ async function decideGroup(
   return until(read, (rollout) => !wait || isAtRest(rollout));
 }
 
-export const stateLine = ({ id, cluster, state, reason }: IncidentView): string =>
-  `${id} in ${cluster} is ${state}. ${reason}`;
+function resultLines(after: IncidentView[], rollout: RolloutView | undefined, { without }: DecideOptions): Lines {
+  const [first] = after;
+  const lacksApprovals = after.filter((each) => each.partialApprovals.length > 0 && !each.rollout);
+  return [
+    after.map(stateLine),
+    without && first?.inPlace.map((step) => `In place in ${first.cluster}: ${step}`),
+    rollout && rolloutLines(rollout),
+    lacksApprovals.length > 0 &&
+      `Your approval is recorded. In ${counted(lacksApprovals.length, 'cluster')}, someone else must approve too.`,
+    rollout &&
+      isUnderWay(rollout) &&
+      `It goes on in the background. To follow or stop it: fleetmend rollout show ${rollout.id}`,
+  ];
+}
+
+/** An approval has also done its job if it is kept for later: until a pause ends, its wave comes, or others approve too. */
+function isAsAsked(verb: Verb, incident: IncidentView, rollout: RolloutView | undefined): boolean {
+  const { state, next, partialApprovals } = incident;
+  if (OUTCOMES[verb].includes(state)) return true;
+  const hasTurnAhead =
+    rollout !== undefined && (rollout.paused || (isUnderWay(rollout) && incident.rollout !== undefined));
+  return verb === 'approve' && (next.code === 'paused' || hasTurnAhead || partialApprovals.length > 0);
+}
 
 /** Decides on an incident or a group, waits for the result, and fails unless it is the one that was asked for. */
 export async function decide(verb: Verb, id: string, options: DecideOptions): Promise<void> {
   const client = clientOf(options);
   if (!isFingerprint(id) && (options.cluster || options.label))
-    throw new Error(
+    throw new Failure(
+      'usage',
       `--cluster and --label choose among a group. Give its fingerprint, ${id.slice(0, 12)}, and not one incident's id.`,
     );
   const before = await lookUp(client, id);
-  const rollout = isFingerprint(id)
+  const begun = isFingerprint(id)
     ? await decideGroup(client, verb, before, options)
     : await decideOne(client, verb, before[0] as IncidentView, options);
   const members = async (): Promise<IncidentView[]> =>
-    (await lookUp(client, id)).filter((each) => rollout?.incidents.includes(each.id) ?? true);
+    (await lookUp(client, id)).filter((each) => begun?.incidents.includes(each.id) ?? true);
   const after = await settled(members, options);
-  const isHalfApproved = ({ partialApprovals }: IncidentView): boolean => partialApprovals.length > 0;
-  const lines = after.map((each) =>
-    isHalfApproved(each) && each.state !== 'awaiting-approval'
-      ? `${stateLine(each)} Your approval is recorded, and someone else must approve too.`
-      : stateLine(each),
-  );
-  if (options.without && after[0])
-    lines.push(...after[0].inPlace.map((step) => `In place in ${after[0]?.cluster}: ${step}`));
-  const halfApproved = after.filter((each) => isHalfApproved(each) && !each.rollout).length;
-  if (rollout?.reason) lines.push(rollout.reason);
-  else if (rollout && halfApproved > 0)
-    lines.push(`In ${counted(halfApproved, 'cluster')}, someone else must approve too.`);
-  else if (rollout) lines.push(`The group of ${counted(after.length, 'incident')} is ${rollout.phase}.`);
-  const isGoingOn = rollout !== undefined && isUnderWay(rollout);
-  if (isGoingOn) lines.push(`It goes on in the background. To follow or stop it: fleetmend rollout show ${rollout.id}`);
-  show(options, rollout ? { ...rollout, items: after } : after[0], () => lines);
-  const isAsAsked = ({ state, paused, partialApprovals, rollout: queue }: IncidentView): boolean =>
-    OUTCOMES[verb].includes(state) ||
-    (verb === 'approve' &&
-      (paused || rollout?.paused === true || (isGoingOn && queue !== undefined) || partialApprovals.length > 0));
-  if (options.wait && (!after.every(isAsAsked) || rollout?.phase === 'halted')) process.exitCode = 1;
-}
-
-/** Has an incident or a group confirmed now, and says how things stand. It fails if a cluster could not be looked at. */
-export async function recheck(id: string, options: DecideOptions): Promise<void> {
-  const client = clientOf(options);
-  for (const each of await lookUp(client, id))
-    await Promise.all([client.post(`/v1/incidents/${each.id}/recheck`), sleep(REQUEST_SPACING_MS)]);
-  const after = await settled(() => lookUp(client, id), options);
-  show(options, isFingerprint(id) ? { items: after } : after[0], () => after.map(stateLine));
-  const unseen = after.filter(({ recheckProblem }) => options.wait && recheckProblem);
-  for (const each of unseen) warn(`${each.id} could not be confirmed. ${each.recheckProblem}`);
-  if (unseen.length > 0) process.exitCode = 1;
+  // It is read again, because its incidents may have moved on since.
+  const rollout = begun && (await client.get<RolloutView>(`/v1/rollouts/${begun.id}`));
+  show(options, rollout ? { ...rollout, items: after } : after[0], () => resultLines(after, rollout, options));
+  if (!options.wait) return;
+  if (rollout?.phase !== 'halted' && after.every((each) => isAsAsked(verb, each, rollout))) return;
+  const isUnfinished = after.some(({ busy }) => busy) || (begun !== undefined && !isAtRest(begun));
+  if (isUnfinished && rollout?.phase !== 'halted') giveUpWaiting(`fleetmend incident show ${id}`);
+  else process.exitCode = 1;
 }

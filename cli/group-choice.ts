@@ -2,6 +2,7 @@ import type { ClusterView } from '../functions/routes/clusters';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { matchesGlob, some } from '../shared/util/text';
 import type { Client } from './client';
+import { Failure } from './failure';
 import { labelsText } from './output';
 
 export interface GroupChoice {
@@ -18,7 +19,7 @@ export async function narrowed(
   const names = group.map(({ cluster }) => cluster);
   const where = `It is in ${some(names, 12)}.`;
   const idle = globs?.find((glob) => !names.some((name) => matchesGlob(glob, name)));
-  if (idle !== undefined) throw new Error(`This fault is in no cluster named "${idle}". ${where}`);
+  if (idle !== undefined) throw new Failure('not-found', `This fault is in no cluster named "${idle}". ${where}`);
   const labels = label && labelsText(label);
   const labelled = labels && (await client.list<ClusterView>('/v1/clusters', { label: labels, limit: 200 }));
   const chosen = group.filter(
@@ -27,6 +28,9 @@ export async function narrowed(
       (!labelled || labelled.some(({ name }) => name === cluster)),
   );
   if (chosen.length === 0)
-    throw new Error(`This fault is in no cluster${globs ? ' of those names' : ''} with the labels ${labels}. ${where}`);
+    throw new Failure(
+      'not-found',
+      `This fault is in no cluster${globs ? ' of those names' : ''} with the labels ${labels}. ${where}`,
+    );
   return chosen;
 }

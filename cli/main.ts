@@ -18,7 +18,6 @@ try {
     await (await program(isPlugin ? 'kubectl fleetmend' : undefined, command)).parseAsync();
   }
 } catch (error) {
-  const { code = '', exitCode = 1 } = error as NodeJS.ErrnoException & { exitCode?: number };
   console.error(`fleetmend: ${linesOfError(error).map(printable).join('\n')}`);
-  process.exit(String(code).startsWith('ERR_PARSE_ARGS') ? 2 : exitCode);
+  (await import('./failure')).exitWith(error);
 }

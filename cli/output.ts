@@ -61,11 +61,6 @@ export const labelsText = (labels: Record<string, string>): string =>
     .map((label) => label.join('='))
     .join(',');
 
-export const tally = (counts: Partial<Record<string, number>>): string =>
-  Object.entries(counts)
-    .map(([state, count]) => `${count} ${state}`)
-    .join(', ');
-
 export const indent = (lines: Lines, by = '  '): string[] => flattened(lines).map((line) => line && by + line);
 
 /** A heading and its indented lines, or nothing if there are none. */

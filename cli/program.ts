@@ -1,12 +1,14 @@
 import { Command } from 'commander';
 import manifest from '../package.json' with { type: 'json' };
 import { printable } from '../shared/util/printable';
+import { exitWith, Failure } from './failure';
 
 const FOOTER = `
 Commands that talk to a back end use FLEETMEND_URL and FLEETMEND_TOKEN, or else
 the last "login", or the one that "run" or "serve" has started with the same data folder.
 
-Exit codes: 0 success, 1 failure, 2 wrong usage.`;
+Exit codes: 0 success, 1 failure, 2 wrong usage, 3 not found, 4 the back end is unreachable,
+5 not allowed, 6 timed out. With --json, an error is printed as {"error": {"code", "message"}}.`;
 
 /** Listed here; main.ts starts them before any of this is loaded. */
 function addClusterPrograms(root: Command): void {
@@ -47,7 +49,9 @@ export async function program(name = 'fleetmend', wanted = ''): Promise<Command>
       outputError: (text, write) =>
         write(`${printable(text.trimEnd().replace('\n(Did you mean', ' (Did you mean'))}\n`),
     })
-    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : 2))
+    .exitOverride(({ exitCode, message }) =>
+      exitCode === 0 ? process.exit(0) : exitWith(new Failure('usage', message.replace(/^error: /, ''))),
+    )
     .addHelpText('after', FOOTER);
   const own = Object.entries(COMMANDS).find(([names]) => names.split(' ').includes(wanted))?.[1];
   for (const load of own ? [own] : Object.values(COMMANDS)) (await load())(root);

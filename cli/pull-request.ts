@@ -3,9 +3,10 @@ import type { IncidentView } from '../shared/domain/queries/view';
 import { messageOf } from '../shared/util/errors';
 import { SECOND } from '../shared/util/time';
 import { type Client, type ClientOptions, clientOf } from './client';
-import { isFingerprint, lookUp, REQUEST_SPACING_MS, until } from './decide';
 import { pullRequestLine, rejectionLine } from './incident-note';
+import { isFingerprint, lookUp } from './look-up';
 import { confirm, show, warn } from './output';
+import { REQUEST_SPACING_MS, until } from './waiting';
 
 /** The revision to send, if the person has been shown a rejection and means to lift it. */
 async function revisionToLift(

@@ -1,18 +1,17 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { ClusterView } from '../../functions/routes/clusters';
-import { type Change, warningsBefore } from '../../shared/domain/jobs/consequences';
-import type { IncidentView } from '../../shared/domain/queries/view';
 import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import type { Leftovers } from '../../shared/engine/steps/leftovers';
 import { type ClientOptions, clientOf, olderBackEnd, remote } from '../client';
+import { pathTo, warnFirst, yesOption } from '../cluster-changes';
 import { installToken, type Onboarding, onboard, precheck, type Rotated, tokenIn } from '../onboarding';
-import { age, confirm, type Lines, labelsText, paragraphs, section, show, showList, table, warn } from '../output';
-import { type KubeconfigOptions, kubeconfigOptions, labelOption } from './options';
+import { age, type Lines, labelsText, paragraphs, section, show, showList, table, warn } from '../output';
+import { addSetCommand } from './cluster-set';
+import { type KubeconfigOptions, kubeconfigOptions, labelOption, modeOption } from './options';
 
 /** The back end waits 20 seconds for an agent each time. */
 const CHECK_TRIES = 4;
 
-const pathTo = (name: string): string => `/v1/clusters/${encodeURIComponent(name)}`;
 const labelsOf = ({ labels }: ClusterView): string => labelsText(labels) || '-';
 const modeOf = ({ mode, paused }: ClusterView): string => `${mode}${paused ? ' (paused)' : ''}`;
 
@@ -47,13 +46,6 @@ function seconds(text: string): number {
   return Number(text);
 }
 
-async function warnFirst(change: Change, name: string, options: ClientOptions & { yes?: boolean }): Promise<void> {
-  const incidents = await clientOf(options).list<IncidentView>('/v1/incidents', { cluster: name, ignored: true });
-  const warnings = warningsBefore(change, name, incidents);
-  for (const warning of warnings) warn(warning);
-  if (warnings.length > 0 && !options.yes && !options.json) await confirm('Go on?', 'Nothing was changed.');
-}
-
 async function precheckCluster(name: string, options: ClientOptions & KubeconfigOptions): Promise<void> {
   const checked = await precheck(clientOf(options), name, options);
   show(options, checked, ({ context }) => `The cluster of the context ${context} is new, and can be added as ${name}.`);
@@ -69,9 +61,6 @@ async function rotateToken(name: string, options: RotateOptions): Promise<void> 
   const { overlapEndsAt } = await installToken(client, name, options, rotate);
   show(options, { overlapEndsAt }, () => `Installed a new token. The old one works until ${overlapEndsAt}.`);
 }
-
-const modeOption = (what: string): Option => new Option('--mode <mode>', what).choices(['observe', 'enforce']);
-const yesOption = (): Option => new Option('--yes', 'at a terminal, do not ask after a warning');
 
 const withChartOptions = (command: Command): Command =>
   kubeconfigOptions(command).option(
@@ -93,22 +82,12 @@ export function addClusterCommands(root: Command): void {
     .option('--replace', 'give the name to this cluster, though another one has it')
     .addOption(yesOption())
     .action(async (name: string | undefined, options: ClientOptions & Onboarding) => {
-      const added = await onboard(clientOf(options), name, options, (known) => warnFirst('observe', known, options));
+      const added = await onboard(clientOf(options), name, options, (known) => warnFirst('observe', [known], options));
       const done = `${added.created ? 'Registered' : 'Updated'} ${added.name} in ${added.mode} mode.`;
       show(options, added, () => `${done} Next: fleetmend cluster check ${added.name}`);
     });
 
-  remote(cluster, 'set <name>', "change a cluster's mode or labels, and nothing else")
-    .addOption(modeOption('enforce lets it write'))
-    .addOption(labelOption())
-    .addOption(yesOption())
-    .action(async (name: string, options: ClientOptions & Pick<Onboarding, 'mode' | 'label'>, command: Command) => {
-      if (!options.mode && !options.label) command.error('Give --mode or --label.');
-      if (options.mode === 'observe') await warnFirst('observe', name, options);
-      const changes = { mode: options.mode, labels: options.label };
-      const changed = await clientOf(options).call<ClusterView>('PATCH', pathTo(name), changes);
-      show(options, changed, () => `${name} is in ${changed.mode} mode, with the labels ${labelsOf(changed)}.`);
-    });
+  addSetCommand(cluster);
 
   remote(cluster, 'list', 'list clusters')
     .option('--label <key=value>', 'only those with this label')
@@ -168,7 +147,7 @@ export function addClusterCommands(root: Command): void {
     .option('--force', 'even while a run is under way, or before its agent has listed what is left')
     .addOption(yesOption())
     .action(async (name: string, options: ClientOptions & { force?: boolean }) => {
-      await warnFirst('remove', name, options);
+      await warnFirst('remove', [name], options);
       const remove = (wait: boolean): Promise<Leftovers & { pending?: boolean }> =>
         clientOf(options).call('DELETE', pathTo(name), undefined, { force: options.force, wait });
       let result = await remove(!options.force);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { type ClientOptions, clientOf, remote } from '../client';
-import { lookUp } from '../decide';
+import { lookUp } from '../look-up';
 import { show, tell, warn } from '../output';
 import { yamlLines } from '../yaml-lines';
 

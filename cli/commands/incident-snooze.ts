@@ -3,9 +3,10 @@ import type { RolloutView } from '../../functions/routes/rollouts';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { isUnderWay } from '../../shared/domain/rollouts/rollouts';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
-import { isFingerprint, lookUp, until } from '../decide';
 import { type GroupChoice, narrowed } from '../group-choice';
+import { isFingerprint, lookUp } from '../look-up';
 import { show } from '../output';
+import { until } from '../waiting';
 import { labelOption, reasonOption, repeated } from './options';
 
 interface SnoozeOptions extends ClientOptions, GroupChoice {

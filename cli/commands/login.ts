@@ -7,6 +7,7 @@ import { messageOf } from '../../shared/util/errors';
 import { counted } from '../../shared/util/text';
 import { SECOND } from '../../shared/util/time';
 import { ApiError, backendUrl, type Client, type ClientOptions, clientAt, clientOf, remote } from '../client';
+import { Failure } from '../failure';
 import { readLogins, saveLogin } from '../logins';
 import { type Lines, show, tell, warn } from '../output';
 
@@ -42,7 +43,7 @@ async function confirmed(client: Client, code: DeviceCode): Promise<Required<Pol
       if ((error instanceof ApiError && error.status < 500) || ++failures >= PATIENCE) throw error;
     }
   }
-  throw new Error('The code expired before it was confirmed. Run "fleetmend login" again.');
+  throw new Failure('timed-out', 'The code expired before it was confirmed. Run "fleetmend login" again.');
 }
 
 const endSession = (url: string, token: string): Promise<unknown> =>

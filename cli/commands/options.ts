@@ -14,8 +14,8 @@ export const kubeconfigOptions = (command: Command): Command =>
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
     .option('--context <name>', 'instead of the current context');
 
-export const labelOption = (what = 'a label for policy to match'): Option =>
-  new Option('--label <key=value>', `${what} (may be repeated)`).argParser(
+export const labelOption = (what = 'a label for policy to match', flag = '--label'): Option =>
+  new Option(`${flag} <key=value>`, `${what} (may be repeated)`).argParser(
     (text, labels: Record<string, string> = {}) => {
       const [, key, value = ''] = /^([^=]+)=(.*)$/.exec(text) ?? [];
       if (!key) throw new InvalidArgumentError('It must be key=value.');
@@ -24,6 +24,8 @@ export const labelOption = (what = 'a label for policy to match'): Option =>
       return { ...labels, [key]: value };
     },
   );
+
+export const modeOption = (what: string): Option => new Option('--mode <mode>', what).choices(['observe', 'enforce']);
 
 export const reasonOption = (): Option => new Option('--reason <text>', 'why, for the history and the audit trail');
 

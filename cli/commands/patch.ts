@@ -2,9 +2,11 @@ import type { Command } from 'commander';
 import type { PatchView } from '../../shared/domain/patches/inventory';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { type ClientOptions, clientOf, remote } from '../client';
-import { lookUp, settled, stateLine } from '../decide';
+import { targetOf } from '../incident-note';
+import { lookUp } from '../look-up';
 import { age, show, showList, warn } from '../output';
-import { targetOf } from './incident';
+import { stateLine } from '../status-words';
+import { settled } from '../waiting';
 import { duration } from './options';
 
 interface ListOptions extends ClientOptions {

@@ -12,7 +12,7 @@ import { type Client, type ClientOptions, clientOf, remote } from '../client';
 import { indent, type Lines, print, show, showList, table, tell, warn } from '../output';
 import { readPolicy } from '../policy-file';
 import { yamlLines } from '../yaml-lines';
-import { targetOf } from './incident';
+import { targetOf } from '../incident-note';
 
 type ApplyOptions = ClientOptions & { dryRun?: boolean };
 

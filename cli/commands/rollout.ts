@@ -2,19 +2,27 @@ import type { Command } from 'commander';
 import type { RolloutView } from '../../functions/routes/rollouts';
 import { isUnderWay } from '../../shared/domain/rollouts/rollouts';
 import { counted, some } from '../../shared/util/text';
-import { type ClientOptions, clientOf, remote } from '../client';
-import { until } from '../decide';
-import { age, type Lines, paragraphs, show, showList, table, tally } from '../output';
+import { type Client, type ClientOptions, clientOf, remote } from '../client';
+import { demandNext } from '../look-up';
+import { age, type Lines, paragraphs, show, showList, table } from '../output';
+import { rolloutLines, statusTally } from '../status-words';
+import { giveUpWaiting, until } from '../waiting';
 import { reasonOption } from './options';
 
 const pathOf = (id: string): string => `/v1/rollouts/${encodeURIComponent(id)}`;
 
+async function read(client: Client, id: string): Promise<RolloutView> {
+  const rollout = await client.get<RolloutView>(pathOf(id));
+  demandNext(client, [rollout]);
+  return rollout;
+}
+
 function rolloutNote(rollout: RolloutView): Lines {
-  const { id, verb, by, at, phase, reason, waves = [], partial, leftOut } = rollout;
-  const rows = waves.map(({ name, clusters, states }) => [name, tally(states), some(clusters)]);
+  const { id, verb, by, at, waves = [], partial, leftOut } = rollout;
+  const rows = waves.map(({ name, clusters, next }) => [name, statusTally(next), some(clusters)]);
   return paragraphs([
-    [`${id}  ${phase}  ${verb} by ${by}, ${age(at)} ago`, reason || undefined],
-    rows.length > 0 && table(['WAVE', 'STATES', 'CLUSTERS'], rows),
+    [`${id}  ${verb} by ${by}, ${age(at)} ago`, rolloutLines(rollout)],
+    rows.length > 0 && table(['WAVE', 'STATUS', 'CLUSTERS'], rows),
     partial.length > 0 &&
       `It is one of several approvals for ${counted(partial.length, 'incident')}, and does not start them: ${some(partial)}.`,
     leftOut.length > 0 && `Left out after an earlier rejection: ${some(leftOut)}.`,
@@ -32,7 +40,8 @@ async function list(options: ClientOptions & { active?: boolean; fingerprint?: s
     BY: each.by,
     AGE: age(each.at),
     CLUSTERS: each.incidents.length,
-    PHASE: each.phase,
+    // The list does not know what came of it, so "done" would promise too much.
+    PHASE: each.phase === 'done' ? 'ended' : each.phase,
     'SOAK ENDS': each.soakEndsAt,
   }));
 }
@@ -44,7 +53,7 @@ export function addRolloutCommands(root: Command): void {
     .option('--fingerprint <fingerprint>', 'only those of this fault')
     .action(list);
   remote(rollout, 'show <id>', 'show how far each wave has got').action(async (id: string, options: ClientOptions) =>
-    show(options, await clientOf(options).get<RolloutView>(pathOf(id)), rolloutNote),
+    show(options, await read(clientOf(options), id), rolloutNote),
   );
   remote(rollout, 'stop <id>', 'let it reach no more clusters; repairs that have begun go on')
     .addOption(reasonOption())
@@ -52,9 +61,10 @@ export function addRolloutCommands(root: Command): void {
       const client = clientOf(options);
       await client.post(`${pathOf(id)}/stop`, { reason: options.reason });
       const stopped = await until(
-        () => client.get<RolloutView>(pathOf(id)),
-        ({ phase }) => phase === 'halted',
+        () => read(client, id),
+        (each) => !isUnderWay(each),
       );
       show(options, stopped, rolloutNote);
+      if (isUnderWay(stopped)) giveUpWaiting(`fleetmend rollout show ${id}`);
     });
 }

@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { Failure } from '../failure';
 import type { UsedByOptions, WhyOptions } from '../why/ask';
 import { kubeconfigOptions } from './options';
 
@@ -20,7 +21,7 @@ Examples:
 function objectOf(first: string, name: string | undefined): string {
   if (name === undefined) return first;
   if (!first.includes('/')) return `${first}/${name}`;
-  throw Object.assign(new Error(`Ask about one object at a time. "${name}" is one too many.`), { exitCode: 2 });
+  throw new Failure('usage', `Ask about one object at a time. "${name}" is one too many.`);
 }
 
 const withClusterOptions = (command: Command): Command =>

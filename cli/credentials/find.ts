@@ -8,6 +8,7 @@ import { withOwnKinds } from '../../shared/engine/graph/served';
 import { collect, type KubeReader, unlessForbidden } from '../../shared/engine/kube';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { kindsFileSchema } from '../../shared/graph/own-kinds';
+import { NotFound } from '../../shared/util/errors';
 import { counted } from '../../shared/util/text';
 import { SECOND } from '../../shared/util/time';
 import { clientOf } from '../client';
@@ -52,7 +53,7 @@ async function checkNamespace(kube: KubeReader, name: string): Promise<void> {
   if (await unlessForbidden<unknown>(kube.get({ kind: 'Namespace', name }), true)) return;
   const all = await unlessForbidden(collect(kube.listMetadata('Namespace')), []);
   const near = all.find((each) => areNearNames(each.name ?? '', name));
-  throw new Error(`There is no namespace ${name}.${near ? ` Did you mean ${near.name}?` : ''}`);
+  throw new NotFound(`There is no namespace ${name}.${near ? ` Did you mean ${near.name}?` : ''}`);
 }
 
 const describeUnseen = (namespace: string | undefined): string =>
@@ -103,7 +104,7 @@ async function inFleet(options: CredentialsOptions): Promise<CredentialsResult> 
       ...query,
       ...paging,
     });
-    if (page.warnings?.[0]) throw new Error(page.warnings[0]);
+    if (page.warnings?.[0]) throw new NotFound(page.warnings[0]);
     result.items.push(...page.items);
     Object.assign(result, { next: page.next, unread: [...new Set([...result.unread, ...page.unread])] });
     onProgress?.(`${counted(result.items.length, 'credential')} so far`);

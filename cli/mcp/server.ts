@@ -3,6 +3,7 @@ import { McpServer } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import manifest from '../../package.json' with { type: 'json' };
 import { MIB } from '../../shared/util/sizes';
+import type { ErrorView } from '../failure';
 import { type Call, MAX_LISTED, type ServerOptions, TOOLS } from './tools';
 
 const INSTRUCTIONS =
@@ -18,15 +19,18 @@ function argumentsOf({ command, operands = [], flags }: Call): string[] {
 }
 
 /** Each call is a process of its own. It can then be cancelled, and a large scan gives its memory back. */
-function answerOf(call: Call, signal: AbortSignal): Promise<Record<string, unknown>> {
+async function answerOf(call: Call, signal: AbortSignal): Promise<Record<string, unknown>> {
   const args = [...process.execArgv, process.argv[1] ?? '', ...argumentsOf(call)];
-  return new Promise<string>((resolve, reject) => {
+  const printed = await new Promise<string>((resolve, reject) => {
     // A command that finds a fault exits with 1, and still has an answer.
     const child = execFile(process.execPath, args, { signal, maxBuffer: 256 * MIB }, (error, stdout, stderr) =>
       stdout && typeof error?.code !== 'string' ? resolve(stdout) : reject(new Error(stderr.trim() || error?.message)),
     );
     child.stdin?.end();
-  }).then(JSON.parse);
+  });
+  const answer = JSON.parse(printed) as { error?: ErrorView };
+  if (answer.error) throw new Error(answer.error.message);
+  return answer;
 }
 
 /** Cuts each long list short, and says so in the answer. */

@@ -118,8 +118,15 @@ export const TOOLS: Record<string, Tool> = {
   'list-incidents': tool({
     description: "Lists the incidents that fleetmend's back end has for the fleet, newest first.",
     input: z.strictObject({
-      cluster: text('Only in this cluster.'),
-      namespace: text('Only in this namespace.'),
+      cluster: text('Only in this cluster. * matches anything.'),
+      label: z.array(z.string().min(1)).optional().describe('Only in clusters with all of these, each as key=value.'),
+      namespace: text('Only in this namespace. * matches anything.'),
+      name: text(
+        'Only those about the object with this name, or that affect the workload with it. * matches anything.',
+      ),
+      team: text('Only those that this team sees.'),
+      code: text('Only those with this reason code, such as secret-missing.'),
+      search: text('Only those that have all of these words in their workloads, cause, status or id.'),
       state: z.enum(STATES).optional().describe('Only in this state.'),
     }),
     call: (flags, { dataDir }) => ({ command: ['incident', 'list'], flags: { ...flags, dataDir } }),

@@ -12,3 +12,6 @@ export class MultilineError extends Error {
 
 export const linesOfError = (error: unknown): string[] =>
   error instanceof MultilineError ? error.lines : [messageOf(error)];
+
+/** What a command was asked about does not exist. */
+export class NotFound extends Error {}

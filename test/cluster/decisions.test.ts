@@ -397,7 +397,7 @@ test.each(['id', 'fingerprint'])(
     await shop.call('POST', '/v1/pause', {});
     expect(await shop.cli('incident', 'approve', asked[field])).toMatchObject({
       code: 0,
-      stdout: expect.stringMatching(/will run on resume|turn when they are resumed/),
+      stdout: expect.stringMatching(/: Paused\. .*Repairs were paused in every cluster by admin/),
     });
     expect(await rolesIn()).toEqual([]);
     await shop.call('POST', '/v1/resume', {});
@@ -497,13 +497,13 @@ describe('silence is not health', () => {
   });
 
   test.each([
-    ['incident list --cluster lba', 'There is no cluster lba'],
-    ['incident list --repair rbca', 'secret-type'],
-    ['audit --cluster lba', 'There is no cluster lba'],
-    ['audit --incident 0123', 'There is no incident 0123'],
-  ])('%s is an error', async (command, words) => {
+    ['incident list --cluster lba', 'There is no cluster lba', 3],
+    ['incident list --repair rbca', 'secret-type', 1],
+    ['audit --cluster lba', 'There is no cluster lba', 3],
+    ['audit --incident 0123', 'There is no incident 0123', 3],
+  ])('%s is an error', async (command, words, code) => {
     expect(await shop.cli(...command.split(' '))).toMatchObject({
-      code: 1,
+      code,
       stdout: '',
       stderr: expect.stringContaining(words),
     });

@@ -40,7 +40,7 @@ describe('one fault in three clusters', () => {
   test('is repaired by one approval, the first cluster before the rest, and undone by one command', async () => {
     const [{ fingerprint, plan }] = await breakAll('shop');
     expect((await fleetmend.cli('incident', 'list', '--group')).stdout).toMatch(
-      new RegExp(`${fingerprint} .* 3 +3 awaiting-approval`),
+      new RegExp(`${fingerprint} +3 +3 needs approval`),
     );
     expect((await fleetmend.cli('incident', 'show', fingerprint)).stdout).toContain(
       `approve ${fingerprint} --plan ${plan.hash}`,

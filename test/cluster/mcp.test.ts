@@ -62,6 +62,10 @@ test('it reads incidents', async () => {
   await stage.warn(namespace, 'secret "tariffs" not found');
   const { id } = await fleetmend.incident({ name: 'tariffs' }, 'needs-human');
   expect((await answer('list-incidents', { namespace, state: 'needs-human' })).items).toMatchObject([{ id }]);
+  expect(
+    (await answer('list-incidents', { name: 'tar*', code: 'secret-missing', search: 'exist' })).items,
+  ).toMatchObject([{ id }]);
+  await expect(answer('list-incidents', { label: ['env=qa'] })).rejects.toThrow('No cluster has the label env=qa');
   expect((await answer('show-incident', { id })).summary).toContain('tariffs does not exist');
 });
 

@@ -56,7 +56,7 @@ test('with real forwarders and a real clock, staging is repaired and soaked befo
   expect([await isRepaired(prod), prodTouchedAt - Date.parse(since) >= 4000]).toEqual([true, true]);
   const [{ id }] = JSON.parse((await fleetmend.cli('rollout', 'list', '--json')).stdout).items;
   expect((await fleetmend.cli('rollout', 'show', id)).stdout).toMatch(
-    /done .*env=staging +1 repaired +staging-us\nenv=prod +1 repaired +prod-eu/s,
+    /Done: 2 repaired.*env=staging +1 repaired +staging-us\nenv=prod +1 repaired +prod-eu/s,
   );
   await eventually(
     async () =>
@@ -333,7 +333,7 @@ describe('a rollout', () => {
       ['--label', 'env=qa'],
     ])
       expect(await shop.cli('incident', 'approve', fingerprint, ...typo)).toMatchObject({
-        code: 1,
+        code: 3,
         stderr: expect.stringContaining('It is in prod-eu, staging-us'),
       });
     expect((await shop.cli('incident', 'approve', fingerprint, '--label', 'env=staging')).code).toBe(0);

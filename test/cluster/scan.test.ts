@@ -32,7 +32,7 @@ afterAll(cleanUp);
 
 async function scan(args = [], { kubeconfig = proxy.kubeconfig, input } = {}) {
   const { code, stdout, stderr } = await cli(['scan', '--json', '--kubeconfig', kubeconfig, ...args], { input });
-  const report = stdout ? JSON.parse(stdout) : { problems: [] };
+  const report = { problems: [], ...(stdout && JSON.parse(stdout)) };
   const verdicts = report.problems.map(({ severity, code, target }) => `${severity} ${code} ${target.name}`).sort();
   return { code, stdout, stderr, verdicts, ...report };
 }

@@ -49,8 +49,8 @@ test('on the command line, people sign in as themselves, act by name, and sign o
   ]);
   expect(root).toMatchObject({ code: 0, output: expect.stringContaining('You are user:root@example.com') });
   expect(dev).toMatchObject({ code: 0, output: expect.stringContaining('For the team shop: approve') });
-  expect(guest).toMatchObject({ code: 1, output: expect.stringMatching(/guest@example.com has no access.*visitors/) });
-  expect(refusing).toMatchObject({ code: 1, output: expect.stringContaining('refused at the identity provider') });
+  expect(guest).toMatchObject({ code: 5, output: expect.stringMatching(/guest@example.com has no access.*visitors/) });
+  expect(refusing).toMatchObject({ code: 5, output: expect.stringContaining('refused at the identity provider') });
 
   const as = (at, ...args) => cli([...args, '--data-dir', folders[at]]);
   expect((await as(0, 'pause', '--reason', 'a drill')).code).toBe(0);

@@ -1,8 +1,9 @@
-import { describeState } from '../../engine/clues/workloads';
 import { describeRef } from '../../engine/kube';
 import { matchesGlob } from '../../util/text';
-import { descriptionOf } from '../incident/description';
 import type { Incident } from '../incident/incident';
+import { statusOf } from '../incident/status';
+import { STATUSES } from '../incident/statuses';
+import { affectedBy, headlineOf, nameOf } from './headline';
 import { repairWords } from './repair-words';
 
 export const wordsIn = (search: string): string[] => search.toLowerCase().split(/\s+/).filter(Boolean);
@@ -10,9 +11,11 @@ export const wordsIn = (search: string): string[] => search.toLowerCase().split(
 /** All that a row of a list may show of an incident, in the console or on the command line. */
 function rowTextOf(incident: Incident): string {
   const { id, cluster, repair, state, target, scope } = incident;
-  const { code, summary, workloads = [] } = descriptionOf(incident);
-  const about = [describeRef(target), scope, code, summary, ...workloads.map(describeState)];
-  return [id, cluster, repair, repairWords(repair), state, ...about].join(' ').toLowerCase();
+  const { title, cause } = headlineOf(incident);
+  const [label] = STATUSES[statusOf(incident)];
+  const objects = [describeRef(target), scope, ...affectedBy(incident).map(nameOf)];
+  const kind = [repair, repairWords(repair), incident.description.code];
+  return [title, cause, label, state, id, cluster, ...kind, ...objects].join(' ').toLowerCase();
 }
 
 /** Whether each word of a search is somewhere on an incident's row. In a word, `*` matches anything. */
