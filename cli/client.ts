@@ -24,7 +24,8 @@ export interface Client {
   post<T>(path: string, body?: unknown): Promise<T>;
   /** Follows every page. A list that is empty because a filter names nothing is an error. */
   each<T>(path: string, query?: Query): AsyncIterable<T>;
-  list<T>(path: string, query?: Query): Promise<T[]>;
+  /** `onWarning` hears what the back end has to say of a list that is not empty. */
+  list<T>(path: string, query?: Query, onWarning?: (warning: string) => void): Promise<T[]>;
 }
 
 /** A subcommand that uses a back end, or its data folder. */
@@ -145,16 +146,19 @@ export function clientAt(url: string, token?: string): Client {
     return answer.body as T;
   }
 
-  async function* each<T>(path: string, query: Query = {}): AsyncGenerator<T> {
+  async function* each<T>(path: string, query: Query = {}, onWarning?: (warning: string) => void): AsyncGenerator<T> {
     let after: string | undefined;
     let warning: string | undefined;
+    let isEmpty = true;
     do {
       const page: Page<T> & { warnings?: string[] } = await call('GET', path, undefined, { ...query, after });
       yield* page.items;
-      warning = page.items.length > 0 ? undefined : (warning ?? page.warnings?.[0]);
+      warning ??= page.warnings?.[0];
+      isEmpty &&= page.items.length === 0;
       after = page.next;
     } while (after);
-    if (warning) throw new Failure('not-found', warning);
+    if (warning && isEmpty) throw new Failure('not-found', warning);
+    if (warning) onWarning?.(warning);
   }
 
   return {
@@ -163,6 +167,6 @@ export function clientAt(url: string, token?: string): Client {
     each,
     get: (path, query) => call('GET', path, undefined, query),
     post: (path, body = {}) => call('POST', path, body),
-    list: (path, query) => collect(each(path, query)),
+    list: (path, query, onWarning) => collect(each(path, query, onWarning)),
   };
 }

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import type { AuditEntry } from '../../shared/domain/timeline/audit';
 import { collect } from '../../shared/engine/kube';
 import { type ClientOptions, clientOf, remote } from '../client';
+import { targetOf } from '../incident-note';
 import { print, table } from '../output';
-import { targetOf } from './incident';
 
 const HEADINGS = ['AT', 'BY', 'ACTION', 'CLUSTER', 'FAULT', 'INCIDENT', 'PLAN', 'DETAIL', 'REASON'];
 

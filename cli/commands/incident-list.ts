@@ -5,7 +5,7 @@ import { STATES } from '../../shared/domain/timeline/timeline';
 import { cut } from '../../shared/util/text';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
 import { demandNext } from '../look-up';
-import { age, type Lines, labelsText, print, printJson, show, table } from '../output';
+import { age, type Lines, labelsText, print, printJson, show, table, warn } from '../output';
 import { statusTally } from '../status-words';
 import { labelOption } from './options';
 
@@ -45,7 +45,7 @@ async function listOf<T extends IncidentView | GroupView>(
   options: ListOptions,
 ): Promise<T[]> {
   const { search: q, ...filters } = filtersOf(options);
-  const items = await client.list<T>(path, { ...filters, q, ignored: options.all, limit: 200 });
+  const items = await client.list<T>(path, { ...filters, q, ignored: options.all, limit: 200 }, warn);
   demandNext(client, items);
   const timeOf = (item: IncidentView | GroupView): string => ('newestAt' in item ? item.newestAt : item.firstSeen);
   return items.sort((a, b) => timeOf(b).localeCompare(timeOf(a)));

@@ -9,10 +9,10 @@ import { describeRule } from '../../shared/domain/timeline/reasons';
 import { BUILT_IN_SOURCES } from '../../shared/engine/clues/secret-sources';
 import { counted } from '../../shared/util/text';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
+import { targetOf } from '../incident-note';
 import { indent, type Lines, print, show, showList, table, tell, warn } from '../output';
 import { readPolicy } from '../policy-file';
 import { yamlLines } from '../yaml-lines';
-import { targetOf } from '../incident-note';
 
 type ApplyOptions = ClientOptions & { dryRun?: boolean };
 

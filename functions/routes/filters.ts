@@ -7,6 +7,7 @@ import type { Verb } from '../../shared/domain/incident/refusals';
 import { matchesCluster } from '../../shared/domain/policy/match';
 import { namespaceGlob } from '../../shared/domain/policy/match-schema';
 import type { CorePorts } from '../../shared/domain/ports';
+import { searchesOnlyRows } from '../../shared/domain/queries/counts';
 import type { Filter } from '../../shared/domain/queries/filter';
 import { isPattern } from '../../shared/domain/queries/ranges';
 import { STATES } from '../../shared/domain/timeline/timeline';
@@ -43,6 +44,19 @@ export async function filterWarnings(
   const labels = Object.entries(label ?? {}).map((each) => plain(each.join('=')));
   const wanted = [name && `is named ${plain(name)}`, label && `has the label ${labels.join(' and ')}`];
   return [`No cluster ${wanted.filter(Boolean).join(' and ')}. "fleetmend cluster list" shows their names and labels.`];
+}
+
+const ONLY_ROWS =
+  'There are too many incidents to search each, so only the rows were searched. To find a workload that just a few clusters have, filter by its name.';
+
+/** The same for a list of groups, which also says when a search could not look at every incident. */
+export async function groupWarnings(
+  ports: CorePorts,
+  viewer: Caller,
+  query: Filter & { after?: string },
+): Promise<string[] | undefined> {
+  const isOnlyRows = !query.after && (await searchesOnlyRows(ports, { ...query, viewer }));
+  return isOnlyRows ? [ONLY_ROWS] : filterWarnings(ports, viewer, query);
 }
 
 export const fingerprint = z

@@ -22,7 +22,7 @@ import { type Buckets, sumOf } from '../../shared/domain/store/counters';
 import { groupBucketsOf } from '../../shared/domain/timeline/listing';
 import { collect } from '../../shared/engine/kube';
 import { iso } from '../../shared/util/time';
-import { comment, counts, filters, filterWarnings, fingerprint, withoutFor } from './filters';
+import { comment, counts, filters, fingerprint, groupWarnings, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, time, word } from './route';
 
@@ -84,7 +84,7 @@ export const GROUP_ROUTES: Route[] = [
         throw new Problem(400, 'The "after" is not the "next" of a list in this order. Start again without it.');
       const read: typeof groupsByUrgency = isByUrgency ? groupsByUrgency : groupsInOrderOfId;
       const { items, next, total } = await read(ports, { ...query, viewer }, query);
-      const warnings = isByUrgency && total === undefined ? [TOO_MANY] : await filterWarnings(ports, viewer, query);
+      const warnings = isByUrgency && total === undefined ? [TOO_MANY] : await groupWarnings(ports, viewer, query);
       return { items: (await withHeadlines(ports, viewer, items)).map(groupView), next, total, warnings };
     },
   }),

@@ -7,7 +7,15 @@ import { audienceOf } from '../../shared/domain/policy/teams';
 // Records for tests of queries and commands, put straight into a workshop's store. No cluster stands behind them.
 
 export const storeCluster = ({ ports }, name, labels = {}) =>
-  clusters.create(ports, name, { name, labels, mode: 'observe', server: '', forwarderTokens: [], createdAt: 1 });
+  clusters.create(ports, name, {
+    name,
+    labels,
+    mode: 'observe',
+    server: '',
+    agentSince: 1,
+    forwarderTokens: [],
+    createdAt: 1,
+  });
 
 /** `path` is the target's namespace and name. */
 export async function storeFault({ ports }, cluster, path, more = {}) {

@@ -71,6 +71,7 @@ describe('in a small fleet', () => {
     ['code=secret-key-missing', ['db1']],
     ['q=Denied', ['denied']],
     ['q=billing/db worker', ['db2']],
+    ['q=keeps crashing needs a person', ['db1', 'db2', 'crowd']],
     ['q=vault', ['denied']],
     ['q=vault&team=billing', ['denied']],
     ['q=certificates', []],
@@ -173,12 +174,29 @@ describe('among 4,200 incidents', () => {
     expect(read).toBeLessThanOrEqual(most);
   });
 
-  test('a search reads a bounded number for each page, says that there may be more, and counts each group whole', async () => {
+  test('a search of incidents reads a bounded number for each page, and says that there may be more', async () => {
     read = 0;
-    const first = await shop.call('GET', '/v1/groups?q=nothing-has-this');
-    expect([first.items, typeof first.next, read < 3100]).toEqual([[], 'string', true]);
-    expect(await itemsOf(shop, '/v1/groups?q=needle')).toMatchObject([{ clusters: 3 }]);
-    const all = await itemsOf(shop, '/v1/groups?limit=200&cluster=c1*');
-    expect(all.map(({ clusters }) => clusters)).toEqual(Array(300).fill(5));
+    const first = await shop.call('GET', '/v1/incidents?q=nothing-has-this');
+    expect([first.items, typeof first.next, read <= 1000]).toEqual([[], 'string', true]);
+    expect(await itemsOf(shop, '/v1/incidents?q=needle')).toHaveLength(3);
+  });
+
+  test('groups that are made from their incidents are counted whole, wherever a page ends', async () => {
+    const all = await itemsOf(shop, '/v1/groups?limit=200&cluster=*');
+    expect(all.map(({ clusters }) => clusters)).toEqual(Array(300).fill(14));
+    expect(await itemsOf(shop, '/v1/groups?name=*eedle')).toMatchObject([{ clusters: 3 }]);
+  });
+
+  test('a search of groups reads only a few incidents of each, and says so', async () => {
+    read = 0;
+    const { items, warnings } = await shop.call('GET', '/v1/groups?q=missing apps-7/db');
+    expect([items, warnings]).toMatchObject([
+      [{ clusters: 14 }],
+      [expect.stringContaining('only the rows were searched')],
+    ]);
+    expect(read).toBeLessThanOrEqual(8 * 300);
+    expect(await itemsOf(shop, '/v1/groups?limit=70&q=apps-2')).toHaveLength(111);
+    const byFingerprint = await shop.call('GET', `/v1/groups?q=${items[0].fingerprint}`);
+    expect([byFingerprint.items.length, byFingerprint.warnings]).toEqual([1, undefined]);
   });
 });

@@ -16,7 +16,9 @@ import {
 import { STATES, type State } from '../timeline/timeline';
 import { coverageFor, isInAudience } from './audiences';
 import { type Filter, isAmong, narrowestViewer } from './filter';
+import { groupsWithWords } from './group-search';
 import { allIncidents, incidentPage } from './incidents';
+import { fingerprintSearchedFor } from './ranges';
 import { wordsIn } from './search';
 import { type Viewer, visibleAmong } from './visibility';
 
@@ -138,7 +140,7 @@ function groupOfParts(parts: Part[], wanted: Wanted): Group | undefined {
  * Groups in order of fingerprint. Each counts only the incidents that the filter wants. A page reads a bounded number, so it
  * may be short, but it never has a part of a group. Its cursor is a fingerprint, or an id before which that group had nothing.
  */
-export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {
+async function readGroups(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {
   const read = await partReader(ports, wanted);
   const items: Group[] = [];
   let cursor = after && !after.includes('-') ? `${after}~` : after;
@@ -166,6 +168,23 @@ export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit
     // A counter's cursor is always inside an open group, so this one is an id.
     if (items.length >= limit || strides >= MAX_STRIDES) return { items, next: cursor };
   }
+}
+
+/** Whether a search of groups would have to read more incidents than one page may. It then searches only their rows. */
+export async function searchesOnlyRows(ports: CorePorts, wanted: Wanted): Promise<boolean> {
+  if (!wanted.q || wanted.namespace || needsRecords({ ...wanted, q: undefined })) return false;
+  const viewer = await narrowestViewer(ports, wanted);
+  if ((await coverageFor(ports, viewer)) === 'none' || (await fingerprintSearchedFor(ports, wanted))) return false;
+  const counts = Object.values(byState(await totalsFor(ports, viewer), wanted));
+  return counts.reduce((sum, count) => sum + count, 0) > MAX_STRIDES * STRIDE;
+}
+
+export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {
+  const { q = '', ...rest } = wanted;
+  if (!(await searchesOnlyRows(ports, wanted))) return readGroups(ports, wanted, { after, limit });
+  const { items, next } = await readGroups(ports, rest, { after, limit: Infinity });
+  const found = await groupsWithWords(ports, items, q, wanted.viewer);
+  return { items: found.slice(0, limit), next: found.length > limit ? found[limit - 1]?.fingerprint : next };
 }
 
 /** How many incidents and alerts are in each bucket of the totals. */

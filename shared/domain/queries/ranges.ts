@@ -7,13 +7,13 @@ import type { Incident } from '../incident/incident';
 import { matchesAny, matchesCluster } from '../policy/match';
 import type { CorePorts } from '../ports';
 import { hasLookups, isIndexed } from '../store/backfills';
-import type { Source } from '../store/pages';
+import { filteredPage, type Source } from '../store/pages';
 import { byId, byTime, idIn, LISTING_INDEX, MANY_NAMES, nameKeyOf } from '../timeline/listing';
 import { coverageFor } from './audiences';
 import type { Filter } from './filter';
 import { indexedUnder, recordsUnder } from './records';
 import { wordsIn } from './search';
-import type { Viewer } from './visibility';
+import { type Viewer, visibleIn } from './visibility';
 
 // A range only makes the search shorter. It must hold all that the filter wants, and it may hold more.
 
@@ -91,10 +91,15 @@ async function rangesForFleet(ports: CorePorts, filter: Filter): Promise<string[
   return repair && (!state || isAlertName(repair)) ? [byId('repair', repair)] : undefined;
 }
 
-/** An ordinary word can have the form of a fingerprint, so it counts as one only if a record has it. */
-async function fingerprintSearchedFor(ports: CorePorts, { q = '' }: Filter): Promise<string | undefined> {
+/** An ordinary word can have the form of a fingerprint, so it counts as one only if the viewer sees a record that has it. */
+export async function fingerprintSearchedFor(
+  ports: CorePorts,
+  { q = '', viewer }: Filter,
+): Promise<string | undefined> {
   const [id] = wordsIn(q).filter((word) => /^[a-z0-9]{12}(?:-[a-z0-9]{8})?$/.test(word));
-  return id && (await recordsUnder(ports, id)(undefined, 1)).items[0]?.record?.fingerprint;
+  if (!id) return undefined;
+  const { items } = await filteredPage(visibleIn(ports, viewer, recordsUnder(ports, id)), { limit: 1 }, () => true);
+  return items[0]?.fingerprint;
 }
 
 /** The narrowest source in order of id. A cursor is an id, whatever the range. */
