@@ -75,6 +75,7 @@ functions:
     recursiveLoop: Allow
     environment:
       KEY: !GetAtt Key.Arn
+      FLEETMEND_PUBLIC_URL: ${self:custom.publicUrl}
     events:
       - sqs:
           arn: !GetAtt RemediateQueue.Arn

@@ -7,7 +7,7 @@ import { REPAIR_NAMES } from '../shared/engine/repairs/registry';
 import { messageOf } from '../shared/util/errors';
 import { digest } from '../shared/util/text';
 import { backoff, DAY, MINUTE, SECOND } from '../shared/util/time';
-import { describeLimits } from './limits';
+import { describeLimits, writesAnything } from './limits';
 import type { Site } from './runs';
 import { doTask, type Send, type TaskOutcome } from './tasks';
 import { pruneJournals, restoreDeletedSecrets } from './upkeep';
@@ -37,6 +37,7 @@ export async function helloOf({ kube, limits }: Site): Promise<Hello> {
   const hello = {
     version: manifest.version,
     repairs: REPAIR_NAMES,
+    leavesEvents: writesAnything(limits),
     limits: { summary: describeLimits(limits), digest: digest(limits, 12), onlyObserves: limits.mode !== 'enforce' },
   };
   return readClusterUid(kube).then(

@@ -60,6 +60,8 @@ export function whyBeyond(limits: Limits, subject: Subject, steps: Step[]): stri
   return whyNotAllowed(limits, [subject.repair, ...needed], [...concerned, ...written]);
 }
 
+export const writesAnything = ({ mode, repairs }: Limits): boolean => mode === 'enforce' && repairs.length > 0;
+
 export function describeLimits({ mode, repairs, namespaces, secretSources }: Limits): string {
   if (mode === 'observe') return 'it only observes';
   return `repairs: ${repairs.join(', ') || 'none'}; namespaces: ${some(namespaces) || 'none'}; ${counted(secretSources.length, 'Secret source')}`;

@@ -10,10 +10,11 @@ import type { Message, ResultOf, TaskFailure } from '../shared/engine/protocol/m
 import { type Op, type Question, questionSchema, type Reply, type Task } from '../shared/engine/protocol/questions';
 import { REPAIRS } from '../shared/engine/repairs/registry';
 import { listOwnObjects } from '../shared/engine/steps/leftovers';
+import { leaveEvents } from '../shared/engine/steps/workload-events';
 import { messageOf } from '../shared/util/errors';
 import { runInOutline } from './earlier-runs';
 import { inspectWithin, sourcesAmong, UPGRADE } from './inspection';
-import { describeLimits } from './limits';
+import { describeLimits, whyNotAllowed, writesAnything } from './limits';
 import { type Site, type Uplink, workOnRun } from './runs';
 
 /** The back end takes 256 KiB. */
@@ -67,6 +68,10 @@ async function resultOf(
     }
     case 'workloads':
       return lookAtWorkloads(site.kube, question.workloads, site.now());
+    case 'leaveEvents': {
+      const isInvited = writesAnything(site.limits) && !whyNotAllowed(site.limits, [], [question.namespace]);
+      return isInvited && (await uplink.mayProceed()) ? leaveEvents(site.kube, question, site.now) : { written: 0 };
+    }
     case 'check':
       return check(site, question.namespace);
     case 'scan':

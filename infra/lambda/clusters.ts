@@ -5,7 +5,8 @@ import { connector } from '../../shared/adapters/kube/registered';
 import type { ClusterPorts } from '../../shared/domain/ports';
 
 /** The function "tryout" shares the API's code, but has no KEY and never seals anything. */
-export const clusterPorts = (): Pick<ClusterPorts, 'sealer' | 'connect'> => ({
+export const clusterPorts = (): Pick<ClusterPorts, 'sealer' | 'connect' | 'publicUrl'> => ({
   sealer: kmsSealer(process.env.KEY ?? '', new KMSClient(clientSettings())),
   connect: connector(),
+  publicUrl: process.env.FLEETMEND_PUBLIC_URL,
 });

@@ -181,6 +181,8 @@ export interface ClusterPorts extends CorePorts {
   observeOnly?: boolean;
   /** How often a quiet cluster is asked whether it still answers, if not hourly. */
   probeIntervalMs?: number;
+  /** Where people reach the console, for the link in an Event. */
+  publicUrl?: string;
 }
 
 export interface SlackPorts extends CorePorts {

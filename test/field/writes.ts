@@ -15,10 +15,17 @@ const POLICY = {
   ],
 };
 
-function changesSomething({ objectRef, requestURI, requestObject: body, responseStatus }) {
+/** fleetmend tells of a diagnosis, a repair and an undo in Events. Any other Event counts as a write. */
+const isOwnEvent = ({ kind, type, reason, source }) =>
+  kind === 'Event' &&
+  type === 'Normal' &&
+  source?.component === 'fleetmend' &&
+  ['Diagnosed', 'Repaired', 'RepairUndone'].includes(reason);
+
+function changesSomething({ verb, objectRef, requestURI, requestObject: body, responseStatus }) {
   const isRehearsal = requestURI.includes('dryRun=') || body?.dryRun || body?.deleteOptions?.dryRun;
   const isQuestion = objectRef.resource.endsWith('reviews') || objectRef.subresource === 'token';
-  const isOwn = objectRef.namespace === 'fleetmend' || objectRef.resource === 'events';
+  const isOwn = objectRef.namespace === 'fleetmend' || (verb === 'create' && isOwnEvent(body ?? {}));
   return responseStatus.code < 300 && !isRehearsal && !isQuestion && !isOwn;
 }
 

@@ -178,6 +178,14 @@ spec:
         || (variables.isOwn && (request.operation == 'DELETE'
           || variables.it.metadata.?annotations.orValue({}).all(key,
             key.startsWith('fleetmend.io/') || key.startsWith('meta.helm.sh/'))))
+    # A forwarder reads only Warnings, so the repairer cannot make up a report.
+    - message: An Event is new, is no Warning, and is marked as fleetmend's own.
+      expression: >-
+        variables.kind != 'Event'
+        || (request.operation == 'CREATE' && request.resource.group == '' && variables.it.metadata.name.startsWith('fleetmend.')
+          && variables.it.?type.orValue('') == 'Normal' && variables.it.?source.?component.orValue('') == 'fleetmend'
+          && variables.it.?reason.orValue('') in ['Diagnosed', 'Repaired', 'RepairUndone']
+          && size(variables.it.?message.orValue('')) <= 1000)
     - message: Evicting a pod needs the chart value repairer.repairs.restart.enabled.
       expression: variables.kind != 'Eviction' || ({{ include "fleetmend.isOn" $repairs.restart }})
     - message: An eviction names its pod by UID, and leaves it its whole grace period.

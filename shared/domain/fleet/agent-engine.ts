@@ -7,6 +7,7 @@ import { messageOf } from '../../util/errors';
 import { HOUR, SECOND } from '../../util/time';
 import type { ClusterPorts } from '../ports';
 import { ask, askAndWait, dropTask } from './agent-tasks';
+import { agents } from './agents';
 import type { ClusterEngine, RunOwner } from './cluster-engine';
 import type { Cluster } from './clusters';
 import { reachAgent } from './reach';
@@ -52,6 +53,11 @@ export const agentEngine = (ports: ClusterPorts, cluster: Cluster): ClusterEngin
   async listOwnObjects(waitMs) {
     await reachAgent(ports, cluster);
     return askAndWait(ports, cluster, 'list-own', { op: 'listOwn' }, waitMs);
+  },
+  async leaveEvents(question) {
+    if (!(await agents.get(ports, cluster.name))?.hello?.leavesEvents) return { written: 0 };
+    await ask(ports, cluster, { topic: `event-${question.incident}`, question, isRoutine: true });
+    return undefined;
   },
   review: (owner, runs, secretSources, waitMs) =>
     askAndWait(ports, cluster, `review-${owner.id}`, reviewOf(owner, runs, secretSources, cluster), waitMs),

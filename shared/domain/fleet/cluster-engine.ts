@@ -21,6 +21,8 @@ export interface ClusterEngine {
   /** What is unreachable or not permitted. Rights are asked for one namespace, or else for all. */
   check(namespace: string | undefined): Promise<ResultOf<'check'> | undefined>;
   listOwnObjects(waitMs: number): Promise<ResultOf<'listOwn'> | undefined>;
+  /** It does not wait for an agent. */
+  leaveEvents(question: QuestionOf<'leaveEvents'>): Promise<ResultOf<'leaveEvents'> | undefined>;
   /** What has become of some runs' work, for showing. */
   review(
     owner: RunOwner,

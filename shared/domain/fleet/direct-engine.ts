@@ -3,6 +3,7 @@ import { sharedReads } from '../../engine/kube/shared-reads';
 import { review } from '../../engine/patches/review';
 import { survey } from '../../engine/patches/survey';
 import { listOwnObjects } from '../../engine/steps/leftovers';
+import { leaveEvents } from '../../engine/steps/workload-events';
 import { messageOf } from '../../util/errors';
 import { iso, SECOND } from '../../util/time';
 import type { ClusterPorts } from '../ports';
@@ -49,6 +50,7 @@ export const directEngine = (ports: ClusterPorts, cluster: Cluster): ClusterEngi
   probe: async () => void (await reach(ports, cluster)),
   check: (namespace) => checkApiServer(ports, cluster, namespace),
   listOwnObjects: async () => listOwnObjects(await kubeOf(ports, cluster)),
+  leaveEvents: async (question) => leaveEvents(await kubeOf(ports, cluster), question, ports.now),
   async review({ target }, runs, secretSources) {
     const kube = await kubeOf(ports, cluster);
     const lists = sharedReads(kube, ports.now() - SECOND / 10, ports.now).kube;

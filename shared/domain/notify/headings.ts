@@ -28,6 +28,3 @@ export function describeClusters(incidents: Incident[]): string {
 /** Such as "rbac in 3 clusters". */
 export const faultIn = ({ repair, cluster }: Incident, clusters: number): string =>
   `${repair} in ${clusters > 1 ? `${clusters} clusters` : describeCluster(cluster)}`;
-
-export const linkTo = (publicUrl: string | undefined, fingerprint: string): string | undefined =>
-  publicUrl && `${publicUrl}/faults/${fingerprint}`;

@@ -10,6 +10,7 @@ import type { AgentPorts } from '../ports';
 import type { PassContext } from './agent-executor';
 import { takeRecheck } from './agent-recheck';
 import { conditionsOf, mayWrite, whyNoUpkeep } from './conditions';
+import { takeEventReport } from './diagnosis-events';
 
 async function mayProceed(ports: AgentPorts, { question, context }: AgentTask, incident: Incident): Promise<boolean> {
   const run = 'run' in question ? incident.runs.find(({ id }) => id === question.run.id) : undefined;
@@ -40,6 +41,7 @@ export async function takeReport(
   const task = await openTask(ports, cluster, message.task);
   if (!task) return false;
   const { question, context, topic } = task;
+  if (question.op === 'leaveEvents') return takeEventReport(ports, task, question, message);
   if (topic.startsWith(RECHECK_TOPIC)) {
     if (message.type === 'answer') await takeRecheck(ports, task, checked(question, message));
     return false;

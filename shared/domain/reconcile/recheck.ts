@@ -11,6 +11,7 @@ import type { ClusterPorts } from '../ports';
 import { removeExpired } from '../timeline/listing';
 import { conditionsOf } from './conditions';
 import { connectionTo } from './connections';
+import { dueDiagnosis } from './diagnosis-events';
 import { reconcile } from './reconcile';
 import { isUndisturbed } from './unchanged';
 
@@ -23,7 +24,7 @@ function isOnlyWaiting(incident: Incident, now: number): boolean {
 /** The incident with its next recheck set, if a look with shared reads finds everything as it was, or its agent will look. */
 async function lookAgain(ports: ClusterPorts, incident: Incident): Promise<Incident | undefined> {
   const conditions = await conditionsOf(ports, incident);
-  if (!conditions || isAlertName(incident.repair)) return undefined;
+  if (!conditions || isAlertName(incident.repair) || dueDiagnosis(incident, conditions, ports.now())) return undefined;
   const { cluster } = conditions;
   if (transition(incident, { type: 'pinned', cluster: identityOf(cluster) }, ports.now()) !== incident)
     return undefined;

@@ -17,6 +17,7 @@ import { describeReason } from '../timeline/reasons';
 import { AwaitsAgent } from './agent-executor';
 import { type Conditions, conditionsOf } from './conditions';
 import { connectionTo } from './connections';
+import { leaveDiagnosis } from './diagnosis-events';
 import { type Lease, withLease } from './lease';
 import { makePass } from './pass';
 import { alertOnRenewal } from './patch-upkeep';
@@ -88,5 +89,8 @@ export function reconcile(ports: ClusterPorts, id: string, isRoutine = false): P
     await alertOnRenewal(ports, before, lease.incident);
     const { rollout, isCanary } = grantOf(before) ?? consentOfRun(before) ?? {};
     if (rollout && isCanary) await wakeRollout(ports, rollout);
+    await leaveDiagnosis(ports, lease.incident, conditions).catch((error) =>
+      ports.log.error('The diagnosis was not put on its workloads', { incident: id, error: messageOf(error) }),
+    );
   });
 }

@@ -98,6 +98,7 @@ export const RESULTS = {
   retire: upkeep.extend({ hasFailed: z.boolean().optional() }),
   renew: upkeep.extend({ isRenewed: z.boolean().optional(), lifetime }),
   workloads: z.object({ workloads: workloadsSchema.optional() }),
+  leaveEvents: z.object({ written: z.int().min(0) }),
   /** `off` is a right that may be withheld on purpose. */
   check: z.array(z.object({ name: word, status: z.enum(['ok', 'off', 'failed']), detail: text })).max(100),
   scan: z.object({
@@ -145,6 +146,8 @@ const helloSchema = z.object({
   clusterUid: uid.optional(),
   /** Why it cannot work with its API server, if it cannot. */
   problem: word.optional(),
+  /** Set if it knows the question `leaveEvents`, and its limits let it write. */
+  leavesEvents: z.boolean().optional(),
   limits: z.object({ summary: word, digest: z.string().max(60), onlyObserves: z.boolean().optional() }),
 });
 

@@ -5,7 +5,7 @@ import { MAX_WORKLOADS } from '../clues/workloads';
 import { SEVERITIES } from '../scan/world';
 import { workloadSchema } from '../steps/kinds/restart';
 import { KINDS } from '../steps/plan';
-import { namespaceName, oneOfSteps, progressSchema, recordId, rightSchema, text, uid, word } from './parts';
+import { namespaceName, oneOfSteps, progressSchema, recordId, rightSchema, text, time, uid, word } from './parts';
 
 // What goes down to an agent. It is strict: a field that an agent passed over might have been a reason not to write.
 
@@ -104,6 +104,14 @@ export const questionSchema = z.discriminatedUnion('op', [
     workloads: z
       .array(z.strictObject({ kind: word, namespace: namespaceName, name: z.string().regex(FIELD_FORMS.objectName) }))
       .max(MAX_WORKLOADS),
+  }),
+  z.strictObject({
+    op: z.literal('leaveEvents'),
+    incident: recordId,
+    namespace: namespaceName,
+    workloads: z.array(z.strictObject({ kind: word, name: z.string().regex(FIELD_FORMS.objectName) })).max(MAX_WORKLOADS),
+    message: word,
+    at: time,
   }),
   z.strictObject({ op: z.literal('listOwn') }),
   // With no severity, it looks only for patches that the back end has no record of.

@@ -1,8 +1,20 @@
 import type { Run } from '../../../engine/steps/run';
 import { digest } from '../../../util/text';
-import { DAY, MINUTE, SECOND } from '../../../util/time';
+import { DAY, HOUR, MINUTE, SECOND } from '../../../util/time';
 import type { Snooze } from '../../timeline/snooze';
 import type { State } from '../../timeline/timeline';
+
+/** The last attempt to put its diagnosis on its workloads, as an Event. */
+export interface EventAttempt {
+  at: number;
+  /** Of the text and the workloads. */
+  digest: string;
+  /** Unset if no Event was written. It is then tried again only when the incident is looked at anyway. */
+  renewAt?: number;
+}
+
+/** An Event is kept up only for this long after the last report, so a fault that only waits costs nothing more. */
+export const EVENT_KEPT_UP_FOR = 6 * HOUR;
 
 /** When the incident was last looked at, and when it is to be looked at next. */
 export interface Schedule {
@@ -15,6 +27,7 @@ export interface Schedule {
   isOutdated?: boolean;
   /** When to review its patch. */
   reviewAt?: number;
+  event?: EventAttempt;
 }
 
 export const scheduled = <T extends { schedule: Schedule }>(incident: T, changes: Partial<Schedule>): T => ({
@@ -40,6 +53,7 @@ interface Waiting {
   runs: Run[];
   fixMergedAt?: number;
   hold?: { snooze?: Snooze };
+  schedule?: Pick<Schedule, 'event'>;
 }
 
 function longestPause({ state, lastSeen, hold }: Waiting, now: number): number {
@@ -59,5 +73,7 @@ export function nextRecheck(incident: Waiting, now: number): number {
   const offset = Number.parseInt(digest(cluster, 8), 36) % pause;
   const usual = Math.ceil((now + Math.max(pause / 2, MINUTE - waited) - offset) / pause) * pause + offset;
   const lastLook = (incident.hold?.snooze?.until ?? 0) - LOOK_BEFORE_SNOOZE_ENDS;
-  return lastLook > now ? Math.min(usual, lastLook) : usual;
+  const { renewAt = 0 } = incident.schedule?.event ?? {};
+  const renewal = renewAt < incident.lastSeen + EVENT_KEPT_UP_FOR ? renewAt : 0;
+  return Math.min(usual, ...[lastLook, renewal].filter((at) => at > now));
 }

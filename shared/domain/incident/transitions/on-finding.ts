@@ -66,7 +66,10 @@ export function onFinding(incident: Incident, { finding, trusted, isUnverified }
   const mayHaveReturned = isClosed(incident) || abandoned || state === 'repairing' || work.is === 'leased';
   const isNews = added.length > 0 || mayHaveReturned;
   const isQuietened = isHeld(incident) || isSnoozed(incident);
-  const recheckAt = earliest(schedule.recheckAt, isQuietened ? now + PAUSE_AFTER_REPORT : undefined);
+  // If its Event was left to expire because the reports had stopped, this report brings it back.
+  const { renewAt = 0 } = schedule.event ?? {};
+  const renewal = schedule.recheckAt && renewAt > incident.lastSeen ? Math.max(renewAt, now) : undefined;
+  const recheckAt = earliest(schedule.recheckAt, renewal, isQuietened ? now + PAUSE_AFTER_REPORT : undefined);
   return {
     ...scheduled(incident, isNews ? { requestedAt: lookAt(incident, !known, now) } : { recheckAt }),
     count: incident.count + total - counted,

@@ -1,10 +1,10 @@
 import { isRestarting } from '../../../engine/steps/run';
-import { backoff, DAY, MINUTE, SECOND } from '../../../util/time';
+import { backoff, DAY, earliest, MINUTE, SECOND } from '../../../util/time';
 import type { Words } from '../../../util/words';
 import type { Reason } from '../../timeline/reasons';
 import { move } from '../../timeline/timeline';
 import type { Incident } from '../incident';
-import { scheduled } from '../parts/schedule';
+import { type EventAttempt, scheduled } from '../parts/schedule';
 import {
   answered,
   awaitingAgent,
@@ -37,6 +37,7 @@ export type WorkEvent =
   | { type: 'agentAnswered'; task: string }
   | ({ type: 'errored' } & Failure)
   | { type: 'postponed'; until: number; reason?: Reason }
+  | { type: 'eventAttempted'; attempt?: EventAttempt }
   | { type: 'released' };
 
 function errored(incident: Incident, failure: Failure, now: number): Incident {
@@ -93,6 +94,12 @@ function released(incident: Incident, now: number): Incident {
   return scheduled({ ...patchSettled(incident, now), runs, work: IDLE }, { requestedAt });
 }
 
+/** An Event is renewed by a recheck, so that it is never renewed for a fault that has gone. */
+function eventAttempted(incident: Incident, event: EventAttempt | undefined): Incident {
+  const { recheckAt } = incident.schedule;
+  return scheduled(incident, { event, recheckAt: recheckAt && earliest(recheckAt, event?.renewAt) });
+}
+
 export function onWorkEvent(incident: Incident, event: WorkEvent, now: number): Incident {
   const { work, state } = incident;
   switch (event.type) {
@@ -108,6 +115,8 @@ export function onWorkEvent(incident: Incident, event: WorkEvent, now: number): 
       return errored(incident, event, now);
     case 'postponed':
       return postponed(incident, event.until, event.reason, now);
+    case 'eventAttempted':
+      return eventAttempted(incident, event.attempt);
     case 'released':
       return released(incident, now);
   }

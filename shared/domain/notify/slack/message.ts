@@ -15,7 +15,8 @@ import type { ChatMessage } from '../../ports';
 import { MAX_GROUP } from '../../rollouts/rollouts';
 import { describeReason } from '../../timeline/reasons';
 import { isClosed } from '../../timeline/timeline';
-import { describeClusters, faultIn, HEADINGS, linkTo } from '../headings';
+import { describeClusters, faultIn, HEADINGS } from '../headings';
+import { linkTo } from '../../incident/link';
 import type { Scope } from './threads';
 
 const SECTION_LIMIT = 3000;
