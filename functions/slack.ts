@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DeliveryError, Problem } from '../shared/domain/errors';
-import { textMessage } from '../shared/domain/notify/slack/message';
+import { textMessage } from '../shared/domain/notify/slack/blocks';
 import { handlePress, isSignedBySlack, pressSchema } from '../shared/domain/notify/slack/press';
 import type { SlackPorts } from '../shared/domain/ports';
 import { messageOf } from '../shared/util/errors';

@@ -1,21 +1,7 @@
 import { some } from '../../util/text';
 import { FLEET } from '../alerts/alert';
 import type { Incident } from '../incident/incident';
-import type { State } from '../timeline/timeline';
-
-/** How messages name each state, most urgent first. */
-export const HEADINGS: [State, string][] = [
-  ['failed', 'Repair failed'],
-  ['needs-human', 'Needs a person'],
-  ['awaiting-approval', 'Approval needed'],
-  ['repairing', 'Repairing'],
-  ['open', 'Waiting'],
-  ['observed', 'Observed'],
-  ['undone', 'Undone'],
-  ['rejected', 'Rejected'],
-  ['repaired', 'Repaired'],
-  ['resolved', 'Cleared'],
-];
+import { hasEnded, headlineOf } from '../queries/headline';
 
 const describeCluster = (cluster: string): string => (cluster === FLEET ? 'the fleet' : cluster);
 
@@ -25,6 +11,8 @@ export function describeClusters(incidents: Incident[]): string {
   return some(names, 12);
 }
 
-/** Such as "rbac in 3 clusters". */
-export const faultIn = ({ repair, cluster }: Incident, clusters: number): string =>
-  `${repair} in ${clusters > 1 ? `${clusters} clusters` : describeCluster(cluster)}`;
+/** Such as "Deployment shop/api keeps crashing, in 3 clusters". `lead` is one of `members`, and speaks for them. */
+export function headingOf(lead: Incident, members: Incident[]): string {
+  const where = members.length > 1 ? `${members.length} clusters` : describeCluster(lead.cluster);
+  return `${headlineOf(lead, members.every(hasEnded)).title}, in ${where}`;
+}

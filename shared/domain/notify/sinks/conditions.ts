@@ -4,11 +4,12 @@ import { DAY, HOUR } from '../../../util/time';
 import { descriptionOf } from '../../incident/description';
 import type { Incident } from '../../incident/incident';
 import { queueOf } from '../../incident/parts/consent';
+import { STATUSES, USUAL_STATUS } from '../../incident/statuses';
 import { isSnoozed } from '../../incident/transitions/on-snooze';
 import type { Sink } from '../../policy/sinks';
 import { describeReason, type Reason } from '../../timeline/reasons';
 import { type Change, isClosed, type State } from '../../timeline/timeline';
-import { describeClusters, faultIn, HEADINGS } from '../headings';
+import { describeClusters, headingOf } from '../headings';
 import { typeOf } from './send';
 import type { Page } from './sink-type';
 
@@ -18,13 +19,16 @@ const ALARM_LASTS = DAY;
 const ENDING_LASTS = HOUR;
 const MAX_TEXT = 2000;
 
+const titled = (...states: State[]): [string, string][] =>
+  states.map((state) => [state, STATUSES[USUAL_STATUS[state]][0]]);
+
 /** Most urgent first. */
 const TITLES: [condition: string, title: string][] = [
   ['secret-absent', 'A Secret is absent'],
-  ...HEADINGS.slice(0, 2),
+  ...titled('failed', 'needs-human'),
   ['stalled', 'Repair held up'],
   ['alarm', 'Needs attention'],
-  ...HEADINGS.slice(2),
+  ...titled('awaiting-approval', 'repairing', 'open', 'observed', 'undone', 'rejected', 'repaired', 'resolved'),
 ];
 
 /** Why a sink should have a page for an incident. */
@@ -71,12 +75,12 @@ export function pageOf(sink: Sink, causes: Cause[], since: number): Page {
   const lead = ordered[0] as Cause;
   const { fingerprint, repair, target } = lead.incident;
   const { summary, advice } = descriptionOf(lead.incident);
-  const alike = ordered.filter(({ condition }) => condition === lead.condition);
+  const alike = ordered.filter(({ condition }) => condition === lead.condition).map(({ incident }) => incident);
   return {
     action: 'trigger',
     key: `fleetmend/${sink.name}/${fingerprint}`,
     ...{ fingerprint, repair, namespace: target.namespace, severity: sink.severity ?? 'critical', since },
-    title: `${TITLES[rank(lead)]?.[1]}: ${faultIn(lead.incident, alike.length)}`,
+    title: `${headingOf(lead.incident, alike)}: ${TITLES[rank(lead)]?.[1]}`,
     summary: cut(summary, MAX_TEXT),
     reason: cut(describeReason(lead.reason), MAX_TEXT),
     advice: advice && !isClosed(lead.incident) ? cut(advice, MAX_TEXT) : undefined,

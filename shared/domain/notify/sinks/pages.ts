@@ -5,7 +5,11 @@ import type { Policy } from '../../policy/schema';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
-import { describeReason } from '../../timeline/reasons';
+import { nextOf } from '../../queries/next';
+import { statusOf } from '../../incident/status';
+import { STATUSES } from '../../incident/statuses';
+import { isSnoozed } from '../../incident/transitions/on-snooze';
+import { headingOf } from '../headings';
 import type { Change } from '../../timeline/timeline';
 import { type Attempt, CLAIM_MS } from '../paced-work';
 import { type Cause, causeIn, causeOf, pageOf } from './conditions';
@@ -50,16 +54,13 @@ export async function requestReview(
   });
 }
 
-function resolutionOf(page: Page, matched: Incident[]): Page {
+function resolutionOf(page: Page, matched: Incident[], now: number): Page {
+  const ended = { ...page, action: 'resolve', advice: undefined } as const;
   const [last] = matched.toSorted((a, b) => b.since - a.since);
-  const states = [...new Set(matched.map(({ state, ignored }) => (ignored ? 'ignored' : state)))];
-  return {
-    ...page,
-    action: 'resolve',
-    title: page.title.replace(/^[^:]*/, last ? `Now ${some(states)}` : 'No longer reported here'),
-    reason: last ? describeReason(last.reason) : "The sink's match no longer takes this fault.",
-    advice: undefined,
-  };
+  if (!last)
+    return { ...ended, title: `No longer reported here: ${page.title}`, reason: "The sink's match no longer takes this fault." };
+  const labels = new Set(matched.map((each) => (each.ignored ? 'Ignored' : STATUSES[statusOf(each)][0])));
+  return { ...ended, title: `${headingOf(last, matched)}: ${some([...labels])}`, reason: nextOf(last, { now }).sentence };
 }
 
 const isEnding = (condition: string): boolean => condition === 'repaired' || condition === 'resolved';
@@ -94,15 +95,16 @@ function compare(sink: Sink, delivery: Delivery, matched: Incident[], now: numbe
   function resolve(conditions: string[]): void {
     // In a chat, the next card or one that told of the repair has said it.
     const isSaid = isChat && (news.length > 0 || conditions.every(isEnding));
-    if (standing && !isSaid) pages.push(resolutionOf(standing.page, matched));
+    if (standing && !isSaid) pages.push(resolutionOf(standing.page, matched, now));
     standing = undefined;
   }
 
   // A fault that left the sink's states and came back, as a repair that fails again does, wakes someone again.
   if (standing && known.size === 0) resolve(Object.keys(standing.told));
-  const { sighting, pending } = delivery;
+  const { sighting, pending, taken } = delivery;
+  const isWanted = !matched.some((each) => each.id === taken?.incident && isSnoozed(each));
   // If there is other news, such as the failure that an alarm ended in, that tells of it too.
-  if (sighting && !told[sighting.condition] && news.length === 0) {
+  if (sighting && isWanted && !told[sighting.condition] && news.length === 0) {
     trigger(sighting.page);
     if (causes.length === 0) resolve([sighting.condition]);
   }

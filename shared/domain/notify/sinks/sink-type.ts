@@ -26,7 +26,7 @@ export interface Page {
   fingerprint: string;
   repair: string;
   namespace?: string;
-  /** Such as "Repair failed: rbac in 3 clusters". */
+  /** Such as "Deployment shop/api keeps crashing, in 3 clusters: Repair failed". */
   title: string;
   summary: string;
   reason: string;

@@ -5,12 +5,15 @@ import { raiseFlood } from '../../alerts/raise';
 import { DeliveryError } from '../../errors';
 import type { Incident } from '../../incident/incident';
 import { currentPolicy } from '../../policy/stored';
-import type { Chat, CorePorts, NotifyPorts } from '../../ports';
+import type { Chat, ChatMessage, CorePorts, NotifyPorts } from '../../ports';
 import { spend } from '../../store/allowances';
 import { isClosed } from '../../timeline/timeline';
 import { withOutcome } from '../outcomes';
 import type { Attempt } from '../paced-work';
-import { render, textMessage } from './message';
+import { textMessage } from './blocks';
+import { render } from './message';
+import { clusters } from '../../fleet/clusters';
+import { isSnoozed } from '../../incident/transitions/on-snooze';
 import { accessInChannel } from './teams';
 import { alertOf, membersOf, type Thread } from './threads';
 
@@ -38,6 +41,23 @@ async function mayPost(ports: CorePorts, thread: Thread, { save, finish }: Attem
   return !spent;
 }
 
+async function messageFor(ports: NotifyPorts, thread: Thread, members: Incident[]): Promise<ChatMessage> {
+  if (members.length === 0)
+    return textMessage(
+      `This fault is now ignored, or reported in another channel: fleetmend incident show ${thread.fingerprint}`,
+    );
+  const names = members.map(({ cluster }) => cluster);
+  const [policy, known, now] = [await currentPolicy(ports), await clusters.getMany(ports, names), ports.now()];
+  const access = await accessInChannel(ports, policy, thread.channel, members);
+  return render(access ? members.map(access.shown) : members, thread, {
+    // A message is not drawn again when a pause begins or ends, so it tells only of one that the record knows.
+    circumstancesOf: ({ cluster }) => ({ now, policy, cluster: known.get(cluster)?.record ?? null }),
+    mayPause: !access,
+    publicUrl: ports.publicUrl,
+    now,
+  });
+}
+
 /** False if it has to wait for its turn. */
 async function send(
   ports: NotifyPorts,
@@ -46,13 +66,7 @@ async function send(
   members: Incident[],
   { save, takeTurn }: Attempt<Thread>,
 ): Promise<boolean> {
-  const moved = textMessage(
-    `This fault is now ignored, or reported in another channel: fleetmend incident show ${thread.fingerprint}`,
-  );
-  const policy = await currentPolicy(ports);
-  const access = await accessInChannel(ports, policy, thread.channel, members);
-  const offers = { pullRequest: Boolean(policy.git?.length), pause: !access, publicUrl: ports.publicUrl };
-  const message = members.length > 0 ? render(access ? members.map(access.shown) : members, thread, offers) : moved;
+  const message = await messageFor(ports, thread, members);
   const shown = digest(message, 20);
   const settled = members.every(isClosed);
   const hasNews = !thread.posted || shown !== thread.shown || thread.lines.length > 0;
@@ -64,7 +78,8 @@ async function send(
 
   const { lines, overflow } = thread;
   // A first message that has only one line of history has said it already.
-  if (lines.length > (thread.posted ? 0 : 1)) {
+  // Lines that were queued before a snooze are dropped.
+  if (lines.length > (thread.posted ? 0 : 1) && !(members.length > 0 && members.every(isSnoozed))) {
     const ordered = [...lines.filter(({ alarm }) => alarm), ...lines.filter(({ alarm }) => !alarm)];
     const text = [...ordered.map((line) => line.text), ...(overflow > 0 ? [`and ${overflow} more changes`] : [])].join(
       '\n',
@@ -126,8 +141,9 @@ export async function deliver(ports: NotifyPorts, thread: Thread, attempt: Attem
     const members = await membersOf(ports, thread);
     const { chat } = await ports.slack();
     if (!chat) throw new DeliveryError('setup', 'Policy names a channel, but no Slack bot token is set.');
-    if (!thread.posted && members.length > 0 && !(await mayPost(ports, thread, attempt))) return;
-    if ((thread.posted || members.length > 0) && !(await send(ports, chat, thread, members, attempt))) return;
+    const isNew = !thread.posted && !members.every(isSnoozed);
+    if (isNew && !(await mayPost(ports, thread, attempt))) return;
+    if ((thread.posted || isNew) && !(await send(ports, chat, thread, members, attempt))) return;
     const ended = await endFailures(ports, thread, alertOf(thread.channel), 'Slack takes messages again.');
     await attempt.finish(({ edition, dueAt }) => ({
       ...ended,

@@ -1,8 +1,8 @@
 import { createHmac } from 'node:crypto';
 import * as z from 'zod';
 import { counted, sameSecret, sha256 } from '../../../util/text';
-import { HOUR, MINUTE, SECOND } from '../../../util/time';
-import { authorize } from '../../access/authorize';
+import { HOUR, iso, lengthOf, MINUTE, SECOND } from '../../../util/time';
+import { authorize, type Caller } from '../../access/authorize';
 import { callerOfMember } from '../../access/holders';
 import { FLEET } from '../../alerts/alert';
 import { Problem } from '../../errors';
@@ -18,7 +18,11 @@ import { decideGroup, startRollout } from '../../rollouts/group-decisions';
 import type { Rollout } from '../../rollouts/rollouts';
 import { collection } from '../../store/collection';
 import { describeReason } from '../../timeline/reasons';
-import { offerOf } from './message';
+import { LABELS, SNOOZE_LENGTHS } from './buttons';
+import { offerOf } from './offers';
+import { snoozeGroup } from '../../rollouts/group-snooze';
+import type { Action } from '../../queries/next-actions';
+import { carryOut } from './carry-out';
 import { membersAmong } from './threads';
 
 const SIGNATURE_LIFETIME = 5 * MINUTE;
@@ -40,9 +44,12 @@ export const pressSchema = z.object({
   channel: z.object({ id: z.string().max(100) }).optional(),
   actions: z.tuple([
     z.object({
-      action_id: z.enum([...VERBS, 'pull-request', 'pause']),
+      action_id: z.enum(Object.keys(LABELS) as (keyof typeof LABELS)[]),
       action_ts: z.string().max(40).optional(),
-      value: z.string().max(2000),
+      value: z.string().max(2000).optional(),
+      // A menu has these in place of a value.
+      block_id: z.string().max(255).optional(),
+      selected_option: z.object({ value: z.enum(Object.keys(SNOOZE_LENGTHS)) }).optional(),
     }),
   ]),
 });
@@ -69,28 +76,9 @@ function buttonOf(value: string): z.infer<typeof valueSchema> {
   }
 }
 
-/** What to tell someone whose decision has been recorded. */
-async function receiptOf(
-  ports: CorePorts,
-  { verb, members, partial = [], waves }: Rollout,
-  decided: Incident[],
-): Promise<string> {
-  const pause =
-    verb === 'approve' && (await pauseIn(ports, decided.length > 1 ? FLEET : (decided[0]?.cluster ?? FLEET)));
-  return [
-    `Your "${verb}" is recorded for ${counted(members.length + partial.length, 'cluster')}.`,
-    partial.length > 0 && `In ${counted(partial.length, 'cluster')}, someone else must approve too.`,
-    verb === 'approve' && members.length > 1 && 'For each plan, one is repaired and checked before the rest.',
-    waves && members.some(({ wave }) => wave) && 'It goes in waves, and each waits until the earlier ones have held.',
-    pause && `${describePause(pause)} It will run when they are resumed.`,
-  ]
-    .filter(Boolean)
-    .join(' ');
-}
-
 /** Acts on a press whose signature is good. Returns what to tell the person, or throws a `Problem` that says why not. */
 export async function handlePress(ports: CorePorts, press: Press, signature: string): Promise<string> {
-  const [{ action_id: verb, action_ts: pressedAt, value }] = press.actions;
+  const [{ action_id: verb, action_ts: pressedAt, block_id: block, value = block ?? '', selected_option: option }] = press.actions;
   const user = press.user.id;
   const caller = callerOfMember(await currentPolicy(ports), user);
   if (authorize(caller, 'approve', 'own') !== 'allowed') {
@@ -118,11 +106,11 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
   const [members, access] = [membersAmong(group, scope), await accessTo(ports, caller, group)];
   const isTheirs = (each: Incident): boolean =>
     (verb === 'pull-request' ? access.verdictOnFix(each) : access.verdict(each, 'approve')) === 'allowed';
-  const offer = offerOf(verb, members);
+  const offer = offerOf(verb, members, ports.now());
   const [own, chosen] = [members.filter(isTheirs), offer.incidents.filter(isTheirs)];
   if (caller.scopes.length === 0 && (own.length === 0 || (chosen.length === 0 && offer.incidents.length > 0)))
     throw new Problem(403, `This is not your team's to decide. ${NOT_THE_TEAMS}`);
-  if (chosen.length === 0 && verb !== 'pull-request') {
+  if (chosen.length === 0 && verb === 'approve') {
     const queued = own.map(queueOf).find(Boolean);
     const objection =
       own.map((member) => whyNotInGroup(verb, member)).find(Boolean) ?? (queued && describeReason(queued.reason));
@@ -135,11 +123,5 @@ export async function handlePress(ports: CorePorts, press: Press, signature: str
     );
   }
   await once(signature);
-  if (verb === 'pull-request') {
-    await startRollout(ports, caller, chosen, { verb });
-    return `A pull request is being opened for ${counted(chosen.length, 'cluster')}. Its link will follow in the thread.`;
-  }
-  const plans = Object.fromEntries(chosen.map(({ id, plan }) => [id, plan?.hash ?? null]));
-  const rollout = await decideGroup(ports, caller, group, { verb, plans });
-  return [await receiptOf(ports, rollout, chosen), whyStillRunning(verb, own)].join(' ').trim();
+  return carryOut(ports, caller, verb, { group, own, chosen }, option?.value);
 }

@@ -1,7 +1,7 @@
 import { clear } from '../../alerts/raise';
 import { DeliveryError } from '../../errors';
 import type { SlackPorts } from '../../ports';
-import { textMessage } from './message';
+import { textMessage } from './blocks';
 import { alertOf, membersOf, queueForSlack, threadId, threads } from './threads';
 
 export async function testChannel(ports: SlackPorts, channel: string): Promise<void> {
