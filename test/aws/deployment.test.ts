@@ -240,7 +240,7 @@ describe('the packaged functions', () => {
     operators.push(await natsOperator(plane, node, 100));
 
     const message = await sweeping(
-      eventually(() => slack.messages.find(({ text }) => text.startsWith('Approval needed: token'))),
+      eventually(() => slack.messages.find(({ text }) => /has no working token.*Needs approval/.test(text))),
     );
     expect(
       (

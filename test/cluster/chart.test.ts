@@ -2,12 +2,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { BUILT_IN_STATUS_KINDS, DEFAULT_LOG_SELECTORS } from '../../forwarder/config';
+import { ownEvent } from '../../shared/engine/steps/own-event';
 import { ALL_REPAIRS, BACKEND_CHART, CHART, helm, installChart } from '../lab/chart';
 import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { startFleetmend, startForwarder } from '../lab/fleetmend';
 import { base64, decoded, pathOf } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
-import { NEVER, NEVER_CLUSTER_WIDE } from '../lab/never';
+import { NEVER, NEVER_CLUSTER_WIDE, NEVER_IN_AN_EVENT } from '../lab/never';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
 import { cleanUp, eventually, ROOT, runProgram, scratchFolder } from '../lab/processes';
 import { denial, PULL, PULL_DATA, rule, stageOn, TOKEN, tlsData, typeErrorIn } from '../lab/stage';
@@ -166,6 +167,14 @@ describe('rendering', () => {
       expect([stderr, result.stderr, input.length]).toEqual(['', '', values.ingress ? 5 : 3]);
     },
   );
+
+  test('gives the right to make Events only with a repair', async () => {
+    const mayMakeEvents = async (repairs) =>
+      (await objectsOf({ repairer: { repairs } })).some(({ rules = [] }) =>
+        rules.some(({ resources, verbs }) => resources?.includes('events') && verbs.includes('create')),
+      );
+    expect([await mayMakeEvents({}), await mayMakeEvents({ imagePull: { enabled: true } })]).toEqual([false, true]);
+  });
 
   test("agrees with the forwarder's own lists, and lets it only read", async () => {
     const objects = await objectsOf({});
@@ -339,7 +348,14 @@ describe('with every repair switched on', () => {
         `${verb} ${group} ${resource} in ${namespace}`,
         () => repairer.create(role(namespace, [rule(group, resource, verb)])),
       ];
+    const event = (more) => ({
+      ...ownEvent({ key: 'try', about: { ...app, apiVersion: 'v1' }, reason: 'Diagnosed', message: 'Why.', at: 0 }),
+      ...more,
+    });
+    await repairer.create(event());
     const attempts = [
+      ...NEVER_IN_AN_EVENT.map((more) => [`an Event with ${Object.keys(more)}`, () => repairer.create(event(more))]),
+      ['changing an Event', () => repairer.patch('Event', 'tenant', 'fleetmend.try', { count: 2 })],
       ...NEVER.map(granting('tenant')),
       ...[...NEVER, ...NEVER_CLUSTER_WIDE].map(granting(undefined)),
       ...['kube-system', 'fleetmend', 'strict'].map((namespace) => [

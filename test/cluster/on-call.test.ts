@@ -49,7 +49,7 @@ test('a real Alertmanager gets a failed repair, and then its resolution', async 
   expect(await eventually(() => notified(namespace)[0])).toMatchObject({
     status: 'firing',
     labels: { alertname: 'FleetmendFault', repair: 'secret-type', severity: 'critical' },
-    annotations: { summary: expect.stringContaining('Repair failed: secret-type in lab'), description: failed.reason },
+    annotations: { summary: expect.stringContaining('in lab: Repair failed.'), description: failed.reason },
     generatorURL: `${fleetmend.url}/faults/${failed.fingerprint}`,
   });
   proxy.intercept = () => undefined;
@@ -61,7 +61,7 @@ test('a real Alertmanager gets a failed repair, and then its resolution', async 
 
 test('a Secret that is absent in the middle of a run is a page, until it is back', async () => {
   const namespace = await mistyped(({ isDryRun }) => !isDryRun);
-  expect((await eventually(() => notified(namespace)[0])).annotations.summary).toMatch(/^A Secret is absent/);
+  expect((await eventually(() => notified(namespace)[0])).annotations.summary).toMatch(/in lab: A Secret is absent/);
   await eventually(() => hook.taken.find(({ type, data }) => type === 'incident.alarm' && data.state === 'repairing'));
   proxy.intercept = () => undefined;
   await eventually(async () => (await fleetmend.incidents(`namespace=${namespace}`))[0].state !== 'repairing');

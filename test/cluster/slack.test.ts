@@ -46,7 +46,8 @@ const press = (action, user = 'U0ONCALL') => send(sign(pressOf(slack.messages[0]
 test('a message says what broke, where, the plan, the risk and the lasting fix, and is edited as things change', async () => {
   await ask();
   for (const words of [
-    'Approval needed: rbac in lab',
+    `ServiceAccount ${namespace}/app is denied a right, in lab`,
+    'Needs approval in lab.',
     `${namespace}/app may not list pods`,
     'allowing get, list, watch pods',
     'Risk:',
@@ -55,10 +56,15 @@ test('a message says what broke, where, the plan, the risk and the lasting fix, 
   ]) {
     expect(shown()).toContain(words);
   }
-  expect(buttonsOf(slack.messages[0]).map(({ action_id }) => action_id)).toEqual(['approve', 'reject', 'pause']);
+  expect(buttonsOf(slack.messages[0]).map(({ action_id }) => action_id)).toEqual([
+    'approve',
+    'reject',
+    'snooze',
+    'pause',
+  ]);
   await press('approve');
   await quieten();
-  expect(shown()).toContain('Repaired: rbac in lab');
+  expect(shown()).toContain('Repaired in lab.');
   await press('undo');
   await quieten();
   expect(slack.messages).toHaveLength(1);
@@ -122,9 +128,9 @@ test('a change of policy posts what was untold, and withdraws what is now ignore
   for (const rules of [[], [{ action: 'ignore' }], []]) {
     await shop.policy({ slack: SLACK, rules });
     await quieten();
-    seen.push(slack.messages.map(({ text }) => text.slice(0, 14)).join());
+    seen.push(slack.messages.map(({ text }) => /Needs a person|is now ignored/.exec(text)).join());
   }
-  expect(seen).toEqual(['Needs a person', 'This fault is ', 'Needs a person']);
+  expect(seen).toEqual(['Needs a person', 'is now ignored', 'Needs a person']);
 });
 
 test('a button works however long its message has stood', async () => {
@@ -149,9 +155,9 @@ test('policy routes by cluster labels, namespace and repair', async () => {
   await shop.report(denied(), { namespace }, 'prod');
   await quieten();
   expect(slack.messages.map(({ channel, blocks }) => `${channel} ${blocks[0].text.text}`).sort()).toEqual([
-    'C0MAIN Needs a person: missing-secret in lab',
-    'C0PROD Approval needed: rbac in prod',
-    'C0RBAC Approval needed: rbac in lab',
+    `C0MAIN Secret ${namespace}/absent is missing or incomplete, in lab`,
+    `C0PROD ServiceAccount ${namespace}/app is denied a right, in prod`,
+    `C0RBAC ServiceAccount ${namespace}/app is denied a right, in lab`,
   ]);
 });
 
@@ -304,9 +310,17 @@ test('a rejection is shown, and no button lifts it', async () => {
   const earlier = pressOf(slack.messages[0], 'approve', 'U0ONCALL');
   await press('reject');
   await quieten();
-  expect(buttonsOf(slack.messages[0]).map(({ action_id }) => action_id)).toEqual(['pause']);
+  expect(buttonsOf(slack.messages[0]).map(({ action_id }) => action_id)).toEqual(['snooze', 'pause']);
   expect(shown()).toMatch(new RegExp(`Rejected by slack:U0ONCALL on .*incident approve ${id}`));
   expect((await send(sign(earlier))).text).toContain('Nothing was changed. Rejected by');
+});
+
+test('the main button of a fault with no plan has it checked again', async () => {
+  await shop.handle('secret "absent" not found', { namespace });
+  await stage.secret(namespace, 'absent', {});
+  expect((await press('recheck')).text).toContain('being checked in 1 cluster');
+  await quieten();
+  expect(shown()).toContain('Cleared in lab.');
 });
 
 test('an approval during a pause says so, and a button cancels it', async () => {
@@ -348,7 +362,7 @@ describe('when Slack fails', () => {
     for (let round = 0; round < 5; round++) await shop.settle(60_000);
     slack.token = BOT_TOKEN;
     await shop.settle(3_600_000);
-    expect(slack.messages.map(({ text }) => text).join()).toContain('Approval needed');
+    expect(slack.messages.map(({ text }) => text).join()).toContain('Needs approval');
   });
 
   test.each(['down', 'limiting'])('by being %s, the repair goes ahead and the alert arrives later', async (mode) => {
@@ -360,7 +374,7 @@ describe('when Slack fails', () => {
     for (let round = 0; round < 10; round++) await shop.settle(60_000);
     slack.mode = 'up';
     await shop.settle(300_000);
-    expect(shown()).toContain('Repaired: secret-type');
+    expect(shown()).toContain('Repaired in lab.');
   });
 
   test('by limiting, one Retry-After holds the whole channel, and is no error', async () => {
@@ -416,7 +430,10 @@ describe('when Slack fails', () => {
     if (what === 'channel') await shop.policy({ slack: SLACK });
     await shop.call('POST', '/v1/slack/test', {});
     await quieten();
-    expect(slack.messages.map(({ text }) => text.slice(0, 15))).toEqual(['This is a test ', 'Approval needed']);
+    expect(slack.messages.map(({ text }) => text)).toEqual([
+      expect.stringMatching(/^This is a test/),
+      expect.stringContaining('Needs approval'),
+    ]);
     expect((await shop.only('slack')).state).toBe('resolved');
   });
 });

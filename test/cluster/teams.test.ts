@@ -152,7 +152,7 @@ describe('a team', () => {
     const [message] = slack.messages;
     expect([message.channel, buttonsOf(message).map(({ action_id }) => action_id)]).toEqual([
       'C0RBAC',
-      ['approve', 'reject'],
+      ['approve', 'reject', 'snooze'],
     ]);
     expect([await press('approve', 'U0BANK'), await granted()]).toEqual([
       expect.stringContaining("not your team's"),

@@ -44,3 +44,12 @@ export const NEVER_CLUSTER_WIDE = [
   ['patch', 'apps', 'statefulsets/scale'],
   ['create', 'batch', 'cronjobs'],
 ];
+
+/** Each of these changes makes one of fleetmend's Events into one that it never writes. */
+export const NEVER_IN_AN_EVENT = [
+  { type: 'Warning' },
+  { reason: 'FailedMount' },
+  { source: { component: 'kubelet' } },
+  { message: 'a'.repeat(1001) },
+  { metadata: { namespace: 'tenant', name: 'someone-elses' } },
+];

@@ -14,13 +14,21 @@ const isButton = ({ text, action_id, value = '', confirm }) =>
   action_id.length <= 255 &&
   value.length <= 2000 &&
   (!confirm || (within(confirm.title, 100) && within(confirm.text, 300)));
+const isMenu = ({ placeholder, options }) =>
+  within(placeholder, 150) &&
+  options.length <= 100 &&
+  options.every(({ text, value }) => within(text, 75) && value.length <= 150);
 
 /** The limits of Slack's Block Kit reference, for the blocks in use. */
 const BLOCK_RULES = {
   header: ({ text }) => text.type === 'plain_text' && within(text, 150),
   section: ({ text }) => within(text, 3000),
   context: ({ elements }) => elements.length <= 10 && elements.every((each) => within(each, 3000)),
-  actions: ({ elements }) => elements.length >= 1 && elements.length <= 25 && elements.every(isButton),
+  actions: ({ block_id = '', elements }) =>
+    block_id.length <= 255 &&
+    elements.length >= 1 &&
+    elements.length <= 25 &&
+    elements.every((each) => (each.type === 'static_select' ? isMenu : isButton)(each)),
   rich_text: ({ elements }) => elements.every((part) => part.elements.every((each) => each.url || within(each, 4000))),
 };
 
@@ -42,13 +50,16 @@ export const buttonsOf = (message) => message.blocks.find(({ type }) => type ===
 
 let presses = 0;
 
-export function pressOf(message, action, user) {
-  const { action_id, value } = buttonsOf(message).find((button) => button.action_id === action);
+/** `choice` is the text of a menu's option. */
+export function pressOf(message, action, user, choice) {
+  const { block_id = 'Ab1' } = message.blocks.find(({ type }) => type === 'actions');
+  const { action_id, value, options } = buttonsOf(message).find((button) => button.action_id === action);
+  const selected_option = options?.find(({ text }) => text.text === choice);
   return {
     type: 'block_actions',
     user: { id: user },
     channel: { id: message.channel },
-    actions: [{ action_id, value, action_ts: `1.${++presses}` }],
+    actions: [{ action_id, block_id, value, selected_option, action_ts: `1.${++presses}` }],
   };
 }
 

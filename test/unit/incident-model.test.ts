@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { Problem } from '../../shared/domain/errors';
+import { dueOf } from '../../shared/domain/incident/due';
 import { placeOf } from '../../shared/domain/incident/git-fix';
 import { paperCluster } from '../lab/paper-cluster';
 
@@ -35,6 +36,7 @@ const DECISIONS = [
   often(2, move('wave', { who, step: one('queue', 'turn', 'turn', 'halt') })),
   often(5, move('pullRequest', { step: one('open', 'open', 'close', 'close', 'merge') })),
   often(1, move('revoke', { who })),
+  often(2, move('snooze', { who, ms: one(HOUR, 7 * DAY, 7 * DAY, undefined) })),
   often(1, move('wait', { ms: one(MINUTE, HOUR + 1, DAY + 1) })),
 ];
 const CHANGES = [
@@ -165,6 +167,7 @@ const MOVES = {
     paper.report(resource);
     if (!isNewOutage) return;
     await settle(play);
+    if (paper.view().snoozedUntil) play.wrongs.push('a snooze hid a later outage');
     if (['rejected', 'undone'].includes(paper.view().state)) play.wrongs.push('a rejection hid a later outage');
   },
   /** The owner gives the account all that it needs, and nobody asks fleetmend to look. */
@@ -176,6 +179,7 @@ const MOVES = {
       await settle(play);
     }
     play.wasWell = true;
+    play.ledger.snoozedUntil = undefined;
     if (!isClosed(paper.view())) play.wrongs.push('a fault that has gone is still shown');
   },
   approve: (play, { who, without }) => approve(play, who, play.paper.view(), { without: without && [without] }),
@@ -229,6 +233,20 @@ const MOVES = {
       change(step === 'close' ? 'closed' : 'merged');
     }
   },
+  /** The ledger of consent hears nothing of it, so a grant that it led to would be found out. */
+  snooze(play, { who, ms }) {
+    const { paper, ledger } = play;
+    const decided = ({ state, revision, consent, hold: { snooze, ...hold } }) =>
+      JSON.stringify([state, revision, consent, hold]);
+    const [before, at] = [decided(paper.record()), paper.world.now];
+    const until = ms && at + ms;
+    if (isTaken(play, { type: 'snoozeAsked', by: who, at, until })) {
+      ledger.snoozedUntil = until;
+      if (Boolean(paper.view().snoozedUntil) !== Boolean(until))
+        play.wrongs.push('a snooze was not as it was asked for');
+    }
+    if (decided(paper.record()) !== before) play.wrongs.push('a snooze decided something');
+  },
   revoke({ paper }, { who }) {
     paper.world.revoked.add(who);
   },
@@ -251,6 +269,8 @@ function checkView({ paper, ledger, wrongs }) {
   const offersOthers = planned(view).some((each) => !ledger.leftOut.has(each));
   const holds = {
     'its history does not end in its state': history.at(-1).state === state,
+    'a snooze outlasted its time or its fault': !view.snoozedUntil || ledger.snoozedUntil > paper.world.now,
+    'a snooze hides a run, or a fault that has ended': !view.snoozedUntil || !(isClosed(view) || state === 'repairing'),
     'it waits with nothing due': isClosed(view) || paper.dueAt() !== undefined,
     'a right that was left out came back after an undo':
       state !== 'undone' ||
@@ -270,6 +290,7 @@ async function playOut({ rule, moves }, spoil) {
     await MOVES[each.is](play, each);
     // Undoing a patch that the owner's own rights have replaced does not reject those rights.
     for (const resource of play.paper.world.lasting) play.ledger.undone.delete(resource);
+    if (dueOf(play.paper.record()).notify <= play.paper.world.now) play.paper.apply({ type: 'snoozeDue' });
     checkView(play);
     play.played.push(each);
     if (play.wrongs.length > 0) break;
@@ -341,6 +362,12 @@ test.each([
       ...after,
       hold: { ...hold, rejections: hold.rejections.map(({ isPast, ...each }) => each) },
     }),
+  ],
+  [
+    'only a person or its time ends a snooze',
+    /a snooze (hides|hid|outlasted)/,
+    (before, after, { type }) =>
+      type.startsWith('snooze') ? after : { ...after, hold: { ...after.hold, snooze: before.hold.snooze } },
   ],
 ])('the model fails if %s', async (_, wrong, spoil) => {
   expect((await firstWrong(spoil)).wrong).toMatch(wrong);

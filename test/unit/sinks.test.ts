@@ -12,6 +12,7 @@ import { offlineWorkshop } from '../lab/records';
 import { ROUTING_KEY, samplesIn, startPagerDuty, startTeams, startWebhook, WEBHOOK_SECRET } from '../lab/sinks';
 
 const [MINUTE, HOUR, DAY] = [60_000, 3_600_000, 86_400_000];
+const FAILED = 'Secret shop/cert has the wrong type, in lab: Repair failed';
 let shop, env, hook, pager, teams, SINKS;
 
 beforeEach(async () => {
@@ -128,17 +129,19 @@ describe('a page', () => {
     }
     for (const cluster of clusters.slice(1)) await enter('resolved', { cluster });
     await wait(20 * MINUTE, 2);
-    expect(paged()).toEqual([expect.stringMatching(/^Repair failed: secret-type in 4\d clusters$/)]);
+    expect(paged()).toEqual([
+      expect.stringMatching(/^Secret shop\/cert has the wrong type, in 4\d clusters: Repair failed$/),
+    ]);
     await pass('resolved', { cluster: clusters[0] });
     expect([paged()[1], pager.pages, pager.open.size, pager.refused]).toEqual(['resolve', 1, 0, []]);
-    expect(teams.taken.map(([title]) => title.split(':')[0])).toEqual(['Repair failed', 'Now resolved']);
+    expect(teams.taken.map(([title]) => title.split(': ')[1])).toEqual(['Repair failed', 'Cleared']);
   });
 
   test('tells of each further trouble while it stands', async () => {
     await use(SINKS.pager);
     await pass('needs-human', { cluster: 'other' });
     for (const state of ['awaiting-approval', 'needs-human', 'failed', 'rejected', 'failed']) await pass(state);
-    expect([paged().map((text) => text.split(':')[0]), pager.pages]).toEqual([
+    expect([paged().map((text) => text.split(': ')[1]), pager.pages]).toEqual([
       ['Needs a person', 'Repair failed', 'Repair failed'],
       1,
     ]);
@@ -149,7 +152,7 @@ describe('a page', () => {
     await pass('failed');
     await enter('repairing');
     await pass('failed');
-    expect([pager.pages, pager.open.size, teams.taken.map(([title]) => title.slice(0, 13))]).toEqual([
+    expect([pager.pages, pager.open.size, teams.taken.map(([title]) => title.split(': ')[1])]).toEqual([
       2,
       1,
       ['Repair failed', 'Repair failed'],
@@ -161,7 +164,7 @@ describe('a page', () => {
     await pass('repaired');
     for (const state of ['failed', 'repaired']) await pass(state, { cluster: 'other' });
     await wait(HOUR, 2);
-    expect(teams.taken.map(([title]) => title.split(':')[0])).toEqual(['Repaired', 'Repair failed', 'Repaired']);
+    expect(teams.taken.map(([title]) => title.split(': ')[1])).toEqual(['Repaired', 'Repair failed', 'Repaired']);
   });
 
   test('outlasts a week with a wrong key, and goes at once after a test', async () => {
@@ -172,7 +175,7 @@ describe('a page', () => {
     env.FLEETMEND_SINK_ON_CALL = ROUTING_KEY;
     await shop.call('POST', '/v1/sinks/on-call/test', {});
     await shop.quieten();
-    expect(paged().slice(2)).toEqual(['Repair failed: secret-type in lab']);
+    expect(paged().slice(2)).toEqual([FAILED]);
   });
 
   test('keeps its severity, which Alertmanager knows it by, until it is resolved', async () => {
@@ -194,7 +197,7 @@ describe('a page', () => {
     const { id } = await pass('resolved');
     await incidents.update(shop.ports, id, (incident) => ({ ...incident, announced: 0 }));
     await shop.quieten();
-    expect(paged()).toEqual(['Repair failed: secret-type in lab', 'resolve']);
+    expect(paged()).toEqual([FAILED, 'resolve']);
   });
 
   test('stands for a day for an alarm that nothing calls off', async () => {
@@ -202,7 +205,7 @@ describe('a page', () => {
     await pass('repaired');
     await pass('repaired', { reason: 'Its retirement failed.', detail: { notifyLevel: 'alarm' } });
     await wait(HOUR, 23);
-    expect(paged()).toEqual(['Needs attention: secret-type in lab']);
+    expect(paged()).toEqual(['Secret shop/cert is repaired, in lab: Needs attention']);
     await wait(HOUR, 2);
     expect(pager.open.size).toBe(0);
   });
@@ -237,7 +240,7 @@ describe('a page', () => {
     await pass('failed');
     await clear(shop.ports, key, 'It is back.');
     await shop.quieten();
-    expect(paged()).toEqual(['Needs a person: silent-cluster in lab', 'resolve']);
+    expect(paged()).toEqual(['A cluster has gone silent, in lab: Needs a person', 'resolve']);
   });
 
   test("keeps to PagerDuty's and Teams' pace with 130 faults", async () => {
@@ -323,9 +326,9 @@ describe('a sink that fails', () => {
     hook.answer = [503];
     for (let at = 0; at < 30; at++) await enter('observed', { name: `cert-${at}` });
     await pass('failed');
-    expect(paged()).toEqual(['Repair failed: secret-type in lab']);
+    expect(paged()).toEqual([FAILED]);
     await wait(MINUTE, 30);
-    expect(paged().slice(1)).toEqual(['Needs a person: sink in the fleet']);
+    expect(paged().slice(1)).toEqual(['A sink takes no messages, in the fleet: Needs a person']);
     expect([hook.calls.length < 40, (await sinkAlerts()).length]).toEqual([true, 1]);
     expect((await shop.cli('sink', 'list')).stdout).toMatch(/audit +webhook +held for \w+ +62 +0.*It answered 503/s);
 

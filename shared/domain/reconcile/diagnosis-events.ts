@@ -33,7 +33,11 @@ function allowedDiagnosis(incident: Incident, conditions: Conditions | undefined
 }
 
 /** The diagnosis, if it is time to write it and that is allowed. */
-export function dueDiagnosis(incident: Incident, conditions: Conditions | undefined, now: number): Diagnosis | undefined {
+export function dueDiagnosis(
+  incident: Incident,
+  conditions: Conditions | undefined,
+  now: number,
+): Diagnosis | undefined {
   const diagnosis = allowedDiagnosis(incident, conditions, now);
   return diagnosis && isEventDue(incident, diagnosis, now) ? diagnosis : undefined;
 }
@@ -75,7 +79,11 @@ async function beginAttempt(
 }
 
 /** `known` are the conditions of the pass that has just ended. They are read again before anything is written. */
-export async function leaveDiagnosis(ports: ClusterPorts, incident: Incident, known: Conditions | undefined): Promise<void> {
+export async function leaveDiagnosis(
+  ports: ClusterPorts,
+  incident: Incident,
+  known: Conditions | undefined,
+): Promise<void> {
   if (incident.work.is !== 'idle' || !dueDiagnosis(incident, known, ports.now())) return;
   const conditions = await conditionsOf(ports, incident);
   const question = conditions && (await beginAttempt(ports, incident.id, conditions));
@@ -101,7 +109,8 @@ export async function takeEventReport(
     if (incident && allowedDiagnosis(incident, await conditionsOf(ports, incident), ports.now())) return true;
     // A pause came first, for example. The Events are due again as soon as it ends.
     await amendAttempt(ports, question, () => undefined);
-  } else if (!RESULTS.leaveEvents.safeParse(message.result).data?.written) await amendAttempt(ports, question, unwritten);
+  } else if (!RESULTS.leaveEvents.safeParse(message.result).data?.written)
+    await amendAttempt(ports, question, unwritten);
   await dropTask(ports, task.cluster, task.topic, task.nonce);
   return false;
 }

@@ -109,7 +109,9 @@ export const questionSchema = z.discriminatedUnion('op', [
     op: z.literal('leaveEvents'),
     incident: recordId,
     namespace: namespaceName,
-    workloads: z.array(z.strictObject({ kind: word, name: z.string().regex(FIELD_FORMS.objectName) })).max(MAX_WORKLOADS),
+    workloads: z
+      .array(z.strictObject({ kind: word, name: z.string().regex(FIELD_FORMS.objectName) }))
+      .max(MAX_WORKLOADS),
     message: word,
     at: time,
   }),

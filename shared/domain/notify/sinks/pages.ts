@@ -1,16 +1,16 @@
 import { randomId, some } from '../../../util/text';
 import { MINUTE, SECOND } from '../../../util/time';
 import type { Incident } from '../../incident/incident';
+import { statusOf } from '../../incident/status';
+import { STATUSES } from '../../incident/statuses';
+import { isSnoozed } from '../../incident/transitions/on-snooze';
 import type { Policy } from '../../policy/schema';
 import type { Sink } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
 import { nextOf } from '../../queries/next';
-import { statusOf } from '../../incident/status';
-import { STATUSES } from '../../incident/statuses';
-import { isSnoozed } from '../../incident/transitions/on-snooze';
-import { headingOf } from '../headings';
 import type { Change } from '../../timeline/timeline';
+import { headingOf } from '../headings';
 import { type Attempt, CLAIM_MS } from '../paced-work';
 import { type Cause, causeIn, causeOf, pageOf } from './conditions';
 import { changed, type Delivery, deliveries, deliveryId, newDelivery, type Standing } from './deliveries';
@@ -58,9 +58,17 @@ function resolutionOf(page: Page, matched: Incident[], now: number): Page {
   const ended = { ...page, action: 'resolve', advice: undefined } as const;
   const [last] = matched.toSorted((a, b) => b.since - a.since);
   if (!last)
-    return { ...ended, title: `No longer reported here: ${page.title}`, reason: "The sink's match no longer takes this fault." };
+    return {
+      ...ended,
+      title: `No longer reported here: ${page.title}`,
+      reason: "The sink's match no longer takes this fault.",
+    };
   const labels = new Set(matched.map((each) => (each.ignored ? 'Ignored' : STATUSES[statusOf(each)][0])));
-  return { ...ended, title: `${headingOf(last, matched)}: ${some([...labels])}`, reason: nextOf(last, { now }).sentence };
+  return {
+    ...ended,
+    title: `${headingOf(last, matched)}: ${some([...labels])}`,
+    reason: nextOf(last, { now }).sentence,
+  };
 }
 
 const isEnding = (condition: string): boolean => condition === 'repaired' || condition === 'resolved';

@@ -1,8 +1,8 @@
 import { messageOf, sentenceOf } from '../../../util/errors';
 import { DeliveryError } from '../../errors';
+import { linkTo } from '../../incident/link';
 import { type Sink, variableOf } from '../../policy/sinks';
 import type { SinkPorts, SinkRequest } from '../../ports';
-import { linkTo } from '../../incident/link';
 import { alertmanager } from './alertmanager';
 import { pagerduty } from './pagerduty';
 import { BadCredential, type Message, type SinkType } from './sink-type';

@@ -55,7 +55,10 @@ export function buttonsFor(members: Incident[], scope: Scope, { nexts, mayPause,
     const where = `${action === 'snooze' ? 'in' : 'for'} ${clusters} clusters`;
     const text = plainText(clusters > 1 ? `${LABELS[action]} ${where}` : LABELS[action]);
     if (action === 'snooze') {
-      const options = Object.entries(SNOOZE_LENGTHS).map(([value, length]) => ({ text: plainText(`For ${length}`), value }));
+      const options = Object.entries(SNOOZE_LENGTHS).map(([value, length]) => ({
+        text: plainText(`For ${length}`),
+        value,
+      }));
       return { type: 'static_select', action_id: action, placeholder: text, options };
     }
     const style = isMain ? 'primary' : undefined;

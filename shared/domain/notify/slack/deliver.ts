@@ -3,7 +3,9 @@ import { backoff, MINUTE, SECOND } from '../../../util/time';
 import { countFailure, endFailures, type Patience, pauseAfter } from '../../alerts/failed-delivery';
 import { raiseFlood } from '../../alerts/raise';
 import { DeliveryError } from '../../errors';
+import { clusters } from '../../fleet/clusters';
 import type { Incident } from '../../incident/incident';
+import { isSnoozed } from '../../incident/transitions/on-snooze';
 import { currentPolicy } from '../../policy/stored';
 import type { Chat, ChatMessage, CorePorts, NotifyPorts } from '../../ports';
 import { spend } from '../../store/allowances';
@@ -12,8 +14,6 @@ import { withOutcome } from '../outcomes';
 import type { Attempt } from '../paced-work';
 import { textMessage } from './blocks';
 import { render } from './message';
-import { clusters } from '../../fleet/clusters';
-import { isSnoozed } from '../../incident/transitions/on-snooze';
 import { accessInChannel } from './teams';
 import { alertOf, membersOf, type Thread } from './threads';
 

@@ -49,7 +49,9 @@ function statusLine(alike: [Member, ...Member[]], cause: string): string {
   const { label, sentence, waitsFor, unavailable } = alike[0].next;
   const waits = waitsFor.map((wait) => wait.sentence);
   const refusals = unavailable.flatMap(({ action, why }) => (action === 'approve' ? why : []));
-  const rollouts = waitsFor.flatMap(({ rollout }) => (rollout ? `To follow or stop that: fleetmend rollout show ${rollout}` : []));
+  const rollouts = waitsFor.flatMap(({ rollout }) =>
+    rollout ? `To follow or stop that: fleetmend rollout show ${rollout}` : [],
+  );
   const said = distinct([sentence, ...waits, ...refusals, ...rollouts]).filter((each) => each !== cause);
   const where = describeClusters(alike.map(({ incident }) => incident));
   return [`${label} in ${where}.`, ...said.map((each) => cut(each, 400))].join(' ');
@@ -112,7 +114,9 @@ function renderWithin(limit: number, members: Member[], buttons: object[], publi
   const texts = [
     cause,
     pods && (members.length > 1 ? `In ${lead.cluster}:\n${pods}` : pods),
-    groupedBy(members, ({ next }) => next.code).map((alike) => statusLine(alike, cause)).join('\n'),
+    groupedBy(members, ({ next }) => next.code)
+      .map((alike) => statusLine(alike, cause))
+      .join('\n'),
     advice && !isClosed(lead) && `What to do: ${advice}`,
     rejections.slice(0, MAX_PLANS).join('\n'),
   ];
@@ -122,7 +126,9 @@ function renderWithin(limit: number, members: Member[], buttons: object[], publi
       preformatted(fixText(lead, fix, Math.min(limit, FIX_LIMIT))),
     ];
   const footer =
-    members.length > 1 ? `${counted(members.length, 'incident')}: fleetmend incident show ${lead.fingerprint}` : commandFor(lead);
+    members.length > 1
+      ? `${counted(members.length, 'incident')}: fleetmend incident show ${lead.fingerprint}`
+      : commandFor(lead);
   return {
     text: escaped(cut(`${heading}: ${next.label}. ${cause}`, 500)),
     blocks: [
@@ -139,7 +145,10 @@ function renderWithin(limit: number, members: Member[], buttons: object[], publi
 
 /** One message for all the incidents of one fingerprint. There is at least one. The longest sections are cut until it fits. */
 export function render(incidents: Incident[], scope: Scope, setting: Setting): ChatMessage {
-  const members = byUrgency(incidents).map((incident) => ({ incident, next: nextOf(incident, setting.circumstancesOf(incident)) }));
+  const members = byUrgency(incidents).map((incident) => ({
+    incident,
+    next: nextOf(incident, setting.circumstancesOf(incident)),
+  }));
   const buttons = buttonsFor(incidents, scope, { ...setting, nexts: members.map(({ next }) => next) });
   for (let limit = SECTION_LIMIT; ; limit = Math.max(Math.floor(limit * 0.7), SHORTEST_SECTION)) {
     const message = renderWithin(limit, members, buttons, setting.publicUrl);

@@ -37,7 +37,11 @@ export const allows = ({ main, others }: Next, action: Action): boolean => main 
 
 /** A press is a decision on a group. That never lifts a rejection, and never approves what waits for its wave. */
 function takenByGroup(action: Action, able: Incident[]): Incident[] {
-  if (action === 'approve') return chosenFor(action, able.filter((each) => !whyNotInGroup(action, each) && !queueOf(each)));
+  if (action === 'approve')
+    return chosenFor(
+      action,
+      able.filter((each) => !whyNotInGroup(action, each) && !queueOf(each)),
+    );
   if (action === 'reject') return chosenFor(action, able);
   return action === 'pull-request' ? able.filter((each) => rejectionsOfFix(each).length === 0) : able;
 }
@@ -46,7 +50,10 @@ function sealOf(action: Action, incidents: Incident[]): string {
   const each = (shown: (incident: Incident) => unknown[]): unknown[][] => incidents.map(shown).sort();
   switch (action) {
     case 'pull-request':
-      return digest(each(({ id, plan }) => [id, plan?.hash]), 20);
+      return digest(
+        each(({ id, plan }) => [id, plan?.hash]),
+        20,
+      );
     // It must not reach an outage that the message did not show.
     case 'snooze':
       return digest([action, each(({ id, openedAt }) => [id, openedAt])], 20);

@@ -1,28 +1,24 @@
 import { createHmac } from 'node:crypto';
 import * as z from 'zod';
-import { counted, sameSecret, sha256 } from '../../../util/text';
-import { HOUR, iso, lengthOf, MINUTE, SECOND } from '../../../util/time';
-import { authorize, type Caller } from '../../access/authorize';
+import { sameSecret, sha256 } from '../../../util/text';
+import { HOUR, MINUTE, SECOND } from '../../../util/time';
+import { authorize } from '../../access/authorize';
 import { callerOfMember } from '../../access/holders';
 import { FLEET } from '../../alerts/alert';
 import { Problem } from '../../errors';
-import { describePause, pauseIn, setPaused } from '../../fleet/pauses';
+import { setPaused } from '../../fleet/pauses';
 import type { Incident } from '../../incident/incident';
 import { queueOf } from '../../incident/parts/consent';
-import { VERBS, whyNotInGroup, whyStillRunning } from '../../incident/refusals';
+import { whyNotInGroup } from '../../incident/refusals';
 import { currentPolicy } from '../../policy/stored';
 import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
 import { accessTo, NOT_THE_TEAMS } from '../../queries/visibility';
-import { decideGroup, startRollout } from '../../rollouts/group-decisions';
-import type { Rollout } from '../../rollouts/rollouts';
 import { collection } from '../../store/collection';
 import { describeReason } from '../../timeline/reasons';
 import { LABELS, SNOOZE_LENGTHS } from './buttons';
-import { offerOf } from './offers';
-import { snoozeGroup } from '../../rollouts/group-snooze';
-import type { Action } from '../../queries/next-actions';
 import { carryOut } from './carry-out';
+import { offerOf } from './offers';
 import { membersAmong } from './threads';
 
 const SIGNATURE_LIFETIME = 5 * MINUTE;
@@ -78,7 +74,8 @@ function buttonOf(value: string): z.infer<typeof valueSchema> {
 
 /** Acts on a press whose signature is good. Returns what to tell the person, or throws a `Problem` that says why not. */
 export async function handlePress(ports: CorePorts, press: Press, signature: string): Promise<string> {
-  const [{ action_id: verb, action_ts: pressedAt, block_id: block, value = block ?? '', selected_option: option }] = press.actions;
+  const [{ action_id: verb, action_ts: pressedAt, block_id: block, value = block ?? '', selected_option: option }] =
+    press.actions;
   const user = press.user.id;
   const caller = callerOfMember(await currentPolicy(ports), user);
   if (authorize(caller, 'approve', 'own') !== 'allowed') {
