@@ -29,7 +29,7 @@ import { flag, pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, tim
 
 export const rolloutViewSchema = z.object({
   id: z.string(),
-  verb: z.enum([...VERBS, 'pull-request', 'snooze', 'unsnooze']),
+  verb: z.enum([...VERBS, 'pull-request', 'snooze', 'unsnooze', 'recheck']),
   by: z.string(),
   at: time,
   phase: z.enum(PHASES).describe('It is done once it has handed out its decision, whatever comes of that'),

@@ -2,7 +2,7 @@ import { some } from '../../util/text';
 import { SECOND } from '../../util/time';
 import { mayStillApprove } from '../access/approvers';
 import { actorOf, teamsUnder } from '../access/authorize';
-import { askForPullRequest, decideIncident } from '../decisions/decisions';
+import { askForPullRequest, decideIncident, recheckNow } from '../decisions/decisions';
 import { snoozeIncident } from '../decisions/snooze';
 import { Problem } from '../errors';
 import { applyEvent } from '../incident/apply-event';
@@ -44,6 +44,7 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
   try {
     if (verb === 'pull-request') return void (await askForPullRequest(ports, id, by, undefined, guard));
     if (verb === 'snooze' || verb === 'unsnooze') return void (await snoozeIncident(ports, id, rollout, guard));
+    if (verb === 'recheck') return void (await recheckNow(ports, id));
     // A cancel is meant for whatever the run has come to.
     const shown = verb === 'cancel' ? {} : { planHash, revision, without };
     const turn = { rollout: rollout.id, turnAt, isCanary: phase === 'canary', isPartial: phase === 'starting' };

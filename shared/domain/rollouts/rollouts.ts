@@ -41,7 +41,7 @@ export interface Wave {
 export interface Rollout extends Actor {
   /** The fingerprint comes first, so that one range of the store holds a fault's rollouts. */
   id: string;
-  verb: Verb | 'pull-request' | 'snooze' | 'unsnooze';
+  verb: Verb | 'pull-request' | 'snooze' | 'unsnooze' | 'recheck';
   /** For a snooze, when it ends. */
   until?: number;
   at: number;
