@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { Problem } from '../../shared/domain/errors';
-import { dueOf } from '../../shared/domain/incident/due';
 import { placeOf } from '../../shared/domain/incident/git-fix';
 import { paperCluster } from '../lab/paper-cluster';
 
@@ -237,7 +236,7 @@ const MOVES = {
   snooze(play, { who, ms }) {
     const { paper, ledger } = play;
     const decided = ({ state, revision, consent, hold: { snooze, ...hold } }) =>
-      JSON.stringify([state, revision, consent, hold]);
+      JSON.stringify([state, revision, consent.is, consent.approvals?.length, hold]);
     const [before, at] = [decided(paper.record()), paper.world.now];
     const until = ms && at + ms;
     if (isTaken(play, { type: 'snoozeAsked', by: who, at, until })) {
@@ -290,7 +289,7 @@ async function playOut({ rule, moves }, spoil) {
     await MOVES[each.is](play, each);
     // Undoing a patch that the owner's own rights have replaced does not reject those rights.
     for (const resource of play.paper.world.lasting) play.ledger.undone.delete(resource);
-    if (dueOf(play.paper.record()).notify <= play.paper.world.now) play.paper.apply({ type: 'snoozeDue' });
+    if (play.ledger.snoozedUntil <= play.paper.world.now) play.paper.apply({ type: 'snoozeDue' });
     checkView(play);
     play.played.push(each);
     if (play.wrongs.length > 0) break;

@@ -197,7 +197,7 @@ describe('a page', () => {
     const { id } = await pass('resolved');
     await incidents.update(shop.ports, id, (incident) => ({ ...incident, announced: 0 }));
     await shop.quieten();
-    expect(paged()).toEqual([FAILED, 'resolve']);
+    expect(paged()).toEqual(['Secret shop/cert is no longer affected, in lab: Repair failed', 'resolve']);
   });
 
   test('stands for a day for an alarm that nothing calls off', async () => {
