@@ -6,7 +6,7 @@ import { cut, digest } from '../../util/text';
 import { MINUTE } from '../../util/time';
 import { readableBy, textOf, WITHHELD } from '../../util/words';
 import { markedDescriptionOf } from './description';
-import type { Incident } from './incident';
+import { type Incident, isListed } from './incident';
 import { EVENT_KEPT_UP_FOR } from './parts/schedule';
 
 /** The API server deletes an Event after an hour, unless it is set up otherwise. */
@@ -37,6 +37,7 @@ export function diagnosisOf(incident: Incident, now: number): Diagnosis | undefi
   const { namespace } = target;
   const waitsForPerson = state === 'needs-human' || state === 'awaiting-approval' || state === 'failed';
   if (!namespace || !waitsForPerson || ignored || abandoned || lastSeen <= now - EVENT_KEPT_UP_FOR) return undefined;
+  if (!isListed(incident)) return undefined;
   // Text from one namespace must not lead to a write in another.
   if (!evidence.some((each) => !each.isUnverified && (each.trusted || each.origin.namespace === namespace)))
     return undefined;
