@@ -3,6 +3,7 @@ import { useEffect, useRef } from 'preact/hooks';
 import type { FleetView } from '../functions/routes/overview';
 import type { CallerView } from '../functions/routes/sign-in';
 import { call, get } from './api';
+import { Outcomes } from './components/outcomes';
 import { Brand, PageHead, Time } from './components/parts';
 import { PauseButton } from './components/pause';
 import { Empty, Notice } from './components/states';
@@ -37,7 +38,7 @@ const SECTIONS = {
 const placeNow = (): string => location.pathname + (location.pathname.startsWith('/faults/') ? location.search : '');
 
 function pageAt(section: string, name: string | undefined, me: CallerView): JSX.Element {
-  if (section === 'faults' && name) return <Fault key={name} fingerprint={name} />;
+  if (section === 'faults' && name) return <Fault key={name} address={name} />;
   if (section === 'clusters' && name) return <Cluster key={name} name={name} />;
   const pages: Partial<Record<string, JSX.Element | false>> = {
     '': <Overview />,
@@ -140,6 +141,7 @@ export function Shell({
           </Notice>
         )}
         {pageAt(section, name, me)}
+        <Outcomes />
       </main>
     </SessionContext.Provider>
   );

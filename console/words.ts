@@ -1,28 +1,25 @@
 import type { ClusterView } from '../functions/routes/clusters';
-import type { AlertName } from '../shared/domain/alerts/alert';
+import { BY_URGENCY, STATUSES, type Status, type Tone } from '../shared/domain/incident/statuses';
+import { isAlert, repairWords } from '../shared/domain/queries/repair-words';
 import type { IncidentView } from '../shared/domain/queries/view';
-import type { State } from '../shared/domain/timeline/timeline';
 import { DAY, HOUR, MINUTE } from '../shared/util/time';
 
-export type Tone = 'bad' | 'warn' | 'busy' | 'good' | 'quiet';
+export { isAlert, repairWords, type Tone };
+
 export type Health = ClusterView['health']['state'];
 
-/** Most urgent first. */
-export const STATE_WORDS: Record<State, [label: string, Tone]> = {
-  failed: ['Failed', 'bad'],
-  'awaiting-approval': ['Needs approval', 'warn'],
-  'needs-human': ['Needs a person', 'warn'],
-  repairing: ['Repairing', 'busy'],
-  open: ['Waiting', 'busy'],
-  observed: ['Observed', 'quiet'],
-  rejected: ['Rejected', 'quiet'],
-  undone: ['Undone', 'quiet'],
-  repaired: ['Repaired', 'good'],
-  resolved: ['Cleared', 'good'],
-};
+const withTone = (tone: Tone): Status[] => BY_URGENCY.filter((status) => STATUSES[status][1] === tone);
 
-export const BY_URGENCY = Object.keys(STATE_WORDS) as State[];
-export const NEEDING_A_PERSON: State[] = ['failed', 'awaiting-approval', 'needs-human'];
+/** The overview's counts, and the statuses in each. */
+export const TILES: Record<string, Status[]> = {
+  Failed: withTone('bad'),
+  'Needs approval': ['needs-second-approval', 'needs-approval'],
+  'Needs a person': ['needs-person'],
+  'Under way or waiting': ['paused', 'held-up', ...withTone('busy')],
+  Snoozed: ['snoozed'],
+  Observed: ['observed'],
+  Repaired: ['repaired'],
+};
 
 export const HEALTH_WORDS: Record<Health, [label: string, Tone]> = {
   unreachable: ['Unreachable', 'bad'],
@@ -35,38 +32,6 @@ export const HEALTH_WORDS: Record<Health, [label: string, Tone]> = {
   unheard: ['Not heard from yet', 'quiet'],
   ok: ['Healthy', 'good'],
 };
-
-const ALERT_WORDS: Record<AlertName, string> = {
-  'unreachable-cluster': 'A cluster cannot be reached',
-  'silent-cluster': 'A cluster has gone silent',
-  'blind-source': 'A source is failing',
-  'dropped-findings': 'Findings were dropped',
-  'incomplete-scan': 'A scheduled scan is incomplete',
-  flood: 'Too many faults at once',
-  budget: 'A budget of repairs is spent',
-  credentials: "A cluster's credentials are failing",
-  slack: 'Slack refuses messages',
-  renewal: 'A renewal is failing',
-  'newer-version': 'A newer fleetmend wrote some records',
-  git: 'A forge refuses pull requests',
-  sink: 'A sink takes no messages',
-};
-
-export const REPAIR_WORDS: Partial<Record<string, string>> = {
-  rbac: 'Denied a right',
-  token: 'No token Secret',
-  'secret-type': 'Secret of the wrong type',
-  'missing-secret': 'Missing Secret or key',
-  'service-account': 'Missing ServiceAccount',
-  'image-pull': 'Image pull refused',
-  'secret-value': 'Malformed value',
-  restart: 'Pods need a restart',
-  ...ALERT_WORDS,
-};
-
-export const isAlert = (repair: string): boolean => Object.hasOwn(ALERT_WORDS, repair);
-export const repairWords = (repair: string): string =>
-  REPAIR_WORDS[repair] ?? repair.charAt(0).toUpperCase() + repair.slice(1).replaceAll('-', ' ');
 
 export const targetWords = ({ target: { namespace, name }, scope }: Pick<IncidentView, 'target' | 'scope'>): string =>
   `${namespace ? `${namespace}/` : ''}${name}${scope && scope !== namespace ? ` in ${scope}` : ''}`;
@@ -94,12 +59,22 @@ export function relative(time: string): string {
   return elapsed > 0 ? `${amount} ago` : `in ${amount}`;
 }
 
+export const localTime = (time: string | number): string =>
+  new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
 /** The back end's sentences give times in UTC, for logs and terminals. */
-export const inLocalTime = (text: string): string =>
-  text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, (time) =>
-    new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' }),
-  );
+export const inLocalTime = (text: string): string => text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, localTime);
 
 /** One by its name, and more by their number. */
-export const clusterWords = (those: { cluster: string }[]): string =>
-  those.length === 1 && those[0] ? those[0].cluster : counted(those.length, 'cluster');
+export function clusterWords(those: { cluster: string }[]): string {
+  const name = those.length === 1 && those[0]?.cluster;
+  return name === '*' ? 'the fleet' : name || counted(those.length, 'cluster');
+}
+
+export const FRESH_FOR = 5 * MINUTE;
+
+/** "In place" is good news only while it is fresh. */
+export function inPlaceWords(checkedAt: string | undefined): [label: string, Tone] {
+  if (!checkedAt) return ['Not checked yet', 'quiet'];
+  return Date.now() - Date.parse(checkedAt) < FRESH_FOR ? ['In place', 'good'] : ['Was in place', 'quiet'];
+}

@@ -1,6 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { useId, useLayoutEffect, useRef } from 'preact/hooks';
 import { useAction } from '../use-data';
+import { followOutcome } from './outcomes';
 import { Notice } from './states';
 
 interface Props {
@@ -29,6 +30,13 @@ export function Confirmation({
 }: Props): JSX.Element {
   const [dialog, reason] = [useRef<HTMLDialogElement>(null), useRef<HTMLInputElement>(null)];
   const [action, id, isConfirmed] = [useAction(), useId(), useRef(false)];
+  const unanswered = useRef<{ what: string; work: Promise<unknown> }>(undefined);
+  useLayoutEffect(
+    () => () => {
+      if (unanswered.current) followOutcome(unanswered.current.what, unanswered.current.work);
+    },
+    [],
+  );
   useLayoutEffect(() => {
     const opener = document.activeElement as HTMLElement | null;
     dialog.current?.showModal();
@@ -42,7 +50,11 @@ export function Confirmation({
     event.preventDefault();
     if (objection || action.isBusy) return;
     void action.run(async () => {
-      await onConfirm(reason.current?.value.trim() || undefined);
+      const work = onConfirm(reason.current?.value.trim() || undefined);
+      unanswered.current = { what: title.replace(/\?$/, ''), work };
+      await work.finally(() => {
+        unanswered.current = undefined;
+      });
       isConfirmed.current = true;
       dialog.current?.close();
     });
@@ -60,7 +72,8 @@ export function Confirmation({
             <input ref={reason} maxLength={300} />
           </label>
         )}
-        {objection && <Notice tone="warn">{objection}</Notice>}
+        {objection && !action.isBusy && <Notice tone="warn">{objection}</Notice>}
+        {action.isBusy && <Notice tone="busy">It has been sent. Going back does not stop it.</Notice>}
         {action.error && <Notice tone="bad">{action.error}</Notice>}
         <div class="buttons">
           <button type="button" onClick={() => dialog.current?.close()}>

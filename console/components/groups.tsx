@@ -1,23 +1,37 @@
 import type { JSX } from 'preact';
 import type { GroupView } from '../../functions/routes/groups';
+import { withQuery } from '../api';
 import { faultUrl } from '../location';
-import { BY_URGENCY, headingOf } from '../words';
-import { StateBadges, Time } from './parts';
+import { clusterWords, headingOf, inLocalTime } from '../words';
+import { Time } from './parts';
+import { StatusCounts } from './status';
 import { RowLink, Table } from './table';
 
-const urgencyOf = ({ states }: GroupView): number => BY_URGENCY.findIndex((state) => states[state]);
+/** It leads to a cluster that the row counts. If the list cannot name one, the fault's page finds one by its status. */
+const linkOf = ({ fingerprint, cluster, next }: GroupView): string =>
+  cluster ? faultUrl(fingerprint, cluster) : withQuery(faultUrl(fingerprint), { status: next.code });
 
-export const byUrgency = (groups: GroupView[]): GroupView[] =>
-  groups.toSorted((a, b) => urgencyOf(a) - urgencyOf(b) || b.newestAt.localeCompare(a.newestAt));
-
-export const GroupTable = ({ groups, cluster }: { groups: GroupView[]; cluster?: string }): JSX.Element => (
-  <Table
-    rows={groups}
-    keyOf={({ fingerprint }) => fingerprint}
-    columns={{
-      Fault: (group) => <RowLink href={faultUrl(group.fingerprint, cluster)} {...headingOf(group)} />,
-      Clusters: ({ states }) => <StateBadges states={states} />,
-      Newest: ({ newestAt }) => <Time at={newestAt} />,
-    }}
-  />
+export const GroupTable = ({ groups }: { groups: GroupView[] }): JSX.Element => (
+  <div class="groups">
+    <Table
+      rows={groups}
+      keyOf={({ fingerprint }) => fingerprint}
+      columns={{
+        Fault: (group) => (
+          <RowLink
+            href={linkOf(group)}
+            name={group.headline.title}
+            about={inLocalTime(group.headline.cause) || headingOf(group).about}
+          />
+        ),
+        Clusters: ({ next, pausedIn }) => (
+          <>
+            <StatusCounts of={next} />
+            {pausedIn.length > 0 && <small>Paused in {clusterWords(pausedIn.map((cluster) => ({ cluster })))}</small>}
+          </>
+        ),
+        Newest: ({ newestAt }) => <Time at={newestAt} />,
+      }}
+    />
+  </div>
 );

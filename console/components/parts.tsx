@@ -1,8 +1,7 @@
 import type { ComponentChildren, JSX, TargetedMouseEvent } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { IncidentView } from '../../shared/domain/queries/view';
-import type { State } from '../../shared/domain/timeline/timeline';
-import { BY_URGENCY, HEALTH_WORDS, type Health, relative, STATE_WORDS, type Tone } from '../words';
+import { HEALTH_WORDS, type Health, inLocalTime, relative, type Tone } from '../words';
 
 type Children = { children?: ComponentChildren };
 
@@ -57,22 +56,6 @@ export const Badge = ({ tone, children }: { tone: Tone } & Children): JSX.Elemen
   <span class={`badge ${tone}`}>{children}</span>
 );
 
-export function StateBadge({ state, count }: { state: State; count?: number }): JSX.Element {
-  const [label, tone] = STATE_WORDS[state];
-  return (
-    <Badge tone={tone}>
-      {label}
-      {count !== undefined && <b>{count.toLocaleString()}</b>}
-    </Badge>
-  );
-}
-
-export const StateBadges = ({ states }: { states: Partial<Record<State, number>> }): JSX.Element => (
-  <span class="badges">
-    {BY_URGENCY.map((state) => states[state] && <StateBadge key={state} state={state} count={states[state]} />)}
-  </span>
-);
-
 export const HealthBadge = ({ state }: { state: Health }): JSX.Element => (
   <Badge tone={HEALTH_WORDS[state][1]}>{HEALTH_WORDS[state][0]}</Badge>
 );
@@ -101,10 +84,15 @@ export const Facts = ({ of }: { of: Record<string, ComponentChildren> }): JSX.El
 export const Bullets = ({ of }: { of: string[] }): JSX.Element => (
   <ul class="bullets">
     {of.map((text) => (
-      <li key={text}>{text}</li>
+      <li key={text}>{inLocalTime(text)}</li>
     ))}
   </ul>
 );
+
+const PULL_REQUEST_WORDS: Partial<Record<string, string>> = {
+  pending: 'not opened yet',
+  refused: 'could not be opened',
+};
 
 /** The address comes from a forge, and only one for the web becomes a link. */
 export function PullRequestLink({
@@ -112,12 +100,13 @@ export function PullRequestLink({
 }: {
   of: NonNullable<IncidentView['pullRequest']>;
 }): JSX.Element {
+  const text = `Pull request, ${PULL_REQUEST_WORDS[state] ?? state}`;
   return /^https?:\/\//.test(url) ? (
     <a href={url} target="_blank" rel="noreferrer">
-      Pull request, {state}
+      {text}
     </a>
   ) : (
-    <span>Pull request, {state}</span>
+    <span>{text}</span>
   );
 }
 

@@ -1,8 +1,12 @@
-import type { JSX } from 'preact';
+import { Fragment, type JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import { change } from '../api';
+import { clusterUrl } from '../location';
 import { hasScope, useSession } from '../session';
 import { Confirmation } from './dialog';
+import { Notice } from './states';
+
+const NAMED_CLUSTERS = 5;
 
 /** For one cluster, or with none, the fleet. */
 export function PauseButton({ cluster, isPaused }: { cluster?: string; isPaused: boolean }): JSX.Element | null {
@@ -32,5 +36,24 @@ export function PauseButton({ cluster, isPaused }: { cluster?: string; isPaused:
         </Confirmation>
       )}
     </>
+  );
+}
+
+/** The clusters that have a pause of their own. The fleet's pause is shown above every page. */
+export function PausedClusters(): JSX.Element | null {
+  const paused = useSession().fleet.value?.paused ?? [];
+  if (paused.length === 0) return null;
+  return (
+    <Notice tone="warn">
+      Repairs are paused in{' '}
+      {paused.slice(0, NAMED_CLUSTERS).map((name, at) => (
+        <Fragment key={name}>
+          {at > 0 && ', '}
+          <a href={clusterUrl(name)}>{name}</a>
+        </Fragment>
+      ))}
+      {paused.length > NAMED_CLUSTERS && ` and ${paused.length - NAMED_CLUSTERS} more`}. Nothing is repaired there until
+      they are resumed, even if it is approved.
+    </Notice>
   );
 }

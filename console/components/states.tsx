@@ -1,7 +1,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { type ApiError, apiEvents, STALLED } from '../api';
 import type { Data } from '../use-data';
-import type { Tone } from '../words';
+import { inLocalTime, type Tone } from '../words';
 
 export const Notice = ({
   tone,
@@ -81,7 +81,7 @@ export const Warnings = ({ of = [] }: { of?: string[] }): JSX.Element => (
   <>
     {of.map((warning) => (
       <Notice key={warning} tone="warn">
-        {warning}
+        {inLocalTime(warning)}
       </Notice>
     ))}
   </>

@@ -1,8 +1,11 @@
 import type { JSX } from 'preact';
+import { STATUSES, USUAL_STATUS } from '../../shared/domain/incident/statuses';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { withQuery } from '../api';
+import { Diff } from '../components/diff';
 import { Badge, Bullets, Card, Copyable, PullRequestLink, Time } from '../components/parts';
-import { inLocalTime, STATE_WORDS } from '../words';
+import { Notice } from '../components/states';
+import { inLocalTime, inPlaceWords, type Tone } from '../words';
 
 type Props = { incident: IncidentView };
 
@@ -51,41 +54,73 @@ export const Evidence = ({ incident: { evidence } }: Props): JSX.Element | null 
     </Card>
   );
 
-export function LastingFix({ incident: { fix, pullRequest, state } }: Props): JSX.Element | null {
+export function LastingFix({ incident: { fix, pullRequest, state, next } }: Props): JSX.Element | null {
   if ((!fix || state === 'resolved') && !pullRequest) return null;
+  const diff = pullRequest?.diff ?? fix?.diff;
+  const refusal = next.unavailable.find(({ action }) => action === 'pull-request');
+  const yaml = fix?.yaml && <Copyable text={fix.yaml} what="the lasting fix" />;
   return (
     <Card title="Lasting fix" aside={pullRequest && <PullRequestLink of={pullRequest} />}>
-      <p class="muted">
-        {fix?.note} {pullRequest?.problem}
-      </p>
-      {fix && <Copyable text={fix.yaml} what="the lasting fix" />}
+      {fix && !refusal?.why.includes(fix.note) && <p class="muted">{inLocalTime(fix.note)}</p>}
+      {pullRequest?.problem && <Notice tone="warn">{inLocalTime(pullRequest.problem)}</Notice>}
+      {diff && <Diff text={diff} />}
+      {diff && yaml ? (
+        <details>
+          <summary>As YAML</summary>
+          {yaml}
+        </details>
+      ) : (
+        yaml
+      )}
+      {refusal && (
+        <p class="muted">
+          <b>No pull request can be opened.</b> {refusal.why}
+        </p>
+      )}
     </Card>
   );
 }
 
-export function InPlace({
-  incident: { state, plan, inPlace, noLongerInPlace, backups, patchNote },
+export const STANDING_WORDS: Record<IncidentView['patchObjects'][number]['standing'], [label: string, Tone]> = {
+  'in-place': ['In place', 'good'],
+  deleted: ['Deleted by someone else', 'warn'],
+  changed: ['Changed by someone else', 'warn'],
+  adopted: ['Taken over by its owner', 'good'],
+  'taken-back': ['Taken back by fleetmend', 'quiet'],
+};
+
+export function PatchCard({
+  incident: { patchObjects, patchCheckedAt, backups, patchNote },
 }: Props): JSX.Element | null {
-  const isJustThePlan = state === 'repaired' && inPlace.length === plan?.steps.length;
-  const parts = {
-    'In place, and taken back by an undo': isJustThePlan ? [] : inPlace,
-    'Deleted or changed by someone else': noLongerInPlace,
-    Backups: backups.map(
-      ({ name, expiresAt }) =>
-        `${name}, kept until ${expiresAt ? new Date(expiresAt).toLocaleString() : 'it is no longer needed'}`,
-    ),
-  };
-  const shown = Object.entries(parts).filter(([, items]) => items.length > 0);
-  if (shown.length === 0 && !patchNote) return null;
+  if (patchObjects.length + backups.length === 0 && !patchNote) return null;
+  const wordsFor = (standing: keyof typeof STANDING_WORDS): [string, Tone] =>
+    standing === 'in-place' ? inPlaceWords(patchCheckedAt) : STANDING_WORDS[standing];
+  const checked = patchObjects.length > 0 && patchCheckedAt && (
+    <span class="muted">
+      Checked <Time at={patchCheckedAt} />
+    </span>
+  );
   return (
-    <Card title="Its patch">
-      {patchNote && <p class="muted">{patchNote}</p>}
-      {shown.map(([heading, items]) => (
-        <div key={heading}>
-          <h3>{heading}</h3>
-          <Bullets of={items} />
+    <Card title="Its patch" aside={checked}>
+      {patchObjects.length > 0 && (
+        <ul class="rows wrapping">
+          {patchObjects.map(({ object, standing }, at) => (
+            <li key={at}>
+              <code>{object}</code>
+              <Badge tone={wordsFor(standing)[1]}>{wordsFor(standing)[0]}</Badge>
+            </li>
+          ))}
+        </ul>
+      )}
+      {patchNote && <p class="muted">{inLocalTime(patchNote)}</p>}
+      {backups.length > 0 && (
+        <div>
+          <h3>Backups</h3>
+          <Bullets
+            of={backups.map(({ name, expiresAt }) => `${name}, kept until ${expiresAt ?? 'it is no longer needed'}`)}
+          />
         </div>
-      ))}
+      )}
     </Card>
   );
 }
@@ -93,12 +128,13 @@ export function InPlace({
 export const History = ({ incident: { id, history } }: Props): JSX.Element => (
   <Card title="History" aside={<a href={withQuery('/audit', { incident: id })}>Audit trail</a>}>
     <ol class="timeline">
-      {history.toReversed().map(({ at, state, reason }, position) => (
-        <li key={history.length - position} class={STATE_WORDS[state][1]}>
+      {history.toReversed().map(({ at, state, sentence }, position) => (
+        <li key={history.length - position} class={STATUSES[USUAL_STATUS[state]][1]}>
           <small>
-            {STATE_WORDS[state][0]} · <Time at={at} />
+            {state !== 'open' && state !== history.at(-position - 2)?.state && `${STATUSES[USUAL_STATUS[state]][0]} · `}
+            <Time at={at} />
           </small>
-          {inLocalTime(reason)}
+          {inLocalTime(sentence)}
         </li>
       ))}
     </ol>

@@ -1,8 +1,9 @@
 import type { JSX } from 'preact';
 import type { IncidentView } from '../../shared/domain/queries/view';
-import { Badge, Card, StateBadge } from '../components/parts';
+import { Card } from '../components/parts';
+import { StatusBadge } from '../components/status';
 import { faultUrl } from '../location';
-import { counted } from '../words';
+import { counted, inLocalTime } from '../words';
 
 /** Clusters agree if they have one plan, or with none, one diagnosis. */
 const variantOf = ({ plan, summary }: IncidentView): string => plan?.hash ?? summary;
@@ -13,7 +14,7 @@ function differenceOf(other: IncidentView, current: IncidentView): string {
   );
   const [more, fewer] = [theirs.filter((each) => !ours.includes(each)), ours.filter((each) => !theirs.includes(each))];
   if (!other.plan || !current.plan || more.length + fewer.length === 0)
-    return `${other.plan ? 'Another plan.' : 'No plan.'} ${other.summary}`;
+    return `${other.plan ? 'Another plan.' : 'No plan.'} ${inLocalTime(other.summary)}`;
   return [
     more.length > 0 && `Also grants ${more.join(', ')}.`,
     fewer.length > 0 && `Does not grant ${fewer.join(', ')}.`,
@@ -24,16 +25,12 @@ function differenceOf(other: IncidentView, current: IncidentView): string {
 
 const Rows = ({ members, current }: { members: IncidentView[]; current: IncidentView }): JSX.Element => (
   <ul class="rows scrolling">
-    {members.map(({ id, fingerprint, cluster, state, rollout }) => (
+    {members.map(({ id, fingerprint, cluster, next }) => (
       <li key={id}>
         <a href={faultUrl(fingerprint, cluster)} aria-current={id === current.id ? 'true' : undefined}>
           {cluster}
         </a>
-        {rollout && state === 'awaiting-approval' ? (
-          <Badge tone="busy">Waits for its wave</Badge>
-        ) : (
-          <StateBadge state={state} />
-        )}
+        <StatusBadge of={next} />
       </li>
     ))}
   </ul>

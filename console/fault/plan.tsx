@@ -4,7 +4,7 @@ import { Badge, Bullets, Card } from '../components/parts';
 import { Table } from '../components/table';
 
 type Plan = NonNullable<IncidentView['plan']>;
-type Right = Plan['rights'][number];
+export type Right = Plan['rights'][number];
 
 export const placeOf = ({ namespace }: Right): string => (namespace ? `in ${namespace}` : 'cluster-wide');
 

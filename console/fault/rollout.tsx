@@ -3,37 +3,29 @@ import { useState } from 'preact/hooks';
 import type { RolloutView } from '../../functions/routes/rollouts';
 import { change, get, list } from '../api';
 import { Confirmation } from '../components/dialog';
-import { Badge, Card, StateBadges, Time } from '../components/parts';
+import { Badge, Card, Time } from '../components/parts';
 import { Notice } from '../components/states';
+import { StatusCounts } from '../components/status';
 import { useData } from '../use-data';
-import { counted, inLocalTime, type Tone } from '../words';
+import { counted, inLocalTime } from '../words';
 
 const POLL_MS = 3000;
 const NAMED_CLUSTERS = 6;
 
-const PHASE_WORDS: Record<RolloutView['phase'], [string, Tone]> = {
-  starting: ['Starting', 'busy'],
-  soaking: ['Soaking', 'busy'],
-  canary: ['Trying one cluster', 'busy'],
-  spreading: ['Under way', 'busy'],
-  halting: ['Halting', 'bad'],
-  halted: ['Halted', 'bad'],
-  done: ['Done', 'good'],
-};
+const isUnderWay = ({ phase }: RolloutView): boolean => !['halting', 'halted', 'done'].includes(phase);
 
-const isUnderWay = ({ phase }: RolloutView): boolean => PHASE_WORDS[phase][1] === 'busy';
-
-/** Those that are under way, or else the last. */
+/** The approvals that are under way, or else the last. Any other decision on a group ends in a moment, and shows in its clusters. */
 async function currentRollouts(fingerprint: string): Promise<RolloutView[]> {
-  const all = (await list<RolloutView>('/v1/rollouts', { fingerprint })).items.sort((a, b) => a.at.localeCompare(b.at));
+  const { items } = await list<RolloutView>('/v1/rollouts', { fingerprint });
+  const all = items.filter(({ verb }) => verb === 'approve').sort((a, b) => a.at.localeCompare(b.at));
   const shown = all.some(isUnderWay) ? all.filter(isUnderWay) : all.slice(-1);
   return Promise.all(shown.map(({ id }) => get<RolloutView>(`/v1/rollouts/${id}`)));
 }
 
 function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
-  const { id, verb, by, at, phase, reason, soakEndsAt, waves = [], partial, leftOut, mayStop } = rollout;
+  const { id, by, at, next, waves = [], partial, leftOut, mayStop } = rollout;
   const [isAsking, setAsking] = useState(false);
-  const [label, tone] = PHASE_WORDS[phase];
+  const { label, tone = 'busy', sentence } = next ?? {};
   const stopButton = isUnderWay(rollout) && mayStop && (
     <button type="button" onClick={() => setAsking(true)}>
       Stop the rollout
@@ -42,19 +34,19 @@ function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
   return (
     <Card title="Rollout" aside={<Badge tone={tone}>{label}</Badge>}>
       <p class="muted">
-        The decision to {verb.replace('pull-request', 'open a pull request')} was made by {by}, <Time at={at} />.
+        Approved by {by}, <Time at={at} />.
         {partial.length > 0 &&
           ` For ${counted(partial.length, 'cluster')} it was one of several approvals, and started nothing.`}
       </p>
       {leftOut.length > 0 && (
-        <Notice tone="warn">It left out {counted(leftOut.length, 'cluster')}, where someone had said No.</Notice>
+        <Notice tone="warn">It left out {counted(leftOut.length, 'cluster')}, where it had been rejected.</Notice>
       )}
       {waves.length > 0 && (
         <ol class="waves">
-          {waves.map(({ name, clusters, states }) => (
+          {waves.map(({ name, clusters, next: standing }) => (
             <li key={name}>
               <b>{name}</b>
-              <StateBadges states={states} />
+              <StatusCounts of={standing} />
               <small>
                 {clusters.slice(0, NAMED_CLUSTERS).join(', ')}
                 {clusters.length > NAMED_CLUSTERS && ` and ${clusters.length - NAMED_CLUSTERS} more`}
@@ -63,15 +55,9 @@ function Progress({ rollout }: { rollout: RolloutView }): JSX.Element {
           ))}
         </ol>
       )}
-      {(reason || stopButton) && (
-        <Notice tone={tone === 'bad' ? 'warn' : 'busy'} action={stopButton}>
-          {soakEndsAt ? (
-            <>
-              The next wave begins <Time at={soakEndsAt} />, if the earlier repairs hold.
-            </>
-          ) : (
-            inLocalTime(reason ?? 'It is under way.')
-          )}
+      {(sentence || stopButton) && (
+        <Notice tone={tone} action={stopButton}>
+          {inLocalTime(sentence ?? 'It is under way.')}
         </Notice>
       )}
       {isAsking && (

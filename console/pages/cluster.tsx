@@ -1,6 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { ClusterView } from '../../functions/routes/clusters';
+import type { CountsView } from '../../functions/routes/groups';
 import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import { change, get, withQuery } from '../api';
 import { Confirmation } from '../components/dialog';
@@ -8,10 +9,14 @@ import { Badge, Card, Facts, HealthBadge, PageHead, Time } from '../components/p
 import { PauseButton } from '../components/pause';
 import { ScanButton } from '../components/scan';
 import { Empty, Loaded, Notice, Warnings } from '../components/states';
+import { StatusCounts } from '../components/status';
 import { Table } from '../components/table';
 import { hasScope, useSession } from '../session';
 import { useAction, useData } from '../use-data';
+import { inLocalTime } from '../words';
 import { labelsOf, Mode } from './clusters';
+
+const FAULTS_POLL_MS = 15_000;
 
 const MODE_EFFECTS = {
   enforce:
@@ -20,12 +25,15 @@ const MODE_EFFECTS = {
     'Nothing more is written there. Repairs that are in place stay, and cannot be undone or renewed. Runs that are under way are not finished, and approvals are dropped.',
 };
 
+/** The warnings that came with a change of mode. They hold only while the cluster is in that mode. */
+type Switched = Pick<ClusterView, 'mode'> & { warnings?: string[] };
+
 function ModeButton({
   cluster: { name, mode },
-  onWarnings,
+  onSwitched,
 }: {
   cluster: ClusterView;
-  onWarnings(warnings?: string[]): void;
+  onSwitched(switched: Switched): void;
 }): JSX.Element {
   const [wanted, setWanted] = useState<ClusterView['mode']>();
   const other = mode === 'enforce' ? 'observe' : 'enforce';
@@ -38,11 +46,7 @@ function ModeButton({
         <Confirmation
           title={`Switch ${name} to ${wanted}?`}
           confirm="Switch it"
-          onConfirm={async () =>
-            onWarnings(
-              (await change<{ warnings?: string[] }>('PATCH', `/v1/clusters/${name}`, { mode: wanted })).warnings,
-            )
-          }
+          onConfirm={async () => onSwitched(await change<Switched>('PATCH', `/v1/clusters/${name}`, { mode: wanted }))}
           onClose={() => setWanted(undefined)}
         >
           <p>{MODE_EFFECTS[wanted]}</p>
@@ -75,7 +79,7 @@ function Check({ name }: { name: string }): JSX.Element {
           columns={{
             Check: (each) => each.name,
             Status: ({ status }) => <Status of={status} />,
-            Detail: ({ detail }) => detail,
+            Detail: ({ detail }) => inLocalTime(detail ?? ''),
           }}
         />
       ) : (
@@ -86,18 +90,32 @@ function Check({ name }: { name: string }): JSX.Element {
 }
 
 function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
-  const { name, health, forwarder, agent, connection } = cluster;
+  const { name, health, forwarder, agent, connection, pause } = cluster;
   const { me } = useSession();
-  const [warnings, setWarnings] = useState<string[]>();
+  const [switched, setSwitched] = useState<Switched>();
+  const warnings = switched?.mode === cluster.mode ? switched.warnings : [];
+  const faults = useData(name, () => get<CountsView>('/v1/counts', { cluster: name }), FAULTS_POLL_MS).value?.next;
   return (
     <>
       <PageHead above={<a href="/clusters">Clusters</a>} title={name} about={labelsOf(cluster).join(', ')}>
         {hasScope(me, 'register') && connection !== 'local' && (
-          <ModeButton cluster={cluster} onWarnings={setWarnings} />
+          <ModeButton cluster={cluster} onSwitched={setSwitched} />
         )}
         <ScanButton cluster={name} />
         <PauseButton cluster={name} isPaused={cluster.hasOwnPause} />
       </PageHead>
+      {pause && !pause.isFleetWide && (
+        <Notice tone="warn">
+          <b>Repairs are paused here,</b> by {pause.by}, <Time at={pause.at} />.
+          {pause.reason && ` Reason: ${pause.reason}`}
+        </Notice>
+      )}
+      {cluster.mode === 'enforce' && cluster.agentOnlyObserves && (
+        <Notice tone="warn">
+          It is set to enforce, but its agent only observes, so nothing is repaired. To change that, set the chart value{' '}
+          <code>agent.mode</code> to <code>enforce</code>.
+        </Notice>
+      )}
       <Warnings of={[...health.problems, ...(warnings ?? [])]} />
       <div class="columns">
         <div>
@@ -105,6 +123,7 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
             <Facts
               of={{
                 Mode: <Mode cluster={cluster} />,
+                Faults: faults && (faults.counts.length > 0 ? <StatusCounts of={faults} /> : 'None'),
                 Connection: connection === 'agent' ? 'Through its agent' : cluster.server || 'Direct',
                 'Forwarder heard': forwarder.heardAt && <Time at={forwarder.heardAt} />,
                 'Agent heard': agent && <Time at={agent.heardAt} />,
@@ -137,7 +156,7 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
               ))}
             </p>
           </Card>
-          {hasScope(me, 'read') && <Check name={name} />}
+          {hasScope(me, 'read') && <Check key={cluster.mode} name={name} />}
         </div>
         <div>
           <Card title="Sources">
@@ -147,7 +166,7 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
                   <li key={each.name}>
                     <div>
                       {each.name}
-                      <small>{each.problem}</small>
+                      <small>{inLocalTime(each.problem ?? '')}</small>
                     </div>
                     <Status of={each.state} />
                   </li>

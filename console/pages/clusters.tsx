@@ -16,10 +16,14 @@ const HEALTH_LABELS = Object.fromEntries(Object.entries(HEALTH_WORDS).map(([stat
 
 export const labelsOf = ({ labels }: ClusterView): string[] => Object.entries(labels).map((pair) => pair.join('='));
 
-export const Mode = ({ cluster: { mode, paused } }: { cluster: ClusterView }): JSX.Element => (
+const modeOf = ({ mode, agentOnlyObserves }: ClusterView): ClusterView['mode'] =>
+  agentOnlyObserves ? 'observe' : mode;
+
+export const Mode = ({ cluster }: { cluster: ClusterView }): JSX.Element => (
   <span class="badges">
-    <span class="whole">{mode === 'enforce' ? 'Enforce' : 'Observe'}</span>{' '}
-    {paused && <Badge tone="warn">Paused</Badge>}
+    <span class="whole">{modeOf(cluster) === 'enforce' ? 'Enforce' : 'Observe'}</span>{' '}
+    {modeOf(cluster) !== cluster.mode && <Badge tone="quiet">By its agent's limits</Badge>}
+    {cluster.paused && <Badge tone="warn">Paused</Badge>}
   </span>
 );
 
@@ -39,7 +43,7 @@ export function Clusters(): JSX.Element {
   const { search = '', health, mode } = filtersNow();
   const isWanted = (each: ClusterView): boolean =>
     each.health.state === (health ?? each.health.state) &&
-    each.mode === (mode ?? each.mode) &&
+    modeOf(each) === (mode ?? modeOf(each)) &&
     search
       .toLowerCase()
       .split(/[\s,]+/)

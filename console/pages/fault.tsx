@@ -1,111 +1,43 @@
 import type { JSX } from 'preact';
-import { useRef, useState } from 'preact/hooks';
-import type { ClusterView } from '../../functions/routes/clusters';
+import { useRef } from 'preact/hooks';
+import { BY_URGENCY } from '../../shared/domain/incident/statuses';
 import type { IncidentView } from '../../shared/domain/queries/view';
-import { get, list } from '../api';
-import { Card, Facts, PageHead, StateBadge, Time } from '../components/parts';
-import { Empty, Loaded, Notice, Warnings } from '../components/states';
-import { Decisions } from '../fault/decisions';
-import { Evidence, History, InPlace, LastingFix } from '../fault/details';
+import { get, list, withQuery } from '../api';
+import { Card, Facts, PageHead, Time } from '../components/parts';
+import { Empty, Loaded } from '../components/states';
+import { Chain } from '../fault/chain';
+import { Evidence, History, LastingFix, PatchCard } from '../fault/details';
 import { Members } from '../fault/members';
 import { PlanCard } from '../fault/plan';
 import { Rollout } from '../fault/rollout';
-import { clusterUrl, queryNow } from '../location';
+import { Situation } from '../fault/situation';
+import { clusterUrl, faultUrl, queryNow } from '../location';
 import { useData } from '../use-data';
-import { BY_URGENCY, headingOf, inLocalTime } from '../words';
+import { headingOf, isAlert, targetWords } from '../words';
 
 const POLL_MS = 3000;
-
-/** Whether the plan is another than the one that was first on screen, until the reader says that they have read it. */
-function usePlanChange({ id, plan }: IncidentView): [hasChanged: boolean, acknowledge: () => void] {
-  const [seen, setSeen] = useState({ id, hash: plan?.hash });
-  const now = { id, hash: plan?.hash };
-  if (seen.id !== id) setSeen(now);
-  return [seen.id === id && plan !== undefined && seen.hash !== plan.hash, () => setSeen(now)];
-}
-
-const rejectionsIn = ({ rejections, partialApprovals }: IncidentView): string[] =>
-  rejections
-    .filter(({ againstPlan }) => againstPlan || partialApprovals.length > 0)
-    .map((each) => (each.againstPlan ? each.summary : `${each.by} left these rights out: ${each.rights.join(', ')}.`));
+/** A fingerprint, or the id of an incident or a rollout, which begins with one. */
+const ADDRESS = /^([a-z0-9]{12})(?:(-[a-z0-9]{8})|-[a-z0-9]{12})?$/;
 
 function Incident({ incident, group }: { incident: IncidentView; group: IncidentView[] }): JSX.Element {
-  const { cluster, state, reason, summary, advice, rule, recheckProblem } = incident;
-  const heading = headingOf(incident);
-  const [hasChanged, acknowledge] = usePlanChange(incident);
-  const mustRead = hasChanged && incident.actions.includes('approve');
-  const isOver = state === 'repaired' || state === 'resolved';
-  const home =
-    useData(cluster, async () => cluster !== '*' && get<ClusterView>(`/v1${clusterUrl(cluster)}`)).value || undefined;
-  const isObserved = home?.mode === 'observe' && incident.actions.includes('approve');
+  const { cluster, rule, headline, target } = incident;
+  const above = (
+    <>
+      <a href="/faults">Faults</a> / {headingOf(incident).about}
+    </>
+  );
   return (
     <>
-      <PageHead
-        above={
-          <>
-            <a href="/faults">Faults</a> / {heading.about}
-          </>
-        }
-        title={heading.name}
-      />
-      {recheckProblem && <Notice tone="warn">{recheckProblem}</Notice>}
-      {home?.hasOwnPause && !isOver && (
-        <Notice tone="warn">
-          <b>Repairs are paused in {cluster}.</b> An approval waits until someone resumes them, on{' '}
-          <a href={clusterUrl(cluster)}>its page</a>.
-        </Notice>
-      )}
-      {isObserved && <Notice tone="warn">{cluster} is only observed, so nothing can be approved there.</Notice>}
+      <PageHead above={above} title={headline.title} />
       <div class="columns">
         <div>
-          <Card
-            title={`What ${isOver ? 'was' : 'is'} wrong in ${cluster === '*' ? 'the fleet' : cluster}`}
-            aside={<StateBadge state={state} />}
-          >
-            <p class="lead">{summary}</p>
-            {state !== 'resolved' && incident.workloads.length > 0 && (
-              <ul aria-label="Workloads">
-                {incident.workloads.map(({ description }) => (
-                  <li key={description}>{description}</li>
-                ))}
-              </ul>
-            )}
-            {advice && !isOver && (
-              <p>
-                <b>What to do:</b> {advice}
-              </p>
-            )}
-            <p class="muted" aria-live="polite">
-              {reason !== summary && inLocalTime(reason)}
-            </p>
-            {group.length > 1 && (
-              <a class="when-narrow" href="#clusters">
-                See all {group.length} clusters that have it
-              </a>
-            )}
-            {incident.recovery === 'overdue' && (
-              <Notice tone="warn">The repair is in place, but its workloads still fail.</Notice>
-            )}
-            {state !== 'rejected' && !isOver && <Warnings of={rejectionsIn(incident)} />}
-            {mustRead && (
-              <Notice
-                tone="warn"
-                action={
-                  <button type="button" onClick={acknowledge}>
-                    I have read the new plan
-                  </button>
-                }
-              >
-                <b>The plan changed while this page was open.</b> Read it again, below, before you approve it.
-              </Notice>
-            )}
-            <Decisions key={incident.id} incident={incident} group={group} mayApprove={!mustRead && !isObserved} />
-          </Card>
+          <Situation incident={incident} group={group} />
           <Rollout fingerprint={incident.fingerprint} />
+          <Chain incident={incident} />
           <PlanCard incident={incident} />
-          <InPlace incident={incident} />
-          <Evidence incident={incident} />
+          <PatchCard incident={incident} />
           <LastingFix incident={incident} />
+          <Evidence incident={incident} />
         </div>
         <div id="clusters">
           <Members group={group} current={incident} />
@@ -113,6 +45,7 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
             <Facts
               of={{
                 Cluster: cluster !== '*' && <a href={clusterUrl(cluster)}>{cluster}</a>,
+                Object: !isAlert(incident.repair) && `${target.kind} ${targetWords(incident)}`,
                 'Managed by': incident.owner,
                 'Decided by': rule
                   ? `Policy rule ${rule.number}${rule.name ? ` (${rule.name})` : ''}`
@@ -133,21 +66,45 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
   );
 }
 
-const mostUrgentFirst = (a: IncidentView, b: IncidentView): number =>
-  BY_URGENCY.indexOf(a.state) - BY_URGENCY.indexOf(b.state) || a.cluster.localeCompare(b.cluster);
+/** The most urgent, or the first with the status that a list's row was showing. */
+function firstToShow(group: IncidentView[], status: string | undefined): IncidentView | undefined {
+  const rankOf = ({ next }: IncidentView): number => (next.code === status ? -1 : BY_URGENCY.indexOf(next.code));
+  return group.toSorted((a, b) => rankOf(a) - rankOf(b) || a.cluster.localeCompare(b.cluster))[0];
+}
 
-export function Fault({ fingerprint }: { fingerprint: string }): JSX.Element {
+function NoSuchFault({ address, group }: { address: string; group: IncidentView[] }): JSX.Element {
+  const isAddress = ADDRESS.test(address);
+  return (
+    <>
+      <PageHead title="No such fault" />
+      {group[0] ? (
+        <Empty title="That cluster does not have this fault.">
+          <a href={faultUrl(group[0].fingerprint)}>See the clusters that do.</a>
+        </Empty>
+      ) : (
+        <Empty title={isAddress ? "It has expired, or is not your team's." : "That is not an incident's id."}>
+          <a href={withQuery('/faults', { search: isAddress ? undefined : address })}>
+            {isAddress ? 'See all faults.' : 'Search for it.'}
+          </a>
+        </Empty>
+      )}
+    </>
+  );
+}
+
+export function Fault({ address }: { address: string }): JSX.Element {
   // The page stays with the cluster that it first showed, though another may become more urgent.
   const first = useRef<string>(undefined);
-  const named = queryNow().cluster || undefined;
+  const { cluster: named, status } = queryNow();
+  const [, fingerprint, isIncident] = ADDRESS.exec(address) ?? [];
   const data = useData(
-    `${fingerprint} ${named}`,
+    `${address} ${named}`,
     async () => {
-      const group = /^[a-z0-9]{12}$/.test(fingerprint)
+      const group = fingerprint
         ? (await list<IncidentView>('/v1/incidents', { fingerprint, ignored: true })).items
         : [];
-      first.current ??= group.toSorted(mostUrgentFirst)[0]?.cluster;
-      const id = group.find(({ cluster }) => cluster === (named ?? first.current))?.id;
+      first.current ??= isIncident ? address : firstToShow(group, status)?.id;
+      const id = group.find((each) => (named ? each.cluster === named : each.id === first.current))?.id;
       return { group, incident: id ? await get<IncidentView>(`/v1/incidents/${id}`) : undefined };
     },
     POLL_MS,
@@ -158,18 +115,7 @@ export function Fault({ fingerprint }: { fingerprint: string }): JSX.Element {
         incident ? (
           <Incident incident={incident} group={group.map((each) => (each.id === incident.id ? incident : each))} />
         ) : (
-          <>
-            <PageHead title="No such fault" />
-            {group.length > 0 ? (
-              <Empty title="That cluster does not have this fault.">
-                <a href={location.pathname}>See the clusters that do.</a>
-              </Empty>
-            ) : (
-              <Empty title="It has expired, or is not your team's.">
-                <a href="/faults">See all faults.</a>
-              </Empty>
-            )}
-          </>
+          <NoSuchFault address={address} group={group} />
         )
       }
     </Loaded>

@@ -1,36 +1,37 @@
 import type { JSX } from 'preact';
-import type { GroupView } from '../../functions/routes/groups';
+import type { CountsView, GroupView } from '../../functions/routes/groups';
 import type { FleetView } from '../../functions/routes/overview';
 import type { Activity } from '../../shared/domain/incident/activity';
-import type { Counts } from '../../shared/domain/queries/counts';
-import type { State } from '../../shared/domain/timeline/timeline';
+import { NEEDING_A_PERSON, type Status } from '../../shared/domain/incident/statuses';
 import { get, type Listing, withQuery } from '../api';
 import { ActivityChart } from '../components/chart';
 import { ChoiceFilter } from '../components/filters';
-import { byUrgency, GroupTable } from '../components/groups';
+import { GroupTable } from '../components/groups';
 import { Card, HealthBadge, PageHead } from '../components/parts';
-import { PauseButton } from '../components/pause';
-import { Empty, Loaded, Notice } from '../components/states';
+import { PauseButton, PausedClusters } from '../components/pause';
+import { Empty, Loaded, Warnings } from '../components/states';
 import { clusterUrl, queryNow } from '../location';
 import { hasScope, useSession } from '../session';
 import { useData } from '../use-data';
-import { counted, HEALTH_WORDS, type Health, NEEDING_A_PERSON, STATE_WORDS } from '../words';
+import { counted, HEALTH_WORDS, type Health, TILES } from '../words';
 
 const SHOWN_GROUPS = 8;
-const TILES: State[] = [...NEEDING_A_PERSON, 'open', 'observed', 'repaired'];
 const PERIODS = { day: 1, month: 30 };
 
-const Tiles = ({ states }: { states: Counts }): JSX.Element => (
-  <nav class="tiles" aria-label="Incidents by state">
-    {TILES.map((state) => (
-      <a key={state} href={withQuery('/faults', { state })} class={states[state] ? STATE_WORDS[state][1] : undefined}>
-        <b>{(states[state] ?? 0).toLocaleString()}</b> {STATE_WORDS[state][0]}
-      </a>
-    ))}
-  </nav>
-);
+function Tile({
+  label,
+  statuses,
+  next,
+}: { label: string; statuses: Status[] } & Pick<CountsView, 'next'>): JSX.Element {
+  const own = next.counts.filter(({ code }) => statuses.includes(code));
+  return (
+    <a href={withQuery('/faults', { status: statuses.join() })} class={own[0]?.tone}>
+      <b>{own.reduce((sum, { count }) => sum + count, 0).toLocaleString()}</b> {label}
+    </a>
+  );
+}
 
-function ClusterHealth({ fleet: { clusters, enforcing, health, unwell, paused } }: { fleet: FleetView }): JSX.Element {
+function ClusterHealth({ fleet: { clusters, enforcing, health, unwell } }: { fleet: FleetView }): JSX.Element {
   const { me } = useSession();
   const states = (Object.keys(HEALTH_WORDS) as Health[]).filter((state) => health[state]).reverse();
   const unwellIn = (state: Health): FleetView['unwell'] => unwell.filter((each) => each.state === state);
@@ -49,17 +50,6 @@ function ClusterHealth({ fleet: { clusters, enforcing, health, unwell, paused } 
       <p class="muted">
         {counted(clusters, 'cluster')}: {enforcing} enforcing, and {clusters - enforcing} only observed.
       </p>
-      {paused.length > 0 && (
-        <Notice tone="warn">
-          Repairs are paused in{' '}
-          {paused.length === 1 ? (
-            <a href={clusterUrl(paused.join())}>{paused}</a>
-          ) : (
-            <a href="/clusters">{paused.length} clusters</a>
-          )}
-          .
-        </Notice>
-      )}
       <div class="meter" aria-hidden="true">
         {states.map((state) => (
           <i key={state} class={HEALTH_WORDS[state][1]} style={{ flexGrow: health[state] }} />
@@ -95,31 +85,46 @@ function ClusterHealth({ fleet: { clusters, enforcing, health, unwell, paused } 
 export function Overview(): JSX.Element {
   const { fleet } = useSession();
   const days = PERIODS[queryNow().period as keyof typeof PERIODS] ?? 14;
-  const state = NEEDING_A_PERSON.join();
+  const status = NEEDING_A_PERSON.join();
   const now = useData('now', () =>
-    Promise.all([get<{ states: Counts }>('/v1/counts'), get<Listing<GroupView>>('/v1/groups', { state, limit: 200 })]),
+    Promise.all([
+      get<CountsView>('/v1/counts'),
+      get<Listing<GroupView> & { total?: number }>('/v1/groups', { status, order: 'urgency', limit: SHOWN_GROUPS }),
+    ]),
   );
   const activity = useData(`activity ${days}`, () => get<Listing<Activity>>('/v1/activity', { days }), 30_000);
   return (
     <>
-      <PageHead title="Overview">{fleet.value && !fleet.value.pause && <PauseButton isPaused={false} />}</PageHead>
+      <PageHead title="Overview" about="The numbers count a fault once for each cluster that has it.">
+        {fleet.value && !fleet.value.pause && <PauseButton isPaused={false} />}
+      </PageHead>
+      <PausedClusters />
       <Loaded data={now}>
-        {([{ states }, { items, next }]) => (
+        {([{ next }, { items, total, warnings }]) => (
           <>
-            <Tiles states={states} />
+            <nav class="tiles seven" aria-label="Incidents by state">
+              {Object.entries(TILES).map(([label, statuses]) => (
+                <Tile key={label} label={label} statuses={statuses} next={next} />
+              ))}
+            </nav>
             <div class="columns">
               <div>
                 <Card
                   title="Needs a person now"
                   aside={
-                    (items.length > SHOWN_GROUPS || next) && (
-                      <a href={withQuery('/faults', { state })}>See all{next ? '' : ` ${items.length}`}</a>
+                    total !== items.length && (
+                      <a href={withQuery('/faults', { status })}>
+                        {total
+                          ? `The ${items.length} most urgent of ${total.toLocaleString()} faults. See all`
+                          : 'See all'}
+                      </a>
                     )
                   }
                 >
+                  <Warnings of={warnings} />
                   {items.length > 0 ? (
-                    <GroupTable groups={byUrgency(items).slice(0, SHOWN_GROUPS)} />
-                  ) : NEEDING_A_PERSON.some((each) => states[each]) ? (
+                    <GroupTable groups={items} />
+                  ) : next.needsPerson ? (
                     <Empty title="There are too many faults to pick these out here.">
                       Follow one of the counts above.
                     </Empty>

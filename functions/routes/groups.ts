@@ -1,27 +1,28 @@
 import * as z from 'zod';
 import { Problem } from '../../shared/domain/errors';
 import { clusterNameSchema } from '../../shared/domain/fleet/registration-schema';
+import type { Incident } from '../../shared/domain/incident/incident';
 import { VERBS } from '../../shared/domain/incident/refusals';
-import { BY_URGENCY } from '../../shared/domain/incident/statuses';
+import { BY_URGENCY, type Status } from '../../shared/domain/incident/statuses';
 import type { CorePorts } from '../../shared/domain/ports';
-import { byState, totalsFor } from '../../shared/domain/queries/counts';
+import { byState, type Counts, totalsFor } from '../../shared/domain/queries/counts';
 import { allIncidents, groupOf } from '../../shared/domain/queries/incidents';
+import { statusDuring } from '../../shared/domain/queries/next';
+import { withDetails } from '../../shared/domain/queries/next-group-details';
 import {
   countsByStatus,
   groupsByUrgency,
   groupsInOrderOfId,
   type SummedGroup,
-  withHeadlines,
 } from '../../shared/domain/queries/next-groups';
-import { summaryOfCounts, summarySchema } from '../../shared/domain/queries/next-status';
+import { summaryOf, summaryOfCounts, summarySchema } from '../../shared/domain/queries/next-status';
 import { incidentViewSchema } from '../../shared/domain/queries/view';
 import type { Viewer } from '../../shared/domain/queries/visibility';
 import { decideGroup } from '../../shared/domain/rollouts/group-decisions';
 import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
-import { type Buckets, sumOf } from '../../shared/domain/store/counters';
-import { groupBucketsOf } from '../../shared/domain/timeline/listing';
 import { collect } from '../../shared/engine/kube';
 import { iso } from '../../shared/util/time';
+import { pausesFor } from './circumstances';
 import { comment, counts, filters, fingerprint, groupWarnings, withoutFor } from './filters';
 import { rolloutView, rolloutViewSchema } from './rollouts';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, time, word } from './route';
@@ -34,6 +35,7 @@ const groupViewSchema = incidentViewSchema
       .string()
       .optional()
       .describe('One that matches the filters and has the status of "next", if one is known'),
+    pausedIn: z.array(z.string()).describe('The clusters in which it waits for their own pause to end'),
     clusters: z.int().describe('How many have it, in the states that were asked for'),
     states: counts,
     newestAt: time.describe('When the last cluster to have it first reported it'),
@@ -41,7 +43,7 @@ const groupViewSchema = incidentViewSchema
 
 export type GroupView = z.infer<typeof groupViewSchema>;
 
-const groupView = ({ newestAt, ...group }: SummedGroup & Pick<GroupView, 'headline'>): GroupView => ({
+const groupView = ({ newestAt, ...group }: SummedGroup & Pick<GroupView, 'headline' | 'pausedIn'>): GroupView => ({
   ...group,
   clusters: Object.values(group.states).reduce((sum, count) => sum + count, 0),
   newestAt: iso(newestAt),
@@ -54,9 +56,20 @@ export type CountsView = z.infer<typeof countsViewSchema>;
 const TOO_MANY = 'There are too many faults to look at them all, so an urgent one may be missing. Narrow the filters.';
 
 /** The counters know no clusters, but one cluster's incidents are few. */
-async function bucketsIn(ports: CorePorts, viewer: Viewer, cluster: string): Promise<Buckets> {
-  const own = await collect(allIncidents(ports, { cluster, viewer }));
-  return sumOf(own.map((each) => ({ counts: Object.fromEntries(groupBucketsOf(each).map((bucket) => [bucket, 1])) })));
+async function countsIn(
+  ports: CorePorts,
+  viewer: Viewer,
+  filter: { cluster: string; ignored: boolean },
+): Promise<CountsView> {
+  const [own, pauseIn] = await Promise.all([
+    collect(allIncidents(ports, { cluster: filter.cluster, viewer }), (each) => filter.ignored || !each.ignored),
+    pausesFor(ports, viewer, [filter]),
+  ]);
+  const states: Counts = {};
+  for (const { state } of own) states[state] = (states[state] ?? 0) + 1;
+  const statusOf = (each: Incident): Status =>
+    each.hold.snooze ? 'snoozed' : statusDuring(pauseIn(each.cluster), each);
+  return { states, next: summaryOf(own.map((each) => ({ code: statusOf(each) }))) };
 }
 
 export const GROUP_ROUTES: Route[] = [
@@ -85,7 +98,7 @@ export const GROUP_ROUTES: Route[] = [
       const read: typeof groupsByUrgency = isByUrgency ? groupsByUrgency : groupsInOrderOfId;
       const { items, next, total } = await read(ports, { ...query, viewer }, query);
       const warnings = isByUrgency && total === undefined ? [TOO_MANY] : await groupWarnings(ports, viewer, query);
-      return { items: (await withHeadlines(ports, viewer, items)).map(groupView), next, total, warnings };
+      return { items: (await withDetails(ports, { ...query, viewer }, items)).map(groupView), next, total, warnings };
     },
   }),
   teamReadRoute({
@@ -94,7 +107,8 @@ export const GROUP_ROUTES: Route[] = [
     query: z.strictObject({ ignored: filters.ignored, cluster: clusterNameSchema.optional() }),
     response: countsViewSchema,
     async handle({ ports, caller, query: { ignored, cluster } }) {
-      const buckets = await (cluster ? bucketsIn(ports, caller, cluster) : totalsFor(ports, caller));
+      if (cluster) return countsIn(ports, caller, { cluster, ignored });
+      const buckets = await totalsFor(ports, caller);
       const states = byState(buckets, { ignored });
       return { states, next: summaryOfCounts(countsByStatus(states, buckets)) };
     },

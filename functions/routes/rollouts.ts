@@ -11,6 +11,7 @@ import { accessTo, NOT_THE_TEAMS, type Viewer } from '../../shared/domain/querie
 import { type MemberStatus, progressOf, progressSchema } from '../../shared/domain/rollouts/progress';
 import {
   isUnderWay,
+  membersOf,
   PHASES,
   type Rollout,
   recordsOf,
@@ -52,8 +53,6 @@ export const rolloutViewSchema = z.object({
 });
 
 export type RolloutView = z.infer<typeof rolloutViewSchema>;
-
-const membersOf = (rollout: Rollout): Rollout['members'] => [...turnsOf(rollout), ...(rollout.partial ?? [])];
 
 /** With `visible`, it names no other incidents, and no cause that may lie among them. */
 export function rolloutView(rollout: Rollout, visible?: Set<string>): RolloutView {

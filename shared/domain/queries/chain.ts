@@ -96,7 +96,7 @@ function linksBeyond(incident: Incident): Link[] {
   const isAboutKey =
     repair === 'secret-value' || repair === 'expiry' || incident.description.code === 'secret-key-missing';
   const key = isAboutKey && target.kind === 'Secret' ? reported(incident, 'key') : undefined;
-  return key ? last('at', 'Key', key) : [];
+  return key ? last('should hold', 'Key', key) : [];
 }
 
 function linkOfWorkload(workload: Affected, isOver: boolean): Link {
@@ -120,10 +120,13 @@ export function chainOf(incident: Incident): Link[] {
     name: pathOf(target),
     ...(beyond.length > 0 ? { state: 'sound' } : { state: 'broken', note: flawOf(incident) }),
   };
+  // A grant leaves the account's own role and binding as they were.
+  const mendedNoteOf = ({ note }: Link): string =>
+    repair === 'rbac' ? `${note}. A patch gives the right instead` : `Before the repair: ${note}`;
   const afterRepair = (link: Link): Link => {
     if (!isPatched || link.state === 'sound') return link;
     return link.state === 'broken'
-      ? { ...link, state: 'mended', note: `Before the repair: ${link.note?.toLowerCase()}` }
+      ? { ...link, state: 'mended', note: mendedNoteOf(link) }
       : { ...link, state: 'sound', note: 'Granted' };
   };
   return [...(workload ? [linkOfWorkload(workload, isPatched)] : []), ...[own, ...beyond].map(afterRepair)];

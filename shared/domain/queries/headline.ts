@@ -4,7 +4,8 @@ import { distinct } from '../../util/text';
 import { isAlertName } from '../alerts/alert';
 import { descriptionOf } from '../incident/description';
 import type { Incident } from '../incident/incident';
-import { recoveryOf } from '../incident/parts/recovery';
+import { statusIfAwake } from '../incident/status';
+import { STATUSES } from '../incident/statuses';
 import { repairWords } from './repair-words';
 
 export const headlineSchema = z.object({
@@ -66,8 +67,7 @@ function troubleIn({ pods, working, trouble }: Affected): string | undefined {
 
 /** Whether nothing is known to be broken any longer. */
 export function hasEnded(incident: Incident): boolean {
-  const recovery = recoveryOf(incident)?.is ?? 'complete';
-  return incident.state === 'resolved' || (incident.state === 'repaired' && recovery === 'complete');
+  return STATUSES[statusIfAwake(incident)][1] === 'good';
 }
 
 function endingOf({ state, description }: Incident): string {
@@ -88,6 +88,7 @@ function titleOf(incident: Incident, isOver: boolean): string {
   const { repair, target } = incident;
   if (isAlertName(repair)) return repairWords(repair);
   const [first, ...others] = affectedBy(incident);
+  if (statusIfAwake(incident) === 'patch-changed') return `${nameOf(first ?? target)} may break again`;
   const ending = isOver && (hasEnded(incident) ? endingOf(incident) : 'is no longer affected');
   if (!first) return `${nameOf(target)} ${ending || symptomOf(repair, 'target')}`;
   const how = ending || (!hasEnded(incident) && troubleIn(first)) || symptomOf(repair, 'workload');

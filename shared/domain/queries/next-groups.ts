@@ -1,15 +1,11 @@
-import { statusOf } from '../incident/status';
 import { BY_URGENCY, type Status, USUAL_STATUS } from '../incident/statuses';
-import { incidents } from '../incident/stored';
 import type { CorePorts, Page, Range } from '../ports';
 import { type Buckets, sumOf } from '../store/counters';
 import { bucketOfStatus } from '../timeline/listing';
 import { STATES } from '../timeline/timeline';
 import { type Counts, type Group, groupPage } from './counts';
 import type { Filter } from './filter';
-import { type Headline, headlineOf, titleOfTarget } from './headline';
 import { type StatusCounts, type Summary, summaryOfCounts } from './next-status';
-import { accessTo, type Viewer } from './visibility';
 
 /** How many pages of groups are read to find the most urgent. */
 const MOST_ROUNDS = 4;
@@ -83,40 +79,4 @@ export async function groupsByUrgency(
     next: rest.length > limit ? rest[limit - 1]?.key : undefined,
     total: cursor ? undefined : all.length,
   };
-}
-
-/** An incident from a part of the group's counter that holds its most urgent status, if the counter names one. */
-function speakerOf({ parts, states, next }: SummedGroup): string | undefined {
-  const named = parts.filter(({ id }) => id);
-  const holdsIt = ({ counts }: Group['parts'][number]): boolean => {
-    const own = Object.fromEntries(Object.keys(states).map((state) => [state, counts[state]]));
-    return Boolean(countsByStatus(own, counts)[next.code]);
-  };
-  return (named.find(holdsIt) ?? named[0])?.id;
-}
-
-/** Reads one incident of each group, all in one call, and gives each group the headline of that. */
-export async function withHeadlines(
-  ports: CorePorts,
-  viewer: Viewer,
-  groups: SummedGroup[],
-): Promise<(SummedGroup & { headline: Headline; cluster?: string })[]> {
-  const ids = groups.map(speakerOf);
-  const loaded = await incidents.getMany(
-    ports,
-    ids.flatMap((id) => id ?? []),
-  );
-  const access = await accessTo(
-    ports,
-    viewer,
-    [...loaded.values()].flatMap(({ record }) => record ?? []),
-  );
-  return groups.map((group, at) => {
-    const incident = loaded.get(ids[at] ?? '')?.record;
-    const isOver = group.next.tone === 'good' || group.next.code === 'patch-changed';
-    if (!incident || access.verdict(incident, 'read') !== 'allowed')
-      return { ...group, headline: { title: titleOfTarget(group, isOver), cause: '' } };
-    const cluster = statusOf(incident) === group.next.code ? incident.cluster : undefined;
-    return { ...group, cluster, headline: headlineOf(access.shown(incident), isOver) };
-  });
 }

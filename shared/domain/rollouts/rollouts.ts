@@ -10,7 +10,7 @@ import { requestRecheck } from '../policy/recheck-requests';
 import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { dueAgain } from '../store/wake-ups';
-import { audit } from '../timeline/audit';
+import { audit, faultOf } from '../timeline/audit';
 
 export const MAX_GROUP = 2000;
 /** How many are decided in one step. The next waits for most of them, so that a group never crowds out other work. */
@@ -102,6 +102,9 @@ export const byWave = (members: Member[]): Member[] => members.toSorted((a, b) =
 /** All that get a turn, whether they have had it or not. */
 export const turnsOf = ({ members, setAside = [] }: Rollout): Member[] => byWave([...members, ...setAside]);
 
+/** Also those that need another person's approval, and so get no turn. */
+export const membersOf = (rollout: Rollout): Member[] => [...turnsOf(rollout), ...(rollout.partial ?? [])];
+
 export async function recordsOf(ports: CorePorts, members: Pick<Member, 'id'>[]): Promise<Incident[]> {
   const ids = members.map(({ id }) => id);
   const loaded = await incidents.getMany(ports, ids);
@@ -137,7 +140,8 @@ export async function stopRollout(ports: CorePorts, id: string, by: string, comm
     const reason = `It was stopped by ${by}.${quoted(comment)}`;
     return { ...current, ...halting(current, reason), stoppedBy: by, dueAt: dueAgain(current.dueAt, ports.now()) };
   });
-  await audit(ports, { action: 'stop-rollout', by, detail: id, reason: comment });
+  const [member] = await recordsOf(ports, membersOf(stopped).slice(0, 1));
+  await audit(ports, { action: 'stop-rollout', by, detail: id, reason: comment, fault: member && faultOf(member) });
   return stopped;
 }
 

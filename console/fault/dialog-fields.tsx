@@ -1,0 +1,105 @@
+import type { JSX } from 'preact';
+import type { IncidentView } from '../../shared/domain/queries/view';
+import { lengthOf } from '../../shared/util/time';
+import { StatusBadge } from '../components/status';
+import { useSession } from '../session';
+import { localTime } from '../words';
+import { placeOf, type Right, RightKind, rightGroups } from './plan';
+
+const SNOOZE_LENGTHS = { '1h': 'An hour', '4h': '4 hours', '1d': 'A day', '7d': 'A week', '30d': '30 days' };
+
+const toggled = (items: string[], item: string): string[] =>
+  items.includes(item) ? items.filter((each) => each !== item) : [...items, item];
+
+/** The unticked rights that take this one with them. */
+export function takenOutBy({ needsOneOf = [], goesWith = [] }: Right, rights: Right[], without: string[]): string[] {
+  const isOut = (name: string): boolean =>
+    without.includes(name) ||
+    rights.some((each) => each.description === name && each.goesWith?.some((other) => without.includes(other)));
+  return needsOneOf.length > 0 && needsOneOf.every(isOut)
+    ? needsOneOf
+    : goesWith.filter((name) => without.includes(name));
+}
+
+interface RightsProps {
+  rights: Right[];
+  without: string[];
+  onChange(without: string[]): void;
+}
+
+export const RightsChoice = ({ rights, without, onChange }: RightsProps): JSX.Element => (
+  <fieldset>
+    <legend>Only the ticked rights are granted. One that you untick is remembered as a rejection.</legend>
+    {rightGroups(rights)
+      .flatMap((group) => group.rights)
+      .map((right) => {
+        const isUnticked = without.includes(right.description);
+        const takers = isUnticked ? [] : takenOutBy(right, rights, without);
+        return (
+          <label key={right.description + right.namespace} class="check">
+            <input
+              type="checkbox"
+              checked={!isUnticked && takers.length === 0}
+              disabled={takers.length > 0}
+              onChange={() => onChange(toggled(without, right.description))}
+            />
+            <span>
+              <code>{right.description}</code> {placeOf(right)}
+              {takers.length > 0 && <small>Left out with {takers.join(', ')}</small>}
+            </span>
+            <RightKind denied={right.denied} />
+          </label>
+        );
+      })}
+  </fieldset>
+);
+
+interface ClustersProps {
+  members: IncidentView[];
+  chosen: string[];
+  onChange(ids: string[]): void;
+}
+
+export function ClusterChoice({ members, chosen, onChange }: ClustersProps): JSX.Element {
+  const isAll = chosen.length === members.length;
+  return (
+    <fieldset class="scrolling">
+      <legend>
+        Clusters{' '}
+        <button type="button" class="plain" onClick={() => onChange(isAll ? [] : members.map(({ id }) => id))}>
+          {isAll ? 'Choose none' : 'Choose all'}
+        </button>
+      </legend>
+      {members
+        .toSorted((a, b) => a.cluster.localeCompare(b.cluster))
+        .map(({ id, cluster, next }) => (
+          <label key={id} class="check">
+            <input type="checkbox" checked={chosen.includes(id)} onChange={() => onChange(toggled(chosen, id))} />
+            <span>{cluster}</span>
+            <StatusBadge of={next} />
+          </label>
+        ))}
+    </fieldset>
+  );
+}
+
+export function SnoozeLength({ length, onChange }: { length: string; onChange(length: string): void }): JSX.Element {
+  const { me } = useSession();
+  return (
+    <div>
+      <label>
+        For how long
+        <select value={length} onChange={({ currentTarget }) => onChange(currentTarget.value)}>
+          {Object.entries(SNOOZE_LENGTHS).map(([value, label]) => (
+            <option key={value} value={value}>
+              {label}
+            </option>
+          ))}
+        </select>
+      </label>
+      <small>
+        Until {localTime(Date.now() + (lengthOf(length) ?? 0))}, in the name of {me.name}.
+      </small>
+    </div>
+  );
+}
