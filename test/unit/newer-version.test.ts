@@ -35,7 +35,7 @@ test.each([
   ['repair', ({ record }) => Object.assign(record, { repair: 'certificate' }, halfDone('renew'))],
   ['step', ({ record }) => Object.assign(record, halfDone('renew'))],
   ['state', ({ record }) => Object.assign(record, { state: 'awaiting-merge' })],
-  ['reason', ({ record }) => Object.assign(record, { reason: { code: 'snoozed' } })],
+  ['reason', ({ record }) => Object.assign(record, { reason: { code: 'from-a-newer-version' } })],
   ['format', (value) => Object.assign(value, { format: 4 })],
 ])('an incident with an unknown %s is left as it is, spoils no list, and raises an alert', async (_, change) => {
   const [key] = [await reported(), await reported('other')];
