@@ -3,10 +3,11 @@ import type { RolloutView } from '../../functions/routes/rollouts';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { isUnderWay } from '../../shared/domain/rollouts/rollouts';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
+import { Failure } from '../failure';
 import { type GroupChoice, narrowed } from '../group-choice';
 import { isFingerprint, lookUp } from '../look-up';
 import { show } from '../output';
-import { until } from '../waiting';
+import { giveUpWaiting, until } from '../waiting';
 import { labelOption, reasonOption, repeated } from './options';
 
 interface SnoozeOptions extends ClientOptions, GroupChoice {
@@ -30,7 +31,8 @@ async function snoozeGroup(client: Client, fingerprint: string, options: SnoozeO
   const group = await narrowed(client, await lookUp(client, fingerprint), options);
   const incidents = group.filter(({ maySnooze, mayDecide }) => mayDecide && maySnooze).map(({ id }) => id);
   if (incidents.length === 0)
-    throw new Error(
+    throw new Failure(
+      group.some(({ mayDecide }) => mayDecide) ? 'conflict' : 'not-allowed',
       `No incident in that group can take "snooze" from you. "fleetmend incident show ${fingerprint}" gives their states.`,
     );
   const { id } = await client.post<RolloutView>(`/v1/groups/${fingerprint}/snooze`, { ...termsOf(options), incidents });
@@ -48,17 +50,17 @@ async function snoozeGroup(client: Client, fingerprint: string, options: SnoozeO
   ]);
   const isAsAsked = (each: IncidentView): boolean =>
     !each.maySnooze || Boolean(each.snoozedUntil) !== Boolean(options.clear);
-  if (isUnderWay(rollout) || !items.filter((each) => incidents.includes(each.id)).every(isAsAsked))
-    process.exitCode = 1;
+  if (isUnderWay(rollout)) giveUpWaiting(`fleetmend rollout show ${id}`);
+  else if (!items.filter((each) => incidents.includes(each.id)).every(isAsAsked)) process.exitCode = 1;
 }
 
 async function snooze(id: string, options: SnoozeOptions): Promise<void> {
   if (!options.for && !options.clear)
-    throw new Error('Say how long with --for, such as --for 7d, or end it with --clear.');
+    throw new Failure('usage', 'Say how long with --for, such as --for 7d, or end it with --clear.');
   const client = clientOf(options);
   if (isFingerprint(id)) return snoozeGroup(client, id, options);
   if (options.cluster || options.label)
-    throw new Error(`--cluster and --label are for a group. Give its fingerprint, ${id.slice(0, 12)}.`);
+    throw new Failure('usage', `--cluster and --label are for a group. Give its fingerprint, ${id.slice(0, 12)}.`);
   const path = `/v1/incidents/${encodeURIComponent(id)}/snooze`;
   show(options, await client.post<IncidentView>(path, termsOf(options)), snoozeLine);
 }
