@@ -10,6 +10,7 @@ Examples:
   fleetmend scan .                                      a repository, with its overlays and charts
   fleetmend scan ./chart --values prod.yaml             a chart
   fleetmend scan . --base main                          what would this branch break?
+  fleetmend scan . --fix --dry-run                      the edits that would fix what it finds
   helm template shop ./chart | fleetmend scan - --live  will it deploy here?
 
 Exit codes: 0 nothing at or above --fail-on, 1 something is, 2 bad input, or something that cannot be read or rendered.`;
@@ -20,7 +21,7 @@ function minorVersion(text: string): number {
   return Number(minor);
 }
 
-function namespace(text: string): string {
+export function namespace(text: string): string {
   if (!FIELD_FORMS.namespace.test(text)) throw new InvalidArgumentError('It must name one namespace.');
   return text;
 }
@@ -29,10 +30,12 @@ export function addScanCommand(root: Command): void {
   root
     .command('scan [paths...]')
     .description(
-      'find these faults beforehand, in a repository or manifests ("-" is standard input) or else in a cluster; it only reads',
+      'find these faults beforehand, in a repository or manifests ("-" is standard input) or else in a cluster; without --fix it only reads',
     )
     .option('--live', 'ask the cluster what the manifests leave open, and what their deploy would take away')
     .option('--base <revision>', 'report only what has changed since this Git revision, and what that takes away')
+    .option('--fix', 'edit the files, wherever a render proves the edit')
+    .option('--dry-run', 'with --fix, print the diff and write nothing')
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
     .option('--context <name>', 'instead of the current context (may be repeated)', repeated)
     .addOption(new Option('--all-contexts', 'every context of the kubeconfig').conflicts('context'))

@@ -7,7 +7,7 @@ import { identityOf } from './baseline';
 import { suppliersAmong } from './suppliers';
 
 /** `groups` names the overlays, charts and clusters that have the problem, if the scan had several. */
-type Merged = Problem & { groups?: string[] };
+type Merged = Problem & { groups?: string[]; editedIn?: string };
 
 /** Overlays give one object different names and namespaces, so a problem is also known by the line that it comes from. */
 function sightingsOf(name: string, problems: Problem[]): { name: string; problem: Problem; keys: string[] }[] {
@@ -25,16 +25,21 @@ function sightingsOf(name: string, problems: Problem[]): { name: string; problem
 /** Each problem once, in the words of the group where it is gravest. */
 function mergeProblems(results: [Group, ScanResult][]): Merged[] {
   const sightings = results.flatMap(([{ name }, { problems }]) => sightingsOf(name, problems));
-  const byKey = new Map<string, Problem & { groups: string[] }>();
+  const byKey = new Map<string, Merged & { groups: string[] }>();
   for (const { name, problem, keys } of gravestFirst(
     sightings.map((each) => ({ ...each, severity: each.problem.severity })),
   )) {
-    const merged = keys.map((key) => byKey.get(key)).find(Boolean) ?? { ...problem, groups: [] };
+    const merged: Merged & { groups: string[] } = keys.map((key) => byKey.get(key)).find(Boolean) ?? {
+      ...problem,
+      groups: [],
+    };
     const places = new Set(merged.seenIn.map(({ location }) => JSON.stringify(location)));
     merged.seenIn = [
       ...merged.seenIn,
       ...problem.seenIn.filter(({ location }) => !places.has(JSON.stringify(location))),
     ];
+    // An overlay that adds a prefix can hide a slip that is plain in another.
+    if (problem.fix?.edits && !merged.editedIn) Object.assign(merged, { fix: problem.fix, editedIn: name });
     if (!merged.groups.includes(name)) merged.groups.push(name);
     for (const key of keys) if (!byKey.has(key)) byKey.set(key, merged);
   }

@@ -1,4 +1,5 @@
 import type { Reading } from '../../shared/adapters/files/manifests/files';
+import type { Edit } from '../../shared/engine/edits/edit';
 import { describeRef } from '../../shared/engine/kube';
 import { yamlOf } from '../../shared/engine/repairs/fix-yaml';
 import type { Location } from '../../shared/engine/scan/outline';
@@ -13,7 +14,11 @@ export const MAX_NOTICES = 10;
 export type ClusterResult = (ScanResult & { cluster?: string }) | { cluster: string; failure: string };
 
 interface Reported extends Omit<Problem, 'fix' | 'finding'> {
-  fix?: { note: string; yaml: string };
+  fix?: { note: string; yaml: string; edits?: Edit[] };
+  /** The overlays, charts and clusters of a repository that have it, if there are several. */
+  groups?: string[];
+  /** The one of those whose names the fix's edits use. */
+  editedIn?: string;
   /** The contexts that have it, if there are several. */
   clusters?: string[];
 }
@@ -64,7 +69,7 @@ export function reportOf(results: ClusterResult[], baseline: Known[], { notices,
       const gravest =
         known && isAtLeast(known.severity, problem.severity)
           ? known
-          : { ...problem, fix: fix && { note: fix.note, yaml: yamlOf(fix) } };
+          : { ...problem, fix: fix && { note: fix.note, yaml: yamlOf(fix), edits: fix.edits } };
       faults.set(identityOf(problem), {
         ...gravest,
         clusters: cluster ? [...(known?.clusters ?? []), cluster] : undefined,

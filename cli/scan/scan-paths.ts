@@ -40,10 +40,13 @@ async function scanCluster(
   return result;
 }
 
-async function sourceOptionsOf(settings: ScanSettings, table: Table): Promise<SourceOptions> {
-  const { namespace, release, values, set, download, render, onProgress } = settings;
+const tableOf = ({ kinds }: ScanSettings): Table =>
+  tableFor(kinds ? readYamlFile(kinds, 'kinds file', kindsFileSchema) : []);
+
+export async function sourceOptionsOf(settings: ScanSettings, table = tableOf(settings)): Promise<SourceOptions> {
+  const { namespace, release, values, set, download, render, onProgress, root, env } = settings;
   const chartNamespace = settings.live ? await namespaceOfContexts(settings) : undefined;
-  return { table, namespace, release, values, set, download, render, onProgress, chartNamespace };
+  return { table, namespace, release, values, set, download, render, onProgress, chartNamespace, root, env };
 }
 
 function checkSources({ head, base }: Revisions, paths: string[], { release, live }: ScanSettings): void {
@@ -63,7 +66,7 @@ export async function scanPaths(paths: string[], settings: ScanSettings = {}): P
   checkSettings(paths, settings);
   const base = settings.base === undefined ? undefined : await findBase(paths, settings.base);
   const baseline = settings.baseline ? readBaseline(settings.baseline) : [];
-  const table = tableFor(settings.kinds ? readYamlFile(settings.kinds, 'kinds file', kindsFileSchema) : []);
+  const table = tableOf(settings);
 
   function outcomeOf(
     results: ClusterResult[],
@@ -92,7 +95,7 @@ export async function scanPaths(paths: string[], settings: ScanSettings = {}): P
 
   if (paths.length === 0) return outcomeOf(await inEachCluster(settings, (each) => scanCluster(each, settings, table)));
   const options = await sourceOptionsOf(settings, table);
-  const head = await readSources(paths, options);
+  const head = await readSources(paths, { ...options, drafts: settings.drafts, renderUnit: settings.renderUnit });
   if (!base) return scanRevisions({ head });
   settings.onProgress?.(`Reading the files of ${base.revision}`);
   // A line number is looked up only when a problem needs it, so the base's files stay until the scan has ended.

@@ -1,7 +1,8 @@
 import type { Severity } from '../../shared/engine/scan/world';
+import type { SourceOptions } from '../../shared/sources/read-sources';
 
 /** The flags of "fleetmend scan", other than its format. */
-export interface ScanSettings {
+export interface ScanSettings extends Pick<SourceOptions, 'root' | 'env' | 'drafts' | 'renderUnit'> {
   live?: boolean;
   base?: string;
   kubeconfig?: string;

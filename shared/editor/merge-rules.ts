@@ -20,13 +20,20 @@ function differOnlyIn(field: string, a: Rule, b: Rule): boolean {
 
 const isRule = (value: unknown): value is Rule => isFields(value) && Object.values(value).every(Array.isArray);
 
-/** The verbs in the order that the role's other rules have them. */
+/** With its keys in the usual order, and its verbs in the order that the role's other rules have them. */
 function withUsualOrder(rule: Rule, present: Rule[]): Rule {
   const lists = present.map(({ verbs = [] }) => verbs).filter((verbs) => verbs.length > 1);
   const isSorted = lists.length > 0 && lists.every((verbs) => verbs.join() === verbs.toSorted().join());
   const order = lists.find((verbs) => rule.verbs?.every((verb) => verbs.includes(verb))) ?? USUAL_VERBS;
   const rank = (verb: string): number => (order.includes(verb) ? order.indexOf(verb) : order.length);
-  return { ...rule, verbs: rule.verbs?.toSorted(isSorted ? undefined : (a, b) => rank(a) - rank(b)) };
+  const { apiGroups, resources, resourceNames, nonResourceURLs } = rule;
+  return {
+    apiGroups,
+    resources,
+    resourceNames,
+    nonResourceURLs,
+    verbs: rule.verbs?.toSorted(isSorted ? undefined : (a, b) => rank(a) - rank(b)),
+  };
 }
 
 /**

@@ -4,7 +4,7 @@ import type { Manifested } from '../engine/scan/outline';
 import { messageOf } from '../util/errors';
 import { canonical, some } from '../util/text';
 import { deploymentOf } from './deployers';
-import { type Deployment, deployerKindOf, describeDeployer } from './deployers/deployer';
+import { type Deployment, deployerKindOf, describeDeployer, type Surroundings } from './deployers/deployer';
 import { partsOf, render } from './render';
 import type { RenderOptions } from './render/tools';
 import { inWords, type Repository } from './repository';
@@ -30,6 +30,8 @@ export interface Group {
   start?: string[];
   /** The real paths of the files and folders that it is made of. */
   parts?: string[];
+  /** What to follow to render it again. Only the first of the groups that this leads to has it. */
+  startUnit?: Unit;
 }
 
 export interface Followed {
@@ -45,8 +47,10 @@ export interface Followed {
   reached: Set<string>;
 }
 
-export interface FollowOptions extends RenderOptions {
-  onRender(name: string): void;
+export interface FollowOptions extends RenderOptions, Pick<Surroundings, 'folderOfChart'> {
+  onRender?(name: string): void;
+  /** In place of `render`. `deployer` is the object that deploys the unit, if one does. */
+  renderUnit?(unit: Unit, options: RenderOptions, deployer?: Rendered): Promise<Rendered[]>;
 }
 
 const lacksNothing = (deployment: Deployment | Error): boolean =>
@@ -63,13 +67,14 @@ function nameOf({ type, folder }: Unit, repository: Repository): string {
 
 /** Renders a unit, then what Flux and Argo CD would deploy because of it, and so on. */
 export async function follow(start: Unit, options: FollowOptions): Promise<Followed> {
-  const { repository } = options;
+  const { repository, folderOfChart, renderUnit = render } = options;
   const first: Group = {
     name: nameOf(start, repository),
     manifests: [],
     isChart: start.type === 'chart',
     start: start.type === 'files' ? start.files : [start.folder],
     parts: partsOf(start, repository),
+    startUnit: start,
   };
   const result: Followed = {
     groups: [first],
@@ -104,7 +109,7 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
   }
   function plan({ deployer, group }: (typeof waiting)[number]): Deployment | Error {
     try {
-      return deploymentOf(deployer, { repository, from: start.folder, objects: group.manifests });
+      return deploymentOf(deployer, { repository, from: start.folder, objects: group.manifests, folderOfChart });
     } catch (error) {
       return new Error(messageOf(error));
     }
@@ -122,7 +127,7 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
       // Flux's first Kustomization deploys the folder that it is in, which has been rendered already.
       if (unit.folder === start.folder && start.type !== 'chart' && group === first) continue;
       const what = `${repository.show(unit.folder)} for ${describeDeployer(deployer)}`;
-      options.onRender(what);
+      options.onRender?.(what);
       // A variable that is not known stays in the text, and the checks allow for that. A chart's missing value leaves no trace.
       if (unit.type === 'kustomize' && unit.substitute) result.unknownVariables.push(...unknown);
       if (unknown.length > 0 && unit.type !== 'kustomize') {
@@ -130,7 +135,7 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
         [group.isPartial, isWhole] = [true, false];
       }
       try {
-        rendered.push(await render(unit, options));
+        rendered.push(await renderUnit(unit, options, deployer));
       } catch (error) {
         refuse(what, error, group);
         isWhole = false;
@@ -142,8 +147,8 @@ export async function follow(start: Unit, options: FollowOptions): Promise<Follo
     return rendered.flat();
   }
 
-  options.onRender(first.name);
-  add(await render(start, options).catch((error) => refuse(first.name, error, first)), first);
+  options.onRender?.(first.name);
+  add(await renderUnit(start, options).catch((error) => refuse(first.name, error, first)), first);
   for (let round = 0; waiting.length > 0; round++) {
     const planned = waiting.map((each) => ({
       ...each,

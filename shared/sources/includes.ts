@@ -53,6 +53,8 @@ export interface Includes {
   files: Set<string>;
   /** Those that `helmCharts` finds in the repository. */
   charts: Set<string>;
+  /** The real path of each file or folder that is named through a link. */
+  links: Map<string, string>;
   /** Where something is named that would be downloaded. */
   downloads: { at: string; what: 'a remote base or file' | 'a chart in another repository' }[];
   /** Why kustomize would fail, in sentences. */
@@ -79,7 +81,7 @@ export function patchesIn(owner: Written, read: (path: string) => Written[] = ()
 export function includesOf(starts: string[], repository: Repository): Includes {
   const kustomizations: [string, Written][] = [];
   const includes: Includes = {
-    ...{ folders: new Set(), files: new Set(), charts: new Set(), downloads: [], faults: [] },
+    ...{ folders: new Set(), files: new Set(), charts: new Set(), links: new Map(), downloads: [], faults: [] },
     patches: () =>
       kustomizations.flatMap(([folder, written]) =>
         patchesIn(written, (path) => readWritten(resolve(folder, path), repository)).reverse(),
@@ -95,7 +97,9 @@ export function includesOf(starts: string[], repository: Repository): Includes {
       const path = field.includes('files') ? place.value.replace(/^[^=]*=/, '') : place.value;
       // It is a patch or a plugin's settings, written in place.
       if (/\n|: /.test(path) && !REMOTE.test(path)) return [];
-      const found = REMOTE.test(path) ? undefined : realPath(resolve(folder, path));
+      const given = resolve(folder, path);
+      const found = REMOTE.test(path) ? undefined : repository.drafts.has(given) ? given : realPath(given);
+      if (found && found !== given) includes.links.set(given, found);
       if (found) return found;
       const at = describe(written, pathTo(place));
       if (REMOTE.test(path)) includes.downloads.push({ at, what: 'a remote base or file' });

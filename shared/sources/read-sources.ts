@@ -8,7 +8,7 @@ import { counted, some } from '../util/text';
 import { deployerKindOf, describeDeployer } from './deployers/deployer';
 import { findUnits, type Start } from './find-units';
 import { AT_ONCE, type Followed, type FollowOptions, follow, type Group } from './follow';
-import { inWords, Repository } from './repository';
+import { type Drafts, inWords, Repository, realPath } from './repository';
 import type { Unit } from './unit';
 import { type Listing, walk } from './walk';
 import { orNothing, readText, readWritten } from './written';
@@ -18,7 +18,8 @@ export type { Group };
 /** The name of the group of files that no overlay, chart or deployer includes. */
 export const PLAIN_FILES = 'the plain files';
 
-export interface SourceOptions extends Pick<FollowOptions, 'download' | 'env'> {
+export interface SourceOptions extends Pick<FollowOptions, 'download' | 'env' | 'renderUnit' | 'folderOfChart'> {
+  drafts?: Drafts;
   /** The folder that relative paths start from, and that files and groups are named from. By default the current one. */
   root?: string;
   table?: Table;
@@ -44,7 +45,7 @@ export interface Sources extends Reading {
 }
 
 /** Follows each start, and leaves out those that turn out to be deployed by another. */
-async function followAll(starts: Start[], options: FollowOptions): Promise<Followed[]> {
+export async function followAll(starts: Start[], options: FollowOptions): Promise<Followed[]> {
   const done = new Map<Unit, Followed>();
   const isReached = (unit: Unit): boolean =>
     [...done].some(
@@ -89,8 +90,12 @@ async function readPlain(
   options: SourceOptions,
 ): Promise<Reading & { groups: Group[] }> {
   const paths = files.map(({ path }) => path);
-  const { manifests, isEmpty, ...reading } = await readManifests(paths, { ...options, root: repository.root });
-  return { ...reading, groups: isEmpty ? [] : [{ name: PLAIN_FILES, manifests }] };
+  const { root, drafts } = repository;
+  const draftOf = (file: string): string | undefined => drafts.get(realPath(file) ?? file);
+  const { manifests, isEmpty, read, ...reading } = await readManifests(paths, { ...options, root, draftOf });
+  const real = files.flatMap((file) => (file.real && read.has(file.path) ? file.real : []));
+  const startUnit: Unit = { type: 'files', folder: root, files: real, namespace: options.namespace };
+  return { ...reading, groups: isEmpty ? [] : [{ name: PLAIN_FILES, manifests, startUnit }] };
 }
 
 /**
@@ -98,8 +103,8 @@ async function readPlain(
  * It never writes there. What cannot be read or rendered is in `refusals`, and the rest is still returned.
  */
 export async function readSources(paths: string[], options: SourceOptions = {}): Promise<Sources> {
-  const { root = '.', namespace, release, set = [], download, env } = options;
-  const repository = new Repository(root, paths);
+  const { root = '.', namespace, release, set = [], download, env, renderUnit, folderOfChart } = options;
+  const repository = new Repository(root, paths, options.drafts);
   const listing = walk(paths, repository.root);
   if (options.render === false) {
     const plain = await readPlain(listing.files, repository, options);
@@ -115,6 +120,7 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
     namespace: namespace ?? options.chartNamespace,
     release,
     values,
+    valuesFiles,
     settings: set.map((each) => `--set=${each}`),
   };
   const { starts, components, included } = findUnits(listing, repository);
@@ -124,7 +130,7 @@ export async function readSources(paths: string[], options: SourceOptions = {}):
   }
   let count = 0;
   const onRender = (name: string): void => options.onProgress?.(`Rendering ${name}, with ${count++} done so far`);
-  const followed = await followAll(starts, { repository, download, env, onRender });
+  const followed = await followAll(starts, { repository, download, env, onRender, renderUnit, folderOfChart });
 
   const taken = new Set([
     ...[...included, ...valuesFiles, ...followed.flatMap(({ reached }) => [...reached])],

@@ -24,13 +24,20 @@ export const inWords = (path: string): string => (path === '.' ? 'the current fo
 export const foldersAbove = (folder: string): string[] =>
   dirname(folder) === folder ? [folder] : [folder, ...foldersAbove(dirname(folder))];
 
+/** New texts for some files, by their real paths. They are read in place of what is on disk. */
+export type Drafts = ReadonlyMap<string, string>;
+
 /** The files that are scanned: where their repository begins, and how to name them to a person. */
 export class Repository {
   readonly root: string;
   readonly #named: string[];
   readonly #isAbsolute: boolean;
 
-  constructor(root: string, paths: string[]) {
+  constructor(
+    root: string,
+    paths: string[],
+    readonly drafts: Drafts = new Map(),
+  ) {
     this.root = realPath(root) ?? resolve(root);
     this.#named = paths.flatMap((path) => realPath(resolve(this.root, path)) ?? []);
     this.#isAbsolute = paths.some((path) => isAbsolute(path));

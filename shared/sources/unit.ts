@@ -29,6 +29,8 @@ export interface KustomizeUnit {
   additions?: Additions;
   /** Fills in Flux's variables in the text of one object. */
   substitute?(text: string): string;
+  /** The variables that it fills in. */
+  variables?: [string, string][];
   /** For the objects that state none. */
   namespace?: string;
 }
@@ -41,6 +43,8 @@ export interface ChartUnit {
   namespace?: string;
   /** Beside the chart's own. A later one wins over an earlier one. */
   values: Written[];
+  /** Those of the command line, which `values` was read from. */
+  valuesFiles?: string[];
   /** Arguments such as `--set=a=b`. */
   settings: string[];
   /** Argo CD renders a chart, but makes no Helm release of it. */
@@ -60,4 +64,6 @@ export type Unit = KustomizeUnit | ChartUnit | FilesUnit;
 export interface Rendered extends Manifested, RenderedDeployer {
   /** For an object that deploys others: its spec with every null kept, because a null removes a chart's default. */
   spec?: unknown;
+  /** As Helm names it, such as shop/charts/db/templates/secret.yaml. */
+  template?: string;
 }

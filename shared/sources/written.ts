@@ -17,7 +17,8 @@ export function listAt(value: unknown, ...path: Path): unknown[] {
 
 export function readText(file: string, repository: Repository): string {
   try {
-    return decodeText(readBytes(file, MAX_BYTES));
+    const draft = repository.drafts.get(file);
+    return decodeText(draft === undefined ? readBytes(file, MAX_BYTES) : Buffer.from(draft));
   } catch (error) {
     throw cannotRead(error, repository.show(file));
   }

@@ -7,6 +7,7 @@ import { audit } from './audit';
 import { coldStart } from './cold-start';
 import { consolePage } from './console';
 import { credentials } from './credentials';
+import { fixCharts } from './fix-charts';
 import { fleet } from './fleet';
 import { forwarder } from './forwarder';
 import { group } from './group';
@@ -47,6 +48,7 @@ const BENCHMARKS = {
   agent,
   'many-bindings': manyBindings,
   scan,
+  'fix-charts': fixCharts,
   why,
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -13,6 +13,7 @@ const text = z.string().optional();
 const flag = z.boolean().optional();
 const sourceSchema = z.object({
   ...{ path: text, chart: text, plugin: z.unknown().optional() },
+  ...{ repoURL: text, targetRevision: z.coerce.string().optional() },
   helm: z
     .object({
       ...{ releaseName: text, ignoreMissingValueFiles: flag },
@@ -89,7 +90,12 @@ export function application(deployer: Rendered, around: Surroundings): Deploymen
   /** Nothing if it is in another repository. A source with only a `ref` deploys no unit. */
   function unitsOf(written: Written): Unit[] | undefined {
     const source = parsed(sourceSchema, written);
-    if (source.path === undefined) return source.chart ? undefined : [];
+    const { chart: name, repoURL: url = '', targetRevision: version } = source;
+    // Argo CD writes a registry with no scheme.
+    const downloaded =
+      name && around.folderOfChart?.({ url: url.includes('://') ? url : `oci://${url}`, name, version });
+    if (downloaded) return [chartUnit(downloaded, source, written)];
+    if (source.path === undefined) return name ? undefined : [];
     // Every repository has a top folder, so that one is no sign that this repository is meant.
     const folder = posix.resolve('/', source.path) === '/' ? undefined : repository.find(from, source.path);
     if (!folder || !isFolder(folder)) return undefined;

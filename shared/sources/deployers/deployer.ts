@@ -24,6 +24,13 @@ export function deployerKindOf(object: unknown): DeployerKind | undefined {
 export const describeDeployer = ({ object: { kind, metadata }, isPlaced }: Rendered): string =>
   describeRef({ kind, name: metadata.name, namespace: isPlaced ? metadata.namespace : undefined });
 
+/** A chart in a Helm repository or a registry. */
+export interface RemoteChart {
+  url: string;
+  name: string;
+  version?: string;
+}
+
 /** What a deployer can see. */
 export interface Surroundings {
   repository: Repository;
@@ -31,6 +38,8 @@ export interface Surroundings {
   from: string;
   /** What is known to be in its cluster so far. */
   objects: Rendered[];
+  /** The folder of such a chart, if it has been downloaded. */
+  folderOfChart?(chart: RemoteChart): string | undefined;
 }
 
 export interface Deployment {

@@ -70,3 +70,17 @@ export function folderIn(
   if (isOwn && !path.includes('${')) throw new Error(`The repository has no folder ${path}.`);
   return undefined;
 }
+
+/** The folder of a chart from a HelmRepository or an OCIRepository, if it has been downloaded. */
+export function downloadedChart(
+  { chart, version, sourceRef }: { chart: string; version?: string; sourceRef: SourceRef },
+  home: string | undefined,
+  { objects, folderOfChart }: Surroundings,
+): string | undefined {
+  const spec = findObject(objects, sourceRef.kind, sourceRef.namespace ?? home, sourceRef.name)?.object.spec;
+  const url = textAt(spec, 'url');
+  if (url && sourceRef.kind === 'HelmRepository') return folderOfChart?.({ url, name: chart, version });
+  if (!url || sourceRef.kind !== 'OCIRepository') return undefined;
+  const tag = textAt(spec, 'ref', 'semver') ?? textAt(spec, 'ref', 'tag');
+  return folderOfChart?.({ url: posix.dirname(url), name: posix.basename(url), version: tag });
+}

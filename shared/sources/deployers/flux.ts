@@ -2,12 +2,12 @@ import { resolve } from 'node:path';
 import * as z from 'zod';
 import { valueAt } from '../../graph/paths';
 import { patchesIn } from '../includes';
-import { realPath } from '../repository';
+import { Repository, realPath } from '../repository';
 import type { Rendered, Written } from '../unit';
 import { isChart } from '../walk';
 import { embeddedIn, partOf, readWritten } from '../written';
 import { type Deployment, ELSEWHERE, findObject, parsed, type Surroundings, specOf } from './deployer';
-import { folderIn, sourceRefSchema } from './flux-source';
+import { downloadedChart, folderIn, sourceRefSchema } from './flux-source';
 import { substituting } from './flux-variables';
 
 const text = z.string().optional();
@@ -45,6 +45,7 @@ const kustomizationSchema = z.object({
 
 const chartSchema = z.object({
   chart: z.string(),
+  version: z.coerce.string().optional(),
   sourceRef: sourceRefSchema,
   valuesFiles: z.array(z.string()).default([]),
 });
@@ -92,7 +93,11 @@ export function fluxKustomization(deployer: Rendered, around: Surroundings): Dep
   const substitute = variables.size + unknown.length > 0 ? substituting(variables, unknown.length === 0) : undefined;
   const { targetNamespace: namespace, namePrefix, nameSuffix, patches } = spec;
   const additions = { fields: { namespace, namePrefix, nameSuffix, patches }, components, patches: patchesIn(written) };
-  return { units: [{ type: 'kustomize', folder, additions, substitute }], unknown, group: otherClusterOf(spec) };
+  return {
+    units: [{ type: 'kustomize', folder, additions, substitute, variables: [...variables] }],
+    unknown,
+    group: otherClusterOf(spec),
+  };
 }
 
 /** A release names its chart itself, or through a HelmChart or an artifact. */
@@ -111,11 +116,12 @@ export function helmRelease(deployer: Rendered, around: Surroundings): Deploymen
   const [written, { name, namespace: home }] = [specOf(deployer), deployer.object.metadata];
   const spec = parsed(releaseSchema, written);
   const chart = chartOf(deployer, spec.chartRef, around);
-  const folder = chart && folderIn(chart.sourceRef, chart.chart, home, around);
-  if (!folder || !isChart(folder)) return ELSEWHERE;
+  const downloaded = chart && downloadedChart(chart, home, around);
+  const folder = downloaded ?? (chart && folderIn(chart.sourceRef, chart.chart, home, around));
+  if (!chart || !folder || !isChart(folder)) return ELSEWHERE;
 
   const files = chart.valuesFiles.map((path) => {
-    const file = around.repository.find(folder, path);
+    const file = (downloaded ? new Repository(folder, []) : around.repository).find(folder, path);
     if (!file) throw new Error(`Its values file ${path} does not exist.`);
     return file;
   });

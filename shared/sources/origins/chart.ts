@@ -21,7 +21,7 @@ interface Owner {
 }
 
 /** `source` is as Helm gives it, such as shop/charts/db/templates/secret.yaml. */
-function ownerOf(unit: ChartUnit, source: string, repository: Repository): Owner {
+export function ownerOf(unit: ChartUnit, source: string, repository: Repository): Owner {
   const defaultsOf = (folder: string): Written[] =>
     orNothing(() => readWritten(join(folder, 'values.yaml'), repository));
   let [folder, steps] = [unit.folder, source.split('/').slice(1)];

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { parseDocument } from 'yaml';
@@ -6,6 +6,7 @@ import { MAX_BYTES } from '../../adapters/files/manifests/files';
 import { isInside, type Repository, realPath } from '../repository';
 import { isChart } from '../walk';
 import { listAt, orNothing, readText, readWritten, textAt } from '../written';
+import { copyWithDrafts } from './copy';
 import { type RenderOptions, runTool } from './tools';
 
 const MAX_DEPTH = 10;
@@ -82,8 +83,7 @@ export async function copyChart(
   const { repository, download } = options;
   if (depth > MAX_DEPTH) throw new Error('Its dependencies include each other.');
   const dependencies = dependenciesOf(folder, repository);
-  const filter = (path: string): boolean => !['.git', 'node_modules'].includes(basename(path));
-  cpSync(folder, copy, { recursive: true, dereference: true, filter });
+  copyWithDrafts(folder, copy, repository);
   if (dependencies.length === 0) return [];
 
   const list = parseDocument(readText(join(folder, listFileOf(folder)), repository), { uniqueKeys: false });

@@ -64,6 +64,6 @@ export async function renderChart(unit: ChartUnit, options: RenderOptions): Prom
     const from = source;
     return [...documentsIn(text, `${name} (${from})`)]
       .flatMap((document) => renderedIn(document, name, unit.namespace, (path) => locate(from, document, path)))
-      .map((each) => ({ ...each, isFromChart: !unit.isOnlyTemplate }));
+      .map((each) => ({ ...each, isFromChart: !unit.isOnlyTemplate, template: from }));
   });
 }

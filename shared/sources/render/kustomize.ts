@@ -1,5 +1,5 @@
-import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
-import { join, relative, resolve } from 'node:path';
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { dirname, join, relative, resolve } from 'node:path';
 import { documentsIn } from '../../adapters/files/manifests/documents';
 import { type Includes, includesOf } from '../includes';
 import { kustomizeOrigin, originOf } from '../origins/kustomize';
@@ -8,6 +8,7 @@ import type { KustomizeUnit, Rendered } from '../unit';
 import { isChart, kustomizationIn } from '../walk';
 import { readText, readWritten, textAt } from '../written';
 import { hasRemoteSchema } from './chart-copy';
+import { copyWithDrafts } from './copy';
 import { renderedIn } from './objects';
 import { type RenderOptions, runTool, withScratch } from './tools';
 
@@ -38,9 +39,13 @@ function refuseWhatCannotWork(includes: Includes, { download }: RenderOptions): 
     throw new Error("A chart's values.schema.json refers to a remote schema. Add --download to fetch it.");
 }
 
-/** kustomize unpacks the charts that it downloads beside the kustomization, so it is given a copy of the files. */
-function copyTo(copy: string, { files, charts }: Includes): void {
-  for (const path of [...files, ...charts]) cpSync(path, join(copy, path), { recursive: true, dereference: true });
+/** kustomize unpacks the charts that it downloads beside the kustomization, so it is given a copy of the files. Drafts need one too. */
+function copyTo(copy: string, { files, charts, links }: Includes, repository: Repository): void {
+  for (const path of [...files, ...charts]) copyWithDrafts(path, join(copy, path), repository);
+  for (const [link, real] of links) {
+    mkdirSync(dirname(join(copy, link)), { recursive: true });
+    if (!existsSync(join(copy, link))) symlinkSync(join(copy, real), join(copy, link));
+  }
 }
 
 /** A kustomization of our own that includes the unit, and asks kustomize to say where each object came from. */
@@ -87,8 +92,9 @@ export async function renderKustomization(unit: KustomizeUnit, options: RenderOp
     ...(fetchesCharts || includes.charts.size > 0 ? ['--enable-helm'] : []),
   ];
   return withScratch(async (scratch) => {
-    const [wrapper, copy] = [join(scratch, 'wrapper'), fetchesCharts ? join(scratch, 'copy') : ''];
-    if (copy) copyTo(copy, includes);
+    const needsCopy = fetchesCharts || repository.drafts.size > 0;
+    const [wrapper, copy] = [join(scratch, 'wrapper'), needsCopy ? join(scratch, 'copy') : ''];
+    if (copy) copyTo(copy, includes, repository);
     mkdirSync(wrapper);
     const kustomization = wrapperFor(unit, repository, (path) => relative(wrapper, join(copy, path)));
     writeFileSync(join(wrapper, 'kustomization.yaml'), JSON.stringify(kustomization));

@@ -107,14 +107,17 @@ interface ReadOptions {
   root: string;
   namespace?: string;
   table?: Table;
+  /** A text to read in place of a file's own. */
+  draftOf?(file: string): string | undefined;
 }
 
 /** The objects in files and standard input. A file that cannot be read is left out whole, and the rest are read. */
 export async function readManifests(
   files: string[],
-  { root, namespace, table }: ReadOptions,
-): Promise<Reading & Pick<Contents, 'manifests' | 'isEmpty'>> {
+  { root, namespace, table, draftOf }: ReadOptions,
+): Promise<Reading & Pick<Contents, 'manifests' | 'isEmpty'> & { read: Set<string> }> {
   const [read, refusals] = [[] as Contents[], [] as string[]];
+  const readPaths = new Set<string>();
   let values = 0;
   for (const path of new Set(files)) {
     const file = path === '-' ? STANDARD_INPUT : path;
@@ -124,13 +127,14 @@ export async function readManifests(
           `Cannot read ${file}: the files before it hold more than the limit of ${MAX_VALUES_IN_ALL} values.`,
         );
       const contents = contentsOf(
-        await textOf(path === '-' ? path : resolve(root, path), file),
+        draftOf?.(resolve(root, path)) ?? (await textOf(path === '-' ? path : resolve(root, path), file)),
         file,
         namespace,
         table,
       );
       values += contents.values;
       read.push(contents);
+      readPaths.add(path);
     } catch (error) {
       refusals.push(messageOf(error));
     }
@@ -139,6 +143,7 @@ export async function readManifests(
     manifests: read.flatMap((each) => each.manifests),
     notices: read.flatMap((each) => each.notices),
     refusals,
+    read: readPaths,
     isEmpty: read.every(({ isEmpty }) => isEmpty),
   };
 }
