@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { messageOf } from '../shared/util/errors';
-import { SECOND } from '../shared/util/time';
-import { type Client, type ClientOptions, clientOf } from './client';
+import { type ClientOptions, clientOf } from './client';
 import { pullRequestLine, rejectionLine } from './incident-note';
 import { isFingerprint, lookUp } from './look-up';
 import { confirm, show, warn } from './output';
@@ -18,9 +17,6 @@ async function revisionToLift(
   if (against.length > 0 && !json) await confirm('Lift it?', 'Nothing was opened.');
   return against.length > 0 ? revision : undefined;
 }
-
-const forgeAlerts = (client: Client): Promise<IncidentView[]> =>
-  client.list('/v1/incidents', { repair: 'git', state: 'needs-human' });
 
 /** Asks for a pull request for an incident or a group, and fails unless each fix is then in Git. */
 export async function openPullRequest(id: string, options: ClientOptions & { wait: boolean }): Promise<void> {
@@ -40,23 +36,16 @@ export async function openPullRequest(id: string, options: ClientOptions & { wai
       process.exitCode = 1;
     }
   }
-  const began = Date.now();
   const isPending = ({ pullRequest }: IncidentView): boolean =>
     pullRequest?.state === 'pending' && !pullRequest.problem;
-  const read = async (): Promise<{ items: IncidentView[]; alerts: IncidentView[] }> => ({
-    items: (await lookUp(client, id)).filter((each) => asked.includes(each.id)),
-    // One that stands already may be about another repository, so the forge gets a moment first.
-    alerts: Date.now() - began > 5 * SECOND ? await forgeAlerts(client) : [],
-  });
-  const { items, alerts } = await until(
-    read,
-    (now) => !options.wait || !now.items.some(isPending) || now.alerts.length > 0,
+  const items = await until(
+    async () => (await lookUp(client, id)).filter((each) => asked.includes(each.id)),
+    (now) => !options.wait || !now.some(isPending),
   );
   const lines = items.flatMap(({ id, cluster, pullRequest }) =>
     pullRequest ? `The pull request for ${id} in ${cluster} is ${pullRequestLine(pullRequest)}` : [],
   );
   show(options, isFingerprint(id) ? { items } : items[0], () => lines);
-  if (items.some(isPending)) for (const { summary, advice } of alerts) warn(`${summary} ${advice}`);
   if (options.wait && items.some(({ pullRequest }) => !['open', 'merged'].includes(pullRequest?.state ?? '')))
     process.exitCode = 1;
 }

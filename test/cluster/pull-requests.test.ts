@@ -1,5 +1,7 @@
 import { parseAllDocuments } from 'yaml';
 import { BACKUP } from '../../cli/host/backup';
+import { connectForge } from '../../shared/adapters/forges/connect';
+import { clusters } from '../../shared/domain/fleet/clusters';
 import { setPaused } from '../../shared/domain/fleet/pauses';
 import { keyOfDestination } from '../../shared/domain/policy/git';
 import { spend } from '../../shared/domain/store/allowances';
@@ -8,9 +10,11 @@ import { frontOf } from '../lab/forges/front';
 import { startGitea } from '../lab/forges/gitea';
 import { startGitHub } from '../lab/forges/github';
 import { startGitLab } from '../lab/forges/gitlab';
+import { secretTemplate, shopChart, yamlOf } from '../lab/forges/sources';
 import { base64 } from '../lab/kube-api';
+import { binding, object, reading, workload } from '../lab/manifests';
 import { cleanUp, eventually, mustRun } from '../lab/processes';
-import { denial, rule, stageOn, tlsData, typeErrorIn } from '../lab/stage';
+import { denial, rule, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { tool } from '../lab/tools';
 import { workshop } from '../lab/workshop';
 
@@ -33,10 +37,10 @@ function policy(action = 'pull-request', entry = {}, more = {}) {
   return shop.policy({ rules: [{ action }], git, ...more });
 }
 
-async function begin() {
+async function begin(files = FOLDER) {
   namespace = await stage.namespace();
   await stage.account(namespace, 'app');
-  [front, repo, env] = [await frontOf(forge), await forge.repository(FOLDER), { FLEETMEND_GIT_TOKEN: forge.token }];
+  [front, repo, env] = [await frontOf(forge), await forge.repository(files), { FLEETMEND_GIT_TOKEN: forge.token }];
   shop = workshop({ env });
   await shop.register(plane);
   await policy();
@@ -85,10 +89,56 @@ describe.each([
   ['a stand-in for GitHub', startGitHub],
   ['a stand-in for GitLab', startGitLab],
 ])('the contract, on %s', (_, start) => {
-  beforeAll(async () => {
-    forge = await start();
+  test('it lists, reads, commits without force, and follows a pull request', async () => {
+    const { provider, url, token, repository } = await start();
+    const marked = '\uFEFFa: 1\r\n';
+    const many = Object.fromEntries(Array.from({ length: 205 }, (_, at) => [`many/${at}.txt`, '']));
+    const odd = { 'a.yaml': { executable: marked }, 'b.yaml': Buffer.from([0xff, 0xfe]), 'c.yaml': { link: 'a.yaml' } };
+    repo = await repository({ ...many, ...odd });
+    const connect = (secret) => connectForge({ provider, url, name: repo.name, variable: 'TOKEN' }, { TOKEN: secret });
+    await expect(connect('wrong').head('main')).rejects.toThrow('The token is wrong');
+    const api = connect(token);
+    const base = await api.head('main');
+    const modesAt = async (commit) =>
+      Object.fromEntries((await api.list(commit)).map(({ path, mode }) => [path, mode]));
+    const modes = await modesAt(base);
+    expect([Object.keys(modes).length, modes['a.yaml'], modes['c.yaml']]).toEqual([209, '100755', '120000']);
+    const [a, b, none] = await Promise.all(['a', 'b', 'none'].map((name) => api.read(`${name}.yaml`, base)));
+    expect([a.text, b.text, none]).toEqual([marked, undefined, undefined]);
+
+    const [branch, text] = ['fleetmend/one', marked.replace('1', '2')];
+    const edit = { path: 'a.yaml', text, version: a.version, mode: '100755' };
+    const { version } = await api.read('README.md', base);
+    const files = [edit, { path: 'new.yaml', text: 'b: 1' }, { path: 'README.md', version }];
+    const { id, parent } = await api.commit({ branch, parent: base, startsFrom: 'main', message: 'Edit', files });
+    expect([parent, await api.head(branch), (await api.read('a.yaml', id)).text]).toEqual([base, id, text]);
+    const { 'README.md': deleted, ...kept } = modes;
+    expect(await modesAt(id)).toEqual({ ...kept, 'new.yaml': '100644' });
+    const late = { branch, parent: base, message: 'Too late', files: [{ ...edit, text: 'a: 3' }] };
+    await expect(api.commit(late)).rejects.toThrow('It answered');
+
+    const number = await api.openPull({ branch, base: 'main', title: 'Edit', body: 'One' });
+    expect(await api.findPull(branch, 'main')).toBe(number);
+    expect(await api.getPull(number)).toMatchObject({ state: 'open', base: 'main', head: id, body: 'One' });
+    await api.editPull(number, { body: 'Two', close: true });
+    expect(await api.getPull(number)).toMatchObject({ state: 'closed', body: 'Two' });
+    await repo.reopen({ number });
+    if (repo.bare) {
+      const before = repo.bare.head('main');
+      await repo.push({ 'new.yaml': 'b: 2' });
+      expect((await api.getPull(number)).hasConflicts).toBe(true);
+      repo.bare.setHead('main', before);
+    }
+    await repo.merge({ number });
+    expect([(await api.getPull(number)).state, await api.getPull(99)]).toEqual(['merged', undefined]);
   });
-  beforeEach(begin);
+});
+
+describe('the life of a pull request, on a real Gitea', () => {
+  beforeEach(() => {
+    forge = gitea;
+    return begin();
+  });
 
   test('policy opens one for clusters that only observe, later rights update it, and after a merge they go in a new one', async () => {
     await shop.register(plane, 'lab', { mode: 'observe' });
@@ -278,6 +328,10 @@ describe.each([
     expect((await shop.decide('approve', both[0])).state).toBe('repaired');
     await later(both[0], 30);
     expect(await alerts()).toMatchObject([{ advice: expect.stringContaining('The token is wrong or has expired') }]);
+    expect((await shop.show(both[1])).pullRequest).toMatchObject({
+      state: 'pending',
+      problem: expect.stringContaining('The token is wrong'),
+    });
     expect(JSON.stringify([await shop.all(), shop.logged, shop.events])).not.toContain('not-the-token');
 
     env.FLEETMEND_GIT_TOKEN = forge.token;
@@ -488,7 +542,7 @@ describe('on a real Gitea', () => {
         });
         return denial(`${namespace}/app`, 'list', 'pods', { namespace });
       },
-      'an edit to existing manifests',
+      'set "sources"',
     ],
     [
       'a copied Secret',
@@ -596,7 +650,8 @@ describe('on a real Gitea', () => {
     const incident = await deny();
     await repo.merge(await onlyPull());
     expect((await later(incident)).state).toBe('observed');
-    expect((await later(incident, 180)).reason).toContain('but the fault is still there');
+    const { reason, pullRequest } = await later(incident, 180);
+    for (const words of [reason, pullRequest.problem]) expect(words).toContain('but the fault is still there');
   });
 
   test('a closed pull request leaves its patch in place, and able to be undone', async () => {
@@ -608,5 +663,156 @@ describe('on a real Gitea', () => {
     expect(await plane.admin.list('RoleBinding', namespace)).toHaveLength(1);
     expect((await shop.decide('undo', incident)).state).toBe('undone');
     expect(await plane.admin.list('RoleBinding', namespace)).toEqual([]);
+  });
+});
+
+describe('edits', () => {
+  const RBAC = 'base/rbac.yaml';
+  const SOURCES = { path: 'clusters/{cluster}', sources: ['base/**', 'charts/*/templates/*'] };
+  const run = (program, ...args) =>
+    mustRun(tool(program), [...args, '--kubeconfig', plane.kubeconfig], { env: { HOME: repo.folder } });
+  const applyOverlay = () => run('kubectl', 'apply', '-k', `${repo.folder}/clusters/lab`);
+  const installChart = () => run('helm', 'upgrade', '--install', 'web', `${repo.folder}/charts/shop`, '-n', namespace);
+  const changedLines = ({ diff }) => diff.match(/^[-+](?![-+]{2} )/gm).length;
+  const rbacOf = (subject = `${namespace}/app`, rules = [rule('', 'configmaps', 'get')]) =>
+    yamlOf(object('Role', `${namespace}/reader`, { rules }), binding(`${namespace}/reader`, 'reader', subject));
+
+  /** Pushes a base with an overlay for each cluster, and applies that of the cluster lab. */
+  async function pushBase(text, names = ['lab', 'second']) {
+    const overlays = names.map((name) => [`clusters/${name}/kustomization.yaml`, 'resources:\n  - ../../base\n']);
+    await repo.push({
+      'base/kustomization.yaml': 'resources: [rbac.yaml]',
+      [RBAC]: text,
+      ...Object.fromEntries(overlays),
+    });
+    await applyOverlay();
+  }
+  async function ask({ id }) {
+    await shop.call('POST', `/v1/incidents/${id}/pull-request`, {});
+    return later({ id }, 0);
+  }
+  async function mergeAndPull() {
+    await repo.merge((await repo.pulls()).at(-1));
+    await repo.pull('main');
+  }
+
+  describe('on a real Gitea', () => {
+    beforeEach(async () => {
+      forge = gitea;
+      await begin({});
+      await policy('pull-request', SOURCES);
+    });
+
+    test("a chart's Role gets its rule and its Secret its type, and no patch is left once they are installed", async () => {
+      await repo.push(await shopChart({ 'tls.yaml': secretTemplate('-tls', 'Opaque', await tlsData()) }));
+      await installChart();
+      await policy('auto', SOURCES);
+      const { pullRequest, ...denied } = await ask(await deny('pods', { account: 'web-shop' }));
+      expect(pullRequest).toMatchObject({ state: 'open', files: ['charts/shop/templates/rbac.yaml'] });
+      expect([changedLines(pullRequest), await addedIn(await onlyPull())]).toEqual([3, []]);
+      await mergeAndPull();
+      await later(denied);
+      expect((await later(denied, 120)).pullRequest.problem).toContain('its patch is still needed');
+
+      await shop.report(
+        { kind: 'secret-type-mismatch', namespace, name: 'web-shop-tls', wantedType: TLS },
+        { namespace },
+      );
+      await shop.settle();
+      const retyped = await ask((await shop.listed('repair=secret-type'))[0]);
+      expect([retyped.state, changedLines(retyped.pullRequest)]).toEqual(['repaired', 2]);
+      expect(JSON.stringify([retyped, await repo.pulls()])).not.toContain('LS0tLS1CRUdJTi');
+      await mergeAndPull();
+      await installChart();
+      await later(retyped);
+      const { state, pullRequest: merged } = await later(denied, 24 * 60);
+      expect([state, merged.state, merged.problem]).toEqual(['resolved', 'merged', undefined]);
+      expect((await shop.call('GET', '/v1/patches')).items).toEqual([]);
+    });
+
+    test("a base's wrong namespace and wrong key are each one pull request, which policy opens", async () => {
+      const web = workload('Deployment', `${namespace}/web`, reading('db', 'pasword'));
+      await stage.secret(namespace, 'db', { password: base64('hunter2') });
+      await pushBase(`${rbacOf('old/app', [rule('', 'pods', 'get list watch')])}---\n${yamlOf(web)}`);
+      const denied = await deny();
+      await shop.report({ kind: 'secret-key-missing', namespace, name: 'db', key: 'pasword' }, { namespace });
+      await shop.settle();
+      const both = await shop.listed();
+      expect(both.map(({ state, pullRequest }) => [state, changedLines(pullRequest)])).toEqual(
+        Array(2).fill(['observed', 2]),
+      );
+      for (const pull of await repo.pulls()) {
+        await repo.merge(pull);
+        await shop.settle(MINUTE);
+      }
+      expect((await repo.files())[RBAC]).not.toMatch(/pasword|old/);
+      await applyOverlay();
+      expect(await later(denied)).toMatchObject({ state: 'resolved', pullRequest: { state: 'merged' } });
+    });
+
+    test("an edit gains later rights after a restore too, brings in none of the base's changes, and yields to a person", async () => {
+      await pushBase(rbacOf());
+      await deny();
+      const pull = await onlyPull();
+      await repo.push({ [RBAC]: `# Newer.\n${rbacOf()}` });
+      await restore();
+      await policy('pull-request', SOURCES);
+      await deny();
+      const incident = await deny('services');
+      expect(writes()).toEqual([]);
+      await resume();
+      const { [RBAC]: text } = await repo.files(pull.branch);
+      expect([/pods.*services/s.test(text), text.includes('Newer')]).toEqual([true, false]);
+
+      await repo.push({ [RBAC]: `${text}# Checked.\n` }, pull.branch);
+      expect((await deny('endpoints')).pullRequest.problem).toContain(`Someone has changed ${RBAC}`);
+      await shop.decide('reject', await shop.show(incident));
+      expect((await onlyPull()).body).toMatch(/^\*\*Do not merge/);
+      expect((await repo.files(pull.branch))[RBAC]).toBe(`${text}# Checked.\n`);
+    });
+  });
+
+  describe('on a stand-in for GitHub', () => {
+    beforeEach(async () => {
+      forge = await startGitHub();
+      await begin({});
+      await policy('pull-request', SOURCES);
+    });
+
+    test('one edit serves 200 clusters for a few reads, until one of them rejects it', async () => {
+      const names = Array.from({ length: 198 }, (_, at) => `edge-${at}`);
+      const cluster = { mode: 'observe', labels: {}, server: '', forwarderTokens: [], createdAt: 0, agentSince: 0 };
+      for (const name of names) await clusters.create(shop.ports, name, { ...cluster, name });
+      await shop.register(plane, 'second');
+      await pushBase(rbacOf(), ['lab', 'second', ...names]);
+      const [first, second] = [await deny(), await deny('pods', { cluster: 'second' })];
+      const pull = await onlyPull();
+      for (const words of ['2 clusters', `It edits ${RBAC}`, 'get this change (198)', 'edge-197', 'clusters/edge-0'])
+        expect(pull.body).toContain(words);
+      expect(front.calls.filter(({ url }) => url.includes('/contents/')).length).toBeLessThan(10);
+      expect(await repo.log(pull.branch)).toHaveLength(3);
+
+      await shop.decide('reject', second);
+      expect((await repo.files(pull.branch))[RBAC]).toBe(rbacOf());
+      expect((await addedIn(pull)).map(([path]) => path.split('/')[1])).toEqual(['lab']);
+      expect((await onlyPull()).body).toContain('would also reach the cluster second');
+      expect((await shop.show(first)).pullRequest.files).toBeUndefined();
+    });
+
+    test('a rule that says never in a cluster with no incident ends the edit, and so does a list that is cut short', async () => {
+      await shop.register(plane, 'second');
+      await pushBase(rbacOf('old/app', [rule('', 'pods', 'get list watch')]));
+      const incident = await deny();
+      const rules = [{ match: { cluster: 'second' }, action: 'never' }, { action: 'pull-request' }];
+      await policy('pull-request', SOURCES, { rules });
+      expect((await later(incident)).pullRequest.problem).toMatch(/reach the cluster second.*never.*--write FOLDER/);
+      repo.bare.mostEntries = 5;
+      await repo.push({ 'more.txt': '' });
+      await policy('pull-request', SOURCES);
+      expect([(await ask(incident)).pullRequest.problem, await states()]).toEqual([
+        expect.stringContaining('too large'),
+        ['closed'],
+      ]);
+    });
   });
 });

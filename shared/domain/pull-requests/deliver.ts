@@ -1,6 +1,7 @@
 import { LeaseLost } from '../../engine/errors';
 import { messageOf, sentenceOf } from '../../util/errors';
 import { MINUTE, SECOND } from '../../util/time';
+import { fromOutside, joined } from '../../util/words';
 import { type AlertKey, FLEET } from '../alerts/alert';
 import { countFailure, endFailures, type Patience, pauseAfter } from '../alerts/failed-delivery';
 import { DeliveryError } from '../errors';
@@ -9,8 +10,11 @@ import { keyOfDestination, repositoryOf } from '../policy/git';
 import { currentPolicy } from '../policy/stored';
 import type { CorePorts, NotifyPorts } from '../ports';
 import { type Claiming, claimField, type Held, whileClaimed } from '../store/claim';
+import { takeTurn } from './follow';
+import { isPending, membersOf, tell } from './members';
 import { isDue, type PullRequest, pullRequests } from './pull-request';
-import { membersOf, PAUSE_CHECK_MS, type Progress, takeTurn, tell } from './turn';
+import type { Progress } from './turn';
+import { PAUSE_CHECK_MS } from './waiting';
 
 const CLAIMING: Claiming<PullRequest> = {
   ...claimField(),
@@ -18,9 +22,10 @@ const CLAIMING: Claiming<PullRequest> = {
   lastsMs: 2 * MINUTE,
   take: (record, now) => (isDue(record, now) ? { ...record, isOutdated: undefined, pause: undefined } : undefined),
 };
+const QUIET_FAILURES = 3;
 const PATIENCE: Patience = {
   pauseMs: { first: 2 * SECOND, longest: 5 * MINUTE },
-  alertAfter: { failures: 3, limitedMs: 5 * MINUTE },
+  alertAfter: { failures: QUIET_FAILURES, limitedMs: 5 * MINUTE },
 };
 const POLL = { least: 5 * SECOND, most: 10 * MINUTE };
 const SHORT_WAIT = 30 * SECOND;
@@ -39,6 +44,13 @@ async function abandon(ports: CorePorts, id: string): Promise<Progress> {
   return members.length > 0 ? 'more' : 'done';
 }
 
+/** Tells the incidents that have no pull request yet why that is. */
+async function tellOfFailure(ports: CorePorts, id: string, error: DeliveryError): Promise<void> {
+  const untold = (await membersOf(ports, id)).filter((each) => isPending(each) && !each.pullRequest?.problem);
+  const problem = joined('A call to the forge failed, and fleetmend keeps trying.', fromOutside(sentenceOf(error)));
+  await tell(ports, untold, () => ({ state: 'pending', problem }));
+}
+
 async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> {
   const { before } = held;
   const { id } = before;
@@ -50,12 +62,13 @@ async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> 
   if (pause && !hasNews && pollAt > ports.now() && (await readPauses(ports))(pause))
     return finish(() => ({ pause: { ...pause, checkAt: ports.now() + PAUSE_CHECK_MS } }));
   const isOutdated = hasNews || Boolean(before.isWaiting);
-  const destination = (await currentPolicy(ports)).git?.find((each) => id.endsWith(`-${keyOfDestination(each)}`));
+  const policy = await currentPolicy(ports);
+  const destination = policy.git?.find((each) => id.endsWith(`-${keyOfDestination(each)}`));
   try {
     const progress = destination
       ? await takeTurn(
           {
-            ...{ ports, destination, forge: await ports.forge(repositoryOf(destination)) },
+            ...{ ports, policy, destination, forge: await ports.forge(repositoryOf(destination)) },
             get record() {
               return held.record;
             },
@@ -84,6 +97,7 @@ async function work(ports: NotifyPorts, held: Held<PullRequest>): Promise<void> 
       summary: `Pull requests cannot be opened or followed in ${name} at ${url}.`,
       advice: `${sentenceOf(error)} fleetmend keeps trying, and repairs are not held up.`,
     });
+    if (error.kind !== 'passing' || failing.failures >= QUIET_FAILURES) await tellOfFailure(ports, id, error);
     const retryAt = ports.now() + pauseAfter(PATIENCE, error, failing.failures);
     await finish((current) => ({ ...failing, retryAt, isOutdated: current.isOutdated || isOutdated }));
   }

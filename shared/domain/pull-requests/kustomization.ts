@@ -5,8 +5,6 @@ import { naming, type Words } from '../../util/words';
 
 // A person's file is changed by one line of text, so that its comments and layout stay as they are.
 
-export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
-
 interface Kustomization {
   resources?: unknown[] | null;
   namespace?: unknown;

@@ -6,6 +6,15 @@ import type { Claim } from '../store/claim';
 import { collection } from '../store/collection';
 import { HELD_RETENTION } from '../timeline/timeline';
 
+/** A file of the repository that a branch edits. */
+export interface EditedFile {
+  path: string;
+  /** A commit that has it as it was before. */
+  from: string;
+  /** A commit that has it as fleetmend last wrote it. */
+  own?: string;
+}
+
 /** One fault's pull request in one repository. What it holds is derived from the incidents that link to it. */
 export interface PullRequest extends Failing {
   /** The fault's fingerprint, and the key of its destination. */
@@ -17,6 +26,7 @@ export interface PullRequest extends Failing {
   startedAt?: string;
   /** The branch's last commit, for as long as all of them are fleetmend's. */
   ownHead?: string;
+  edited?: EditedFile[];
   /** The head at which the forge last said that it has conflicts. It may say so while it is still finding out. */
   conflictAt?: string;
   /** Whether fleetmend is closing it, which is no rejection. If this is unset, a note in its description tells. */

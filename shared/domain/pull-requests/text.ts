@@ -1,28 +1,42 @@
+import { describeEdit } from '../../engine/edits/describe';
 import { describeScope, pathOf } from '../../engine/kube';
 import { risksOf } from '../../engine/repairs/rbac/describe';
 import { rulesByScope } from '../../engine/repairs/rbac/rules';
 import { describeRule } from '../../engine/steps/plan';
-import { counted, distinct } from '../../util/text';
-import { textOf } from '../../util/words';
+import { counted, cut, distinct } from '../../util/text';
+import { textOf, type Words } from '../../util/words';
 import { descriptionOf } from '../incident/description';
-import { rightsGivenBy, wantedInGit } from '../incident/git-fix';
+import { rightsGivenBy } from '../incident/git-fix';
 import type { Incident } from '../incident/incident';
 import { asPathStep } from '../policy/git';
+import type { Placement } from './placements';
+import { sectionsOnEdits } from './text-of-edits';
 
 const [BEGIN, END] = ['<!-- fleetmend:begin -->', '<!-- fleetmend:end -->'];
 const MAX_LINES = 15;
 const MAX_LINE = 600;
+/** GitHub takes a description of 65,536 characters. */
+const MAX_BLOCK = 12_000;
+
+/** A member whose fix the pull request holds. */
+export interface Shown {
+  member: Incident;
+  placement: Placement;
+  problem?: Words;
+}
 
 /** Nothing in a code block can mention, link, format or give a command, and without backticks nothing can end it. */
-function block(heading: string, lines: (string | undefined | false)[]): string[] {
+function block(heading: string, lines: (string | undefined | false)[], most = MAX_LINES): string[] {
   const said = distinct(lines.filter((line) => typeof line === 'string'));
-  const more = said.length > MAX_LINES ? [`... and ${said.length - MAX_LINES} more`] : [];
+  const more = said.length > most ? [`... and ${said.length - most} more`] : [];
   const shown = said
-    .slice(0, MAX_LINES)
+    .slice(0, most)
     .map((line) =>
       (line.length > MAX_LINE ? `${line.slice(0, MAX_LINE)}...` : line).replace(/[^ -~]/g, '?').replace(/`|<!--/g, "'"),
     );
-  return said.length > 0 ? [`### ${heading}`, ['```text', ...shown, ...more, '```'].join('\n')] : [];
+  return said.length > 0
+    ? [`### ${heading}`, ['```text', cut(shown.join('\n'), MAX_BLOCK), ...more, '```'].join('\n')]
+    : [];
 }
 
 const evidenceOf = ({ evidence }: Incident): string[] =>
@@ -38,21 +52,24 @@ export const stemOf = (incident: Incident): string => `fleetmend-${nameOf(incide
 export const branchFor = (incident: Incident, id: string, count: number): string =>
   `fleetmend/${nameOf(incident)}-${id}-${count}`;
 
-/** The description of a pull request that fleetmend has closed begins with these words. */
-export const CLOSING_NOTE = '**fleetmend closed this, because';
-
-export function titleOf({ repair, target: { kind, namespace = '', name } }: Incident): string {
+export function titleOf({ repair, target: { kind, namespace = '', name } }: Incident, placement?: Placement): string {
+  const [edit] = placement?.sites.length ? placement.fix.edits.filter(({ change }) => change !== 'add-object') : [];
+  if (edit && edit.change !== 'add-rules')
+    return cut(describeEdit(edit), 200)
+      .replace(/[^\w ./:-]/g, '_')
+      .replace(/^./, (letter) => letter.toUpperCase());
   const object = `${kind} ${asPathStep(namespace)}/${asPathStep(name.slice(0, 120))}`;
   return repair === 'rbac' ? `Grant ${object} the rights that it was denied` : `Add the missing ${object}`;
 }
 
-/** `members` are the incidents whose fixes it holds. */
-export function bodyOf(members: Incident[]): string {
+/** `note` is a line that only fleetmend reads. */
+export function bodyOf(shown: Shown[], note?: string): string {
+  const members = shown.map(({ member }) => member);
   if (members.length === 0) return `${BEGIN}\n\nfleetmend has taken its fix out of this pull request.\n\n${END}`;
-  const described = members.map((each) => ({
-    ...descriptionOf(each),
-    incident: each,
-    rights: rightsGivenBy(wantedInGit(each)),
+  const described = shown.map(({ member, placement }) => ({
+    ...descriptionOf(member),
+    incident: member,
+    rights: rightsGivenBy(placement.fix),
   }));
   const summaries = described.map(({ summary }) => summary);
   const grants = described
@@ -64,19 +81,21 @@ export function bodyOf(members: Incident[]): string {
   ]);
   const unowned = 'No deployment tool or controller has marked the object.';
   const owners = described.map(({ owner }) => (owner ? `The ${owner}` : unowned));
-  const clusters = members.map(({ cluster, id, patch, pullRequest }) => {
-    const problem = pullRequest?.problem ? `. ${textOf(pullRequest.problem)}` : '';
-    return `${cluster}: incident ${id}${patch ? ', patched for now' : ''}${problem}`;
-  });
+  const clusters = shown.map(
+    ({ member: { cluster, id, patch }, problem }) =>
+      `${cluster}: incident ${id}${patch ? ', patched for now' : ''}${problem ? `. ${textOf(problem)}` : ''}`,
+  );
   const sections = [
     `This is the lasting fix for a fault that fleetmend found in ${counted(members.length, 'cluster')}.`,
     ...block('What is broken', summaries),
+    ...sectionsOnEdits(shown).flatMap((section) => block(...section)),
     ...block('What this grants', grants),
     ...block('Risks', allRisks),
     ...block('Evidence', members.flatMap(evidenceOf)),
     ...block('Owner', owners),
     ...block('Clusters', clusters),
-    'Once this is merged and applied, fleetmend removes any grant of its own. Closing it unmerged rejects the fix.',
+    'Once this is merged and applied, fleetmend retires any patch of its own. Closing it unmerged rejects the fix.',
+    ...(note ? [note] : []),
   ];
   return [BEGIN, ...sections, END].join('\n\n');
 }
@@ -87,10 +106,10 @@ export function withBody(current: string, body: string): string {
   return from < 0 || to < from ? current : current.slice(0, from) + body + current.slice(to + END.length);
 }
 
-/** For incidents whose fix could not be taken out. It stands outside fleetmend's part, and so stays. */
-export function withWarnings(body: string, stranded: Incident[]): string {
-  const warnings = stranded.map(
-    ({ cluster }) =>
+/** For clusters whose fix could not be taken out. It stands outside fleetmend's part, and so stays. */
+export function withWarnings(body: string, stranded: string[]): string {
+  const warnings = distinct(stranded).map(
+    (cluster) =>
       `**Do not merge this as it is. The fix for \`${asPathStep(cluster)}\` was rejected, but someone has changed its file, so fleetmend has not taken it out.**`,
   );
   return [...warnings.filter((warning) => !body.includes(warning)), body].join('\n\n');

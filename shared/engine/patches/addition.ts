@@ -77,8 +77,12 @@ function asObjects(subject: Subject, fix: Fix, { code = '', cause }: Description
 }
 
 /** The fix as edits, or why it cannot be that. */
-function asEdits(subject: Subject, edits: Edit[], { cause }: Description): Edit[] | string {
+function asEdits(subject: Subject, edits: Edit[], { fix, cause }: Description): Edit[] | string {
   if (!areSafeEdits(subject, edits)) return UNUSUAL;
+  // One cluster may bind a ClusterRole in just one namespace, and another everywhere.
+  const isAskedForEverywhere = fix?.manifests.some((each) => (each as Manifest).kind === 'ClusterRole');
+  if (!isAskedForEverywhere && edits.some(({ change, object }) => change === 'add-rules' && !object.namespace))
+    return 'Its lasting fix widens a ClusterRole for the sake of one namespace, so it is for a person to make.';
   if (edits.some(correctsBinding) && !cause?.gives.length)
     return 'It is not known which rights the corrected binding would give, so that is for a person to do.';
   return whyNeverGiven(gitFixOf([], edits, cause?.gives)) ?? edits;

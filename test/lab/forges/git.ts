@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { mustRun, scratchFolder } from '../processes';
 import { tool } from '../tools';
@@ -28,13 +28,14 @@ export async function checkoutOf(remote) {
       const paths = (await git('ls-files', '-z')).split('\0').filter(Boolean);
       return Object.fromEntries(paths.map((path) => [path, readFileSync(join(folder, path), 'utf8')]));
     },
-    /** A file with no text is deleted. */
+    /** A file with no text is deleted. One may also be `{link}` or `{executable}`. */
     async push(files, branch = 'main', { isFirst = false } = {}) {
       if (!isFirst) await pull(branch);
       for (const [path, text] of Object.entries(files)) {
         mkdirSync(dirname(join(folder, path)), { recursive: true });
         if (text === undefined) rmSync(join(folder, path));
-        else writeFileSync(join(folder, path), text);
+        else if (typeof text.link === 'string') symlinkSync(text.link, join(folder, path));
+        else writeFileSync(join(folder, path), text.executable ?? text, { mode: text.executable ? 0o755 : 0o644 });
       }
       await git('add', '--all');
       await git('commit', '--message', 'By a person');
@@ -73,13 +74,22 @@ export function bareRepository() {
       const [mode, type, sha] = git(['ls-tree', ref, '--', path])?.split(/\s/) ?? [];
       return sha && { mode, type, sha, bytes: raw(['cat-file', 'blob', sha]) };
     },
+    /** All that a commit holds, its folders too. */
+    entries: (ref) =>
+      String(raw(['ls-tree', '-rtlz', ref]))
+        .split('\0')
+        .filter(Boolean)
+        .map((line) => {
+          const [, mode, type, sha, size, path] = /^(\d+) (\w+) (\w+) +(\S+)\t(.*)$/s.exec(line);
+          return { path, mode, type, sha, size: type === 'blob' ? Number(size) : undefined };
+        }),
     /** A change with no content is a delete. */
     tree(base, changes) {
       git(base ? ['read-tree', base] : ['read-tree', '--empty']);
-      const lines = changes.map(({ path, content }) =>
+      const lines = changes.map(({ path, content, mode = '100644' }) =>
         content === undefined
           ? `0 ${'0'.repeat(40)}\t${path}`
-          : `100644 ${git(['hash-object', '-w', '--stdin'], content)}\t${path}`,
+          : `${mode} ${git(['hash-object', '-w', '--stdin'], content)}\t${path}`,
       );
       git(['update-index', '--index-info'], `${lines.join('\n')}\n`);
       return git(['write-tree']);

@@ -22,6 +22,8 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
 [security]
 INSTALL_LOCK = true
+[api]
+DEFAULT_GIT_TREES_PER_PAGE = 100
 [cron]
 ENABLED = false
 [cron.update_checker]

@@ -32,6 +32,11 @@ const routes = {
     sha,
     tree: { sha: repository.git(['rev-parse', '--verify', `${sha}^{tree}`]) ?? refuse(404, 'Not Found') },
   }),
+  [`GET ${REPO}/git/trees/(\\w+)`]({ repository, query }, sha) {
+    const all = repository.entries(sha).filter(({ path }) => query.recursive || !path.includes('/'));
+    const { mostEntries = 100_000 } = repository;
+    return { sha, tree: all.slice(0, mostEntries), truncated: all.length > mostEntries };
+  },
   [`POST ${REPO}/git/trees`]({ repository, body: { base_tree: base, tree } }) {
     for (const { path, mode, type, sha, content } of tree) {
       if (!mode || !type || (sha === undefined) === (content === undefined))

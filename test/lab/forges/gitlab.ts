@@ -27,6 +27,7 @@ function changeOf(repository, parent, { action, file_path: path, content, encodi
     refuse(400, `The file has changed since you started editing it: ${path}`);
   return {
     path,
+    mode: isThere ? isThere.mode : undefined,
     content: action === 'delete' ? undefined : Buffer.from(content, encoding === 'base64' ? 'base64' : 'utf8'),
   };
 }
@@ -44,6 +45,14 @@ const routes = {
       content: bytes.toString('base64'),
       last_commit_id: lastCommitTo(repository, ref, path),
     };
+  },
+  [`GET ${PROJECT}/repository/tree`]({ repository, query: { ref, recursive, page = 1, per_page: asked = 20 } }) {
+    const size = Math.min(asked, 100);
+    return repository
+      .entries(ref)
+      .filter(({ path }) => recursive === 'true' || !path.includes('/'))
+      .slice((page - 1) * size, page * size)
+      .map(({ sha: id, path, mode, type }) => ({ id, name: path.split('/').at(-1), path, mode, type }));
   },
   [`POST ${PROJECT}/repository/commits`]({ repository, body }) {
     const { branch, start_sha: sha, start_branch: from, commit_message: message, actions } = body;

@@ -1,12 +1,14 @@
 import { posix } from 'node:path';
 import pMap from 'p-map';
 import { parseAllDocuments } from 'yaml';
+import { KUSTOMIZATION_NAMES } from '../../editor/certain/repository';
 import { describeRef, type Manifest, refOf } from '../../engine/kube';
 import { yamlOf } from '../../engine/repairs/fix-yaml';
 import { digest } from '../../util/text';
 import { joined, type Words } from '../../util/words';
-import type { FileChange, Forge } from '../forge';
-import { filesListedIn, howItAlters, KUSTOMIZATION_NAMES, withResource } from './kustomization';
+import type { FileChange } from '../forge';
+import { type Branch, changesFor, currentFile, leftAlone } from './branch';
+import { filesListedIn, howItAlters, withResource } from './kustomization';
 
 /** How many of a fault's files one folder may gather, through as many merged pull requests. */
 const MAX_FILES = 30;
@@ -20,9 +22,6 @@ interface FolderWish {
   manifests: Manifest[];
   /** Whether the branch has been given a file here. */
   wasSent: boolean;
-  /** The last commits of the branch that it goes into, and of its own if that exists. */
-  base: string;
-  tip?: string;
 }
 
 export interface FolderOutcome {
@@ -48,12 +47,12 @@ const objectsIn = (text = ''): string[] =>
   });
 
 /** A file that is merged is never changed, so later rights go in the next one, without the objects that are there. */
-async function freeFile(forge: Forge, wish: FolderWish): Promise<{ name?: string; merged: Set<string> }> {
-  const { folder, stem, base } = wish;
+async function freeFile({ read, base }: Branch, wish: FolderWish): Promise<{ name?: string; merged: Set<string> }> {
+  const { folder, stem } = wish;
   const merged = new Set<string>();
   for (let count = 1; count <= MAX_FILES; count++) {
     const name = `${stem}${count > 1 ? `-${count}` : ''}.yaml`;
-    const file = await forge.read(posix.join(folder, name), base);
+    const file = await read(posix.join(folder, name), base);
     if (!file) return { name, merged };
     for (const object of objectsIn(file.text)) merged.add(object);
   }
@@ -62,8 +61,8 @@ async function freeFile(forge: Forge, wish: FolderWish): Promise<{ name?: string
 
 /** kustomize refuses a whole folder that has an object twice. Roles and bindings have names of their own. */
 async function whyDoubled(
-  forge: Forge,
-  { folder, base }: FolderWish,
+  { read, base }: Branch,
+  { folder }: FolderWish,
   listed: string[],
   manifests: Manifest[],
 ): Promise<string | undefined> {
@@ -71,7 +70,7 @@ async function whyDoubled(
   if (named.length === 0) return undefined;
   const check = async (name: string): Promise<string | undefined> => {
     const path = posix.join(folder, name);
-    const objects = objectsIn((await forge.read(path, base))?.text);
+    const objects = objectsIn((await read(path, base))?.text);
     const twin = named.find((ref) =>
       [ref, { ...ref, namespace: undefined }].some((each) => objects.includes(describeRef(each))),
     );
@@ -82,14 +81,14 @@ async function whyDoubled(
 
 /** The change that lists the file in the folder's kustomization, or takes it out. */
 async function listing(
-  forge: Forge,
+  branch: Branch,
   wish: FolderWish,
   name: string,
   manifests: Manifest[],
 ): Promise<FileChange[] | { problem: Words }> {
-  const { folder, base, tip } = wish;
+  const { folder } = wish;
   for (const path of KUSTOMIZATION_NAMES.map((each) => posix.join(folder, each))) {
-    const file = await forge.read(path, tip ?? base);
+    const file = await currentFile(branch, path);
     if (!file) continue;
     const text = file.text === undefined ? undefined : withResource(file.text, name, manifests.length > 0);
     if (text === undefined)
@@ -97,17 +96,18 @@ async function listing(
     const altered = howItAlters(path, text, manifests);
     if (altered)
       return { problem: joined(altered, 'Give this fault a folder in the policy where that does not happen.') };
-    const doubled = await whyDoubled(forge, wish, filesListedIn(text), manifests);
+    const doubled = await whyDoubled(branch, wish, filesListedIn(text), manifests);
     if (doubled) return { problem: doubled };
-    return text === file.text ? [] : [{ path, text, version: file.version }];
+    // The new text is made from the branch's own, so it keeps whatever people have changed.
+    return (await changesFor(branch, { path, text, isOwn: () => true })) ?? [];
   }
   return [];
 }
 
 /** What to commit so that a folder holds what is wished. A file that a person has written or changed is left as it is. */
-export async function changesIn(forge: Forge, wish: FolderWish): Promise<FolderOutcome> {
-  const { folder, wasSent, tip } = wish;
-  const { name, merged } = await freeFile(forge, wish);
+export async function changesIn(branch: Branch, wish: FolderWish): Promise<FolderOutcome> {
+  const { folder, wasSent } = wish;
+  const { name, merged } = await freeFile(branch, wish);
   const manifests = wish.manifests.filter((each) => !merged.has(describeRef(refOf(each))));
   const state = manifests.length > 0 ? 'open' : wish.manifests.length > 0 ? 'merged' : 'withdrawn';
   const unchanged = (problem?: Words): FolderOutcome => ({ state, files: [], problem });
@@ -116,16 +116,15 @@ export async function changesIn(forge: Forge, wish: FolderWish): Promise<FolderO
   if (!name) return refused(`The folder has ${MAX_FILES} files for this fault already. Join them into one.`);
 
   const path = posix.join(folder, name);
-  const current = tip ? await forge.read(path, tip) : undefined;
   const text = manifests.length > 0 ? fileOf(manifests) : undefined;
   const alreadyThere = `The repository has it already, in ${posix.join(folder, wish.stem)}*.yaml. If the fault goes on, check that this folder is applied to the cluster.`;
-  if (!current && !text) return unchanged(state === 'merged' ? alreadyThere : undefined);
-  if (current ? !isUntouched(current.text) : wasSent)
-    return unchanged(
-      `Someone has changed ${path} in the pull request, so fleetmend leaves it alone, and ${text ? 'it lacks the latest changes to the fix' : 'it still holds the fix. Close the pull request, or remove that file'}.`,
-    );
-  if (current?.text === text) return unchanged();
-  const listed = await listing(forge, wish, name, manifests);
+  const files = await changesFor(branch, {
+    ...{ path, text },
+    isOwn: (current) => (current ? isUntouched(current.text) : !wasSent),
+  });
+  if (!files) return unchanged(leftAlone(path, text !== undefined));
+  if (files.length === 0) return unchanged(state === 'merged' ? alreadyThere : undefined);
+  const listed = await listing(branch, wish, name, manifests);
   if ('problem' in listed) return refused(listed.problem);
-  return { state, files: [{ path, text, version: current?.version }, ...listed] };
+  return { state, files: [...files, ...listed] };
 }

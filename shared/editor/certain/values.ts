@@ -1,0 +1,131 @@
+import type { EditOf } from '../../engine/edits/edit';
+import type { FieldChange } from '../../engine/edits/field-changes';
+import { isFields, type Path } from '../../graph/paths';
+import { canonical } from '../../util/text';
+import { actionsIn } from '../template';
+import { type Chart, innerOf, parentsOf } from './charts';
+import { Doubt, orDoubt } from './doubt';
+import { allReleases, isOfChart, type Release, reachOfReleases, valuesFilesIn } from './releases';
+import { isUnder, partOf, type Written, within } from './repository';
+import { fieldsFor, giveAll, rulesAmong, type Search, type Site, siteAt, theOnly } from './site';
+
+/** A chart, as one cluster installs it. With no release, the repository does not show how. */
+export interface Install {
+  chart: Chart;
+  release?: Release;
+}
+
+/** The value that an action prints as it is, if that is all that it does. */
+export const valuePrintedBy = (action: string): Path | undefined =>
+  /^(?:required "[^"]*" )?\.Values((?:\.\w+)+)(?: \| (?:required|default) "[^"]*")?$/
+    .exec(innerOf(action))?.[1]
+    ?.slice(1)
+    .split('.');
+
+const defaultsOf = ({ layout: { repository } }: Search, { folder }: Chart): Written<unknown>[] =>
+  repository.texts.has(within(folder, 'values.yaml')) ? repository.written(within(folder, 'values.yaml')) : [];
+
+const valuesOrNone = (release: Release): Written<unknown>[] => {
+  const values = orDoubt(release.values);
+  return values instanceof Doubt ? [] : values;
+};
+
+/** Where the value at a path may come from. With a release that is one place. With none, it is any that has the path. */
+export function holdersOf(search: Search, { chart, release }: Install, path: Path): Written<unknown>[] {
+  const { layout } = search;
+  const at = (all: Written<unknown>[]): Written<unknown>[] =>
+    all.map((each) => partOf(each, ...path)).filter(({ value }) => value !== undefined);
+  if (release) return at([...defaultsOf(search, chart), ...release.values()]).slice(-1);
+  const isOfOtherChart = ({ path: file }: Written<unknown>): boolean =>
+    !isUnder(chart.folder, file) && layout.repository.texts.has(within(file, '../Chart.yaml'));
+  return layout.once(canonical(['holders', chart.folder, path]), () => {
+    // The chart's own file is read first, so that it is named if it does not parse.
+    defaultsOf(search, chart);
+    return at(valuesFilesIn(layout.repository).filter((each) => !isOfOtherChart(each)));
+  });
+}
+
+/** Throws if the chart prints a value, or something that holds it, more often than the edit means it to. */
+function checkUses({ layout: { repository } }: Search, chart: Chart, path: Path, times: number): void {
+  const names = path.map((_, at) => `.Values.${path.slice(0, at + 1).join('.')}`);
+  const uses = chart.files.flatMap((file) =>
+    actionsIn(repository.text(file))
+      .filter(({ keyword = '' }) => !['if', 'else', 'comment'].includes(keyword))
+      .filter(({ text }) => text.match(/\.Values[.\w]+/g)?.some((name) => names.includes(name)))
+      .map(() => file),
+  );
+  if (uses.length > times) throw new Doubt('shared-value', uses);
+}
+
+function siteInHolder(
+  search: Search,
+  chart: Pick<Chart, 'name'>,
+  holder: Written<unknown>,
+  changes: FieldChange[],
+  isOpen: boolean,
+): Site {
+  const { layout } = search;
+  const reach = layout.once(
+    canonical(['values', holder.path, holder.piece, isOpen, search.target, search.edit.chart]),
+    () => {
+      const isDefault =
+        layout.repository.texts.has(within(holder.path, '../Chart.yaml')) && holder.path.endsWith('values.yaml');
+      const uses = (release: Release): boolean =>
+        isDefault ||
+        release.deployer.path === holder.path ||
+        valuesOrNone(release).some(({ path }) => path === holder.path);
+      return reachOfReleases(
+        search,
+        allReleases(layout).filter((each) => isOfChart(each, chart) && uses(each)),
+        isOpen,
+      );
+    },
+  );
+  return siteAt(search, holder, changes, reach);
+}
+
+/** Makes changes to the value that `holder` holds. `times` is how often the edited object prints that value. */
+export function siteInValues(
+  search: Search,
+  { chart, release }: Install,
+  { path, holder, times }: { path: Path; holder: Written<unknown>; times: number },
+  changes: FieldChange[],
+): Site {
+  const { layout, cluster } = search;
+  const [parent] = parentsOf(layout.repository, chart);
+  if (parent) throw new Doubt('two-places', [holder.path, within(parent.folder, 'values.yaml')]);
+  checkUses(search, chart, path, times);
+  const isDefault = holder.path === within(chart.folder, 'values.yaml');
+  const home = layout.homes.find((each) => each.cluster === cluster);
+  const isNamedForIt = `-${holder.path.replace(/[/._]/g, '-')}-`.includes(`-${cluster}-`);
+  if (!release && !isDefault && !isNamedForIt && !(home?.folder && isUnder(home.folder, holder.path)))
+    throw new Doubt('two-places', [holder.path, within(chart.folder, 'values.yaml')]);
+  return siteInHolder(search, chart, holder, changes, !release && (isDefault || !isNamedForIt));
+}
+
+function ruleListsIn(written: Written<unknown>, depth = 0): Written<unknown>[] {
+  const { value, at } = written;
+  if (Array.isArray(value)) return /rules$|permissions$/i.test(String(at.at(-1))) ? [written] : [];
+  return isFields(value) && depth < 6
+    ? Object.keys(value).flatMap((key) => ruleListsIn(partOf(written, key), depth + 1))
+    : [];
+}
+
+/**
+ * A chart that is not in the repository cannot be read. But if its release gives it some rules in a value, and the role
+ * has just those, then that value is the one for more rules.
+ */
+export function siteForExtraRules(search: Search, edit: EditOf<'add-rules'>, release: Release): Site {
+  const lists = release.values().flatMap((each) => ruleListsIn(each));
+  const isInRole = (rule: unknown): boolean => giveAll(edit.has, [rule]);
+  const fitting = lists.filter(({ value }) => {
+    const rules = rulesAmong(value as unknown[]);
+    return rules.some(isInRole) && rules.every((rule) => isInRole(rule) || giveAll(edit.rules, [rule]));
+  });
+  const holder = theOnly(fitting, new Doubt('third-party'));
+  if (lists.slice(lists.indexOf(holder) + 1).some(({ at }) => at.at(-1) === holder.at.at(-1)))
+    throw new Doubt('third-party');
+  const role = { apiVersion: '', kind: edit.object.kind, metadata: edit.object, rules: holder.value };
+  const changes = fieldsFor(edit, role)?.changes.map((change) => ({ ...change, path: [] })) ?? [];
+  return siteInHolder(search, { name: edit.chart?.name ?? '' }, holder, changes, false);
+}

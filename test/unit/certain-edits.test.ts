@@ -1,0 +1,413 @@
+import { diffLines } from 'diff';
+import { parseAllDocuments } from 'yaml';
+import { isAmongSources } from '../../shared/domain/policy/git';
+import { policySchema } from '../../shared/domain/policy/schema';
+import { Doubt, orDoubt } from '../../shared/editor/certain/doubt';
+import { editedTexts } from '../../shared/editor/certain/edited-texts';
+import { findSite } from '../../shared/editor/certain/find-site';
+import { Layout } from '../../shared/editor/certain/layout';
+import { Repository } from '../../shared/editor/certain/repository';
+import { fieldChangesOf, withChanges } from '../../shared/engine/edits/field-changes';
+import { checkedFixOf } from '../../shared/engine/patches/addition';
+import { textOf } from '../../shared/util/words';
+import { roleTemplate, secretTemplate, shopChart, yamlOf } from '../lab/forges/sources';
+import { binding, mounting, object, reading, workload } from '../lab/manifests';
+import { cleanUp, mustRun } from '../lab/processes';
+import { repositoryOf } from '../lab/repository';
+import { rule, TLS } from '../lab/stage';
+import { tool } from '../lab/tools';
+
+afterAll(cleanUp);
+
+const MAPS = rule('', 'configmaps', 'get');
+const PODS = rule('', 'pods', 'list');
+const ref = (kind, name, namespace = 'shop') => ({ kind, namespace, name });
+const addRules = (name, more) => ({
+  change: 'add-rules',
+  object: ref('Role', name),
+  rules: [PODS],
+  has: [MAPS],
+  ...more,
+});
+const wrongKey = (name, secret, more) => ({
+  ...{ change: 'secret-key', object: ref('Deployment', name), secret, from: 'pasword', to: 'password' },
+  ...more,
+});
+
+function search(files, edit, { account = 'app', sources = ['**'] } = {}) {
+  const repository = new Repository(new Map(Object.entries(files)));
+  const homes = ['prod', 'staging'].map((cluster) => ({ cluster, folder: `clusters/${cluster}`, isOwnFolder: true }));
+  const mayEdit = (path) => isAmongSources(sources, path);
+  const target = ref('ServiceAccount', account);
+  const site = findSite({ layout: new Layout(repository, homes), edit, cluster: 'prod', target, mayEdit });
+  return { ...site, edited: Object.fromEntries(editedTexts(repository, [site])) };
+}
+
+const doubtOf = (...args) => {
+  const found = orDoubt(() => search(...args));
+  return found instanceof Doubt ? [found.code, ...found.files] : ['edited', found.path];
+};
+
+const objectsOf = (text) => parseAllDocuments(text).flatMap((each) => each.toJS() ?? []);
+const kustomize = (folder) => async (files) =>
+  objectsOf(await mustRun(tool('kubectl'), ['kustomize', `${repositoryOf(files)}/${folder}`]));
+const helm =
+  (valuesOf = () => ({})) =>
+  async (files) => {
+    const root = repositoryOf({ ...files, 'given.yaml': yamlOf(valuesOf(files)) });
+    const args = ['template', 'web', `${root}/charts/shop`, '-n', 'shop', '-f', `${root}/given.yaml`];
+    return objectsOf(await mustRun(tool('helm'), args, { env: { HOME: root } }));
+  };
+
+/** The real tool must render just the intended change, from a small edit to the one expected file. */
+async function expectProven(files, edit, path, render, options) {
+  const { edited, ...site } = search(files, edit, options);
+  expect(Object.keys(edited)).toEqual([path]);
+  const changed = diffLines(files[path], edited[path]).filter(({ added, removed }) => added || removed);
+  expect(changed.reduce((sum, { count }) => sum + count, 0)).toBeLessThan(10);
+  const [before, after] = await Promise.all([render(files), render({ ...files, ...edited })]);
+  const isIt = ({ kind, metadata }) => kind === edit.object.kind && metadata.name === edit.object.name;
+  const changesIn = (each) => fieldChangesOf(edit, { ...each, metadata: edit.object });
+  const wanted = before.map((each) => (isIt(each) ? withChanges(each, changesIn(each)) : each));
+  expect(wanted).not.toEqual(before);
+  expect(after).toEqual(wanted);
+  expect(search({ ...files, ...edited }, edit, options).changes).toEqual([]);
+  return { ...site, files: { ...files, ...edited } };
+}
+
+describe('with kustomize', () => {
+  const role = object('Role', 'reader', { rules: [MAPS] });
+  const overlay = (more) => yamlOf({ namespace: 'shop', resources: ['../../base'], ...more });
+  const repository = (prod = {}, more = {}) => ({
+    'base/kustomization.yaml': yamlOf({ resources: ['rbac.yaml', 'web.yaml'] }),
+    'base/rbac.yaml': yamlOf(object('ServiceAccount', 'app'), role, {
+      ...binding('x/reader', 'reader', 'default/app'),
+      metadata: { name: 'reader' },
+    }),
+    'base/web.yaml': yamlOf(workload('Deployment', 'web', reading('db', 'pasword')), object('Secret', 'db')),
+    'clusters/prod/kustomization.yaml': overlay(prod),
+    'clusters/staging/kustomization.yaml': overlay({ namespace: 'shop-staging' }),
+    ...more,
+  });
+  const prod = kustomize('clusters/prod');
+  const inProd = (name, ...objects) => ({ [`clusters/prod/${name}`]: yamlOf(...objects) });
+  const PROD = 'clusters/prod/kustomization.yaml';
+
+  test('a rule goes in the base, through a prefix, and the other overlay is said to get it', async () => {
+    const files = repository({ namePrefix: 'eu-' });
+    const { reach } = await expectProven(files, addRules('eu-reader'), 'base/rbac.yaml', prod, { account: 'eu-app' });
+    expect(reach).toEqual({
+      users: ['clusters/prod', 'clusters/staging'],
+      clusters: [
+        { cluster: 'prod', isSure: true, target: ref('ServiceAccount', 'eu-app') },
+        { cluster: 'staging', isSure: true, target: ref('ServiceAccount', 'app', 'shop-staging') },
+      ],
+    });
+  });
+
+  test('a rule goes in the patch that replaces the rules, even one that is written inline', async () => {
+    const files = repository({ patches: [{ patch: yamlOf(role) }] });
+    const { reach } = await expectProven(files, addRules('reader'), PROD, prod);
+    expect(reach.users).toEqual(['clusters/prod']);
+  });
+
+  const wrongSubject = (files) => ({ ...files, 'base/rbac.yaml': files['base/rbac.yaml'].replace('default', 'old') });
+  const subjectEdit = {
+    ...{ change: 'subject', object: ref('RoleBinding', 'reader') },
+    ...{ from: { namespace: 'old', name: 'app' }, to: { namespace: 'shop', name: 'app' } },
+  };
+
+  test("a subject gets the namespace that is right in every overlay, and not just this cluster's", async () => {
+    const { files } = await expectProven(wrongSubject(repository()), subjectEdit, 'base/rbac.yaml', prod);
+    const inStaging = (await kustomize('clusters/staging')(files)).find(({ kind }) => kind === 'RoleBinding');
+    expect(inStaging.subjects).toMatchObject([{ name: 'app', namespace: 'shop-staging' }]);
+  });
+
+  test('where all overlays have one namespace, a subject gets that', async () => {
+    const same = wrongSubject(repository({}, { 'clusters/staging/kustomization.yaml': overlay() }));
+    const { files } = await expectProven(same, subjectEdit, 'base/rbac.yaml', prod);
+    expect(files['base/rbac.yaml']).toContain('namespace: shop');
+  });
+
+  test('a key is corrected beside a patch of another field, although the Secret has a suffix', async () => {
+    const patch = workload('Deployment', 'web', {
+      containers: [{ name: 'main', env: [{ name: 'MODE', value: 'eu' }] }],
+    });
+    const files = repository({ nameSuffix: '-eu', patches: [{ path: 'web.yaml' }] }, inProd('web.yaml', patch));
+    await expectProven(files, wrongKey('web-eu', 'db-eu'), 'base/web.yaml', prod);
+  });
+
+  test('a name is written as it must be before kustomize adds its prefix and its hash', async () => {
+    const more = {
+      namePrefix: 'eu-',
+      resources: ['job.yaml'],
+      secretGenerator: [{ name: 'login', literals: ['a=b'] }],
+    };
+    const files = repository(more, inProd('job.yaml', workload('Job', 'job', mounting('logni'))));
+    const { name: to } = (await prod(files)).find(({ kind }) => kind === 'Secret').metadata;
+    const edit = { change: 'secret-name', object: ref('Job', 'eu-job'), from: 'logni', to };
+    await expectProven(files, edit, 'clusters/prod/job.yaml', prod);
+  });
+
+  const flux = (path) => ({
+    apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
+    ...{ kind: 'Kustomization', metadata: { name: 'apps' }, spec: { path, targetNamespace: 'shop' } },
+  });
+  const op = (path) => ({ patches: [{ target: { kind: 'Role' }, patch: yamlOf([{ op: 'add', path, value: MAPS }]) }] });
+  const copying = (fieldPath) => ({
+    replacements: [{ source: { kind: 'Secret' }, targets: [{ select: { kind: 'Role' }, fieldPaths: [fieldPath] }] }],
+  });
+  const plain = yamlOf(object('Role', 'shop/reader', { rules: [MAPS] }));
+  const withStaging = (...objects) => ({
+    'clusters/staging/kustomization.yaml': overlay({
+      namespace: 'shop-staging',
+      resources: ['../../base', 'more.yaml'],
+    }),
+    'clusters/staging/more.yaml': yamlOf(...objects),
+  });
+  const BASE = 'base/rbac.yaml';
+
+  test.each([
+    ['a plain file', { 'apps/role.yaml': plain }, ['edited', 'apps/role.yaml']],
+    ['two plain files', { 'a/role.yaml': plain, 'b/role.yaml': plain }, ['two-places', 'a/role.yaml', 'b/role.yaml']],
+    ["another cluster's file", { 'clusters/staging/role.yaml': plain }, ['not-found']],
+    ["an unknown cluster's file", { 'clusters/test/role.yaml': plain }, ['not-found']],
+    ['a file that its kustomization omits', { 'a/role.yaml': plain, 'a/kustomization.yaml': '{}' }, ['not-found']],
+    ['a namesake in another namespace', { 'role.yaml': plain.replace('shop', 'bank') }, ['not-found']],
+    ['a namesake with other rules', { 'role.yaml': plain.replace('configmaps', 'jobs') }, ['differs', 'role.yaml']],
+    ['a file that does not parse', { 'role.yaml': `${plain}[` }, ['not-yaml', 'role.yaml']],
+    ['a file that was not read', { 'role.yaml': plain, 'link.yaml': undefined }, ['unread', 'link.yaml']],
+    ['a generated file', { 'role.yaml': `# Generated by jsonnet\n${plain}` }, ['protected', 'role.yaml']],
+    ['an encrypted file', { 'role.yaml': `${plain}sops:\n  version: 3\n` }, ['protected', 'role.yaml']],
+    [
+      'a base that Flux applies',
+      { ...repository(), [PROD]: 'resources: [apps.yaml]', ...inProd('apps.yaml', flux('./base')) },
+      ['edited', BASE],
+    ],
+    ['a kustomization that includes itself', repository({ resources: ['.'] }), ['unread', PROD]],
+    ['a JSON patch of the rules', repository(op('/rules/-')), ['patched', PROD]],
+    ['a JSON patch of the name', repository(op('/metadata/name')), ['patched', PROD]],
+    ['a JSON patch of a label', repository(op('/metadata/labels/a')), ['edited', BASE]],
+    [
+      'a patch for every Role',
+      repository({ patches: [{ target: { kind: 'Role' }, patch: yamlOf(role) }] }),
+      ['patched', PROD],
+    ],
+    ['a replacement in the rules', repository(copying('rules.0.resourceNames.0')), ['patched', PROD]],
+    ['a replacement in a label', repository(copying('metadata.labels.a')), ['edited', BASE]],
+    ['a transformer', repository({ transformers: ['plugin.yaml'] }), ['patched', PROD]],
+    [
+      "a component's patch",
+      repository({ components: ['../../more'] }, { 'more/kustomization.yaml': yamlOf(op('/rules/0')) }),
+      ['patched', 'more/kustomization.yaml'],
+    ],
+    [
+      'a role that another overlay gives to someone else',
+      repository({}, withStaging(binding('x/other', 'reader', 'x/other'))),
+      ['shared-role', 'clusters/staging/more.yaml'],
+    ],
+  ])('a rule, with %s', (_, files, expected) => {
+    expect(doubtOf(files, addRules('reader'))).toEqual(expected);
+  });
+
+  test('a file outside the sources is named', () => {
+    expect(doubtOf(repository(), addRules('reader'), { sources: ['clusters/**'] })).toEqual(['outside-sources', BASE]);
+  });
+
+  test('a key that a base and a patch both have wrong is in two places', () => {
+    const patch = inProd('web.yaml', workload('Deployment', 'web', reading('db', 'pasword')));
+    const [code, ...files] = doubtOf(repository({ patches: [{ path: 'web.yaml' }] }, patch), wrongKey('web', 'db'));
+    expect([code, new Set(files)]).toEqual(['two-places', new Set(['base/web.yaml', 'clusters/prod/web.yaml'])]);
+  });
+
+  test("a key that is right for another overlay's Secret stays", () => {
+    const files = repository({}, withStaging(object('Secret', 'db', { stringData: { pasword: 'a' } })));
+    expect(doubtOf(files, wrongKey('web', 'db'))).toEqual(['breaks-others', 'clusters/staging']);
+  });
+
+  test.each([
+    ['built in', (text) => text.replace('kind: Role\n  name: reader', 'kind: ClusterRole\n  name: admin')],
+    ['one of the Never column', (text) => text.replace('- get', '- escalate')],
+  ])('a subject stays wrong if its role is %s', (_, change) => {
+    const files = wrongSubject(repository());
+    expect(doubtOf({ ...files, [BASE]: change(files[BASE]) }, subjectEdit)).toEqual(['strong-role', BASE]);
+  });
+});
+
+describe('with Helm', () => {
+  const [RBAC, WEB, VALUES] = ['templates/rbac.yaml', 'templates/deployment.yaml', 'values.yaml'].map(
+    (each) => `charts/shop/${each}`,
+  );
+  const chart = { name: 'shop', version: '0.1.0', release: 'web' };
+  const options = { account: 'web-shop' };
+  const more = addRules('web-shop', { chart });
+  const RELEASE = 'clusters/prod/shop.yaml';
+  const release = (values, name = './charts/shop') => ({
+    [RELEASE]: yamlOf({
+      ...{ apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease', metadata: { name: 'web', namespace: 'shop' } },
+      spec: { chart: { spec: { chart: name } }, values },
+    }),
+  });
+  const asFlux = helm((files) => objectsOf(files[RELEASE])[0].spec.values);
+
+  async function withEnv(key, values = '', templates = {}) {
+    const files = await shopChart(templates);
+    const lines = [
+      'env:',
+      '  - name: PASSWORD',
+      '    valueFrom:',
+      '      secretKeyRef:',
+      '        name: {{ include "shop.fullname" . }}-db',
+      `        key: ${key}`,
+    ];
+    const env = lines.map((line) => `          ${line}\n`).join('');
+    return {
+      ...files,
+      [WEB]: files[WEB].replace(/^ +ports:\n/m, (ports) => env + ports),
+      [VALUES]: files[VALUES] + values,
+    };
+  }
+  const keyEdit = wrongKey('web-shop', 'web-shop-db', { chart });
+  const KEY = '{{ .Values.db.key | quote }}';
+
+  test('a rule goes in the Role of that name, and any cluster may get it', async () => {
+    const files = await shopChart({ 'leader.yaml': roleTemplate('-leader', 'configmaps') });
+    const { reach } = await expectProven(files, more, RBAC, helm(), options);
+    expect(reach.clusters.map(({ cluster, isSure }) => [cluster, isSure])).toContainEqual(['staging', false]);
+    expect(doubtOf(files, addRules('web-shop-leader', { chart }), options)).toEqual([
+      'edited',
+      'charts/shop/templates/leader.yaml',
+    ]);
+    expect(search({ ...files, ...release({}) }, more, options).reach.clusters).toMatchObject([{ cluster: 'prod' }]);
+  });
+
+  test("a Secret's type is changed, and a byte-order mark and line ends stay", async () => {
+    const path = 'charts/shop/templates/secrets.yaml';
+    const text = `\uFEFF${secretTemplate('-db')}---\n${secretTemplate('-tls')}`.replaceAll('\n', '\r\n');
+    const edit = { change: 'secret-type', object: ref('Secret', 'web-shop-tls'), from: 'Opaque', to: TLS, chart };
+    const { files } = await expectProven(await shopChart({ 'secrets.yaml': text }), edit, path, helm());
+    expect(files[path]).toBe(text.replace(/Opaque(?!.*Opaque)/s, TLS));
+  });
+
+  test("a subject gets the release's namespace, and not this cluster's", async () => {
+    const files = await shopChart({
+      'rbac.yaml': roleTemplate('', 'configmaps').replace('{{ .Release.Namespace }}', 'old'),
+    });
+    const [from, to] = ['old', 'shop'].map((namespace) => ({ namespace, name: 'web-shop' }));
+    const edit = { change: 'subject', object: ref('RoleBinding', 'web-shop'), from, to, chart };
+    expect((await expectProven(files, edit, RBAC, helm(), options)).files[RBAC]).toContain('{{ .Release.Namespace }}');
+  });
+
+  test('a key is corrected in the template, in values.yaml, or in the release that overrides it', async () => {
+    await expectProven(await withEnv('pasword'), keyEdit, WEB, helm());
+    const files = await withEnv(KEY, 'db:\n  key: pasword\n');
+    await expectProven(files, keyEdit, VALUES, helm());
+    await expectProven({ ...files, ...release({ db: { key: 'pasword' } }) }, keyEdit, RELEASE, asFlux);
+  });
+
+  test("a name is corrected in a list that Argo CD's values give as text", async () => {
+    const source = { path: 'charts/shop', helm: { values: yamlOf(mounting('logni')) } };
+    const spec = { source, destination: { name: 'prod', namespace: 'shop' } };
+    const application = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', metadata: { name: 'web' }, spec };
+    const files = { ...(await shopChart()), 'apps/web.yaml': yamlOf(application) };
+    const edit = { change: 'secret-name', object: ref('Deployment', 'web-shop'), from: 'logni', to: 'login', chart };
+    const asArgo = helm((all) => objectsOf(objectsOf(all['apps/web.yaml'])[0].spec.source.helm.values)[0]);
+    await expectProven(files, edit, 'apps/web.yaml', asArgo);
+  });
+
+  test('a chart that may not be edited gets the rule in its value for extra rules', async () => {
+    const extra = '\n  {{- with .Values.extraRules }}\n  {{- toYaml . | nindent 2 }}\n  {{- end }}\n---';
+    const jobs = rule('batch', 'jobs', 'get');
+    const files = {
+      ...(await shopChart({ 'rbac.yaml': roleTemplate('', 'configmaps').replace('\n---', extra) })),
+      ...release({ extraRules: [jobs] }),
+    };
+    const edit = { ...more, has: [MAPS, jobs] };
+    await expectProven(files, edit, RELEASE, asFlux, { ...options, sources: ['clusters/**'] });
+    // With the chart elsewhere, only the rules that the role already has from that value show what the value is for.
+    expect(doubtOf(release({ rbac: { extraRules: [jobs] } }, 'shop'), edit, options)).toEqual(['edited', RELEASE]);
+    expect(doubtOf(release({ rbac: { extraRules: [jobs] } }, 'shop'), more, options)).toEqual(['third-party']);
+    expect(doubtOf(release({ rbac: { extraRules: [] } }, 'shop'), more, options)).toEqual(['third-party']);
+  });
+
+  const ROLE = roleTemplate('', 'configmaps');
+  const unknownName = (text) => text.replaceAll('include "shop.fullname"', 'include "shop.other"');
+  test.each([
+    ['another name', { 'rbac.yaml': roleTemplate('-leader', 'configmaps') }, ['differs', 'charts/shop']],
+    ['other rules', { 'rbac.yaml': roleTemplate('', 'jobs') }, ['differs', 'charts/shop']],
+    ['two names that may be it', { 'a.yaml': unknownName(ROLE) }, ['two-places', RBAC, 'charts/shop/templates/a.yaml']],
+    ['a range of roles', { 'rbac.yaml': `{{- range .Values.all }}\n${ROLE}---\n{{- end }}\n` }, ['printed', RBAC]],
+    [
+      'a kind that varies',
+      { 'rbac.yaml': ROLE.replace('kind: Role\n', 'kind: {{ .Values.kind }}\n') },
+      ['printed', RBAC],
+    ],
+    ['a second subject', { 'rbac.yaml': `${ROLE}  - kind: Group\n    name: staff\n` }, ['shared-role', RBAC]],
+    ['printed subjects', { 'rbac.yaml': `${ROLE}  {{- toYaml .Values.more | nindent 2 }}\n` }, ['shared-role', RBAC]],
+  ])('a rule is not added to a template with %s', async (_, templates, expected) => {
+    expect(doubtOf(await shopChart(templates), more, options)).toEqual(expected);
+  });
+
+  test('a key stays if its value is also used elsewhere, is given twice, or is worked out', async () => {
+    const values = 'db:\n  key: pasword\n';
+    const used = await withEnv(KEY, values, { 'db.yaml': secretTemplate('-db').replace('password', KEY) });
+    expect(doubtOf(used, keyEdit)[0]).toBe('shared-value');
+    const twice = { ...(await withEnv(KEY, values)), 'env/eu.yaml': values };
+    expect(doubtOf(twice, keyEdit)).toEqual(['two-places', VALUES, 'env/eu.yaml']);
+    expect(doubtOf(await withEnv('{{ .Values.db.key | lower }}', values), keyEdit)).toEqual(['printed', WEB]);
+  });
+});
+
+describe('what the back end takes from an agent', () => {
+  const subject = { repair: 'rbac', target: ref('ServiceAccount', 'app'), scope: 'shop' };
+  const checked = (edit, gives = [], mayEdit = true) => {
+    const fix = { note: 'Note.', manifests: [], edits: [edit] };
+    const { refusal } = checkedFixOf(subject, { summary: '', fix, cause: { ...fix, summary: '', gives } }, mayEdit);
+    return refusal && textOf(refusal);
+  };
+  const correction = { change: 'subject', object: ref('RoleBinding', 'a'), to: { namespace: 'shop', name: 'app' } };
+  const giving = (each) => [{ namespace: 'shop', rules: [each] }];
+
+  test('an edit about its own account passes, but only where policy has sources', () => {
+    expect([checked(addRules('a')), checked(correction, giving(PODS))]).toEqual([undefined, undefined]);
+    expect(checked(addRules('a'), [], false)).toContain('set "sources"');
+  });
+
+  test.each([
+    ['another namespace', addRules('a', { object: ref('Role', 'a', 'bank') })],
+    ['a ClusterRole, for one namespace', addRules('a', { object: { kind: 'ClusterRole', name: 'a' } })],
+    ['a built-in role', addRules('system:reader')],
+    ['a wildcard', addRules('a', { rules: [rule('', '*', 'get')] })],
+    ['a template', addRules('a', { rules: [rule('', '{{.Values}}', 'get')] })],
+    ['a further field', addRules('a', { rules: [{ ...PODS, password: ['hunter2'] }] })],
+    ['a right of the Never column', addRules('a', { rules: [rule('', 'pods/exec', 'create')] })],
+    ['another account', { ...correction, to: { namespace: 'shop', name: 'other' } }, giving(PODS)],
+    ['a binding whose rights it does not state', correction],
+    ['a binding that gives a right of the Never column', correction, giving(rule('', 'pods/exec', 'create'))],
+    ["a Secret, for an account's fault", wrongKey('web', 'db')],
+  ])('an edit with %s is refused', (_, ...given) => {
+    expect(checked(...given)).toEqual(expect.stringContaining('Note.'));
+  });
+});
+
+describe('sources', () => {
+  test.each([
+    ['**', 'a/b/c.yaml', true],
+    ['base/*.yaml', 'base/a/b.yaml', false],
+    ['charts/**/templates/*', 'charts/templates/a.yaml', true],
+    ['charts/**', 'charts-old/a.yaml', false],
+  ])('%s and %s', (glob, path, expected) => {
+    expect(isAmongSources([glob], path)).toBe(expected);
+  });
+
+  test.each([
+    ['../**', 'inside the repository'],
+    ['/etc/*', 'inside the repository'],
+    ['*.{yaml,yml}', 'inside the repository'],
+    ['a**b/*', 'inside the repository'],
+    ['charts/', 'add /**'],
+  ])('%s is refused', (glob, words) => {
+    const git = [{ provider: 'github', repository: 'a/b', path: '.', sources: [glob] }];
+    expect(policySchema.safeParse({ git }).error.issues).toMatchObject([{ message: expect.stringContaining(words) }]);
+  });
+});
