@@ -6,13 +6,14 @@ import { API_VERSIONS, RBAC_GROUP } from '../kube';
 const literal = z.string().regex(/^[\w.:@/+=-]{0,253}$/);
 const literals = z.array(literal);
 const metadata = z.strictObject({ name: literal, namespace: literal.optional() });
-const head = { apiVersion: z.literal(API_VERSIONS.Role), metadata };
+const apiVersion = z.literal(API_VERSIONS.Role);
 
 /** The objects that a lasting fix may add. None has room for a Secret's value. */
 export const newObjectSchema = z.union([
   z.strictObject({
-    ...head,
+    apiVersion,
     kind: z.enum(['Role', 'ClusterRole']),
+    metadata,
     rules: z.array(
       z.strictObject({
         apiGroups: literals.optional(),
@@ -24,14 +25,15 @@ export const newObjectSchema = z.union([
     ),
   }),
   z.strictObject({
-    ...head,
+    apiVersion,
     kind: z.enum(['RoleBinding', 'ClusterRoleBinding']),
+    metadata,
     roleRef: z.strictObject({
       apiGroup: z.literal(RBAC_GROUP),
       kind: z.enum(['Role', 'ClusterRole']),
       name: literal,
     }),
-    subjects: z.tuple([metadata.extend({ kind: z.literal('ServiceAccount') })]),
+    subjects: z.tuple([z.strictObject({ kind: z.literal('ServiceAccount'), ...metadata.shape })]),
   }),
   z.strictObject({
     apiVersion: z.literal('v1'),

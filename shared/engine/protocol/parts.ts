@@ -43,12 +43,13 @@ export const rightSchema = z.strictObject({
   nonResourceURL: word.optional(),
 });
 
+/** A parsed rule has its fields in this order, which is the one that people write. */
 export const ruleSchema = z.looseObject({
-  verbs: words,
   apiGroups: words.optional(),
   resources: words.optional(),
   resourceNames: words.optional(),
   nonResourceURLs: words.optional(),
+  verbs: words,
 });
 
 /** Any one of some kinds of step, told apart by `op`. */
