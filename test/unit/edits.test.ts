@@ -146,6 +146,17 @@ describe('a scan of manifests', () => {
     expect(await editsIn(objects)).toEqual([]);
   });
 
+  test('sees through the prefix and hash that kustomize gives to all but a misspelt reference', async () => {
+    const overlay = (wanted, held) => [
+      workload('Deployment', 'shop/prod-web', reading(wanted, 'url')),
+      secret(`shop/prod-${held}-hash`, 'url'),
+    ];
+    expect(await editsIn(overlay('dataabase', 'database'))).toMatchObject([
+      { from: 'dataabase', to: 'prod-database-hash' },
+    ]);
+    expect(await editsIn(overlay('database', 'dataabase'))).toEqual([]);
+  });
+
   test('adds an account that a workload and a binding both name, in a namespace that the manifests create', async () => {
     const rest = right.filter(({ kind }) => kind !== 'ServiceAccount');
     expect(await editsIn(rest)).toEqual([]);

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { namespacesOf } from '../../engine/inspect/inspect';
 import { describeRef, describeScope } from '../../engine/kube';
 import { describeRight, lastingStepsOf, refOfStep, rightsOf } from '../../engine/steps/plan';
-import { isApplied, standingsIn } from '../../engine/steps/run';
+import { isApplied } from '../../engine/steps/run';
 import { STANDINGS } from '../../engine/steps/step';
 import { distinct } from '../../util/text';
 import { iso, SECOND } from '../../util/time';
@@ -13,7 +13,7 @@ import type { Incident } from '../incident/incident';
 import { patchesIn, patchRunsOf, renewAt } from '../incident/patch';
 import { incidents } from '../incident/stored';
 import type { ClusterPorts, CorePorts, Page, Range } from '../ports';
-import { incidentViewSchema, viewOf } from '../queries/view';
+import { incidentViewSchema, shownStandingsIn, viewOf } from '../queries/view';
 import { accessTo, type Viewer, visibleIn } from '../queries/visibility';
 import { isIndexed } from '../store/backfills';
 import { everyItem } from '../store/every-item';
@@ -44,7 +44,9 @@ export const patchViewSchema = incidentViewSchema
     by: text.describe('Who approved it, or policy'),
     reviewedAt: time.optional().describe('When its cluster was last asked about it'),
     drift: z.enum(['deleted', 'changed']).optional().describe('Set if someone else has deleted or changed any of it'),
-    objects: z.array(z.object({ kind: text, namespace: text.optional(), name: text, state: z.enum(STANDINGS) })),
+    objects: z.array(
+      z.object({ kind: text, namespace: text.optional(), name: text, state: z.enum([...STANDINGS, 'taken-back']) }),
+    ),
     rights: z.array(text),
     neededBecause: text.optional().describe('Why it has not been retired'),
     expiresAt: time.optional().describe('When its token or certificate runs out'),
@@ -69,7 +71,10 @@ function patchViewOf(incident: Incident, now: number): PatchView | undefined {
   const runs = patchRunsOf(incident);
   if (!patch || !runs[0]) return undefined;
   const steps = runs.flatMap((run) =>
-    lastingStepsOf(run.plan).map((step, at) => ({ ...refOfStep(step), state: standingsIn(run)[at] ?? 'in-place' })),
+    lastingStepsOf(run.plan).map((step, at) => ({
+      ...refOfStep(step),
+      state: shownStandingsIn(run)[at] ?? 'in-place',
+    })),
   );
   const objects = [...new Map(steps.map((each) => [describeRef(each), each])).values()];
   const [reviewedAt, expiresAt, renewal] = [patch.reviewedAt, patch.secret?.lifetime?.until, renewAt(patch)].map(

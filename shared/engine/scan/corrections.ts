@@ -9,6 +9,7 @@ import type { Ref } from '../kube';
 import { newAccount } from '../repairs/service-account';
 import { type Inventory, isPlaced } from './inventory';
 import type { Outline } from './outline';
+import { renamedObjectMeant } from './renamed';
 import { type Slip, STANDARD_ROLES } from './slips';
 import { referenceIsWrong } from './which-side';
 
@@ -74,7 +75,8 @@ interface Absent {
 /** For a reference to something that is not there. */
 export function correctReference({ reference, user, slip }: Absent, manifests: Inventory): Edit[] | undefined {
   const { to, use } = reference;
-  const byName = slip?.isSure && referenceIsWrong(manifests, to, slip.meant) ? slip.meant : undefined;
+  const bySlip = slip?.isSure && referenceIsWrong(manifests, to, slip.meant) ? slip.meant : undefined;
+  const byName = bySlip ?? (slip?.likeness === 'typo' ? undefined : renamedObjectMeant(reference, user, manifests));
   const findElsewhere = { subject: misplacedAccount, role: roleOfOtherKind }[use as string];
   const elsewhere = findElsewhere?.(reference, user, manifests);
   const meant = byName && elsewhere ? undefined : (byName ?? elsewhere);

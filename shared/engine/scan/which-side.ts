@@ -12,8 +12,8 @@ interface Tally {
   names: Map<string, Set<string>>;
 }
 
-/** Two are the names that are compared, so a third is enough. */
-const NAMES_KEPT = 3;
+/** Enough to leave one over, after the names that are compared. */
+const NAMES_KEPT = 4;
 
 const tallies = new WeakMap<Inventory, Tally>();
 
@@ -43,14 +43,21 @@ function tallyOf(manifests: Inventory): Tally {
 /**
  * Whether the references to something absent have the slip, and not the name of the thing that exists. Each place that
  * spells a name is a vote for it. If the references have as many votes or more, the words in the names decide.
+ * `written` is the existing name as it was before a tool added to it.
  */
-export function referenceIsWrong(manifests: Inventory, absent: Named, existing: Named): boolean {
+export function referenceIsWrong(
+  manifests: Inventory,
+  absent: Named,
+  existing: Named,
+  written = existing.name,
+): boolean {
   const tally = tallies.get(manifests) ?? tallyOf(manifests);
   tallies.set(manifests, tally);
   const [forAbsent = 0, forExisting = 0] = [absent, existing].map((each) => tally.references.get(idOf(each)));
   const lead = forExisting + 1 - forAbsent;
   if (lead > 0) return true;
-  const names: [string, string] = [absent.key ?? absent.name, existing.key ?? existing.name];
-  const better = betterSpelt(names, (word) => [...(tally.names.get(word) ?? [])].some((each) => !names.includes(each)));
+  const names: [string, string] = [absent.key ?? absent.name, existing.key ?? written];
+  const isThirdName = (name: string): boolean => name !== existing.name && !names.includes(name);
+  const better = betterSpelt(names, (word) => [...(tally.names.get(word) ?? [])].some(isThirdName));
   return better ? better === names[1] : lead === 0;
 }

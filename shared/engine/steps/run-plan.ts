@@ -1,11 +1,12 @@
 import { messageOf } from '../../util/errors';
-import { DAY, iso } from '../../util/time';
+import { DAY } from '../../util/time';
 import { Interrupted, LeaseLost, Refusal } from '../errors';
 import { apiVersionOf, describeRef, isFinal, type Kube, KubeError, type Ref } from '../kube';
 import type { Target } from '../repairs/repair';
 import { Adopted } from './adopted';
 import { backupRefs } from './backup';
 import { runChecks } from './checks';
+import { ownEvent } from './own-event';
 import { describeStep, isRestartOnly, kindOf, lastingStepsOf, refOfStep, restartOf, restartsOf } from './plan';
 import type { Run } from './run';
 import type { StepContext, StepState } from './step';
@@ -81,19 +82,9 @@ async function leaveEvent(run: Run, { kube, target, incident, now }: RunContext)
   const changes = steps.map(describeStep).join('. ');
   try {
     const uid = (await kube.get(ref))?.metadata.uid;
-    await kube.create({
-      apiVersion: 'v1',
-      kind: 'Event',
-      metadata: { namespace: ref.namespace ?? 'default', name: `fleetmend.${run.id}.${reason.toLowerCase()}` },
-      involvedObject: { apiVersion: apiVersionOf(ref), ...ref, uid },
-      type: 'Normal',
-      reason,
-      message: `Incident ${incident}${run.phase === 'applied' ? '' : ', undone'}: ${changes}`.slice(0, 1000),
-      source: { component: 'fleetmend' },
-      firstTimestamp: iso(now()),
-      lastTimestamp: iso(now()),
-      count: 1,
-    });
+    const about = { apiVersion: apiVersionOf(ref), ...ref, uid };
+    const message = `Incident ${incident}${run.phase === 'applied' ? '' : ', undone'}: ${changes}`;
+    await kube.create(ownEvent({ key: `${run.id}.${reason.toLowerCase()}`, about, reason, message, at: now() }));
   } catch (error) {
     if (!(error instanceof KubeError)) throw error;
   }

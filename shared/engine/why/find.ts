@@ -1,4 +1,5 @@
 import { FIELD_FORMS } from '../../findings/names';
+import { NotFound } from '../../util/errors';
 import { some } from '../../util/text';
 import { ifReadable } from '../clues/readable';
 import type { AnyObject } from '../graph/references';
@@ -43,7 +44,7 @@ export async function requireNamespace(kube: KubeReader, name: string): Promise<
   });
   if (isThere) return;
   const names = namesIn(await ifReadable(collect(kube.listMetadata('Namespace'))));
-  throw new Error(`There is no namespace ${name}.${didYouMean(nearest(name, names))}`);
+  throw new NotFound(`There is no namespace ${name}.${didYouMean(nearest(name, names))}`);
 }
 
 /** Throws the error for an object that is not there. It names the one that was probably meant. */
@@ -70,7 +71,7 @@ export async function throwNotFound(
     elsewhere.length > 0 && ` There is one in ${some(elsewhere)}. Choose the namespace with -n.`,
     !meant && elsewhere.length === 0 && here.length > 0 && ` These exist: ${some(namesIn(here))}.`,
   ];
-  throw new Error(
+  throw new NotFound(
     `There is no ${kind} ${name}${isNamespaced ? ` in ${namespace}` : ''}.${hints.filter(Boolean).join('')}`,
   );
 }
