@@ -275,6 +275,7 @@ describe('with the chart', () => {
       mode: 'observe',
       labels: { env: 'edge' },
       agent: { limits: 'it only observes' },
+      agentOnlyObserves: true,
     });
 
     const thief = apiAt(fleetmend.url, token);

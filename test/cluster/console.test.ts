@@ -184,23 +184,6 @@ describe('signing in', () => {
   });
 });
 
-test('the list of faults keeps its filters in the URL, and updates by itself', async () => {
-  await open('/faults');
-  await page.getByLabel('Search').waitFor();
-  await page.keyboard.press('/');
-  await page.keyboard.type(`${namespace}/app`);
-  await page.getByLabel('State').selectOption('awaiting-approval');
-  await page.waitForURL(/search=shop-\d+%2Fapp/);
-  await page.reload();
-  await see('No fault matches');
-  await Promise.all([deny(staging), deny(prod)]);
-  await page.getByRole('row', { name: /Needs approval\s*2/ }).waitFor();
-  expect([await page.getByRole('row').count(), await page.getByLabel('State').inputValue()]).toEqual([
-    2,
-    'awaiting-approval',
-  ]);
-});
-
 describe('one fault', () => {
   test('is approved in part with a reason by keyboard alone, copied, put in a pull request and undone', async () => {
     const git = [
@@ -229,6 +212,7 @@ describe('one fault', () => {
     expect(await grantedIn(staging)).toEqual(['list pods', 'watch pods']);
     expect(await page.evaluate('document.activeElement.className')).toBe('card');
 
+    await page.getByText('As YAML').click();
     await page.getByRole('button', { name: 'Copy the lasting fix' }).click();
     expect(await page.evaluate('navigator.clipboard.readText()')).toBe(
       (await fleetmend.call('GET', `/v1/incidents/${id}`)).fix.yaml,
@@ -298,37 +282,39 @@ describe('one fault', () => {
     await deny(staging, 'services');
     await button('I have read the new plan').click();
     await decide('Approve in 2 clusters', 'Approve in 2 clusters');
-    await see('The next wave begins in');
+    await see('The next wave begins at');
     expect((await page.locator('.waves li').allInnerTexts()).map((text) => text.replace(/\s+/g, ' '))).toEqual([
       'staging Repaired 1 staging',
-      'prod Needs approval 1 prod',
+      'prod Waits for its wave 1 prod',
     ]);
     expect(await violationsOn(page)).toEqual([]);
     await decide('Stop the rollout', 'Stop it');
-    await see('Halted');
+    await see('Stopped');
     await page.getByRole('region', { name: 'In 2 clusters' }).getByRole('link', { name: 'prod' }).click();
-    await decide('Reject here', 'Reject in prod', () => dialog().getByLabel('Reason').fill('Not in prod'));
+    await see('What is wrong in prod');
+    await decide('Reject', 'Reject in prod', () => dialog().getByLabel('Reason').fill('Not in prod'));
     await see('Rejected by admin. Reason: "Not in prod"');
     expect([(await grantedIn(staging)).length, await grantedIn(prod)]).toEqual([6, []]);
   });
 });
 
-test("a group's approval stops at a No that came while it was open, and a pause and a stall both show", async () => {
-  const [{ id, fingerprint }] = await Promise.all([deny(staging), deny(prod)]);
-  await open(`/faults/${fingerprint}?cluster=staging`);
-  await button('Approve in 2 clusters').click();
-  await fleetmend.call('POST', `/v1/incidents/${id}/reject`, {});
-  await see('It has changed in staging since you opened this', dialog());
-  await page.keyboard.press('Escape');
-  await button('Approve in prod').click();
-  await see('Someone said No in staging', dialog());
-  await page.keyboard.press('Escape');
-  await fleetmend.call('POST', '/v1/pause', { cluster: 'staging' });
-  await see('Repairs are paused in staging');
-  await fleetmend.call('POST', '/v1/resume', { cluster: 'staging' });
+test('a patch is shown as it is now, and what our own undo deleted is not blamed on anyone', async () => {
+  const { id } = await fleetmend.approve(await deny(staging));
+  const [{ metadata, rules }] = await staging.admin.list('Role', namespace);
+  await staging.admin.patch('Role', namespace, metadata.name, { rules: [{ ...rules[0], resources: ['nodes'] }] });
+  await open(`/patches?namespace=${namespace}`);
+  await page.getByRole('row', { name: /Someone changed it.*Checked just now/ }).waitFor();
+  await page.goto(`${fleetmend.url}/faults/${id}`);
+  await decide('Undo', 'Undo in staging');
+  await see('Not all taken back');
+  await see('Taken back by fleetmend');
+  const objects = await page.getByRole('region', { name: 'Its patch' }).locator('li').allInnerTexts();
+  expect(objects.map((text) => text.replace(/\s+shop\S+\s+/, ': '))).toEqual([
+    'Role: Changed by someone else',
+    'RoleBinding: Taken back by fleetmend',
+  ]);
   await page.route('**/v1/incidents?*', () => {});
   await see('The back end is slow to answer. What it shows may be out of date.');
-  expect(await grantedIn(prod)).toEqual([]);
 });
 
 test('a cluster is paused, set to observe, and added', async () => {

@@ -141,7 +141,7 @@ export async function paperFleet(names, policy = {}, beganAgo = 0) {
   async function approveAll(members) {
     const plans = Object.fromEntries(members.map(({ id, plan }) => [id, plan.hash]));
     const rollout = await shop.call('POST', `/v1/groups/${members[0].fingerprint}/approve`, { plans });
-    await advance();
+    for (let step = 0; step < 6; step++) await advanceRollout(ports, rollout.id);
     return rollout;
   }
 
