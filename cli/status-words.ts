@@ -10,7 +10,7 @@ import type { Lines } from './output';
 /** Why it has its status, and what else it waits for. */
 export function sentencesOf({ next, reason }: IncidentView): string[] {
   // The reason may say the same as the sentence, and then add a command.
-  const why = reason.includes(next.sentence) ? reason : next.sentence;
+  const why = reason.startsWith(next.sentence) ? reason : next.sentence;
   return [why, ...next.waitsFor.map(({ sentence }) => sentence).filter((sentence) => !why.includes(sentence))];
 }
 

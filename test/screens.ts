@@ -1,4 +1,5 @@
-// Takes a picture of every screen of the console, wide and narrow, light and dark: tsx test/screens.ts FOLDER [NAME...]
+// Takes a picture of each screen of the console, wide and narrow, light and dark: tsx test/screens.ts FOLDER [SCREEN...]
+// Each screen's "-window.png" has only what a window shows. The manual's pictures are those of "overview" and "fault".
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { DAY, MINUTE } from '../shared/util/time';
@@ -42,6 +43,10 @@ async function stage() {
     reason: 'The vendor sends a key on Monday',
   });
   const recovering = await repaired('prod-eu', deniedRights('shop/cart', ['list configmaps']), { working: 2 });
+  const drifted = await repaired('staging-eu', deniedRights('search/crawler'));
+  const review = { standings: { [drifted.runs[0].id]: ['deleted', 'in-place'] } };
+  for (const { id } of (await fleet.call('GET', '/v1/patches')).items)
+    await fleet.apply(id, { type: 'reviewed', review: id === drifted.id ? review : { standings: {} } });
   await fleet.call('POST', '/v1/pause', { cluster: 'prod-us', reason: 'The control plane is being upgraded' });
   await fleet.advance();
 
@@ -51,13 +56,14 @@ async function stage() {
     faults: ['/faults'],
     'faults-searched': ['/faults?search=denied'],
     fault: [pageOf(waiting)],
-    'fault-paused': [`/faults/${soaking[2].id}`],
+    'fault-paused': [pageOf(soaking[2])],
     'fault-soaking': [pageOf(soaking[1])],
     'fault-failed': [pageOf(broken[1])],
     'fault-no-plan': [pageOf(noPlan)],
     'fault-snoozed': [pageOf(snoozed)],
     'fault-recovering': [pageOf(recovering)],
     'fault-still-failing': [pageOf(stillFailing)],
+    'fault-patch-deleted': [pageOf(drifted)],
     approve: [pageOf(waiting), /^Approve/, 'list secrets'],
     snooze: [pageOf(noPlan), 'Snooze'],
     undo: [pageOf(recovering), 'Undo'],
@@ -86,6 +92,7 @@ try {
     await page.locator('.loading').first().waitFor({ state: 'detached' });
     if (button) await page.getByRole('button', { name: button }).click();
     if (untick) await page.getByRole('dialog').getByLabel(untick).first().uncheck();
+    await page.screenshot({ path: join(folder, `${name}-window.png`) });
     for (const [size, viewport] of Object.entries(SIZES)) {
       await page.setViewportSize(viewport);
       for (const theme of ['light', 'dark']) {

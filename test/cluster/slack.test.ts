@@ -455,7 +455,7 @@ test('a real fault goes through a signed press to a checked repair', async () =>
       })
     ).status,
   ).toBe(200);
-  await eventually(() => operator.succeeding && shown(message).includes('Repaired and checked'));
+  await eventually(() => operator.succeeding && shown(message).includes('Its checks passed'));
 
   slack.mode = 'hanging';
   await stage.secret('edge', 'cert', await tlsData());

@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { stateLine } from '../../cli/status-words';
 import { incidents } from '../../shared/domain/incident/stored';
 import { HOUR, MINUTE } from '../../shared/util/time';
 import { deniedRights, missingKey, paperFleet, WAVES } from '../lab/paper-fleet';
@@ -36,6 +37,14 @@ test('each caller is offered what they may do, and is told why not the rest', as
   expect(refusalsIn(readers).approve).toBe('not-allowed');
   await fleet.call('PATCH', '/v1/clusters/prod-eu', { mode: 'observe' });
   expect(refusalsIn(await nextOf(fleet, incident, second)).approve).toBe('observe-mode');
+});
+
+test('a line about a repaired incident says so once', async () => {
+  const fleet = await paperFleet(['prod-eu']);
+  const incident = await fleet.run(await fleet.approve(await fleet.add('prod-eu', deniedRights('shop/web'))));
+  expect(stateLine(await fleet.show(incident))).toBe(
+    `${incident.id} in prod-eu is repaired. Deployment web: 3 of 3 pods are ready.`,
+  );
 });
 
 test('a repair that waits for a time window says when that opens', async () => {
@@ -120,7 +129,7 @@ test('the counters agree with the incidents after any decisions, and with record
       await changes[name](fleet, all[which], all).catch(({ message }) => expect(message).toMatch(/^409/));
   }
   const tally = (some) =>
-    Object.fromEntries([...Map.groupBy(some, ({ next }) => next.code)].map(([code, { length }]) => [code, length]));
+    some.reduce((counts, { next: { code } }) => Object.assign(counts, { [code]: (counts[code] ?? 0) + 1 }), {});
   const shown = await fleet.listed();
   expect(Object.keys(tally(shown)).length).toBeGreaterThan(4);
   expect(countsIn((await fleet.call('GET', '/v1/counts')).next)).toEqual(tally(shown));

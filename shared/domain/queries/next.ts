@@ -1,9 +1,11 @@
 import * as z from 'zod';
+import { describeState } from '../../engine/clues/workloads';
+import { joined, textOf } from '../../util/words';
 import type { Incident } from '../incident/incident';
 import { grantOf, queueOf } from '../incident/parts/consent';
 import { statusIfAwake } from '../incident/status';
 import type { Status } from '../incident/statuses';
-import { describeWithoutCommands } from '../timeline/reasons';
+import { describeWithoutCommands, type Reason } from '../timeline/reasons';
 import { actionsOf, actionsSchema } from './next-actions';
 import type { Circumstances } from './next-circumstances';
 import { describeStatus, summarySchema } from './next-status';
@@ -38,11 +40,19 @@ const EXPLAINED_BY: Partial<Record<Status, Wait['code']>> = {
   'waits-for-pods': 'pods',
 };
 
+/** Two reasons begin by saying that it is repaired, which its label says already. */
+function explanationOf(reason: Reason): string {
+  if (reason.code === 'repaired') return textOf(joined('Its checks passed.', reason.words));
+  if (reason.code === 'recovered' && reason.workloads.length > 0)
+    return textOf(joined(...reason.workloads.map(describeState), reason.words));
+  return describeWithoutCommands(reason);
+}
+
 function sentenceOf(incident: Incident, status: Status, waits: Wait[]): string {
   const wait = waits.find(({ code }) => code === EXPLAINED_BY[status]);
   if (wait) return wait.sentence;
   const hasResumed = statusIfAwake(incident) === 'paused';
-  return hasResumed ? 'Repairs have been resumed, so it is about to go on.' : describeWithoutCommands(incident.reason);
+  return hasResumed ? 'Repairs have been resumed, so it is about to go on.' : explanationOf(incident.reason);
 }
 
 /** What an incident is waiting for, and what can be done next. The console, Slack and the command line all show this. */
