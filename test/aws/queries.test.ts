@@ -187,7 +187,7 @@ describe('with 1,200 incidents of format 1', () => {
     expect([items.length, next, new Set(scanned)]).toEqual([
       100,
       undefined,
-      new Set(['incident-index', 'incident-counts', 'audit-index']),
+      new Set(['incident-index', 'incident-counts', 'audit-index', 'pauses']),
     ]);
   });
 });

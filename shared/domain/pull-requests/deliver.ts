@@ -34,7 +34,7 @@ const nextPoll = (changedAt: number, now: number): number =>
   now + Math.min(POLL.most, Math.max(POLL.least, Math.round((now - changedAt) / 4)));
 
 /** All pull requests in one repository share one alert. A pull request's id ends with its repository's key. */
-export const alertOfForge = (id: string): AlertKey => ({ name: 'git', cluster: FLEET, variant: id.split('-')[1] });
+const alertOfForge = (id: string): AlertKey => ({ name: 'git', cluster: FLEET, variant: id.split('-')[1] });
 
 /** Policy no longer names its repository, so the forge is not called again. */
 async function abandon(ports: CorePorts, id: string): Promise<Progress> {
