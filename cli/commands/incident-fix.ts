@@ -39,6 +39,7 @@ async function runFix(id: string, options: FixOptions): Promise<void> {
   if (items.some(({ state }) => state === 'rejected'))
     warn('Its plan was rejected, and this fix may give the same rights.');
   if (write !== undefined) return writeFix(fix.edits, write, options);
+  if (!fix.yaml && fix.edits) warn('This fix is an edit, and has no YAML to apply. Add --write with your checkout.');
   show(options, fix, ({ yaml }) => yamlLines(yaml));
 }
 

@@ -2,13 +2,17 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { chmodSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join, resolve } from 'node:path';
+import { gateway } from '../../cli/host/gateway';
 import { makeEdits } from '../../shared/sources/fix/make-edits';
 import { withCheckoutFor } from '../../shared/sources/fix/open';
 import { writeDrafts } from '../../shared/sources/fix/write';
 import { asBytes, editedBy, filesIn, scanFixed } from '../lab/fixes';
-import { cleanUp } from '../lab/processes';
+import { ADMIN_TOKEN, cli } from '../lab/fleetmend';
+import { cleanUp, listening } from '../lab/processes';
 import { repositoryOf, toolsEnv } from '../lab/repository';
+import { storeCluster, storeFault } from '../lab/stored-faults';
 import { tool } from '../lab/tools';
+import { workshop } from '../lab/workshop';
 
 afterAll(cleanUp);
 
@@ -153,6 +157,27 @@ test('a generated Secret gets a type, and the diff shows no value', async () => 
   expect(diff).not.toContain('hunter2');
 });
 
+describe('an overlay with a prefix', () => {
+  const prefixed = (more = '') => `namespace: shop\nnamePrefix: prod-\nresources: [../base]\n${more}`;
+
+  test('has a name corrected in its JSON patch, without the prefix', async () => {
+    const patch = (name) =>
+      prefixed(
+        `patches:\n  - target: {kind: Pod}\n    patch: |\n      - {op: replace, path: /spec/containers/0/env/0/valueFrom/secretKeyRef/name, value: ${name}}\n`,
+      );
+    const files = { ...overlays(`${SECRET}---\n${reading('other')}`), 'prod/kustomization.yaml': patch('databse') };
+    const edit = renaming({ object: { kind: 'Pod', namespace: 'shop', name: 'prod-web' }, to: 'prod-database' });
+    await expectEdit(edit, files, { 'prod/kustomization.yaml': patch('database') });
+  });
+
+  test('gets the account that a binding waits for', async () => {
+    const manifest = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'web', namespace: 'shop' } };
+    const edit = { change: 'add-object', object: { kind: 'ServiceAccount', ...manifest.metadata }, manifest };
+    const { files } = await editedBy([edit], { ...overlays(binding()), 'prod/kustomization.yaml': prefixed() });
+    expect(files['base/web-serviceaccount.yaml']).toBe(account());
+  });
+});
+
 describe('a chart', () => {
   test("of the user's own gains a rule in its template, despite random values", async () => {
     const files = {
@@ -234,6 +259,20 @@ describe("a third party's chart", () => {
     expect(after).toMatchObject(files);
     expect(after[result.files[0]]).toContain(`name: ${NAME}-extra\n  namespace: {{ .Release.Namespace }}`);
     expect((await editedBy([addRules('web', ofChart)], files, { root })).result.state).toBe('present');
+  });
+
+  test('that a HelmRelease deploys is set in its ConfigMap of values, or else gets a role beside the release', async () => {
+    const release =
+      'apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: web, namespace: shop}\nspec:\n  chart:\n    spec: {chart: vendor/app, sourceRef: {kind: GitRepository, name: flux-system}}\n  valuesFrom: [{kind: ConfigMap, name: web}]\n---\n' +
+      'apiVersion: v1\nkind: ConfigMap\nmetadata: {name: web, namespace: shop}\ndata:\n  values.yaml: |\n    replicas: 2\n';
+    const files = { 'apps/kustomization.yaml': 'resources: [web.yaml]\n', 'apps/web.yaml': release };
+    const values = `    rbac:\n      extraRules:\n${indented(JOBS, 6)}`;
+    await expectEdit(addRules(), { ...files, ...offering('vendor/app') }, { 'apps/web.yaml': release + values });
+    const { result } = await editedBy([addRules()], { ...files, ...chart('vendor/app') });
+    expect([result.message, result.files]).toEqual([
+      undefined,
+      ['apps/web-extra-role.yaml', 'apps/kustomization.yaml'],
+    ]);
   });
 
   test('in a HelmRelease is downloaded only if that is allowed', async () => {
@@ -324,4 +363,23 @@ test('what scan --fix --dry-run prints can be given to git apply', () => {
   expect([status, filesIn(cwd)]).toEqual([1, asBytes({ 'a.yaml': textOf('databse') })]);
   execFileSync('git', ['apply'], { cwd, input: stdout, stdio: 'pipe' });
   expect(filesIn(cwd)).toEqual(asBytes({ 'a.yaml': textOf('database') }));
+});
+
+test('incident fix --write edits a checkout, and exits with 1 where it cannot', async () => {
+  const shop = workshop();
+  await shop.settle();
+  await storeCluster(shop, 'prod');
+  const fix = { note: 'Add the rule.', manifests: [], edits: [addRules()] };
+  const { id } = await storeFault(shop, 'prod', 'shop/web', { repair: 'rbac', fix });
+  const FLEETMEND_URL = `http://127.0.0.1:${await listening(createServer(gateway(shop.handlers)))}`;
+  const write = (...args) =>
+    cli(['incident', 'fix', id, '--write', ...args], { env: { FLEETMEND_URL, FLEETMEND_TOKEN: ADMIN_TOKEN } });
+
+  const root = repositoryOf({ 'a.yaml': role() });
+  const { stdout, code } = await write(root, '--json');
+  expect([code, JSON.parse(stdout).written, filesIn(root)]).toEqual([0, true, { 'a.yaml': role() + JOBS }]);
+  expect(await write(repositoryOf({ 'a.yaml': role('other') }))).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/Not fixed[\s\S]*Make this change yourself[\s\S]*jobs/),
+  });
 });

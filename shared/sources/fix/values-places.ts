@@ -34,7 +34,8 @@ export function valuesPlaces(search: Search): { file: string; piece: Piece; at: 
     // A file with nothing but comments has no document, so one is begun at its end.
     const isEmpty = /^(?:\s*#.*\r?\n)*\s*$/.test(text) && !isTemplate(file);
     const begun = documentsOrNone('---\n').map((document) => ({ document, offset: text.length }));
-    const all = isEmpty ? begun : piecesIn(search, file);
+    // Where values are kept as text, new ones join them.
+    const all = isEmpty ? begun : piecesIn(search, file).sort((a, b) => Number(b.offset > 0) - Number(a.offset > 0));
     return all.flatMap((piece) => pathsIn(piece).map((at) => ({ file, piece, at })));
   });
 }
