@@ -8,6 +8,7 @@ import { auditedControlPlane } from '../lab/audit';
 import { certificate } from '../lab/certificates';
 import { ALL_REPAIRS, helm, installChart } from '../lab/chart';
 import { BIN, cli, startFleetmend } from '../lab/fleetmend';
+import { startGitea } from '../lab/forges/gitea';
 import { base64 } from '../lab/kube-api';
 import { startLogNode } from '../lab/log-node';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
@@ -15,6 +16,8 @@ import { cleanUp, eventually, mustRun, ROOT, runProgram, scratchFolder } from '.
 import { NODE_PLANE, startRealNode } from '../lab/real-node';
 import { stageOn } from '../lab/stage';
 import { tool } from '../lab/tools';
+import { BROKEN_REPOSITORY } from './broken-repository';
+import { fixThroughPullRequests } from './lasting-fixes';
 
 const RELEASE = join(ROOT, 'release');
 const chartNamed = (name) => join(RELEASE, 'charts', `${name}-${manifest.version}.tgz`);
@@ -25,7 +28,7 @@ const BROKEN_WORKLOADS = [
   'postgres-password-rotated',
   'token-ends-in-newline',
 ];
-let plane, admin, stage, fleetmend, apiAddress, mending;
+let plane, admin, stage, lab, repo, fleetmend, apiAddress, mending;
 
 const logOf = (name) => admin.call('GET', `/api/v1/namespaces/shop/pods/${name}/log`);
 const pod = (name, container, more) => ({
@@ -43,7 +46,7 @@ beforeAll(async () => {
   plane = await auditedControlPlane(NODE_PLANE.flags, { controllers: NODE_PLANE.controllers });
   [admin, stage] = [plane.admin, stageOn(plane)];
   const node = await startRealNode(plane);
-  const lab = await prepareLab(plane, node);
+  lab = await prepareLab(plane, node);
   for (const [target, folder] of Object.entries({ forwarder: 'forwarder', agent: 'forwarder', backend: 'backend' }))
     await node.buildTarget(
       `lab.example/${target}`,
@@ -52,9 +55,13 @@ beforeAll(async () => {
       join(RELEASE, 'images', folder),
     );
 
+  const { provider, url, token, repository } = await startGitea();
+  repo = await repository(BROKEN_REPOSITORY);
   fleetmend = await startFleetmend(['serve'], {
+    env: { FLEETMEND_GIT_TOKEN: token },
     policy: {
       graceSeconds: 1,
+      git: [{ provider, url, repository: repo.name, path: 'clusters/{cluster}', sources: ['apps/**', 'charts/**'] }],
       secretSources: [{ match: { name: 'settings' }, copy: { namespace: 'default' }, action: 'auto' }],
     },
   });
@@ -218,6 +225,33 @@ test('four broken workloads with no label each work again after one approval', a
   // Their pods must not report faults to the back end of the next tests.
   for (const name of BROKEN_WORKLOADS) await admin.delete('Namespace', undefined, name);
 }, 400_000);
+
+test('four slips in Git each end as a small merged edit, with a working workload and no patch', async () => {
+  const outcome = (wasPatched, file, ...lines) => ({ wasPatched, changed: { [file]: lines }, left: [] });
+  expect(await fixThroughPullRequests(lab, fleetmend, repo)).toEqual({
+    reports: outcome(
+      true,
+      'charts/reports/templates/rbac.yaml',
+      '+  - apiGroups: [""]',
+      '+    resources: ["configmaps"]',
+      '+    resourceNames: ["settings"]',
+      '+    verbs: ["get"]',
+    ),
+    inventory: outcome(
+      true,
+      'apps/inventory/base/rbac.yaml',
+      '-  namespace: staging # where it was first tried',
+      '+  namespace: inventory # where it was first tried',
+    ),
+    billing: outcome(
+      false,
+      'apps/billing/base/deployment.yaml',
+      '-                  key: db_password',
+      '+                  key: DB_PASSWORD',
+    ),
+    signer: outcome(true, 'charts/signer/templates/secret.yaml', '-type: Opaque', '+type: kubernetes.io/tls'),
+  });
+}, 600_000);
 
 describe('with an agent, and a back end in another network', () => {
   const FAR = ['netns', 'exec', 'far'];
