@@ -12,16 +12,24 @@ const project = (connection, testMatch) => ({
 const BOTH_WAYS = 'founding-cases,restarts';
 /** These are about the back end's own connection to a cluster, or bring their own agent. */
 const ONLY_DIRECT =
-  'agent,agent-backend,api-server-trouble,chart,engine,fleet,mcp,outages,released,released-format-2,routine-work';
+  'agent,agent-backend,api-server-trouble,chart,engine,fleet,mcp,released,released-format-2,routine-work';
+/** These would take CI past its time limit, so "npm run test:long" runs them. They are about size, outages and advice. */
+const LONG = 'kubeconfig,large-reads,real-clients,secret-diagnoses,workload-diagnoses';
+const LONG_AND_DIRECT = 'outages';
 const cluster = (suites) => `<rootDir>/test/cluster/{${suites}}.test.ts`;
-const OTHER_CLUSTER_SUITES = ['<rootDir>/test/cluster/*.test.ts', `!**/{${ONLY_DIRECT}}.test.ts`];
+const OTHER_CLUSTER_SUITES = ['<rootDir>/test/cluster/*.test.ts', `!**/{${ONLY_DIRECT},${LONG_AND_DIRECT}}.test.ts`];
 
 /** `suites` names those that "npm test" leaves out. */
 function projectsFor(suites) {
   if (suites === 'direct') return [project('direct', [...OTHER_CLUSTER_SUITES, `!**/{${BOTH_WAYS}}.test.ts`])];
+  if (suites === 'long')
+    return [
+      project('agent', [cluster(LONG)]),
+      project('direct', [`<rootDir>/test/cluster/${LONG_AND_DIRECT}.test.ts`]),
+    ];
   if (suites) return [project('direct', [`<rootDir>/test/${suites}/*.test.ts`])];
   return [
-    project('agent', OTHER_CLUSTER_SUITES),
+    project('agent', [...OTHER_CLUSTER_SUITES, `!**/{${LONG}}.test.ts`]),
     project('direct', ['<rootDir>/test/{unit,aws}/*.test.ts', cluster(`${ONLY_DIRECT},${BOTH_WAYS}`)]),
   ];
 }
