@@ -204,31 +204,6 @@ describe('the life of a pull request, on a real Gitea', () => {
     });
   });
 
-  test('closing it is a No, which only a person who names the incident lifts', async () => {
-    const incident = await deny();
-    await repo.close(await onlyPull());
-    expect(await later(incident)).toMatchObject({ state: 'rejected', pullRequest: { state: 'closed' } });
-    await shop.register(plane, 'second');
-    expect(await deny('pods', { cluster: 'second' })).toMatchObject({ state: 'rejected' });
-    await later(incident, 24 * 60);
-    expect((await shop.request('POST', `/v1/incidents/${incident.id}/pull-request`, {})).status).toBe(409);
-    await onlyPull();
-
-    const { code, stdout, stderr } = await shop.cli('incident', 'pull-request', incident.id);
-    expect([code, stderr, stdout]).toEqual([
-      0,
-      expect.stringContaining('closed unmerged'),
-      expect.stringMatching(/is open: http.*\/2/),
-    ]);
-    await repo.close((await repo.pulls())[1]);
-    await later(incident);
-    expect(await deny('services')).toMatchObject({
-      state: 'needs-human',
-      reason: expect.stringContaining('a person must ask'),
-    });
-    expect(await repo.pulls()).toHaveLength(2);
-  });
-
   test('when another fault is merged first and the two conflict, it is replaced and no push is forced', async () => {
     await stage.account(namespace, 'other');
     const incident = await deny();
@@ -240,17 +215,6 @@ describe('the life of a pull request, on a real Gitea', () => {
     await repo.merge(pulls[2]);
     expect(await resourcesIn({ branch: 'main' })).toEqual(['pods', 'pods']);
     expect(await later(incident)).toMatchObject({ rejections: [], pullRequest: { state: 'merged' } });
-  });
-
-  test('a rejection in fleetmend takes the fix out, and closes it when nothing is left', async () => {
-    await shop.register(plane, 'second');
-    const [first, second] = [await deny(), await deny('pods', { cluster: 'second' })];
-    await shop.decide('reject', first);
-    const pull = await onlyPull();
-    expect((await addedIn(pull)).map(([path]) => path.split('/')[1])).toEqual(['second']);
-    expect((await repo.files(pull.branch))['fixes/lab/kustomization.yaml']).toBe(KUSTOMIZATION);
-    await shop.decide('reject', second);
-    expect(await onlyPull()).toMatchObject({ state: 'closed', body: expect.stringContaining('fleetmend closed this') });
   });
 
   test('after a restore, the open one is taken up, the closed one is a rejection, and a new one waits', async () => {
@@ -282,22 +246,6 @@ describe('the life of a pull request, on a real Gitea', () => {
     expect((await shop.show(found[2])).pullRequest.problem).toBeUndefined();
   });
 
-  test('after a restore, neither one that fleetmend closed nor one that was merged is a rejection', async () => {
-    await shop.decide('reject', await deny());
-    await restore();
-    const incident = await deny();
-    expect(await states()).toEqual(['closed']);
-    await resume();
-    expect(await states()).toEqual(['closed', 'open']);
-
-    await repo.merge((await repo.pulls())[1]);
-    await restore();
-    await deny();
-    await resume();
-    expect(await shop.show(incident)).toMatchObject({ rejections: [], pullRequest: { state: 'merged' } });
-    expect(writes()).toEqual([]);
-  });
-
   test('one that is merged into another branch is not merged, and a person can ask for a new one', async () => {
     const incident = await deny();
     const pull = await onlyPull();
@@ -316,27 +264,6 @@ describe('the life of a pull request, on a real Gitea', () => {
     await shop.call('POST', `/v1/incidents/${incident.id}/pull-request`, {});
     expect(await later(incident)).toMatchObject({ state: 'observed', pullRequest: { state: 'open' } });
     expect(await resourcesIn((await repo.pulls())[1])).toEqual(['pods']);
-  });
-
-  test('a refused token is one alert, holds up no repair, and is never shown', async () => {
-    env.FLEETMEND_GIT_TOKEN = 'not-the-token';
-    await policy('approve');
-    await stage.account(namespace, 'other');
-    const both = [await deny(), await deny('pods', { account: 'other' })];
-    for (const { id } of both) await shop.call('POST', `/v1/incidents/${id}/pull-request`, {});
-    await shop.settle();
-    expect((await shop.decide('approve', both[0])).state).toBe('repaired');
-    await later(both[0], 30);
-    expect(await alerts()).toMatchObject([{ advice: expect.stringContaining('The token is wrong or has expired') }]);
-    expect((await shop.show(both[1])).pullRequest).toMatchObject({
-      state: 'pending',
-      problem: expect.stringContaining('The token is wrong'),
-    });
-    expect(JSON.stringify([await shop.all(), shop.logged, shop.events])).not.toContain('not-the-token');
-
-    env.FLEETMEND_GIT_TOKEN = forge.token;
-    await later(both[0]);
-    expect([(await repo.pulls()).length, await alerts()]).toEqual([2, []]);
   });
 });
 
@@ -366,96 +293,84 @@ describe.each([
   });
 });
 
+// These are about fleetmend's own decisions, and a stand-in is much quicker than Gitea.
 describe('on a stand-in for GitHub', () => {
   beforeEach(async () => {
     forge = await startGitHub();
     await begin();
   });
 
-  test('the pause of one cluster holds its fix, and neither that of another nor a rejection', async () => {
-    await shop.register(plane, 'second');
-    await shop.call('POST', '/v1/pause', { cluster: 'second' });
-    await deny('pods', { cluster: 'second' });
+  test('closing it is a No, which only a person who names the incident lifts', async () => {
     const incident = await deny();
-    const pull = await onlyPull();
-    const folders = async () => (await addedIn(pull)).map(([path]) => path.split('/')[1]);
-    expect(await folders()).toEqual(['lab']);
-    await resume({ cluster: 'second' });
-    expect(await folders()).toEqual(['lab', 'second']);
-    await shop.call('POST', '/v1/pause', {});
-    await shop.decide('reject', incident);
-    expect(await folders()).toEqual(['second']);
-  });
-
-  test('a long pause costs few calls, and a conflict waits for its end', async () => {
-    await stage.account(namespace, 'other');
-    const incident = await deny();
-    await deny('pods', { account: 'other' });
-    await shop.call('POST', '/v1/pause', {});
-    front.calls.length = 0;
-    await repo.merge((await repo.pulls())[1]);
-    await deny('services');
-    for (const minutes of [11, 60]) await later(incident, minutes);
-    const { length } = front.calls;
-    for (let round = 0; round < 10; round++) await later(incident, 0.6);
-    expect(front.calls).toHaveLength(length);
-    for (let round = 0; round < 2; round++) await later(incident);
-    expect(writes()).toEqual([]);
-    await resume();
-    for (let round = 0; round < 2; round++) await later(incident);
-    expect(await states()).toEqual(['closed', 'merged', 'open']);
-  });
-
-  test('one that fleetmend closed and a person reopened is rejected by closing it again', async () => {
-    const incident = await deny();
-    await shop.decide('reject', incident);
-    await repo.reopen(await onlyPull());
-    expect((await shop.cli('incident', 'pull-request', incident.id)).stdout).toMatch(/is open: .*\/1$/m);
     await repo.close(await onlyPull());
-    expect([(await later(incident)).state, await states()]).toEqual(['rejected', ['closed']]);
+    expect(await later(incident)).toMatchObject({ state: 'rejected', pullRequest: { state: 'closed' } });
+    await shop.register(plane, 'second');
+    expect(await deny('pods', { cluster: 'second' })).toMatchObject({ state: 'rejected' });
+    await later(incident, 24 * 60);
+    expect((await shop.request('POST', `/v1/incidents/${incident.id}/pull-request`, {})).status).toBe(409);
+    await onlyPull();
+
+    const { code, stdout, stderr } = await shop.cli('incident', 'pull-request', incident.id);
+    expect([code, stderr, stdout]).toEqual([
+      0,
+      expect.stringContaining('closed unmerged'),
+      expect.stringMatching(/is open: http.*\/2/),
+    ]);
+    await repo.close((await repo.pulls())[1]);
+    await later(incident);
+    expect(await deny('services')).toMatchObject({
+      state: 'needs-human',
+      reason: expect.stringContaining('a person must ask'),
+    });
+    expect(await repo.pulls()).toHaveLength(2);
   });
 
-  test("one that is over the hour's budget is opened once there is room", async () => {
-    const { git } = await shop.call('GET', '/v1/policy');
-    await spend(shop.ports, [{ id: `pull-requests/${keyOfDestination(git[0])}`, perHour: 20 }], 20);
+  test('a rejection in fleetmend takes the fix out, and closes it when nothing is left', async () => {
+    await shop.register(plane, 'second');
+    const [first, second] = [await deny(), await deny('pods', { cluster: 'second' })];
+    await shop.decide('reject', first);
+    const pull = await onlyPull();
+    expect((await addedIn(pull)).map(([path]) => path.split('/')[1])).toEqual(['second']);
+    expect((await repo.files(pull.branch))['fixes/lab/kustomization.yaml']).toBe(KUSTOMIZATION);
+    await shop.decide('reject', second);
+    expect(await onlyPull()).toMatchObject({ state: 'closed', body: expect.stringContaining('fleetmend closed this') });
+  });
+
+  test('after a restore, neither one that fleetmend closed nor one that was merged is a rejection', async () => {
+    await shop.decide('reject', await deny());
+    await restore();
     const incident = await deny();
-    expect([(await later(incident, 55)).pullRequest.state, writes()]).toEqual(['pending', []]);
-    expect((await later(incident)).pullRequest.state).toBe('open');
+    expect(await states()).toEqual(['closed']);
+    await resume();
+    expect(await states()).toEqual(['closed', 'open']);
+
+    await repo.merge((await repo.pulls())[1]);
+    await restore();
+    await deny();
+    await resume();
+    expect(await shop.show(incident)).toMatchObject({ rejections: [], pullRequest: { state: 'merged' } });
+    expect(writes()).toEqual([]);
   });
 
-  test('the claim of a worker of the last release runs out, and its work is then done', async () => {
-    front.before = () => ({ status: 502 });
-    const incident = await deny();
-    front.before = undefined;
-    const [row] = (await shop.ports.store.list('pull-requests', { limit: 1 })).items;
-    const record = {
-      id: row.id,
-      changedAt: shop.ports.now(),
-      failures: 0,
-      claimedUntil: shop.ports.now() + 2 * MINUTE,
-    };
-    const due = { notify: record.claimedUntil };
-    const stored = { collection: 'pull-requests', id: row.id, value: { format: 1, record }, due };
-    await shop.ports.store.put(stored, row.version);
-    expect((await later(incident, 1)).pullRequest.state).toBe('pending');
-    expect((await later(incident, 2)).pullRequest.state).toBe('open');
-  });
-});
+  test('a refused token is one alert, holds up no repair, and is never shown', async () => {
+    env.FLEETMEND_GIT_TOKEN = 'not-the-token';
+    await policy('approve');
+    await stage.account(namespace, 'other');
+    const both = [await deny(), await deny('pods', { account: 'other' })];
+    for (const { id } of both) await shop.call('POST', `/v1/incidents/${id}/pull-request`, {});
+    await shop.settle();
+    expect((await shop.decide('approve', both[0])).state).toBe('repaired');
+    await later(both[0], 30);
+    expect(await alerts()).toMatchObject([{ advice: expect.stringContaining('The token is wrong or has expired') }]);
+    expect((await shop.show(both[1])).pullRequest).toMatchObject({
+      state: 'pending',
+      problem: expect.stringContaining('The token is wrong'),
+    });
+    expect(JSON.stringify([await shop.all(), shop.logged, shop.events])).not.toContain('not-the-token');
 
-test('a GitHub App trades its key for a token, once', async () => {
-  forge = await startGitHub({ appId: 41 });
-  await begin();
-  await deny();
-  await deny('services');
-  expect(await resourcesIn(await onlyPull())).toEqual(['pods', 'services']);
-  const asked = front.calls.filter(({ url }) => url.endsWith('/access_tokens')).map(({ body }) => JSON.parse(body));
-  expect(asked).toEqual([{ repositories: ['clusters-1'], permissions: { contents: 'write', pull_requests: 'write' } }]);
-});
-
-describe('on a real Gitea', () => {
-  beforeEach(() => {
-    forge = gitea;
-    return begin();
+    env.FLEETMEND_GIT_TOKEN = forge.token;
+    await later(both[0]);
+    expect([(await repo.pulls()).length, await alerts()]).toEqual([2, []]);
   });
 
   test.each([
@@ -472,39 +387,6 @@ describe('on a real Gitea', () => {
     front.before = undefined;
     expect((await later(incident)).pullRequest.state).toBe('open');
     expect(await alerts()).toEqual([]);
-  });
-
-  test("text from a cluster stays text in Gitea's own rendering", async () => {
-    const text = '``` @ops #1 <img src=x> [a](http://a.example)\n/close\n<!-- fleetmend:end -->';
-    const fact = {
-      kind: 'rbac-denied',
-      serviceAccount: `${namespace}/app`,
-      verb: 'get',
-      apiGroup: '',
-      resource: 'pods',
-      namespace,
-    };
-    await plane.admin.patch('ServiceAccount', namespace, 'app', {
-      metadata: {
-        labels: { 'app.kubernetes.io/managed-by': 'Helm' },
-        annotations: { 'meta.helm.sh/release-name': text },
-      },
-    });
-    const finding = {
-      fact,
-      phrase: text.replace(/\n/g, ' '),
-      series: 'a',
-      total: 1,
-      origin: { source: 'events', namespace },
-    };
-    await shop.call('POST', '/v1/findings', { version: 1, findings: [finding] }, shop.tokens.get('lab'));
-    await shop.settle();
-    const { body } = await onlyPull();
-    expect(body).toContain('@ops #1 <img src=x>');
-    expect(body.match(/<!-- fleetmend:end/g)).toHaveLength(1);
-    const html = await repo.rendered(body);
-    expect(html).toContain('&lt;img src=x&gt;');
-    expect(html).not.toMatch(/<img|<a [^>]*(?:a\.example|mention|issues)/);
   });
 
   test('a missing account is added, and a folder with no kustomization gets just the file', async () => {
@@ -605,33 +487,6 @@ describe('on a real Gitea', () => {
     expect((await onlyPull()).body).toMatch(/^\*\*Do not merge.*What this grants/s);
   });
 
-  test('one that was closed and reopened is taken up again', async () => {
-    const incident = await deny();
-    await repo.close(await onlyPull());
-    await later(incident);
-    await repo.reopen(await onlyPull());
-    expect((await shop.cli('incident', 'pull-request', incident.id)).stdout).toMatch(/is open: .*\/1$/m);
-    await onlyPull();
-  });
-
-  test('one that is deleted counts as closed', async () => {
-    const incident = await deny();
-    await repo.remove(await onlyPull());
-    expect([(await later(incident)).state, await alerts()]).toEqual(['rejected', []]);
-  });
-
-  test('one in a renamed repository is followed there, and the alert ends', async () => {
-    const incident = await deny();
-    const repository = await repo.rename();
-    await later(incident);
-    expect(await alerts()).toHaveLength(1);
-    await policy('pull-request', { repository });
-    expect([(await later(incident)).pullRequest.url, await alerts()]).toEqual([
-      `${gitea.url}/${repository}/pulls/1`,
-      [],
-    ]);
-  });
-
   test('its file follows a corrected path, and gains no rights while its rule says to ignore', async () => {
     const incident = await deny();
     await policy('pull-request', { path: 'right' });
@@ -663,6 +518,152 @@ describe('on a real Gitea', () => {
     expect(await plane.admin.list('RoleBinding', namespace)).toHaveLength(1);
     expect((await shop.decide('undo', incident)).state).toBe('undone');
     expect(await plane.admin.list('RoleBinding', namespace)).toEqual([]);
+  });
+
+  test('the pause of one cluster holds its fix, and neither that of another nor a rejection', async () => {
+    await shop.register(plane, 'second');
+    await shop.call('POST', '/v1/pause', { cluster: 'second' });
+    await deny('pods', { cluster: 'second' });
+    const incident = await deny();
+    const pull = await onlyPull();
+    const folders = async () => (await addedIn(pull)).map(([path]) => path.split('/')[1]);
+    expect(await folders()).toEqual(['lab']);
+    await resume({ cluster: 'second' });
+    expect(await folders()).toEqual(['lab', 'second']);
+    await shop.call('POST', '/v1/pause', {});
+    await shop.decide('reject', incident);
+    expect(await folders()).toEqual(['second']);
+  });
+
+  test('a long pause costs few calls, and a conflict waits for its end', async () => {
+    await stage.account(namespace, 'other');
+    const incident = await deny();
+    await deny('pods', { account: 'other' });
+    await shop.call('POST', '/v1/pause', {});
+    front.calls.length = 0;
+    await repo.merge((await repo.pulls())[1]);
+    await deny('services');
+    for (const minutes of [11, 60]) await later(incident, minutes);
+    const { length } = front.calls;
+    for (let round = 0; round < 10; round++) await later(incident, 0.6);
+    expect(front.calls).toHaveLength(length);
+    for (let round = 0; round < 2; round++) await later(incident);
+    expect(writes()).toEqual([]);
+    await resume();
+    for (let round = 0; round < 2; round++) await later(incident);
+    expect(await states()).toEqual(['closed', 'merged', 'open']);
+  });
+
+  test('one that fleetmend closed and a person reopened is rejected by closing it again', async () => {
+    const incident = await deny();
+    await shop.decide('reject', incident);
+    await repo.reopen(await onlyPull());
+    expect((await shop.cli('incident', 'pull-request', incident.id)).stdout).toMatch(/is open: .*\/1$/m);
+    await repo.close(await onlyPull());
+    expect([(await later(incident)).state, await states()]).toEqual(['rejected', ['closed']]);
+  });
+
+  test("one that is over the hour's budget is opened once there is room", async () => {
+    const { git } = await shop.call('GET', '/v1/policy');
+    await spend(shop.ports, [{ id: `pull-requests/${keyOfDestination(git[0])}`, perHour: 20 }], 20);
+    const incident = await deny();
+    expect([(await later(incident, 55)).pullRequest.state, writes()]).toEqual(['pending', []]);
+    expect((await later(incident)).pullRequest.state).toBe('open');
+  });
+
+  test('the claim of a worker of the last release runs out, and its work is then done', async () => {
+    front.before = () => ({ status: 502 });
+    const incident = await deny();
+    front.before = undefined;
+    const [row] = (await shop.ports.store.list('pull-requests', { limit: 1 })).items;
+    const record = {
+      id: row.id,
+      changedAt: shop.ports.now(),
+      failures: 0,
+      claimedUntil: shop.ports.now() + 2 * MINUTE,
+    };
+    const due = { notify: record.claimedUntil };
+    const stored = { collection: 'pull-requests', id: row.id, value: { format: 1, record }, due };
+    await shop.ports.store.put(stored, row.version);
+    expect((await later(incident, 1)).pullRequest.state).toBe('pending');
+    expect((await later(incident, 2)).pullRequest.state).toBe('open');
+  });
+});
+
+test('a GitHub App trades its key for a token, once', async () => {
+  forge = await startGitHub({ appId: 41 });
+  await begin();
+  await deny();
+  await deny('services');
+  expect(await resourcesIn(await onlyPull())).toEqual(['pods', 'services']);
+  const asked = front.calls.filter(({ url }) => url.endsWith('/access_tokens')).map(({ body }) => JSON.parse(body));
+  expect(asked).toEqual([{ repositories: ['clusters-1'], permissions: { contents: 'write', pull_requests: 'write' } }]);
+});
+
+describe('on a real Gitea', () => {
+  beforeEach(() => {
+    forge = gitea;
+    return begin();
+  });
+
+  test("text from a cluster stays text in Gitea's own rendering", async () => {
+    const text = '``` @ops #1 <img src=x> [a](http://a.example)\n/close\n<!-- fleetmend:end -->';
+    const fact = {
+      kind: 'rbac-denied',
+      serviceAccount: `${namespace}/app`,
+      verb: 'get',
+      apiGroup: '',
+      resource: 'pods',
+      namespace,
+    };
+    await plane.admin.patch('ServiceAccount', namespace, 'app', {
+      metadata: {
+        labels: { 'app.kubernetes.io/managed-by': 'Helm' },
+        annotations: { 'meta.helm.sh/release-name': text },
+      },
+    });
+    const finding = {
+      fact,
+      phrase: text.replace(/\n/g, ' '),
+      series: 'a',
+      total: 1,
+      origin: { source: 'events', namespace },
+    };
+    await shop.call('POST', '/v1/findings', { version: 1, findings: [finding] }, shop.tokens.get('lab'));
+    await shop.settle();
+    const { body } = await onlyPull();
+    expect(body).toContain('@ops #1 <img src=x>');
+    expect(body.match(/<!-- fleetmend:end/g)).toHaveLength(1);
+    const html = await repo.rendered(body);
+    expect(html).toContain('&lt;img src=x&gt;');
+    expect(html).not.toMatch(/<img|<a [^>]*(?:a\.example|mention|issues)/);
+  });
+
+  test('one that was closed and reopened is taken up again', async () => {
+    const incident = await deny();
+    await repo.close(await onlyPull());
+    await later(incident);
+    await repo.reopen(await onlyPull());
+    expect((await shop.cli('incident', 'pull-request', incident.id)).stdout).toMatch(/is open: .*\/1$/m);
+    await onlyPull();
+  });
+
+  test('one that is deleted counts as closed', async () => {
+    const incident = await deny();
+    await repo.remove(await onlyPull());
+    expect([(await later(incident)).state, await alerts()]).toEqual(['rejected', []]);
+  });
+
+  test('one in a renamed repository is followed there, and the alert ends', async () => {
+    const incident = await deny();
+    const repository = await repo.rename();
+    await later(incident);
+    expect(await alerts()).toHaveLength(1);
+    await policy('pull-request', { repository });
+    expect([(await later(incident)).pullRequest.url, await alerts()]).toEqual([
+      `${gitea.url}/${repository}/pulls/1`,
+      [],
+    ]);
   });
 });
 

@@ -32,7 +32,8 @@ export async function changesToFile(
 ): Promise<FileOutcome> {
   const textAt = async (commit?: string): Promise<string | undefined> =>
     commit ? (await branch.read(path, commit))?.text : undefined;
-  const known = record.edited?.find((each) => each.path === path);
+  // If the first commit failed, there is no branch, and the base may have moved on.
+  const known = branch.tip ? record.edited?.find((each) => each.path === path) : undefined;
   const [, noted, lastOwn] = COMMITS.exec(pull?.body ?? '') ?? [];
   const current = (await currentFile(branch, path))?.text;
   // An edit starts from the text that the branch began with, or the pull request would show the base's changes too.

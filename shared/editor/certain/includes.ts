@@ -1,7 +1,6 @@
 import { Doubt, orDoubt } from './doubt';
 import { folderOf, isUnder, isYaml, listAt, type Repository, textAt, type Written, within } from './repository';
 
-const MAX_DEPTH = 20;
 const MAX_INCLUDED = 10_000;
 const REMOTE = /^(?:[a-z][\w+]*:\/\/|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
 
@@ -36,33 +35,32 @@ const through = (files: Included[], layers: Layer[]): Included[] =>
 const namesAt = ({ value }: Layer, key: string): string[] => listAt(value, key).map(String);
 
 /** Adds a layer's components to some files, and passes all through it. A component also changes what came before it. */
-export function withLayer(repository: Repository, files: Included[], layer: Layer, depth = 0): Included[] {
+export function withLayer(repository: Repository, files: Included[], layer: Layer, above: string[] = []): Included[] {
   const all = namesAt(layer, 'components').reduce((before, name) => {
     const folder = within(layer.folder, name);
-    const added = includedBy(repository, folder, depth + 1);
+    const added = includedBy(repository, folder, above);
     const own = added.find(({ path }) => path === repository.kustomizationIn(folder));
     return [...through(before, own?.layers ?? []), ...added];
   }, files);
   return through(all, [layer]);
 }
 
-function follow(repository: Repository, path: string, depth: number): Included[] {
+function follow(repository: Repository, path: string, above: string[]): Included[] {
   const [written = { path, at: [], value: {} }] = repository.written(path);
   const layer = layerOf(written, folderOf(path));
   const resources = [...namesAt(layer, 'resources'), ...namesAt(layer, 'bases')]
     .filter((name) => !REMOTE.test(name))
-    .flatMap((name) => includedBy(repository, within(layer.folder, name), depth + 1));
+    .flatMap((name) => includedBy(repository, within(layer.folder, name), above));
   if (resources.length > MAX_INCLUDED) throw new Doubt('too-large');
-  return withLayer(repository, [{ path, layers: [] }, ...resources], layer, depth);
+  return withLayer(repository, [{ path, layers: [] }, ...resources], layer, above);
 }
 
-/** All that kustomize would read as objects for one resource, with each kustomization on the way. */
-export function includedBy(repository: Repository, resource: string, depth = 0): Included[] {
+/** All that kustomize would read as objects for one resource, with each kustomization on the way. `above` are those that led here. */
+export function includedBy(repository: Repository, resource: string, above: string[] = []): Included[] {
   const path = repository.kustomizationIn(resource);
   if (!path) return [{ path: resource, layers: [] }];
-  // Only a kustomization that includes itself gets this deep.
-  if (depth > MAX_DEPTH) return [{ path, layers: [], doubt: new Doubt('unread', [path]) }];
-  const files = orDoubt(() => repository.once(`included ${path}`, () => follow(repository, path, depth)));
+  if (above.includes(path)) return [{ path, layers: [], doubt: new Doubt('unread', [path]) }];
+  const files = orDoubt(() => repository.once(`included ${path}`, () => follow(repository, path, [...above, path])));
   return files instanceof Doubt ? [{ path, layers: [], doubt: files }] : files;
 }
 

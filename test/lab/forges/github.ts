@@ -87,7 +87,7 @@ const routes = {
 
 /** GitHub Enterprise Server's REST API, as its reference describes it. With an `appId`, only that App gets a token. */
 export async function startGitHub({ appId } = {}) {
-  const { publicKey, privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  const { publicKey, privateKey } = appId ? generateKeyPairSync('rsa', { modulusLength: 2048 }) : {};
   function checkJwt(jwt) {
     const [head, claims, signature = ''] = jwt.split('.');
     const isSigned = verify('sha256', Buffer.from(`${head}.${claims}`), publicKey, Buffer.from(signature, 'base64url'));
