@@ -274,6 +274,12 @@ Resources:
                   ForAllValues:StringEquals:
                     dynamodb:LeadingKeys:
                       [clusters, agents, agent-tasks, forwarder-tokens, health, pauses, sessions, sign-outs, scans]
+              - Effect: Allow
+                Action: [dynamodb:BatchGetItem]
+                Resource: !GetAtt Table.Arn
+                Condition:
+                  ForAllValues:StringEquals:
+                    dynamodb:LeadingKeys: [agents, pauses]
               - *keepCredentials
               - *readClusters
               - Effect: Allow
