@@ -1,77 +1,11 @@
-import { type Document, type ErrorCode, isMap, isNode, isScalar, LineCounter, parseAllDocuments } from 'yaml';
 import type * as z from 'zod';
 import { MultilineError } from '../../util/errors';
+import { MAX_SETTINGS_BYTES, parseSettings } from '../../util/yaml-settings';
 import { readTextFile } from './text-file';
 
-const MAX_BYTES = 128 * 1024;
-const MAX_ALIASES = 100;
-const MAX_ISSUES = 10;
-const PLAINER: Partial<Record<ErrorCode, string>> = {
-  RESOURCE_EXHAUSTION: 'it is nested too deeply',
-  UNEXPECTED_TOKEN:
-    'this was not expected here. Check its indentation, and put quotes around text that begins with { or [',
-  BAD_ALIAS: 'a value that begins with * needs quotes, as in "*"',
-};
-
-/** Where a value's key is, or the nearest enclosing one that exists. */
-function offsetOf(document: Document, path: PropertyKey[]): number {
-  if (path.length === 0) return 0;
-  const parent = document.getIn(path.slice(0, -1), true);
-  const key =
-    isMap(parent) &&
-    parent.items.find((pair) => isScalar(pair.key) && String(pair.key.value) === String(path.at(-1)))?.key;
-  const node = key || document.getIn(path, true);
-  return isNode(node) && node.range ? node.range[0] : offsetOf(document, path.slice(0, -1));
-}
-
-const dotted = (path: PropertyKey[]): string =>
-  path
-    .map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`))
-    .join('')
-    .replace(/^\./, '');
-
-function complaintsOf(issue: z.core.$ZodIssue, what: string): [path: PropertyKey[], message: string][] {
-  const where = dotted(issue.path);
-  if (issue.code !== 'unrecognized_keys') return [[issue.path, `${where || `the ${what}`}: ${issue.message}`]];
-  const own = issue.message.startsWith('Unrecognized') ? '' : `, which ${issue.message}`;
-  return issue.keys.map((key) => [[...issue.path, key], `unknown key "${key}"${where && ` in ${where}`}${own}`]);
-}
-
 /** Reads settings that a person wrote. Every complaint names the file and line. `blanks` are for keys with no value. */
-export function readYamlFile<T>(
-  file: string,
-  what: string,
-  schema: z.ZodType<T>,
-  blanks: Record<string, unknown> = {},
-): T {
-  const lineCounter = new LineCounter();
-  const text = readTextFile(file, what, MAX_BYTES).replace(/\r\n?/g, '\n');
-  const at = (offset: number): string => `${file}:${lineCounter.linePos(offset).line}`;
-  const documents = parseAllDocuments(text, { lineCounter, prettyErrors: false, merge: true });
-  const flaw = documents.flatMap(({ errors }) => errors)[0];
-  if (flaw) throw new Error(`${at(flaw.pos[0])}: ${PLAINER[flaw.code] ?? flaw.message}`);
-  const [document, another] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
-  if (another) throw new Error(`${at(another.range[0])}: a ${what} is one YAML document, and a second begins here`);
-  // More likely a failed export than a wish to drop every rule.
-  if (!document) throw new Error(`${file}:1: it is empty. For the default ${what}, write {}`);
-
-  let value: unknown;
-  try {
-    // A key with nothing under it, as when its entries are commented out, is the same as no key. Not so a match,
-    // where that would widen a rule to everything.
-    const written = document.toJS({ maxAliasCount: MAX_ALIASES });
-    value = isMap(document.contents)
-      ? Object.fromEntries(
-          Object.entries(written)
-            .map(([key, part]) => [key, part ?? blanks[key]])
-            .filter(([, part]) => part !== undefined),
-        )
-      : written;
-  } catch (error) {
-    throw new Error(`${file}: ${(error as Error).message}`);
-  }
-  const { data, error } = schema.safeParse(value);
-  if (!error) return data;
-  const complaints = error.issues.flatMap((issue) => complaintsOf(issue, what)).slice(0, MAX_ISSUES);
-  throw new MultilineError(complaints.map(([path, message]) => `${at(offsetOf(document, path))}: ${message}`));
+export function readYamlFile<T>(file: string, what: string, schema: z.ZodType<T>, blanks?: Record<string, unknown>): T {
+  const parsed = parseSettings(readTextFile(file, what, MAX_SETTINGS_BYTES), what, schema, blanks);
+  if ('settings' in parsed) return parsed.settings;
+  throw new MultilineError(parsed.mistakes.map(({ line, message }) => `${file}${line ? `:${line}` : ''}: ${message}`));
 }
