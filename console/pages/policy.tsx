@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { VersionView } from '../../functions/routes/policy';
 import { get, type Listing } from '../api';
 import { Card, PageHead, Time } from '../components/parts';
@@ -39,6 +39,8 @@ function Workspace({ inForce: { version, text, versions, warnings } }: { inForce
   const [isAsking, setAsking] = useState(false);
   const action = useAction();
   const draft = edited ?? { text, replaces: version };
+  const latestText = useRef(draft.text);
+  latestText.current = draft.text;
   const isBehind = draft.replaces !== version;
   const dryRun = lastRun?.draft.text === draft.text && lastRun.draft.replaces === version ? lastRun : undefined;
 
@@ -48,7 +50,9 @@ function Workspace({ inForce: { version, text, versions, warnings } }: { inForce
     action.clear();
   }
   function finish(fresh: DryRun): void {
-    setDraft(undefined);
+    // Someone may have gone back and typed on while the back end was slow to answer.
+    const typed = latestText.current;
+    setDraft(typed === fresh.draft.text ? undefined : { text: typed, replaces: fresh.draft.replaces + 1 });
     setApplied(fresh);
   }
   const tryDraft = async (): Promise<void> => setLastRun(await dryRunOf(draft));
