@@ -47,10 +47,12 @@ async function seenBy(team) {
   read = [];
   const figures = [
     (await get('/v1/counts')).states['awaiting-approval'],
-    (await get('/v1/groups')).items[0].states['awaiting-approval'],
     Number(/^fleetmend_incidents\{state="awaiting-approval"\} (\d+)/m.exec(await get('/metrics'))[1]),
   ];
   const readForFigures = taken();
+  figures.push((await get('/v1/groups')).items[0].states['awaiting-approval']);
+  // A group reads one more incident, for its headline.
+  expect(taken().filter((each) => !readForFigures.includes(each)).length).toBeLessThanOrEqual(1);
   const listed = (await get('/v1/incidents')).items.map(({ cluster }) => cluster).sort();
   return { figures, readForFigures, listed, readForList: taken() };
 }
