@@ -1,17 +1,21 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { agentNamespace } from '../lab/agent';
 import { auditedControlPlane } from '../lab/audit';
 import { packageService, provision, startMoto, TEMPLATE } from '../lab/aws';
-import { openTab, startBrowser } from '../lab/browser';
+import { startBrowser } from '../lab/browser';
+import { certificate } from '../lab/certificates';
+import { doMainJobs, stageMainJobs } from '../lab/console-jobs';
 import { startControlPlane } from '../lab/control-plane';
 import { startFaultProxy } from '../lab/fault-proxy';
-import { apiAt, cli, policyFile, startAgent, startForwarder } from '../lab/fleetmend';
+import { apiAt, cli, policyFile, startAgent, startFleetmend, startForwarder } from '../lab/fleetmend';
 import { startGitHub } from '../lab/forges/github';
 import { functionsOf, isAllowed, startLambdas } from '../lab/lambda';
 import { startLogNode } from '../lab/log-node';
 import { browser, logIn, startProvider } from '../lab/oidc';
 import { callHomeController, certificateRotator, eventRecorder, minioOperator, natsOperator } from '../lab/operators';
-import { cleanUp, eventually, ROOT, runProgram, scratchFolder, sleep } from '../lab/processes';
+import { cleanUp, eventually, freePort, ROOT, runProgram, scratchFolder, sleep } from '../lab/processes';
 import { ROUTING_KEY, samplesIn, startPagerDuty } from '../lab/sinks';
 import { BOT_TOKEN, pressOf, SIGNING_SECRET, signed, startSlack } from '../lab/slack';
 import { denial, rule, stageOn, TLS, tlsData } from '../lab/stage';
@@ -63,8 +67,8 @@ beforeAll(async () => {
   resolve = await provision(moto, template);
   moto.inspect = (call) => {
     if (call.caller === 'lab') return undefined;
+    // A call that its role does not allow goes through, and one test names them all. A refusal would only make others time out.
     calls.push({ ...call, isAllowed: isAllowed(template, resolve, call) });
-    if (!calls.at(-1).isAllowed) return { status: 400, body: '{"__type":"AccessDeniedException"}' };
     const isLost = losesRings && call.action === 'events:PutEvents';
     return isLost
       ? { status: 200, body: JSON.stringify({ Entries: call.input.Entries.map(() => ({ EventId: 'lost' })) }) }
@@ -250,6 +254,7 @@ describe('the packaged functions', () => {
         })
       ).status,
     ).toBe(200);
+    expect(JSON.stringify(message.blocks)).toContain('https://fleetmend.example/faults/');
     await api.approve(await api.incident({ name: 'operator-tls' }, 'awaiting-approval'));
     await sweeping(eventually(() => operators.every(({ succeeding }) => succeeding)));
     for (const operator of operators) await operator.stop();
@@ -441,17 +446,15 @@ describe('the packaged functions', () => {
     expect((await api.cli('logout', '--person', 'root@example.com')).code).toBe(0);
   });
 
-  test('serve the console, which a real browser signs in to and draws', async () => {
-    const page = await openTab(await startBrowser(), (await api.cli('console')).stdout.trim());
+  test('serve the console, in which a person does its main jobs', async () => {
+    const jobs = { api, plane, clusterToken, url: lambdas.url, namespace: 'on-aws', browser: await startBrowser() };
+    await sweeping(stageMainJobs(jobs));
+    const page = await doMainJobs(jobs);
+    await page.getByRole('link', { name: 'Overview' }).click();
     await page.getByRole('img', { name: /Repairs [1-9]/ }).waitFor();
-    await page.getByRole('link', { name: 'Audit trail' }).click();
-    await page.getByText('In a browser, with a token').waitFor();
-    await page.goto(`${lambdas.url}/clusters/lab`);
-    await page.getByRole('button', { name: 'Pause repairs here' }).waitFor();
     expect(page.complaints).toEqual([]);
-    await page.context().browser().close();
+    await jobs.browser.close();
     expect((await fetch(lambdas.url)).headers.get('content-security-policy')).toContain("frame-ancestors 'none'");
-    expect(JSON.stringify(slack.messages[0].blocks)).toContain('https://fleetmend.example/faults/');
   });
 
   test('serve the rest of the API, and page for silence', async () => {
@@ -492,11 +495,10 @@ describe('the packaged functions', () => {
   });
 
   test('made only calls that their roles allow, never scanned, and logged JSON', () => {
-    expect(
-      calls
-        .filter((call) => !call.isAllowed)
-        .map(({ caller, action, input }) => `${caller} ${action} ${JSON.stringify(input).slice(0, 200)}`),
-    ).toEqual([]);
+    const refused = calls
+      .filter((call) => !call.isAllowed)
+      .map(({ caller, action, input }) => `${caller} ${action} ${JSON.stringify(input).slice(0, 200)}`);
+    expect([...new Set(refused)]).toEqual([]);
     expect(new Set(calls.map(({ caller }) => caller)).size).toBe(9);
     expect(calls.map(({ action }) => action)).not.toContain('dynamodb:Scan');
     const forged = {
@@ -518,4 +520,32 @@ describe('the packaged functions', () => {
       expect.objectContaining({ incident: expect.stringMatching(/^\w{12}-\w{8}$/), state: 'repaired' }),
     );
   });
+});
+
+// This has nothing to do with AWS. It is here to share a control plane.
+test('a person does the same main jobs in the console of "fleetmend serve", over HTTPS', async () => {
+  const site = { host: 'fleetmend.test', ...(await certificate({ host: 'fleetmend.test' })) };
+  const [port, folder] = [await freePort(), scratchFolder()];
+  const url = `https://${site.host}:${port}`;
+  const [overHttp, browser, { env }] = await Promise.all([
+    startFleetmend(['serve']),
+    startBrowser(site),
+    startProvider(url, { root: { groups: ['sre'] } }),
+  ]);
+  const jobs = { browser, url, plane: secondPlane, namespace: 'over-https' };
+  // Only the browser trusts the certificate, so the faults are staged before HTTPS is switched on.
+  await stageMainJobs({ ...jobs, api: overHttp, clusterToken: (await overHttp.register(secondPlane)).clusterToken });
+  await overHttp.process.stop();
+  for (const part of ['cert', 'key']) writeFileSync(join(folder, part), site[part]);
+  const tls = ['--tls-cert', join(folder, 'cert'), '--tls-key', join(folder, 'key')];
+  await startFleetmend(['serve', '--port', String(port), ...tls], { env, dataDir: overHttp.dataDir, isReady: false });
+
+  const page = await doMainJobs(jobs);
+  expect([page.complaints, await page.context().cookies(url)]).toMatchObject([
+    [],
+    [{ name: '__Host-fleetmend_session', secure: true, httpOnly: true, sameSite: 'Lax' }],
+  ]);
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await page.getByLabel('API token').waitFor();
+  expect(await page.context().cookies(url)).toEqual([]);
 });

@@ -59,6 +59,7 @@ export async function packageService(root = ROOT) {
 /**
  * Moto copies every item of a table for each part of a transaction, to roll back with, which soon takes seconds. Only an
  * update changes an item in place, so here a snapshot shares its items, and an update works on a copy of its own.
+ * Moto also sorts the whole table for each query, so here a query is handed only the items that can change its answer.
  */
 const MOTO_SERVER = `
 import copy
@@ -77,6 +78,22 @@ def update_a_copy(backend, table_name, key, *args, update=DynamoDBBackend.update
         backend.get_table(table_name).items[item.hash_key][item.range_key] = copy.deepcopy(item)
     return update(backend, table_name, key, *args, **named)
 
+def query_fewer(table, hash_key, range_comparison, range_objs, *args, query=Table.query, **named):
+    _limit, _start, _is_forward, _projection, index_name, *_ = args
+    if index_name:
+        items = [item for rows in table.items.values() for item in rows.values()]
+    else:
+        rows = sorted(table.items.get(hash_key, {}).values(), key=lambda item: item.range_key.value)
+        # The first and the last always stay, because moto names a next page if any item follows a full one.
+        items = [
+            item for at, item in enumerate(rows)
+            if at in (0, len(rows) - 1) or not range_comparison or item.range_key.compare(range_comparison, range_objs)
+        ]
+    fewer = copy.copy(table)
+    fewer.all_items = lambda: items
+    return query(fewer, hash_key, range_comparison, range_objs, *args, **named)
+
+Table.query = query_fewer
 Table.__deepcopy__ = snapshot
 DynamoDBBackend.update_item = update_a_copy
 main()

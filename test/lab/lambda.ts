@@ -32,6 +32,8 @@ export function unzipped({ Code, Handler }, root = ROOT) {
   return [file, name];
 }
 
+const statementsOfRoles = new WeakMap();
+
 /** Whether a function's role in the template allows a call. It knows the actions and conditions that are in use. */
 export function isAllowed(template, resolve, { caller, action, input }) {
   const allows = (part, its) => isAllowed(template, resolve, { caller, action: `dynamodb:${part}`, input: its });
@@ -52,7 +54,12 @@ export function isAllowed(template, resolve, { caller, action, input }) {
     sts: () => [input.RoleArn],
   }[action.split(':')[0]]?.() ?? ['unknown'];
   const leadingKey = (input.Key?.pk ?? input.Item?.pk ?? input.ExpressionAttributeValues?.[':collection'])?.S;
-  const statements = resolve(role.Properties.Policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement));
+  if (!statementsOfRoles.has(role))
+    statementsOfRoles.set(
+      role,
+      resolve(role.Properties.Policies.flatMap(({ PolicyDocument }) => PolicyDocument.Statement)),
+    );
+  const statements = statementsOfRoles.get(role);
   return resources.every((resource) =>
     statements.some(
       ({ Effect, Action, Resource, Condition }) =>
@@ -67,7 +74,7 @@ export function isAllowed(template, resolve, { caller, action, input }) {
 /** Plays Lambda, API Gateway and the SQS pollers for the packaged functions, wired as the template says. */
 export async function startLambdas(moto, template, resolve, env = {}, root = ROOT) {
   const functions = {};
-  for (const definition of functionsOf(template)) {
+  async function startFunction(definition) {
     const args = [join(ROOT, 'test/lab/lambda-runtime.mjs'), ...unzipped(definition, root), String(definition.Timeout)];
     // The access key tells the gate which function is calling.
     const runtime = await start(tool('node'), args, {
@@ -78,6 +85,7 @@ export async function startLambdas(moto, template, resolve, env = {}, root = ROO
       (await fetch(`http://127.0.0.1:${port}`, { method: 'POST', body: JSON.stringify(event) })).json();
     functions[definition.id] = { runtime, invoke };
   }
+  await Promise.all(functionsOf(template).map(startFunction));
 
   const routes = Object.fromEntries(
     propertiesOf(template, 'AWS::ApiGatewayV2::Route').map(({ RouteKey, Target }) => {
