@@ -1,11 +1,21 @@
-import { type Document, type ErrorCode, isMap, isNode, isScalar, LineCounter, parseAllDocuments } from 'yaml';
+import {
+  type Document,
+  type ErrorCode,
+  isMap,
+  isNode,
+  isScalar,
+  Lexer,
+  LineCounter,
+  Parser,
+  parseAllDocuments,
+} from 'yaml';
 import type * as z from 'zod';
 
 export const MAX_SETTINGS_BYTES = 128 * 1024;
 const MAX_ALIASES = 100;
+const MAX_NESTING = 64;
 const MAX_ISSUES = 10;
 const PLAINER: Partial<Record<ErrorCode, string>> = {
-  RESOURCE_EXHAUSTION: 'it is nested too deeply',
   UNEXPECTED_TOKEN:
     'this was not expected here. Check its indentation, and put quotes around text that begins with { or [',
   BAD_ALIAS: 'a value that begins with * needs quotes, as in "*"',
@@ -41,6 +51,16 @@ export interface Mistake {
   message: string;
 }
 
+/** The library would go on until the stack runs out, and that can end the whole process. */
+function lineNestedTooDeeply(text: string): number | undefined {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > MAX_NESTING) return text.slice(0, parser.offset).split('\n').length;
+  }
+  return undefined;
+}
+
 /** Parses settings that a person wrote, or lists their mistakes. `blanks` are for keys with no value. */
 export function parseSettings<T>(
   text: string,
@@ -48,9 +68,12 @@ export function parseSettings<T>(
   schema: z.ZodType<T>,
   blanks: Record<string, unknown> = {},
 ): { settings: T } | { mistakes: Mistake[] } {
+  const source = text.replace(/\r\n?/g, '\n');
+  const line = lineNestedTooDeeply(source);
+  if (line) return { mistakes: [{ line, message: 'it is nested too deeply' }] };
   const lineCounter = new LineCounter();
   const at = (offset: number, message: string): Mistake => ({ line: lineCounter.linePos(offset).line, message });
-  const documents = parseAllDocuments(text.replace(/\r\n?/g, '\n'), { lineCounter, prettyErrors: false, merge: true });
+  const documents = parseAllDocuments(source, { lineCounter, prettyErrors: false, merge: true });
   const flaw = documents.flatMap(({ errors }) => errors)[0];
   if (flaw) return { mistakes: [at(flaw.pos[0], PLAINER[flaw.code] ?? flaw.message)] };
   const [document, another] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);

@@ -205,6 +205,12 @@ describe('the policy', () => {
     expect((await asked).type()).toBe('beforeunload');
   });
 
+  test.each(['[', '- ', '{a: '])('that nests %j without end is refused, and the back end lives', async (opening) => {
+    expect(await shop.call('POST', '/v1/policy/check', { text: `rules:\n  ${opening.repeat(20_000)}` })).toEqual({
+      mistakes: [{ line: 2, message: 'it is nested too deeply' }],
+    });
+  });
+
   test("says in a dry run who gains and loses access, and what a team's namespaces become", async () => {
     const { notes } = await shop.call('POST', '/v1/policy/dry-run', {
       access: [{ groups: ['sre'], scope: 'read' }],
