@@ -165,3 +165,29 @@ describe('a scan of manifests', () => {
     ]);
   });
 });
+
+describe('a near name', () => {
+  const reader = (name, key, own = 'web') => workload('Deployment', `shop/${own}`, reading(name, key));
+  const targetsIn = async (...objects) => (await editsIn(objects)).map(({ to }) => to);
+
+  test.each([
+    ['databse', 'database', true],
+    ['app-secret', 'app-secrets', true],
+    ['zorblat', 'zroblat', false],
+  ])('%s is corrected to the unused Secret %s only if that is not the misspelt one: %s', async (from, to, isEdited) => {
+    expect(await targetsIn(reader(from, 'a'), secret(`shop/${to}`, 'a'))).toEqual(isEdited ? [to] : []);
+  });
+
+  test("that is another real word does not get another workload's Secret", async () => {
+    const others = [reader('mssql-login', 'a', 'api'), secret('shop/mssql-login', 'a')];
+    expect(await targetsIn(reader('mysql-login', 'a'), ...others)).toEqual([]);
+    expect(await targetsIn(reader('mssql-logni', 'a'), ...others)).toEqual(['mssql-login']);
+  });
+
+  test.each([
+    [['postgres-password', 'username'], ['postgres-password']],
+    [['postgres-password', 'password'], []],
+  ])('for a renamed key among %j is %j', async (keys, expected) => {
+    expect(await targetsIn(reader('db', 'postgresql-password'), secret('shop/db', ...keys))).toEqual(expected);
+  });
+});

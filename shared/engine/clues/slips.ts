@@ -1,7 +1,8 @@
 import { isPullType, TOKEN_TYPE } from '../../findings/names';
 import type { Path } from '../../graph/secret-uses';
 import { plain, some } from '../../util/text';
-import { areNearNames, withoutKind } from './near-names';
+import { areNearNames, isTypo, withoutKind } from './near-names';
+import { differByRealWord } from './spelling';
 
 // Which object was meant, when a reference names one that does not exist. The scan and the repairs both ask here.
 
@@ -16,10 +17,13 @@ const LETTERS = [...'abcdefghijklmnopqrstuvwxyz0123456789-.'];
 const QUALIFIER =
   /^(?:prod(?:uction)?|prd|live|stag(?:e|ing)|stg|dev(?:elopment)?|test(?:ing)?|qa|uat|sandbox|preview|canary|admin|root|super(?:user)?|master|owner|read(?:er|only)?|ro|rw|writer?|replica(?:tion)?|old|new|previous|next|legacy|backup|bak)$/;
 
-/** Short forms of a key's last word, and the word that each stands for. */
+/** Short forms of a word in a key, and the word that each stands for. */
 const SHORT_FORMS: [RegExp, string][] = [
   [/(?:pass|passwd|pwd)$/, 'password'],
   [/user$/, 'username'],
+  [/postgres(?!ql)/, 'postgresql'],
+  [/mongo(?!db)/, 'mongodb'],
+  [/^db/, 'database'],
 ];
 
 /** An object of the same kind as the missing one, in the same namespace. */
@@ -55,6 +59,7 @@ export const isByName = (likeness: Likeness): boolean => likeness === 'typo' || 
 export function areSiblings(first: string, second: string, likeness: Likeness): boolean {
   const [a = [], b = []] = [first, second].map((name) => name.split(/[.-]/));
   const differing = [...a, ...b].filter((word) => !a.includes(word) || !b.includes(word));
+  if (differByRealWord([first, second], () => false)) return true;
   if (likeness === 'typo') return differing.length > 0 && differing.every((word) => QUALIFIER.test(word));
   const shareWord = a.some((word) => b.includes(word));
   return differing.some((word) => QUALIFIER.test(word)) || (likeness === 'only-one-that-fits' && shareWord);
@@ -189,6 +194,16 @@ export function nearKeys(key: string, keys: string[]): string[] {
 }
 
 export const nearKey = (key: string, keys: string[]): string | undefined => nearKeys(key, keys)[0];
+
+/** The key that a reference can be corrected to, if there is no doubt about it. */
+export function onlyNearKey(key: string, keys: string[]): string | undefined {
+  const [near, ...others] = nearKeys(key, keys);
+  if (!near || others.length > 0 || differByRealWord([key, near], () => false)) return undefined;
+  // A chart that renames postgresql-password may mean the superuser by postgres-password, and the user by password.
+  const isRenamed = !isTypo(plainly(key), plainly(near));
+  const hasRival = keys.some((each) => each !== near && plainly(key).endsWith(plainly(each)));
+  return isRenamed && hasRival ? undefined : near;
+}
 
 /** As a person would write it: `spec.volumes[0].secret.secretName`. */
 export const describeField = (path: Path): string =>

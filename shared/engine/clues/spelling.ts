@@ -1,11 +1,17 @@
+import { isTypo } from './near-names';
+
 // A reference and an object have nearly the same name. Which of the two is misspelt?
 
-const COMMON_WORDS = [
-  ...['access', 'account', 'admin', 'agent', 'auth', 'backend', 'backup', 'cache', 'cert', 'client', 'config'],
-  ...['controller', 'credentials', 'creds', 'database', 'frontend', 'host', 'login', 'manager', 'metrics', 'operator'],
-  ...['password', 'port', 'postgres', 'pull', 'reader', 'redis', 'registry', 'role', 'runner', 'secret', 'secrets'],
-  ...['server', 'service', 'token', 'user', 'username', 'viewer', 'webhook', 'worker', 'writer'],
-];
+const COMMON_WORDS = `
+  access account admin agent analytics api app application auth azure backend backup basic billing bucket cache cert
+  certificate client cloud cluster config connection controller credential credentials creds data database db deploy
+  deployer docker elastic email encryption endpoint exporter frontend gateway github gitlab google grafana host ingress
+  internal kafka key keys license login mail manager mariadb master metrics minio mongo mongodb monitoring mssql mysql
+  oauth oidc operator order orders password payment payments port postgres postgresql private prometheus proxy public
+  pull queue rabbitmq reader redis region registry role root runner scheduler search secret secrets server service
+  session settings signing slack smtp storage stripe token user username vault viewer webhook worker writer`
+  .trim()
+  .split(/\s+/);
 
 export const wordsOfName = (name: string): string[] => name.toLowerCase().split(/[^a-z0-9]+/);
 
@@ -20,6 +26,14 @@ export function betterSpelt(names: [string, string], isUsedElsewhere: (word: str
   // A name that only lacks a prefix or a suffix is not spelt any better for that.
   const [first, second] = names.map((name) => wordsOfName(name).length);
   return wellSpelt.length === 1 && first === second ? wellSpelt[0] : undefined;
+}
+
+/** Whether two names are one letter apart only because two real words are, as mysql and mssql are. A plural is no other word. */
+export function differByRealWord(names: [string, string], isUsedElsewhere: (word: string) => boolean): boolean {
+  const [first = [], second = []] = names.map(wordsOfName);
+  const [one, other] = [first.find((word) => !second.includes(word)), second.find((word) => !first.includes(word))];
+  if (!one || !other || !isTypo(one, other) || one === `${other}s` || other === `${one}s`) return false;
+  return [one, other].every((word) => COMMON_WORDS.includes(word) || isUsedElsewhere(word));
 }
 
 /** Whether the name that exists looks like the misspelt one. To copy it into the references would spread the slip. */

@@ -5,7 +5,7 @@ import { joined } from '../../util/words';
 import { describeFields, isNoLongerNeeded, usesNear, usesTo, written } from '../clues/needs';
 import { ownerOf } from '../clues/ownership';
 import { foundPresent } from '../clues/present';
-import { nearKey, nearKeys } from '../clues/slips';
+import { nearKey, onlyNearKey } from '../clues/slips';
 import { isMisspelt } from '../clues/spelling';
 import { flawHandOver } from '../clues/value-flaws';
 import type { Edit } from '../edits/edit';
@@ -40,9 +40,9 @@ async function keyEdits(kube: KubeReader, missing: string[], held: string[], use
   const variables = uses.flatMap(({ variable }) => variable ?? []);
   const slips: (Use & { from: string; meant: string })[] = [];
   for (const from of missing) {
-    const [meant, ...others] = nearKeys(from, held);
+    const meant = onlyNearKey(from, held);
     const readers = written(readersOf(from));
-    if (!meant || others.length > 0 || readers.length === 0) return undefined;
+    if (!meant || readers.length === 0) return undefined;
     if (readersOf(meant).length === 0 && isMisspelt(meant, from, variables)) return undefined;
     slips.push(...readers.map((use) => ({ ...use, from, meant })));
   }

@@ -1,7 +1,7 @@
 import { LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
 import { TLS_KEYS } from '../../graph/rows/accounts';
 import { isTypo } from '../clues/near-names';
-import { nearKeys } from '../clues/slips';
+import { onlyNearKey } from '../clues/slips';
 import { additionsOf, type Edit, editedObject, validEdits } from '../edits/edit';
 import { fieldChangesOf } from '../edits/field-changes';
 import type { Reference } from '../graph/references';
@@ -101,9 +101,8 @@ export function correctKey(
   { key, held }: { key: string; held: string[] },
   manifests: Inventory,
 ): Edit[] | undefined {
-  const [near, ...others] = nearKeys(key, held);
-  if (!near || others.length > 0 || !referenceIsWrong(manifests, { ...to, key }, { ...to, key: near }))
-    return undefined;
+  const near = onlyNearKey(key, held);
+  if (!near || !referenceIsWrong(manifests, { ...to, key }, { ...to, key: near })) return undefined;
   const edit = { change: 'secret-key', object: objectOf(user), secret: to.name, from: key, to: near } as const;
   return ifItApplies(edit, user, manifests);
 }

@@ -1,4 +1,5 @@
-import { betterSpelt, wordsOfName } from '../clues/spelling';
+import { isTypo } from '../clues/near-names';
+import { betterSpelt, differByRealWord, wordsOfName } from '../clues/spelling';
 import type { Ref } from '../kube';
 import { type Inventory, keyOf } from './inventory';
 
@@ -40,6 +41,15 @@ function tallyOf(manifests: Inventory): Tally {
   return tally;
 }
 
+/** Names that differ only in case or punctuation, by a plural or by a whole word, are both spelt correctly. */
+function differInLetters(names: [string, string]): boolean {
+  const [first = '', second = ''] = names.map((name) => wordsOfName(name).join('').replace(/s$/, ''));
+  return first !== second && isTypo(first, second);
+}
+
+const isWrittenIn = (manifests: Inventory, ref: Ref<string>): boolean =>
+  manifests.find(ref) !== undefined || (ref.kind === 'Secret' && manifests.hasProduct(ref.name));
+
 /**
  * Whether the references to something absent have the slip, and not the name of the thing that exists. Each place that
  * spells a name is a vote for it. If the references have as many votes or more, the words in the names decide.
@@ -53,11 +63,16 @@ export function referenceIsWrong(
 ): boolean {
   const tally = tallies.get(manifests) ?? tallyOf(manifests);
   tallies.set(manifests, tally);
-  const [forAbsent = 0, forExisting = 0] = [absent, existing].map((each) => tally.references.get(idOf(each)));
-  const lead = forExisting + 1 - forAbsent;
-  if (lead > 0) return true;
   const names: [string, string] = [absent.key ?? absent.name, existing.key ?? written];
   const isThirdName = (name: string): boolean => name !== existing.name && !names.includes(name);
-  const better = betterSpelt(names, (word) => [...(tally.names.get(word) ?? [])].some(isThirdName));
-  return better ? better === names[1] : lead === 0;
+  const isUsedElsewhere = (word: string): boolean => [...(tally.names.get(word) ?? [])].some(isThirdName);
+  const [forAbsent = 0, usesOfExisting = 0] = [absent, existing].map((each) => tally.references.get(idOf(each)));
+  const forExisting = usesOfExisting + 1;
+  if (differByRealWord(names, isUsedElsewhere)) return false;
+  if (forExisting > forAbsent) return true;
+  const better = betterSpelt(names, isUsedElsewhere);
+  if (better) return better === names[1];
+  // With no clue, a typo could be on either side, unless only one side is in the manifests.
+  const mayBeEither = differInLetters(names) && isWrittenIn(manifests, existing);
+  return forExisting === forAbsent && !mayBeEither;
 }
