@@ -23,8 +23,8 @@ async function writeFix(edits: unknown, folder: string, options: FixOptions): Pr
 
 /** Without --write only the YAML goes to standard output, so that it can be piped to kubectl. */
 async function runFix(id: string, options: FixOptions): Promise<void> {
-  const { write, dryRun, values, set, release, download } = options;
-  if (write === undefined && (dryRun || values || set || release || download || options.namespace))
+  const { write, dryRun, everywhere, values, set, release, download } = options;
+  if (write === undefined && (dryRun || everywhere || values || set || release || download || options.namespace))
     throw new Failure('usage', 'Those options are for editing a checkout. Name it with --write.');
   const items = await lookUp(clientOf(options), id);
   const [fix, ...others] = items.flatMap((each) => each.fix ?? []);
@@ -47,6 +47,7 @@ export function addFixCommand(incident: Command): void {
   remote(incident, 'fix <id>', 'print the lasting fix as YAML for "kubectl apply -f -", or make it in a checkout')
     .option('--write <folder>', 'edit the manifests or the chart in this folder, if a render proves the edit')
     .option('--dry-run', 'print the diff and write nothing')
+    .option('--everywhere', 'correct a shared name for other overlays too, though it cannot be checked there')
     .option('-f, --values <file>', 'values for a chart that nothing in the folder deploys (may be repeated)', repeated)
     .option('--set <key=value>', 'one value for that chart (may be repeated)', repeated)
     .option('--release <name>', "that chart's release, in place of the incident's")

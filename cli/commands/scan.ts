@@ -35,6 +35,10 @@ export function addScanCommand(root: Command): void {
     .option('--live', 'ask the cluster what the manifests leave open, and what their deploy would take away')
     .option('--base <revision>', 'report only what has changed since this Git revision, and what that takes away')
     .option('--fix', 'edit the files, wherever a render proves the edit')
+    .option(
+      '--everywhere',
+      'with --fix, correct a shared name for other overlays too, though it cannot be checked there',
+    )
     .option('--dry-run', 'with --fix, print the diff and write nothing')
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
     .option('--context <name>', 'instead of the current context (may be repeated)', repeated)

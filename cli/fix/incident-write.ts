@@ -13,6 +13,7 @@ export type WriteOptions = Pick<
   'namespace' | 'release' | 'values' | 'set' | 'download' | 'kinds' | 'root' | 'env'
 > & {
   dryRun?: boolean;
+  everywhere?: boolean;
 };
 
 /** Makes an incident's edits in a folder: all of them, or else none. They come from a back end, so they are checked first. */
@@ -20,7 +21,8 @@ export async function writeEdits(given: unknown, folder: string, options: WriteO
   const { data: edits } = z.array(editSchema).safeParse(given);
   if (!edits) throw new Error('This version of fleetmend does not know that kind of fix. Upgrade it.');
   if (!isFolder(resolve(options.root ?? '.', folder))) throw new Error(`${folder} is not a folder.`);
-  return withCheckoutFor(edits, [folder], await sourceOptionsOf(options), async (checkout) =>
+  const settings = { ...(await sourceOptionsOf(options)), everywhere: options.everywhere };
+  return withCheckoutFor(edits, [folder], settings, async (checkout) =>
     finish(checkout, await makeEdits(edits, checkout), options.dryRun),
   );
 }

@@ -1,7 +1,7 @@
 import { diffOf } from '../../shared/engine/edits/describe';
 import type { Checkout } from '../../shared/sources/fix/checkout';
 import type { EditResult } from '../../shared/sources/fix/make-edits';
-import { describeObjects, describeReason } from '../../shared/sources/fix/reasons';
+import { describeObjects, describeReason, reachesOthers } from '../../shared/sources/fix/reasons';
 import { diffOfDrafts, writeDrafts } from '../../shared/sources/fix/write';
 import { printable } from '../../shared/util/printable';
 import { counted, some } from '../../shared/util/text';
@@ -28,10 +28,31 @@ export function finish(checkout: Checkout, results: EditResult[], isDryRun = fal
   };
 }
 
+const HIDES_TEXT =
+  "This diff hides text that might be a Secret's value, so Git cannot apply it. To make the edit, leave out --dry-run.";
+
 const linesIn = (text = ''): string[] => (text ? text.trimEnd().split('\n') : []);
 
+/** The line where the field is written is the wrong place to send a person if it is shared or generated. */
+function describeWhatToDo({ edit, location, reason, overlayPatch }: EditResult): Lines {
+  if (overlayPatch)
+    return section(
+      `To change this overlay alone, add this under patches in ${overlayPatch.file}:`,
+      linesIn(overlayPatch.yaml),
+    );
+  const change = linesIn(diffOf([edit])).slice(1);
+  if (reachesOthers(reason))
+    return section('Make this change for that one object, with a patch or a value of its own:', change);
+  if (reason?.code === 'protected' && reason.why === 'generated')
+    return section('Make this change in what the file is generated from:', change);
+  return section(
+    `Make this change yourself${location ? `, starting from ${location.file}:${location.line}` : ''}:`,
+    change,
+  );
+}
+
 function describeResult(result: FixReport['edits'][number], isWritten: boolean): Lines {
-  const { state, description, location, files = [], alsoChanges = [], message, isBeside } = result;
+  const { state, description, files = [], alsoChanges = [], message, isBeside } = result;
   const heading = { proven: isWritten ? 'Fixed' : 'Would fix', present: 'Already there', left: 'Not fixed' }[state];
   return [
     `${heading}: ${description}.`,
@@ -41,11 +62,7 @@ function describeResult(result: FixReport['edits'][number], isWritten: boolean):
       alsoChanges.length > 0 && `It also corrects ${describeObjects(alsoChanges)}.`,
       message,
       result.note,
-      state === 'left' &&
-        section(
-          `Make this change yourself${location ? `, starting from ${location.file}:${location.line}` : ''}:`,
-          linesIn(diffOf([result.edit])).slice(1),
-        ),
+      state === 'left' && describeWhatToDo(result),
       section("A report for the chart's makers:", linesIn(result.upstreamReport)),
     ]),
   ];
@@ -68,7 +85,8 @@ export function printFixReport({ edits, files, diff, written }: FixReport): void
   print(
     paragraphs([
       ...edits.map((each) => describeResult(each, written)),
-      edits.length > 0 ? outcome : 'There is nothing that an edit would fix.',
+      edits.length > 0 ? outcome : 'There is no edit that fleetmend is sure of.',
+      !written && /^[+-].*\(hidden\)/m.test(diff) && HIDES_TEXT,
     ]),
   );
   if (diff) console.log(['', ...printableDiff(diff)].join('\n'));

@@ -1,3 +1,4 @@
+import { cautionOn } from '../../shared/engine/edits/notes';
 import { Checkout } from '../../shared/sources/fix/checkout';
 import { type EditResult, makeEdits } from '../../shared/sources/fix/make-edits';
 import { canonical } from '../../shared/util/text';
@@ -11,12 +12,12 @@ const MAX_ROUNDS = 10;
 /** Does what "fleetmend scan --fix" does. The outcome is of what is on disk afterwards. */
 export async function scanAndFix(
   paths: string[],
-  settings: ScanSettings & { dryRun?: boolean },
+  settings: ScanSettings & { dryRun?: boolean; everywhere?: boolean },
 ): Promise<ScanOutcome & { fix: FixReport }> {
   if (paths.length === 0 || paths.includes('-'))
     throw new Error('--fix edits files. Name a repository, a chart or some manifests.');
   if (settings.render === false) throw new Error('--fix proves each edit by rendering it, so leave out --no-render.');
-  const checkout = new Checkout(paths, await sourceOptionsOf(settings));
+  const checkout = new Checkout(paths, { ...(await sourceOptionsOf(settings)), everywhere: settings.everywhere });
   const scan = (): Promise<ScanOutcome> =>
     scanPaths(paths, { ...settings, drafts: checkout.drafts, renderUnit: checkout.renderer.render });
   const first = await scan();
@@ -30,11 +31,9 @@ export async function scanAndFix(
       if (!fix?.edits || results.has(key)) continue;
       settings.onProgress?.(`Proving an edit, with ${results.size} done so far`);
       const made = await makeEdits(fix.edits, checkout, editedIn);
-      // These two fields cannot change in a cluster, and the note says how to deploy them.
-      const isImmutable = ({ edit }: EditResult): boolean => edit.change === 'role' || edit.change === 'secret-type';
       results.set(
         key,
-        made.map((each) => (isImmutable(each) ? { ...each, note: fix.note } : each)),
+        made.map((each) => ({ ...each, note: cautionOn(each.edit) })),
       );
     }
     if (checkout.drafts === earlier) break;

@@ -15,10 +15,12 @@ export interface ScanFlags extends ScanSettings {
   format: 'text' | 'json' | 'sarif' | 'markdown';
   fix?: boolean;
   dryRun?: boolean;
+  everywhere?: boolean;
 }
 
 /** Returns the exit code. */
 async function scanAndPrint(paths: string[], { format, ...settings }: ScanFlags): Promise<number> {
+  if (settings.everywhere && !settings.fix) throw new Failure('usage', '--everywhere is for --fix.');
   if (settings.dryRun && !settings.fix)
     throw new Failure('usage', '--dry-run is for --fix. Without that, a scan only reads.');
   if (settings.fix && !['text', 'json'].includes(format)) throw new Failure('usage', '--fix reports as text or JSON.');

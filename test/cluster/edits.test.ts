@@ -1,4 +1,3 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
 import { stringify } from 'yaml';
 import { markedDescriptionOf } from '../../shared/domain/incident/description';
 import { findIncident } from '../../shared/domain/queries/incidents';
@@ -6,9 +5,11 @@ import { redacted } from '../../shared/domain/queries/redaction';
 import { describeEdit } from '../../shared/engine/edits/describe';
 import { fieldChangesOf, withChanges } from '../../shared/engine/edits/field-changes';
 import { startControlPlane } from '../lab/control-plane';
+import { editedBy } from '../lab/fixes';
 import { base64 } from '../lab/kube-api';
 import { binding, mounting, object, reading, workload } from '../lab/manifests';
 import { cleanUp, eventually, mustRun, scratchFolder } from '../lab/processes';
+import { repositoryOf } from '../lab/repository';
 import { denial, PULL, PULL_DATA, rule, stageOn, TLS, tlsData, WANTS_TOKEN } from '../lab/stage';
 import { tool } from '../lab/tools';
 import { AUTO, workshopOn } from '../lab/workshop';
@@ -57,14 +58,16 @@ async function later() {
 const yamlOf = (objects) => objects.map((each) => stringify(each, { aliasDuplicateObjects: false })).join('---\n');
 const kubectlApply = (objects) =>
   mustRun(tool('kubectl'), ['--kubeconfig', plane.kubeconfig, 'apply', '-f', '-'], { input: yamlOf(objects) });
-function helmUpgrade(objects) {
-  const chart = scratchFolder();
-  mkdirSync(`${chart}/templates`);
-  writeFileSync(`${chart}/Chart.yaml`, 'apiVersion: v2\nname: shop\nversion: 1.2.3');
-  writeFileSync(`${chart}/templates/all.yaml`, yamlOf(objects));
+const chartOf = (template) =>
+  repositoryOf({
+    'Chart.yaml': 'apiVersion: v2\nname: shop\nversion: 1.2.3',
+    'templates/all.yaml': template,
+  });
+function deploy(chart) {
   const flags = ['--install', '--kubeconfig', plane.kubeconfig, '-n', namespace];
-  return mustRun(tool('helm'), ['upgrade', 'web', chart, ...flags], { env: { HOME: chart } });
+  return mustRun(tool('helm'), ['upgrade', 'web', chart, ...flags], { env: { HOME: scratchFolder() } });
 }
+const helmUpgrade = (objects) => deploy(chartOf(yamlOf(objects)));
 
 const podsOf = async (name) => (await admin.list('Pod', namespace)).filter((pod) => pod.metadata.labels.app === name);
 const podOf = async (name) => ({
@@ -91,7 +94,8 @@ describe('a denied right', () => {
   ];
 
   test("goes in the chart's own Role, for every round, and the patch goes once Helm has deployed that", async () => {
-    await helmUpgrade(ownRole());
+    const chart = chartOf(yamlOf(ownRole()));
+    await deploy(chart);
     await denied();
     const incident = await denied('services');
     expect(editsOf(incident)).toEqual([
@@ -103,7 +107,18 @@ describe('a denied right', () => {
         has: [READ_MAPS],
       },
     ]);
-    await helmUpgrade(withEdits(ownRole(), incident));
+    await editedBy(editsOf(incident), {}, { root: chart });
+    expect((await later()).patch.neededBecause).toContain('No other binding');
+    await deploy(chart);
+    expect([(await later()).state, await patches()]).toEqual(['resolved', []]);
+  });
+
+  test("goes in a new role of the chart if the account's role is shared, though the chart does not make the account", async () => {
+    const chart = chartOf(yamlOf([...ownRole(), binding(at('other'), 'app', at('other'))]));
+    await deploy(chart);
+    const { edits } = await editedBy(editsOf(await denied()), {}, { root: chart });
+    expect(edits.map(({ state }) => state)).toEqual(['proven', 'proven']);
+    await deploy(chart);
     expect([(await later()).state, await patches()]).toEqual(['resolved', []]);
   });
 

@@ -1,8 +1,10 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { chmodSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join, resolve } from 'node:path';
 import { gateway } from '../../cli/host/gateway';
+import { additionsOf } from '../../shared/engine/edits/edit';
+import { newRoleFor } from '../../shared/engine/repairs/rbac/rule-edits';
 import { makeEdits } from '../../shared/sources/fix/make-edits';
 import { withCheckoutFor } from '../../shared/sources/fix/open';
 import { writeDrafts } from '../../shared/sources/fix/write';
@@ -98,9 +100,18 @@ describe('a shared base', () => {
     await expectRefusal(addRules(), overlays(base, patch), { code: 'changes-more', objects: [{ in: 'staging' }] });
   });
 
-  test('keeps a name that works in another overlay', async () => {
+  test('keeps a name that works in another overlay, and gives the patch for this one', async () => {
     const files = overlays(reading('databse'), 'secretGenerator:\n  - {name: databse, literals: [password=x]}\n');
-    await expectRefusal(renaming(), files, { code: 'changes-more' });
+    const { overlayPatch } = await expectRefusal(renaming(), files, { code: 'changes-more' });
+    files[overlayPatch.file] += `patches:\n${overlayPatch.yaml}`;
+    expect((await editedBy([renaming()], files)).result.state).toBe('present');
+  });
+
+  test('keeps a name that may work in the cluster of another overlay, unless the user knows better', async () => {
+    const files = overlays(reading('databse'));
+    await expectRefusal(renaming(), files, { code: 'unchecked', objects: [{ in: 'staging' }] });
+    const { files: after } = await editedBy([renaming()], files, { everywhere: true });
+    expect(after).toEqual(overlays(reading('database')));
   });
 
   test("does not bind one overlay's account in all of them", async () => {
@@ -316,6 +327,18 @@ describe('files', () => {
     expect(message).toMatch(/odd\.yaml(?!.*hunter2)/);
   });
 
+  test('that cannot be read hold back an edit of a name that they may have', async () => {
+    const files = { 'a.yaml': reading('databse'), 'b.yaml': `${SECRET.replace('database', 'databse')}a: b: c\n` };
+    await expectRefusal(renaming(), files, { code: 'unreadable', file: 'b.yaml' });
+    expect((await editedBy([renaming()], { ...files, 'b.yaml': 'a: b: c\n' })).written).toBe(true);
+  });
+
+  test('that are read-only are left', async () => {
+    const root = repositoryOf({ 'a.yaml': role() });
+    chmodSync(join(root, 'a.yaml'), 0o444);
+    await expectRefusal(addRules(), { 'a.yaml': role() }, { code: 'protected', why: 'read-only' }, { root });
+  });
+
   test('behind a link that leaves the checkout are left', async () => {
     const [outside, root] = [repositoryOf({ 'a.yaml': role() }), repositoryOf({ '.git/HEAD': '' })];
     symlinkSync(join(outside, 'a.yaml'), join(root, 'a.yaml'));
@@ -342,17 +365,26 @@ describe('files', () => {
   });
 });
 
-test('scan --fix makes two edits to one file, and keeps its mode', async () => {
+test('a new role for the default account goes beside the pod that runs as it', async () => {
+  const edits = additionsOf(newRoleFor('shop/default', { namespace: 'shop', rules }));
+  const report = await editedBy(edits, { 'a.yaml': reading('database').replace('web', 'web\n  namespace: shop') });
+  expect(report.edits.map(({ state, message }) => message ?? state)).toEqual(['proven', 'proven']);
+});
+
+test('scan --fix makes two edits to one file, and keeps its mode and owner', async () => {
   const root = repositoryOf({
     'a.yaml': `${SECRET}---\n${reading('databse')}---\n${reading('database', 'pasword').replace('web', 'api')}`,
   });
+  const owner = process.getuid() || 1234;
+  chownSync(join(root, 'a.yaml'), owner, process.getgid());
   chmodSync(join(root, 'a.yaml'), 0o640);
   const { files, exitCode } = await scanFixed({}, { root });
   expect([files, exitCode]).toEqual([
     { 'a.yaml': `${SECRET}---\n${reading('database')}---\n${reading('database').replace('web', 'api')}` },
     0,
   ]);
-  expect(statSync(join(root, 'a.yaml')).mode & 0o777).toBe(0o640);
+  const { mode, uid } = statSync(join(root, 'a.yaml'));
+  expect([mode & 0o777, uid]).toEqual([0o640, owner]);
 });
 
 test('what scan --fix --dry-run prints can be given to git apply', () => {

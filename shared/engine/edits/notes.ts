@@ -14,11 +14,13 @@ export function howToApplyRole({ kind, namespace, name }: Ref<string>): string {
 const HOW_TO_APPLY_TYPE =
   "A Secret's type cannot be changed in a cluster. If it is deployed already, save a copy of it, and delete it with --cascade=orphan just before you deploy.";
 
-/** Says what some edits do, and how to deploy those that change a field which a cluster holds fixed. */
+/** How to deploy an edit of a field that a cluster holds fixed. */
+export function cautionOn({ change, object }: Edit): string | undefined {
+  if (change === 'role') return howToApplyRole(object);
+  return change === 'secret-type' ? HOW_TO_APPLY_TYPE : undefined;
+}
+
 export function noteOn(edits: Edit[]): string {
-  const cautions = edits.flatMap(({ change, object }) => {
-    if (change === 'role') return howToApplyRole(object);
-    return change === 'secret-type' ? HOW_TO_APPLY_TYPE : [];
-  });
-  return [`To fix it, ${some(edits.map(describeEdit), 3, ', and ')}.`, ...distinct(cautions)].join(' ');
+  const cautions = distinct(edits.flatMap((edit) => cautionOn(edit) ?? []));
+  return [`To fix it, ${some(edits.map(describeEdit), 3, ', and ')}.`, ...cautions].join(' ');
 }

@@ -37,6 +37,11 @@ export interface Rendering {
   refusals: string[];
 }
 
+export interface FixOptions extends SourceOptions {
+  /** The user knows that a corrected name is right for every overlay, where the files cannot show that. */
+  everywhere?: boolean;
+}
+
 /** Outside Git, the current folder counts as the checkout, unless it is one that holds everything. */
 function topOf(path: string, repository: Repository): string {
   const folder = isFolder(path) ? path : dirname(path);
@@ -58,7 +63,7 @@ export class Checkout {
 
   constructor(
     readonly paths: string[],
-    readonly options: SourceOptions,
+    readonly options: FixOptions,
   ) {
     const { repository } = this;
     this.tops = [...new Set(paths.map((path) => topOf(this.fileAt({ file: path }), repository)))];

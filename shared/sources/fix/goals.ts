@@ -26,17 +26,17 @@ function asRendered(edit: Edit, { isPlaced, object }: Made): Edit {
 
 /** The objects that a new one should be written next to, the closest first. */
 function kinOf(edit: Extract<Edit, { change: 'add-object' }>, objects: Made[]): Made[] {
+  const usersOf = (ref: Ref): Made[] =>
+    objects.filter((each) =>
+      referencesOf(each.object).some(
+        ({ to }) => to.kind === ref.kind && to.name === ref.name && (!each.isPlaced || to.namespace === ref.namespace),
+      ),
+    );
+  const beside = edit.beside ? [edit.beside] : [];
   const named = referencesOf(edit.manifest as Made['object']).map(({ to }) => to);
-  const users = objects.filter((each) =>
-    referencesOf(each.object).some(
-      ({ to }) =>
-        to.kind === edit.object.kind &&
-        to.name === edit.object.name &&
-        (!each.isPlaced || to.namespace === edit.object.namespace),
-    ),
-  );
-  const refs = [...(edit.beside ? [edit.beside] : []), ...named];
-  return [...refs.flatMap((ref) => objects.filter((each) => isNamed(each, ref))), ...users];
+  const related = [...beside, ...named].flatMap((ref) => objects.filter((each) => isNamed(each, ref)));
+  // An account is often made elsewhere. Its new role then goes beside what names the account.
+  return [...related, ...[edit.object, ...beside].flatMap(usersOf)];
 }
 
 /** Whether the name that the edit corrects names nothing in this group. */

@@ -6,10 +6,12 @@ import { inWords } from '../repository';
 import type { Checkout } from './checkout';
 import { goalsOf, hasEdit } from './goals';
 import type { Goal } from './intent';
+import { type OverlayPatch, overlayPatchFor } from './overlay-patch';
 import type { Verdict } from './proof';
-import type { Reason } from './reasons';
+import { type Reason, reachesOthers } from './reasons';
 import { type Solution, solve } from './search';
 import { goalsBeside, isThirdParty, upstreamReport } from './third-party';
+import { unreadableBeside } from './unreadable';
 
 /** What became of one edit. */
 export interface EditResult {
@@ -26,6 +28,8 @@ export interface EditResult {
   /** What else a person must know to deploy it. */
   note?: string;
   reason?: Reason;
+  /** If the edit would reach other overlays: the patch that makes it for this one alone. */
+  overlayPatch?: OverlayPatch;
   /** For the makers of a third party's chart. */
   upstreamReport?: string;
 }
@@ -66,6 +70,8 @@ async function makeEdit(edit: Edit, checkout: Checkout, groupName?: string): Pro
   const location = locationOf(goal ?? goals[0]);
   if (!goal && !goals.some(hasEdit)) return { ...about, location, state: 'left', reason: { code: 'differs' } };
   if (!goal || (await isGivenBeside(goal, checkout))) return { ...about, location, state: 'present' };
+  const unreadable = unreadableBeside(goal, checkout);
+  if (unreadable) return { ...about, location, state: 'left', reason: unreadable };
 
   const places = distinct(open.map((each) => `${placeOf(each)} (${inWords(each.group.name)})`));
   const twoPlaces: EditResult = { ...about, state: 'left', reason: { code: 'two-places', places } };
@@ -80,7 +86,10 @@ async function makeEdit(edit: Edit, checkout: Checkout, groupName?: string): Pro
     isTheirs && (solution.reason || edit.change === 'add-rules')
       ? upstreamReport(edit, goal.made, checkout)
       : undefined;
-  if (solution.reason) return { ...about, location, state: 'left', reason: solution.reason, upstreamReport: report };
+  if (solution.reason) {
+    const overlayPatch = reachesOthers(solution.reason) ? await overlayPatchFor(goal, checkout) : undefined;
+    return { ...about, location, state: 'left', reason: solution.reason, overlayPatch, upstreamReport: report };
+  }
   const { drafts, ...rest } = solution;
   const files = [...drafts.keys()].filter((file) => drafts.get(file) !== checkout.drafts.get(file));
   checkout.drafts = drafts;
@@ -94,6 +103,17 @@ async function makeEdit(edit: Edit, checkout: Checkout, groupName?: string): Pro
   };
 }
 
+/** A new role does not name the account that it is for. The binding that comes with it does. */
+function besideItsAccount(edit: Edit, all: Edit[]): Edit {
+  if (edit.change !== 'add-object' || edit.beside) return edit;
+  const [account] = all.flatMap((each) =>
+    each.change === 'add-object' && 'subjects' in each.manifest ? each.manifest.subjects : [],
+  );
+  return account
+    ? { ...edit, beside: { kind: 'ServiceAccount', namespace: account.namespace, name: account.name } }
+    : edit;
+}
+
 /**
  * Proves the edits of one fix, and adds them to the checkout's drafts: all of them, or else none. `groupName` is the
  * overlay, chart or cluster that has the fault, if that is known.
@@ -101,7 +121,7 @@ async function makeEdit(edit: Edit, checkout: Checkout, groupName?: string): Pro
 export async function makeEdits(edits: Edit[], checkout: Checkout, groupName?: string): Promise<EditResult[]> {
   const earlier = checkout.drafts;
   const results: EditResult[] = [];
-  for (const edit of edits) results.push(await makeEdit(edit, checkout, groupName));
+  for (const edit of edits) results.push(await makeEdit(besideItsAccount(edit, edits), checkout, groupName));
   if (results.every(({ state }) => state !== 'left')) return results;
   checkout.drafts = earlier;
   return results.map(({ edit, description, location, ...rest }) =>

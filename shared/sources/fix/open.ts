@@ -3,9 +3,8 @@ import type { Edit } from '../../engine/edits/edit';
 import { messageOf } from '../../util/errors';
 import { canonical } from '../../util/text';
 import type { RemoteChart } from '../deployers/deployer';
-import type { SourceOptions } from '../read-sources';
 import { runTool, withScratch } from '../render/tools';
-import { Checkout } from './checkout';
+import { Checkout, type FixOptions } from './checkout';
 
 async function download(
   { url, name, version }: RemoteChart,
@@ -35,7 +34,7 @@ async function download(
 export function withCheckoutFor<T>(
   edits: Edit[],
   paths: string[],
-  given: SourceOptions,
+  given: FixOptions,
   work: (checkout: Checkout) => Promise<T>,
 ): Promise<T> {
   const charts = edits.flatMap(({ chart }) => chart ?? []);

@@ -9,7 +9,7 @@ import { differencesOf, differingPaths, nameOf, onlyHoldsSettings, withoutNoise 
 import { type Change, type Goal, isDone, startsWith } from './intent';
 import type { Reason } from './reasons';
 import { Renderer } from './renderer';
-import { followsNewObject, isSameCorrection } from './same-correction';
+import { followsNewObject, isSameCorrection, isUnchecked } from './same-correction';
 
 type Seen = Change & { group: string };
 
@@ -131,6 +131,9 @@ export class Proof {
       if (wrong.length > 0) return refusing({ code: 'changes-more', objects: wrong.map(describe) });
       also.push(...all);
     }
+    const unchecked = also.filter((each) => meant.every((one) => isUnchecked(each, one, this.goal)));
+    if (left.length === 0 && added.length === 0 && unchecked.length > 0 && !this.checkout.options.everywhere)
+      return refusing({ code: 'unchecked', objects: unchecked.map(describe) });
     return { left, alsoChanges: also.map(describe) };
   }
 }

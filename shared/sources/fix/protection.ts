@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { basename, dirname, join, relative, sep } from 'node:path';
 import { PROTECTIONS, whyNeverEdited } from '../../editor/protected-files';
 import { foldersAbove, isInside } from '../repository';
@@ -11,7 +11,10 @@ export const WHY_LEFT = {
   ...PROTECTIONS,
   outside: 'it is outside the checkout',
   'not-utf8': 'it is not UTF-8 text',
+  'read-only': 'it is read-only',
 };
+
+const WRITE_PERMISSIONS = 0o222;
 
 export type WhyLeft = keyof typeof WHY_LEFT;
 
@@ -41,5 +44,8 @@ export function whyLeft(file: string, checkout: Checkout): WhyLeft | undefined {
   const why = whyNeverEdited(path, text ?? '');
   if (why) return why;
   if (foldersAbove(dirname(file)).some((folder) => isDownloaded(folder, checkout))) return 'vendored';
-  return text === undefined && existsSync(file) ? 'not-utf8' : undefined;
+  const stats = statSync(file, { throwIfNoEntry: false });
+  if (!stats) return undefined;
+  if (text === undefined) return 'not-utf8';
+  return stats.mode & WRITE_PERMISSIONS ? undefined : 'read-only';
 }

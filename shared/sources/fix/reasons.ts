@@ -11,12 +11,24 @@ export type Reason =
   | { code: 'protected'; file: string; why: WhyLeft }
   | { code: 'refused'; file: string; why: Refusal }
   | { code: 'changes-more'; objects: { object: string; in: string }[] }
+  | { code: 'unchecked'; objects: { object: string; in: string }[] }
+  | { code: 'unreadable'; file: string; name: string }
   | { code: 'cannot-render'; cause: string }
   | { code: 'no-place' }
   | { code: 'part-of-more' };
 
 /** Where several places were tried, the reason that comes first here tells a person most. */
-export const BY_WEIGHT: Reason['code'][] = ['changes-more', 'protected', 'refused', 'cannot-render', 'no-place'];
+export const BY_WEIGHT: Reason['code'][] = [
+  'unchecked',
+  'changes-more',
+  'protected',
+  'refused',
+  'cannot-render',
+  'no-place',
+];
+
+export const reachesOthers = (reason?: Reason): boolean =>
+  reason?.code === 'changes-more' || reason?.code === 'unchecked';
 
 export const describeObjects = (objects: { object: string; in: string }[]): string =>
   some([...new Set(objects.map((each) => `${each.object} in ${inWords(each.in)}`))]);
@@ -37,7 +49,11 @@ export function describeReason(reason: Reason): string {
     case 'refused':
       return `The field in ${reason.file} cannot be edited, because ${REFUSALS[reason.why]}.`;
     case 'changes-more':
-      return `The edit would also change ${describeObjects(reason.objects)}, in a way that was not meant.`;
+      return `The edit would also change ${describeObjects(reason.objects)}, which may be right as it is.`;
+    case 'unchecked':
+      return `The edit would also change ${describeObjects(reason.objects)}. What that names is not in these files, so the present name may work there. If the new name is right there too, add --everywhere.`;
+    case 'unreadable':
+      return `${reason.file} cannot be read, and ${reason.name} may be in it. Mend that file first.`;
     case 'cannot-render':
       return `The edit could not be proven. ${reason.cause}`;
     case 'no-place':

@@ -1,10 +1,10 @@
 import { type Reference, referencesOf } from '../../engine/graph/references';
+import { STANDARD_ROLES } from '../../engine/scan/slips';
 import type { Path } from '../../graph/paths';
 import type { Table } from '../../graph/table';
 import { canonical, distinct } from '../../util/text';
 import type { Made } from './checkout';
 import type { Difference } from './differences';
-
 import { asSet, type Change, type Goal, holdersOf, isDone, startsWith, targetOf } from './intent';
 
 // An edit of a shared file changes other objects too. These say when that is right.
@@ -89,6 +89,20 @@ export function isSameCorrection(other: Change, meant: Change, goal: Goal): bool
   // An account that joins a second binding would get rights that nobody asked for.
   const isSecondGrant = edit.change === 'subject' && !edit.from && other.after.unit === meant.after?.unit;
   return isAsSound && isAlike && !isSecondGrant && areWithin(other.paths, [...its.gained, ...its.lost]);
+}
+
+/**
+ * Whether the files cannot show that another object's name needed the correction. What it names is then made in some
+ * other way, and its cluster or namespace may have that under the old name.
+ */
+export function isUnchecked(other: Change, meant: Change, { table }: Goal): boolean {
+  const [its, own] = [changedReferences(other, table), changedReferences(meant, table)];
+  const targets = (references: Reference[]): string => asSet(references.map(({ to }) => canonical(to)));
+  const namesTheSame = other.around === meant.around && targets(its.lost) === targets(own.lost);
+  const isThere = (each: Reference): boolean =>
+    Boolean(targetOf(each, other.around, table)) ||
+    (each.to.kind === 'ClusterRole' && STANDARD_ROLES.includes(each.to.name));
+  return its.lost.length > 0 && !namesTheSame && (its.lost.some(isThere) || !its.gained.every(isThere));
 }
 
 /** When kustomize renames a new object, it renames the references that were waiting for it too. */

@@ -1,4 +1,4 @@
-import { chmodSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, chownSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { diffOfFile } from '../../editor/diff';
 import { messageOf } from '../../util/errors';
@@ -33,12 +33,14 @@ export function writeDrafts(checkout: Checkout): void {
     requireAsRead();
     for (const [file, text] of checkout.drafts) {
       const temporary = join(dirname(file), `.${basename(file)}.${randomId()}`);
-      const mode = lstatSync(file, { throwIfNoEntry: false })?.mode;
+      const old = lstatSync(file, { throwIfNoEntry: false });
       try {
         mkdirSync(dirname(file), { recursive: true });
         staged.set(file, temporary);
-        writeFileSync(temporary, text, { flag: 'wx', mode, flush: true });
-        if (mode !== undefined) chmodSync(temporary, mode);
+        writeFileSync(temporary, text, { flag: 'wx', mode: old?.mode, flush: true });
+        // Root, as in a container, would otherwise take the file from its owner.
+        if (old && process.getuid?.() === 0) chownSync(temporary, old.uid, old.gid);
+        if (old) chmodSync(temporary, old.mode);
       } catch (error) {
         throw new Error(`Cannot write ${show(file)}, so nothing was written: ${messageOf(error)}`);
       }
