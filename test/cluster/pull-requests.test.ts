@@ -800,9 +800,44 @@ describe('edits', () => {
       expect((await shop.show(first)).pullRequest.files).toBeUndefined();
     });
 
+    test('it is replaced when the base adds a verb to the edited rule, although Git sees no conflict', async () => {
+      const withVerbs = (verbs) => rbacOf(undefined, [rule('', 'configmaps', verbs)]).replaceAll('\n', '\r\n');
+      await pushBase(withVerbs('get list watch'));
+      const incident = await deny();
+      expect(changedLines(incident.pullRequest)).toBe(1);
+      await repo.push({ [RBAC]: withVerbs('get list watch delete') });
+      await later(incident);
+      expect(await states()).toEqual(['closed', 'open']);
+      const [role] = parseAllDocuments((await repo.files((await repo.pulls())[1].branch))[RBAC]);
+      expect(role.toJS().rules.at(-1)).toEqual(rule('', 'pods', 'get list watch'));
+    });
+
+    test('a key in a base is changed only once every cluster that uses it has the fault', async () => {
+      await shop.register(plane, 'second');
+      await stage.secret(namespace, 'db', { password: base64('hunter2') });
+      await pushBase(yamlOf(workload('Deployment', `${namespace}/web`, reading('db', 'pasword'))));
+      async function reportIn(cluster) {
+        await shop.report(
+          { kind: 'secret-key-missing', namespace, name: 'db', key: 'pasword' },
+          { namespace },
+          cluster,
+        );
+        await shop.settle();
+        return (await shop.listed(`cluster=${cluster}`))[0];
+      }
+      const first = await reportIn('lab');
+      expect(first.pullRequest).toMatchObject({ state: 'pending', problem: expect.stringContaining('waits') });
+      const { state, pullRequest } = await later(first);
+      expect([state, await states()]).toEqual(['needs-human', []]);
+      expect(pullRequest.problem).toContain('cluster second. That cluster has not reported this fault');
+      expect((await reportIn('second')).pullRequest).toMatchObject({ state: 'open', files: [RBAC] });
+      expect((await onlyPull()).body).toContain('check that each of these has the key password in Secret db');
+    });
+
     test('a rule that says never in a cluster with no incident ends the edit, and so does a list that is cut short', async () => {
       await shop.register(plane, 'second');
-      await pushBase(rbacOf('old/app', [rule('', 'pods', 'get list watch')]));
+      const account = yamlOf(object('ServiceAccount', `${namespace}/app`));
+      await pushBase(`${rbacOf('old/app', [rule('', 'pods', 'get list watch')])}---\n${account}`);
       const incident = await deny();
       const rules = [{ match: { cluster: 'second' }, action: 'never' }, { action: 'pull-request' }];
       await policy('pull-request', SOURCES, { rules });

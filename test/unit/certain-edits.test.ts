@@ -35,7 +35,7 @@ const wrongKey = (name, secret, more) => ({
 });
 
 function search(files, edit, { account = 'app', sources = ['**'] } = {}) {
-  const repository = new Repository(new Map(Object.entries(files)));
+  const repository = new Repository(new Map(Object.entries(files)), 'ops/fleet');
   const homes = ['prod', 'staging'].map((cluster) => ({ cluster, folder: `clusters/${cluster}`, isOwnFolder: true }));
   const mayEdit = (path) => isAmongSources(sources, path);
   const target = ref('ServiceAccount', account);
@@ -119,8 +119,8 @@ describe('with kustomize', () => {
 
   test("a subject gets the namespace that is right in every overlay, and not just this cluster's", async () => {
     const { files } = await expectProven(wrongSubject(repository()), subjectEdit, 'base/rbac.yaml', prod);
-    const inStaging = (await kustomize('clusters/staging')(files)).find(({ kind }) => kind === 'RoleBinding');
-    expect(inStaging.subjects).toMatchObject([{ name: 'app', namespace: 'shop-staging' }]);
+    const built = (await kustomize('clusters/staging')(files)).find(({ kind }) => kind === 'RoleBinding');
+    expect(built.subjects).toMatchObject([{ name: 'app', namespace: 'shop-staging' }]);
   });
 
   test('where all overlays have one namespace, a subject gets that', async () => {
@@ -166,6 +166,15 @@ describe('with kustomize', () => {
     'clusters/staging/more.yaml': yamlOf(...objects),
   });
   const BASE = 'base/rbac.yaml';
+  const STAGING = 'clusters/staging/kustomization.yaml';
+  const inStaging = (more) => ({ [STAGING]: overlay(more) });
+  const custom = (kind, name, spec) => ({ apiVersion: 'example.com/v1', kind, metadata: { name }, spec });
+  const fromTeam = yamlOf(
+    custom('GitRepository', 'flux-system', { url: 'ssh://git@example.com/ops/fleet.git' }),
+    custom('GitRepository', 'team', { url: 'https://example.com/shop/apps' }),
+    { ...flux('./'), spec: { path: './', sourceRef: { name: 'team' } } },
+  );
+  const rebinding = [{ op: 'replace', path: '/roleRef/name', value: 'reader' }];
 
   test.each([
     ['a plain file', { 'apps/role.yaml': plain }, ['edited', 'apps/role.yaml']],
@@ -206,8 +215,63 @@ describe('with kustomize', () => {
       repository({}, withStaging(binding('x/other', 'reader', 'x/other'))),
       ['shared-role', 'clusters/staging/more.yaml'],
     ],
+    [
+      'a workflow in the folder that Flux applies',
+      { 'clusters/prod/sync.yaml': yamlOf(flux('./')), '.github/ci.yaml': undefined, 'role.yaml': plain },
+      ['edited', 'role.yaml'],
+    ],
+    ['only an example', { 'docs/examples/role.yaml': plain }, ['not-found']],
+    [
+      'a path that Flux takes from another repository',
+      { 'clusters/prod/team.yaml': fromTeam, 'clusters/staging/role.yaml': plain },
+      ['not-found'],
+    ],
+    [
+      "a file of the cluster's that was not read",
+      { 'clusters/prod/large.yaml': undefined, 'apps/role.yaml': plain },
+      ['unread', 'clusters/prod/large.yaml'],
+    ],
+    [
+      'a broken file that names the role',
+      repository({}, { 'a.yaml': `${yamlOf(binding('shop/a', 'reader', 'shop/a'))}[` }),
+      ['not-yaml', 'a.yaml'],
+    ],
+    ['a broken overlay of the base', repository({}, { [STAGING]: `${overlay()}[` }), ['not-yaml', STAGING]],
+    [
+      'an overlay that adds a verb to a rule',
+      repository({}, inStaging(op('/rules/0/verbs/-'))),
+      ['breaks-others', 'clusters/staging'],
+    ],
+    [
+      'a binding that a patch points at the role',
+      repository(
+        {},
+        {
+          ...withStaging(binding('x/other', 'else', 'x/other')),
+          ...inStaging({
+            resources: ['../../base', 'more.yaml'],
+            patches: [{ target: { name: 'other' }, patch: yamlOf(rebinding) }],
+          }),
+        },
+      ),
+      ['shared-role', 'clusters/staging/more.yaml'],
+    ],
+    [
+      'a chart that binds the role',
+      repository(
+        {},
+        { 'a/Chart.yaml': 'name: a', 'a/templates/a.yaml': yamlOf(binding('shop/a', 'reader', 'shop/a')) },
+      ),
+      ['shared-role', 'a/templates/a.yaml'],
+    ],
   ])('a rule, with %s', (_, files, expected) => {
     expect(doubtOf(files, addRules('reader'))).toEqual(expected);
+  });
+
+  test('a rule is not added to a base from which a cluster makes two applications', () => {
+    const cart = { 'clusters/prod/cart/kustomization.yaml': overlay({ namePrefix: 'cart-', resources: ['../../../base'] }) };
+    const files = repository({ namePrefix: 'web-' }, cart);
+    expect(doubtOf(files, addRules('web-reader'), { account: 'web-app' })).toEqual(['other-apps', BASE]);
   });
 
   test('a file outside the sources is named', () => {
@@ -220,9 +284,64 @@ describe('with kustomize', () => {
     expect([code, new Set(files)]).toEqual(['two-places', new Set(['base/web.yaml', 'clusters/prod/web.yaml'])]);
   });
 
-  test("a key that is right for another overlay's Secret stays", () => {
-    const files = repository({}, withStaging(object('Secret', 'db', { stringData: { pasword: 'a' } })));
-    expect(doubtOf(files, wrongKey('web', 'db'))).toEqual(['breaks-others', 'clusters/staging']);
+  const OLD_KEY = object('Secret', 'db', { stringData: { pasword: 'a' } });
+  test.each([
+    ['Secret', withStaging(OLD_KEY)],
+    ['Secret in a folder of its own', { 'clusters/staging/secrets/db.yaml': yamlOf(OLD_KEY) }],
+    ['patch of the Secret', inStaging({ patches: [{ patch: yamlOf(OLD_KEY) }] })],
+    ['SealedSecret', withStaging(custom('SealedSecret', 'db', { encryptedData: { pasword: 'a' } }))],
+    [
+      'ExternalSecret',
+      withStaging(custom('ExternalSecret', 'a', { target: { name: 'db' }, data: [{ secretKey: 'pasword' }] })),
+    ],
+    [
+      'generated Secret',
+      inStaging({
+        secretGenerator: [
+          { name: 'db', files: ['keys/pasword'] },
+          { name: 'other', literals: ['password=a'] },
+        ],
+      }),
+    ],
+    [
+      'patch that names another Secret',
+      inStaging({
+        patches: [
+          { patch: yamlOf(workload('Deployment', 'web', reading('other', 'KEY'))).replace(/ +key: KEY\n/, '') },
+        ],
+      }),
+    ],
+  ])("a key stays if it is right for another overlay's %s", (_, staging) => {
+    expect(doubtOf(repository({}, staging), wrongKey('web', 'db'))).toEqual(['breaks-others', 'clusters/staging']);
+  });
+
+  test('another overlay is known to work with a new key only if the repository shows that it has it', () => {
+    const inOther = (files) => search(files, wrongKey('web', 'db')).reach.clusters.at(-1).isShownRight;
+    const has = withStaging(object('Secret', 'db', { stringData: { password: 'a' } }));
+    expect([inOther(repository()), inOther(repository({}, has))]).toEqual([undefined, true]);
+  });
+
+  test("a subject stays if another cluster's folder has that account", () => {
+    const account = { 'clusters/staging/tools/app.yaml': yamlOf(object('ServiceAccount', 'old/app')) };
+    expect(doubtOf(wrongSubject(repository({}, account)), subjectEdit)).toEqual(
+      expect.arrayContaining(['breaks-others', 'clusters/staging']),
+    );
+  });
+
+  test('an overlay that replaces the rules is not said to get the new one', () => {
+    const files = repository({}, inStaging({ patches: [{ patch: yamlOf(role) }] }));
+    expect(search(files, addRules('reader')).reach.users).toEqual(['clusters/prod']);
+  });
+
+  test.each([
+    ['a template of another program', { 'ansible/rbac.yml': 'kind: RoleBinding\n{% for a in b %}\n- name: {{ a }}\n' }],
+    ['a file that is too large to read', { 'web/pnpm-lock.yaml': undefined }],
+    ['a skeleton', { 'skeleton/kustomization.yaml': 'resources:\n{% if a %}\n- a.yaml\n' }],
+    ['a stale overlay', { 'old/kustomization.yaml': 'resources: [gone.yaml]' }],
+    ['an overlay with a prefix for its environment', inStaging({ namePrefix: 'staging-' })],
+    ['an overlay that appends a rule', inStaging(op('/rules/-'))],
+  ])('%s does not stop an edit', (_, more) => {
+    expect(doubtOf(repository({}, more), addRules('reader'))).toEqual(['edited', BASE]);
   });
 
   test.each([
@@ -342,10 +461,50 @@ describe('with Helm', () => {
       { 'rbac.yaml': ROLE.replace('kind: Role\n', 'kind: {{ .Values.kind }}\n') },
       ['printed', RBAC],
     ],
+    [
+      'that rule under a condition',
+      { 'rbac.yaml': ROLE.replace('---', `{{- if .Values.pods }}\n  - ${JSON.stringify(PODS)}\n{{- end }}\n---`) },
+      ['conditional', RBAC],
+    ],
     ['a second subject', { 'rbac.yaml': `${ROLE}  - kind: Group\n    name: staff\n` }, ['shared-role', RBAC]],
     ['printed subjects', { 'rbac.yaml': `${ROLE}  {{- toYaml .Values.more | nindent 2 }}\n` }, ['shared-role', RBAC]],
   ])('a rule is not added to a template with %s', async (_, templates, expected) => {
     expect(doubtOf(await shopChart(templates), more, options)).toEqual(expected);
+  });
+
+  test('a rule is not added to a chart that other applications use, or whose role Flux patches', async () => {
+    const files = { ...(await shopChart()), ...release({}) };
+    const second = (name) => ({ 'clusters/prod/second.yaml': files[RELEASE].replace('name: web', `name: ${name}`) });
+    expect(doubtOf({ ...files, ...second('cart') }, more, options)).toEqual(['other-apps', RBAC]);
+    expect(doubtOf({ ...files, ...second('web-staging') }, more, options)).toEqual(['edited', RBAC]);
+
+    const setFor = (server) => {
+      const spec = { template: { spec: { source: { path: 'charts/shop' }, destination: { server } } } };
+      return { 'set.yaml': yamlOf({ kind: 'ApplicationSet', metadata: { name: 'all' }, spec }) };
+    };
+    expect(doubtOf({ ...files, ...setFor('https://a.example.com') }, more, options)).toEqual([
+      'other-apps',
+      'set.yaml',
+    ]);
+    expect(doubtOf({ ...files, ...setFor('{{server}}') }, more, options)).toEqual(['edited', RBAC]);
+
+    const patches = [{ target: { kind: 'Role' }, patch: yamlOf([{ op: 'remove', path: '/rules/1' }]) }];
+    const patched = `${files[RELEASE]}  postRenderers: ${JSON.stringify([{ kustomize: { patches } }])}\n`;
+    expect(doubtOf({ ...files, [RELEASE]: patched }, more, options)).toEqual(['patched', RELEASE]);
+  });
+
+  test('a default key stays if it is right for another release, and does not reach one that sets its own', async () => {
+    const files = { ...(await withEnv(KEY, 'db:\n  key: pasword\n')), ...release({}) };
+    const OTHER = 'clusters/staging/shop.yaml';
+    const secret = yamlOf(object('Secret', 'web-shop-db', { stringData: { pasword: 'a' } }));
+    expect(doubtOf({ ...files, [OTHER]: `${files[RELEASE]}---\n${secret}` }, keyEdit)).toEqual([
+      'breaks-others',
+      OTHER,
+    ]);
+    const { reach, need } = search({ ...files, [OTHER]: release({ db: { key: 'own' } })[RELEASE] }, keyEdit);
+    expect([reach.users, need.key]).toEqual([[RELEASE], 'password']);
+    const withSecret = await withEnv('pasword', '', { 'db.yaml': secretTemplate('-db') });
+    expect(search(withSecret, keyEdit).need).toBeUndefined();
   });
 
   test('a key stays if its value is also used elsewhere, is given twice, or is worked out', async () => {

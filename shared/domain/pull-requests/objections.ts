@@ -1,4 +1,4 @@
-import type { Reached } from '../../editor/certain/site';
+import type { Reached, Site } from '../../editor/certain/site';
 import { describeRef, type Right } from '../../engine/kube';
 import type { Subject } from '../../engine/repairs/repair';
 import { distinct } from '../../util/text';
@@ -14,6 +14,8 @@ import type { Turn } from './turn';
 export interface Objection {
   reached: Reached;
   why: string;
+  /** Set if a report from that cluster would end the objection. */
+  lacksReport?: boolean;
 }
 
 export const isAbout = ({ cluster, target }: Reached, member: Incident): boolean =>
@@ -33,16 +35,23 @@ function subjectsIn(reached: Reached, member: Incident): Subject[] {
   return [...new Set(scopes)].map((scope) => ({ ...subjectIn(member), target, scope }));
 }
 
-/** Which of the clusters that a member's edit reaches have rejected what it gives, or have a rule that says never. */
+const hasFault = (incident: Incident | undefined): boolean =>
+  incident !== undefined && (incident.state !== 'resolved' || incident.patch !== undefined);
+
+/**
+ * Which of the clusters that a member's edit reaches have rejected what it gives, have a rule that says never, or seem
+ * to work with the reference that it replaces.
+ */
 export async function objectionsTo(
   { ports, policy }: Turn,
   clusters: Map<string, NamedCluster>,
-  { member, rights, reach }: { member: Incident; rights: Right[]; reach: Reached[] },
+  { member, rights, site }: { member: Incident; rights: Right[]; site: Site },
 ): Promise<Objection[]> {
+  const reach = site.reach.clusters;
   const idsIn = (reached: Reached): string[] =>
     subjectsIn(reached, member).map((each) => incidentId(reached.cluster, each));
   const found = await incidents.getMany(ports, distinct(reach.flatMap(idsIn)));
-  return reach.flatMap((reached) => {
+  return reach.flatMap((reached): Objection | [] => {
     const given = rights.map((right) => ({ ...right, namespace: moved(right.namespace, member, reached) }));
     const [same, ...others] = idsIn(reached).map((id) => found.get(id)?.record);
     const rejections = [
@@ -60,6 +69,9 @@ export async function objectionsTo(
       subject,
       ports.now(),
     );
-    return rule?.action === 'never' ? { reached, why: ruleSays(rule) } : [];
+    if (rule?.action === 'never') return { reached, why: ruleSays(rule) };
+    const mayBreak = site.need && reached.isSure && !reached.isShownRight && !hasFault(same);
+    const why = 'That cluster has not reported this fault, so the file may be right for it as it is.';
+    return mayBreak ? { reached, why, lacksReport: true } : [];
   });
 }

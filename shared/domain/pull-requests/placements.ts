@@ -34,6 +34,8 @@ export interface Placement {
   doubt?: Pick<Doubt, 'message'> & Partial<Pick<Doubt, 'code'>>;
   /** The cluster that must not get them, if that is why. */
   objector?: string;
+  /** Set if the edits would be made once other clusters report the fault too. */
+  lacksReport?: boolean;
 }
 
 export interface Placements {
@@ -44,6 +46,20 @@ export interface Placements {
 
 export const filesOf = (placement: Placement | undefined): string[] =>
   distinct(placement?.sites.map(({ path }) => path) ?? []).sort();
+
+const withoutLineNumbers = (diff = ''): string => diff.replace(/^@@ .*$/gm, '');
+
+/**
+ * Whether a member's edit, as it would be made today, is not the one in its pull request. Git may merge the old one
+ * with no conflict and a wrong result, as when the base has added a verb to the rule that gains a resource.
+ */
+export function hasOtherEdit({ id, pullRequest }: Incident, { of }: Placements): boolean {
+  const placement = of.get(id);
+  return (
+    String(filesOf(placement)) !== String(pullRequest?.files ?? []) ||
+    withoutLineNumbers(placement?.diff) !== withoutLineNumbers(pullRequest?.diff)
+  );
+}
 
 const unedited = (fix: GitFix, more: Partial<Placement> = {}): Placement => ({
   ...{ fix, sites: [], manifests: fix.manifests },
@@ -90,13 +106,14 @@ function placer(
     );
   }
 
-  async function objectionTo(member: Incident, fix: GitFix, { reach }: Site): Promise<Objection | undefined> {
+  async function objectionTo(member: Incident, fix: GitFix, site: Site): Promise<Objection | undefined> {
+    const { reach } = site;
     const rights = rightsGivenBy(fix);
     const known = objections.get(reach) ?? new Map<string, Objection[]>();
-    const found =
-      known.get(canonical(rights)) ?? (await objectionsTo(turn, byName, { member, rights, reach: reach.clusters }));
+    const found = known.get(canonical(rights)) ?? (await objectionsTo(turn, byName, { member, rights, site }));
     objections.set(reach, known.set(canonical(rights), found));
-    return found.find(({ reached }) => !isAbout(reached, member));
+    const others = found.filter(({ reached }) => !isAbout(reached, member));
+    return others.find(({ lacksReport }) => !lacksReport) ?? others[0];
   }
 
   /** It throws a doubt if the edits cannot be made, alone or beside those of earlier members. */
@@ -120,7 +137,7 @@ function placer(
       if (!objection) continue;
       const { cluster, isSure } = objection.reached;
       const message = `An edit to ${site.path} ${isSure ? 'would' : 'may'} also reach the cluster ${cluster}. ${objection.why}`;
-      return unedited(fix, { doubt: { message }, objector: cluster });
+      return unedited(fix, { doubt: { message }, objector: cluster, lacksReport: objection.lacksReport });
     }
     const diff = orDoubt(() => accept(sites));
     if (diff instanceof Doubt) return unedited(fix, { doubt: diff });
@@ -137,7 +154,7 @@ export async function placeFixes(turn: Turn, base: string, members: Incident[]):
     of: new Map(fixes.map(({ member, fix }) => [member.id, unedited(fix, fix.edits.length > 0 ? { doubt } : {})])),
   });
   if (!lead) return allUnedited();
-  const snapshot = await readRepository(turn.forge, base);
+  const snapshot = await readRepository(turn, base);
   if (!snapshot || snapshot instanceof Doubt) return snapshot && allUnedited(snapshot);
   const place = placer(turn, snapshot, await collect(clusters.all(turn.ports)), lead);
   const of = new Map<string, Placement>();

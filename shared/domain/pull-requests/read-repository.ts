@@ -2,6 +2,7 @@ import pMap from 'p-map';
 import { Doubt } from '../../editor/certain/doubt';
 import { isWorthReading, Repository } from '../../editor/certain/repository';
 import type { Forge, ListedFile } from '../forge';
+import type { Turn } from './turn';
 
 const MIB = 1024 * 1024;
 /** Files with the same content count once. GitHub gives no file of more than 1 MiB. */
@@ -41,7 +42,10 @@ async function readingOf(forge: Forge, commit: string): Promise<Reading> {
 }
 
 /** The manifests and charts of one commit. Nothing if there is more to read in another turn. */
-export async function readRepository(forge: Forge, commit: string): Promise<Snapshot | Doubt | undefined> {
+export async function readRepository(
+  { forge, destination }: Turn,
+  commit: string,
+): Promise<Snapshot | Doubt | undefined> {
   const reading = await readingOf(forge, commit);
   const { files, texts } = reading;
   const needed = [...new Map(files?.filter(isRead).map((file) => [file.id, file])).values()];
@@ -57,6 +61,7 @@ export async function readRepository(forge: Forge, commit: string): Promise<Snap
   if (missing.length > READS_IN_A_TURN) return undefined;
   reading.repository ??= new Repository(
     new Map(files.map((file) => [file.path, isRead(file) ? texts.get(file.id) : undefined])),
+    destination.repository,
   );
   return { repository: reading.repository, modeOf: (path) => files.find((file) => file.path === path)?.mode };
 }

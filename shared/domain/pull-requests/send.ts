@@ -8,11 +8,11 @@ import { branchNamed, commit } from './branch';
 import { chooseBranch } from './branches';
 import { commitsNote, editedAfter } from './edited-files';
 import { hasRejectedFixInGit, isOpen, type LinkChanges, membersOf, tell } from './members';
-import { filesOf, placeFixes } from './placements';
+import { filesOf, hasOtherEdit, placeFixes } from './placements';
 import { nextStride, type Situation, type Stride, standingOf } from './stride';
 import { bodyOf, type Shown, stemOf, titleOf, withBody, withWarnings } from './text';
 import { CONFLICTS, close, NO_BRANCH, type Progress, type Turn } from './turn';
-import { mayOpen, waitForResume } from './waiting';
+import { mayOpen, waitForResume, waitsForReports } from './waiting';
 
 const wantsSomething = (member: Incident): boolean => !isEmpty(wantedInGit(member));
 
@@ -119,9 +119,8 @@ export async function send(turn: Turn, pull: Pull | undefined): Promise<Progress
   if (!placements) return 'more';
   const isUseful = [...placements.of.values()].some(({ sites, manifests }) => sites.length + manifests.length > 0);
   if (own && !isUseful) return close(turn, own, 'it has nothing left that it may change');
-  const hasMoved = (each: Incident): boolean =>
-    String(filesOf(placements.of.get(each.id))) !== String(each.pullRequest?.files ?? []);
-  const behind = [...joining, ...held.filter((each) => !joining.includes(each) && hasMoved(each))];
+  if (!pull && !isUseful && (await waitsForReports(turn, held, placements))) return 'waiting';
+  const behind = [...joining, ...held.filter((each) => !joining.includes(each) && hasOtherEdit(each, placements))];
   const paused = behind.filter(mustWait);
   const ahead = [...behind.filter((each) => !paused.includes(each)), ...paused];
   const situation = { record: turn.record, branch, pull, stem: stemOf(lead), members, placements, ahead, paused };

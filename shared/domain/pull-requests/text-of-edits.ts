@@ -1,5 +1,7 @@
+import { describeNeed } from '../../editor/certain/needs';
 import { describeEdit } from '../../engine/edits/describe';
 import type { Edit } from '../../engine/edits/edit';
+import { pathOf } from '../../engine/kube';
 import { chunksOf } from '../../util/lists';
 import { distinct } from '../../util/text';
 import { textOf } from '../../util/words';
@@ -32,13 +34,19 @@ function reachOf(placed: Placed[]): string[] {
   const others = reaches.flatMap(({ clusters }) => clusters).filter(({ cluster }) => !asked.has(cluster));
   const sure = new Set(others.flatMap(({ cluster, isSure }) => (isSure ? cluster : [])));
   const unsure = others.map(({ cluster }) => cluster).filter((cluster) => !sure.has(cluster));
+  const own = new Set(editing.map(({ member }) => pathOf(member.target)));
+  const accounts = editing.some(({ member }) => member.repair === 'rbac')
+    ? reaches.flatMap(({ clusters }) => clusters.map(({ target }) => pathOf(target))).filter((each) => !own.has(each))
+    : [];
+  const users = new Set(reaches.flatMap((reach) => reach.users));
+  const isShared = others.length > 0 || users.size > asked.size;
+  const needs = editing.flatMap(({ placement }) => placement.sites.flatMap(({ need }) => (isShared && need) || []));
   return [
+    ...needs.map((need) => `Before you merge, check that each of these has ${describeNeed(need)}.`),
     ...named('Other clusters that get this change', [...sure]),
     ...named('Other clusters that may get it, since the repository does not show what they use', unsure),
-    ...named(
-      'Overlays and releases that use the edited files',
-      reaches.flatMap(({ users }) => users),
-    ),
+    ...named('Overlays and releases that get it', [...users]),
+    ...named('Other accounts that get these rights', accounts),
   ];
 }
 

@@ -41,8 +41,8 @@ function block(heading: string, lines: (string | undefined | false)[], most = MA
 
 const evidenceOf = ({ evidence }: Incident): string[] =>
   evidence.map(
-    ({ origin: { source, kind = 'an object', namespace, name = '' }, phrase, trusted }) =>
-      `From ${kind} ${pathOf({ namespace, name })} (${source}${trusted ? '' : ', from elsewhere than its target'})${phrase ? `: ${phrase}` : ''}`,
+    ({ origin: { source, kind = 'an object', namespace, name }, phrase, trusted }) =>
+      `From ${kind} ${name ? pathOf({ namespace, name }) : `in ${namespace ?? 'the cluster'}`} (${source}${trusted ? '' : ', from elsewhere than its target'})${phrase ? `: ${phrase}` : ''}`,
   );
 
 const nameOf = ({ target }: Incident): string => asPathStep(`${target.namespace}-${target.name}`.slice(0, 80));

@@ -1,4 +1,4 @@
-import { HOUR } from '../../util/time';
+import { HOUR, MINUTE } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
 import type { Pull } from '../forge';
@@ -6,10 +6,13 @@ import type { Incident } from '../incident/incident';
 import { keyOfDestination } from '../policy/git';
 import { spend } from '../store/allowances';
 import { isPending, tell } from './members';
+import type { Placements } from './placements';
 import type { Progress, Turn } from './turn';
 
 /** For each repository. Any tenant can cause a denial. */
 const OPENED_BY_POLICY_PER_HOUR = 20;
+/** Clusters that share a file apply it, and report its fault, within about this time of each other. */
+const REPORTING_TIME = 10 * MINUTE;
 /** How soon the end of a pause is noticed. Looking costs no call to the forge. */
 export const PAUSE_CHECK_MS = 30_000;
 
@@ -35,6 +38,15 @@ export async function mayOpen(turn: Turn, members: Incident[]): Promise<Progress
   await raise(ports, { name: 'budget', cluster: FLEET, variant: id }, { summary, advice }, HOUR);
   await tellWhy(turn, members, 'It waits, because policy has opened as many in this hour as it may.');
   return 'waiting';
+}
+
+/** Whether the fault is so new that the other clusters which its edit reaches may yet report it. If so, it says that. */
+export async function waitsForReports(turn: Turn, members: Incident[], { of }: Placements): Promise<boolean> {
+  const isEarly = ({ id, openedAt }: Incident): boolean =>
+    of.get(id)?.lacksReport === true && turn.ports.now() < openedAt + REPORTING_TIME;
+  if (!members.some(isEarly)) return false;
+  await tellWhy(turn, members, 'It waits a few minutes for the other clusters that use the file to report this fault.');
+  return true;
 }
 
 /** Has the end of the pause looked for. */

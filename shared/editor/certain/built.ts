@@ -1,7 +1,7 @@
 import type { Ref } from '../../engine/kube';
 import { isFields } from '../../graph/paths';
-import { Doubt } from './doubt';
-import type { Layer } from './includes';
+import { Doubt, orDoubt } from './doubt';
+import type { Included, Layer } from './includes';
 import { isKustomization, listAt, partOf, type Repository, textAt, type Written } from './repository';
 import type { Unit } from './units';
 
@@ -43,27 +43,70 @@ function generatedSecrets(repository: Repository, path: string): Written[] {
   );
 }
 
-const known = new WeakMap<Unit, Map<string, Built[]>>();
+/** The objects of one kind in a unit, and why some of its files could not be searched. */
+export interface Contents {
+  built: Built[];
+  doubts: Doubt[];
+}
+
+function builtFrom(repository: Repository, unit: Unit, { path, layers }: Included, kind: string): Built[] {
+  const isGenerated = isKustomization(path);
+  if (isGenerated && kind !== 'Secret') return [];
+  return (isGenerated ? generatedSecrets(repository, path) : repository.objects(path, kind)).map((written) => {
+    const { name, namespace } = written.value.metadata;
+    return {
+      ...written,
+      unit,
+      layers,
+      isGenerated,
+      name: namesThrough(name, layers).at(-1) ?? name,
+      namespace: kind.startsWith('Cluster') ? undefined : (namespaceGivenBy(layers) ?? namespace),
+    };
+  });
+}
+
+const known = new WeakMap<Unit, Map<string, Contents>>();
+
+export function contentsOf(repository: Repository, unit: Unit, kind: string): Contents {
+  const byKind = known.get(unit) ?? new Map<string, Contents>();
+  const earlier = byKind.get(kind);
+  if (earlier) return earlier;
+  const contents: Contents = { built: [], doubts: [] };
+  for (const file of unit.files) {
+    const found = file.doubt ?? orDoubt(() => builtFrom(repository, unit, file, kind));
+    if (found instanceof Doubt) contents.doubts.push(found);
+    else contents.built.push(...found);
+  }
+  known.set(unit, byKind.set(kind, contents));
+  return contents;
+}
 
 /** It throws a doubt if some file of the unit might hold more of them. */
 export function builtBy(repository: Repository, unit: Unit, kind: string): Built[] {
-  const byKind = known.get(unit) ?? new Map<string, Built[]>();
-  const built =
-    byKind.get(kind) ??
-    unit.files.flatMap(({ path, layers, doubt }) => {
-      if (doubt) throw doubt;
-      const isGenerated = isKustomization(path);
-      if (isGenerated && kind !== 'Secret') return [];
-      return (isGenerated ? generatedSecrets(repository, path) : repository.objects(path, kind)).map((written) => {
-        const { name, namespace } = written.value.metadata;
-        return {
-          ...{ ...written, unit, layers, isGenerated, name: namesThrough(name, layers).at(-1) ?? name },
-          namespace: kind.startsWith('Cluster') ? undefined : (namespaceGivenBy(layers) ?? namespace),
-        };
-      });
-    });
-  known.set(unit, byKind.set(kind, built));
+  const { built, doubts } = contentsOf(repository, unit, kind);
+  if (doubts[0]) throw doubts[0];
   return built;
+}
+
+/** Whether a file gives something this name, or the name that kustomize may have made it from. */
+function mentions(repository: Repository, path: string, name: string): boolean {
+  const names = repository.texts.get(path)?.matchAll(/\bname"?: *["']?([\w.:-]+)/g) ?? [];
+  return [...names].some(([, written = '']) => name.includes(written));
+}
+
+/**
+ * For a search through many units for something about one name. A repository has YAML of other programs, templates and
+ * leftovers too. So a file that does not parse is a doubt here only if it has that name in it.
+ */
+export function builtAmong(repository: Repository, units: Unit[], kind: string, name: string): Built[] {
+  return units.flatMap((unit) => {
+    const { built, doubts } = contentsOf(repository, unit, kind);
+    const doubt = doubts.find(
+      ({ code, files }) => code === 'too-large' || files.some((path) => mentions(repository, path, name)),
+    );
+    if (doubt) throw doubt;
+    return built;
+  });
 }
 
 export const namespaceOf = ({ namespace, unit, value }: Built): string | undefined =>
@@ -78,7 +121,7 @@ const hasName = (built: Built, name: string): boolean =>
 export const isBuiltAs = (built: Built, { name, namespace }: Account): boolean =>
   hasName(built, name) && mayBeIn(built, namespace);
 
-export const isSameSource = (one: Written, other: Written): boolean =>
+export const isSameSource = (one: Written<unknown>, other: Written<unknown>): boolean =>
   one.path === other.path && one.piece === other.piece && String(one.at) === String(other.at);
 
 /** The name to write in a reference, so that kustomize makes it the name of this object. */

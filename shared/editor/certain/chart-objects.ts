@@ -1,15 +1,18 @@
+import { podsOf } from '../../engine/graph/references';
 import type { Ref } from '../../engine/kube';
-import { valueAt } from '../../graph/paths';
+import { type Path, pathTo, valueAt } from '../../graph/paths';
 import { matchesGlob } from '../../util/text';
 import { hasAction } from '../documents';
 import { spotsUnder } from '../nodes';
-import { builtBy, mayBeIn, subjectsOf } from './built';
+import { builtAmong, mayBeIn, subjectsOf } from './built';
 import { globOf, isUsualFullName, originOf, type Template, templatesOf } from './charts';
 import { Doubt, orDoubt } from './doubt';
-import { checkAggregation, checkSubjects } from './others';
+import type { Need } from './needs';
+import { BINDING_KINDS, checkAggregation, checkSubjects } from './others';
+import type { Install } from './releases';
 import { listAt, textAt } from './repository';
 import { giveAll, type Search } from './site';
-import { holdersOf, type Install, valuePrintedBy } from './values';
+import { holdersOf, valuePrintedBy } from './values';
 
 // Which document of a chart is which object, as far as its literal text and the usual names tell.
 
@@ -64,14 +67,34 @@ export function candidatesIn(search: Search, install: Install): Template[] {
   return fitting;
 }
 
+/** Whether a part of a template may be left out although its object is made. */
+const isConditional = ({ document }: Template, path: Path): boolean =>
+  document.blocksAround(path).length > document.blocksAround(['kind']).length;
+
+/** Throws if the template has what an edit adds, but only under a condition. A value is meant to decide that. */
+export function checkNotSwitchedOff({ edit }: Search, template: Template): void {
+  const { value } = template;
+  const itemsOf = (list: Path): unknown[] => listAt(value, ...list);
+  const alwaysIn = (list: Path): unknown[] => itemsOf(list).filter((_, at) => !isConditional(template, [...list, at]));
+  const isOff = (list: Path, isIn: (items: unknown[]) => boolean): boolean =>
+    isIn(itemsOf(list)) && !isIn(alwaysIn(list));
+  const isRuleOff =
+    edit.change === 'add-rules' && edit.rules.some((rule) => isOff(['rules'], (rules) => giveAll(rules, [rule])));
+  const isPullSecretOff =
+    edit.change === 'add-pull-secret' &&
+    [[], ...podsOf(value).map(pathTo)].some((holder) =>
+      isOff([...holder, 'imagePullSecrets'], (items) => items.some((each) => textAt(each, 'name') === edit.name)),
+    );
+  if (isRuleOff || isPullSecretOff) throw new Doubt('conditional', [template.path]);
+}
+
 /** The roles that can have exactly the rules of the live one, or failing that, all of them. */
 function withRules(roles: Template[], has: unknown[]): Template[] {
   const possible = roles.filter(
     ({ document, value }) => giveAll(listAt(value, 'rules'), has) || document.actionsAt(['rules']).length > 0,
   );
-  const isAlwaysThere = ({ document }: Template, at: number): boolean =>
-    document.isLiteral(['rules', at]) &&
-    document.blocksAround(['rules', at]).length === document.blocksAround(['kind']).length;
+  const isAlwaysThere = (role: Template, at: number): boolean =>
+    role.document.isLiteral(['rules', at]) && !isConditional(role, ['rules', at]);
   const exact = possible.filter((role) =>
     giveAll(
       has,
@@ -85,6 +108,14 @@ export const templatesNamed = (search: Search, install: Install, { kind, name }:
   templatesOf(search.layout.repository, install.chart.files, kind).filter(({ value }) =>
     matchesGlob(globOf(value.metadata.name, printerOf(search, install)), name),
   );
+
+/** Whether the chart itself makes what a reference needs, so that each of its releases has that. */
+export function isMadeByChart(search: Search, install: Install, { key, ...ref }: Need): boolean {
+  const hasKey = ({ value }: Template): boolean =>
+    key === undefined || ['data', 'stringData'].some((field) => valueAt(value, [field, key]) !== undefined);
+  const found = orDoubt(() => templatesNamed(search, install, ref));
+  return !(found instanceof Doubt) && found.some(hasKey);
+}
 
 /** Throws if a binding may name anyone but the incident's account. */
 export function checkTemplateSubjects(search: Search, install: Install, binding: Template): void {
@@ -116,10 +147,9 @@ export function checkTemplateRoleIsOwn(search: Search, install: Install, role: T
     matchesGlob(globOf(textAt(value, 'roleRef', 'kind') ?? '*'), kind) &&
     (textAt(value, 'roleRef', 'name') === role.value.metadata.name ||
       matchesGlob(globOf(textAt(value, 'roleRef', 'name') ?? '*', print), name));
-  const kinds = ['RoleBinding', 'ClusterRoleBinding'];
-  const inChart = kinds
-    .flatMap((each) => templatesOf(layout.repository, install.chart.files, each))
-    .filter((binding) => bindsIt(binding, printerOf(search, install)));
+  const inChart = BINDING_KINDS.flatMap((each) => templatesOf(layout.repository, install.chart.files, each)).filter(
+    (binding) => bindsIt(binding, printerOf(search, install)),
+  );
   for (const binding of inChart) checkTemplateSubjects(search, install, binding);
   const accounts = new Set(inChart.flatMap(subjectsOf).map((subject) => globOf(subject.name, (action) => action)));
   if (accounts.size > 1)
@@ -127,7 +157,7 @@ export function checkTemplateRoleIsOwn(search: Search, install: Install, role: T
       'shared-role',
       inChart.map(({ path }) => path),
     );
-  for (const unit of [...layout.unitsOf(cluster), ...layout.unclaimed])
-    for (const binding of kinds.flatMap((each) => builtBy(layout.repository, unit, each)))
-      if (bindsIt(binding) && mayBeIn(binding, namespace)) checkSubjects(search, binding, target);
+  const units = [...layout.unitsOf(cluster), ...layout.unclaimed];
+  for (const binding of BINDING_KINDS.flatMap((each) => builtAmong(layout.repository, units, each, name)))
+    if (bindsIt(binding) && mayBeIn(binding, namespace)) checkSubjects(search, binding, target);
 }

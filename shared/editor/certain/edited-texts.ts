@@ -11,7 +11,7 @@ import type { Repository } from './repository';
 import { rulesAmong, type Site } from './site';
 
 /** What several sites want of one field. */
-interface Wish extends Omit<Site, 'changes' | 'reach'> {
+interface Wish extends Omit<Site, 'changes' | 'reach' | 'need'> {
   changes: FieldChange[];
 }
 

@@ -1,12 +1,13 @@
 import { PROTECTIONS, whyNeverEdited } from '../protected-files';
-import { candidatesIn } from './chart-objects';
+import { candidatesIn, isMadeByChart } from './chart-objects';
 import { type Chart, chartsOf, originOf, type Template } from './charts';
 import { Doubt } from './doubt';
 import { siteInChart } from './in-chart';
-import { siteInManifests } from './in-manifests';
-import { releasesFor } from './releases';
+import { siteInManifests, unsearchedIn } from './in-manifests';
+import { checkIsOneApplication } from './reach';
+import { type Install, releasesFor } from './releases';
 import { type Search, type Site, theOnly } from './site';
-import { type Install, siteForExtraRules } from './values';
+import { siteForExtraRules } from './values';
 
 /** How the cluster installs a chart. Nothing if the repository shows that it installs another chart of that name. */
 function installOf(search: Search, chart: Chart): Install | undefined {
@@ -41,21 +42,25 @@ function siteInCharts(search: Search): Site | undefined {
   );
   if (candidates.length > 0) {
     const found = theOnly(candidates, new Doubt('not-found'));
-    return siteInChart(search, found.install, found);
+    const site = siteInChart(search, found.install, found);
+    return site.need && isMadeByChart(search, found.install, site.need) ? { ...site, need: undefined } : site;
   }
   if (name && installs[0]) throw new Doubt('differs', [installs[0].chart.folder]);
   return undefined;
 }
 
 function siteAnywhere(search: Search): Site {
-  const { edit } = search;
+  const { layout, cluster, edit } = search;
   // If Helm has named the template, a manifest of the same name is only a look-alike.
   const inManifests = edit.chart?.template ? undefined : siteInManifests(search);
   const inCharts = edit.chart || !inManifests ? siteInCharts(search) : undefined;
   if (inManifests && inCharts) throw new Doubt('two-places', [inManifests.path, inCharts.path]);
   const site = inManifests ?? inCharts;
   if (site) return site;
-  if (!edit.chart) throw new Doubt('not-found');
+  if (!edit.chart) {
+    const unread = unsearchedIn(search, layout.unclaimed).find(({ code }) => code === 'unread');
+    throw unsearchedIn(search, layout.unitsOf(cluster))[0] ?? unread ?? new Doubt('not-found');
+  }
   const [release, other] = releasesFor(search, edit.chart);
   if (edit.change !== 'add-rules' || !release || other) throw new Doubt('third-party');
   return siteForExtraRules(search, edit, release);
@@ -65,6 +70,7 @@ function siteAnywhere(search: Search): Site {
 export function findSite(search: Search): Site {
   const site = siteAnywhere(search);
   if (site.changes.length === 0) return site;
+  if (site.isOfRules) checkIsOneApplication(site);
   const protection = whyNeverEdited(site.path, search.layout.repository.text(site.path));
   if (protection) throw new Doubt('protected', [site.path], PROTECTIONS[protection]);
   if (!search.mayEdit(site.path)) throw new Doubt('outside-sources', [site.path]);

@@ -7,14 +7,21 @@ import { canonical, distinct, matchesGlob } from '../../util/text';
 import { hasAction } from '../documents';
 import { PROTECTIONS } from '../protected-files';
 import { actionsIn } from '../template';
-import { checkTemplateRoleIsOwn, checkTemplateSubjects, printerOf, templatesNamed } from './chart-objects';
+import {
+  checkNotSwitchedOff,
+  checkTemplateRoleIsOwn,
+  checkTemplateSubjects,
+  printerOf,
+  templatesNamed,
+} from './chart-objects';
 import { globOf, isFetched, isHelper, type Template, templatesOf } from './charts';
 import { Doubt } from './doubt';
 import { printedListsFor } from './printed-lists';
-import { allReleases, isOfChart, reachOfReleases } from './releases';
+import { checkApplicationSets, checkPostRenderers, reachOfReleases } from './release-reach';
+import { allReleases, type Install, isOfChart } from './releases';
 import { lineOf, textAt } from './repository';
 import { checkBoundRole, fieldsFor, type Search, type Site, siteAt, theOnly } from './site';
-import { holdersOf, type Install, siteInValues, valuePrintedBy } from './values';
+import { holdersOf, siteInValues, valuePrintedBy } from './values';
 
 const RELEASE_NAMESPACE = '{{ .Release.Namespace }}';
 
@@ -111,16 +118,16 @@ function checkOnlyReference(search: Search, install: Install, template: Template
 function siteInTemplate(search: Search, install: Install, template: Template, changes: FieldChange[]): Site {
   const { layout, edit, target } = search;
   const { chart, release } = install;
-  if (changes.length > 0 && isFetched(layout.repository, chart))
-    throw new Doubt('protected', [template.path], PROTECTIONS.vendored);
-  const reach = layout.once(canonical(['chart', chart.folder, !release, target, edit.chart]), () =>
+  if (changes.length === 0) return siteAt(search, template, [], { clusters: [], users: [] });
+  if (isFetched(layout.repository, chart)) throw new Doubt('protected', [template.path], PROTECTIONS.vendored);
+  const reach = layout.once(canonical(['chart', chart.folder, !release, target, edit]), () =>
     reachOfReleases(
       search,
       allReleases(layout).filter((each) => isOfChart(each, chart)),
       !release,
     ),
   );
-  const written = changes.length > 0 ? forEveryRelease(search, install, template, changes) : [];
+  const written = forEveryRelease(search, install, template, changes);
   return { ...siteAt(search, template, written, reach), isTemplate: true };
 }
 
@@ -129,6 +136,9 @@ export function siteInChart(search: Search, install: Install, template: Template
   const { edit } = search;
   const differs = new Doubt('printed', [template.path]);
   checkRights(search, install, template);
+  checkNotSwitchedOff(search, template);
+  checkPostRenderers(search, install);
+  checkApplicationSets(search, install);
   const fields = fieldsFor(edit, withWords(search, install, template.value) as AnyObject);
   const lists = printedListsFor(search, install, template);
   const isAdding = edit.change === 'add-rules' || edit.change === 'add-pull-secret';

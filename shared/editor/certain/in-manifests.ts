@@ -4,11 +4,12 @@ import type { AnyObject } from '../../engine/graph/references';
 import { type Path, valueAt } from '../../graph/paths';
 import { customGroupOf, groupOf } from '../../graph/table';
 import { canonical, distinct } from '../../util/text';
-import { type Built, builtBy, isBuiltAs, isSameSource, mayBeIn, writtenNameOf } from './built';
+import { type Built, builtAmong, contentsOf, isBuiltAs, isSameSource, mayBeIn, writtenNameOf } from './built';
 import { Doubt } from './doubt';
-import { checkOthersStillWork, checkRoleIsOwn, checkSubjects, homeOf, reachOf, unitsBeside } from './others';
+import { checkRoleIsOwn, checkSubjects, homeOf, unitsBeside } from './others';
 import { checkReplacements, type Patch, patchesOn, touches } from './patches';
-import { lineOf, listAt, textAt, type Written } from './repository';
+import { reachOf } from './reach';
+import { folderOf, isWorthReading, lineOf, listAt, textAt, type Written } from './repository';
 import { checkBoundRole, fieldsFor, giveAll, type Search, type Site, siteAt, theOnly } from './site';
 import { writtenSubjectEdit } from './subjects';
 import type { Unit } from './units';
@@ -104,9 +105,9 @@ function checkBinding(search: Search, edit: Edit, binding: Built): void {
   const { layout, target } = search;
   const roleRef = edit.change === 'role' ? edit.to : binding.value.roleRef;
   const [kind = 'Role', name = ''] = [textAt(roleRef, 'kind'), textAt(roleRef, 'name')];
-  const roles = unitsBeside(search, binding.unit)
-    .flatMap((unit) => builtBy(layout.repository, unit, kind))
-    .filter((each) => [each.name, each.value.metadata.name].includes(name) && mayBeIn(each, edit.object.namespace));
+  const roles = builtAmong(layout.repository, unitsBeside(search, binding.unit), kind, name).filter(
+    (each) => [each.name, each.value.metadata.name].includes(name) && mayBeIn(each, edit.object.namespace),
+  );
   checkBoundRole(search, binding, name, roles);
   if (edit.change === 'role') checkSubjects(search, binding, target);
 }
@@ -121,10 +122,16 @@ function siteOf(search: Search, built: Built): Site {
   // This is the same for every cluster that uses the file.
   const reach = layout.once(canonical(['others', holder.path, built.value, changes, target, homeOf(built)]), () => {
     if (edit.change === 'add-rules') checkRoleIsOwn(search, built, holder.path);
-    checkOthersStillWork(search, built, holder.path, edit);
-    return reachOf(search, built, holder.path);
+    return reachOf(search, { edit, built, holder, changes });
   });
   return siteAt(search, holder, changes, reach);
+}
+
+/** A doubt for each YAML file of some units that could not be searched for the edit's object. */
+export function unsearchedIn({ layout: { repository }, edit }: Search, units: Unit[]): Doubt[] {
+  return units
+    .flatMap((unit) => contentsOf(repository, unit, edit.object.kind).doubts)
+    .filter(({ files }) => files.some((path) => repository.texts.has(path) && isWorthReading(path)));
 }
 
 /** The place of an edit in plain files and kustomizations. Nothing if its object is not in any. */
@@ -133,8 +140,7 @@ export function siteInManifests(search: Search): Site | undefined {
   const { kind, apiVersion } = edit.object;
   const isIt = (built: Built): boolean =>
     isBuiltAs(built, edit.object) && (!apiVersion || groupOf(String(built.value.apiVersion)) === groupOf(apiVersion));
-  const foundIn = (units: Unit[]): Built[] =>
-    units.flatMap((unit) => builtBy(layout.repository, unit, kind)).filter(isIt);
+  const foundIn = (units: Unit[]): Built[] => builtAmong(layout.repository, units, kind, edit.object.name).filter(isIt);
   function siteAmong(found: Built[]): Site {
     const sources = found.filter((each, at) => found.findIndex((other) => isSameSource(each, other)) === at);
     const first = siteOf(search, theOnly(sources, new Doubt('not-found')));
@@ -148,8 +154,15 @@ export function siteInManifests(search: Search): Site | undefined {
   }
   const own = foundIn(layout.unitsOf(cluster));
   if (own.length > 0) return siteAmong(own);
-  return layout.once(canonical(['unclaimed', edit, search.target]), () => {
+  const site = layout.once(canonical(['unclaimed', edit, search.target]), () => {
     const found = foundIn(layout.unclaimed);
     return found.length > 0 ? siteAmong(found) : undefined;
   });
+  if (!site) return undefined;
+  // Nothing ties this file to the cluster. The true one may be a file of the cluster's, or one next to it, that was not read.
+  const isNear = ({ code, files }: Doubt): boolean =>
+    code === 'unread' && files.some((path) => folderOf(path) === folderOf(site.path));
+  const doubt = unsearchedIn(search, layout.unitsOf(cluster))[0] ?? unsearchedIn(search, layout.unclaimed).find(isNear);
+  if (doubt) throw doubt;
+  return site;
 }

@@ -64,10 +64,10 @@ export function includedBy(repository: Repository, resource: string, above: stri
   return files instanceof Doubt ? [{ path, layers: [], doubt: files }] : files;
 }
 
-/** What Flux applies for a folder. With no kustomization, that is every file under it. */
+/** What Flux applies for a folder. With no kustomization, that is every file under it but hidden ones, as in .github. */
 export function appliedFrom(repository: Repository, folder: string): Included[] {
   if (repository.kustomizationIn(folder)) return includedBy(repository, folder);
-  const files = repository.filesUnder(folder);
+  const files = repository.filesUnder(folder).filter((path) => !/(?:^|\/)\./.test(path.slice(folder.length)));
   const inner = [...new Set(files.map(folderOf))].filter((each) => repository.kustomizationIn(each));
   const isInInner = (path: string): boolean => inner.some((each) => each !== path && isUnder(each, path));
   return [...files.filter(isYaml), ...inner]

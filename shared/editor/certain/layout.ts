@@ -14,6 +14,9 @@ export interface Home {
 
 const stepsOf = (path: string): string[] => path.replace(/\.ya?ml$/, '').split('/');
 
+/** Nobody applies what is in such a folder, unless the repository says so. */
+const NOT_APPLIED = /(?:^|\/)(?:\.[^/]+|docs?|examples?|samples?|testdata|fixtures|archived?|deprecated)(?:\/|$)/;
+
 /** Whether a deployer applies to another cluster than the one that it is in. */
 export const isForElsewhere = ({ value }: Written): boolean =>
   value.kind === 'Application'
@@ -49,11 +52,19 @@ export class Layout {
     );
     const isOfStranger = ({ path }: Unit): boolean =>
       [...parents].some((parent) => path !== parent && isUnder(parent, path));
-    this.unclaimed = this.units.filter((unit) => this.ownersOf(unit).length === 0 && !isOfStranger(unit));
+    const isLeftOver = ({ path, deployer }: Unit): boolean => !deployer && NOT_APPLIED.test(path);
+    this.unclaimed = this.units.filter(
+      (unit) => this.ownersOf(unit).length === 0 && !isOfStranger(unit) && !isLeftOver(unit),
+    );
   }
 
   unitsOf(cluster: string): Unit[] {
     return this.owned.get(cluster) ?? [];
+  }
+
+  /** This unit, and those that are known to be applied to the same clusters. */
+  unitsAround(unit: Unit): Unit[] {
+    return [...new Set([unit, ...this.ownersOf(unit).flatMap((cluster) => this.unitsOf(cluster))])];
   }
 
   unitsWith(path: string): Unit[] {

@@ -2,9 +2,10 @@ import { type FieldChange, withChanges } from '../../engine/edits/field-changes'
 import { podsOf } from '../../engine/graph/references';
 import { type Path, pathTo, valueAt } from '../../graph/paths';
 import { innerOf, type Template } from './charts';
+import type { Install } from './releases';
 import { listAt, type Written } from './repository';
 import { fieldsFor, giveAll, type Search } from './site';
-import { holdersOf, type Install } from './values';
+import { holdersOf } from './values';
 
 /** A list in the values that a template prints whole, and what the edit changes in it. */
 export interface PrintedList extends Written<unknown> {

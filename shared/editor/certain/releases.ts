@@ -1,12 +1,11 @@
 import { isFields, valueAt } from '../../graph/paths';
-import { distinct } from '../../util/text';
-import { type Built, builtBy, namespaceOf } from './built';
+import { type Built, contentsOf, namespaceOf } from './built';
 import type { Chart } from './charts';
 import { Doubt, orDoubt } from './doubt';
 import { isForElsewhere, type Layout } from './layout';
 import { patchesOn } from './patches';
 import { listAt, partOf, type Repository, textAt, type Written, within } from './repository';
-import type { Reach, Search } from './site';
+import type { Search } from './site';
 import { isOfGroup, sourcesOfApplication, type Unit } from './units';
 
 /** A HelmRelease, or an Application of a chart. */
@@ -18,6 +17,12 @@ export interface Release {
   namespace?: string;
   /** Where its values are written. A later one overrides an earlier one. It throws a doubt if there may be others. */
   values(): Written<unknown>[];
+}
+
+/** A chart, as one cluster installs it. With no release, the repository does not show how. */
+export interface Install {
+  chart: Chart;
+  release?: Release;
 }
 
 function fluxRelease(repository: Repository, deployer: Built): Release {
@@ -67,7 +72,7 @@ function argoRelease(repository: Repository, deployer: Built, source: Written<un
 
 function releasesIn({ repository }: Layout, unit: Unit): Release[] {
   const built = (kind: string, group: string): Built[] =>
-    builtBy(repository, unit, kind).filter((each) => isOfGroup(each, group));
+    contentsOf(repository, unit, kind).built.filter((each) => isOfGroup(each, group));
   return [
     ...built('HelmRelease', 'helm.toolkit.fluxcd.io/').map((each) => fluxRelease(repository, each)),
     ...built('Application', 'argoproj.io/').flatMap((each) =>
@@ -76,17 +81,12 @@ function releasesIn({ repository }: Layout, unit: Unit): Release[] {
   ];
 }
 
-/** Those of units that cannot be read are missing. */
+/** Those in files that cannot be read are missing. */
 export const allReleases = (layout: Layout): Release[] =>
-  layout.once('releases', () =>
-    layout.units.flatMap((unit) => {
-      const found = orDoubt(() => releasesIn(layout, unit));
-      return found instanceof Doubt ? [] : found;
-    }),
-  );
+  layout.once('releases', () => layout.units.flatMap((unit) => releasesIn(layout, unit)));
 
 /** Nothing if it may be for any cluster. */
-function clustersOf(layout: Layout, { deployer }: Release): string[] | undefined {
+export function clustersOf(layout: Layout, { deployer }: Release): string[] | undefined {
   const named = textAt(deployer.value, 'spec', 'destination', 'name');
   if (named && layout.clusters.includes(named)) return [named];
   return isForElsewhere(deployer) || layout.unclaimed.includes(deployer.unit)
@@ -108,22 +108,6 @@ export function releasesFor({ layout, edit, cluster }: Search, chart: Parameters
   );
   const own = fitting.filter((each) => clustersOf(layout, each)?.includes(cluster));
   return own.length > 0 ? own : fitting.filter((each) => !clustersOf(layout, each));
-}
-
-/** `isOpen` is set if the chart is also installed in ways that the repository does not show. */
-export function reachOfReleases({ layout, target, edit }: Search, releases: Release[], isOpen: boolean): Reach {
-  const clusters = releases.flatMap((release) => {
-    const names = clustersOf(layout, release);
-    const own = edit.chart?.release;
-    const name = own && release.name ? target.name.replace(own, release.name) : target.name;
-    const there = { ...target, name, namespace: release.namespace ?? target.namespace };
-    return (names ?? layout.clusters).map((cluster) => ({ cluster, isSure: names !== undefined, target: there }));
-  });
-  const others = isOpen ? layout.clusters.map((cluster) => ({ cluster, isSure: false, target })) : [];
-  const users = releases.map(({ deployer }) =>
-    deployer.layers.length > 0 ? deployer.unit.path || '.' : deployer.path,
-  );
-  return { clusters: distinct([...clusters, ...others]), users: distinct(users) };
 }
 
 /** Files that could be given to Helm as values. */

@@ -65,8 +65,11 @@ export class Repository {
   private readonly parsed = [remembering(), remembering()] as const;
   private readonly folders = new Map<string, string[]>();
 
-  /** `texts` has every path. A file that was not read has no text. */
-  constructor(readonly texts: ReadonlyMap<string, string | undefined>) {
+  /** `texts` has every path. A file that was not read has no text. `name` is the forge's owner/name. */
+  constructor(
+    readonly texts: ReadonlyMap<string, string | undefined>,
+    readonly name = '',
+  ) {
     for (const path of texts.keys()) {
       for (const folder of foldersAbove(path)) {
         if (!this.folders.has(folder)) this.folders.set(folder, []);

@@ -8,6 +8,7 @@ import { type BoundRules, rightsIn, rulesAllow } from '../../engine/repairs/rbac
 import { isFields } from '../../graph/paths';
 import { Doubt } from './doubt';
 import type { Layout } from './layout';
+import { type Need, needsOf } from './needs';
 import { lineOf, listAt, type Written } from './repository';
 
 /** One cluster's wish for one edit. */
@@ -26,6 +27,10 @@ export interface Reached {
   /** False if nothing in the repository tells whether the file is applied to it. */
   isSure: boolean;
   target: Ref<string>;
+  /** The Helm release through which the edit gets there. */
+  release?: string;
+  /** Set if the repository shows that the cluster has what the edited reference names. */
+  isShownRight?: boolean;
 }
 
 export interface Reach {
@@ -42,6 +47,8 @@ export interface Site {
   changes: FieldChange[];
   /** Set if what it appends are a role's rules. */
   isOfRules: boolean;
+  /** What every user of the file must have once a reference is changed. Unset if the file's chart makes that itself. */
+  need?: Need;
   reach: Reach;
 }
 
@@ -49,7 +56,7 @@ export function siteAt({ edit }: Search, written: Written<unknown>, changes: Fie
   const { path, piece, at } = written;
   if (piece === undefined) throw new Doubt('patched', [path]);
   const moved = changes.map((change) => ({ ...change, path: [...at, ...change.path] }));
-  return { path, piece, changes: moved, isOfRules: edit.change === 'add-rules', reach };
+  return { path, piece, changes: moved, isOfRules: edit.change === 'add-rules', need: needsOf(edit)?.after, reach };
 }
 
 /** The only one of some places. */

@@ -1,6 +1,15 @@
 import type { EditOf } from '../../engine/edits/edit';
 import { canonical, distinct } from '../../util/text';
-import { type Account, type Built, builtBy, builtSubject, isBuiltAs, namespaceOf, subjectsOf } from './built';
+import {
+  type Account,
+  type Built,
+  builtBy,
+  builtSubject,
+  contentsOf,
+  isBuiltAs,
+  namespaceOf,
+  subjectsOf,
+} from './built';
 import { Doubt } from './doubt';
 import { homeOf, targetBeside, twinsOf } from './others';
 import type { Written } from './repository';
@@ -38,8 +47,10 @@ export function writtenSubjectEdit(
   function isWrongIn(twin: Built, choice: Account): boolean {
     const wanted = targetBeside(search, binding, twin);
     const old = from && builtSubject(repository, twin, from);
+    const units = twin.unit === binding.unit ? [twin.unit] : layout.unitsAround(twin.unit);
+    const accounts = units.flatMap((unit) => contentsOf(repository, unit, 'ServiceAccount').built);
     const isOldInUse =
-      old && !becomes(choice, old, twin) && accountsOf(twin).some((each) => each.namespace && isBuiltAs(each, old));
+      old && !becomes(choice, old, twin) && accounts.some((each) => each.namespace && isBuiltAs(each, old));
     return Boolean(isOldInUse) || !becomes(choice, wanted, twin);
   }
   const wrongIn = (choice: Account): Built[] =>

@@ -1,6 +1,7 @@
 import { valueAt } from '../../graph/paths';
 import { Doubt, orDoubt } from './doubt';
 import { appliedFrom, type Included, includedBy, layerOf, patchFilesOf, withLayer } from './includes';
+import { hasOtherSource, isOtherRepository } from './other-repositories';
 import {
   folderOf,
   isKustomization,
@@ -54,6 +55,7 @@ function argoUnits(repository: Repository, deployer: Written): Unit[] {
     const path = textAt(source.value, 'path');
     const folder = within('', path ?? '');
     if (!path || chartFoldersIn(repository).includes(folder)) return [];
+    if (isOtherRepository(repository, textAt(source.value, 'repoURL'))) return [];
     const isDeep = repository.kustomizationIn(folder) || valueAt(source.value, ['directory', 'recurse']);
     const files = appliedFrom(repository, folder).filter((file) => isDeep || folderOf(file.path) === folder);
     const namespace = textAt(deployer.value, 'spec', 'destination', 'namespace');
@@ -69,7 +71,9 @@ function deployedUnits(repository: Repository, path: string): Unit[] {
     return found instanceof Doubt ? [] : found.filter((each) => isOfGroup(each, group));
   };
   return [
-    ...deployers('kustomize.toolkit.fluxcd.io/', 'Kustomization').map((each) => fluxUnit(repository, each)),
+    ...deployers('kustomize.toolkit.fluxcd.io/', 'Kustomization')
+      .filter((each) => !hasOtherSource(repository, each))
+      .map((each) => fluxUnit(repository, each)),
     ...deployers('argoproj.io/', 'Application').flatMap((each) => argoUnits(repository, each)),
   ];
 }

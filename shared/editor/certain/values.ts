@@ -5,15 +5,10 @@ import { canonical } from '../../util/text';
 import { actionsIn } from '../template';
 import { type Chart, innerOf, parentsOf } from './charts';
 import { Doubt, orDoubt } from './doubt';
-import { allReleases, isOfChart, type Release, reachOfReleases, valuesFilesIn } from './releases';
+import { reachOfReleases } from './release-reach';
+import { allReleases, type Install, isOfChart, type Release, valuesFilesIn } from './releases';
 import { isUnder, partOf, type Written, within } from './repository';
 import { fieldsFor, giveAll, rulesAmong, type Search, type Site, siteAt, theOnly } from './site';
-
-/** A chart, as one cluster installs it. With no release, the repository does not show how. */
-export interface Install {
-  chart: Chart;
-  release?: Release;
-}
 
 /** The value that an action prints as it is, if that is all that it does. */
 export const valuePrintedBy = (action: string): Path | undefined =>
@@ -57,30 +52,30 @@ function checkUses({ layout: { repository } }: Search, chart: Chart, path: Path,
   if (uses.length > times) throw new Doubt('shared-value', uses);
 }
 
+/** Whether a release gets a value from this file. `path` is the value's, if it is known. */
+function getsFrom(release: Release, { path: file }: Written<unknown>, isDefault: boolean, path?: Path): boolean {
+  const values = valuesOrNone(release);
+  const last = path && values.findLast((each) => partOf(each, ...path).value !== undefined);
+  if (last) return last.path === file;
+  return isDefault || release.deployer.path === file || values.some((each) => each.path === file);
+}
+
 function siteInHolder(
   search: Search,
   chart: Pick<Chart, 'name'>,
-  holder: Written<unknown>,
+  { holder, path }: { holder: Written<unknown>; path?: Path },
   changes: FieldChange[],
   isOpen: boolean,
 ): Site {
-  const { layout } = search;
-  const reach = layout.once(
-    canonical(['values', holder.path, holder.piece, isOpen, search.target, search.edit.chart]),
-    () => {
-      const isDefault =
-        layout.repository.texts.has(within(holder.path, '../Chart.yaml')) && holder.path.endsWith('values.yaml');
-      const uses = (release: Release): boolean =>
-        isDefault ||
-        release.deployer.path === holder.path ||
-        valuesOrNone(release).some(({ path }) => path === holder.path);
-      return reachOfReleases(
-        search,
-        allReleases(layout).filter((each) => isOfChart(each, chart) && uses(each)),
-        isOpen,
-      );
-    },
-  );
+  const { layout, target, edit } = search;
+  const isDefault =
+    layout.repository.texts.has(within(holder.path, '../Chart.yaml')) && holder.path.endsWith('values.yaml');
+  const reach = layout.once(canonical(['values', holder.path, holder.piece, isOpen, target, edit]), () => {
+    const releases = allReleases(layout).filter(
+      (each) => isOfChart(each, chart) && getsFrom(each, holder, isDefault, path),
+    );
+    return reachOfReleases(search, releases, isOpen);
+  });
   return siteAt(search, holder, changes, reach);
 }
 
@@ -100,7 +95,7 @@ export function siteInValues(
   const isNamedForIt = `-${holder.path.replace(/[/._]/g, '-')}-`.includes(`-${cluster}-`);
   if (!release && !isDefault && !isNamedForIt && !(home?.folder && isUnder(home.folder, holder.path)))
     throw new Doubt('two-places', [holder.path, within(chart.folder, 'values.yaml')]);
-  return siteInHolder(search, chart, holder, changes, !release && (isDefault || !isNamedForIt));
+  return siteInHolder(search, chart, { holder, path }, changes, !release && (isDefault || !isNamedForIt));
 }
 
 function ruleListsIn(written: Written<unknown>, depth = 0): Written<unknown>[] {
@@ -127,5 +122,5 @@ export function siteForExtraRules(search: Search, edit: EditOf<'add-rules'>, rel
     throw new Doubt('third-party');
   const role = { apiVersion: '', kind: edit.object.kind, metadata: edit.object, rules: holder.value };
   const changes = fieldsFor(edit, role)?.changes.map((change) => ({ ...change, path: [] })) ?? [];
-  return siteInHolder(search, { name: edit.chart?.name ?? '' }, holder, changes, false);
+  return siteInHolder(search, { name: edit.chart?.name ?? '' }, { holder }, changes, false);
 }

@@ -1,6 +1,6 @@
 import { isRestartOnly } from '../../../engine/steps/plan';
 import { forUndoOnly, isUnfinished, type Run } from '../../../engine/steps/run';
-import { canonical } from '../../../util/text';
+import { canonical, some } from '../../../util/text';
 import { earliest } from '../../../util/time';
 import type { Reason } from '../../timeline/reasons';
 import type { Change, State } from '../../timeline/timeline';
@@ -74,7 +74,7 @@ function policyWantsPullRequest({ incident, fault, now }: Situation): Wait | und
   if (hold.needsApproval && !isInGit(incident)) return stuck({ code: 'git-needs-asking', rule, id });
   if (link?.state === 'refused') return stuck({ code: 'git-refused', rule, id, words: link.problem });
   if (link?.state === 'merged' && now - at > SYNC_TIME && !isAheadOfGit(incident))
-    return stuck({ code: 'merged-in-vain', rule, at, folder: link.folder });
+    return stuck({ code: 'merged-in-vain', rule, at, folder: link.files ? some(link.files) : link.folder });
   return { state: 'observed', reason: { code: 'left-to-git', rule } };
 }
 

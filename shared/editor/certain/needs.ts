@@ -1,0 +1,98 @@
+import type { Edit } from '../../engine/edits/edit';
+import { isFields, valueAt } from '../../graph/paths';
+import { type Built, contentsOf, mayBeIn } from './built';
+import { Doubt, orDoubt } from './doubt';
+import type { Layout } from './layout';
+import { patchesOn } from './patches';
+import { listAt, type Repository, textAt } from './repository';
+import type { Unit } from './units';
+
+// A reference that is wrong in one cluster may be right in another that uses the same file.
+
+/** What a reference needs to be there. */
+export interface Need {
+  kind: string;
+  name: string;
+  key?: string;
+}
+
+export const describeNeed = ({ kind, name, key }: Need): string =>
+  key ? `the key ${key} in ${kind} ${name}` : `${kind} ${name}`;
+
+/** What a reference needs before and after an edit. Nothing if the edit replaces no reference. */
+export function needsOf(edit: Edit): { before: Need; after: Need } | undefined {
+  const named = (kind: string, from: string, to: string): ReturnType<typeof needsOf> => ({
+    before: { kind, name: from },
+    after: { kind, name: to },
+  });
+  switch (edit.change) {
+    case 'role':
+      return { before: edit.from, after: edit.to };
+    case 'subject':
+      return edit.from && named('ServiceAccount', edit.from.name, edit.to.name);
+    case 'account':
+      return named('ServiceAccount', edit.from, edit.to);
+    case 'secret-name':
+      return named('Secret', edit.from, edit.to);
+    case 'secret-key': {
+      const secret = { kind: 'Secret', name: edit.secret };
+      return { before: { ...secret, key: edit.from }, after: { ...secret, key: edit.to } };
+    }
+    default:
+      return undefined;
+  }
+}
+
+function keysAt(value: unknown, ...path: string[]): string[] {
+  const fields = valueAt(value, path);
+  return isFields(fields) ? Object.keys(fields) : [];
+}
+
+/** An entry of a secretGenerator has "key=value", "key=file", or a file whose name is the key. */
+function generatedKeys(repository: Repository, { path, at }: Built): string[] {
+  const entry = valueAt(repository.written(path)[0]?.value, at);
+  return [...listAt(entry, 'literals'), ...listAt(entry, 'files')].map((each) =>
+    String(each).replace(/=.*/s, '').replace(/^.*\//, ''),
+  );
+}
+
+/** The keys of a Secret, or of the one that a SealedSecret or an ExternalSecret makes. */
+function keysOf(repository: Repository, maker: Built): string[] {
+  if (maker.isGenerated) return generatedKeys(repository, maker);
+  const patches = orDoubt(() => patchesOn(repository, maker));
+  return [maker, ...(patches instanceof Doubt ? [] : patches)].flatMap(({ value }) => {
+    const templated = keysAt(value, 'spec', 'target', 'template', 'data');
+    const fetched = listAt(value, 'spec', 'data').flatMap((each) => textAt(each, 'secretKey') ?? []);
+    return [
+      ...keysAt(value, 'data'),
+      ...keysAt(value, 'stringData'),
+      ...keysAt(value, 'spec', 'encryptedData'),
+      ...(templated.length > 0 ? templated : fetched),
+    ];
+  });
+}
+
+/** Whether the repository shows that a need is met where a unit is applied. In the unit itself, names are as written. */
+export function isMet(layout: Layout, unit: Unit, namespace: string | undefined, { kind, name, key }: Need): boolean {
+  const { repository } = layout;
+  const kinds = kind === 'Secret' ? [kind, 'SealedSecret', 'ExternalSecret'] : [kind];
+  function isNamed(maker: Built): boolean {
+    const made = textAt(maker.value, 'spec', 'target', 'name');
+    if (made) return made === name;
+    return maker.name === name || (maker.unit === unit && maker.value.metadata.name === name);
+  }
+  return layout
+    .unitsAround(unit)
+    .flatMap((each) => kinds.flatMap((one) => contentsOf(repository, each, one).built))
+    .filter((maker) => isNamed(maker) && mayBeIn(maker, namespace))
+    .some((maker) => key === undefined || keysOf(repository, maker).includes(key));
+}
+
+/** Whether the repository shows that an edit is right where a unit is applied. It throws if it shows the opposite. */
+export function isShownRight(layout: Layout, unit: Unit, namespace: string | undefined, edit: Edit): boolean {
+  const needs = needsOf(edit);
+  if (!needs) return false;
+  if (isMet(layout, unit, namespace, needs.after)) return true;
+  if (isMet(layout, unit, namespace, needs.before)) throw new Doubt('breaks-others', [unit.path]);
+  return false;
+}

@@ -1,0 +1,97 @@
+import { posix } from 'node:path';
+import type { Edit } from '../../engine/edits/edit';
+import type { FieldChange } from '../../engine/edits/field-changes';
+import type { Path } from '../../graph/paths';
+import { distinct } from '../../util/text';
+import { type Built, isSameSource, namespaceOf } from './built';
+import { Doubt } from './doubt';
+import { isMet, isShownRight } from './needs';
+import { targetBeside, twinsOf } from './others';
+import { type Patch, patchesOn, touches } from './patches';
+import { textAt, type Written } from './repository';
+import type { Reach, Reached, Search, Site } from './site';
+
+/** An edit in plain files or kustomizations. `edit` has names as they are written, and `holder` is what it changes. */
+export interface Planned {
+  edit: Edit;
+  built: Built;
+  holder: Written;
+  changes: FieldChange[];
+}
+
+/** Throws if a kustomization that does not parse may use the edited file, so that its overlay cannot be checked. */
+function checkAllUsersKnown({ layout }: Search, { built, holder }: Planned): void {
+  const folders = [posix.dirname(holder.path), ...built.layers.map(({ folder }) => folder)];
+  const names = folders.map((folder) => `/${posix.basename(folder)}`);
+  for (const { path, doubt } of layout.units.flatMap(({ files }) => files))
+    if (doubt && names.some((name) => layout.repository.texts.get(path)?.includes(name))) throw doubt;
+}
+
+/** The patches that another overlay has, and the incident's own lacks. */
+function ownPatchesOf({ layout: { repository } }: Search, twin: Built, built: Built): Patch[] {
+  const shared = patchesOn(repository, built);
+  return patchesOn(repository, twin).filter((patch) => !shared.some((each) => isSameSource(each, patch)));
+}
+
+const onlyAppendsRules = ({ value }: Patch): boolean =>
+  Array.isArray(value) && value.every((each) => textAt(each, 'op') === 'add' && textAt(each, 'path') === '/rules/-');
+
+/** The whole reference that a key is in. It names the Secret too. */
+const referenceAround = (path: Path): Path => path.slice(0, path.includes('items') ? -3 : -1);
+
+/**
+ * Whether an edit shows through another overlay's patches. It throws if they change just a part of what is edited.
+ * A verb that is added to the first rule, say, would then apply to the new resource too.
+ */
+function showsThrough(search: Search, { edit, built, holder, changes }: Planned, twin: Built): boolean {
+  const patches = ownPatchesOf(search, twin, built).filter((patch) => !onlyAppendsRules(patch));
+  const paths = changes.map(({ path }) => path);
+  // Pull Secrets are merged by name, so a patch neither hides one nor changes it.
+  if (paths.every((path) => path.includes('imagePullSecrets'))) return true;
+  const overrides = (patch: Patch): boolean =>
+    patch.isExact && !Array.isArray(patch.value) && paths.every((path) => touches(patch, holder, path));
+  if (isSameSource(holder, built) && patches.some(overrides)) return false;
+  const around = edit.change === 'secret-key' ? paths.map(referenceAround) : paths;
+  if (patches.some((patch) => around.some((path) => touches(patch, holder, path))))
+    throw new Doubt('breaks-others', [twin.unit.path]);
+  return true;
+}
+
+/** The clusters and overlays that get an edit. It throws if the repository shows that the edit is wrong for one. */
+export function reachOf(search: Search, planned: Planned): Reach {
+  const { layout, target } = search;
+  const { edit, built, holder } = planned;
+  checkAllUsersKnown(search, planned);
+  const twins = twinsOf(search, built, holder.path).filter((twin) => showsThrough(search, planned, twin));
+  const clusters = twins.flatMap((twin) => {
+    const there = { ...target, ...targetBeside(search, built, twin) };
+    const isRight =
+      edit.change === 'subject'
+        ? isMet(layout, twin.unit, there.namespace, there)
+        : twin.unit !== built.unit && isShownRight(layout, twin.unit, namespaceOf(twin), edit);
+    const isSure = !layout.unclaimed.includes(twin.unit);
+    const names = isSure ? layout.ownersOf(twin.unit) : layout.clusters;
+    return names.map((cluster) => ({ cluster, isSure, target: there, isShownRight: isRight || undefined }));
+  });
+  const users = twins.map(({ unit }) => unit.path || '.').filter((each) => each !== holder.path);
+  return { clusters: distinct(clusters), users: distinct(users) };
+}
+
+const ENVIRONMENT = /^(?:prod(?:uction)?|preprod|stag(?:e|ing)|stg|dev(?:elopment)?|test(?:ing)?|qa|uat|canary)$/;
+
+/** "web-staging" and "prod-web" are one application. */
+const applicationOf = ({ release, target }: Reached): string =>
+  (release ?? target.name)
+    .split('-')
+    .filter((word) => !ENVIRONMENT.test(word))
+    .join('-');
+
+/** Throws if a cluster uses the file for several applications. A rule that one of them needs would go to them all. */
+export function checkIsOneApplication({ path, reach }: Site): void {
+  const applications = new Map<string, string>();
+  for (const reached of reach.clusters) {
+    const application = applicationOf(reached);
+    if ((applications.get(reached.cluster) ?? application) !== application) throw new Doubt('other-apps', [path]);
+    applications.set(reached.cluster, application);
+  }
+}
