@@ -269,7 +269,9 @@ describe('with kustomize', () => {
   });
 
   test('a rule is not added to a base from which a cluster makes two applications', () => {
-    const cart = { 'clusters/prod/cart/kustomization.yaml': overlay({ namePrefix: 'cart-', resources: ['../../../base'] }) };
+    const cart = {
+      'clusters/prod/cart/kustomization.yaml': overlay({ namePrefix: 'cart-', resources: ['../../../base'] }),
+    };
     const files = repository({ namePrefix: 'web-' }, cart);
     expect(doubtOf(files, addRules('web-reader'), { account: 'web-app' })).toEqual(['other-apps', BASE]);
   });
