@@ -1,13 +1,13 @@
 import * as z from 'zod';
 import { Problem } from '../../shared/domain/errors';
 import { clusterNameSchema } from '../../shared/domain/fleet/registration-schema';
-import type { Incident } from '../../shared/domain/incident/incident';
 import { VERBS } from '../../shared/domain/incident/refusals';
-import { BY_URGENCY, type Status } from '../../shared/domain/incident/statuses';
+import { BY_URGENCY } from '../../shared/domain/incident/statuses';
 import type { CorePorts } from '../../shared/domain/ports';
 import { byState, type Counts, totalsFor } from '../../shared/domain/queries/counts';
+import { heldByPause, withHeldAsPaused } from '../../shared/domain/queries/held-by-pause';
 import { allIncidents, groupOf } from '../../shared/domain/queries/incidents';
-import { statusDuring } from '../../shared/domain/queries/next';
+import { statusShown } from '../../shared/domain/queries/next';
 import { withDetails } from '../../shared/domain/queries/next-group-details';
 import {
   countsByStatus,
@@ -67,9 +67,7 @@ async function countsIn(
   ]);
   const states: Counts = {};
   for (const { state } of own) states[state] = (states[state] ?? 0) + 1;
-  const statusOf = (each: Incident): Status =>
-    each.hold.snooze ? 'snoozed' : statusDuring(pauseIn(each.cluster), each);
-  return { states, next: summaryOf(own.map((each) => ({ code: statusOf(each) }))) };
+  return { states, next: summaryOf(own.map((each) => ({ code: statusShown(pauseIn(each.cluster), each) }))) };
 }
 
 export const GROUP_ROUTES: Route[] = [
@@ -108,7 +106,8 @@ export const GROUP_ROUTES: Route[] = [
     response: countsViewSchema,
     async handle({ ports, caller, query: { ignored, cluster } }) {
       if (cluster) return countsIn(ports, caller, { cluster, ignored });
-      const buckets = await totalsFor(ports, caller);
+      const [totals, held] = await Promise.all([totalsFor(ports, caller), heldByPause(ports, { viewer: caller })]);
+      const buckets = withHeldAsPaused(totals, held);
       const states = byState(buckets, { ignored });
       return { states, next: summaryOfCounts(countsByStatus(states, buckets)) };
     },

@@ -2,14 +2,14 @@ import { collect } from '../../engine/kube';
 import { FLEET } from '../alerts/alert';
 import { type Pause, pauses } from '../fleet/pauses';
 import type { Incident } from '../incident/incident';
-import { statusOf } from '../incident/status';
+import type { Status } from '../incident/statuses';
 import { incidents } from '../incident/stored';
 import type { CorePorts } from '../ports';
 import { idIn } from '../timeline/listing';
 import type { Group } from './counts';
 import { isAmong } from './filter';
 import { type Headline, headlineOf, titleOfTarget } from './headline';
-import { statusDuring } from './next';
+import { statusDuring, statusShown } from './next';
 import { countsByStatus, type SummedGroup } from './next-groups';
 import { waitsOf } from './next-waits';
 import { accessTo, type Viewer } from './visibility';
@@ -43,7 +43,8 @@ export async function withDetails(
   { viewer, cluster: wanted }: { viewer: Viewer; cluster?: string },
   groups: SummedGroup[],
 ): Promise<(SummedGroup & Details)[]> {
-  const paused = await collect(pauses.all(ports), ({ cluster }) => cluster !== FLEET && isAmong(wanted, [cluster]));
+  const allPauses = await collect(pauses.all(ports));
+  const paused = allPauses.filter(({ cluster }) => cluster !== FLEET && isAmong(wanted, [cluster]));
   const inPaused = groups
     .filter(mayWaitForPause)
     .slice(0, Math.floor(MOST_IN_PAUSED / Math.max(paused.length, 1)))
@@ -68,6 +69,10 @@ export async function withDetails(
     const waits = incident && waitsOf(incident, statusDuring(pause, incident), { now: ports.now(), pause });
     return waits?.some(({ code }) => code === 'pause') ?? false;
   }
+  function statusNow(incident: Incident): Status {
+    const pause = allPauses.find(({ cluster }) => cluster === FLEET || cluster === incident.cluster);
+    return statusShown(pause, incident);
+  }
   return groups.map((group, at) => {
     const speaker = visible(speakers[at]);
     const isOver = group.next.tone === 'good';
@@ -77,7 +82,7 @@ export async function withDetails(
       headline: speaker
         ? headlineOf(access.shown(speaker), isOver)
         : { title: titleOfTarget(group, isOver), cause: '' },
-      cluster: speaker && statusOf(speaker) === group.next.code ? speaker.cluster : undefined,
+      cluster: speaker && statusNow(speaker) === group.next.code ? speaker.cluster : undefined,
       pausedIn: own.flatMap(({ id, pause }) => (waitsFor(pause, visible(id)) ? pause.cluster : [])),
     };
   });

@@ -5,6 +5,7 @@ import { bucketOfStatus } from '../timeline/listing';
 import { STATES } from '../timeline/timeline';
 import { type Counts, type Group, groupPage } from './counts';
 import type { Filter } from './filter';
+import { type Held, heldByPause, withHeldAsPaused } from './held-by-pause';
 import { type StatusCounts, type Summary, summaryOfCounts } from './next-status';
 
 /** How many pages of groups are read to find the most urgent. */
@@ -36,8 +37,8 @@ export function countsByStatus(states: Counts, buckets: Buckets): StatusCounts {
 }
 
 /** A group with only its incidents in the wanted statuses. Nothing if it has none. */
-function summed(group: Group, wanted: Status[] = BY_URGENCY): SummedGroup[] {
-  const buckets = sumOf(group.parts);
+function summed(group: Group, held: Held, wanted: Status[] = BY_URGENCY): SummedGroup[] {
+  const buckets = withHeldAsPaused(sumOf(group.parts), held, group.fingerprint);
   const wantedIn = (states: Counts): StatusCounts =>
     Object.fromEntries(
       Object.entries(countsByStatus(states, buckets)).filter(([status]) => wanted.includes(status as Status)),
@@ -51,10 +52,13 @@ function summed(group: Group, wanted: Status[] = BY_URGENCY): SummedGroup[] {
   return [{ ...group, next, states: Object.fromEntries(states) }];
 }
 
-export async function groupsInOrderOfId(ports: CorePorts, wanted: Wanted, range: Range): Promise<Page<SummedGroup>> {
+async function summedPage(ports: CorePorts, wanted: Wanted, range: Range, held: Held): Promise<Page<SummedGroup>> {
   const { items, next } = await groupPage(ports, wanted, range);
-  return { items: items.flatMap((group) => summed(group, wanted.status)), next };
+  return { items: items.flatMap((group) => summed(group, held, wanted.status)), next };
 }
+
+export const groupsInOrderOfId = async (ports: CorePorts, wanted: Wanted, range: Range): Promise<Page<SummedGroup>> =>
+  summedPage(ports, wanted, range, await heldByPause(ports, wanted));
 
 /** It sorts by status, and then puts the newest first. */
 const urgencyOf = ({ next, newestAt, fingerprint }: SummedGroup): string =>
@@ -67,9 +71,10 @@ export async function groupsByUrgency(
   { after = '', limit }: Range,
 ): Promise<Page<SummedGroup> & { total?: number }> {
   const all: { key: string; group: SummedGroup }[] = [];
+  const held = await heldByPause(ports, wanted);
   let [cursor, rounds]: [string | undefined, number] = [undefined, 0];
   do {
-    const page = await groupsInOrderOfId(ports, wanted, { after: cursor, limit: Infinity });
+    const page = await summedPage(ports, wanted, { after: cursor, limit: Infinity }, held);
     all.push(...page.items.map((group) => ({ key: urgencyOf(group), group })));
     cursor = page.next;
   } while (cursor && ++rounds < MOST_ROUNDS);

@@ -19,7 +19,7 @@ export const nextSchema = summarySchema.omit({ counts: true }).extend({
 
 export type Next = z.infer<typeof nextSchema>;
 
-const STARTS_BY_ITSELF: Status[] = ['approved', 'waits-for-wave', 'waits-for-budget'];
+export const STARTS_BY_ITSELF: Status[] = ['approved', 'waits-for-wave', 'waits-for-budget'];
 
 /** A record learns of a pause, or of its end, only at its next pass. People are told at once. */
 export function statusDuring(pause: Circumstances['pause'], incident: Incident): Status {
@@ -29,6 +29,10 @@ export function statusDuring(pause: Circumstances['pause'], incident: Incident):
   if (queueOf(incident)) return 'waits-for-wave';
   return grantOf(incident) ? 'approved' : 'confirming';
 }
+
+/** The status that people are shown. */
+export const statusShown = (pause: Circumstances['pause'], incident: Incident): Status =>
+  incident.hold.snooze ? 'snoozed' : statusDuring(pause, incident);
 
 /** The wait whose sentence explains a status. The others are explained by the reason of their state. */
 const EXPLAINED_BY: Partial<Record<Status, Wait['code']>> = {
@@ -58,7 +62,7 @@ function sentenceOf(incident: Incident, status: Status, waits: Wait[]): string {
 /** What an incident is waiting for, and what can be done next. The console, Slack and the command line all show this. */
 export function nextOf(incident: Incident, circumstances: Circumstances): Next {
   const awake = statusDuring(circumstances.pause, incident);
-  const status = incident.hold.snooze ? 'snoozed' : awake;
+  const status = statusShown(circumstances.pause, incident);
   const waitsFor = waitsOf(incident, awake, circumstances);
   return {
     ...describeStatus(status),
