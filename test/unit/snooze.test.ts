@@ -142,6 +142,21 @@ describe('a snooze', () => {
     expect([pager.open.size, slack.replies.at(-1).text]).toEqual([1, expect.stringContaining('different fault')]);
   });
 
+  test('ends when the fault breaks another workload, and not when the same one falters', async () => {
+    const incident = await breaks('eu');
+    await snooze(incident);
+    const [api] = incident.description.workloads;
+    const affecting = (...workloads) => ({
+      ...{ verdict: 'fault', action: 'approve', grace: 0, voided: [], reason: said('It is needs-human.') },
+      description: { ...incident.description, workloads },
+    });
+    for (const workloads of [[], [api], [api, { ...api, name: 'till', working: 1, trouble: undefined }]])
+      await assess(incident, affecting(...workloads));
+    expect(pager.open.size).toBe(0);
+    await assess(incident, affecting(api, { ...api, name: 'till' }));
+    expect([pager.open.size, slack.replies.at(-1).text]).toEqual([1, expect.stringContaining('another workload')]);
+  });
+
   test('of a group takes the clusters that are chosen, and none that gets the fault later', async () => {
     const [{ fingerprint }, , inTest] = [await breaks('eu'), await breaks('us'), await breaks('test')];
     const { code, stdout } = await shop.cli('incident', 'snooze', fingerprint, '--for', '4h', '--label', 'env=prod');
@@ -208,7 +223,10 @@ describe('a Slack message', () => {
 
     const until = new Date(shop.ports.now() + 4 * HOUR).toISOString();
     expect(await press(choose('U0ONCALL'))).toContain('snoozed in 2 clusters');
-    expect([(await shop.show(incident)).snooze, pager.open.size]).toMatchObject([{ by: 'slack:U0ONCALL', until }, 0]);
+    expect([(await shop.show(incident)).snooze, pager.open.size]).toMatchObject([
+      { by: 'slack:U0ONCALL', until, reason: expect.stringContaining('in Slack') },
+      0,
+    ]);
     await press(pressOf(slack.messages[0], 'clear-snooze', 'U0ONCALL'));
     expect([pager.open.size, actions()]).toEqual([1, ['recheck!', 'snooze', 'pause']]);
   });

@@ -8,6 +8,8 @@ export interface Snooze {
   at: number;
   until: number;
   comment?: string;
+  /** The workloads that the fault had then, if they were known. */
+  workloads?: string[];
 }
 
 /** What can end a snooze, apart from a person. */
@@ -16,5 +18,6 @@ export const SNOOZE_ENDINGS = {
   cleared: 'The snooze has ended early, because the fault has cleared.',
   run: 'The snooze has ended early, because a run has started.',
   changed: 'The snooze has ended early, because this is now a different fault.',
+  spread: 'The snooze has ended early, because the fault has broken another workload.',
 };
 export type SnoozeEnding = keyof typeof SNOOZE_ENDINGS;

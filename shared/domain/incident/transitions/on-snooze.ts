@@ -1,3 +1,4 @@
+import { MAX_WORKLOADS, type WorkloadState } from '../../../engine/clues/workloads';
 import { earliest } from '../../../util/time';
 import { Problem } from '../../errors';
 import type { Reason } from '../../timeline/reasons';
@@ -33,6 +34,17 @@ const withSnooze = (incident: Incident, snooze: Snooze | undefined): Incident =>
   hold: { ...incident.hold, snooze },
 });
 
+const keyOf = ({ kind, name }: WorkloadState): string => `${kind}/${name}`;
+
+/** Nothing if the list may have been cut short. */
+const workloadsOf = ({ description: { workloads } }: Incident): string[] | undefined =>
+  workloads && workloads.length < MAX_WORKLOADS ? workloads.map(keyOf) : undefined;
+
+function hasSpread({ hold, description }: Incident): boolean {
+  const [known, workloads = []] = [hold.snooze?.workloads, description.workloads];
+  return known !== undefined && workloads.some((each) => each.trouble && !known.includes(keyOf(each)));
+}
+
 function snoozed(incident: Incident, snooze: Snooze, now: number): Incident {
   const { by, at, until, comment } = snooze;
   // A group's request can be delivered twice, or after a later one.
@@ -40,7 +52,7 @@ function snoozed(incident: Incident, snooze: Snooze, now: number): Incident {
   if (standing && (standing.at > at || (standing.at === at && standing.until === until))) return incident;
   const refusal = whyNoSnooze(incident) ?? (incident.openedAt > at ? 'The fault has come back since.' : undefined);
   if (refusal) throw new Problem(409, `Cannot snooze ${incident.id}. ${refusal}`);
-  const next = withSnooze(incident, snooze);
+  const next = withSnooze(incident, { ...snooze, workloads: workloadsOf(incident) });
   const { recheckAt } = incident.schedule;
   const watched = scheduled(next, { recheckAt: recheckAt && earliest(recheckAt, nextRecheck(next, now)) });
   const notifyLevel = incident.notified ? 'edit' : 'silent';
@@ -77,7 +89,8 @@ function earlyEndingOf(before: Incident, after: Incident): SnoozeEnding | undefi
   if (isOver(after)) return 'cleared';
   const { code } = before.description;
   const isAnother = after.openedAt !== before.openedAt || (code !== undefined && code !== after.description.code);
-  return isAnother ? 'changed' : undefined;
+  if (isAnother) return 'changed';
+  return hasSpread(after) ? 'spread' : undefined;
 }
 
 /** A snooze is for the fault that the person saw. It ends with any change that people would want to hear of. */

@@ -12,6 +12,8 @@ import { decideGroup, startRollout } from '../../rollouts/group-decisions';
 import { snoozeGroup } from '../../rollouts/group-snooze';
 import type { Rollout } from '../../rollouts/rollouts';
 
+const SNOOZE_REASON = 'Chosen in Slack, which asks for no reason';
+
 interface Reach {
   /** All of the fault's incidents. */
   group: Incident[];
@@ -59,7 +61,7 @@ export async function carryOut(
     case 'snooze': {
       const ms = lengthOf(length);
       if (!ms) throw new Problem(400, 'Choose how long to snooze it for.');
-      await snoozeGroup(ports, caller, group, ids, { at, until: at + ms });
+      await snoozeGroup(ports, caller, group, ids, { at, until: at + ms, comment: SNOOZE_REASON });
       return `It is snoozed in ${clusters} until ${iso(at + ms)}. A cluster that gets this fault later is not snoozed.`;
     }
     case 'clear-snooze':
