@@ -32,7 +32,8 @@ interface Goal {
   isOutOfReach(incident: IncidentView): boolean;
 }
 
-function cannotBecome(wanted: State[], { state, busy, approval, rollout }: IncidentView): boolean {
+function cannotBecome(wanted: State[], { state, busy, approval, rollout, abandoned }: IncidentView): boolean {
+  if (abandoned && !busy) return !wanted.includes(state);
   if (wanted.includes(state) || busy || approval || rollout) return false;
   const possible = STILL_POSSIBLE[state] ?? STATES;
   return !wanted.some((each) => possible.includes(each));
@@ -44,12 +45,15 @@ const inState = (wanted: State[]): Goal => ({
   isOutOfReach: (incident) => cannotBecome(wanted, incident),
 });
 
+const willNotRecover = ({ recovery, abandoned = false }: IncidentView): boolean =>
+  recovery === 'overdue' || (recovery === 'awaited' && abandoned);
+
 const WORKING: Goal = {
   name: 'repaired and working',
   isReached: ({ state, recovery = 'complete' }) =>
     state === 'resolved' || (state === 'repaired' && recovery === 'complete'),
   isOutOfReach: (incident) =>
-    incident.state !== 'resolved' && (incident.recovery === 'overdue' || cannotBecome(['repaired'], incident)),
+    incident.state !== 'resolved' && (willNotRecover(incident) || cannotBecome(['repaired'], incident)),
 };
 
 function states(text: string): State[] {
@@ -66,11 +70,17 @@ function failureOf(code: 'out-of-reach' | 'timed-out', opening: string, behind: 
   return new Failure(code, `${opening} ${some(behind.map(stateLine), 3, ' ')}`, { incidents, count: behind.length });
 }
 
+/** A cluster that was removed is not waited for, unless the fault is in no other. */
+function inPresentClusters(items: IncidentView[]): IncidentView[] {
+  const present = items.filter(({ abandoned }) => !abandoned);
+  return present.length > 0 ? present : items;
+}
+
 async function wait(id: string, options: ClientOptions & { state?: State[]; timeout: number }): Promise<void> {
   const client = clientOf(options);
   const goal = options.state ? inState(options.state) : WORKING;
   const items = await until(
-    () => lookUp(client, id),
+    () => lookUp(client, id).then(inPresentClusters),
     (now) => now.every(goal.isReached) || now.some(goal.isOutOfReach),
     options.timeout * SECOND,
   );

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { kubeClient } from '../../shared/adapters/kube/client';
 import type { Context } from '../../shared/adapters/kube/kubeconfig';
 import type { Kube } from '../../shared/engine/kube';
-import { DAY, HOUR, MINUTE, SECOND } from '../../shared/util/time';
+import { lengthOf, SECOND } from '../../shared/util/time';
 
 export interface KubeconfigOptions {
   kubeconfig?: string;
@@ -33,10 +33,10 @@ export const repeated = (value: string, earlier: string[] = []): string[] => [..
 
 /** Parses a duration such as 90m into seconds. */
 export function duration(text: string): number {
-  const [, count, unit = ''] = /^(\d{1,9})([smhd])$/.exec(text) ?? [];
-  const length = { s: SECOND, m: MINUTE, h: HOUR, d: DAY }[unit];
-  if (!length) throw new InvalidArgumentError('Give a whole number and s, m, h or d, such as 90m, 12h or 30d.');
-  return (Number(count) * length) / SECOND;
+  const length = lengthOf(text);
+  if (length === undefined)
+    throw new InvalidArgumentError('Give a whole number and s, m, h or d, such as 90m, 12h or 30d.');
+  return length / SECOND;
 }
 
 /** Opens the chosen context, and makes sure that its cluster answers and accepts it. */

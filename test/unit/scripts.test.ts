@@ -123,6 +123,16 @@ describe('incident wait', () => {
     ]);
   });
 
+  test('does not wait for a cluster that was removed', async () => {
+    const [gone] = [
+      await storeFault(shop, 'prod-1', 'shop/b'),
+      await storeFault(shop, 'prod-2', 'shop/b', { state: 'resolved' }),
+    ];
+    await change(gone, { state: 'observed', abandoned: true });
+    const codeOf = async (id) => (await run(`incident wait ${id} --timeout 5s`)).code;
+    expect([await codeOf(gone.fingerprint), await codeOf(gone.id)]).toEqual([0, 1]);
+  });
+
   test('does not wait for what does not exist, and says if the back end stayed away', async () => {
     expect((await run('incident wait 0123456789ab')).code).toBe(3);
     inFront = answering(503);
