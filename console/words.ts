@@ -62,8 +62,15 @@ export function relative(time: string): string {
 export const localTime = (time: string | number): string =>
   new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
-/** The back end's sentences give times in UTC, for logs and terminals. */
-export const inLocalTime = (text: string): string => text.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, localTime);
+/** For a day that is known only in UTC, with no time, so that it cannot be put in the reader's own zone. */
+export const utcDay = (date: string): string =>
+  `${new Date(date).toLocaleDateString(undefined, { dateStyle: 'medium', timeZone: 'UTC' })} (UTC)`;
+
+/** The back end's sentences give times and days in UTC, for logs and terminals. A day in a person's quoted words is left alone. */
+export const inLocalTime = (text: string): string =>
+  text
+    .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, localTime)
+    .replace(/"[^"]*"|\bon (\d{4}-\d\d-\d\d)\b/g, (whole, day?: string) => (day ? `on ${utcDay(day)}` : whole));
 
 /** One by its name, and more by their number. */
 export function clusterWords(those: { cluster: string }[]): string {

@@ -10,20 +10,28 @@ import { Table } from './table';
 
 export const SOON = 30 * DAY;
 
+type Counts = CredentialSummary['teams'][number];
+
 interface View {
   label: string;
   query: Query;
-  count: 'total' | 'expired' | 'expiring' | 'stale' | 'unused';
+  /** How many its list has. */
+  count(counts: Counts): number;
   tone?: Tone;
 }
 
 /** What each choice of the filter "Show" asks for, and its tile. */
 export const VIEWS: Record<string, View> = {
-  '': { label: 'All', query: {}, count: 'total' },
-  expired: { label: 'Expired', query: { expiresWithinSeconds: 0 }, count: 'expired', tone: 'bad' },
-  soon: { label: 'Due in 30 days', query: { expiresWithinSeconds: SOON / SECOND }, count: 'expiring', tone: 'warn' },
-  stale: { label: 'Stale in a pod', query: { stale: true }, count: 'stale', tone: 'warn' },
-  unused: { label: 'Unused', query: { unused: true }, count: 'unused', tone: 'busy' },
+  '': { label: 'All', query: {}, count: ({ total }) => total },
+  expired: { label: 'Expired', query: { expiresWithinSeconds: 0 }, count: ({ expired }) => expired, tone: 'bad' },
+  soon: {
+    label: 'Expired, or due in 30 days',
+    query: { expiresWithinSeconds: SOON / SECOND },
+    count: ({ expired, expiring }) => expired + expiring,
+    tone: 'warn',
+  },
+  stale: { label: 'Stale in a pod', query: { stale: true }, count: ({ stale }) => stale, tone: 'warn' },
+  unused: { label: 'Unused', query: { unused: true }, count: ({ unused }) => unused, tone: 'busy' },
 };
 
 export function Summary({
@@ -45,8 +53,8 @@ export function Summary({
     <>
       <nav class="tiles five" aria-label="Credentials by state">
         {Object.entries(VIEWS).map(([show, { label, count, tone }]) => (
-          <a key={show} href={withQuery('/credentials', { team, show })} class={summary[count] ? tone : undefined}>
-            <b>{summary[count].toLocaleString()}</b> {label}
+          <a key={show} href={withQuery('/credentials', { team, show })} class={count(summary) ? tone : undefined}>
+            <b>{count(summary).toLocaleString()}</b> {label}
           </a>
         ))}
       </nav>
@@ -69,7 +77,7 @@ export function Summary({
                 Team: (row) =>
                   row.team ? <a href={withQuery('/credentials', { team: row.team })}>{row.team}</a> : 'No team',
                 Expired: (row) => linked('expired', row.expired, row.team),
-                '30 days': (row) => linked('soon', row.expiring, row.team),
+                'By 30 days': (row) => linked('soon', row.expired + row.expiring, row.team),
                 Stale: (row) => linked('stale', row.stale, row.team),
                 Unused: (row) => linked('unused', row.unused, row.team),
               }}

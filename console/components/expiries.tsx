@@ -28,6 +28,7 @@ export function ExpiryChart({
   });
   return (
     <figure class="chart">
+      <figcaption>Counted by the day in UTC.</figcaption>
       <Plot bars={bars} whenEmpty="Nothing expires in this time." />
     </figure>
   );

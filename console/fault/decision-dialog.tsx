@@ -8,7 +8,8 @@ import { Table } from '../components/table';
 import { clusterWords } from '../words';
 import { ACTION_WORDS, firstChoiceOf, isOnlyShown, type Question, send } from './choices';
 import { STANDING_WORDS } from './details';
-import { ClusterChoice, RightsChoice, SnoozeLength, takenOutBy } from './dialog-fields';
+import { ClusterChoice, RightsChoice, SnoozeLength } from './dialog-fields';
+import { grantedWithout } from './granted';
 
 const NAMED_PAUSES = 3;
 
@@ -33,11 +34,7 @@ function objectionTo({ question, group }: Props, chosen: IncidentView[], without
   if (overtaken && (action === 'approve' || action === 'pull-request'))
     return `It has changed in ${overtaken.cluster} since you opened this. Go back, and look at it again.`;
   if (chosen.length === 0) return 'Choose at least one cluster.';
-  const rights = shown.plan?.rights ?? [];
-  const isAnyLeft = rights.some(
-    (each) => each.denied && !without.includes(each.description) && takenOutBy(each, rights, without).length === 0,
-  );
-  return without.length > 0 && !isAnyLeft
+  return without.length > 0 && grantedWithout(shown.plan?.rights ?? [], without).length === 0
     ? 'That leaves out every right that was denied. To grant none of them, reject the plan.'
     : undefined;
 }

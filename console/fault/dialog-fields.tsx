@@ -1,25 +1,16 @@
-import type { JSX } from 'preact';
+import { Fragment, type JSX } from 'preact';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { lengthOf } from '../../shared/util/time';
 import { StatusBadge } from '../components/status';
 import { useSession } from '../session';
 import { localTime } from '../words';
-import { placeOf, type Right, RightKind, rightGroups } from './plan';
+import { fateOf, type Right } from './granted';
+import { placeOf, RightKind, rightGroups } from './plan';
 
 const SNOOZE_LENGTHS = { '1h': 'An hour', '4h': '4 hours', '1d': 'A day', '7d': 'A week', '30d': '30 days' };
 
 const toggled = (items: string[], item: string): string[] =>
   items.includes(item) ? items.filter((each) => each !== item) : [...items, item];
-
-/** The unticked rights that take this one with them. */
-export function takenOutBy({ needsOneOf = [], goesWith = [] }: Right, rights: Right[], without: string[]): string[] {
-  const isOut = (name: string): boolean =>
-    without.includes(name) ||
-    rights.some((each) => each.description === name && each.goesWith?.some((other) => without.includes(other)));
-  return needsOneOf.length > 0 && needsOneOf.every(isOut)
-    ? needsOneOf
-    : goesWith.filter((name) => without.includes(name));
-}
 
 interface RightsProps {
   rights: Right[];
@@ -33,22 +24,28 @@ export const RightsChoice = ({ rights, without, onChange }: RightsProps): JSX.El
     {rightGroups(rights)
       .flatMap((group) => group.rights)
       .map((right) => {
-        const isUnticked = without.includes(right.description);
-        const takers = isUnticked ? [] : takenOutBy(right, rights, without);
+        const { isGranted, takenOutBy, remains } = fateOf(right, rights, without);
+        const toggle = (): void => onChange(toggled(without, right.description));
         return (
-          <label key={right.description + right.namespace} class="check">
-            <input
-              type="checkbox"
-              checked={!isUnticked && takers.length === 0}
-              disabled={takers.length > 0}
-              onChange={() => onChange(toggled(without, right.description))}
-            />
-            <span>
-              <code>{right.description}</code> {placeOf(right)}
-              {takers.length > 0 && <small>Left out with {takers.join(', ')}</small>}
-            </span>
-            <RightKind denied={right.denied} />
-          </label>
+          <Fragment key={right.description + right.namespace}>
+            <label class="check">
+              <input type="checkbox" checked={isGranted} disabled={takenOutBy.length > 0} onChange={toggle} />
+              <span>
+                <code>{right.description}</code> {placeOf(right)}
+                {takenOutBy.length > 0 && <small>Left out with {takenOutBy.join(', ')}</small>}
+              </span>
+              {remains.length === 0 && <RightKind denied={right.denied} />}
+            </label>
+            {remains.map((part) => (
+              <label key={part} class="check">
+                <input type="checkbox" checked onChange={toggle} />
+                <span>
+                  <code>{part}</code> {placeOf(right)}
+                </span>
+                <RightKind denied={right.denied} />
+              </label>
+            ))}
+          </Fragment>
         );
       })}
   </fieldset>

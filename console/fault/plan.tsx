@@ -2,9 +2,7 @@ import type { JSX } from 'preact';
 import type { IncidentView } from '../../shared/domain/queries/view';
 import { Badge, Bullets, Card } from '../components/parts';
 import { Table } from '../components/table';
-
-type Plan = NonNullable<IncidentView['plan']>;
-export type Right = Plan['rights'][number];
+import type { Right } from './granted';
 
 export const placeOf = ({ namespace }: Right): string => (namespace ? `in ${namespace}` : 'cluster-wide');
 

@@ -11,7 +11,7 @@ import { Empty, Loaded, Warnings } from '../components/states';
 import { Listed, rowsWanted, Table } from '../components/table';
 import { clusterUrl } from '../location';
 import { useData } from '../use-data';
-import { counted, inLocalTime } from '../words';
+import { counted, inLocalTime, utcDay } from '../words';
 
 const POLL_MS = 30_000;
 const USERS_SHOWN = 2;
@@ -57,7 +57,7 @@ function Use({ of }: { of: CredentialView }): JSX.Element {
         <Badge tone={doubt ? 'quiet' : 'busy'}>{doubt ? 'Unsure' : 'Unused'}</Badge>
       )}
       {doubt && <small>{DOUBTS[doubt]}</small>}
-      {lastUsedOn && <small>Last used on {lastUsedOn}</small>}
+      {lastUsedOn && <small>Last used on {utcDay(lastUsedOn)}</small>}
       {staleIn.map(({ kind, name, pods, isSure }) => (
         <small key={kind + name}>
           <Badge tone="warn">{isSure ? 'Stale' : 'Maybe stale'}</Badge> in {kind} {name} ({counted(pods, 'pod')})

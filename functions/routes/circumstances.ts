@@ -2,6 +2,7 @@ import { type Caller, decidesOnlyForTeams } from '../../shared/domain/access/aut
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { type Pause, pauses } from '../../shared/domain/fleet/pauses';
+import { rejectionsAgainstFix } from '../../shared/domain/incident/git-fix';
 import type { Incident } from '../../shared/domain/incident/incident';
 import { queueOf } from '../../shared/domain/incident/parts/consent';
 import { isLiftableByTeam, rejectionsAgainst } from '../../shared/domain/incident/rejections';
@@ -29,6 +30,7 @@ const standingOf = (caller: Caller, access: Access, incident: Incident): Standin
   mayDecide: access.verdict(incident, 'approve') === 'allowed',
   mayLiftRejections: !decidesOnlyForTeams(caller) || rejectionsAgainst(incident).every(isLiftableByTeam),
   mayAskForFix: access.verdictOnFix(incident) === 'allowed',
+  mayLiftRejectionsOfFix: !decidesOnlyForTeams(caller) || rejectionsAgainstFix(incident).every(isLiftableByTeam),
 });
 
 /** Reads what bears on the next steps of some incidents. It makes at most four calls, however many they are. */

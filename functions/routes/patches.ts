@@ -27,7 +27,7 @@ export const PATCH_ROUTES: Route[] = [
   }),
   teamDecisionRoute({
     path: '/v1/patches/{id}/retire',
-    summary: 'Remove a grant now, if other bindings give all of its rights. Its incident is busy until that is done',
+    summary: 'Retire a patch now, if it is no longer needed. Its incident is busy until that is done',
     params: z.object({ id: word }),
     body: z.strictObject({}),
     response: incidentViewSchema,

@@ -31,12 +31,14 @@ const workloadAt = (namespace, name, pods = 3, working = 0, trouble = 'crashing'
   trouble: working < pods ? trouble : undefined,
 });
 
-/** A Deployment whose account, of the same name, is denied some rights, such as "list secrets". */
+/** A Deployment whose account, of the same name, is denied some rights, such as "list secrets" or "get secrets db". */
 export function deniedRights(path, wanted = ['list pods'], ...pods) {
   const [namespace, name] = path.split('/');
   const target = { kind: 'ServiceAccount', namespace, name };
   const subject = { repair: 'rbac', target, scope: namespace, variant: 'other' };
-  const rights = wanted.map((each) => each.split(' ')).map(([verb, resource]) => ({ verb, resource, namespace }));
+  const rights = wanted
+    .map((each) => each.split(' '))
+    .map(([verb, resource, name]) => ({ verb, resource, namespace, name }));
   const denials = rights.map((right) => ({ right }));
   async function inspect({ leftOut = [], ...request }) {
     const outcome = await proposeGrant({ ...subject, ...request, leftOut, denials, rbac: NO_RBAC, own: [] });

@@ -114,9 +114,16 @@ test('a soak and a pause show wherever something waits on them, in local time, a
   expect(text).toContain(soakEnd.toLocaleTimeString('en-GB', { timeZone: 'Asia/Tokyo', timeStyle: 'short' }));
   expect(text).not.toMatch(/\dT\d\d:|fleetmend (rollout|incident|cluster)/);
 
-  await go('/faults?search=indexer');
+  await go('/faults?status=paused');
   await see('Paused in prod-us', rowOf('search/indexer'));
-  expect(await textsOf(rowOf('search/indexer').locator('.badge'))).toEqual(['Waits for its wave 2', 'Repaired 1']);
+  await go('/faults?search=indexer');
+  await see('Repaired', rowOf('search/indexer'));
+  await see('Paused in prod-us', rowOf('search/indexer'));
+  expect(await textsOf(rowOf('search/indexer').locator('.badge'))).toEqual([
+    'Paused 1',
+    'Waits for its wave 1',
+    'Repaired 1',
+  ]);
   await go('/faults?status=needs-approval');
   await rowOf('shop/in-git').waitFor();
   expect(await rowOf('search/indexer').count()).toBe(0);
@@ -142,7 +149,10 @@ test('a rollout whose last cluster fails is not done, and a row under a filter l
 });
 
 test('the approval dialog ticks just what will be granted', async () => {
-  const incident = await fleet.add('prod-eu', deniedRights('shop/vault', ['list secrets', 'list pods']));
+  const incident = await fleet.add(
+    'prod-eu',
+    deniedRights('shop/vault', ['list secrets', 'get secrets db', 'list pods']),
+  );
   await open(incident);
   await button('Approve').click();
   await dialog()
@@ -152,8 +162,8 @@ test('the approval dialog ticks just what will be granted', async () => {
   await confirm('Approve in part in prod-eu');
   await fleet.run(incident);
   const { rights } = (await fleet.show(incident)).plan;
-  expect([ticked, rights.map(({ description }) => description)]).toEqual([
-    ['list pods', 'get pods', 'watch pods'],
+  expect([ticked.sort(), rights.map(({ description }) => description).sort()]).toEqual([
+    ['get pods', expect.stringMatching(/^get secrets.* "?db/), 'list pods', 'watch pods'],
     ticked,
   ]);
 });
@@ -226,6 +236,10 @@ test("a group's approval stops at a rejection that came while it was open", asyn
   await button('Approve in 2 clusters').click();
   await see('It was rejected in staging-eu', dialog());
   await page.keyboard.press('Escape');
+  await open(members[0]);
+  await button('Approve in staging-eu').or(button('Approve')).click();
+  await see(/Rejected by admin on \d+ \w+ \d{4} \(UTC\)/, dialog());
+  await page.keyboard.press('Escape');
 });
 
 test('a cluster whose agent only observes is not shown as enforcing, and a warning goes with its cause', async () => {
@@ -234,6 +248,18 @@ test('a cluster whose agent only observes is not shown as enforcing, and a warni
   await fleet.call('POST', '/v1/agent', poll, fleet.agentTokens.get('staging-eu'));
   await go('/clusters?mode=observe');
   await see("Observe By its agent's limits", rowOf('staging-eu'));
+  await page.setViewportSize({ width: 700, height: 740 });
+  await go('/clusters');
+  const linesOf = (element) => {
+    const range = document.createRange();
+    range.selectNodeContents(element);
+    return new Set([...range.getClientRects()].map(({ bottom }) => Math.round(bottom))).size;
+  };
+  expect(await rowOf('prod-eu').getByText('Enforce', { exact: true }).evaluate(linesOf)).toBe(1);
+  await page.setViewportSize({ width: 1360, height: 900 });
+  await go('/clusters?mode=observe');
+  await rowOf('prod-eu').waitFor({ state: 'detached' });
+  await rowOf('staging-eu').waitFor();
   expect([await page.getByRole('row').count(), (await fleet.call('GET', '/v1/fleet')).enforcing]).toEqual([2, 2]);
 
   await go('/clusters/prod-eu');
@@ -271,4 +297,35 @@ test('among 230 faults the most urgent come first, and any is found by its words
   await go('/faults/rare');
   await page.getByRole('link', { name: 'Search for it' }).click();
   await rowOf('rare/app').waitFor();
+});
+
+test("a list's warning is shown beside its rows", async () => {
+  await page.route('**/v1/groups?*', async (route) => {
+    const json = await (await route.fetch()).json();
+    await route.fulfill({ json: { ...json, warnings: ['Not all were searched.'] } });
+  });
+  await go('/faults?search=urgent');
+  await see('Not all were searched.');
+  await rowOf('old/urgent').waitFor();
+});
+
+test('each count of credentials is that of the list that it opens, and days say that they are in UTC', async () => {
+  const counts = { total: 9, expired: 2, expiring: 3, unused: 0, stale: 0 };
+  const summary = { ...counts, teams: [counts], timeline: [], unread: [] };
+  const token = {
+    kind: 'Secret',
+    name: 'ci',
+    holds: 'account-token',
+    usage: 'unused',
+    users: [],
+    lastUsedOn: '2026-01-31',
+  };
+  await page.route('**/v1/credentials/summary*', (route) => route.fulfill({ json: summary }));
+  await page.route('**/v1/credentials?*', (route) =>
+    route.fulfill({ json: { items: [{ ...token, cluster: 'prod-eu' }] } }),
+  );
+  await go('/credentials');
+  await see('Last used on 31 Jan 2026 (UTC)');
+  await see('Counted by the day in UTC.');
+  expect(await textsOf(page.locator('.tiles a[href*=soon]'))).toEqual(['5 Expired, or due in 30 days']);
 });

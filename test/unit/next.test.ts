@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { stateLine } from '../../cli/status-words';
+import { grantedWithout } from '../../console/fault/granted';
 import { incidents } from '../../shared/domain/incident/stored';
 import { HOUR, MINUTE } from '../../shared/util/time';
 import { deniedRights, missingKey, paperFleet, WAVES } from '../lab/paper-fleet';
@@ -147,16 +148,56 @@ test('the counters agree with the incidents after any decisions, and with record
   expect(countsIn((await fleet.call('GET', '/v1/counts')).next)).toEqual(tally(await fleet.listed()));
 });
 
-test('the rights that the view says go with one that is left out are just those that the engine then leaves out', async () => {
+test('what the approval dialog ticks is just what the engine then grants', async () => {
   const fleet = await paperFleet(['prod-eu']);
-  const denied = ['list secrets', 'watch secrets', 'get leases', 'create configmaps', 'list configmaps', 'list pods'];
-  const choices = fc.sample(fc.subarray(denied, { minLength: 1, maxLength: 4 }), { seed: 7, numRuns: 12 });
-  for (const [at, without] of choices.entries()) {
+  const wide = ['list secrets', 'watch secrets', 'get leases', 'create configmaps', 'list configmaps', 'list pods'];
+  const named = ['get secrets db', 'watch secrets tls', 'get configmaps app', 'update leases lock'];
+  const cases = fc.tuple(
+    fc.subarray([...wide, ...named], { minLength: 3 }),
+    fc.array(fc.nat(), { minLength: 1, maxLength: 3 }),
+  );
+  let narrowed = 0;
+  for (const [at, [denied, picks]] of fc.sample(cases, { seed: 7, numRuns: 40 }).entries()) {
     const { id, plan } = await fleet.show(await fleet.add('prod-eu', deniedRights(`shop/web-${at}`, denied)));
-    const isKept = ({ description, needsOneOf = [description] }) => needsOneOf.some((each) => !without.includes(each));
+    const namesOf = (rights) => rights.map(({ description }) => description);
+    const choices = namesOf(plan.rights.filter((right, place) => right.denied || place % 3 === 0));
+    const without = [...new Set(picks.map((pick) => choices[pick % choices.length]))];
+    const ticked = grantedWithout(plan.rights, without);
+    if (ticked.length === 0) continue;
     await fleet.call('POST', `/v1/incidents/${id}/approve`, { planHash: plan.hash, without });
     await fleet.look({ id });
-    const namesOf = (rights) => rights.map(({ description }) => description).sort();
-    expect(namesOf((await fleet.show({ id })).plan.rights)).toEqual(namesOf(plan.rights.filter(isKept)));
+    const granted = namesOf((await fleet.show({ id })).plan.rights);
+    expect({ denied, without, rights: ticked.sort() }).toEqual({ denied, without, rights: granted.sort() });
+    if (granted.some((name) => !namesOf(plan.rights).includes(name))) narrowed++;
   }
+  expect(narrowed).toBeGreaterThan(0);
+});
+
+test("the filters and the counts see a pause as soon as an incident's own page does", async () => {
+  const fleet = await paperFleet(CLUSTERS, { rollout: WAVES, teams: TEAMS });
+  const team = await tokenOf(fleet, 'shop', { team: 'shop' });
+  for (const path of ['shop/web', 'bank/web']) await fleet.approveAll(await fleet.addEverywhere(deniedRights(path)));
+  const read = (path, token) => fleet.call('GET', `/v1/${path}`, undefined, token);
+  const paused = async (query, token) =>
+    (await read(`groups?status=paused&${query}`, token)).items.map(({ next }) => countsIn(next).paused);
+  await fleet.call('POST', '/v1/pause', { cluster: 'prod-us' });
+  expect([await paused('order=urgency'), await paused('', team), await paused('cluster=prod-eu')]).toEqual([
+    [1, 1],
+    [1],
+    [],
+  ]);
+  expect(countsIn((await read('counts', team)).next)).toEqual({ paused: 1, approved: 1, 'waits-for-wave': 1 });
+  await fleet.call('POST', '/v1/pause', {});
+  expect([await paused(''), countsIn((await read('counts')).next)]).toEqual([[3, 3], { paused: 6 }]);
+});
+
+test("a team is not offered a pull request that would lift the fleet's rejection", async () => {
+  const git = [{ provider: 'github', repository: 'example/manifests', path: 'fixes' }];
+  const fleet = await paperFleet(['prod-eu'], { teams: TEAMS, git });
+  const team = await tokenOf(fleet, 'shop', { team: 'shop' });
+  const incident = await fleet.add('prod-eu', deniedRights('shop/web'));
+  expect((await nextOf(fleet, incident, team)).others).toContain('pull-request');
+  await fleet.call('POST', `/v1/incidents/${incident.id}/reject`, {});
+  expect(refusalsIn(await nextOf(fleet, incident, team))['pull-request']).toBe('fleet-rejection');
+  expect((await nextOf(fleet, incident)).others).toContain('pull-request');
 });

@@ -51,6 +51,10 @@ export const rejectionsOfGiving = ({ hold }: Incident, given: Right[]): Rejectio
 export const rejectionsOfFix = (incident: Incident, fix: GitFix = fixOf(incident)): Rejection[] =>
   rejectionsOfGiving(incident, rightsGivenBy(fix));
 
+/** The same, and none for an incident that can have no pull request. */
+export const rejectionsAgainstFix = (incident: Incident): Rejection[] =>
+  incident.hold.rejections.length > 0 && !whyNoPullRequest(incident) ? rejectionsOfFix(incident) : [];
+
 export const isInGit = ({ pullRequest }: Incident): boolean =>
   ['pending', 'open', 'merged'].includes(pullRequest?.state ?? '');
 

@@ -86,8 +86,11 @@ const pullRequest: Rule = (incident, { policy, cluster, caller }) => {
   if (cluster === null) return { code: 'cluster-removed', why: 'Its cluster was removed.' };
   const place = policy && cluster && placeOf(policy, cluster, incident);
   if (place && 'refusal' in place) return { code: 'no-repository', why: place.refusal };
-  if (caller?.mayAskForFix !== false) return true;
-  return caller.mayDecide && { code: 'not-allowed', why: "The lasting fix reaches beyond your team's namespaces." };
+  if (caller?.mayAskForFix === false)
+    return caller.mayDecide && { code: 'not-allowed', why: "The lasting fix reaches beyond your team's namespaces." };
+  if (caller?.mayLiftRejectionsOfFix === false)
+    return { code: 'fleet-rejection', why: 'A team cannot lift the rejection that stands against its fix.' };
+  return true;
 };
 
 const ifAllowed =

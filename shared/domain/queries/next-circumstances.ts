@@ -14,6 +14,8 @@ export interface Standing {
   mayLiftRejections: boolean;
   /** The lasting fix may give more than the plan does, so a pull request is authorised separately. */
   mayAskForFix: boolean;
+  /** Whether they may lift the rejections that stand against a pull request. */
+  mayLiftRejectionsOfFix: boolean;
 }
 
 /** What bears on an incident's next step, and is not in its record. Whatever is left out is not taken into account. */

@@ -21,7 +21,7 @@ import { originSchema } from '../../findings/schema';
 import { iso } from '../../util/time';
 import { textOf } from '../../util/words';
 import { descriptionOf, isFixedByOthers } from '../incident/description';
-import { rejectionsOfFix, whyNoPullRequest } from '../incident/git-fix';
+import { rejectionsAgainstFix } from '../incident/git-fix';
 import { type Incident, isBusy, isPaused, PULL_REQUEST_STATES } from '../incident/incident';
 import { approvalsIn, grantOf, lapsesAt, queueOf } from '../incident/parts/consent';
 import { recoveryOf } from '../incident/parts/recovery';
@@ -147,6 +147,10 @@ export const incidentViewSchema = z.object({
   patchNote: text.optional().describe('While it has a patch: why that has not been retired or renewed'),
   busy: z.boolean().describe('Whether a run is under way, or an approval or a recheck is being acted on'),
   ignored: z.boolean(),
+  abandoned: z
+    .boolean()
+    .optional()
+    .describe('Set if its cluster was removed or replaced, so that it is no longer checked'),
   evidence: z.array(
     z.object({
       fact: z.looseObject({ kind: text }),
@@ -201,8 +205,7 @@ function patchObjectsOf({ runs }: Incident): IncidentView['patchObjects'] {
 
 function rejectionsOf(incident: Incident): IncidentView['rejections'] {
   const against = rejectionsAgainst(incident);
-  const againstFix =
-    incident.hold.rejections.length > 0 && !whyNoPullRequest(incident) ? rejectionsOfFix(incident) : [];
+  const againstFix = rejectionsAgainstFix(incident);
   return incident.hold.rejections.map((rejection) => ({
     summary: describeRejection(rejection),
     by: rejection.by,
@@ -269,6 +272,7 @@ export function viewOf(incident: Incident, circumstances: Circumstances): Incide
     maySnooze: !whyNoSnooze(incident),
     rejections: rejectionsOf(incident),
     ignored: incident.ignored ?? false,
+    abandoned: incident.abandoned,
     evidence: incident.evidence.map(({ firstSeen, lastSeen, ...rest }) => ({ ...rest, lastSeen: iso(lastSeen) })),
     backups: incident.runs.flatMap(keptBackups),
     inPlace: stepsOf(incident, 'in-place').map(describeStep),
