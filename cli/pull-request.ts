@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { messageOf } from '../shared/util/errors';
 import { type ClientOptions, clientOf } from './client';
+import { errorViewOf } from './failure';
 import { pullRequestLine, rejectionLine } from './incident-note';
 import { isFingerprint, lookUp } from './look-up';
 import { confirm, show, warn } from './output';
@@ -22,6 +23,7 @@ async function revisionToLift(
 export async function openPullRequest(id: string, options: ClientOptions & { wait: boolean }): Promise<void> {
   const client = clientOf(options);
   const asked: string[] = [];
+  const refusals: { id: string; error: unknown }[] = [];
   for (const incident of await lookUp(client, id)) {
     const revision = isFingerprint(id) ? undefined : await revisionToLift(incident, options);
     try {
@@ -31,11 +33,14 @@ export async function openPullRequest(id: string, options: ClientOptions & { wai
       ]);
       asked.push(incident.id);
     } catch (error) {
-      if (!isFingerprint(id)) throw error;
-      warn(messageOf(error));
-      process.exitCode = 1;
+      refusals.push({ id: incident.id, error });
     }
   }
+  const fatal = asked.length === 0 ? refusals.pop() : undefined;
+  for (const { error } of refusals) warn(messageOf(error));
+  if (fatal) throw fatal.error;
+  if (refusals.length > 0) process.exitCode = 1;
+  const failed = refusals.map((each) => ({ id: each.id, error: errorViewOf(each.error) }));
   const isPending = ({ pullRequest }: IncidentView): boolean =>
     pullRequest?.state === 'pending' && !pullRequest.problem;
   const items = await until(
@@ -45,7 +50,7 @@ export async function openPullRequest(id: string, options: ClientOptions & { wai
   const lines = items.flatMap(({ id, cluster, pullRequest }) =>
     pullRequest ? `The pull request for ${id} in ${cluster} is ${pullRequestLine(pullRequest)}` : [],
   );
-  show(options, isFingerprint(id) ? { items } : items[0], () => lines);
+  show(options, isFingerprint(id) ? { items, failed } : items[0], () => lines);
   if (options.wait && items.some(({ pullRequest }) => !['open', 'merged'].includes(pullRequest?.state ?? '')))
     process.exitCode = 1;
 }

@@ -2,6 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import type { ClusterView } from '../../functions/routes/clusters';
 import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import type { Leftovers } from '../../shared/engine/steps/leftovers';
+import { quoted } from '../../shared/util/text';
 import { type ClientOptions, clientOf, olderBackEnd, remote } from '../client';
 import { pathTo, warnFirst, yesOption } from '../cluster-changes';
 import { installToken, type Onboarding, onboard, precheck, type Rotated, tokenIn } from '../onboarding';
@@ -16,13 +17,15 @@ const labelsOf = ({ labels }: ClusterView): string => labelsText(labels) || '-';
 const modeOf = ({ mode, paused }: ClusterView): string => `${mode}${paused ? ' (paused)' : ''}`;
 
 function describe(cluster: ClusterView): Lines {
-  const { agent, forwarder, scan, backendVersion } = cluster;
+  const { agent, forwarder, scan, backendVersion, pause } = cluster;
   const { state, heardAt, sources, dropped, skipped } = forwarder;
   const versions = Object.entries({ 'back end': backendVersion, forwarder: forwarder.version, agent: agent?.version });
   return paragraphs([
     section(cluster.name, [
       cluster.server && `Server:     ${cluster.server}`,
       `Mode:       ${modeOf(cluster)}`,
+      pause &&
+        `Paused:     ${pause.isFleetWide ? 'with the whole fleet, ' : ''}by ${pause.by}, ${age(pause.at)} ago.${quoted(pause.reason)}`,
       `Health:     ${cluster.health.state}`,
       `Labels:     ${labelsOf(cluster)}`,
       `Reached by: ${cluster.authentication}${cluster.tokenExpiresAt ? `, renewed before ${cluster.tokenExpiresAt}` : ''}`,

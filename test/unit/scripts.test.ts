@@ -56,6 +56,15 @@ describe('an error under --json', () => {
     ]);
   });
 
+  test("is given when all of a group's pull requests are refused", async () => {
+    const { fingerprint } = await storeFault(shop, 'prod-1', 'shop/no-fix');
+    const { token } = await shop.call('POST', '/v1/tokens', { name: 'reader', scopes: ['read'] });
+    expect(await asJson(`incident pull-request ${fingerprint}`, { FLEETMEND_TOKEN: token })).toMatchObject([
+      5,
+      { error: { code: 'not-allowed' } },
+    ]);
+  });
+
   test('tells a back end that is down, or a proxy without one, from a wrong token', async () => {
     const down = await asJson('cluster list', { FLEETMEND_URL: `http://127.0.0.1:${await freePort()}` });
     const refused = await asJson('cluster list', { FLEETMEND_TOKEN: 'wrong' });
@@ -176,6 +185,11 @@ describe('cluster set', () => {
     expect(await run(`cluster set ${flags}`)).toMatchObject({ code, stderr: expect.stringContaining(words) });
     expect(await settingsOf('staging')).toEqual(['observe', { env: 'staging' }]);
   });
+});
+
+test('"cluster show" says who paused it, when and why', async () => {
+  await shop.call('POST', '/v1/pause', { cluster: 'prod-2', reason: 'An upgrade' });
+  expect((await run('cluster show prod-2')).stdout).toMatch(/Paused: +by admin, \d+s ago\. Reason: "An upgrade"/);
 });
 
 describe('incident show', () => {
