@@ -72,6 +72,13 @@ export const inLocalTime = (text: string): string =>
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, localTime)
     .replace(/"[^"]*"|\bon (\d{4}-\d\d-\d\d)\b/g, (whole, day?: string) => (day ? `on ${utcDay(day)}` : whole));
 
+/** A cause is written in the present tense, so say when it is past. `states` are those of the incidents that have it. */
+export function causeWords(cause: string, states: string[]): string {
+  const isPast = cause !== '' && states.every((state) => state === 'repaired' || state === 'resolved');
+  const opening = states.includes('repaired') ? 'Before the repair: ' : 'Before it cleared: ';
+  return (isPast ? opening : '') + inLocalTime(cause);
+}
+
 /** One by its name, and more by their number. */
 export function clusterWords(those: { cluster: string }[]): string {
   const name = those.length === 1 && those[0]?.cluster;

@@ -2,7 +2,9 @@
 // Each screen's "-window.png" has only what a window shows. The manual's pictures are those of "overview" and "fault".
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { DAY, MINUTE } from '../shared/util/time';
+import { credentials, idOf } from '../shared/domain/credentials/stored';
+import { announce } from '../shared/domain/notify/announce';
+import { DAY, iso, MINUTE } from '../shared/util/time';
 import { openTab, startBrowser, violationsOn } from './lab/browser';
 import { deniedRights, missingKey, paperFleet, WAVES } from './lab/paper-fleet';
 import { cleanUp } from './lab/processes';
@@ -49,6 +51,16 @@ async function stage() {
     await fleet.apply(id, { type: 'reviewed', review: id === drifted.id ? review : { standings: {} } });
   await fleet.call('POST', '/v1/pause', { cluster: 'prod-us', reason: 'The control plane is being upgraded' });
   await fleet.advance();
+  for (const { id } of [soaking[0], broken[1], snoozed, recovering]) await announce(fleet.ports, id);
+  for (const [at, days] of [-3, 2, 12, 12, 45, 80].entries()) {
+    const [namespace, expiresAt] = [APPS[at % 4], iso(fleet.ports.now() + days * DAY)];
+    const users = at === 4 ? [] : [{ kind: 'Deployment', namespace, name: 'web', via: 'a volume' }];
+    const credential = {
+      ...{ cluster: CLUSTERS[at % 3], teams: [], kind: 'Secret', namespace, name: `tls-${at}`, key: 'tls.crt' },
+      ...{ holds: 'certificate', expiresAt, usage: users.length > 0 ? 'used' : 'unused', users },
+    };
+    await credentials.create(fleet.ports, idOf(credential), credential);
+  }
 
   const pageOf = ({ id }) => `/faults/${id}`;
   const screens = {

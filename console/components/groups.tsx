@@ -2,7 +2,7 @@ import type { JSX } from 'preact';
 import type { GroupView } from '../../functions/routes/groups';
 import { withQuery } from '../api';
 import { faultUrl } from '../location';
-import { clusterWords, headingOf, inLocalTime } from '../words';
+import { causeWords, clusterWords, headingOf } from '../words';
 import { Time } from './parts';
 import { StatusCounts } from './status';
 import { RowLink, Table } from './table';
@@ -21,7 +21,7 @@ export const GroupTable = ({ groups }: { groups: GroupView[] }): JSX.Element => 
           <RowLink
             href={linkOf(group)}
             name={group.headline.title}
-            about={inLocalTime(group.headline.cause) || headingOf(group).about}
+            about={causeWords(group.headline.cause, Object.keys(group.states)) || headingOf(group).about}
           />
         ),
         Clusters: ({ next, pausedIn }) => (

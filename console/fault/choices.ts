@@ -11,16 +11,16 @@ export const ACTION_WORDS: Record<Action, { label: string; effect: string }> = {
   snooze: {
     label: 'Snooze',
     effect:
-      'It sends no messages or pages until the snooze ends, and stays on these pages. Nothing is approved or rejected. The snooze ends early if the fault clears or changes.',
+      'Nobody is paged or told about it until the snooze ends. It stays in the console, and nothing is approved or rejected. The snooze ends early if the fault clears, changes or breaks another workload.',
   },
-  'clear-snooze': { label: 'End the snooze', effect: 'Its messages and pages start again.' },
+  'clear-snooze': { label: 'End the snooze', effect: 'People are paged and told about it again.' },
   reject: {
     label: 'Reject',
     effect:
       'Nothing is written, and the rejection is remembered until a person lifts it. If you only want quiet, snooze it instead.',
   },
   cancel: {
-    label: 'Cancel',
+    label: 'Cancel the repair',
     effect: 'The repair is stopped, and what it has written is taken back. That counts as a rejection.',
   },
   undo: {

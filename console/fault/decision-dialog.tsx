@@ -110,16 +110,16 @@ export function DecisionDialog(props: Props): JSX.Element {
       </p>
       {action === 'approve' && <ApprovalNotes question={question} group={group} chosen={chosen} />}
       {action === 'pull-request' && <Lifted rejections={shown.rejections.filter(({ againstFix }) => againstFix)} />}
+      {action === 'approve' && shown.risks.length > 0 && (
+        <p>
+          <b>{isInPart ? 'Risks of the whole plan, with what you have unticked' : 'Risks'}:</b> {shown.risks.join(' ')}
+        </p>
+      )}
       {members.length > 1 && <ClusterChoice members={members} chosen={ids} onChange={setIds} />}
       {action === 'approve' && rights.length > 0 && (
         <RightsChoice rights={rights} without={without} onChange={setWithout} />
       )}
       {action === 'approve' && rights.length === 0 && <Bullets of={steps.map(({ description }) => description)} />}
-      {action === 'approve' && shown.risks.length > 0 && (
-        <p>
-          <b>Risks:</b> {shown.risks.join(' ')}
-        </p>
-      )}
       {action === 'snooze' && <SnoozeLength length={length} onChange={setLength} />}
       {action === 'undo' && ids.includes(shown.id) && <UndoneObjects of={shown} />}
     </Confirmation>

@@ -23,6 +23,11 @@ interface Props {
   mayApprove: boolean;
 }
 
+function labelOf(action: Action, { state, rollout }: IncidentView): string {
+  if (action === 'approve' && rollout) return 'Repair now, ahead of its wave';
+  return action === 'approve' && state === 'failed' ? 'Approve again' : ACTION_WORDS[action].label;
+}
+
 /** One button for each action. Its dialog asks which clusters it is for. */
 export function Decisions({ incident, group, mayApprove }: Props): JSX.Element {
   const { main, others, unavailable } = incident.next;
@@ -50,8 +55,7 @@ export function Decisions({ incident, group, mayApprove }: Props): JSX.Element {
           disabled={action === 'recheck' && rechecking.isBusy}
           onClick={() => press(asked)}
         >
-          {ACTION_WORDS[action].label}
-          {action === 'approve' && incident.state === 'failed' && ' again'}
+          {labelOf(action, incident)}
           {saysWhere && ` in ${clusterWords(firstChoiceOf(asked))}`}
         </button>
       )

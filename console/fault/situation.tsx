@@ -6,7 +6,7 @@ import { Card } from '../components/parts';
 import { Notice, Warnings } from '../components/states';
 import { StatusBadge } from '../components/status';
 import { clusterUrl } from '../location';
-import { clusterWords, inLocalTime, type Tone } from '../words';
+import { causeWords, clusterWords, inLocalTime, type Tone } from '../words';
 import { Decisions } from './decisions';
 
 /** The waits that are set apart as notices. The page of the cluster says more about those that are its own. */
@@ -71,7 +71,7 @@ export function Situation({ incident, group }: { incident: IncidentView; group: 
       title={`What ${isOver ? 'was' : 'is'} wrong in ${clusterWords([incident])}`}
       aside={<StatusBadge of={next} />}
     >
-      <p class="lead">{inLocalTime(headline.cause)}</p>
+      <p class="lead">{causeWords(headline.cause, [incident.state])}</p>
       {advice && !isOver && (
         <p>
           <b>What to do:</b> {inLocalTime(advice)}

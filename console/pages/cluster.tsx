@@ -174,7 +174,9 @@ function Details({ cluster }: { cluster: ClusterView }): JSX.Element {
               </ul>
             ) : hasScope(me, 'read') ? (
               <Empty title="Its forwarder has reported no sources.">
-                Check that the chart is installed, and that its url is this back end.
+                {forwarder.heardAt
+                  ? 'It is running, and may still be starting them.'
+                  : 'Check that the chart is installed, and that its url is this back end.'}
               </Empty>
             ) : (
               <Empty title="Only the fleet's operators are shown a cluster's sources." />

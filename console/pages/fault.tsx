@@ -20,7 +20,7 @@ const POLL_MS = 3000;
 const ADDRESS = /^([a-z0-9]{12})(?:(-[a-z0-9]{8})|-[a-z0-9]{12})?$/;
 
 function Incident({ incident, group }: { incident: IncidentView; group: IncidentView[] }): JSX.Element {
-  const { cluster, rule, headline, target } = incident;
+  const { cluster, rule, headline, target, recheckAt } = incident;
   const above = (
     <>
       <a href="/faults">Faults</a> / {headingOf(incident).about}
@@ -54,7 +54,7 @@ function Incident({ incident, group }: { incident: IncidentView; group: Incident
                 'First seen': <Time at={incident.firstSeen} />,
                 'Last seen': <Time at={incident.lastSeen} />,
                 Reports: incident.count.toLocaleString(),
-                'Next look': incident.recheckAt && <Time at={incident.recheckAt} />,
+                'Next look': recheckAt && (Date.parse(recheckAt) > Date.now() ? <Time at={recheckAt} /> : 'due now'),
                 Incident: <code>{incident.id}</code>,
               }}
             />

@@ -31,7 +31,9 @@ function Tile({
   );
 }
 
-function ClusterHealth({ fleet: { clusters, enforcing, health, unwell } }: { fleet: FleetView }): JSX.Element {
+function ClusterHealth({ fleet }: { fleet: FleetView }): JSX.Element {
+  const { clusters, enforcing, health, unwell, pause, paused } = fleet;
+  const pausedCount = pause ? clusters : paused.length;
   const { me } = useSession();
   const states = (Object.keys(HEALTH_WORDS) as Health[]).filter((state) => health[state]).reverse();
   const unwellIn = (state: Health): FleetView['unwell'] => unwell.filter((each) => each.state === state);
@@ -49,6 +51,7 @@ function ClusterHealth({ fleet: { clusters, enforcing, health, unwell } }: { fle
     <>
       <p class="muted">
         {counted(clusters, 'cluster')}: {enforcing} enforcing, and {clusters - enforcing} only observed.
+        {pausedCount > 0 && ` Repairs are paused in ${pausedCount}.`}
       </p>
       <div class="meter" aria-hidden="true">
         {states.map((state) => (

@@ -262,7 +262,7 @@ describe('one fault', () => {
       method === 'POST' && !isDryRun && path.endsWith('/roles') && { status: 503 };
     await open(`/faults/${fingerprint}`);
     await decide('Approve', 'Approve in staging');
-    await decide('Cancel', 'Cancel in staging');
+    await decide('Cancel the repair', 'Cancel the repair in staging');
     await see('Cancelled by admin');
     await page.goto(`${fleetmend.url}/faults/${missing.fingerprint}`);
     await stageOn(staging).secret(namespace, 'db', {});

@@ -83,6 +83,8 @@ test('its pods are seen to recover, and the undo dialog says what goes', async (
   await fleet.seePods(incident, 3);
   await refresh();
   await see('Deployment shop/cart works again');
+  await see('Before the repair: ServiceAccount shop/cart may not');
+  await see('The run started. Approved by admin.', card('History'));
   expect(await page.locator('.pods .good').count()).toBe(3);
   await button('Undo').click();
   expect(await textsOf(dialog().locator('tbody tr'))).toEqual(
@@ -114,6 +116,10 @@ test('a soak and a pause show wherever something waits on them, in local time, a
   expect(text).toContain(soakEnd.toLocaleTimeString('en-GB', { timeZone: 'Asia/Tokyo', timeStyle: 'short' }));
   expect(text).not.toMatch(/\dT\d\d:|fleetmend (rollout|incident|cluster)/);
 
+  await open(members[1]);
+  expect(await actions()).toEqual(expect.arrayContaining(['Repair now, ahead of its wave', 'Cancel the repair']));
+  await go('/');
+  await see('Repairs are paused in 1.', card('Clusters by health'));
   await go('/faults?status=paused');
   await see('Paused in prod-us', rowOf('search/indexer'));
   await go('/faults?search=indexer');
@@ -158,6 +164,11 @@ test('the approval dialog ticks just what will be granted', async () => {
   await dialog()
     .getByLabel(/^list secrets/)
     .uncheck();
+  await see('Risks of the whole plan', dialog());
+  await page.setViewportSize({ width: 360, height: 500 });
+  const { y, height } = await button('Approve in part in prod-eu').boundingBox();
+  expect(y + height).toBeLessThan(500);
+  await page.setViewportSize({ width: 1360, height: 900 });
   const ticked = await textsOf(dialog().locator('label:has(:checked) code'));
   await confirm('Approve in part in prod-eu');
   await fleet.run(incident);

@@ -187,6 +187,7 @@ test("the filters and the counts see a pause as soon as an incident's own page d
     [],
   ]);
   expect(countsIn((await read('counts', team)).next)).toEqual({ paused: 1, approved: 1, 'waits-for-wave': 1 });
+  expect((await read('incidents?q=paused')).items.map(({ cluster }) => cluster)).toEqual(['prod-us', 'prod-us']);
   await fleet.call('POST', '/v1/pause', {});
   expect([await paused(''), countsIn((await read('counts')).next)]).toEqual([[3, 3], { paused: 6 }]);
 });
@@ -200,4 +201,11 @@ test("a team is not offered a pull request that would lift the fleet's rejection
   await fleet.call('POST', `/v1/incidents/${incident.id}/reject`, {});
   expect(refusalsIn(await nextOf(fleet, incident, team))['pull-request']).toBe('fleet-rejection');
   expect((await nextOf(fleet, incident)).others).toContain('pull-request');
+});
+
+test('a workload whose pods all work is not called affected when its patch is deleted', async () => {
+  const fleet = await paperFleet(['prod-eu']);
+  const { id, runs } = await fleet.run(await fleet.approve(await fleet.add('prod-eu', deniedRights('shop/web'))));
+  await fleet.apply(id, { type: 'reviewed', review: { standings: { [runs[0].id]: ['deleted', 'in-place'] } } });
+  expect((await fleet.show({ id })).chain.map(({ state }) => state)).toEqual(['sound', 'sound', 'broken', 'affected']);
 });

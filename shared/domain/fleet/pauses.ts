@@ -43,8 +43,14 @@ export const reasonOfPause = ({ by, reason: comment }: Pause): Reason => ({ code
 export const describePause = (pause: Pause): string =>
   describeReason(reasonOfPause(pause.cluster === FLEET ? { ...pause, reason: undefined } : pause));
 
+/** Reads the pauses once, and returns a look-up of the one that holds in a cluster. */
+export async function pauseLookup(ports: CorePorts): Promise<(cluster: string) => Pause | undefined> {
+  const all = new Map((await collect(pauses.all(ports))).map((pause) => [pause.cluster, pause]));
+  return (cluster) => all.get(FLEET) ?? all.get(cluster);
+}
+
 /** Reads the pauses once, and returns a test of whether a cluster is paused. */
 export async function readPauses(ports: CorePorts): Promise<(about: { cluster: string }) => boolean> {
-  const paused = new Set((await collect(pauses.all(ports))).map(({ cluster }) => cluster));
-  return ({ cluster }) => paused.has(FLEET) || paused.has(cluster);
+  const pauseOf = await pauseLookup(ports);
+  return ({ cluster }) => pauseOf(cluster) !== undefined;
 }

@@ -129,5 +129,5 @@ export function chainOf(incident: Incident): Link[] {
       ? { ...link, state: 'mended', note: mendedNoteOf(link) }
       : { ...link, state: 'sound', note: 'Granted' };
   };
-  return [...(workload ? [linkOfWorkload(workload, isPatched)] : []), ...[own, ...beyond].map(afterRepair)];
+  return [...(workload ? [linkOfWorkload(workload, state === 'repaired')] : []), ...[own, ...beyond].map(afterRepair)];
 }

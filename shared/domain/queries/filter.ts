@@ -2,6 +2,7 @@ import { namespacesOf } from '../../engine/inspect/inspect';
 import { matchesGlob, matchesLabels } from '../../util/text';
 import { teamsAskedFor } from '../credentials/owners';
 import { clusterLookup } from '../fleet/clusters';
+import { pauseLookup } from '../fleet/pauses';
 import { type Incident, isListed } from '../incident/incident';
 import type { CorePorts } from '../ports';
 import type { Source } from '../store/pages';
@@ -71,7 +72,8 @@ async function withLabels(ports: CorePorts, { label }: Filter, all: Incident[]):
 async function withWords(ports: CorePorts, { q, viewer }: Filter, all: Incident[]): Promise<Incident[]> {
   if (!q) return all;
   const access = viewer && (await accessTo(ports, viewer, all));
-  return all.filter((incident) => hasWords(q, access?.shown(incident) ?? incident));
+  const pauseOf = await pauseLookup(ports);
+  return all.filter((incident) => hasWords(q, access?.shown(incident) ?? incident, pauseOf(incident.cluster)));
 }
 
 /** A source with only what a filter wants, and what `owner` may see. */

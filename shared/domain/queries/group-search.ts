@@ -1,3 +1,4 @@
+import { pauseLookup } from '../fleet/pauses';
 import { type Incident, newIncident } from '../incident/incident';
 import { incidents } from '../incident/stored';
 import type { CorePorts } from '../ports';
@@ -35,8 +36,10 @@ export async function groupsWithWords<G extends Group>(
   );
   const access = await accessTo(ports, viewer, visible);
   const shown = new Map(visible.map((incident) => [incident.id, access.shown(incident)]));
+  const pauseOf = await pauseLookup(ports);
+  const matches = (incident: Incident): boolean => hasWords(search, incident, pauseOf(incident.cluster));
   return groups.filter((group) => {
     const samples = idsOf(group).flatMap((id) => shown.get(id) ?? []);
-    return (samples.length > 0 ? samples : [standInFor(group)]).some((incident) => hasWords(search, incident));
+    return (samples.length > 0 ? samples : [standInFor(group)]).some(matches);
   });
 }

@@ -203,6 +203,13 @@ function patchObjectsOf({ runs }: Incident): IncidentView['patchObjects'] {
   );
 }
 
+/** Such an entry has the same reason as the approval before it. */
+function startsRun(history: Incident['history'], place: number): boolean {
+  const [before, entry] = [history[place - 1], history[place]];
+  if (entry?.to !== 'repairing' || !before || before.to === 'repairing') return false;
+  return !['undoing', 'cancelling', 'run-resumed'].includes(entry.reason.code);
+}
+
 function rejectionsOf(incident: Incident): IncidentView['rejections'] {
   const against = rejectionsAgainst(incident);
   const againstFix = rejectionsAgainstFix(incident);
@@ -282,11 +289,11 @@ export function viewOf(incident: Incident, circumstances: Circumstances): Incide
     pullRequest: pullRequest && { ...pullRequest, problem: pullRequest.problem && textOf(pullRequest.problem) },
     patchNote: patchNote && textOf(patchNote),
     busy: isBusy(incident),
-    history: incident.history.map(({ at, to, reason, by, planHash }) => ({
+    history: incident.history.map(({ at, to, reason, by, planHash }, place, history) => ({
       at: iso(at),
       state: to,
       reason: describeReason(reason),
-      sentence: describeWithoutCommands(reason),
+      sentence: (startsRun(history, place) ? 'The run started. ' : '') + describeWithoutCommands(reason),
       by,
       planHash,
     })),
