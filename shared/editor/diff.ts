@@ -15,7 +15,7 @@ interface Row {
 const linesOf = (text: string): string[] => text.match(/[^\n]*\n|[^\n]+/g) ?? [];
 
 /** Each side of the diff, line by line, with only what may be shown. */
-function harmlessLines(before: string, after: string): [string[], string[]] {
+function harmlessLines(before: string, after: string, withComments = false): [string[], string[]] {
   const [removed, added] = [[] as number[], [] as number[]];
   let [old, now] = [0, 0];
   for (const part of diffWordsWithSpace(before, after)) {
@@ -25,16 +25,18 @@ function harmlessLines(before: string, after: string): [string[], string[]] {
     if (!part.removed) now += part.value.length;
   }
   const side = (text: string, edited: number[]): string[] =>
-    linesOf(withOnlyHarmless(text, (from, to) => edited.some((at) => from <= at && at < to)));
+    linesOf(withOnlyHarmless(text, (from, to) => edited.some((at) => from <= at && at < to), withComments));
   return [side(before, removed), side(after, added)];
 }
 
-function rowsOf(oldText: string, newText: string): Row[] {
-  const [oldLines, newLines] = harmlessLines(oldText, newText);
+function rowsOf(oldText: string, newText: string, withComments: boolean): Row[] {
+  const plain = harmlessLines(oldText, newText);
+  const [context] = plain;
+  const [oldLines, newLines] = withComments ? harmlessLines(oldText, newText, true) : plain;
   let [before, after] = [0, 0];
   return diffArrays(linesOf(oldText), linesOf(newText)).flatMap(({ value, added, removed }) =>
     value.map((): Row => {
-      const text = (added ? newLines[after] : oldLines[before]) ?? '';
+      const text = (added ? newLines[after] : (removed ? oldLines : context)[before]) ?? '';
       const row: Row = { sign: added ? '+' : removed ? '-' : ' ', text, before, after };
       [before, after] = [before + Number(!added), after + Number(!removed)];
       return row;
@@ -74,11 +76,17 @@ function hunkText(rows: Row[]): string {
 
 /**
  * A unified diff of one file, which is new if there is no `before`. It shows nothing that might be a Secret's value.
- * So it may have less context than "git apply" wants without --unidiff-zero.
+ * So it may have less context than "git apply" wants without --unidiff-zero. `withComments` is for a diff that its
+ * user may apply. It shows the comment on a changed line of a workload or an RBAC object.
  */
-export function diffOfFile(path: string, before: string | undefined, after: string): string {
+export function diffOfFile(
+  path: string,
+  before: string | undefined,
+  after: string,
+  { withComments = false } = {},
+): string {
   if (before === after) return '';
   const from = before === undefined ? 'new file mode 100644\n--- /dev/null' : `--- a/${path}`;
-  const hunks = hunksOf(rowsOf(before ?? '', after)).map(hunkText);
+  const hunks = hunksOf(rowsOf(before ?? '', after, withComments)).map(hunkText);
   return `diff --git a/${path} b/${path}\n${from}\n+++ b/${path}\n${hunks.join('')}`;
 }

@@ -12,6 +12,9 @@ const HARMLESS_KEY =
 const HARMLESS_FIELD = /(?:^|\.)(?:(?:labels|matchLabels)\..*|(?:\w+KeyRef|items)\.key)$/;
 const HOLDS_VALUES = /^(?:data|stringData|literals)$|(?:password|passwd|token)$/i;
 const HOLDS_NO_VALUES = /^(?:(?:Cluster)?Role(?:Binding)?|ServiceAccount)$/;
+/** A comment in such an object is about its names. One in a Secret, a release or a values file may be an old password. */
+const HAS_PLAIN_COMMENTS =
+  /^(?:(?:Cluster)?Role(?:Binding)?|ServiceAccount|Ingress|Pod|Deployment|(?:Stateful|Daemon|Replica)Set|(?:Cron)?Job)$/;
 /** A text in an action may be a password's default, unless it names a helper or an API. */
 const NAMED_IN_ACTION = /\b(?:include|template|define|Has)\s+"[^"]*"/g;
 
@@ -38,8 +41,19 @@ function rangesIn({ document: { root, source, value }, offset }: Piece, isEdited
   ]);
 }
 
-/** The text, with a NUL for each character that might be part of a Secret's value. */
-export function withOnlyHarmless(text: string, isEdited: IsEdited): string {
+/** A values file may have a `kind` too, so the document must be a whole object. */
+const hasPlainComments = ({ document: { value } }: Piece): boolean =>
+  HAS_PLAIN_COMMENTS.test(String(valueAt(value, ['kind']))) &&
+  ['apiVersion', 'metadata'].every((key) => valueAt(value, [key]));
+
+/** The length of the comment that follows an offset on its line, with what comes between. */
+const commentAfter = (text: string, at: number): number => /^[ \t\]}]*[ \t]#.*/.exec(text.slice(at))?.[0].length ?? 0;
+
+/**
+ * The text, with a NUL for each character that might be part of a Secret's value. `withComments` also shows a comment
+ * that follows harmless text in a workload or an RBAC object.
+ */
+export function withOnlyHarmless(text: string, isEdited: IsEdited, withComments = false): string {
   const actions = actionsIn(text);
   const pieces = [...piecesOf(text, false), ...(actions.length > 0 ? piecesOf(text, true) : [])];
   // Where the whole does not parse, an edited line is read by itself.
@@ -50,8 +64,11 @@ export function withOnlyHarmless(text: string, isEdited: IsEdited): string {
       documentsOrNone(line, { isTemplate: true }).map((document) => ({ document, offset: index })),
     );
   const isShown = new Uint8Array(text.length);
-  for (const piece of [...pieces, ...lines])
-    for (const [from, to] of rangesIn(piece, isEdited)) isShown.fill(1, from, to);
+  for (const piece of [...pieces, ...lines]) {
+    const showsComments = withComments && hasPlainComments(piece);
+    for (const [from, to] of rangesIn(piece, isEdited))
+      isShown.fill(1, from, to + (showsComments ? commentAfter(text, to) : 0));
+  }
   for (const { start, end, text: action } of actions) {
     const isPlain = /^\{\{-?\s*(?:[.$]|if|else|end|range|with|include|template|define|toYaml)/.test(action);
     if (isPlain && !/["`]|\d{3}/.test(action.replace(NAMED_IN_ACTION, ''))) isShown.fill(1, start, end);

@@ -1,7 +1,13 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { diffLines } from 'diff';
+import { parse } from 'yaml';
 import { writeEdits } from '../../cli/fix/incident-write';
+import { Doubt, orDoubt } from '../../shared/editor/certain/doubt';
+import { editedTexts } from '../../shared/editor/certain/edited-texts';
+import { findSite } from '../../shared/editor/certain/find-site';
+import { Layout } from '../../shared/editor/certain/layout';
+import { Repository } from '../../shared/editor/certain/repository';
 import { rightsIn, rulesAllow, rulesFor } from '../../shared/engine/repairs/rbac/rules';
 import { readSources } from '../../shared/sources/read-sources';
 import { walk } from '../../shared/sources/walk';
@@ -21,14 +27,19 @@ const RULE = /^( *)- +(?:apiGroups|resources|verbs|nonResourceURLs):.*\n(?:\1 +[
 
 const byHash = (items, keyOf) => items.toSorted((a, b) => (sha256(keyOf(a)) < sha256(keyOf(b)) ? -1 : 1));
 
-async function rolesIn(root, env) {
+async function objectsIn(root, env) {
   const { groups, refusals } = await readSources(['.'], { root, env, release: 'bench', namespace: 'shop' });
-  const objects = groups.flatMap(({ manifests }) => manifests.map(({ object }) => object));
-  return refusals.length > 0 ? [] : objects.filter(({ kind }) => kind === 'Role' || kind === 'ClusterRole');
+  return refusals.length > 0 ? [] : groups.flatMap(({ manifests }) => manifests.map(({ object }) => object));
 }
+
+const rolesIn = async (root, env) =>
+  (await objectsIn(root, env)).filter(({ kind }) => kind === 'Role' || kind === 'ClusterRole');
 
 const lostFrom = ({ rules = [] }, other) =>
   rightsIn({ rules }).filter((right) => !rulesAllow([{ rules: other?.rules ?? [] }], right));
+
+const haveSameRights = (roles, others) =>
+  roles.every((each, at) => lostFrom(each, others[at]).length + lostFrom(others[at] ?? {}, each).length === 0);
 
 async function removeRule(root, env) {
   const rules = Object.keys(filesIn(root))
@@ -53,6 +64,33 @@ async function removeRule(root, env) {
   }
 }
 
+/** What a pull request makes of the same loss, with nothing rendered. Helm then checks it, and the edit is taken back. */
+async function tryPullRequest(root, env, edit, { whole, role }) {
+  const account = (await objectsIn(root, env))
+    .filter(({ roleRef }) => roleRef?.kind === role.kind && roleRef.name === role.metadata.name)
+    .flatMap(({ subjects }) => subjects ?? [])
+    .find(({ kind }) => kind === 'ServiceAccount');
+  if (!account) return 'refused';
+  const files = Object.fromEntries(
+    Object.keys(filesIn(root)).map((path) => [path, readFileSync(join(root, path), 'utf8')]),
+  );
+  const { name, version } = parse(files['Chart.yaml']);
+  const repository = new Repository(new Map(Object.entries(files)), 'ops/fleet');
+  const search = {
+    layout: new Layout(repository, [{ cluster: 'prod', folder: 'clusters/prod', isOwnFolder: true }]),
+    edit: { ...edit, has: role.rules ?? [], chart: { name, version: String(version), release: 'bench' } },
+    cluster: 'prod',
+    target: { kind: 'ServiceAccount', name: account.name, namespace: account.namespace ?? 'shop' },
+    mayEdit: () => true,
+  };
+  const edited = orDoubt(() => editedTexts(repository, [findSite(search)]));
+  if (edited instanceof Doubt) return 'refused';
+  for (const [path, text] of edited) writeFileSync(join(root, path), text);
+  const isRestored = haveSameRights(whole, await rolesIn(root, env));
+  for (const path of edited.keys()) writeFileSync(join(root, path), files[path]);
+  return isRestored ? 'edited' : 'wrong';
+}
+
 async function tryChart(folder) {
   const [root, env] = [scratchFolder(), toolsEnv()];
   cpSync(folder, root, { recursive: true, dereference: true });
@@ -62,15 +100,15 @@ async function tryChart(folder) {
   const object = { kind: role.kind, name: role.metadata.name, namespace: role.metadata.namespace };
   const before = filesIn(root);
   const edit = { change: 'add-rules', object, rules: rulesFor(lost), has: [] };
+  const inPullRequest = await tryPullRequest(root, env, edit, removed);
   const { edits, written } = await writeEdits([edit], '.', { root, env, release: 'bench', namespace: 'shop' });
   const [after, roles] = [filesIn(root), await rolesIn(root, env)];
   const changed = Object.keys(after).filter((file) => after[file] !== before[file]);
-  const isRestored = whole.every(
-    (each, at) => lostFrom(each, roles[at]).length + lostFrom(roles[at] ?? {}, each).length === 0,
-  );
+  const isRestored = haveSameRights(whole, roles);
   const parts = changed.flatMap((file) => diffLines(before[file] ?? '', after[file]));
   return {
     outcome: written ? (isRestored ? 'proven' : 'wrong') : canonical(before) === canonical(after) ? 'refused' : 'wrong',
+    inPullRequest,
     isSameFile: changed.join() === path,
     isByteForByte: readFileSync(join(root, path), 'utf8') === text,
     lines: parts.reduce((sum, { added, removed: isGone, count }) => sum + (added || isGone ? count : 0), 0),
@@ -87,7 +125,10 @@ export async function fixCharts() {
     if (results.length === CHARTS) break;
     looked++;
     const result = await tryChart(folder);
-    if (result) console.log(`${relative(top, folder)}: ${result.outcome}, ${result.lines} lines. ${result.words}`);
+    if (result)
+      console.log(
+        `${relative(top, folder)}: ${result.outcome}, ${result.lines} lines. Pull request: ${result.inPullRequest}. ${result.words}`,
+      );
     if (result) results.push(result);
   }
   const count = (isCounted) => results.filter(isCounted).length;
@@ -97,5 +138,9 @@ export async function fixCharts() {
   console.log(
     `Of ${results.length} charts: ${proven} proven, ${refused} refused, ${wrong} wrong. ${count((each) => each.isSameFile)} edits are in the file that lost the rule, and ${count((each) => each.isByteForByte)} restore it byte for byte. For the next charts, set FLEETMEND_BENCH_SKIP=${looked}.`,
   );
-  if (wrong > 0) process.exitCode = 1;
+  const [edited, left, editedWrongly] = ['edited', 'refused', 'wrong'].map((name) =>
+    count(({ inPullRequest }) => inPullRequest === name),
+  );
+  console.log(`As a pull request: ${edited} edited, ${left} refused, ${editedWrongly} wrong.`);
+  if (wrong + editedWrongly > 0) process.exitCode = 1;
 }

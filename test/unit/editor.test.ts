@@ -120,6 +120,17 @@ describe('a diff', () => {
     expect(diff).not.toContain('hunter2');
   });
 
+  test.each([
+    ['apiVersion: v1\nkind: Pod\nmetadata:\n  name: a # hunter2\nspec:\n  serviceAccountName: OLD # note\n', 'note'],
+    ['apiVersion: v1\nkind: RoleBinding\nmetadata: {}\nsubjects:\n- {name: OLD} # note\n', 'note'],
+    ['apiVersion: v1\nkind: Secret\nmetadata: {}\ntype: OLD # hunter2\n', '(hidden)'],
+    ['kind: Deployment\nexistingSecret: OLD # hunter2\n', '(hidden)'],
+  ])("in a checkout shows a changed line's comment, except in a Secret or in values: %j", (before, end) => {
+    const diff = diffOfFile('a.yaml', before, before.replace('OLD', 'NEW'), { withComments: true });
+    expect(diff.match(/^[-+].*(?:OLD|NEW).*/gm).map((line) => line.split(' ').at(-1))).toEqual([end, end]);
+    expect(diff).not.toContain('hunter2');
+  });
+
   test('can be applied by Git', () => {
     const folder = mkdtempSync(join(tmpdir(), 'diff-'));
     const before =

@@ -9,7 +9,9 @@ import { pathInCheckout } from './protection';
 
 export const diffOfDrafts = (checkout: Checkout): string =>
   [...checkout.drafts]
-    .map(([file, text]) => diffOfFile(pathInCheckout(file, checkout) ?? file, checkout.originalOf(file), text))
+    .map(([file, text]) =>
+      diffOfFile(pathInCheckout(file, checkout) ?? file, checkout.originalOf(file), text, { withComments: true }),
+    )
     .join('');
 
 /** Whether a file is still what was read, or still absent, and no link has come to be on the way to it. */
