@@ -734,7 +734,7 @@ describe('edits', () => {
     test("a base's wrong namespace and wrong key are each one pull request, which policy opens", async () => {
       const web = workload('Deployment', `${namespace}/web`, reading('db', 'pasword'));
       await stage.secret(namespace, 'db', { password: base64('hunter2') });
-      await pushBase(`${rbacOf('old/app', [rule('', 'pods', 'get list watch')])}---\n${yamlOf(web)}`);
+      await pushBase(`${rbacOf('old/app', [rule('', 'pods', 'get list watch')])}---\n${yamlOf(web)}`, ['lab']);
       const denied = await deny();
       await shop.report({ kind: 'secret-key-missing', namespace, name: 'db', key: 'pasword' }, { namespace });
       await shop.settle();
@@ -812,7 +812,7 @@ describe('edits', () => {
       expect(role.toJS().rules.at(-1)).toEqual(rule('', 'pods', 'get list watch'));
     });
 
-    test('a key in a base is changed only once every cluster that uses it has the fault', async () => {
+    test('a key in a base is changed only once every cluster that uses it has the fault, and the first then joins', async () => {
       await shop.register(plane, 'second');
       await stage.secret(namespace, 'db', { password: base64('hunter2') });
       await pushBase(yamlOf(workload('Deployment', `${namespace}/web`, reading('db', 'pasword'))));
@@ -830,8 +830,12 @@ describe('edits', () => {
       const { state, pullRequest } = await later(first);
       expect([state, await states()]).toEqual(['needs-human', []]);
       expect(pullRequest.problem).toContain('cluster second. That cluster has not reported this fault');
-      expect((await reportIn('second')).pullRequest).toMatchObject({ state: 'open', files: [RBAC] });
-      expect((await onlyPull()).body).toContain('check that each of these has the key password in Secret db');
+      const { url } = (await reportIn('second')).pullRequest;
+      expect(await later(first, 1)).toMatchObject({
+        state: 'observed',
+        pullRequest: { state: 'open', url, files: [RBAC] },
+      });
+      expect((await onlyPull()).body).toContain('2 clusters');
     });
 
     test('a rule that says never in a cluster with no incident ends the edit, and so does a list that is cut short', async () => {

@@ -16,6 +16,7 @@ import { cleanUp, mustRun } from '../lab/processes';
 import { repositoryOf } from '../lab/repository';
 import { rule, TLS } from '../lab/stage';
 import { tool } from '../lab/tools';
+import { BROKEN_REPOSITORY } from '../node/broken-repository';
 
 afterAll(cleanUp);
 
@@ -47,6 +48,9 @@ const doubtOf = (...args) => {
   const found = orDoubt(() => search(...args));
   return found instanceof Doubt ? [found.code, ...found.files] : ['edited', found.path];
 };
+
+const BOOTSTRAP = { kind: 'GitRepository', name: 'flux-system', namespace: 'flux-system' };
+const HERE = 'https://example.com/ops/fleet.git';
 
 const objectsOf = (text) => parseAllDocuments(text).flatMap((each) => each.toJS() ?? []);
 const kustomize = (folder) => async (files) =>
@@ -98,6 +102,7 @@ describe('with kustomize', () => {
     const { reach } = await expectProven(files, addRules('eu-reader'), 'base/rbac.yaml', prod, { account: 'eu-app' });
     expect(reach).toEqual({
       users: ['clusters/prod', 'clusters/staging'],
+      strangers: [],
       clusters: [
         { cluster: 'prod', isSure: true, target: ref('ServiceAccount', 'eu-app') },
         { cluster: 'staging', isSure: true, target: ref('ServiceAccount', 'app', 'shop-staging') },
@@ -149,9 +154,9 @@ describe('with kustomize', () => {
     await expectProven(files, edit, 'clusters/prod/job.yaml', prod);
   });
 
-  const flux = (path) => ({
+  const flux = (path, sourceRef = BOOTSTRAP) => ({
     apiVersion: 'kustomize.toolkit.fluxcd.io/v1',
-    ...{ kind: 'Kustomization', metadata: { name: 'apps' }, spec: { path, targetNamespace: 'shop' } },
+    ...{ kind: 'Kustomization', metadata: { name: 'apps' }, spec: { path, sourceRef, targetNamespace: 'shop' } },
   });
   const op = (path) => ({ patches: [{ target: { kind: 'Role' }, patch: yamlOf([{ op: 'add', path, value: MAPS }]) }] });
   const copying = (fieldPath) => ({
@@ -172,7 +177,7 @@ describe('with kustomize', () => {
   const fromTeam = yamlOf(
     custom('GitRepository', 'flux-system', { url: 'ssh://git@example.com/ops/fleet.git' }),
     custom('GitRepository', 'team', { url: 'https://example.com/shop/apps' }),
-    { ...flux('./'), spec: { path: './', sourceRef: { name: 'team' } } },
+    flux('./', { kind: 'GitRepository', name: 'team' }),
   );
   const rebinding = [{ op: 'replace', path: '/roleRef/name', value: 'reader' }];
 
@@ -276,6 +281,95 @@ describe('with kustomize', () => {
     expect(doubtOf(files, addRules('web-reader'), { account: 'web-app' })).toEqual(['other-apps', BASE]);
   });
 
+  test.each([
+    ['another cluster', { [STAGING]: overlay({ namePrefix: 'cart-' }) }],
+    ['another namespace', { [STAGING]: overlay({ namespace: 'cart' }) }],
+    ['a cluster that is not registered', { 'clusters/edge/kustomization.yaml': overlay({ namePrefix: 'cart-' }) }],
+  ])('a rule is not added to a base that makes another application in %s', (_, more) => {
+    expect(doubtOf(repository({}, more), addRules('reader'))).toEqual(['other-apps', BASE]);
+  });
+
+  const SYNC = 'clusters/prod/sync.yaml';
+  const source = (name, url) => custom('GitRepository', name, { url });
+  const fromApps = flux('./apps', { kind: 'GitRepository', name: 'apps' });
+  const argo = (repoURL) => ({
+    ...custom('Application', 'apps', { source: { repoURL, path: 'apps' }, destination: { name: 'prod' } }),
+    apiVersion: 'argoproj.io/v1alpha1',
+  });
+  test.each([
+    ['the bootstrap source', [flux('./apps')], true],
+    ['a source with its address', [fromApps, source('apps', 'git@example.com:Ops/fleet')], true],
+    ['an Application with its address', [argo(HERE)], true],
+    ['a source that it does not define', [fromApps], false],
+    ["another owner's repository of the same name", [fromApps, source('apps', 'https://example.com/a/fleet')], false],
+    ['a source beside its own', [fromApps, source('apps', 'https://example.com/a/b'), source('own', HERE)], false],
+    ['a bootstrap source with another address', [flux('./apps'), source('flux-system', 'https://a.example/b')], false],
+    ['an OCI artifact', [flux('./apps', { ...BOOTSTRAP, kind: 'OCIRepository' })], false],
+    ['an Application with another address', [argo('https://example.com/a/b')], false],
+    ['an Application whose address is a parameter', [argo('{{ url }}')], false],
+  ])('a folder is edited only if it is deployed from this repository: %s', (_, deployers, isEdited) => {
+    const found = doubtOf({ [SYNC]: yamlOf(...deployers), 'apps/role.yaml': plain }, addRules('reader'));
+    expect(found).toEqual(isEdited ? ['edited', 'apps/role.yaml'] : ['other-source', SYNC]);
+  });
+
+  test.each(['clusters/edge', 'overlays/edge'])(
+    'a key is changed for %s only if that shows the same slip',
+    (folder) => {
+      const withSecret = (stringData) =>
+        repository(
+          {},
+          {
+            [`${folder}/kustomization.yaml`]: overlay({
+              namespace: 'edge',
+              patches: stringData && [{ patch: yamlOf(object('Secret', 'db', { stringData })) }],
+            }),
+          },
+        );
+      const found = (stringData) => doubtOf(withSecret(stringData), wrongKey('web', 'db'));
+      expect(found(undefined)).toEqual(['unchecked', folder]);
+      expect(found({ password: 'a' })).toEqual(['edited', 'base/web.yaml']);
+      expect(found({ password: 'a', pasword: 'b' })).toEqual(['breaks-others', folder]);
+    },
+  );
+
+  test("the four slips of the real node's repository each have their edit", () => {
+    const layout = new Layout(new Repository(new Map(Object.entries(BROKEN_REPOSITORY)), 'ops/fleet'), [
+      { cluster: 'lab', folder: 'clusters/lab', isOwnFolder: true },
+    ]);
+    const pathOf = (edit, target = edit.object) =>
+      findSite({ layout, edit, cluster: 'lab', target, mayEdit: () => true }).path;
+    const chartOf = (name) => ({ name, version: '1.0.0', release: 'lab' });
+    const inventory = ref('ServiceAccount', 'inventory', 'inventory');
+    expect([
+      pathOf(
+        addRules('lab-reports', { chart: chartOf('reports'), has: [rule('', 'services', 'list')] }),
+        ref('ServiceAccount', 'lab-reports'),
+      ),
+      pathOf({
+        change: 'secret-type',
+        object: ref('Secret', 'client-signer'),
+        from: 'Opaque',
+        to: TLS,
+        chart: chartOf('signer'),
+      }),
+      pathOf(
+        {
+          change: 'subject',
+          object: { ...inventory, kind: 'RoleBinding' },
+          from: { ...inventory, namespace: 'staging' },
+          to: inventory,
+        },
+        inventory,
+      ),
+      pathOf(wrongKey('billing', 'database', { object: ref('Deployment', 'billing', 'billing'), from: 'db_password' })),
+    ]).toEqual([
+      'charts/reports/templates/rbac.yaml',
+      'charts/signer/templates/secret.yaml',
+      'apps/inventory/base/rbac.yaml',
+      'apps/billing/base/deployment.yaml',
+    ]);
+  });
+
   test('a file outside the sources is named', () => {
     expect(doubtOf(repository(), addRules('reader'), { sources: ['clusters/**'] })).toEqual(['outside-sources', BASE]);
   });
@@ -363,10 +457,10 @@ describe('with Helm', () => {
   const options = { account: 'web-shop' };
   const more = addRules('web-shop', { chart });
   const RELEASE = 'clusters/prod/shop.yaml';
-  const release = (values, name = './charts/shop') => ({
+  const release = (values, name = './charts/shop', sourceRef = BOOTSTRAP) => ({
     [RELEASE]: yamlOf({
       ...{ apiVersion: 'helm.toolkit.fluxcd.io/v2', kind: 'HelmRelease', metadata: { name: 'web', namespace: 'shop' } },
-      spec: { chart: { spec: { chart: name } }, values },
+      spec: { chart: { spec: { chart: name, sourceRef } }, values },
     }),
   });
   const asFlux = helm((files) => objectsOf(files[RELEASE])[0].spec.values);
@@ -427,7 +521,7 @@ describe('with Helm', () => {
   });
 
   test("a name is corrected in a list that Argo CD's values give as text", async () => {
-    const source = { path: 'charts/shop', helm: { values: yamlOf(mounting('logni')) } };
+    const source = { repoURL: HERE, path: 'charts/shop', helm: { values: yamlOf(mounting('logni')) } };
     const spec = { source, destination: { name: 'prod', namespace: 'shop' } };
     const application = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', metadata: { name: 'web' }, spec };
     const files = { ...(await shopChart()), 'apps/web.yaml': yamlOf(application) };
@@ -480,10 +574,16 @@ describe('with Helm', () => {
     expect(doubtOf({ ...files, ...second('cart') }, more, options)).toEqual(['other-apps', RBAC]);
     expect(doubtOf({ ...files, ...second('web-staging') }, more, options)).toEqual(['edited', RBAC]);
 
-    const setFor = (server) => {
-      const spec = { template: { spec: { source: { path: 'charts/shop' }, destination: { server } } } };
+    const setFor = (server, name = 'web-{{cluster}}') => {
+      const source = { repoURL: HERE, path: 'charts/shop' };
+      const spec = {
+        generators: [{ list: {} }],
+        template: { metadata: { name }, spec: { source, destination: { server } } },
+      };
       return { 'set.yaml': yamlOf({ kind: 'ApplicationSet', metadata: { name: 'all' }, spec }) };
     };
+    for (const name of ['cart-{{cluster}}', '{{app}}-{{cluster}}'])
+      expect(doubtOf({ ...files, ...setFor('{{server}}', name) }, more, options)).toEqual(['other-apps', RBAC]);
     expect(doubtOf({ ...files, ...setFor('https://a.example.com') }, more, options)).toEqual([
       'other-apps',
       'set.yaml',
@@ -493,6 +593,33 @@ describe('with Helm', () => {
     const patches = [{ target: { kind: 'Role' }, patch: yamlOf([{ op: 'remove', path: '/rules/1' }]) }];
     const patched = `${files[RELEASE]}  postRenderers: ${JSON.stringify([{ kustomize: { patches } }])}\n`;
     expect(doubtOf({ ...files, [RELEASE]: patched }, more, options)).toEqual(['patched', RELEASE]);
+  });
+
+  test.each(['staging', 'edge'])('a rule may go to the same application in %s, and to no other', async (cluster) => {
+    const files = { ...(await shopChart()), ...release({}) };
+    const withRelease = (name) => ({
+      ...files,
+      [`clusters/${cluster}/shop.yaml`]: files[RELEASE].replace('web', name),
+    });
+    expect(doubtOf(withRelease('web'), more, options)).toEqual(['edited', RBAC]);
+    expect(doubtOf(withRelease('cart'), more, options)).toEqual(['other-apps', RBAC]);
+  });
+
+  test.each([
+    ['./charts/shop', { kind: 'GitRepository', name: 'team' }],
+    ['shop', { kind: 'HelmRepository', name: 'public' }],
+  ])('a chart is not edited if %s is installed from %j', async (name, sourceRef) => {
+    expect(doubtOf({ ...(await shopChart()), ...release({}, name, sourceRef) }, more, options)).toEqual([
+      'third-party',
+    ]);
+  });
+
+  test('a key stays if a cluster that is not registered installs the chart, unless it shows the same slip', async () => {
+    const files = { ...(await withEnv('pasword')), ...release({}) };
+    const EDGE = 'clusters/edge/shop.yaml';
+    const secret = yamlOf(object('Secret', 'web-shop-db', { stringData: { password: 'a' } }));
+    expect(doubtOf({ ...files, [EDGE]: files[RELEASE] }, keyEdit)).toEqual(['unchecked', EDGE]);
+    expect(doubtOf({ ...files, [EDGE]: `${files[RELEASE]}---\n${secret}` }, keyEdit)).toEqual(['edited', WEB]);
   });
 
   test('a default key stays if it is right for another release, and does not reach one that sets its own', async () => {

@@ -12,9 +12,15 @@ export const CALLS_AT_ONCE = 5;
 
 export type LinkChanges = Pick<PullRequestLink, 'state'> & Partial<PullRequestLink>;
 
+export const linkedTo = (
+  ports: CorePorts,
+  id: string,
+  isWanted: (incident: Incident) => boolean,
+): Promise<Incident[]> =>
+  collect(incidents.all(ports, `${id.split('-')[0]}-`), (each) => each.pullRequest?.id === id && isWanted(each));
+
 /** The incidents whose fixes a pull request holds, or is to hold. */
-export const membersOf = (ports: CorePorts, id: string): Promise<Incident[]> =>
-  collect(incidents.all(ports, `${id.split('-')[0]}-`), (each) => each.pullRequest?.id === id && isInGit(each));
+export const membersOf = (ports: CorePorts, id: string): Promise<Incident[]> => linkedTo(ports, id, isInGit);
 
 export const isOpen = ({ pullRequest }: Incident): boolean => pullRequest?.state === 'open';
 export const isPending = ({ pullRequest }: Incident): boolean => pullRequest?.state === 'pending';

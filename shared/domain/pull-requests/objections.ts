@@ -70,7 +70,7 @@ export async function objectionsTo(
       ports.now(),
     );
     if (rule?.action === 'never') return { reached, why: ruleSays(rule) };
-    const mayBreak = site.need && reached.isSure && !reached.isShownRight && !hasFault(same);
+    const mayBreak = site.need && !reached.isShownRight && !hasFault(same);
     const why = 'That cluster has not reported this fault, so the file may be right for it as it is.';
     return mayBreak ? { reached, why, lacksReport: true } : [];
   });

@@ -12,7 +12,7 @@ import { filesOf, hasOtherEdit, placeFixes } from './placements';
 import { nextStride, type Situation, type Stride, standingOf } from './stride';
 import { bodyOf, type Shown, stemOf, titleOf, withBody, withWarnings } from './text';
 import { CONFLICTS, close, NO_BRANCH, type Progress, type Turn } from './turn';
-import { mayOpen, waitForResume, waitsForReports } from './waiting';
+import { mayOpen, recallRefused, waitForResume, waitsForReports } from './waiting';
 
 const wantsSomething = (member: Incident): boolean => !isEmpty(wantedInGit(member));
 
@@ -87,6 +87,7 @@ async function publish(
   if (!pull) await save(NO_BRANCH);
 
   await tell(ports, stride.served, (member) => linkOf(situation, stride, member, pull));
+  if (pull && !before) await recallRefused(turn, situation.placements);
   return stride.served.length > 0 ? 'more' : 'done';
 }
 

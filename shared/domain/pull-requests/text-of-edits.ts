@@ -1,4 +1,3 @@
-import { describeNeed } from '../../editor/certain/needs';
 import { describeEdit } from '../../engine/edits/describe';
 import type { Edit } from '../../engine/edits/edit';
 import { pathOf } from '../../engine/kube';
@@ -36,13 +35,13 @@ function reachOf(placed: Placed[]): string[] {
   const unsure = others.map(({ cluster }) => cluster).filter((cluster) => !sure.has(cluster));
   const own = new Set(editing.map(({ member }) => pathOf(member.target)));
   const accounts = editing.some(({ member }) => member.repair === 'rbac')
-    ? reaches.flatMap(({ clusters }) => clusters.map(({ target }) => pathOf(target))).filter((each) => !own.has(each))
+    ? reaches
+        .flatMap(({ clusters, strangers }) => [...clusters, ...strangers])
+        .map(({ target }) => pathOf(target))
+        .filter((each) => !own.has(each))
     : [];
   const users = new Set(reaches.flatMap((reach) => reach.users));
-  const isShared = others.length > 0 || users.size > asked.size;
-  const needs = editing.flatMap(({ placement }) => placement.sites.flatMap(({ need }) => (isShared && need) || []));
   return [
-    ...needs.map((need) => `Before you merge, check that each of these has ${describeNeed(need)}.`),
     ...named('Other clusters that get this change', [...sure]),
     ...named('Other clusters that may get it, since the repository does not show what they use', unsure),
     ...named('Overlays and releases that get it', [...users]),

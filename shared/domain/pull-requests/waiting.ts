@@ -2,10 +2,12 @@ import { HOUR, MINUTE } from '../../util/time';
 import { FLEET } from '../alerts/alert';
 import { raise } from '../alerts/raise';
 import type { Pull } from '../forge';
+import { whyNoPullRequest } from '../incident/git-fix';
 import type { Incident } from '../incident/incident';
 import { keyOfDestination } from '../policy/git';
 import { spend } from '../store/allowances';
-import { isPending, tell } from './members';
+import { isPending, linkedTo, tell } from './members';
+import { isAbout } from './objections';
 import type { Placements } from './placements';
 import type { Progress, Turn } from './turn';
 
@@ -47,6 +49,18 @@ export async function waitsForReports(turn: Turn, members: Incident[], { of }: P
   if (!members.some(isEarly)) return false;
   await tellWhy(turn, members, 'It waits a few minutes for the other clusters that use the file to report this fault.');
   return true;
+}
+
+/** Has those incidents try again that got no pull request, and whose fault the edits of a new one reach. */
+export async function recallRefused({ ports, record }: Turn, { of }: Placements): Promise<void> {
+  const reaches = new Set([...of.values()].flatMap(({ sites }) => sites.map(({ reach }) => reach)));
+  const reached = [...reaches].flatMap(({ clusters }) => clusters);
+  if (reached.length === 0) return;
+  const isRefused = ({ pullRequest: link }: Incident): boolean => link?.state === 'refused' && !link.url;
+  const covered = (await linkedTo(ports, record.id, isRefused)).filter(
+    (incident) => !whyNoPullRequest(incident) && reached.some((each) => isAbout(each, incident)),
+  );
+  await tell(ports, covered, () => ({ state: 'pending' }));
 }
 
 /** Has the end of the pause looked for. */

@@ -16,6 +16,9 @@ export interface Chart {
   files: string[];
 }
 
+/** Of a chart that is not in the repository, only the name is known. */
+export type NamedChart = Pick<Chart, 'name'> & Partial<Chart>;
+
 /** One document of a template. Its actions stay as they are written. */
 export interface Template extends Written {
   document: Document;

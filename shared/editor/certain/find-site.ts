@@ -1,30 +1,23 @@
 import { PROTECTIONS, whyNeverEdited } from '../protected-files';
+import { checkIsOneApplication } from './applications';
 import { candidatesIn, isMadeByChart } from './chart-objects';
 import { type Chart, chartsOf, originOf, type Template } from './charts';
 import { Doubt } from './doubt';
 import { siteInChart } from './in-chart';
 import { siteInManifests, unsearchedIn } from './in-manifests';
-import { checkIsOneApplication } from './reach';
+import { checkStrangers } from './reach';
 import { type Install, releasesFor } from './releases';
 import { type Search, type Site, theOnly } from './site';
 import { siteForExtraRules } from './values';
 
-/** How the cluster installs a chart. Nothing if the repository shows that it installs another chart of that name. */
+/** How the cluster installs a chart. Nothing if its release may install another chart of that name. */
 function installOf(search: Search, chart: Chart): Install | undefined {
-  const { layout, edit } = search;
   const releases = releasesFor(search, chart);
-  const isOtherVersion = (edit.chart?.version?.replace(/[+_].*/, '') ?? chart.version) !== chart.version;
-  const own = releases.filter(
-    (each) =>
-      each.chart === chart.folder ||
-      !(
-        isOtherVersion ||
-        chartsOf(layout.repository).some(({ folder }) => folder === each.chart) ||
-        each.chart.includes('/')
-      ),
-  );
-  if (own.length === 0 && releases.length > 0) return undefined;
-  return { chart, release: own.length === 1 ? own[0] : undefined };
+  const isOfThisFolder = releases.every((each) => each.isFromHere && each.chart === chart.folder);
+  // A subchart has no release of its own. It comes from wherever its parent does.
+  const parents = search.edit.chart ? releasesFor(search, search.edit.chart) : [];
+  if (!isOfThisFolder || !parents.every((each) => each.isFromHere)) return undefined;
+  return { chart, release: releases.length === 1 ? releases[0] : undefined };
 }
 
 /** Nothing if no chart in the repository has the object. */
@@ -70,7 +63,8 @@ function siteAnywhere(search: Search): Site {
 export function findSite(search: Search): Site {
   const site = siteAnywhere(search);
   if (site.changes.length === 0) return site;
-  if (site.isOfRules) checkIsOneApplication(site);
+  if (site.isOfRules) checkIsOneApplication(search, site);
+  checkStrangers(site);
   const protection = whyNeverEdited(site.path, search.layout.repository.text(site.path));
   if (protection) throw new Doubt('protected', [site.path], PROTECTIONS[protection]);
   if (!search.mayEdit(site.path)) throw new Doubt('outside-sources', [site.path]);

@@ -7,6 +7,7 @@ import { canonical, distinct, matchesGlob } from '../../util/text';
 import { hasAction } from '../documents';
 import { PROTECTIONS } from '../protected-files';
 import { actionsIn } from '../template';
+import { checkApplicationSets } from './application-sets';
 import {
   checkNotSwitchedOff,
   checkTemplateRoleIsOwn,
@@ -17,10 +18,10 @@ import {
 import { globOf, isFetched, isHelper, type Template, templatesOf } from './charts';
 import { Doubt } from './doubt';
 import { printedListsFor } from './printed-lists';
-import { checkApplicationSets, checkPostRenderers, reachOfReleases } from './release-reach';
+import { checkPostRenderers, reachKeyOf, reachOfReleases } from './release-reach';
 import { allReleases, type Install, isOfChart } from './releases';
 import { lineOf, textAt } from './repository';
-import { checkBoundRole, fieldsFor, type Search, type Site, siteAt, theOnly } from './site';
+import { checkBoundRole, fieldsFor, NO_REACH, type Search, type Site, siteAt, theOnly } from './site';
 import { holdersOf, siteInValues, valuePrintedBy } from './values';
 
 const RELEASE_NAMESPACE = '{{ .Release.Namespace }}';
@@ -118,15 +119,12 @@ function checkOnlyReference(search: Search, install: Install, template: Template
 function siteInTemplate(search: Search, install: Install, template: Template, changes: FieldChange[]): Site {
   const { layout, edit, target } = search;
   const { chart, release } = install;
-  if (changes.length === 0) return siteAt(search, template, [], { clusters: [], users: [] });
+  if (changes.length === 0) return siteAt(search, template, [], NO_REACH);
   if (isFetched(layout.repository, chart)) throw new Doubt('protected', [template.path], PROTECTIONS.vendored);
-  const reach = layout.once(canonical(['chart', chart.folder, !release, target, edit]), () =>
-    reachOfReleases(
-      search,
-      allReleases(layout).filter((each) => isOfChart(each, chart)),
-      !release,
-    ),
-  );
+  const reach = layout.once(canonical(['chart', chart.folder, reachKeyOf(layout, release), target, edit]), () => {
+    const releases = allReleases(layout).filter((each) => isOfChart(each, chart));
+    return reachOfReleases(search, { releases, own: release, chart, isOpen: !release });
+  });
   const written = forEveryRelease(search, install, template, changes);
   return { ...siteAt(search, template, written, reach), isTemplate: true };
 }

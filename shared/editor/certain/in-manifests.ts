@@ -9,10 +9,10 @@ import { Doubt } from './doubt';
 import { checkRoleIsOwn, checkSubjects, homeOf, unitsBeside } from './others';
 import { checkReplacements, type Patch, patchesOn, touches } from './patches';
 import { reachOf } from './reach';
-import { folderOf, isWorthReading, lineOf, listAt, textAt, type Written } from './repository';
-import { checkBoundRole, fieldsFor, giveAll, type Search, type Site, siteAt, theOnly } from './site';
+import { folderOf, isUnder, isWorthReading, lineOf, listAt, textAt, type Written } from './repository';
+import { checkBoundRole, fieldsFor, giveAll, NO_REACH, type Search, type Site, siteAt, theOnly } from './site';
 import { writtenSubjectEdit } from './subjects';
-import type { Unit } from './units';
+import { deployedUnits, type Unit } from './units';
 
 /** The references that kustomize keeps in step with a renamed object. */
 const FOLLOWS_RENAMING =
@@ -117,14 +117,29 @@ function siteOf(search: Search, built: Built): Site {
   const edit = withWrittenNames(search, built);
   const holder = holderOf(search, edit, built);
   const changes = changesIn(search, edit, built, holder);
-  if (changes.length === 0) return siteAt(search, holder, [], { clusters: [], users: [] });
+  if (changes.length === 0) return siteAt(search, holder, [], NO_REACH);
   if (edit.change === 'subject' || edit.change === 'role') checkBinding(search, edit, built);
-  // This is the same for every cluster that uses the file.
-  const reach = layout.once(canonical(['others', holder.path, built.value, changes, target, homeOf(built)]), () => {
+  // This is the same for every known cluster that uses the file. A unit of no cluster is a stranger to all but itself.
+  const own = layout.ownersOf(built.unit).length === 0 && layout.units.indexOf(built.unit);
+  const key = canonical(['others', holder.path, built.value, changes, target, homeOf(built), own]);
+  const reach = layout.once(key, () => {
     if (edit.change === 'add-rules') checkRoleIsOwn(search, built, holder.path);
     return reachOf(search, { edit, built, holder, changes });
   });
   return siteAt(search, holder, changes, reach);
+}
+
+/** Throws if the cluster may get the object from the same path in another repository. */
+function checkOrigin({ layout, cluster }: Search, found: Built[]): void {
+  const folder = layout.homes.find((home) => home.cluster === cluster)?.folder;
+  const isShownApplied = ({ unit }: Built): boolean =>
+    unit.deployer ? unit.origin === 'this' : folder !== undefined && isUnder(folder, unit.path);
+  if (found.some(isShownApplied)) return;
+  const { deployer } =
+    deployedUnits(layout.repository).find(
+      ({ origin, paths }) => origin !== 'this' && found.some(({ path }) => paths.has(path)),
+    ) ?? {};
+  if (deployer) throw new Doubt('other-source', [deployer.path]);
 }
 
 /** A doubt for each YAML file of some units that could not be searched for the edit's object. */
@@ -142,6 +157,7 @@ export function siteInManifests(search: Search): Site | undefined {
     isBuiltAs(built, edit.object) && (!apiVersion || groupOf(String(built.value.apiVersion)) === groupOf(apiVersion));
   const foundIn = (units: Unit[]): Built[] => builtAmong(layout.repository, units, kind, edit.object.name).filter(isIt);
   function siteAmong(found: Built[]): Site {
+    checkOrigin(search, found);
     const sources = found.filter((each, at) => found.findIndex((other) => isSameSource(each, other)) === at);
     const first = siteOf(search, theOnly(sources, new Doubt('not-found')));
     const sites = [first, ...found.slice(1).map((built) => siteOf(search, built))];

@@ -67,6 +67,14 @@ export class Layout {
     return [...new Set([unit, ...this.ownersOf(unit).flatMap((cluster) => this.unitsOf(cluster))])];
   }
 
+  /** This unit, and those that each of its clusters has too. */
+  unitsAlwaysWith(unit: Unit): Unit[] {
+    const owners = this.ownersOf(unit);
+    const [first = ''] = owners;
+    const isEverywhere = (other: Unit): boolean => owners.every((cluster) => this.ownersOf(other).includes(cluster));
+    return [unit, ...this.unitsOf(first).filter((other) => other !== unit && isEverywhere(other))];
+  }
+
   unitsWith(path: string): Unit[] {
     return this.once(`units with ${path}`, () => this.units.filter(({ paths }) => paths.has(path)));
   }

@@ -82,17 +82,19 @@ export function isMet(layout: Layout, unit: Unit, namespace: string | undefined,
     return maker.name === name || (maker.unit === unit && maker.value.metadata.name === name);
   }
   return layout
-    .unitsAround(unit)
+    .unitsAlwaysWith(unit)
     .flatMap((each) => kinds.flatMap((one) => contentsOf(repository, each, one).built))
     .filter((maker) => isNamed(maker) && mayBeIn(maker, namespace))
     .some((maker) => key === undefined || keysOf(repository, maker).includes(key));
 }
 
-/** Whether the repository shows that an edit is right where a unit is applied. It throws if it shows the opposite. */
+/**
+ * Whether the repository shows that an edit is right where a unit is applied: it has what the new reference names, and
+ * lacks what the old one names. It throws if the old one works there.
+ */
 export function isShownRight(layout: Layout, unit: Unit, namespace: string | undefined, edit: Edit): boolean {
   const needs = needsOf(edit);
   if (!needs) return false;
-  if (isMet(layout, unit, namespace, needs.after)) return true;
   if (isMet(layout, unit, namespace, needs.before)) throw new Doubt('breaks-others', [unit.path]);
-  return false;
+  return isMet(layout, unit, namespace, needs.after);
 }

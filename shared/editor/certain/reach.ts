@@ -5,11 +5,11 @@ import type { Path } from '../../graph/paths';
 import { distinct } from '../../util/text';
 import { type Built, isSameSource, namespaceOf } from './built';
 import { Doubt } from './doubt';
-import { isMet, isShownRight } from './needs';
+import { describeNeed, isMet, isShownRight, needsOf } from './needs';
 import { targetBeside, twinsOf } from './others';
 import { type Patch, patchesOn, touches } from './patches';
 import { textAt, type Written } from './repository';
-import type { Reach, Reached, Search, Site } from './site';
+import type { Reach, Search, Site, Use } from './site';
 
 /** An edit in plain files or kustomizations. `edit` has names as they are written, and `holder` is what it changes. */
 export interface Planned {
@@ -57,41 +57,41 @@ function showsThrough(search: Search, { edit, built, holder, changes }: Planned,
   return true;
 }
 
-/** The clusters and overlays that get an edit. It throws if the repository shows that the edit is wrong for one. */
-export function reachOf(search: Search, planned: Planned): Reach {
-  const { layout, target } = search;
-  const { edit, built, holder } = planned;
-  checkAllUsersKnown(search, planned);
-  const twins = twinsOf(search, built, holder.path).filter((twin) => showsThrough(search, planned, twin));
-  const clusters = twins.flatMap((twin) => {
-    const there = { ...target, ...targetBeside(search, built, twin) };
-    const isRight =
-      edit.change === 'subject'
-        ? isMet(layout, twin.unit, there.namespace, there)
-        : twin.unit !== built.unit && isShownRight(layout, twin.unit, namespaceOf(twin), edit);
-    const isSure = !layout.unclaimed.includes(twin.unit);
-    const names = isSure ? layout.ownersOf(twin.unit) : layout.clusters;
-    return names.map((cluster) => ({ cluster, isSure, target: there, isShownRight: isRight || undefined }));
-  });
-  const users = twins.map(({ unit }) => unit.path || '.').filter((each) => each !== holder.path);
-  return { clusters: distinct(clusters), users: distinct(users) };
+/** What an edit means where a unit builds the object. It throws if the repository shows that the edit is wrong there. */
+function useBy(search: Search, { edit, built }: Planned, twin: Built): Use {
+  const { layout } = search;
+  const target = { ...search.target, ...targetBeside(search, built, twin) };
+  function isRight(): boolean {
+    if (edit.change === 'subject') return isMet(layout, twin.unit, target.namespace, target);
+    if (twin.unit !== built.unit) return isShownRight(layout, twin.unit, namespaceOf(twin), edit);
+    // The incident has shown that the old reference fails in its own unit.
+    const need = needsOf(edit)?.after;
+    return need !== undefined && isMet(layout, twin.unit, namespaceOf(twin), need);
+  }
+  return { target, isShownRight: isRight() || undefined };
 }
 
-const ENVIRONMENT = /^(?:prod(?:uction)?|preprod|stag(?:e|ing)|stg|dev(?:elopment)?|test(?:ing)?|qa|uat|canary)$/;
+/** The clusters and overlays that get an edit. It throws if the repository shows that the edit is wrong for one. */
+export function reachOf(search: Search, planned: Planned): Reach {
+  const { layout } = search;
+  const { built, holder } = planned;
+  checkAllUsersKnown(search, planned);
+  const uses = twinsOf(search, built, holder.path)
+    .filter((twin) => showsThrough(search, planned, twin))
+    .map((twin) => ({ unit: twin.unit, use: useBy(search, planned, twin) }));
+  const clusters = uses.flatMap(({ unit, use }) => {
+    const isSure = !layout.unclaimed.includes(unit);
+    return (isSure ? layout.ownersOf(unit) : layout.clusters).map((cluster) => ({ cluster, isSure, ...use }));
+  });
+  const strangers = uses
+    .filter(({ unit }) => unit !== built.unit && layout.ownersOf(unit).length === 0)
+    .map(({ unit, use }) => ({ path: unit.path, ...use }));
+  const users = uses.map(({ unit }) => unit.path || '.').filter((each) => each !== holder.path);
+  return { clusters: distinct(clusters), strangers, users: distinct(users) };
+}
 
-/** "web-staging" and "prod-web" are one application. */
-const applicationOf = ({ release, target }: Reached): string =>
-  (release ?? target.name)
-    .split('-')
-    .filter((word) => !ENVIRONMENT.test(word))
-    .join('-');
-
-/** Throws if a cluster uses the file for several applications. A rule that one of them needs would go to them all. */
-export function checkIsOneApplication({ path, reach }: Site): void {
-  const applications = new Map<string, string>();
-  for (const reached of reach.clusters) {
-    const application = applicationOf(reached);
-    if ((applications.get(reached.cluster) ?? application) !== application) throw new Doubt('other-apps', [path]);
-    applications.set(reached.cluster, application);
-  }
+/** Throws if a changed reference reaches a stranger where the old one may work. */
+export function checkStrangers({ need, reach }: Site): void {
+  const unchecked = reach.strangers.filter((each) => !each.isShownRight).map(({ path }) => path);
+  if (need && unchecked.length > 0) throw new Doubt('unchecked', unchecked, describeNeed(need));
 }

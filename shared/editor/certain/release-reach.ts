@@ -1,37 +1,60 @@
-import { valueAt } from '../../graph/paths';
 import { distinct } from '../../util/text';
-import { contentsOf } from './built';
+import { setsOf, strangerOf } from './application-sets';
+import type { NamedChart } from './charts';
 import { Doubt } from './doubt';
+import type { Layout } from './layout';
 import { isShownRight } from './needs';
-import { clustersOf, type Install, type Release } from './releases';
-import { listAt, textAt, within } from './repository';
-import type { Reach, Reached, Search } from './site';
+import { allReleases, clustersOf, type Install, type Release } from './releases';
+import { listAt } from './repository';
+import type { Reach, Search, Use } from './site';
 
-function reachedBy({ layout, target, edit }: Search, release: Release): Reached[] {
+function useBy({ layout, target, edit }: Search, release: Release): Use {
   const own = edit.chart?.release;
   const name = own && release.name ? target.name.replace(own, release.name) : target.name;
   const there = { ...target, name, namespace: release.namespace ?? target.namespace };
   // A subject in a template is only ever changed to an account that the chart makes.
   const isRight = edit.change !== 'subject' && isShownRight(layout, release.deployer.unit, there.namespace, edit);
-  const known = clustersOf(layout, release);
-  return (known ?? layout.clusters).map((cluster) => ({
-    cluster,
-    isSure: known !== undefined,
-    target: there,
-    release: release.name,
-    isShownRight: isRight || undefined,
-  }));
+  return { target: there, release: release.name, isShownRight: isRight || undefined };
 }
 
-/** `isOpen` is set if the chart is also installed in ways that the repository does not show. */
-export function reachOfReleases(search: Search, releases: Release[], isOpen: boolean): Reach {
+const hasNoKnownCluster = (layout: Layout, release: Release): boolean => !clustersOf(layout, release)?.length;
+
+const pathOf = ({ deployer }: Release): string =>
+  deployer.layers.length > 0 ? deployer.unit.path || '.' : deployer.path;
+
+/** An edit's reach is the same for the releases of all known clusters. Any other release is a stranger to all but itself. */
+export const reachKeyOf = (layout: Layout, own: Release | undefined): number | undefined =>
+  own && (hasNoKnownCluster(layout, own) ? allReleases(layout).indexOf(own) : -1);
+
+/** Who gets an edit to a chart or to its values. */
+export interface Installs {
+  releases: Release[];
+  /** The incident's own release. */
+  own?: Release;
+  /** Set if the edit is in the chart itself, so that every way of installing the chart gets it. */
+  chart?: NamedChart;
+  /** Set if the file is also used in ways that the repository does not show. */
+  isOpen: boolean;
+}
+
+export function reachOfReleases(search: Search, { releases, own, chart, isOpen }: Installs): Reach {
   const { layout, target, edit } = search;
-  const known = releases.flatMap((release) => reachedBy(search, release));
-  const others = layout.clusters.map((cluster) => ({ cluster, isSure: false, target, release: edit.chart?.release }));
-  const users = releases.map(({ deployer }) =>
-    deployer.layers.length > 0 ? deployer.unit.path || '.' : deployer.path,
-  );
-  return { clusters: distinct(isOpen ? [...known, ...others] : known), users: distinct(users) };
+  const uses = releases.map((release) => ({ release, use: useBy(search, release) }));
+  const known = uses.flatMap(({ release, use }) => {
+    const clusters = clustersOf(layout, release);
+    return (clusters ?? layout.clusters).map((cluster) => ({ cluster, isSure: clusters !== undefined, ...use }));
+  });
+  const strangers = uses
+    .filter(({ release }) => release !== own && hasNoKnownCluster(layout, release))
+    .map(({ release, use }) => ({ path: pathOf(release), ...use }));
+  const sets = chart ? setsOf(search, chart).map((set) => strangerOf(search, set)) : [];
+  const anyCluster = isOpen || sets.length > 0 ? layout.clusters : [];
+  const release = edit.chart?.release ?? own?.name;
+  return {
+    clusters: distinct([...known, ...anyCluster.map((cluster) => ({ cluster, isSure: false, target, release }))]),
+    strangers: [...strangers, ...sets],
+    users: distinct(releases.map(pathOf)),
+  };
 }
 
 const EDITED_FIELDS = /rules|subjects|roleRef|secret|serviceAccount/i;
@@ -42,24 +65,4 @@ export function checkPostRenderers({ edit }: Search, { release }: Install): void
   const patches = JSON.stringify(listAt(release.deployer.value, 'spec', 'postRenderers'));
   if (patches.includes(edit.object.kind) && EDITED_FIELDS.test(patches))
     throw new Doubt('patched', [release.deployer.path]);
-}
-
-/** An ApplicationSet with one destination makes many applications there, and not one application in many clusters. */
-function makesManyApplications(set: unknown, folder: string): boolean {
-  const spec = valueAt(set, ['spec', 'template', 'spec']);
-  const usesChart = [valueAt(spec, ['source']), ...listAt(spec, 'sources')].some(
-    (source) => within('', textAt(source, 'path') ?? '-') === folder,
-  );
-  const destination = textAt(spec, 'destination', 'server') ?? textAt(spec, 'destination', 'name') ?? '';
-  return usesChart && !destination.includes('{{');
-}
-
-/** Throws if an ApplicationSet would give a new rule to many applications. */
-export function checkApplicationSets({ layout, edit }: Search, { chart }: Install): void {
-  if (edit.change !== 'add-rules') return;
-  const sets = layout.once('application sets', () =>
-    layout.units.flatMap((unit) => contentsOf(layout.repository, unit, 'ApplicationSet').built),
-  );
-  const set = sets.find(({ value }) => makesManyApplications(value, chart.folder));
-  if (set) throw new Doubt('other-apps', [set.path]);
 }

@@ -1,8 +1,9 @@
 import { isFields, valueAt } from '../../graph/paths';
 import { type Built, contentsOf, namespaceOf } from './built';
-import type { Chart } from './charts';
+import type { Chart, NamedChart } from './charts';
 import { Doubt, orDoubt } from './doubt';
 import { isForElsewhere, type Layout } from './layout';
+import { originOfAddress, originOfSource } from './other-repositories';
 import { patchesOn } from './patches';
 import { listAt, partOf, type Repository, textAt, type Written, within } from './repository';
 import type { Search } from './site';
@@ -13,6 +14,8 @@ export interface Release {
   deployer: Built;
   /** A folder of this repository, or the name of a chart that is fetched. */
   chart: string;
+  /** Whether the repository shows that the chart is read from itself. */
+  isFromHere: boolean;
   name?: string;
   namespace?: string;
   /** Where its values are written. A later one overrides an earlier one. It throws a doubt if there may be others. */
@@ -28,8 +31,10 @@ export interface Install {
 function fluxRelease(repository: Repository, deployer: Built): Release {
   const spec = valueAt(deployer.value, ['spec']);
   const target = textAt(spec, 'targetNamespace');
+  const isFromHere = originOfSource(repository, deployer, valueAt(spec, ['chart', 'spec', 'sourceRef'])) === 'this';
   return {
     deployer,
+    isFromHere,
     chart: within('', textAt(spec, 'chart', 'spec', 'chart') ?? textAt(spec, 'chartRef', 'name') ?? ''),
     name: textAt(spec, 'releaseName') ?? (target ? `${target}-${deployer.name}` : deployer.name),
     namespace: target ?? namespaceOf(deployer),
@@ -41,6 +46,7 @@ function fluxRelease(repository: Repository, deployer: Built): Release {
       const unclear = patches.find(({ isExact }) => !isExact) ?? all.find(isUnclear);
       if (unclear) throw new Doubt('patched', [unclear.path]);
       const files = listAt(spec, 'chart', 'spec', 'valuesFiles').map((name) => within('', String(name)));
+      if (files.length > 0 && !isFromHere) throw new Doubt('other-source', [deployer.path]);
       return [
         ...files.flatMap((path) => repository.written(path)),
         ...all.map((each) => partOf(each, 'spec', 'values')),
@@ -52,17 +58,25 @@ function fluxRelease(repository: Repository, deployer: Built): Release {
 function argoRelease(repository: Repository, deployer: Built, source: Written<unknown>): Release {
   const folder = textAt(source.value, 'path') ?? '';
   const helm = partOf(source, 'helm');
+  const isHere = (each?: Written<unknown>): boolean =>
+    originOfAddress(repository, textAt(each?.value, 'repoURL')) === 'this';
+  /** A name such as $values/prod.yaml is in the source whose `ref` is "values". Any other is in the chart's source. */
+  function pathOfValues(name: string): string {
+    const [, ref, path = name] = /^\$([\w-]+)(.*)/.exec(name) ?? [];
+    const from = ref ? sourcesOfApplication(deployer).find(({ value }) => textAt(value, 'ref') === ref) : source;
+    if (!isHere(from)) throw new Doubt('other-source', [deployer.path]);
+    return within(path.startsWith('/') ? '' : folder, path);
+  }
   return {
     deployer,
+    isFromHere: isHere(source),
     chart: within('', textAt(source.value, 'chart') ?? folder),
     name: textAt(helm.value, 'releaseName') ?? deployer.name,
     namespace: textAt(deployer.value, 'spec', 'destination', 'namespace'),
     values() {
       const isPatched = patchesOn(repository, deployer).length > 0;
       if (isPatched || listAt(helm.value, 'parameters').length > 0) throw new Doubt('patched', [deployer.path]);
-      const files = listAt(helm.value, 'valueFiles')
-        .map(String)
-        .map((name) => (/^[$/]/.test(name) ? within('', name.replace(/^\$\w+/, '')) : within(folder, name)));
+      const files = listAt(helm.value, 'valueFiles').map(String).map(pathOfValues);
       const [object, text] = [partOf(helm, 'valuesObject'), partOf(helm, 'values')];
       const own = object.value || !text.value ? [object] : repository.embedded(text);
       return [...files.flatMap((path) => repository.written(path)), ...own];
@@ -94,11 +108,11 @@ export function clustersOf(layout: Layout, { deployer }: Release): string[] | un
     : layout.ownersOf(deployer.unit);
 }
 
-export const isOfChart = (release: Release, { folder, name }: Pick<Chart, 'name'> & Partial<Chart>): boolean =>
+export const isOfChart = (release: Pick<Release, 'chart'>, { folder, name }: NamedChart): boolean =>
   release.chart === folder || release.chart.split('/').at(-1) === name;
 
 /** The releases that may have made an edit's object in its cluster. Those that are surely that cluster's come first. */
-export function releasesFor({ layout, edit, cluster }: Search, chart: Parameters<typeof isOfChart>[1]): Release[] {
+export function releasesFor({ layout, edit, cluster }: Search, chart: NamedChart): Release[] {
   const { object, chart: { release: name } = {} } = edit;
   const fitting = allReleases(layout).filter(
     (each) =>

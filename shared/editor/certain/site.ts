@@ -21,23 +21,36 @@ export interface Search {
   mayEdit(path: string): boolean;
 }
 
-/** A cluster that an edit reaches, and what the incident's target is called there. */
-export interface Reached {
-  cluster: string;
-  /** False if nothing in the repository tells whether the file is applied to it. */
-  isSure: boolean;
+/** One use of an edited file. */
+export interface Use {
+  /** What the incident's target is called there. */
   target: Ref<string>;
   /** The Helm release through which the edit gets there. */
   release?: string;
-  /** Set if the repository shows that the cluster has what the edited reference names. */
+  /** Set if the repository shows that what the edited reference names is there. */
   isShownRight?: boolean;
+}
+
+/** A cluster that an edit reaches. */
+export interface Reached extends Use {
+  cluster: string;
+  /** False if nothing in the repository tells whether the file is applied to it. */
+  isSure: boolean;
+}
+
+/** Another overlay or release that belongs to no known cluster. No report can come from it. */
+export interface Stranger extends Use {
+  path: string;
 }
 
 export interface Reach {
   clusters: Reached[];
+  strangers: Stranger[];
   /** The overlays, folders and releases that use the file. */
   users: string[];
 }
+
+export const NO_REACH: Reach = { clusters: [], strangers: [], users: [] };
 
 /** Where an edit is made. It has no changes if the file has the edit already. */
 export interface Site {

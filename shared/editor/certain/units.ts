@@ -1,7 +1,7 @@
 import { valueAt } from '../../graph/paths';
 import { Doubt, orDoubt } from './doubt';
 import { appliedFrom, type Included, includedBy, layerOf, patchFilesOf, withLayer } from './includes';
-import { hasOtherSource, isOtherRepository } from './other-repositories';
+import { type Origin, originOfAddress, originOfSource } from './other-repositories';
 import {
   folderOf,
   isKustomization,
@@ -24,6 +24,8 @@ export interface Unit {
   /** What Argo CD gives to an object that has no namespace. */
   namespace?: string;
   deployer?: Written;
+  /** Which repository its deployer reads. */
+  origin?: Origin;
 }
 
 function unitOf(path: string, files: Included[], more: Partial<Unit> = {}): Unit {
@@ -47,7 +49,8 @@ export const sourcesOfApplication = (application: Written): Written<unknown>[] =
 function fluxUnit(repository: Repository, deployer: Written): Unit {
   const folder = within('', textAt(deployer.value, 'spec', 'path') ?? '');
   const layer = layerOf(partOf(deployer, 'spec'), folder, 'targetNamespace');
-  return unitOf(folder, withLayer(repository, appliedFrom(repository, folder), layer), { deployer });
+  const origin = originOfSource(repository, deployer, valueAt(deployer.value, ['spec', 'sourceRef']));
+  return unitOf(folder, withLayer(repository, appliedFrom(repository, folder), layer), { deployer, origin });
 }
 
 function argoUnits(repository: Repository, deployer: Written): Unit[] {
@@ -55,35 +58,42 @@ function argoUnits(repository: Repository, deployer: Written): Unit[] {
     const path = textAt(source.value, 'path');
     const folder = within('', path ?? '');
     if (!path || chartFoldersIn(repository).includes(folder)) return [];
-    if (isOtherRepository(repository, textAt(source.value, 'repoURL'))) return [];
+    const origin = originOfAddress(repository, textAt(source.value, 'repoURL'));
     const isDeep = repository.kustomizationIn(folder) || valueAt(source.value, ['directory', 'recurse']);
     const files = appliedFrom(repository, folder).filter((file) => isDeep || folderOf(file.path) === folder);
     const namespace = textAt(deployer.value, 'spec', 'destination', 'namespace');
     const layer = layerOf(partOf(source, 'kustomize'), folder);
-    return unitOf(folder, withLayer(repository, files, layer), { deployer, namespace });
+    return unitOf(folder, withLayer(repository, files, layer), { deployer, namespace, origin });
   });
 }
 
 /** A file that cannot be read is passed over here. It becomes a doubt where it might matter. */
-function deployedUnits(repository: Repository, path: string): Unit[] {
+function unitsDeployedBy(repository: Repository, path: string): Unit[] {
   const deployers = (group: string, kind: string): Written[] => {
     const found = repository.texts.get(path)?.includes(group) ? orDoubt(() => repository.objects(path, kind)) : [];
     return found instanceof Doubt ? [] : found.filter((each) => isOfGroup(each, group));
   };
   return [
-    ...deployers('kustomize.toolkit.fluxcd.io/', 'Kustomization')
-      .filter((each) => !hasOtherSource(repository, each))
-      .map((each) => fluxUnit(repository, each)),
+    ...deployers('kustomize.toolkit.fluxcd.io/', 'Kustomization').map((each) => fluxUnit(repository, each)),
     ...deployers('argoproj.io/', 'Application').flatMap((each) => argoUnits(repository, each)),
   ];
 }
 
+const pathsOutsideTemplates = (repository: Repository): string[] =>
+  [...repository.texts.keys()].filter(
+    (path) => !chartFoldersIn(repository).some((chart) => isUnder(within(chart, 'templates'), path)),
+  );
+
+/** What each deployer would apply if it read this repository, whether or not it does. */
+export const deployedUnits = (repository: Repository): Unit[] =>
+  repository.once('deployed units', () =>
+    pathsOutsideTemplates(repository).flatMap((path) => unitsDeployedBy(repository, path)),
+  );
+
 export function unitsOf(repository: Repository): Unit[] {
   return repository.once('units', () => {
-    const charts = chartFoldersIn(repository);
-    const isOfChart = (path: string): boolean => charts.some((chart) => isUnder(within(chart, 'templates'), path));
-    const paths = [...repository.texts.keys()].filter((path) => !isOfChart(path));
-    const deployed = paths.flatMap((path) => deployedUnits(repository, path));
+    const paths = pathsOutsideTemplates(repository);
+    const deployed = deployedUnits(repository).filter(({ origin }) => origin !== 'other');
     const overlays = paths
       .filter(isKustomization)
       .map((path) => unitOf(folderOf(path), includedBy(repository, folderOf(path))));

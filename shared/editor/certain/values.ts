@@ -3,9 +3,9 @@ import type { FieldChange } from '../../engine/edits/field-changes';
 import { isFields, type Path } from '../../graph/paths';
 import { canonical } from '../../util/text';
 import { actionsIn } from '../template';
-import { type Chart, innerOf, parentsOf } from './charts';
+import { type Chart, innerOf, type NamedChart, parentsOf } from './charts';
 import { Doubt, orDoubt } from './doubt';
-import { reachOfReleases } from './release-reach';
+import { reachKeyOf, reachOfReleases } from './release-reach';
 import { allReleases, type Install, isOfChart, type Release, valuesFilesIn } from './releases';
 import { isUnder, partOf, type Written, within } from './repository';
 import { fieldsFor, giveAll, rulesAmong, type Search, type Site, siteAt, theOnly } from './site';
@@ -62,7 +62,7 @@ function getsFrom(release: Release, { path: file }: Written<unknown>, isDefault:
 
 function siteInHolder(
   search: Search,
-  chart: Pick<Chart, 'name'>,
+  { chart, release }: { chart: NamedChart; release?: Release },
   { holder, path }: { holder: Written<unknown>; path?: Path },
   changes: FieldChange[],
   isOpen: boolean,
@@ -70,11 +70,12 @@ function siteInHolder(
   const { layout, target, edit } = search;
   const isDefault =
     layout.repository.texts.has(within(holder.path, '../Chart.yaml')) && holder.path.endsWith('values.yaml');
-  const reach = layout.once(canonical(['values', holder.path, holder.piece, isOpen, target, edit]), () => {
+  const key = canonical(['values', holder.path, holder.piece, isOpen, reachKeyOf(layout, release), target, edit]);
+  const reach = layout.once(key, () => {
     const releases = allReleases(layout).filter(
       (each) => isOfChart(each, chart) && getsFrom(each, holder, isDefault, path),
     );
-    return reachOfReleases(search, releases, isOpen);
+    return reachOfReleases(search, { releases, own: release, chart: isDefault ? chart : undefined, isOpen });
   });
   return siteAt(search, holder, changes, reach);
 }
@@ -95,7 +96,7 @@ export function siteInValues(
   const isNamedForIt = `-${holder.path.replace(/[/._]/g, '-')}-`.includes(`-${cluster}-`);
   if (!release && !isDefault && !isNamedForIt && !(home?.folder && isUnder(home.folder, holder.path)))
     throw new Doubt('two-places', [holder.path, within(chart.folder, 'values.yaml')]);
-  return siteInHolder(search, chart, { holder, path }, changes, !release && (isDefault || !isNamedForIt));
+  return siteInHolder(search, { chart, release }, { holder, path }, changes, !release && (isDefault || !isNamedForIt));
 }
 
 function ruleListsIn(written: Written<unknown>, depth = 0): Written<unknown>[] {
@@ -122,5 +123,5 @@ export function siteForExtraRules(search: Search, edit: EditOf<'add-rules'>, rel
     throw new Doubt('third-party');
   const role = { apiVersion: '', kind: edit.object.kind, metadata: edit.object, rules: holder.value };
   const changes = fieldsFor(edit, role)?.changes.map((change) => ({ ...change, path: [] })) ?? [];
-  return siteInHolder(search, { name: edit.chart?.name ?? '' }, { holder }, changes, false);
+  return siteInHolder(search, { chart: { name: edit.chart?.name ?? '' }, release }, { holder }, changes, false);
 }

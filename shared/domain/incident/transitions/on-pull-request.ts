@@ -111,7 +111,8 @@ export function onPullRequestEvent(before: Incident, event: PullRequestEvent, no
   if (canonical(link) === canonical(before.pullRequest)) return before;
   const { state, url, problem } = link;
   const needsPerson = state === 'refused' && before.state === 'observed';
-  const incident = scheduled({ ...before, pullRequest: link }, needsPerson ? { requestedAt: now } : {});
+  const isTriedAgain = state === 'pending' && before.pullRequest.state === 'refused' && before.state === 'needs-human';
+  const incident = scheduled({ ...before, pullRequest: link }, needsPerson || isTriedAgain ? { requestedAt: now } : {});
   if (state === 'closed') return before.state === 'repairing' ? before : closed(incident, link, now);
   const reason = { code: `pull-request-${state}`, url, words: problem } as const;
   const notifyLevel = state === 'pending' ? 'edit' : 'reply';
