@@ -312,6 +312,53 @@ describe('with kustomize', () => {
     expect(found).toEqual(isEdited ? ['edited', 'apps/role.yaml'] : ['other-source', SYNC]);
   });
 
+  test.each([
+    ['Kustomization', 'path'],
+    ['GitRepository', 'url'],
+  ])("nothing is edited if a patch changes a %s's %s", (kind, field) => {
+    const patches = [{ target: { kind }, patch: yamlOf([{ op: 'replace', path: `/spec/${field}`, value: 'else' }]) }];
+    const files = {
+      [PROD]: yamlOf({ resources: ['sync.yaml'], patches }),
+      [SYNC]: yamlOf(fromApps, source('apps', HERE)),
+      'apps/role.yaml': plain,
+    };
+    expect(doubtOf(files, addRules('reader'))).toEqual(['patched-deployer', PROD]);
+  });
+
+  test.each([{ plugin: { name: 'ytt' } }, { directory: { exclude: 'role.yaml' } }])(
+    'an Application with %j is not followed',
+    (more) => {
+      const application = argo(HERE);
+      Object.assign(application.spec.source, more);
+      expect(doubtOf({ [SYNC]: yamlOf(application), 'apps/role.yaml': plain }, addRules('reader'))).toEqual([
+        'picked-files',
+        SYNC,
+      ]);
+    },
+  );
+
+  test('a rule is not added to a role that an overlay labels for aggregation', () => {
+    const labels = [{ pairs: { 'rbac.authorization.k8s.io/aggregate-to-view': 'true' } }];
+    expect(doubtOf(repository({}, inStaging({ labels })), addRules('reader'))).toEqual(['shared-role', STAGING]);
+  });
+
+  test.each([
+    { behavior: 'replace', literals: ['a=b'] },
+    { behavior: 'merge', envs: ['db.env'] },
+  ])("the keys of a base's Secret show nothing about an overlay that generates it with %j", (entry) => {
+    const files = repository(
+      {},
+      {
+        'base/web.yaml': yamlOf(
+          workload('Deployment', 'web', reading('db', 'pasword')),
+          object('Secret', 'db', { stringData: { password: 'a' } }),
+        ),
+        'clusters/edge/kustomization.yaml': overlay({ secretGenerator: [{ name: 'db', ...entry }] }),
+      },
+    );
+    expect(doubtOf(files, wrongKey('web', 'db'))).toEqual(['unchecked', 'clusters/edge']);
+  });
+
   test.each(['clusters/edge', 'overlays/edge'])(
     'a key is changed for %s only if that shows the same slip',
     (folder) => {
@@ -620,6 +667,25 @@ describe('with Helm', () => {
     const secret = yamlOf(object('Secret', 'web-shop-db', { stringData: { password: 'a' } }));
     expect(doubtOf({ ...files, [EDGE]: files[RELEASE] }, keyEdit)).toEqual(['unchecked', EDGE]);
     expect(doubtOf({ ...files, [EDGE]: `${files[RELEASE]}---\n${secret}` }, keyEdit)).toEqual(['edited', WEB]);
+  });
+
+  const parent = (name) => yamlOf({ name, dependencies: [{ name: 'shop', repository: 'file://../shop' }] });
+  test.each([
+    ['helmfile.yaml', yamlOf({ releases: [{ name: 'cart', chart: './charts/shop' }] })],
+    ['helmfile.yaml.gotmpl', undefined],
+    ['cart/kustomization.yaml', yamlOf({ helmCharts: [{ name: 'shop', releaseName: 'cart' }] })],
+    ['charts/cart/Chart.yaml', parent('cart')],
+  ])('a chart gets no rule and no new key if %s installs it too', async (path, text) => {
+    const files = { ...(await withEnv('pasword')), ...release({}), [path]: text };
+    expect(doubtOf(files, more, options)).toEqual(['other-apps', RBAC]);
+    expect(doubtOf(files, keyEdit)).toEqual(['unchecked', path]);
+  });
+
+  test("a key stays if an unknown cluster has values for the chart, and is checked if the chart's Secret is optional", async () => {
+    const path = 'charts/shop/values-edge.yaml';
+    expect(doubtOf({ ...(await withEnv('pasword')), [path]: 'a: b' }, keyEdit)).toEqual(['unchecked', path]);
+    const optional = { 'db.yaml': `{{- if .Values.create }}\n${secretTemplate('-db')}{{- end }}\n` };
+    expect(search(await withEnv('pasword', '', optional), keyEdit).need).toMatchObject({ key: 'password' });
   });
 
   test('a default key stays if it is right for another release, and does not reach one that sets its own', async () => {

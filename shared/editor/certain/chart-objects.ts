@@ -110,11 +110,14 @@ export const templatesNamed = (search: Search, install: Install, { kind, name }:
   );
 
 /** Whether the chart itself makes what a reference needs, so that each of its releases has that. */
-export function isMadeByChart(search: Search, install: Install, { key, ...ref }: Need): boolean {
-  const hasKey = ({ value }: Template): boolean =>
-    key === undefined || ['data', 'stringData'].some((field) => valueAt(value, [field, key]) !== undefined);
+export function isMadeByChart(search: Search, install: Install, referrer: Template, { key, ...ref }: Need): boolean {
+  const isAlwaysMade = ({ document }: Template): boolean => document.blocksAround(['kind']).length === 0;
+  // If the reference names the Secret in other words, a value may point it at another one.
+  const hasKey = ({ value }: Template, wanted: string): boolean =>
+    ['data', 'stringData'].some((field) => valueAt(value, [field, wanted]) !== undefined) &&
+    JSON.stringify(referrer.value).includes(JSON.stringify(value.metadata.name));
   const found = orDoubt(() => templatesNamed(search, install, ref));
-  return !(found instanceof Doubt) && found.some(hasKey);
+  return !(found instanceof Doubt) && found.some((each) => isAlwaysMade(each) && (!key || hasKey(each, key)));
 }
 
 /** Throws if a binding may name anyone but the incident's account. */

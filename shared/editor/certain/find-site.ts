@@ -5,6 +5,7 @@ import { type Chart, chartsOf, originOf, type Template } from './charts';
 import { Doubt } from './doubt';
 import { siteInChart } from './in-chart';
 import { siteInManifests, unsearchedIn } from './in-manifests';
+import { checkDeployersAreAsWritten } from './patched-deployers';
 import { checkStrangers } from './reach';
 import { type Install, releasesFor } from './releases';
 import { type Search, type Site, theOnly } from './site';
@@ -36,7 +37,7 @@ function siteInCharts(search: Search): Site | undefined {
   if (candidates.length > 0) {
     const found = theOnly(candidates, new Doubt('not-found'));
     const site = siteInChart(search, found.install, found);
-    return site.need && isMadeByChart(search, found.install, site.need) ? { ...site, need: undefined } : site;
+    return site.need && isMadeByChart(search, found.install, found, site.need) ? { ...site, need: undefined } : site;
   }
   if (name && installs[0]) throw new Doubt('differs', [installs[0].chart.folder]);
   return undefined;
@@ -63,6 +64,7 @@ function siteAnywhere(search: Search): Site {
 export function findSite(search: Search): Site {
   const site = siteAnywhere(search);
   if (site.changes.length === 0) return site;
+  checkDeployersAreAsWritten(search.layout);
   if (site.isOfRules) checkIsOneApplication(search, site);
   checkStrangers(site);
   const protection = whyNeverEdited(site.path, search.layout.repository.text(site.path));

@@ -48,9 +48,12 @@ function keysAt(value: unknown, ...path: string[]): string[] {
   return isFields(fields) ? Object.keys(fields) : [];
 }
 
+/** The entry of a secretGenerator that makes a Secret. */
+const generatorOf = (repository: Repository, { path, at, isGenerated }: Built): unknown =>
+  isGenerated ? valueAt(repository.written(path)[0]?.value, at) : undefined;
+
 /** An entry of a secretGenerator has "key=value", "key=file", or a file whose name is the key. */
-function generatedKeys(repository: Repository, { path, at }: Built): string[] {
-  const entry = valueAt(repository.written(path)[0]?.value, at);
+function generatedKeys(entry: unknown): string[] {
   return [...listAt(entry, 'literals'), ...listAt(entry, 'files')].map((each) =>
     String(each).replace(/=.*/s, '').replace(/^.*\//, ''),
   );
@@ -58,7 +61,7 @@ function generatedKeys(repository: Repository, { path, at }: Built): string[] {
 
 /** The keys of a Secret, or of the one that a SealedSecret or an ExternalSecret makes. */
 function keysOf(repository: Repository, maker: Built): string[] {
-  if (maker.isGenerated) return generatedKeys(repository, maker);
+  if (maker.isGenerated) return generatedKeys(generatorOf(repository, maker));
   const patches = orDoubt(() => patchesOn(repository, maker));
   return [maker, ...(patches instanceof Doubt ? [] : patches)].flatMap(({ value }) => {
     const templated = keysAt(value, 'spec', 'target', 'template', 'data');
@@ -81,11 +84,15 @@ export function isMet(layout: Layout, unit: Unit, namespace: string | undefined,
     if (made) return made === name;
     return maker.name === name || (maker.unit === unit && maker.value.metadata.name === name);
   }
-  return layout
+  const makers = layout
     .unitsAlwaysWith(unit)
     .flatMap((each) => kinds.flatMap((one) => contentsOf(repository, each, one).built))
-    .filter((maker) => isNamed(maker) && mayBeIn(maker, namespace))
-    .some((maker) => key === undefined || keysOf(repository, maker).includes(key));
+    .filter((maker) => isNamed(maker) && mayBeIn(maker, namespace));
+  if (key === undefined) return makers.length > 0;
+  // An env file is not read, so it may hold any key.
+  if (makers.some((maker) => listAt(generatorOf(repository, maker), 'envs').length > 0)) return false;
+  const replacing = makers.filter((maker) => textAt(generatorOf(repository, maker), 'behavior') === 'replace');
+  return (replacing.length > 0 ? replacing : makers).some((maker) => keysOf(repository, maker).includes(key));
 }
 
 /**

@@ -1,3 +1,4 @@
+import { valueAt } from '../../graph/paths';
 import {
   type Account,
   type Built,
@@ -67,6 +68,19 @@ export function checkAggregation(role: Written): void {
 
 export const BINDING_KINDS = ['RoleBinding', 'ClusterRoleBinding'];
 
+/** Throws if a kustomization or a patch gives the role a label that makes it a part of other roles. */
+function checkAddedLabels({ layout: { repository } }: Search, role: Built): void {
+  const labelsOf = ({ value }: Written<unknown>): unknown[] => [
+    valueAt(value, ['labels']),
+    valueAt(value, ['commonLabels']),
+  ];
+  const mentions = (value: unknown): boolean => JSON.stringify(value).includes('aggregat');
+  const adding =
+    role.layers.find((layer) => mentions(labelsOf(layer))) ??
+    patchesOn(repository, role).find(({ value }) => mentions(value));
+  if (adding) throw new Doubt('shared-role', [adding.path]);
+}
+
 /** Throws if a chart that does not make a role of that name binds this one. */
 function checkNoChartBinds({ layout: { repository } }: Search, role: Built): void {
   const { kind } = role.value;
@@ -105,6 +119,7 @@ export function checkRoleIsOwn(search: Search, role: Built, path: string): void 
   checkAggregation(role);
   for (const twin of twinsOf(search, role, path)) {
     layout.once(`bound by no chart ${twin.value.kind} ${twin.name}`, () => checkNoChartBinds(search, twin));
+    checkAddedLabels(search, twin);
     const account = targetBeside(search, role, twin);
     const others = unitsBeside(search, twin.unit).filter((unit) => unit !== twin.unit);
     const bindings = BINDING_KINDS.flatMap((kind) => [

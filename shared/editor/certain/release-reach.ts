@@ -1,9 +1,9 @@
 import { distinct } from '../../util/text';
-import { setsOf, strangerOf } from './application-sets';
-import type { NamedChart } from './charts';
+import type { Chart } from './charts';
 import { Doubt } from './doubt';
 import type { Layout } from './layout';
 import { isShownRight } from './needs';
+import { otherInstallsOf } from './other-installs';
 import { allReleases, clustersOf, type Install, type Release } from './releases';
 import { listAt } from './repository';
 import type { Reach, Search, Use } from './site';
@@ -32,7 +32,7 @@ export interface Installs {
   /** The incident's own release. */
   own?: Release;
   /** Set if the edit is in the chart itself, so that every way of installing the chart gets it. */
-  chart?: NamedChart;
+  chart?: Chart;
   /** Set if the file is also used in ways that the repository does not show. */
   isOpen: boolean;
 }
@@ -47,12 +47,12 @@ export function reachOfReleases(search: Search, { releases, own, chart, isOpen }
   const strangers = uses
     .filter(({ release }) => release !== own && hasNoKnownCluster(layout, release))
     .map(({ release, use }) => ({ path: pathOf(release), ...use }));
-  const sets = chart ? setsOf(search, chart).map((set) => strangerOf(search, set)) : [];
-  const anyCluster = isOpen || sets.length > 0 ? layout.clusters : [];
+  const others = chart ? otherInstallsOf(search, chart, own) : [];
+  const anyCluster = isOpen || others.length > 0 ? layout.clusters : [];
   const release = edit.chart?.release ?? own?.name;
   return {
     clusters: distinct([...known, ...anyCluster.map((cluster) => ({ cluster, isSure: false, target, release }))]),
-    strangers: [...strangers, ...sets],
+    strangers: [...strangers, ...others],
     users: distinct(releases.map(pathOf)),
   };
 }

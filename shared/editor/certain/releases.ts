@@ -69,7 +69,7 @@ function argoRelease(repository: Repository, deployer: Built, source: Written<un
   }
   return {
     deployer,
-    isFromHere: isHere(source),
+    isFromHere: isHere(source) && !valueAt(source.value, ['plugin']),
     chart: within('', textAt(source.value, 'chart') ?? folder),
     name: textAt(helm.value, 'releaseName') ?? deployer.name,
     namespace: textAt(deployer.value, 'spec', 'destination', 'namespace'),
@@ -82,6 +82,11 @@ function argoRelease(repository: Repository, deployer: Built, source: Written<un
       return [...files.flatMap((path) => repository.written(path)), ...own];
     },
   };
+}
+
+export function valuesOrNone(release: Release): Written<unknown>[] {
+  const values = orDoubt(release.values);
+  return values instanceof Doubt ? [] : values;
 }
 
 function releasesIn({ repository }: Layout, unit: Unit): Release[] {

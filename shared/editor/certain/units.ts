@@ -63,6 +63,10 @@ function argoUnits(repository: Repository, deployer: Written): Unit[] {
     const files = appliedFrom(repository, folder).filter((file) => isDeep || folderOf(file.path) === folder);
     const namespace = textAt(deployer.value, 'spec', 'destination', 'namespace');
     const layer = layerOf(partOf(source, 'kustomize'), folder);
+    const isPicked = [['plugin'], ['directory', 'include'], ['directory', 'exclude']].some((at) =>
+      valueAt(source.value, at),
+    );
+    if (isPicked) files.push({ path: folder, layers: [], doubt: new Doubt('picked-files', [deployer.path]) });
     return unitOf(folder, withLayer(repository, files, layer), { deployer, namespace, origin });
   });
 }

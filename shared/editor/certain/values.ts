@@ -3,10 +3,10 @@ import type { FieldChange } from '../../engine/edits/field-changes';
 import { isFields, type Path } from '../../graph/paths';
 import { canonical } from '../../util/text';
 import { actionsIn } from '../template';
-import { type Chart, innerOf, type NamedChart, parentsOf } from './charts';
-import { Doubt, orDoubt } from './doubt';
+import { type Chart, chartsOf, innerOf, type NamedChart, parentsOf } from './charts';
+import { Doubt } from './doubt';
 import { reachKeyOf, reachOfReleases } from './release-reach';
-import { allReleases, type Install, isOfChart, type Release, valuesFilesIn } from './releases';
+import { allReleases, type Install, isOfChart, type Release, valuesFilesIn, valuesOrNone } from './releases';
 import { isUnder, partOf, type Written, within } from './repository';
 import { fieldsFor, giveAll, rulesAmong, type Search, type Site, siteAt, theOnly } from './site';
 
@@ -19,11 +19,6 @@ export const valuePrintedBy = (action: string): Path | undefined =>
 
 const defaultsOf = ({ layout: { repository } }: Search, { folder }: Chart): Written<unknown>[] =>
   repository.texts.has(within(folder, 'values.yaml')) ? repository.written(within(folder, 'values.yaml')) : [];
-
-const valuesOrNone = (release: Release): Written<unknown>[] => {
-  const values = orDoubt(release.values);
-  return values instanceof Doubt ? [] : values;
-};
 
 /** Where the value at a path may come from. With a release that is one place. With none, it is any that has the path. */
 export function holdersOf(search: Search, { chart, release }: Install, path: Path): Written<unknown>[] {
@@ -75,7 +70,12 @@ function siteInHolder(
     const releases = allReleases(layout).filter(
       (each) => isOfChart(each, chart) && getsFrom(each, holder, isDefault, path),
     );
-    return reachOfReleases(search, { releases, own: release, chart: isDefault ? chart : undefined, isOpen });
+    return reachOfReleases(search, {
+      releases,
+      own: release,
+      chart: chartsOf(layout.repository).find(({ folder }) => holder.path === within(folder, 'values.yaml')),
+      isOpen,
+    });
   });
   return siteAt(search, holder, changes, reach);
 }
