@@ -72,20 +72,22 @@ export function Confirmation({
             <input ref={reason} maxLength={300} />
           </label>
         )}
-        {objection && !action.isBusy && <Notice tone="warn">{objection}</Notice>}
-        {action.isBusy && <Notice tone="busy">It has been sent. Going back does not stop it.</Notice>}
-        {action.error && <Notice tone="bad">{action.error}</Notice>}
-        <div class="buttons">
-          <button type="button" onClick={() => dialog.current?.close()}>
-            Go back
-          </button>
-          <button
-            type="submit"
-            class={isDangerous ? 'danger' : 'primary'}
-            disabled={Boolean(objection) || action.isBusy}
-          >
-            {confirm}
-          </button>
+        <div class="dialog-end">
+          {objection && !action.isBusy && <Notice tone="warn">{objection}</Notice>}
+          {action.isBusy && <Notice tone="busy">It has been sent. Going back does not stop it.</Notice>}
+          {action.error && <Notice tone="bad">{action.error}</Notice>}
+          <div class="buttons">
+            <button type="button" onClick={() => dialog.current?.close()}>
+              Go back
+            </button>
+            <button
+              type="submit"
+              class={isDangerous ? 'danger' : 'primary'}
+              disabled={Boolean(objection) || action.isBusy}
+            >
+              {confirm}
+            </button>
+          </div>
         </div>
       </form>
     </dialog>

@@ -112,7 +112,7 @@ export function DecisionDialog(props: Props): JSX.Element {
       {action === 'pull-request' && <Lifted rejections={shown.rejections.filter(({ againstFix }) => againstFix)} />}
       {action === 'approve' && shown.risks.length > 0 && (
         <p>
-          <b>{isInPart ? 'Risks of the whole plan, with what you have unticked' : 'Risks'}:</b> {shown.risks.join(' ')}
+          <b>Risks of the whole plan:</b> {shown.risks.join(' ')}
         </p>
       )}
       {members.length > 1 && <ClusterChoice members={members} chosen={ids} onChange={setIds} />}

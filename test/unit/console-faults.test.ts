@@ -93,6 +93,18 @@ test('its pods are seen to recover, and the undo dialog says what goes', async (
   await page.keyboard.press('Escape');
 });
 
+test('a deleted patch is not shown as in place, in the list or on its page', async () => {
+  const incident = await fleet.run(await fleet.approve(await fleet.add('prod-eu', deniedRights('drift/web'))));
+  const standings = { [incident.runs[0].id]: ['deleted', 'in-place'] };
+  await fleet.apply(incident.id, { type: 'reviewed', review: { standings } });
+  await go('/patches?namespace=drift');
+  await see('Someone deleted it', rowOf('drift/web'));
+  await see('Checked just now', rowOf('drift/web'));
+  await open(incident);
+  await see('Patch deleted or changed');
+  await see('Deleted by someone else', card('Its patch'));
+});
+
 test('a soak and a pause show wherever something waits on them, in local time, and with no commands', async () => {
   const members = await fleet.addEverywhere(deniedRights('search/indexer'));
   await fleet.call('POST', '/v1/pause', { cluster: 'prod-us', reason: 'An upgrade' });
