@@ -13,8 +13,8 @@ const BOTH_WAYS = 'founding-cases,restarts';
 /** These are about the back end's own connection to a cluster, or bring their own agent. */
 const ONLY_DIRECT =
   'agent,agent-backend,api-server-trouble,chart,engine,fleet,mcp,released,released-format-2,routine-work';
-/** These would take CI past its time limit, so "npm run test:long" runs them. They are about size, outages and advice. */
-const LONG = 'kubeconfig,large-reads,real-clients,secret-diagnoses,workload-diagnoses';
+/** These would take CI past its time limit, so "npm run test:long" runs them. */
+const LONG = 'audit,console,kubeconfig,large-reads,real-clients,scan,scan-gaps,secret-diagnoses,workload-diagnoses';
 const LONG_AND_DIRECT = 'outages';
 const cluster = (suites) => `<rootDir>/test/cluster/{${suites}}.test.ts`;
 const OTHER_CLUSTER_SUITES = ['<rootDir>/test/cluster/*.test.ts', `!**/{${ONLY_DIRECT},${LONG_AND_DIRECT}}.test.ts`];
