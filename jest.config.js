@@ -8,25 +8,20 @@ const project = (connection, testMatch) => ({
   modulePathIgnorePatterns: ['<rootDir>/build', '<rootDir>/release'],
 });
 
-/** The agent is the recommended way to reach a cluster, so the cluster suites run through one. These also run directly. */
-const BOTH_WAYS = 'founding-cases,restarts';
+/** The agent is the recommended way to reach a cluster, so the cluster suites run through one. This one also runs directly. */
+const BOTH_WAYS = 'founding-cases';
 /** These are about the back end's own connection to a cluster, or bring their own agent. */
-const ONLY_DIRECT =
-  'agent,agent-backend,api-server-trouble,chart,engine,fleet,mcp,released,released-format-2,routine-work';
+const ONLY_DIRECT = 'agent,agent-backend,chart,engine,fleet,mcp,released,released-format-2';
 /** These would take CI past its time limit, so "npm run test:long" runs them. */
 const LONG = 'audit,console,kubeconfig,large-reads,real-clients,scan,scan-gaps,secret-diagnoses,workload-diagnoses';
-const LONG_AND_DIRECT = 'outages';
+const LONG_AND_DIRECT = 'api-server-trouble,outages,routine-work';
 const cluster = (suites) => `<rootDir>/test/cluster/{${suites}}.test.ts`;
 const OTHER_CLUSTER_SUITES = ['<rootDir>/test/cluster/*.test.ts', `!**/{${ONLY_DIRECT},${LONG_AND_DIRECT}}.test.ts`];
 
 /** `suites` names those that "npm test" leaves out. */
 function projectsFor(suites) {
-  if (suites === 'direct') return [project('direct', [...OTHER_CLUSTER_SUITES, `!**/{${BOTH_WAYS}}.test.ts`])];
-  if (suites === 'long')
-    return [
-      project('agent', [cluster(LONG)]),
-      project('direct', [`<rootDir>/test/cluster/${LONG_AND_DIRECT}.test.ts`]),
-    ];
+  if (suites === 'direct') return [project('direct', [...OTHER_CLUSTER_SUITES, `!**/${BOTH_WAYS}.test.ts`])];
+  if (suites === 'long') return [project('agent', [cluster(LONG)]), project('direct', [cluster(LONG_AND_DIRECT)])];
   if (suites) return [project('direct', [`<rootDir>/test/${suites}/*.test.ts`])];
   return [
     project('agent', [...OTHER_CLUSTER_SUITES, `!**/{${LONG}}.test.ts`]),

@@ -91,7 +91,7 @@ describe('text from outside stays text', () => {
   test('in what a back end answers, and YAML and JSON keep their values', async () => {
     const fix = { note: ODD, yaml: stringify(object('Role', `shop/${ODD}`, { last: `${ODD}\n` })) };
     const answers = {
-      '/v1/incidents/one': { fix, rejections: [] },
+      '/v1/incidents/one': { fix, rejections: [], next: {} },
       '/v1/audit': { items: [{ by: ODD, reason: ODD }] },
       '/v1/me': { name: ODD, scopes: [], teams: [] },
     };
