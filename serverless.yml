@@ -1,4 +1,4 @@
-# Use "npm run package" or "npm run deploy": they bundle the functions first. docs/aws.md lists the parameters.
+# Use "npm run package" or "npm run deploy": they bundle the functions first. docs/reference/backend.md lists the parameters.
 service: fleetmend
 
 custom:
@@ -57,7 +57,7 @@ functions:
     events:
       - httpApi: POST /v1/agent
 
-  # Called by the log subscriptions that docs/audit-log.md sets up.
+  # Called by the log subscriptions that docs/reference/clusters.md sets up.
   audit:
     handler: build/audit/index.handler
     package: { patterns: [build/audit/**] }

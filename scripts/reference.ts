@@ -1,3 +1,5 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import type { Command } from 'commander';
 import { AGENT_METRICS } from '../agent/metrics';
 import { program } from '../cli/program';
@@ -15,7 +17,7 @@ import { TABLE } from '../shared/graph/table';
 import type { Families } from '../shared/util/metrics';
 import { distinct } from '../shared/util/text';
 
-// Prints docs/reference.md.
+// Fills in the parts of docs/reference/ that are marked "made from the code". With --check, it only compares them.
 
 const code = (text: string): string => `\`${text}\``;
 const table = (heads: string[], rows: string[][]): string =>
@@ -99,53 +101,34 @@ const metrics = Object.entries(served).flatMap(([program, families]) =>
   ]),
 );
 
-console.log(`# Reference
+const PARTS: Record<string, string> = {
+  commands: table(['Command', 'What it does'], commandsUnder(await program())),
+  routes: table(['Route', 'Scope', 'What it does'], routes),
+  repairs: table(['Repair', 'Facts that it takes', 'Chart values that let it write'], repairs),
+  'reason-codes': table(['Code', 'Repair', 'Meaning'], codes),
+  kinds: [
+    table(['Kind', 'Group', 'What it names', 'The Secrets that it makes'], [...TABLE.values()].map(cellsOf)),
+    table(
+      ["A pod's fields"],
+      POD_FIELDS.map((field) => [describeReference(field)]),
+    ),
+  ].join('\n\n'),
+  metrics: table(['Metric', 'From', 'Type', 'Labels', 'Meaning'], metrics),
+  wordings: wordings.join('\n\n'),
+};
 
-\`npm run reference\` makes this page from the code.
+const FOLDER = 'docs/reference';
+const MARKED_PART = /(<!-- made from the code: ([\w-]+) -->\n)[\s\S]*?(<!-- end -->)/g;
+const unused = new Set(Object.keys(PARTS));
 
-## Commands
-
-\`fleetmend COMMAND --help\` gives the flags and variables.
-
-${table(['Command', 'What it does'], commandsUnder(await program()))}
-
-## Routes
-
-${table(['Route', 'Scope', 'What it does'], routes)}
-
-## Repairs
-
-Policy and an agent's limits use these names.
-
-${table(['Repair', 'Facts that it takes', 'Chart values that let it write'], repairs)}
-
-## Reason codes
-
-The \`code\` of an incident, or of a [scan's](scan.md) problem, says what is wrong, for programs.
-
-${table(['Code', 'Repair', 'Meaning'], codes)}
-
-## Kinds
-
-These are the fields that fleetmend follows. In a path, \`[]\` is each item of a list, \`a|b\` is either field, \`*\` is any text, and
-\`**\` is any number of levels. You can [add your own kinds](scan.md#your-own-kinds).
-
-${table(['Kind', 'Group', 'What it names', 'The Secrets that it makes'], [...TABLE.values()].map(cellsOf))}
-
-${table(
-  ["A pod's fields"],
-  POD_FIELDS.map((field) => [describeReference(field)]),
-)}
-
-## Metrics
-
-[On call](on-call.md#metrics) says how to scrape them.
-
-${table(['Metric', 'From', 'Type', 'Labels', 'Meaning'], metrics)}
-
-## Wordings
-
-Each line is an example of one family of messages, under the fact that it gives. A family also takes near variants, in any
-quoting, escaping or wrapping. You can [add your own](diagnoses.md#your-own-wordings).
-
-${wordings.join('\n\n')}`);
+for (const page of readdirSync(FOLDER).map((name) => join(FOLDER, name))) {
+  const before = readFileSync(page, 'utf8');
+  const after = before.replace(MARKED_PART, (_, start: string, name: string, end: string) => {
+    if (!unused.delete(name)) throw new Error(`${page} asks for the part "${name}", which is unknown or already used.`);
+    return `${start}\n${PARTS[name]}\n\n${end}`;
+  });
+  if (after === before) continue;
+  if (process.argv.includes('--check')) throw new Error(`${page} is out of date. Run "npm run reference".`);
+  writeFileSync(page, after);
+}
+if (unused.size > 0) throw new Error(`No page shows these parts: ${[...unused].join(', ')}.`);

@@ -51,10 +51,10 @@ forwarder:
   sampleLogs: true
   # More CRDs whose status is read, such as widgets.example.com.
   statusKinds: []
-  # Your own wordings, as docs/diagnoses.md describes them: [{ text: "no login in {name}", kind: secret-missing }].
+  # Your own wordings, as docs/reference/diagnoses.md describes them: [{ text: "no login in {name}", kind: secret-missing }].
   wordings: []
   heartbeatSeconds: 300
-  # The API server's audit log shows every denial, whatever its client prints. docs/audit-log.md sets each way up.
+  # The API server's audit log shows every denial, whatever its client prints. docs/reference/clusters.md sets each way up.
   audit:
     # The API server's --audit-log-path. The forwarder then runs on a control-plane node, as root, to read it.
     file: ""

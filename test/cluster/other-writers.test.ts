@@ -86,7 +86,7 @@ test('if the owner fills the gap, theirs is kept, and so is the backup, for good
 test('the commands in the manual restore a Secret from its backup', async () => {
   await repair();
   await admin.delete('Secret', namespace, 'cert');
-  const page = readFileSync(join(ROOT, 'docs/guarantees.md'), 'utf8');
+  const page = readFileSync(join(ROOT, 'docs/reference/security.md'), 'utf8');
   const commands = /```sh\n([^`]*)```/
     .exec(page.slice(page.indexOf('## Restoring')))[1]
     .replace(/^(?:ns|backup)=.*$/gm, '');

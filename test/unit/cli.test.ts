@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { parse, parseAllDocuments } from 'yaml';
@@ -8,6 +8,7 @@ import { policySchema } from '../../shared/domain/policy/schema';
 import { BUILT_IN_SOURCES } from '../../shared/engine/clues/secret-sources';
 import { writeKubeconfig } from '../lab/control-plane';
 import { BIN, cli, policyFile, startFleetmend } from '../lab/fleetmend';
+import { manualPages } from '../lab/manual';
 import { cleanUp, freePort, listening, ROOT, scratchFolder } from '../lab/processes';
 import { denial } from '../lab/stage';
 
@@ -124,9 +125,7 @@ describe('policy', () => {
   });
 
   test('every example in the manual is valid', () => {
-    const pages = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((page) => `docs/${page}`)].map((page) =>
-      readFileSync(join(ROOT, page), 'utf8'),
-    );
+    const pages = manualPages().map((page) => readFileSync(page, 'utf8'));
     const examples = pages.flatMap((page) =>
       [...page.matchAll(/```yaml\n(# policy\.yaml\n[^`]*)```/g)].map(([, yaml]) => yaml),
     );

@@ -1,10 +1,13 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { mustRun, ROOT } from '../lab/processes';
+import { manualPages } from '../lab/manual';
+import { ROOT, runProgram } from '../lab/processes';
 
-test('docs/reference.md is what "npm run reference" makes', async () => {
-  const made = await mustRun(join(ROOT, 'node_modules/.bin/tsx'), ['scripts/reference.ts'], { cwd: ROOT });
-  expect(readFileSync(join(ROOT, 'docs/reference.md'), 'utf8')).toBe(made);
+test('the reference holds what "npm run reference" makes', async () => {
+  const result = await runProgram(join(ROOT, 'node_modules/.bin/tsx'), ['scripts/reference.ts', '--check'], {
+    cwd: ROOT,
+  });
+  expect(result).toMatchObject({ code: 0, stderr: '' });
 });
 
 test('every link in the manual leads to a file, and to a heading in it', () => {
@@ -16,17 +19,14 @@ test('every link in the manual leads to a file, and to a heading in it', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const pages = [join(ROOT, 'README.md'), ...readdirSync(join(ROOT, 'docs')).map((page) => join(ROOT, 'docs', page))];
-  const links = pages
-    .filter((page) => page.endsWith('.md'))
-    .flatMap((page) =>
-      [...read(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].map(([link, path, anchor]) => ({
-        page,
-        link,
-        path,
-        anchor,
-      })),
-    );
+  const links = manualPages().flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https:)([^)#]*)#?([^)]*)\)/g)].map(([link, path, anchor]) => ({
+      page,
+      link,
+      path,
+      anchor,
+    })),
+  );
   const broken = links.filter(({ page, path, anchor }) => {
     const file = path ? join(dirname(page), path) : page;
     return !existsSync(file) || (anchor && !anchorsIn(file).includes(anchor));

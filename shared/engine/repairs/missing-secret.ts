@@ -165,7 +165,7 @@ export const missingSecret: Repair<Fault, Code> = {
     });
     if (backups.length > 0)
       return diagnosis(
-        `fleetmend holds a backup of it in ${some(backups)}. Restore it from there, as docs/guarantees.md shows. fleetmend makes no new Secret while that backup exists.`,
+        `fleetmend holds a backup of it in ${some(backups)}. Restore it from there, as docs/reference/security.md shows. fleetmend makes no new Secret while that backup exists.`,
       );
 
     const [source, variables] =

@@ -66,7 +66,7 @@ function whyNever(secret: Secret, to: string): string | undefined {
   if (holdsTokenBoundToItself(secret))
     return 'It holds a token that is bound to this very Secret, and replacing it would revoke the token. Put a new token in a new Secret of the right type.';
   if (isHeld(secret.metadata))
-    return 'An earlier replacement of it was cut off, and fleetmend has no record of that run. "Restoring a Secret from its backup" in docs/guarantees.md says how to finish it.';
+    return 'An earlier replacement of it was cut off, and fleetmend has no record of that run. "Restoring a Secret from its backup" in docs/reference/security.md says how to finish it.';
   const finalizers = secret.metadata.finalizers?.map(plain) ?? [];
   if (finalizers.length > 0)
     return `Its finalizers (${some(finalizers)}) would hold up the replacement. Ask their controller to release it.`;

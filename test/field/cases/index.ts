@@ -8,7 +8,7 @@ import { rights } from './rights';
 import { stale } from './stale';
 import { values } from './values';
 
-// docs/field.md describes the fields of a case. Those that take longest to stage come first.
+// docs/reference/field.md describes the fields of a case. Those that take longest to stage come first.
 const FILES = { stale, certificates, quiet, founding, rights, missing, values, reports, latest };
 const ALL = Object.values(FILES).flat();
 

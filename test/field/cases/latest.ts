@@ -1,4 +1,4 @@
-// The last ten reports that were added. docs/field.md gives their first score.
+// The last ten reports that were added. docs/reference/field.md gives their first score.
 import { certificate } from '../../lab/certificates';
 import { object } from '../../lab/manifests';
 import { rule } from '../../lab/stage';
