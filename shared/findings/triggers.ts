@@ -5,8 +5,8 @@ import { WordSearch } from './word-search';
 const wordsOf = (list: string): string[] => list.split('|');
 
 /**
- * Each wording that can raise an incident from a pod's log holds one. The search is fastest if a word's first six letters
- * are rare in ordinary text, which is why some are cut short. One of under six letters should start with a rare one.
+ * Each wording that can raise an incident from a pod's log holds one of these. The search is fastest if a word's first six
+ * letters are rare in ordinary text, which is why some are cut short. A word of under six letters slows the whole search.
  */
 const IN_ANY_TEXT = new WordSearch([
   'secret',
@@ -22,10 +22,8 @@ const IN_ANY_TEXT = new WordSearch([
   '/v1/au',
   'Kubernetes API',
   'token file',
-  'X.509',
-  'x509',
-  'SSL',
-  '(get',
+  'own (get',
+  'rce (get',
   ':8080 was',
   // A refused password.
   ...wordsOf(
@@ -41,16 +39,18 @@ const IN_ANY_TEXT = new WordSearch([
   ...wordsOf(
     '(401) |(403) |valid token|valid_|API key|API Key|pi key|pi-key|pi_key|API token|ccess token|xpired token',
   ),
-  ...wordsOf('AccessKey|ClientToken|xpiredToken|DoesNotMatch|UNAUTH|tificate|PKIX path|such file|NoSuchFile'),
+  ...wordsOf(
+    'AccessKey|ClientToken|xpiredToken|DoesNotMatch|UNAUTH|tificate|PKIX path|l: (35)|l: (60)|such file|NoSuchFile',
+  ),
 ]);
 
 /** For Events, statuses and pasted text, where speed matters less. */
 const OUTSIDE_LOGS =
-  /pull|marshaling|setenv|\bnull?\b|bearer|access token|ID Token|attribute condition|owner|unseal|Error updating|\b40[13]\b|acme|order(?: resource|: | is in)|issuer|challenge|solver|retried|cert-?manager|re-queuing|Provider ?(?:client|config)|store reference|certification|ReferenceGrant|DENIED:|file does|does not allow access/gi;
+  /pull|x\.?509|SSL|\(get|marshaling|setenv|\bnull?\b|bearer|access token|ID Token|attribute condition|owner|unseal|Error updating|\b40[13]\b|acme|order(?: resource|: | is in)|issuer|challenge|solver|retried|cert-?manager|re-queuing|Provider ?(?:client|config)|store reference|certification|ReferenceGrant|DENIED:|file does|does not allow access/gi;
 
 export const addTrigger = (word: string): void => IN_ANY_TEXT.add(word);
 
-/** Where they are, in order. */
+/** The place of each trigger word in the text, in order. */
 export function triggersIn(text: string, isLog: boolean): number[] {
   const found = IN_ANY_TEXT.placesIn(text);
   if (!isLog) for (const { index } of text.matchAll(OUTSIDE_LOGS)) found.push(index);

@@ -114,6 +114,7 @@ test.each([
       'Get "https://pay.example": x509: certificate signed by unknown authority',
       '[SSL: CERTIFICATE_VERIFY_FAILED] certificate verify failed',
       'ValidatorException: PKIX path building failed',
+      'curl: (35) TLS connect error: error:0A000410',
     ],
   ),
 ])("a sign counts only in a pod's log: %s", (line, fact) => {
