@@ -6,7 +6,7 @@ import { systemTool } from '../lab/debian';
 import { startFaultProxy } from '../lab/fault-proxy';
 import { startFleetmend, withAgent } from '../lab/fleetmend';
 import { cleanUp, eventually, freePort, ROOT, runProgram, scratchFolder, start } from '../lab/processes';
-import { ROUTING_KEY, samplesIn, startAlertmanager, startPagerDuty, startWebhook, WEBHOOK_SECRET } from '../lab/sinks';
+import { ROUTING_KEY, samplesIn, startAlertmanagers, startPagerDuty, startWebhook, WEBHOOK_SECRET } from '../lab/sinks';
 import { stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
 import { tool } from '../lab/tools';
 
@@ -15,11 +15,12 @@ const env = { FLEETMEND_SINK_AUDIT: WEBHOOK_SECRET, FLEETMEND_SINK_PAGER: ROUTIN
 let proxy, stage, alertmanager, hook, pager, fleetmend, token;
 
 beforeAll(async () => {
-  const starting = [startControlPlane().then(startFaultProxy), startAlertmanager(), startWebhook(), startPagerDuty()];
+  const starting = [startControlPlane().then(startFaultProxy), startAlertmanagers(), startWebhook(), startPagerDuty()];
   [proxy, alertmanager, hook, pager] = await Promise.all(starting);
   stage = stageOn(proxy);
   const sinks = [
-    { name: 'alerts', type: 'alertmanager', url: alertmanager.url },
+    { name: 'alerts', type: 'alertmanager', url: alertmanager.urls[0] },
+    { name: 'alerts-2', type: 'alertmanager', url: alertmanager.urls[1] },
     { name: 'audit', type: 'webhook', url: hook.url },
     { name: 'pager', type: 'pagerduty', url: pager.url },
   ];
@@ -43,7 +44,7 @@ async function mistyped(refuses) {
   return namespace;
 }
 
-test('a real Alertmanager gets a failed repair, and then its resolution', async () => {
+test('a real cluster of Alertmanagers gets a failed repair as one alert, and then its resolution', async () => {
   const namespace = await mistyped(({ body }) => body.includes(TLS));
   const failed = await fleetmend.incident({ namespace }, 'failed');
   expect(await eventually(() => notified(namespace)[0])).toMatchObject({
@@ -52,11 +53,14 @@ test('a real Alertmanager gets a failed repair, and then its resolution', async 
     annotations: { summary: expect.stringContaining('in lab: Repair failed.'), description: failed.reason },
     generatorURL: `${fleetmend.url}/faults/${failed.fingerprint}`,
   });
+  const inBoth = await eventually(async () => (await alertmanager.firing()).length === 2 && alertmanager.firing());
+  expect(inBoth[1].fingerprint).toBe(inBoth[0].fingerprint);
   proxy.intercept = () => undefined;
   await fleetmend.approve(failed);
   await eventually(() => notified(namespace).at(-1).status === 'resolved' && pager.taken.length === 2);
   await eventually(() => hook.taken.at(-1).data.state === 'repaired');
-  expect([await alertmanager.firing(), pager.pages, pager.open.size, hook.refused]).toEqual([[], 1, 0, []]);
+  await eventually(async () => (await alertmanager.firing()).length === 0);
+  expect([pager.pages, pager.open.size, hook.refused]).toEqual([1, 0, []]);
 });
 
 test('a Secret that is absent in the middle of a run is a page, until it is back', async () => {

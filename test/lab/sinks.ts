@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
 import { systemTool } from './debian';
-import { freePort, listening, scratchFolder, start } from './processes';
+import { eventually, freePort, listening, scratchFolder, start } from './processes';
 
 export const WEBHOOK_SECRET = `whsec_${Buffer.from('the signing secret of the lab').toString('base64')}`;
 export const ROUTING_KEY = 'R0UTINGKEY0123456789abcdef012345';
@@ -107,9 +107,17 @@ export function startTeams(now = Date.now) {
   );
 }
 
-/** A real Alertmanager. `notified` has what it sends on to a receiver of its own. */
-export async function startAlertmanager() {
+/** A cluster of two real Alertmanagers. `notified` has what they send on to a receiver of their own. */
+export async function startAlertmanagers() {
   const receiver = await startReceiver('/', ({ raw }, { taken }) => taken.push(...JSON.parse(raw).alerts) && [200]);
+  const peers = [`127.0.0.1:${await freePort()}`, `127.0.0.1:${await freePort()}`];
+  const urls = await Promise.all(peers.map((own) => startAlertmanager(receiver, own, peers)));
+  const ask = (path) => Promise.all(urls.map(async (url) => (await fetch(`${url}/api/v2/${path}`)).json()));
+  await eventually(async () => (await ask('status')).every(({ cluster }) => cluster.peers.length === 2));
+  return { urls, notified: receiver.taken, firing: async () => (await ask('alerts')).flat() };
+}
+
+async function startAlertmanager(receiver, own, peers) {
   const [folder, address] = [scratchFolder(), `127.0.0.1:${await freePort()}`];
   const config = {
     route: { receiver: 'lab', group_by: ['...'], group_wait: '0s', group_interval: '1s' },
@@ -120,11 +128,16 @@ export async function startAlertmanager() {
     `--config.file=${join(folder, 'config.yml')}`,
     `--storage.path=${folder}`,
     `--web.listen-address=${address}`,
-    '--cluster.listen-address=',
+    `--cluster.listen-address=${own}`,
+    ...peers.map((peer) => `--cluster.peer=${peer}`),
+    // The second member waits this long to hear whether the first has notified.
+    '--cluster.peer-timeout=3s',
+    '--cluster.settle-timeout=1s',
+    '--cluster.reconnect-interval=1s',
   ]);
   const url = `http://${address}`;
   await process.until(async () => (await fetch(`${url}/-/ready`)).ok, 'it was ready');
-  return { url, notified: receiver.taken, firing: async () => (await fetch(`${url}/api/v2/alerts`)).json() };
+  return url;
 }
 
 /** The samples of a scrape, by their names and labels as they are written. */

@@ -191,6 +191,19 @@ describe('a page', () => {
     expect(severities).toEqual(['critical', 'critical', 'critical', 'warning']);
   });
 
+  test('has one name in all Alertmanager sinks with the same settings, and keeps it until it is resolved', async () => {
+    pager.answer = [200];
+    const [first, second] = ['first', 'second'].map((name) => ({ name, type: 'alertmanager', url: pager.url }));
+    const names = () => pager.calls.splice(0).map(({ raw }) => JSON.parse(raw)[0].labels.sink);
+    await use(first, second, { ...second, name: 'other', states: ['failed'] });
+    await pass('failed');
+    expect(names().sort()).toEqual(['first', 'first', 'other']);
+    await use(second);
+    await pass('resolved');
+    await pass('failed');
+    expect(names()).toEqual(['first', 'second']);
+  });
+
   test('is sent, and resolved, for a failure that had passed before anyone looked', async () => {
     await use(SINKS.pager);
     await enter('failed');

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { REPAIR_NAMES } from '../../engine/repairs/registry';
+import { canonical } from '../../util/text';
 import { whyForbidden } from '../addresses';
 import { ALERT_NAMES } from '../alerts/alert';
 import { STATES } from '../timeline/timeline';
@@ -42,6 +43,15 @@ const fieldsSchema = z.strictObject(
 export type Sink = z.infer<typeof fieldsSchema>;
 
 const isPager = ({ type }: Sink): boolean => type === 'pagerduty' || type === 'alertmanager';
+
+/**
+ * The members of an Alertmanager cluster each have a sink, and they notify once only if every label is the same.
+ * So sinks that differ only in their name and address all send under the name of the first of them.
+ */
+export function sharedNameOf(sink: Sink, all: Sink[] = []): string {
+  const settingsOf = ({ name, url, ...settings }: Sink): string => canonical(settings);
+  return (all.find((each) => settingsOf(each) === settingsOf(sink)) ?? sink).name;
+}
 
 function whyWrongUrl(sink: Sink): string | undefined {
   if (sink.type === 'teams')

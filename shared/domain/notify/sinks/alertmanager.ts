@@ -22,7 +22,11 @@ export const alertmanager: SinkType<Page> = {
     const endsAt = action === 'trigger' ? now + DAY : now - CLOCK_SKEW;
     const alert = {
       // The labels are the alert's identity, so nothing that changes while it fires is among them.
-      labels: { alertname: 'FleetmendFault', sink: sink.name, fingerprint, repair, namespace, severity: page.severity },
+      labels: {
+        alertname: 'FleetmendFault',
+        sink: page.sharedName ?? sink.name,
+        ...{ fingerprint, repair, namespace, severity: page.severity },
+      },
       annotations: { summary: `${title}. ${summary}`, description: reason, advice, clusters, command },
       startsAt: iso(Math.min(page.since, endsAt)),
       endsAt: iso(endsAt),

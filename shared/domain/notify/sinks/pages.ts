@@ -5,7 +5,7 @@ import { statusOf } from '../../incident/status';
 import { STATUSES } from '../../incident/statuses';
 import { isSnoozed } from '../../incident/transitions/on-snooze';
 import type { Policy } from '../../policy/schema';
-import type { Sink } from '../../policy/sinks';
+import { type Sink, sharedNameOf } from '../../policy/sinks';
 import type { CorePorts } from '../../ports';
 import { groupOf } from '../../queries/incidents';
 import { nextOf } from '../../queries/next';
@@ -87,7 +87,13 @@ function unbroken({ told }: Standing, causes: Cause[]): string[] {
 }
 
 /** What brings a sink from the page that stands to the one that should. */
-function compare(sink: Sink, delivery: Delivery, matched: Incident[], now: number): [Page[], Standing | undefined] {
+function compare(
+  policy: Policy,
+  sink: Sink,
+  delivery: Delivery,
+  matched: Incident[],
+  now: number,
+): [Page[], Standing | undefined] {
   const { repeatMs = Infinity, isChat } = typeOf(sink).paging ?? {};
   const causes = matched.flatMap((incident): Cause | [] => causeOf(sink, incident, now) ?? []);
   const told = latestOf(causes);
@@ -96,8 +102,9 @@ function compare(sink: Sink, delivery: Delivery, matched: Incident[], now: numbe
   const known = new Set(standing && unbroken(standing, causes));
   const news = causes.filter(({ condition }) => !known.has(condition));
   function trigger(page: Page): void {
-    const { since = now, severity = page.severity } = standing?.page ?? {};
-    standing = { page: { ...page, since, severity }, told, sentAt: now };
+    const fresh = { since: now, severity: page.severity, sharedName: sharedNameOf(sink, policy.sinks) };
+    const { since, severity, sharedName } = standing?.page ?? fresh;
+    standing = { page: { ...page, since, severity, sharedName }, told, sentAt: now };
     pages.push(standing.page);
   }
   function resolve(conditions: string[]): void {
@@ -134,7 +141,7 @@ export async function reviewPage(
   const before = await save(() => ({ reviewAt: ifCutOff }));
   const matched = await matchedBy(ports, policy, sink, await groupOf(ports, subject));
   const now = ports.now();
-  const [pages, standing] = compare(sink, before, matched, now);
+  const [pages, standing] = compare(policy, sink, before, matched, now);
   const messages = pages.map((content) => ({ id: randomId(), at: now, content }));
   const repeatAt = (standing?.sentAt ?? 0) + (typeOf(sink).paging?.repeatMs ?? Infinity);
   const nextAt = standing && Math.min(now + REVIEW_EVERY, repeatAt > now ? repeatAt : now + MINUTE);

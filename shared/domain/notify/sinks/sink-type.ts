@@ -35,9 +35,11 @@ export interface Page {
   clusters: string;
   /** What to run to learn more. */
   command: string;
-  /** This and the time when the page began stay the same until its resolution. */
+  /** These three stay the same until the page is resolved. */
   severity: NonNullable<Sink['severity']>;
   since: number;
+  /** The name that all sinks with the same settings send it under. If it is unset, the sink uses its own. */
+  sharedName?: string;
 }
 
 export interface Message<T = StateEvent | Page> {
