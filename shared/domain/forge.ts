@@ -8,7 +8,7 @@ export interface Repository {
 }
 
 interface RepositoryFile {
-  /** Unset for a folder, a link, or a file that is not UTF-8. */
+  /** Unset for a folder, or a file that is not UTF-8. For a link, GitHub gives the text of its target. */
   text?: string;
   /** What the forge wants to be told when the file is changed, so that it can refuse if someone else came first. */
   version: string;
@@ -60,6 +60,8 @@ export interface Forge {
   /** Every file of a commit. Nothing if there are too many, because a part of the list would mislead. */
   list(commit: string): Promise<ListedFile[] | undefined>;
   read(path: string, commit: string): Promise<RepositoryFile | undefined>;
+  /** The names of the symbolic links in a folder. Nothing if the commit has no folder at that path. */
+  linksIn(folder: string, commit: string): Promise<string[] | undefined>;
   commit(commit: Commit): Promise<{ id: string; parent?: string }>;
   /** The number of a branch's pull request, in any state and never from a fork. Only Gitea needs it to go into `base`. */
   findPull(branch: string, base: string): Promise<number | undefined>;

@@ -106,6 +106,16 @@ describe.each([
     const [a, b, none] = await Promise.all(['a', 'b', 'none'].map((name) => api.read(`${name}.yaml`, base)));
     expect([a.text, b.text, none]).toEqual([marked, undefined, undefined]);
 
+    const folders = await Promise.all(['', 'many', 'none', 'a.yaml'].map((folder) => api.linksIn(folder, base)));
+    expect(folders).toEqual([['c.yaml'], [], undefined, undefined]);
+
+    await repo.branchOff('staging');
+    await repo.push({ 'README.md': 'For staging.' }, 'staging');
+    const staging = await api.head('staging');
+    const readme = { path: 'README.md', text: 'Edited.', version: (await api.read('README.md', staging)).version };
+    const forStaging = { branch: 'fleetmend/two', parent: staging, startsFrom: 'staging', message: 'Edit' };
+    expect(await api.commit({ ...forStaging, files: [readme] })).toMatchObject({ parent: staging });
+
     const [branch, text] = ['fleetmend/one', marked.replace('1', '2')];
     const edit = { path: 'a.yaml', text, version: a.version, mode: '100755' };
     const { version } = await api.read('README.md', base);
@@ -119,6 +129,9 @@ describe.each([
 
     const number = await api.openPull({ branch, base: 'main', title: 'Edit', body: 'One' });
     expect(await api.findPull(branch, 'main')).toBe(number);
+    await expect(api.openPull({ branch, base: 'main', title: 'Edit', body: 'Again' })).rejects.toThrow(
+      'already exists',
+    );
     expect(await api.getPull(number)).toMatchObject({ state: 'open', base: 'main', head: id, body: 'One' });
     await api.editPull(number, { body: 'Two', close: true });
     expect(await api.getPull(number)).toMatchObject({ state: 'closed', body: 'Two' });
@@ -300,7 +313,30 @@ describe('on a stand-in for GitHub', () => {
     await begin();
   });
 
-  test('closing it is a No, which only a person who names the incident lifts', async () => {
+  test.each([
+    ['fixes/lab/kustomization.yaml', { link: '../all/kustomization.yaml' }],
+    ['fixes/lab', { link: 'all' }],
+    ['fixes', { link: 'other' }],
+  ])('the link %s is not replaced by a copy', async (path, link) => {
+    const target = path === 'fixes' ? 'other/lab' : 'fixes/all';
+    await begin({ [`${target}/kustomization.yaml`]: KUSTOMIZATION, [path]: link });
+    const { pullRequest } = await deny();
+    expect(pullRequest).toMatchObject({
+      state: 'refused',
+      problem: expect.stringContaining(`${path} is a symbolic link`),
+    });
+    expect(writes()).toEqual([]);
+  });
+
+  test('the incident and the pull request say when the folder is new', async () => {
+    await policy('pull-request', { path: 'fixs/{cluster}' });
+    await deny();
+    const warning = 'The folder fixs/lab does not exist yet';
+    expect((await deny('services')).pullRequest.problem).toContain(warning);
+    expect((await onlyPull()).body).toContain(warning);
+  });
+
+  test('closing it is a rejection, which only a person who names the incident lifts', async () => {
     const incident = await deny();
     await repo.close(await onlyPull());
     expect(await later(incident)).toMatchObject({ state: 'rejected', pullRequest: { state: 'closed' } });

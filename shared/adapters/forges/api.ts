@@ -42,12 +42,22 @@ function waitAskedBy(answer: JsonAnswer, message: string): number | undefined {
   return status === 429 || (status === 403 && /rate limit/i.test(message)) ? MINUTE : undefined;
 }
 
+/** GitHub's message for a 422 is only "Validation Failed". The reasons are in this list. */
+const reasonsSchema = z
+  .array(
+    z.union([
+      z.string(),
+      z.object({ message: z.string() }).transform(({ message }) => message),
+      z.object({ field: z.string(), code: z.string() }).transform(({ field, code }) => `${field}: ${code}`),
+    ]),
+  )
+  .catch([]);
+
 function errorOf(answer: JsonAnswer, token: string): DeliveryError {
   const { status, body } = answer;
-  const { message = '', error = '' } = (body ?? {}) as { message?: unknown; error?: unknown };
-  const words = plain(
-    (typeof message === 'string' ? message || String(error) : JSON.stringify(message)).replaceAll(token, '...'),
-  );
+  const { message = '', error = '', errors } = (body ?? {}) as Record<string, unknown>;
+  const headline = typeof message === 'string' ? message || String(error) : JSON.stringify(message);
+  const words = plain([headline, ...reasonsSchema.parse(errors)].filter(Boolean).join(': ').replaceAll(token, '...'));
   const said = `It answered ${status}${words ? ` (${words})` : ''}.`;
   const wait = waitAskedBy(answer, words);
   if (wait !== undefined) return new DeliveryError('limited', `${said} It asks fleetmend to slow down.`, wait);

@@ -7,7 +7,7 @@ export const numberSchema = z.object({ number: z.int() });
 
 const contentsSchema = z.union([
   z.object({ type: z.string(), sha: z.string(), encoding: z.string().nullish(), content: z.string().nullish() }),
-  z.array(z.unknown()),
+  z.array(z.object({ name: z.string(), type: z.string() })),
 ]);
 
 const pullSchema = numberSchema.extend({
@@ -22,12 +22,19 @@ const pullSchema = numberSchema.extend({
 });
 
 /** The calls that Gitea's API has in common with GitHub's. `repo` is the repository's path in it. */
-export const githubLike = (api: Api, repo: string): Pick<Forge, 'read' | 'getPull' | 'openPull' | 'editPull'> => ({
+export const githubLike = (
+  api: Api,
+  repo: string,
+): Pick<Forge, 'read' | 'linksIn' | 'getPull' | 'openPull' | 'editPull'> => ({
   async read(path, commit) {
     const found = await api.find(`${repo}/contents/${encodePath(path)}?ref=${commit}`, contentsSchema);
     if (!found || Array.isArray(found)) return found && { version: '' };
     const isText = found.type === 'file' && found.encoding === 'base64';
     return { version: found.sha, text: isText ? textIn(found.content ?? '') : undefined };
+  },
+  async linksIn(folder, commit) {
+    const found = await api.find(`${repo}/contents${folder && `/${encodePath(folder)}`}?ref=${commit}`, contentsSchema);
+    return Array.isArray(found) ? found.filter(({ type }) => type === 'symlink').map(({ name }) => name) : undefined;
   },
   async getPull(number) {
     const found = await api.find(`${repo}/pulls/${number}`, pullSchema);

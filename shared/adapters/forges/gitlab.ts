@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import * as z from 'zod';
 import type { Forge, Repository } from '../../domain/forge';
 import { apiAt, linkSchema, textIn } from './api';
@@ -8,6 +9,7 @@ const branchSchema = z.object({ commit: commitSchema });
 const fileSchema = z.object({ content: z.string(), last_commit_id: z.string() });
 const entrySchema = z.object({ id: z.string(), path: z.string(), mode: z.string(), type: z.string() });
 const PAGE_SIZE = 100;
+const LINK_MODE = '120000';
 const iidSchema = z.object({ iid: z.int() });
 const listedSchema = iidSchema.extend({ source_project_id: z.int().nullable(), target_project_id: z.int() });
 const mergeRequestSchema = z.object({
@@ -23,18 +25,29 @@ export function gitlab({ url, name }: Repository, token: string, env: NodeJS.Pro
   const api = apiAt(`${url.replace(/\/api\/v4$/, '')}/api/v4`, env, async () => token);
   const project = `/projects/${encodeURIComponent(name)}`;
   const requests = `${project}/merge_requests`;
+
+  /** Empty if there is no such folder, and nothing if it has too many entries. */
+  async function treeOf(query: Record<string, string>): Promise<Entry[] | undefined> {
+    async function read(page: number): Promise<Entry[]> {
+      const path = `${project}/repository/tree?${new URLSearchParams(query)}&per_page=${PAGE_SIZE}&page=${page}`;
+      const entries = (await api.find(path, z.array(entrySchema))) ?? [];
+      return entries.map(({ id, ...entry }) => ({ ...entry, sha: id }));
+    }
+    const first = await read(1);
+    return first.length < PAGE_SIZE ? first : pagesFrom(first, read);
+  }
+
   return {
     head: async (branch) =>
       (await api.find(`${project}/repository/branches/${encodeURIComponent(branch)}`, branchSchema))?.commit.id,
     async list(commit) {
-      async function read(page: number): Promise<Entry[]> {
-        const query = `ref=${commit}&recursive=true&per_page=${PAGE_SIZE}&page=${page}`;
-        const entries = await api.call('GET', `${project}/repository/tree?${query}`, z.array(entrySchema));
-        return entries.map(({ id, ...entry }) => ({ ...entry, sha: id }));
-      }
-      const first = await read(1);
-      const entries = first.length < PAGE_SIZE ? first : await pagesFrom(first, read);
-      return entries && filesIn(entries);
+      const entries = await treeOf({ ref: commit, recursive: 'true' });
+      return entries?.length ? filesIn(entries) : undefined;
+    },
+    async linksIn(folder, commit) {
+      const entries = await treeOf({ ref: commit, ...(folder && { path: folder }) });
+      if (entries?.length === 0) return undefined;
+      return (entries ?? []).filter(({ mode }) => mode === LINK_MODE).map(({ path }) => posix.basename(path));
     },
     async read(path, commit) {
       const file = await api.find(`${project}/repository/files/${encodeURIComponent(path)}?ref=${commit}`, fileSchema);
@@ -50,7 +63,8 @@ export function gitlab({ url, name }: Repository, token: string, env: NodeJS.Pro
           file_path: path,
           // As text, GitLab would change its line endings.
           ...(text !== undefined && { content: Buffer.from(text).toString('base64'), encoding: 'base64' }),
-          last_commit_id: version,
+          // For a new branch, GitLab would compare this with the default branch. start_sha pins the file anyway.
+          last_commit_id: startsFrom ? undefined : version,
         })),
       });
       return { id: made.id, parent: made.parent_ids[0] };

@@ -8,6 +8,7 @@ import { digest } from '../../util/text';
 import { joined, type Words } from '../../util/words';
 import type { FileChange } from '../forge';
 import { type Branch, changesFor, currentFile, leftAlone } from './branch';
+import { checkFolder } from './folder';
 import { filesListedIn, howItAlters, withResource } from './kustomization';
 
 /** How many of a fault's files one folder may gather, through as many merged pull requests. */
@@ -115,6 +116,9 @@ export async function changesIn(branch: Branch, wish: FolderWish): Promise<Folde
     wasSent ? unchanged(problem) : { state: 'refused', files: [], problem };
   if (!name) return refused(`The folder has ${MAX_FILES} files for this fault already. Join them into one.`);
 
+  const { refusal, warning } = state === 'open' ? await checkFolder(branch, folder) : {};
+  if (refusal) return refused(refusal);
+
   const path = posix.join(folder, name);
   const text = manifests.length > 0 ? fileOf(manifests) : undefined;
   const alreadyThere = `The repository has it already, in ${posix.join(folder, wish.stem)}*.yaml. If the fault goes on, check that this folder is applied to the cluster.`;
@@ -123,8 +127,8 @@ export async function changesIn(branch: Branch, wish: FolderWish): Promise<Folde
     isOwn: (current) => (current ? isUntouched(current.text) : !wasSent),
   });
   if (!files) return unchanged(leftAlone(path, text !== undefined));
-  if (files.length === 0) return unchanged(state === 'merged' ? alreadyThere : undefined);
+  if (files.length === 0) return unchanged(state === 'merged' ? alreadyThere : warning);
   const listed = await listing(branch, wish, name, manifests);
   if ('problem' in listed) return refused(listed.problem);
-  return { state, files: [...files, ...listed] };
+  return { state, files: [...files, ...listed], problem: warning };
 }

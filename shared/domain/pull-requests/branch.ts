@@ -9,6 +9,7 @@ export interface Branch {
   tip?: string;
   /** It asks the forge once for each file. */
   read: Forge['read'];
+  linksIn: Forge['linksIn'];
 }
 
 /** What a branch should have at one path. It is the same for a file that is added and one that is edited. */
@@ -25,7 +26,7 @@ export async function branchNamed(turn: Turn, name: string): Promise<Branch> {
   const { forge } = turn;
   const files = new Map<string, ReturnType<Forge['read']>>();
   return {
-    ...{ name, base: await headOfBase(turn), tip: await forge.head(name) },
+    ...{ name, base: await headOfBase(turn), tip: await forge.head(name), linksIn: forge.linksIn },
     read(path, commit) {
       const file = files.get(`${commit} ${path}`) ?? forge.read(path, commit);
       files.set(`${commit} ${path}`, file);

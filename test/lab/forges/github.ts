@@ -1,5 +1,6 @@
 import { generateKeyPairSync, verify } from 'node:crypto';
-import { addPull, openPullOf, pullAt, refuse, startStandIn } from './stand-in';
+import { posix } from 'node:path';
+import { addPull, entriesIn, openPullOf, pullAt, refuse, startStandIn } from './stand-in';
 
 const TOKEN = 'ghp_lab';
 const REPO = '/api/v3/repos/([^/]+/[^/]+)';
@@ -22,11 +23,19 @@ const pullOf = ({ repository, link }, pull) => ({
 const routes = {
   [`GET ${REPO}/git/ref/heads/(.+)`]: ({ repository }, branch) =>
     refOf(branch, repository.head(branch) ?? refuse(404, 'Not Found')),
-  [`GET ${REPO}/contents/(.+)`]({ repository, query }, path) {
-    const { type, mode, sha, bytes } = repository.entry(query.ref ?? 'main', path) || refuse(404, 'Not Found');
-    if (type === 'tree') return [];
-    if (mode === '120000') return { type: 'symlink', sha, target: String(bytes) };
-    return { type: 'file', sha, encoding: 'base64', content: bytes.toString('base64').replace(/.{1,60}/g, '$&\n') };
+  [`GET ${REPO}/contents/?(.*)`]({ repository, query: { ref = 'main' } }, path) {
+    const entry = path ? repository.entry(ref, path) || refuse(404, 'Not Found') : { type: 'tree' };
+    if (entry.type === 'tree')
+      return entriesIn(repository, ref, path).map((each) => ({
+        name: posix.basename(each.path),
+        type: { tree: 'dir', blob: each.mode === '120000' ? 'symlink' : 'file' }[each.type],
+      }));
+    // A link to a file of the repository is answered as if it were that file.
+    const isLink = entry.mode === '120000';
+    const file = isLink ? repository.entry(ref, posix.join(path, '..', String(entry.bytes))) : entry;
+    if (file?.type !== 'blob') return { type: 'symlink', sha: entry.sha, target: String(entry.bytes) };
+    const content = file.bytes.toString('base64').replace(/.{1,60}/g, '$&\n');
+    return { type: 'file', sha: file.sha, encoding: 'base64', content };
   },
   [`GET ${REPO}/git/commits/(\\w+)`]: ({ repository }, sha) => ({
     sha,
@@ -72,8 +81,11 @@ const routes = {
     const { repository } = call;
     const { head: branch, base, title, body = '' } = call.body;
     const isEmpty = !repository.head(branch) || repository.isAncestor(branch, base);
-    if (isEmpty || openPullOf(repository, branch) || !title || title.length > 256 || body.length > MAX_BODY)
-      refuse(422, 'Validation Failed');
+    if (openPullOf(repository, branch))
+      refuse(422, 'Validation Failed', [
+        { code: 'custom', message: `A pull request already exists for ops:${branch}.` },
+      ]);
+    if (isEmpty || !title || title.length > 256 || body.length > MAX_BODY) refuse(422, 'Validation Failed');
     return pullOf(call, addPull(repository, { branch, base, title, body }));
   },
   [`GET ${REPO}/pulls/(\\d+)`]: (call, number) => pullOf(call, pullAt(call.repository, number)),

@@ -1,4 +1,4 @@
-import { addPull, openPullOf, pullAt, refuse, startStandIn } from './stand-in';
+import { addPull, entriesIn, openPullOf, pullAt, refuse, startStandIn } from './stand-in';
 
 const TOKEN = 'glpat-lab';
 /** A project's path, a branch and a file's path are each one step, with their slashes encoded. */
@@ -19,11 +19,11 @@ const requestOf = ({ repository, link }, pull) => ({
   has_conflicts: pull.state === 'open' && repository.hasConflicts(pull),
 });
 
-function changeOf(repository, parent, { action, file_path: path, content, encoding, last_commit_id: last }) {
+function changeOf(repository, parent, checked, { action, file_path: path, content, encoding, last_commit_id: last }) {
   const isThere = repository.entry(parent, path);
   if (action === 'create' && isThere) refuse(400, 'A file with this name already exists');
   if (action !== 'create' && !isThere) refuse(400, "A file with this name doesn't exist");
-  if (action !== 'create' && last && last !== lastCommitTo(repository, parent, path))
+  if (action !== 'create' && last && last !== lastCommitTo(repository, checked, path))
     refuse(400, `The file has changed since you started editing it: ${path}`);
   return {
     path,
@@ -46,11 +46,12 @@ const routes = {
       last_commit_id: lastCommitTo(repository, ref, path),
     };
   },
-  [`GET ${PROJECT}/repository/tree`]({ repository, query: { ref, recursive, page = 1, per_page: asked = 20 } }) {
+  [`GET ${PROJECT}/repository/tree`]({ repository, query }) {
+    const { ref, path: folder = '', recursive, page = 1, per_page: asked = 20 } = query;
     const size = Math.min(asked, 100);
-    return repository
-      .entries(ref)
-      .filter(({ path }) => recursive === 'true' || !path.includes('/'))
+    const entries = recursive === 'true' ? repository.entries(ref) : entriesIn(repository, ref, folder);
+    if (entries.length === 0) refuse(404, '404 invalid revision or path Not Found');
+    return entries
       .slice((page - 1) * size, page * size)
       .map(({ sha: id, path, mode, type }) => ({ id, name: path.split('/').at(-1), path, mode, type }));
   },
@@ -59,7 +60,8 @@ const routes = {
     const [head, start] = [repository.head(branch), sha ?? (from && repository.head(from))];
     if (head && start) refuse(400, `A branch called '${branch}' already exists.`);
     const parent = head ?? start ?? refuse(400, 'You can only create or edit files when you are on a branch');
-    const changes = actions.map((action) => changeOf(repository, parent, action));
+    // Given only a start_sha, GitLab checks last_commit_id against the default branch.
+    const changes = actions.map((action) => changeOf(repository, parent, sha ? 'main' : parent, action));
     const id = repository.commit(repository.tree(parent, changes), [parent], message);
     repository.setHead(branch, id);
     return commitOf(repository, id);

@@ -3,8 +3,8 @@ import { text } from 'node:stream/consumers';
 import { listening } from '../processes';
 import { bareRepository, checkoutOf } from './git';
 
-export const refuse = (status, message) => {
-  throw Object.assign(new Error(message), { status });
+export const refuse = (status, message, errors) => {
+  throw Object.assign(new Error(message), { status, errors });
 };
 
 /**
@@ -31,7 +31,7 @@ export async function startStandIn({ provider, token, owner, routes, authorise }
     try {
       result = answer(request, body);
     } catch (error) {
-      [status, result] = [error.status ?? 500, { message: error.message }];
+      [status, result] = [error.status ?? 500, { message: error.message, errors: error.errors }];
     }
     response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(result));
   });
@@ -62,6 +62,9 @@ export function addPull({ pulls }, fields) {
   pulls.push({ ...fields, number: pulls.length + 1, state: 'open' });
   return pulls.at(-1);
 }
+
+export const entriesIn = (repository, ref, folder) =>
+  repository.entries(ref).filter(({ path }) => path.split('/').slice(0, -1).join('/') === folder);
 
 export const pullAt = ({ pulls }, number) => pulls[number - 1] ?? refuse(404, 'Not Found');
 export const openPullOf = ({ pulls }, branch) => pulls.find((each) => each.branch === branch && each.state === 'open');
