@@ -29,14 +29,15 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AlarmTopic]
 
+  # A message that failed once is hidden for 30 minutes, and its age still counts. The sweep has done its work by then.
   RemediateQueueAgeAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
       <<: *alarm
-      AlarmDescription: Work has waited a quarter of an hour for remediate.
+      AlarmDescription: A message has waited 45 minutes for remediate.
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{ Name: QueueName, Value: !GetAtt RemediateQueue.QueueName }]
-      Threshold: 900
+      Threshold: 2700
 
   NotifyQueueAgeAlarm:
     Type: AWS::CloudWatch::Alarm

@@ -136,6 +136,17 @@ describe('the template', () => {
     ]);
   });
 
+  test("raises no alarm on a queue's age for a message that is hidden after one failure", () => {
+    const alarms = resources('AWS::CloudWatch::Alarm').filter(
+      ({ MetricName }) => MetricName === 'ApproximateAgeOfOldestMessage',
+    );
+    expect(alarms).toHaveLength(2);
+    for (const { Threshold, Dimensions } of alarms) {
+      const queue = template.Resources[Dimensions[0].Value['Fn::GetAtt'][0]].Properties;
+      expect(Threshold).toBeGreaterThan(queue.VisibilityTimeout);
+    }
+  });
+
   test('lets its workers wake themselves, and calls Slack and sinks from outside any VPC', () => {
     const named = (has) =>
       functionsOf(template)
