@@ -12,6 +12,7 @@ import { AddCluster } from './pages/add-cluster';
 import { Audit } from './pages/audit';
 import { Cluster } from './pages/cluster';
 import { Clusters } from './pages/clusters';
+import { ConfirmLogin } from './pages/confirm-login';
 import { Credentials } from './pages/credentials';
 import { Fault } from './pages/fault';
 import { Faults } from './pages/faults';
@@ -40,6 +41,7 @@ const placeNow = (): string => location.pathname + (location.pathname.startsWith
 function pageAt(section: string, name: string | undefined, me: CallerView): JSX.Element {
   if (section === 'faults' && name) return <Fault key={name} address={name} />;
   if (section === 'clusters' && name) return <Cluster key={name} name={name} />;
+  if (section === 'login' && name) return <ConfirmLogin key={name} request={name} />;
   const pages: Partial<Record<string, JSX.Element | false>> = {
     '': <Overview />,
     faults: <Faults />,

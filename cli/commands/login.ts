@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import type { SignInPoll, StartedSignIn } from '../../functions/routes/device-sign-in';
 import type { CallerView } from '../../functions/routes/sign-in';
 import { whyForbidden } from '../../shared/domain/addresses';
-import type { DeviceCode } from '../../shared/domain/identity';
 import { messageOf } from '../../shared/util/errors';
 import { counted } from '../../shared/util/text';
 import { SECOND } from '../../shared/util/time';
@@ -11,15 +11,8 @@ import { Failure } from '../failure';
 import { readLogins, saveLogin } from '../logins';
 import { type Lines, show, tell, warn } from '../output';
 
-const SLOWER_BY = 5;
 /** Polls in a row that may get no answer. */
 const PATIENCE = 3;
-
-interface Poll {
-  state: 'pending' | 'slow-down' | 'done';
-  token?: string;
-  caller?: CallerView;
-}
 
 function describeCaller({ name, scopes, teams, expiresAt }: CallerView, url: string): Lines {
   return [
@@ -29,21 +22,20 @@ function describeCaller({ name, scopes, teams, expiresAt }: CallerView, url: str
   ];
 }
 
-async function confirmed(client: Client, code: DeviceCode): Promise<Required<Poll>> {
-  const deadline = Date.now() + code.expiresInSeconds * SECOND;
-  for (let interval = code.intervalSeconds, failures = 0; Date.now() < deadline; ) {
-    await sleep(interval * SECOND);
+async function confirmed(client: Client, code: StartedSignIn): Promise<{ token: string; caller: CallerView }> {
+  const { deviceCode, expiresInSeconds, intervalSeconds } = code;
+  const deadline = Date.now() + expiresInSeconds * SECOND;
+  for (let failures = 0; Date.now() < deadline; ) {
+    await sleep(intervalSeconds * SECOND);
     try {
-      const { state, token, caller } = await client.post<Poll>('/v1/auth/device/token', {
-        deviceCode: code.deviceCode,
-      });
-      if (token && caller) return { state, token, caller };
-      [interval, failures] = [interval + (state === 'slow-down' ? SLOWER_BY : 0), 0];
+      const { token, caller } = await client.post<SignInPoll>('/v1/auth/device/token', { deviceCode });
+      if (token && caller) return { token, caller };
+      failures = 0;
     } catch (error) {
       if ((error instanceof ApiError && error.status < 500) || ++failures >= PATIENCE) throw error;
     }
   }
-  throw new Failure('timed-out', 'The code expired before it was confirmed. Run "fleetmend login" again.');
+  throw new Failure('timed-out', 'Nobody entered the code in time. Run "fleetmend login" again.');
 }
 
 const endSession = (url: string, token: string): Promise<unknown> =>
@@ -58,8 +50,9 @@ async function login(given: string | undefined, options: ClientOptions): Promise
   const why = whyForbidden(url, 'service');
   if (why) throw new Error(`To sign in, the back end's address ${why}.`);
   const [client, earlier] = [clientAt(url), readLogins(options.dataDir).find((each) => each.url === url)];
-  const code = await client.post<DeviceCode>('/v1/auth/device');
-  tell(`To sign in, open ${code.verificationUrl} and confirm the code ${code.userCode}.`);
+  const code = await client.post<StartedSignIn>('/v1/auth/device');
+  tell(`To sign in, open ${code.verificationUrl} and enter the code ${code.userCode}.`);
+  tell('Waiting for that. If the browser says that you are refused, press Ctrl-C.');
   const { token, caller } = await confirmed(client, code);
   saveLogin(options.dataDir, url, token);
   // If that fails, it ends by itself within hours, and nobody holds it.

@@ -3,7 +3,7 @@ import { startForwarder } from '../../forwarder/forwarder';
 import { drainOnSignal } from '../../forwarder/process';
 import { loadWordings } from '../../shared/adapters/files/wordings-file';
 import type { TlsFiles } from '../../shared/adapters/http/serving';
-import { firstAdmin } from '../../shared/domain/access/holders';
+import { accessEntriesOf, firstAdmin } from '../../shared/domain/access/holders';
 import { createLink } from '../../shared/domain/access/sessions';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { type Cluster, clusters, isLocal } from '../../shared/domain/fleet/clusters';
@@ -104,9 +104,11 @@ async function open(
   for (const sink of inForce.sinks ?? [])
     if (!process.env[variableOf(sink)] && !typeOf(sink).isCredentialOptional)
       say(`The sink ${sink.name} can be sent nothing until ${variableOf(sink)} is set.`);
-  const hasGroups = inForce.access?.length || inForce.teams?.some(({ groups }) => groups.length > 0);
-  if ((await host.ports.identityProvider()) && !hasGroups)
-    say('Single sign-on is set up, but nobody can sign in until the policy names a group under "access" or "teams".');
+  const namesAnyone = accessEntriesOf(inForce).some(({ groups, people = [] }) => groups.length + people.length > 0);
+  if ((await host.ports.identityProvider()) && !namesAnyone)
+    say(
+      'Single sign-on is set up, but nobody can sign in until the policy names a group or a person under "access" or "teams".',
+    );
   return host;
 }
 

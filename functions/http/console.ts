@@ -3,7 +3,7 @@ import type { ApiPorts } from '../../shared/domain/ports';
 import type { Request, Response } from './index';
 
 /** The console draws each of these itself, from one document. */
-const PAGES = /^\/(?:$|(?:faults|clusters|add-cluster|patches|credentials|audit|policy)(?:\/|$))/;
+const PAGES = /^\/(?:$|(?:faults|clusters|add-cluster|patches|credentials|audit|policy|login)(?:\/|$))/;
 const API = /^\/(?:v1\/|assets\/|metrics$)/;
 const ASSETS = /^\/assets\/([\w-]+\.(js|css|svg))$/;
 

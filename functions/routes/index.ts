@@ -1,6 +1,7 @@
 import { AUDIT_ROUTE } from './audit';
 import { CLUSTER_ROUTES } from './clusters';
 import { CREDENTIAL_ROUTES } from './credentials';
+import { DEVICE_SIGN_IN_ROUTES } from './device-sign-in';
 import { GROUP_ROUTES } from './groups';
 import { INCIDENT_ROUTES } from './incidents';
 import { METRICS_ROUTE } from './metrics';
@@ -29,6 +30,7 @@ export const ROUTES: Route[] = [
   SCAN_ROUTE,
   ...POLICY_ROUTES,
   ...SIGN_IN_ROUTES,
+  ...DEVICE_SIGN_IN_ROUTES,
   ...SINK_ROUTES,
   ...PAUSE_ROUTES,
   ...TOKEN_ROUTES,

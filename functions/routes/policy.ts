@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Caller } from '../../shared/domain/access/authorize';
-import { accessOfGroups, type Holder } from '../../shared/domain/access/holders';
+import { accessOfPerson, type Holder } from '../../shared/domain/access/holders';
 import { Problem } from '../../shared/domain/errors';
 import { clusters } from '../../shared/domain/fleet/clusters';
 import { notesOn, policyChangeSchema, previewPage } from '../../shared/domain/jobs/policy-preview';
@@ -35,8 +35,8 @@ const versionView = ({ number, by, at, policy }: PolicyVersion): VersionView => 
 const lockoutOf = (caller: Caller, holder: Holder, policy: Policy): string | undefined =>
   'person' in holder &&
   caller.scopes.includes('admin') &&
-  !accessOfGroups(policy, holder.person.groups).scopes.includes('admin')
-    ? 'This policy would take the scope admin from you, so you could not put it right. Keep one of your groups under "access", or have another admin apply it.'
+  !accessOfPerson(policy, holder.person).scopes.includes('admin')
+    ? 'This policy would take the scope admin from you, so you could not put it right. Keep yourself or one of your groups under "access", or have another admin apply it.'
     : undefined;
 
 export const POLICY_ROUTES: Route[] = [

@@ -27,9 +27,9 @@ import { cookieIn, isSecure, setCookie } from '../http/cookies';
 import { flag, openRoute, type Route, route, teamReadRoute, time } from './route';
 
 const CALLBACK = '/v1/auth/callback';
-const LOGIN_SECONDS = 600;
+export const LOGIN_SECONDS = 600;
 
-const callerViewSchema = z.object({
+export const callerViewSchema = z.object({
   name: z.string().describe('As the audit trail has it'),
   scopes: z.array(z.enum(SCOPES)).describe('Those for the whole fleet'),
   teams: z.array(
@@ -40,7 +40,7 @@ const callerViewSchema = z.object({
 
 export type CallerView = z.infer<typeof callerViewSchema>;
 
-const callerView = ({ by, scopes, teams, expiresAt }: Caller): CallerView => ({
+export const callerView = ({ by, scopes, teams, expiresAt }: Caller): CallerView => ({
   ...{ name: by, scopes, teams },
   expiresAt: expiresAt ? iso(expiresAt) : undefined,
 });
@@ -51,7 +51,7 @@ const ownPath = z
   .max(1000)
   .regex(/^\/(?![/\\])[!-~]*$/, 'must be a path on this host');
 
-async function providerOf(ports: ApiPorts): Promise<IdentityProvider> {
+export async function providerOf(ports: ApiPorts): Promise<IdentityProvider> {
   const provider = await ports.identityProvider();
   if (provider) return provider;
   throw new Problem(
@@ -60,9 +60,9 @@ async function providerOf(ports: ApiPorts): Promise<IdentityProvider> {
   );
 }
 
-function publicUrlOf({ publicUrl }: IdentityProvider): string {
+export function publicUrlOf({ publicUrl }: IdentityProvider): string {
   if (publicUrl) return publicUrl;
-  throw new Problem(501, 'Signing in from a browser needs FLEETMEND_PUBLIC_URL to be set on the back end.');
+  throw new Problem(501, 'Single sign-on needs FLEETMEND_PUBLIC_URL to be set on the back end.');
 }
 
 const redirect = (location: string, ...cookies: string[]): Response => ({
@@ -72,7 +72,7 @@ const redirect = (location: string, ...cookies: string[]): Response => ({
 });
 
 /** A session begins only for someone who could use it. */
-async function signIn(
+export async function signIn(
   ports: ApiPorts,
   credential: Credential,
   origin?: string,
@@ -197,37 +197,6 @@ export const SIGN_IN_ROUTES: Route[] = [
     async handle({ ports, holder, caller }) {
       const { path, expiresAt } = await createLink(ports, holder, caller.expiresAt);
       return { path, expiresAt: iso(expiresAt) };
-    },
-  }),
-  openRoute({
-    method: 'POST',
-    path: '/v1/auth/device',
-    summary: 'Begin a sign-in from the command line',
-    body: z.strictObject({}),
-    response: z.object({
-      deviceCode: z.string(),
-      userCode: z.string(),
-      verificationUrl: z.string(),
-      expiresInSeconds: z.number(),
-      intervalSeconds: z.number(),
-    }),
-    respond: async ({ ports }) => json(200, await (await providerOf(ports)).startDevice()),
-  }),
-  openRoute({
-    method: 'POST',
-    path: '/v1/auth/device/token',
-    summary: "Ask whether that sign-in has been confirmed, and if so get its session's token",
-    body: z.strictObject({ deviceCode: z.string().min(1).max(4000) }),
-    response: z.object({
-      state: z.enum(['pending', 'slow-down', 'done']),
-      token: z.string().optional(),
-      caller: callerViewSchema.optional(),
-    }),
-    async respond({ ports, body }) {
-      const person = await (await providerOf(ports)).redeemDevice(body.deviceCode);
-      if (typeof person === 'string') return json(200, { state: person });
-      const { token, caller } = await signIn(ports, { holder: { person } });
-      return json(200, { state: 'done', token, caller: callerViewSchema.parse(callerView(caller)) });
     },
   }),
   // It asks for no scope, so that someone who has lost their access can still sign out.

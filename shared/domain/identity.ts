@@ -3,15 +3,11 @@ export interface Person {
   /** The provider's own id of them. */
   id: string;
   name: string;
+  /** In lower case. It is set only if the provider says that the address is theirs. */
+  verifiedEmail?: string;
   groups: string[];
-}
-
-export interface DeviceCode {
-  deviceCode: string;
-  userCode: string;
-  verificationUrl: string;
-  expiresInSeconds: number;
-  intervalSeconds: number;
+  /** Set if they are in so many groups that the provider lists none. */
+  hasTooManyGroups?: boolean;
 }
 
 /** Each call rejects with a `Problem`: 401 if the provider says no, and 502 if it cannot be asked. */
@@ -25,8 +21,6 @@ export interface IdentityProvider {
   authorizationUrl(redirectUri: string, secret: string, asksWho: boolean): Promise<string>;
   /** `callback` is the URL that the browser came back to. */
   redeemCode(callback: URL, secret: string): Promise<Person>;
-  startDevice(): Promise<DeviceCode>;
-  redeemDevice(deviceCode: string): Promise<Person | 'pending' | 'slow-down'>;
   /** For an ID token that a caller got from the provider by other means. */
   verify(idToken: string): Promise<Person & { expiresAt: number }>;
 }

@@ -10,8 +10,7 @@ for (const level of ['info', 'warn']) {
 }
 const { default: Provider } = await import('oidc-provider');
 
-const [CLIENT_ID, CLIENT_SECRET] = ['fleetmend', 'lab client secret: with+odd&characters'];
-const DEVICE = 'urn:ietf:params:oauth:grant-type:device_code';
+const [CLIENT_ID, CLIENT_SECRET] = ['fleetmend-lab.example', 'lab client secret: with+odd&characters'];
 
 /** A real OpenID provider. `people` gives each login's claims, and any password will do. */
 export async function startProvider(publicUrl, people, { isPublicClient, ...settings } = {}) {
@@ -19,6 +18,7 @@ export async function startProvider(publicUrl, people, { isPublicClient, ...sett
   const lab = { isDown: false, requests: [] };
   const server = createServer((request, response) => {
     lab.requests.push(request.url);
+    if (request.url === '/token') lab.authorization = request.headers.authorization;
     return lab.isDown ? response.destroy() : handle(request, response);
   });
   const issuer = `http://127.0.0.1:${await listening(server)}`;
@@ -28,17 +28,14 @@ export async function startProvider(publicUrl, people, { isPublicClient, ...sett
         client_id: CLIENT_ID,
         ...(isPublicClient ? { token_endpoint_auth_method: 'none' } : { client_secret: CLIENT_SECRET }),
         redirect_uris: [`${publicUrl}/v1/auth/callback`],
-        grant_types: ['authorization_code', DEVICE],
+        grant_types: ['authorization_code'],
       },
     ],
     jwks: { keys: [{ ...(await exportJWK(privateKey)), kid: 'lab' }] },
-    features: { deviceFlow: { enabled: true } },
     pkce: { required: () => true },
     claims: { email: ['email', 'email_verified'], profile: ['preferred_username'], groups: ['groups', 'realm'] },
     cookies: { keys: ['lab'] },
-    ttl: Object.fromEntries(
-      ['AccessToken', 'DeviceCode', 'Grant', 'IdToken', 'Interaction', 'Session'].map((kind) => [kind, 600]),
-    ),
+    ttl: Object.fromEntries(['AccessToken', 'Grant', 'IdToken', 'Interaction', 'Session'].map((kind) => [kind, 600])),
     findAccount: (_, sub) => ({ accountId: sub, claims: () => ({ sub, email: `${sub}@example.com`, ...people[sub] }) }),
     ...settings,
   }).callback();
@@ -81,7 +78,7 @@ export function browser(login) {
       return response;
     },
     /** Goes on until a page has no form, or until the next URL is one that `stopAt` takes. */
-    async visit(first, { stopAt = () => false, more = {} } = {}) {
+    async visit(first, { stopAt = () => false } = {}) {
       for (let [url, options] = [first, undefined]; !stopAt(url); ) {
         const response = await self.fetch(url, options);
         const [location, text] = [response.headers.get('location'), await response.text()];
@@ -94,7 +91,6 @@ export function browser(login) {
           ...Object.fromEntries(hidden),
           login,
           password: 'any',
-          ...(text.includes('name="confirm"') && more),
         });
         [url, options] = [new URL(location ?? action, url).href, location ? undefined : { method: 'POST', body }];
         self.next = url;
@@ -105,10 +101,20 @@ export function browser(login) {
   return self;
 }
 
-/** Runs the real "fleetmend login", and confirms its code as a person. */
-export async function logIn(url, person, dataDir, more) {
+/** Starts the real "fleetmend login", and gives the address and the code that it prints. */
+export async function beginLogin(url, dataDir) {
   const running = await start(process.execPath, [BIN, 'login', url, '--data-dir', dataDir], { env: cleanEnv() });
-  const link = await running.until(() => /open (\S+) and confirm/.exec(running.output)?.[1], 'it gave a link');
-  await browser(person).visit(link, { more });
+  const printed = () => /open (\S+) and enter the code (\S+)\./.exec(running.output);
+  const [, link, userCode] = await running.until(printed, 'it gave a link');
+  return { running, link, userCode };
+}
+
+/** Runs "fleetmend login" to its end, and enters its code as the console would for a person. */
+export async function logIn(url, person, dataDir) {
+  const [{ running, link, userCode }, its] = [await beginLogin(url, dataDir), browser(person)];
+  const { origin, pathname } = new URL((await its.visit(link)).url);
+  const body = JSON.stringify({ request: pathname.split('/').at(-1), userCode });
+  const answer = await its.fetch(`${origin}/v1/auth/device/confirm`, { method: 'POST', body, headers: { origin } });
+  if (!answer.ok) throw new Error(await answer.text());
   return { code: await running.exited, output: running.output };
 }

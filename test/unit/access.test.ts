@@ -135,7 +135,10 @@ describe('every route of the OpenAPI document', () => {
       ],
       ADMINS,
     ),
-    ...each(['POST /v1/auth/links', 'GET /metrics'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
+    ...each(
+      ['POST /v1/auth/links', 'POST /v1/auth/device/confirm', 'GET /metrics'],
+      [...FLEET_READERS, ...OWNERS, ...STRANGERS],
+    ),
     ...each(['POST /v1/auth/session'], [...FLEET_READERS, ...OWNERS, ...STRANGERS]),
     // These know only their own kind of credential.
     ['POST /v1/findings', { only: ['forwarder'] }],

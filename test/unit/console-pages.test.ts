@@ -9,9 +9,9 @@ import { audit } from '../../shared/domain/timeline/audit';
 import { linesOfError } from '../../shared/util/errors';
 import { bytesOfFiles, openTab, startBrowser, violationsOn } from '../lab/browser';
 import { policyFile } from '../lab/fleetmend';
-import { startProvider } from '../lab/oidc';
+import { beginLogin, startProvider } from '../lab/oidc';
 import { paperCluster } from '../lab/paper-cluster';
-import { cleanUp, eventually } from '../lab/processes';
+import { cleanUp, eventually, scratchFolder } from '../lab/processes';
 import { offlineWorkshop } from '../lab/records';
 import { queueEvent } from '../lab/workshop';
 
@@ -98,6 +98,16 @@ async function signInAs(person) {
   if (!page.url().startsWith(url)) await button('Continue').click();
   await see(`${person}@example.com`, page.getByRole('banner'));
 }
+
+test('"fleetmend login" signs in once its code is typed in the console', async () => {
+  const { running, link: address, userCode } = await beginLogin(url, scratchFolder());
+  await visit(new URL(address).searchParams.get('next'));
+  await signInAs('dev');
+  await page.getByLabel('The code that your terminal shows').fill(userCode);
+  await button('Sign the terminal in').click();
+  await see('Go back to your terminal');
+  expect([await running.exited, running.output]).toEqual([0, expect.stringContaining('You are user:dev@example.com')]);
+});
 
 describe('the policy', () => {
   test('has an editor that only its page loads, and the first page is under 150 KiB', async () => {

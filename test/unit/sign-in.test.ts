@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { generateKeyPair } from 'jose';
 import { oidcProvider } from '../../shared/adapters/http/oidc';
 import { oidcSettingsOf } from '../../shared/adapters/http/oidc-settings';
+import { mayStillApprove } from '../../shared/domain/access/approvers';
+import { actorOf } from '../../shared/domain/access/authorize';
 import { cli, startFleetmend } from '../lab/fleetmend';
 import { browser, logIn, startProvider } from '../lab/oidc';
 import { cleanUp, freePort, scratchFolder } from '../lab/processes';
@@ -13,7 +15,6 @@ const HOUR = 3_600_000;
 const PEOPLE = {
   root: { groups: ['sre'] },
   dev: { groups: ['shop-devs', 'everyone'] },
-  guest: { groups: ['visitors'] },
   unverified: { groups: ['sre'], email: 'root@example.com', email_verified: false, preferred_username: 'other' },
   nested: { realm: { roles: ['sre'] } },
 };
@@ -42,15 +43,10 @@ async function signedIn(person, url = fleetmend.url) {
 }
 
 test('on the command line, people sign in as themselves, act by name, and sign out', async () => {
-  const folders = [0, 1, 2, 3].map(scratchFolder);
-  const [root, dev, guest, refusing] = await Promise.all([
-    ...['root', 'dev', 'guest'].map((person, at) => logIn(fleetmend.url, person, folders[at])),
-    logIn(fleetmend.url, 'root', folders[3], { abort: 'yes' }),
-  ]);
+  const folders = [0, 1].map(scratchFolder);
+  const [root, dev] = await Promise.all(['root', 'dev'].map((person, at) => logIn(fleetmend.url, person, folders[at])));
   expect(root).toMatchObject({ code: 0, output: expect.stringContaining('You are user:root@example.com') });
   expect(dev).toMatchObject({ code: 0, output: expect.stringContaining('For the team shop: approve') });
-  expect(guest).toMatchObject({ code: 5, output: expect.stringMatching(/guest@example.com has no access.*visitors/) });
-  expect(refusing).toMatchObject({ code: 5, output: expect.stringContaining('refused at the identity provider') });
 
   const as = (at, ...args) => cli([...args, '--data-dir', folders[at]]);
   expect((await as(0, 'pause', '--reason', 'a drill')).code).toBe(0);
@@ -62,7 +58,7 @@ test('on the command line, people sign in as themselves, act by name, and sign o
   const elsewhere = await cli(['whoami', '--data-dir', folders[0]], { env: { FLEETMEND_URL: provider.issuer } });
   expect(elsewhere.stderr).toContain('Set FLEETMEND_TOKEN');
 
-  expect((await as(0, 'logout', '--person', 'dev@example.com')).stdout).toContain('Ended 1 session');
+  expect((await as(0, 'logout', '--person', 'dev@example.com')).stdout).toContain('Ended 2 sessions');
   expect((await as(1, 'whoami')).stderr).toContain('That sign-in has ended');
   expect((await as(0, 'logout')).code).toBe(0);
   expect((await fleetmend.request('GET', '/v1/me', undefined, token)).status).toBe(401);
@@ -70,6 +66,66 @@ test('on the command line, people sign in as themselves, act by name, and sign o
     expect.arrayContaining(['login', 'pause', 'logout'].map((action) => `user:root@example.com ${action}`)),
   );
   expect(readFileSync(join(fleetmend.dataDir, 'fleetmend.db-wal'), 'latin1')).not.toContain(token);
+});
+
+test("the command line's secret code gives one session, and only after its own code is typed", async () => {
+  const { deviceCode, userCode, verificationUrl } = await fleetmend.call('POST', '/v1/auth/device', {});
+  const request = verificationUrl.split('/').at(-1);
+  const poll = (code = deviceCode) => fleetmend.call('POST', '/v1/auth/device/token', { deviceCode: code });
+  const confirm = (typed) => fleetmend.request('POST', '/v1/auth/device/confirm', { request, userCode: typed });
+  expect([(await confirm('AAAA-AAAA')).status, await poll()]).toEqual([400, { state: 'pending' }]);
+  expect([(await confirm(` ${userCode.toLowerCase()}`)).status, (await confirm(userCode)).status]).toEqual([200, 409]);
+  expect(await poll(request)).toEqual({ state: 'pending' });
+  const { token } = await poll();
+  expect([await poll(), await poll(token)]).toEqual([{ state: 'pending' }, { state: 'pending' }]);
+  expect((await fleetmend.request('GET', '/v1/me', undefined, token)).status).toBe(200);
+});
+
+test("the client's id is sent as it is, because not every provider decodes it", async () => {
+  await signedIn('root');
+  expect(atob(provider.authorization.replace('Basic ', ''))).toMatch(/^fleetmend-lab\.example:/);
+});
+
+describe('policy names a person', () => {
+  const me = async (claims) =>
+    (await fleetmend.request('GET', '/v1/me', undefined, await provider.idToken(claims))).body;
+  beforeAll(() =>
+    fleetmend.call('PUT', '/v1/policy', { access: [{ people: ['Kim@example.com', 'id-7'], scope: 'read' }] }),
+  );
+  afterAll(() => fleetmend.call('PUT', '/v1/policy', POLICY));
+
+  test.each([{ email: 'kim@Example.com', email_verified: true }, { sub: 'id-7' }])('by %j', async (claims) => {
+    expect((await me(claims)).scopes).toEqual(['read']);
+  });
+
+  test.each([
+    [{ email: 'kim@example.com' }, 'add robot to "people"'],
+    [{ preferred_username: 'kim@example.com' }, 'add robot to "people"'],
+    [{ groups: ['kim@example.com'] }, 'Their groups are: kim@example.com'],
+    [{ email: 'lee@example.com', email_verified: true }, 'add lee@example.com to "people"'],
+    [{ _claim_names: { groups: 'src1' } }, 'too many groups'],
+  ])('and not by %j', async (claims, advice) => {
+    expect(await me(claims)).toMatchObject({ status: 403, detail: expect.stringContaining(advice) });
+  });
+
+  test('whose approval holds for as long as it does', async () => {
+    const { ports } = await offlineWorkshop();
+    const approval = {
+      by: 'user:kim@example.com',
+      personId: 'id-1',
+      verifiedEmail: 'kim@example.com',
+      groups: [],
+      at: 1,
+    };
+    const holds = (people) =>
+      mayStillApprove(
+        ports,
+        { access: [{ groups: [], people, scope: 'approve' }] },
+        { ...actorOf(approval), at: 1 },
+        'own',
+      );
+    expect(await Promise.all([['kim@example.com'], ['id-1'], ['id-2']].map(holds))).toEqual([true, true, false]);
+  });
 });
 
 describe('in a browser', () => {
@@ -157,7 +213,7 @@ describe("one of the provider's ID tokens", () => {
     ['is for another client', () => provider.idToken({ aud: 'grafana' }), 'is addressed to grafana'],
     [
       'was given to another client',
-      () => provider.idToken({ aud: ['fleetmend', 'wiki'], azp: 'wiki' }),
+      () => provider.idToken({ aud: [provider.env.FLEETMEND_OIDC_CLIENT_ID, 'wiki'], azp: 'wiki' }),
       'is addressed to wiki',
     ],
     [
@@ -188,10 +244,10 @@ test('a provider that is down, even at the start, locks out no API token and no 
   const { token } = await fresh.call('POST', '/v1/tokens', { name: 'ci', scopes: ['read'] });
   expect((await fresh.request('GET', '/v1/counts', undefined, token)).status).toBe(200);
   expect((await its.fetch(`${fleetmend.url}/v1/me`)).status).toBe(200);
-  const { stderr } = await cli(['login', fresh.url, '--data-dir', scratchFolder()]);
-  expect(stderr).toMatch(/identity provider http.* cannot be used: .*API tokens.*still work/);
+  const begin = () => fetch(`${fresh.url}/v1/auth/login`, { redirect: 'manual' });
+  expect(await (await begin()).text()).toMatch(/identity provider http.* cannot be used: .*API tokens.*still work/);
   provider.isDown = false;
-  expect((await fresh.request('POST', '/v1/auth/device', {})).body.userCode).toBeDefined();
+  expect((await begin()).status).toBe(302);
   await fresh.process.stop();
 });
 
@@ -219,9 +275,10 @@ test('a public client with a nested claim signs in behind HTTPS, with a __Host- 
 
 test("a wrong client secret is named as the back end's fault, and is not repeated", async () => {
   const env = { ...provider.env, FLEETMEND_OIDC_CLIENT_SECRET: 'hunter2' };
-  const error = await oidcProvider(oidcSettingsOf(env), env)
-    .startDevice()
-    .catch((thrown) => thrown);
+  const [port, secret] = [oidcProvider(oidcSettingsOf(env), env), 'a'.repeat(43)];
+  const first = await port.authorizationUrl(`${fleetmend.url}/v1/auth/callback`, secret, false);
+  const { url } = await browser('root').visit(first, { stopAt: (each) => each.startsWith(fleetmend.url) });
+  const error = await port.redeemCode(new URL(url), secret).catch((thrown) => thrown);
   expect([error.status, error.message.includes('invalid_client'), error.message.includes('hunter2')]).toEqual([
     502,
     true,

@@ -10,7 +10,6 @@ import type { OidcSettings } from './oidc-settings';
 import { serviceClient } from './service-client';
 
 const CLOCK_SKEW_SECONDS = 30;
-const DEVICE_GRANT = 'urn:ietf:params:oauth:grant-type:device_code';
 
 type Claims = jose.JWTPayload;
 type Fetch = (
@@ -49,7 +48,6 @@ const refusalCodeOf = (error: unknown): string | undefined =>
 
 const REFUSALS: Partial<Record<string, string>> = {
   access_denied: 'The sign-in was cancelled or refused at the identity provider.',
-  expired_token: 'The code expired before it was confirmed. Sign in again.',
   invalid_grant: 'The identity provider does not know that code, or it has been used. Sign in again.',
 };
 
@@ -94,17 +92,29 @@ function personOf(claims: Claims, { groupsClaim }: OidcSettings): Person {
     name: String(name)
       .replace(/[\p{C}\s]/gu, '_')
       .slice(0, 200),
+    verifiedEmail: String(isVerified) === 'true' && typeof email === 'string' ? email.toLowerCase() : undefined,
     groups: groupsIn(claims, groupsClaim) ?? [],
+    // Entra ID sends this in place of more than 200 groups.
+    hasTooManyGroups: Object.hasOwn(Object(claims._claim_names), groupsClaim) || undefined,
   };
 }
 
 type Discovered = { config: oidc.Configuration; keys: jose.JWTVerifyGetKey };
 
+/**
+ * The library would encode "-", "." and "_" too. Google's client ids hold those, and it does not decode them.
+ * A provider that does decode gets the same id and secret from this.
+ */
+const basicAuthentication =
+  (secret = ''): oidc.ClientAuth =>
+  (_server, { client_id: id }, _body, headers) =>
+    headers.set('authorization', `Basic ${btoa([id, secret].map(encodeURIComponent).join(':'))}`);
+
 async function discover(settings: OidcSettings, fetch: Fetch): Promise<Discovered> {
   const { issuer, clientId, clientSecret } = settings;
   const authenticate: oidc.ClientAuth = (server, ...rest) => {
     const takesBasic = server.token_endpoint_auth_methods_supported?.includes('client_secret_basic') ?? true;
-    const method = !clientSecret ? oidc.None : takesBasic ? oidc.ClientSecretBasic : oidc.ClientSecretPost;
+    const method = !clientSecret ? oidc.None : takesBasic ? basicAuthentication : oidc.ClientSecretPost;
     method(clientSecret)(server, ...rest);
   };
   const config = await oidc.discovery(new URL(issuer), clientId, undefined, authenticate, {
@@ -188,29 +198,6 @@ export function oidcProvider(settings: OidcSettings, env: NodeJS.ProcessEnv): Id
         throw new Problem(401, 'This is not the sign-in that this browser began last. Sign in again.');
       const checks = { pkceCodeVerifier: secret, expectedState: stateOf(secret), expectedNonce: nonceOf(secret) };
       return signedIn(config, await oidc.authorizationCodeGrant(config, callback, checks));
-    }),
-    startDevice: asking(async ({ config }) => {
-      if (!config.serverMetadata().device_authorization_endpoint) throw new Error('it does not offer the device flow');
-      const started = await oidc.initiateDeviceAuthorization(config, { scope: scopeOf(config) });
-      return {
-        deviceCode: started.device_code,
-        userCode: started.user_code,
-        verificationUrl: started.verification_uri_complete ?? started.verification_uri,
-        expiresInSeconds: started.expires_in,
-        intervalSeconds: started.interval ?? 5,
-      };
-    }),
-    redeemDevice: asking(async ({ config }, deviceCode: string) => {
-      try {
-        return await signedIn(
-          config,
-          await oidc.genericGrantRequest(config, DEVICE_GRANT, { device_code: deviceCode }),
-        );
-      } catch (error) {
-        if (refusalCodeOf(error) === 'authorization_pending') return 'pending';
-        if (refusalCodeOf(error) === 'slow_down') return 'slow-down';
-        throw error;
-      }
     }),
     async verify(token) {
       const claims = await verified(token);

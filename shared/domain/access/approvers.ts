@@ -4,7 +4,7 @@ import type { CorePorts } from '../ports';
 import { collection } from '../store/collection';
 import { accessOfToken, apiTokens, hasEnded } from './api-tokens';
 import { type Actor, authorize, type Permissions, type Territory } from './authorize';
-import { accessOfGroups, callerOfMember, PERSON_PREFIX, SLACK_PREFIX } from './holders';
+import { accessOfPerson, callerOfMember, PERSON_PREFIX, SLACK_PREFIX } from './holders';
 
 const isMadeBy = ({ makers = [] }: Actor, { by, personId = by }: Actor): boolean =>
   makers.includes(by) || makers.includes(personId);
@@ -38,13 +38,13 @@ const WHOLE_FLEET: Permissions = { scopes: ['approve'], teams: [] };
 async function accessNow(
   ports: CorePorts,
   policy: Policy,
-  { by, groups, at }: Actor & { at: number },
+  { by, personId: id, verifiedEmail, groups, at }: Actor & { at: number },
 ): Promise<Permissions | undefined> {
   if (by.startsWith(SLACK_PREFIX)) return callerOfMember(policy, by.slice(SLACK_PREFIX.length));
   if (by.startsWith(PERSON_PREFIX)) {
     const isSignedOut = ((await signOuts.get(ports, by.toLowerCase()))?.at ?? 0) >= at;
     // Format 2 did not keep an approver's groups.
-    return isSignedOut ? undefined : groups ? accessOfGroups(policy, groups) : WHOLE_FLEET;
+    return isSignedOut ? undefined : groups ? accessOfPerson(policy, { id, verifiedEmail, groups }) : WHOLE_FLEET;
   }
   const token = await apiTokens.get(ports, by);
   // A token's record is never deleted. The first admin token has none, and cannot be revoked.

@@ -18,13 +18,21 @@ export interface Actor {
   by: string;
   /** For someone who has signed in, the provider's id of them, which outlasts a change of name. */
   personId?: string;
+  /** For someone who has signed in: their address, if the provider has verified it. */
+  verifiedEmail?: string;
   /** For someone who has signed in: those of their groups that policy names. */
   groups?: string[];
   /** For a token: who made it, and who made that one, and so on. Each is a name or a person's id. */
   makers?: string[];
 }
 
-export const actorOf = ({ by, personId, groups, makers }: Actor): Actor => ({ by, personId, groups, makers });
+export const actorOf = ({ by, personId, verifiedEmail, groups, makers }: Actor): Actor => ({
+  by,
+  personId,
+  verifiedEmail,
+  groups,
+  makers,
+});
 
 export interface Caller extends Actor {
   /** These hold for the whole fleet. */

@@ -1,13 +1,13 @@
 import { canonical, plain, some } from '../../util/text';
 import type { Policy, Team } from '../policy/schema';
 import type { Permissions } from './authorize';
-import { accessOfGroups, callerOfMember } from './holders';
+import { accessEntriesOf, accessOfPerson, callerOfMember } from './holders';
 
 const MOST_CHANGES = 50;
 const MOST_NAMES = 20;
 
-const groupsIn = ({ access = [], teams = [] }: Policy): string[] =>
-  [...access, ...teams].flatMap(({ groups }) => groups);
+const groupsIn = (policy: Policy): string[] => accessEntriesOf(policy).flatMap(({ groups }) => groups);
+const peopleIn = (policy: Policy): string[] => accessEntriesOf(policy).flatMap(({ people = [] }) => people);
 
 const slackMembersIn = ({ slack, teams = [] }: Policy): string[] =>
   [{ slack }, ...teams].flatMap((each) => each.slack?.approvers ?? []);
@@ -55,7 +55,10 @@ export function changesOfAccess(before: Policy, after: Policy): string[] {
     gainsAndLosses(who, describePermissions(permissionsIn(before)), describePermissions(permissionsIn(after)));
   const changes = [
     ...inEither(groupsIn).flatMap((group) =>
-      changeOf(`The group ${plain(group)}`, (policy) => accessOfGroups(policy, [group])),
+      changeOf(`The group ${plain(group)}`, (policy) => accessOfPerson(policy, { groups: [group] })),
+    ),
+    ...inEither(peopleIn).flatMap((id) =>
+      changeOf(`The person ${plain(id)}`, (policy) => accessOfPerson(policy, { id })),
     ),
     ...inEither(slackMembersIn).flatMap((member) =>
       changeOf(`The Slack member ${member}`, (policy) => callerOfMember(policy, member)),

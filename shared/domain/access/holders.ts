@@ -21,10 +21,23 @@ export const firstAdmin = async (ports: ApiPorts): Promise<Holder> => ({
   token: { name: FIRST_ADMIN, hash: sha256(await ports.adminToken()) },
 });
 
-/** What a policy gives some groups. */
-export function accessOfGroups({ teams = [], access = [] }: Policy, groups: string[]): Permissions {
-  const entries = [...access, ...teams.map((team) => ({ ...team, team: team.name }))];
-  const given = entries.filter((entry) => entry.groups.some((group) => groups.includes(group)));
+/** What policy can know a person by. */
+type Known = Partial<Pick<Person, 'id' | 'verifiedEmail' | 'groups'>>;
+
+/** The entries of a policy that give access to people who sign in. */
+export const accessEntriesOf = ({ access = [], teams = [] }: Policy): NonNullable<Policy['access']> => [
+  ...access,
+  ...teams.map((team) => ({ ...team, team: team.name })),
+];
+
+/** What a policy gives a person, by name and through their groups. */
+export function accessOfPerson(policy: Policy, { id, verifiedEmail, groups = [] }: Known): Permissions {
+  const { teams = [] } = policy;
+  const given = accessEntriesOf(policy).filter(
+    (entry) =>
+      entry.groups.some((group) => groups.includes(group)) ||
+      entry.people?.some((person) => person === id || person.toLowerCase() === verifiedEmail),
+  );
   const mandate: Mandate = teams.flatMap(({ name }) => {
     const scopes = given.flatMap(({ team, scope }) => (team === name ? scope : []));
     return scopes.length > 0 ? { name, scope: scopes.includes('approve') ? 'approve' : 'read' } : [];
@@ -43,19 +56,24 @@ export const callerOfMember = ({ slack, teams = [] }: Policy, member: string): C
   teams: asApprovers(teams.filter((team) => team.slack?.approvers.includes(member))),
 });
 
-async function callerOfPerson(ports: CorePorts, { id, name, groups }: Person): Promise<Caller> {
+function describeGroups({ groups, hasTooManyGroups }: Person): string {
+  if (groups.length > 0) return `Their groups are: ${some(groups.map(plain), 20)}.`;
+  return hasTooManyGroups
+    ? 'They are in too many groups for the identity provider to list. Have it send only the groups that are assigned to this application.'
+    : 'The identity provider named no groups for them.';
+}
+
+async function callerOfPerson(ports: CorePorts, person: Person): Promise<Caller> {
+  const { id, name, verifiedEmail } = person;
   const policy = await currentPolicy(ports);
-  const named = [...(policy.access ?? []), ...(policy.teams ?? [])].flatMap((entry) => entry.groups);
-  const actor = { by: PERSON_PREFIX + name, personId: id, groups: groups.filter((group) => named.includes(group)) };
-  const { scopes, teams } = accessOfGroups(policy, groups);
-  if (scopes.length + teams.length > 0) return { ...actor, scopes, teams };
-  const theirs =
-    groups.length > 0
-      ? `Their groups are: ${some(groups.map(plain), 20)}.`
-      : 'The identity provider named no groups for them.';
+  const named = accessEntriesOf(policy).flatMap((entry) => entry.groups);
+  const groups = person.groups.filter((group) => named.includes(group));
+  const { scopes, teams } = accessOfPerson(policy, person);
+  if (scopes.length + teams.length > 0)
+    return { by: PERSON_PREFIX + name, personId: id, verifiedEmail, groups, scopes, teams };
   throw new Problem(
     403,
-    `${name} has no access to fleetmend. ${theirs} An admin can add a group under "access" or "teams" in the policy.`,
+    `${name} has no access to fleetmend. ${describeGroups(person)} Under "access" or "teams" in the policy, an admin can add a group to "groups", or add ${plain(verifiedEmail ?? id)} to "people".`,
   );
 }
 

@@ -20,7 +20,7 @@ export interface Session {
   /** For a browser's: where it signed in. Its token then counts only as a cookie. */
   origin?: string;
   expiresAt: number;
-  /** Set for a link, which is good for nothing but to begin one browser's session before this time. */
+  /** Set for a link, which is good for nothing but to begin one session before this time. */
   redeemBy?: number;
 }
 
@@ -29,15 +29,19 @@ const sessions = collection<Session>('sessions', {
   expiresAt: ({ expiresAt, redeemBy }) => redeemBy ?? expiresAt + 7 * DAY,
 });
 
-/** The token is stored only as its hash. What is made from another credential ends no later than that. */
+/** A session that is made from another credential ends no later than that credential. */
+const endOfSession = (ports: CorePorts, notAfter = Infinity): number =>
+  Math.min(notAfter, ports.now() + SESSION_LIFETIME);
+
+/** The token is stored only as its hash. */
 async function issue(
   ports: CorePorts,
   prefix: string,
   terms: Omit<Session, 'id' | 'expiresAt'>,
-  notAfter = Infinity,
+  notAfter?: number,
 ): Promise<Session & { token: string }> {
   const token = prefix + newSecret();
-  const session = { ...terms, id: sha256(token), expiresAt: Math.min(notAfter, ports.now() + SESSION_LIFETIME) };
+  const session = { ...terms, id: sha256(token), expiresAt: endOfSession(ports, notAfter) };
   await sessions.create(ports, session.id, session);
   return { ...session, token };
 }
@@ -66,12 +70,24 @@ export async function createLink(
   return { path: `/#link=${token}`, expiresAt };
 }
 
-export async function redeemLink(ports: CorePorts, token: string): Promise<Session> {
+/** Makes a link of a code that only its hash is known of. The command line that made the code can then use it. */
+export async function createLinkFor(ports: CorePorts, hash: string, holder: Holder, notAfter?: number): Promise<void> {
+  const link = { id: hash, holder, redeemBy: ports.now() + LINK_LIFETIME, expiresAt: endOfSession(ports, notAfter) };
+  if (!(await sessions.create(ports, hash, link))) throw new Problem(409, 'That sign-in has been confirmed already.');
+}
+
+/** Uses a link up. Nothing if there is none with that code. */
+export async function takeLink(ports: CorePorts, token: string): Promise<Session | undefined> {
   let link: Session | undefined;
   await sessions.update(ports, sha256(token), (current) => {
-    link = current;
-    return undefined;
+    link = current?.redeemBy ? current : undefined;
+    return link ? undefined : current;
   });
+  return link;
+}
+
+export async function redeemLink(ports: CorePorts, token: string): Promise<Session> {
+  const link = await takeLink(ports, token);
   if (link) return link;
   throw new Problem(401, 'That link has been used, or is over 15 minutes old. For another, run "fleetmend console".');
 }

@@ -14,23 +14,30 @@ export const slackApprovers = z
   .max(500)
   .default([]);
 
-const groups = z.array(z.string().min(1).max(300)).max(200).describe('Exactly as the identity provider names them');
+const names = z.array(z.string().min(1).max(300)).max(200);
+
+/** Whom an entry is for. */
+const members = {
+  groups: names.default([]).describe('Exactly as the identity provider names them'),
+  people: names.optional().describe("Each is a verified email address, or the identity provider's id of a person"),
+};
 
 export const teamSchema = z.strictObject({
   name: shortName,
   namespaces: z.array(namespaceGlob, 'must be a list of namespaces, in which * matches anything').min(1).max(200),
   ...clusterFields,
-  groups: groups.default([]),
-  scope: z.enum(TEAM_SCOPES).default('read').describe('What its groups may do'),
+  ...members,
+  scope: z.enum(TEAM_SCOPES).default('read').describe('What its groups and people may do'),
   slack: z.strictObject({ channel: slackChannel.optional(), approvers: slackApprovers }).optional(),
 });
 
 export const accessSchema = z
   .strictObject({
-    groups: groups.min(1),
+    ...members,
     scope: z.enum([...TEAM_SCOPES, 'register', 'admin']),
     team: shortName.optional().describe('Without it, the scope is for the whole fleet'),
   })
+  .refine(({ groups, people = [] }) => groups.length + people.length > 0, 'must name some groups or people')
   .refine(
     ({ team, scope }) => !team || TEAM_SCOPES.some((each) => each === scope),
     'may give a team only the scope read or approve',

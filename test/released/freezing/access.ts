@@ -2,6 +2,7 @@ import { saveLogin } from '../../../cli/logins';
 import { oidcProvider } from '../../../shared/adapters/http/oidc';
 import { oidcSettingsOf } from '../../../shared/adapters/http/oidc-settings';
 import { browser, startProvider } from '../../lab/oidc';
+import { gatewayEvent } from '../../lab/workshop';
 import { PUBLIC_URL } from '../back-end';
 
 const PEOPLE = {
@@ -30,8 +31,10 @@ export async function stageAccess({ shop, fromBrowser, dataDir }) {
   const firstCookieOf = ({ cookies }) => cookies[0].split(';')[0];
 
   async function onCommandLine(person) {
-    const { deviceCode, verificationUrl } = await shop.call('POST', '/v1/auth/device', {});
-    await browser(person).visit(verificationUrl);
+    const { deviceCode, userCode, verificationUrl } = await shop.call('POST', '/v1/auth/device', {});
+    const body = { request: verificationUrl.split('/').at(-1), userCode };
+    const headers = { cookie: await inBrowser(person), origin: PUBLIC_URL };
+    await shop.handlers.api(gatewayEvent('POST', '/v1/auth/device/confirm', body, headers), {});
     return (await shop.call('POST', '/v1/auth/device/token', { deviceCode })).token;
   }
   async function inBrowser(person) {
