@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Option } from 'commander';
+import { type Command, Option } from 'commander';
 import { type Change, warningsBefore } from '../shared/domain/jobs/consequences';
 import type { IncidentView } from '../shared/domain/queries/view';
 import { type ClientOptions, clientOf } from './client';
+import { kubeconfigOptions } from './commands/options';
 import { confirm, warn } from './output';
 import { REQUEST_SPACING_MS } from './waiting';
 
@@ -11,6 +12,12 @@ import { REQUEST_SPACING_MS } from './waiting';
 export const pathTo = (name: string): string => `/v1/clusters/${encodeURIComponent(name)}`;
 
 export const yesOption = (): Option => new Option('--yes', 'at a terminal, do not ask first');
+
+export const withChartOptions = (command: Command): Command =>
+  kubeconfigOptions(command).option(
+    '--namespace <name>',
+    'where the chart is installed (default: as registered, or fleetmend)',
+  );
 
 /** Says what a change would mean for the incidents of some clusters, and at a terminal, asks once whether to go on. */
 export async function warnFirst(

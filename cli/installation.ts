@@ -24,7 +24,7 @@ export interface TokenSlot {
 }
 
 /** The chart, as it is installed: with an agent, or with an account for the back end to use. */
-type Installation = { forwarder: TokenSlot } & ({ agent: TokenSlot } | { repairer: Ref<'ServiceAccount'> });
+export type Installation = { forwarder: TokenSlot } & ({ agent: TokenSlot } | { repairer: Ref<'ServiceAccount'> });
 
 const component = (name: string): string => `app.kubernetes.io/name=fleetmend,app.kubernetes.io/component=${name}`;
 
@@ -47,7 +47,7 @@ export async function findInstallation(kube: Kube, namespace: string): Promise<I
     if (repairer) return { forwarder, repairer: { kind: 'ServiceAccount', namespace, name: repairer.metadata.name } };
   }
   throw new Error(
-    `The fleetmend chart is not installed in the namespace ${namespace}. Install it first, or name its namespace with --namespace.`,
+    `The fleetmend chart is not installed in the namespace ${namespace}. To install it, run "fleetmend cluster add" with --image. If it is in another namespace, name that with --namespace.`,
   );
 }
 

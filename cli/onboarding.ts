@@ -1,9 +1,10 @@
 import type { ClusterView } from '../functions/routes/clusters';
 import type { Context } from '../shared/adapters/kube/kubeconfig';
-import { type Kube, type Ref, readClusterUid } from '../shared/engine/kube';
-import { sha256 } from '../shared/util/text';
+import { type Kube, pathOf, type Ref, readClusterUid } from '../shared/engine/kube';
+import { canonical, sha256 } from '../shared/util/text';
 import { DAY, SECOND } from '../shared/util/time';
 import { clusterInAgentToken, newAgentToken, newForwarderToken } from '../shared/util/tokens';
+import type { ClusterChange } from './chart/change';
 import type { Client } from './client';
 import { clusterNameOf, type KubeconfigOptions, openContext } from './commands/options';
 import {
@@ -15,7 +16,7 @@ import {
   type TokenSlot,
   writeToken,
 } from './installation';
-import { warn } from './output';
+import { labelsText, warn } from './output';
 
 export interface Onboarding extends KubeconfigOptions {
   namespace?: string;
@@ -26,16 +27,17 @@ export interface Onboarding extends KubeconfigOptions {
   replace?: boolean;
 }
 
-const DEFAULT_NAMESPACE = 'fleetmend';
+export const DEFAULT_NAMESPACE = 'fleetmend';
 
 const anotherSecret = (value: string): string =>
   `Set the chart value ${value} to the name of a Secret that does not exist yet, and try again.`;
 
-type Registered = ClusterView & { created: boolean; warnings?: string[] };
+export type Registered = ClusterView & { created: boolean; warnings?: string[] };
 
 /** What a registration needs for one way of reaching a cluster, and what to do once it has been taken. */
 interface Way {
   fields: object;
+  changes: string[];
   finish?(): Promise<void>;
 }
 
@@ -61,6 +63,7 @@ async function throughAgent(
   if (token !== installed) await checkWritable(kube, slot, 'fmg', anotherSecret('agent.existingSecret'));
   return {
     fields: { connection: 'agent', uid, agentTokenHash: sha256(token) },
+    changes: token === installed ? [] : [`Write the agent's token to the Secret ${pathOf(slot.secret)}.`],
     finish: token === installed ? undefined : () => writeToken(kube, slot, token),
   };
 }
@@ -80,6 +83,10 @@ async function directly(
       credentials: { token },
       proxyUrl: options.proxyUrl ?? context.access.proxyUrl,
     },
+    changes: [
+      `Give the back end a token of the account ${pathOf(repairer)}.`,
+      ...(known?.connection === 'agent' ? ["Delete the journals of the cluster's former agent."] : []),
+    ],
     finish: known?.connection === 'agent' ? () => deleteJournals(context.kube, repairer.namespace) : undefined,
   };
 }
@@ -123,17 +130,28 @@ export async function precheck(
     throw new Error(`A cluster is registered as ${name} already. Choose another name.`);
   if (namespace)
     throw new Error(
-      `The cluster of the context ${context} has the chart already, in the namespace ${namespace}. If you meant another cluster, switch to its context. To register this one with the chart as it is, run "fleetmend cluster add" with --namespace ${namespace}.`,
+      `The cluster of the context ${context} has the chart already, in the namespace ${namespace}. If you meant another cluster, switch to its context. To register this one with the chart as it is, run "fleetmend cluster add" with --namespace ${namespace}, and without --image.`,
     );
   return { name, context };
 }
 
-export async function onboard(
+export function describeRegistration(name: string, known: ClusterView | undefined, options: Onboarding): string[] {
+  const { mode = known?.mode ?? 'observe', label = known?.labels ?? {} } = options;
+  const labelled = (labels: Record<string, string>): string =>
+    labelsText(labels) ? `the labels ${labelsText(labels)}` : 'no labels';
+  const hasChanged = known && canonical([known.mode, known.labels]) !== canonical([mode, label]);
+  return [
+    `Register the cluster ${known ? 'again ' : ''}as ${name}, in ${mode} mode, with ${labelled(label)}.`,
+    ...(hasChanged ? [`  It is now in ${known.mode} mode, with ${labelled(known.labels)}.`] : []),
+  ];
+}
+
+/** Checks that a cluster which has the chart can be registered. Nothing is changed until `register` is called. */
+export async function planRegistration(
   client: Client,
   chosenName: string | undefined,
   options: Onboarding,
-  beforeObserving: (name: string) => Promise<void>,
-): Promise<Registered> {
+): Promise<ClusterChange & { stopsRepairs: boolean; register(): Promise<Registered> }> {
   const context = await openContext(options);
   const { kube } = context;
   const name = chosenName ?? clusterNameOf(context.name);
@@ -154,7 +172,6 @@ export async function onboard(
       `The name ${name} belongs to the cluster ${known.server ? `at ${known.server}` : 'of an agent'}. Choose another name, or confirm a move with --server.`,
     );
   }
-  if (known?.mode === 'enforce' && options.mode === 'observe') await beforeObserving(name);
   const way = await ('agent' in installation
     ? throughAgent(kube, installation.agent, { name, uid }, known, options)
     : directly(context, installation.repairer, known, options));
@@ -162,18 +179,29 @@ export async function onboard(
   const forwarderToken = installed && !holdsOthersToken ? installed : newForwarderToken(name);
   const advice = `${anotherSecret('existingSecret')} The value clusterToken must be empty.`;
   if (forwarderToken !== installed) await checkWritable(kube, installation.forwarder, 'fmc', advice);
-  const registered = await client.call<Registered>('PUT', `/v1/clusters/${encodeURIComponent(name)}`, {
-    ...way.fields,
-    mode: options.mode ?? known?.mode,
-    labels: options.label ?? known?.labels,
-    namespace,
-    clusterTokenHash: sha256(forwarderToken),
-  });
-  if (forwarderToken !== installed) await writeToken(kube, installation.forwarder, forwarderToken);
-  if (holdsOthersToken) warn(`The forwarder held the token of ${tokenName}, and now has its own.`);
-  await way.finish?.();
-  for (const warning of registered.warnings ?? []) warn(warning);
-  return registered;
+
+  async function register(): Promise<Registered> {
+    const registered = await client.call<Registered>('PUT', `/v1/clusters/${encodeURIComponent(name)}`, {
+      ...way.fields,
+      mode: options.mode ?? known?.mode,
+      labels: options.label ?? known?.labels,
+      namespace,
+      clusterTokenHash: sha256(forwarderToken),
+    });
+    if (forwarderToken !== installed) await writeToken(kube, installation.forwarder, forwarderToken);
+    if (holdsOthersToken) warn(`The forwarder held the token of ${tokenName}, and now has its own.`);
+    await way.finish?.();
+    for (const warning of registered.warnings ?? []) warn(warning);
+    return registered;
+  }
+  const slot = pathOf(installation.forwarder.secret);
+  const changes = [
+    ...describeRegistration(name, known, options),
+    ...(forwarderToken === installed ? [] : [`Write the forwarder's token to the Secret ${slot}.`]),
+    ...way.changes,
+  ];
+  const stopsRepairs = known?.mode === 'enforce' && options.mode === 'observe';
+  return { name, context: context.name, changes, stopsRepairs, register };
 }
 
 export interface Rotated {

@@ -4,11 +4,12 @@ import type { CheckResult } from '../../shared/engine/inspect/check-rights';
 import type { Leftovers } from '../../shared/engine/steps/leftovers';
 import { quoted } from '../../shared/util/text';
 import { type ClientOptions, clientOf, olderBackEnd, remote } from '../client';
-import { pathTo, warnFirst, yesOption } from '../cluster-changes';
-import { installToken, type Onboarding, onboard, precheck, type Rotated, tokenIn } from '../onboarding';
+import { pathTo, warnFirst, withChartOptions, yesOption } from '../cluster-changes';
+import { installToken, type Onboarding, precheck, type Rotated, tokenIn } from '../onboarding';
 import { age, type Lines, labelsText, paragraphs, section, show, showList, table, warn } from '../output';
+import { addOnboardingCommands } from './cluster-add';
 import { addSetCommand } from './cluster-set';
-import { type KubeconfigOptions, kubeconfigOptions, labelOption, modeOption } from './options';
+import { type KubeconfigOptions, kubeconfigOptions } from './options';
 
 /** The back end waits 20 seconds for an agent each time. */
 const CHECK_TRIES = 4;
@@ -65,31 +66,12 @@ async function rotateToken(name: string, options: RotateOptions): Promise<void> 
   show(options, { overlapEndsAt }, () => `Installed a new token. The old one works until ${overlapEndsAt}.`);
 }
 
-const withChartOptions = (command: Command): Command =>
-  kubeconfigOptions(command).option(
-    '--namespace <name>',
-    'where the chart is installed (default: as registered, or fleetmend)',
-  );
-
 export function addClusterCommands(root: Command): void {
   const cluster = root.command('cluster').description('register and look after clusters');
-  const prechecks = "before installing the chart: fail unless a kubeconfig's cluster and the name are both new";
+  const prechecks = "fail unless a kubeconfig's cluster and the name are both new; it changes nothing";
   kubeconfigOptions(remote(cluster, 'precheck <name>', prechecks)).action(precheckCluster);
 
-  const adds = "register a kubeconfig's cluster, through the chart's agent or else directly, or register it afresh";
-  withChartOptions(remote(cluster, 'add [name]', adds))
-    .addOption(modeOption('enforce lets it write (default: observe, or as it was)'))
-    .addOption(labelOption())
-    .option('--server <url>', "the API server's address as the back end reaches it, if not the kubeconfig's")
-    .option('--proxy-url <url>', 'a proxy through which the back end reaches it')
-    .option('--replace', 'give the name to this cluster, though another one has it')
-    .addOption(yesOption())
-    .action(async (name: string | undefined, options: ClientOptions & Onboarding) => {
-      const added = await onboard(clientOf(options), name, options, (known) => warnFirst('observe', [known], options));
-      const done = `${added.created ? 'Registered' : 'Updated'} ${added.name} in ${added.mode} mode.`;
-      show(options, added, () => `${done} Next: fleetmend cluster check ${added.name}`);
-    });
-
+  addOnboardingCommands(cluster);
   addSetCommand(cluster);
 
   remote(cluster, 'list', 'list clusters')

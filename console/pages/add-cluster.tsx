@@ -32,17 +32,13 @@ const FIELDS = {
 
 type Values = Record<keyof typeof FIELDS, string>;
 
-/** The check comes first, and each command runs only if the one before it succeeded. "helm install" never changes a release. */
+/** Each command runs only if the one before it succeeded. */
 function commandsFor({ name, labels, image }: Values, isPerson: boolean): string {
   const flags = labels.split(/[ ,]+/).flatMap((label) => (label ? ` --label ${label}` : []));
   return [
     `export FLEETMEND_URL=${location.origin}`,
     ...(isPerson ? ['fleetmend login'] : []),
-    `fleetmend cluster precheck ${name}`,
-    'helm install fleetmend infra/chart --namespace fleetmend --create-namespace \\\n' +
-      `  --set agent.enabled=true --set url=${location.origin} --set image.repository=${image}`,
-    `fleetmend cluster add ${name}${flags.join('')}`,
-    `fleetmend cluster check ${name}`,
+    `fleetmend cluster add ${name} --image ${image}${flags.join('')}`,
   ].join(' &&\n');
 }
 
@@ -110,11 +106,12 @@ export function AddCluster(): JSX.Element {
           <>
             {['127.0.0.1', 'localhost', '[::1]'].includes(location.hostname) && (
               <Notice tone="warn">
-                A cluster cannot reach {location.hostname}. Change the url to an address of this back end that it can.
+                A cluster cannot reach {location.hostname}. Add --backend-url, with an address of this back end that it
+                can reach.
               </Notice>
             )}
             <p class="muted">
-              Run it in fleetmend's own folder, which holds the chart.
+              It needs Helm. It checks first, says what it will change, and asks.
               {!isPerson && ' First set FLEETMEND_TOKEN to a token with the scope register.'}
             </p>
             <Copyable text={commandsFor(values, isPerson)} what="the commands" />
@@ -122,7 +119,7 @@ export function AddCluster(): JSX.Element {
           </>
         ) : (
           <Empty title="The commands show here once there is a name and a repository.">
-            No image is published, so build and push one first, as "Adding clusters" in the manual says.
+            No image is published, so build and push one first, as "How do I add a fleet?" in the manual says.
           </Empty>
         )}
       </Card>

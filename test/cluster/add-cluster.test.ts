@@ -1,12 +1,13 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, cpSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { openTab, startBrowser } from '../lab/browser';
-import { ALL_REPAIRS, installChart } from '../lab/chart';
-import { startControlPlane } from '../lab/control-plane';
+import { ALL_REPAIRS, CHART, installChart } from '../lab/chart';
+import { startControlPlane, writeKubeconfig } from '../lab/control-plane';
 import { ADMIN_TOKEN, BIN, cleanEnv, startFleetmend } from '../lab/fleetmend';
 import { base64, decoded } from '../lab/kube-api';
 import { object } from '../lab/manifests';
 import { cleanUp, ROOT, runProgram, scratchFolder } from '../lab/processes';
+import { stageOn } from '../lab/stage';
 import { tool } from '../lab/tools';
 
 // These tests follow one cluster, from its first installation on.
@@ -16,14 +17,11 @@ let plane, fleetmend, browser, env;
 beforeAll(async () => {
   [plane, fleetmend, browser] = await Promise.all([startControlPlane(), startFleetmend(['serve']), startBrowser()]);
   const home = scratchFolder();
-  // The lab runs no pods, so there is no agent to answer "cluster check".
-  const script = `#!/bin/sh\n[ "$2" = check ] || exec "${process.execPath}" "${BIN}" "$@"\n`;
+  // The lab runs no pods to wait for, and its back end is on loopback.
+  const script = `#!/bin/sh\nexec "${process.execPath}" "${BIN}" "$@" --no-wait --backend-url "$FLEETMEND_URL"\n`;
   writeFileSync(join(home, 'fleetmend'), script, { mode: 0o700 });
-  // The admission policy is on by default, and needs Kubernetes 1.30.
-  const helm = `#!/bin/sh\nexec "${tool('helm')}" "$@" ${plane.minor < 30 ? '--set admissionPolicy.enabled=false' : ''}\n`;
-  writeFileSync(join(home, 'helm'), helm, { mode: 0o700 });
   env = cleanEnv({
-    ...{ HOME: home, PATH: `${home}:${process.env.PATH}` },
+    ...{ HOME: home, PATH: `${home}:${dirname(tool('helm'))}:${process.env.PATH}` },
     ...{ KUBECONFIG: plane.kubeconfig, FLEETMEND_TOKEN: ADMIN_TOKEN },
   });
 });
@@ -47,6 +45,49 @@ const revisions = async () =>
   (await plane.admin.list('Secret', 'fleetmend')).filter(({ type }) => type === 'helm.sh/release.v1').length;
 const refusal = (words) => ({ code: 1, stderr: expect.stringContaining(words) });
 
+const run = (command, more) =>
+  runProgram(process.execPath, [BIN, 'cluster', ...command.split(' ')], {
+    env: { ...env, FLEETMEND_URL: fleetmend.url, ...more },
+  });
+const INSTALL = 'add prod --image registry.example:5000/fleetmend:1.0 --backend-url https://fleetmend.example';
+
+describe('"cluster add --image" changes nothing', () => {
+  afterEach(async () => {
+    expect(await plane.admin.get('Namespace', undefined, 'fleetmend')).toBeUndefined();
+    expect((await fleetmend.call('GET', '/v1/clusters')).items).toEqual([]);
+  });
+
+  test('in a dry run, which says what it would change', async () => {
+    const { code, stdout } = await run(`${INSTALL} --label env=prod --dry-run`);
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/Install the Helm.*as prod, in observe.*env=prod/s)]);
+  });
+
+  test.each([
+    ['add prod --image fleetmend', 'A pod cannot reach the back end'],
+    [`${INSTALL} --image a,b=c`, '--image must be an image'],
+    [`${INSTALL} --label env=a/b`, 'letters, digits'],
+    [`${INSTALL} --set agent.mod=enforce`, 'mod'],
+    ['add prod --set a=b', 'give --image too'],
+  ])('for "%s"', async (command, words) => {
+    expect((await run(command)).stderr).toContain(words);
+  });
+
+  test('without Helm, or for someone who may not register it or install it', async () => {
+    const { token } = await fleetmend.call('POST', '/v1/tokens', { name: 'reader', scopes: ['read'] });
+    await stageOn(plane).account('default', 'visitor');
+    const visitor = { ...plane, token: await plane.admin.token('default', 'visitor') };
+    const KUBECONFIG = writeKubeconfig(join(scratchFolder(), 'kubeconfig'), visitor);
+    const results = await Promise.all(
+      [{ PATH: '' }, { FLEETMEND_TOKEN: token }, { KUBECONFIG }].map((more) => run(INSTALL, more)),
+    );
+    expect(results.map(({ stderr }) => stderr)).toEqual(
+      ['needs Helm', 'lacks the scope "register"', 'needs a cluster admin'].map((words) =>
+        expect.stringContaining(words),
+      ),
+    );
+  });
+});
+
 describe("the console's commands", () => {
   test('install nothing under a name that is taken', async () => {
     await fleetmend.call('PUT', '/v1/clusters/taken', { connection: 'agent', uid: crypto.randomUUID() });
@@ -62,15 +103,48 @@ describe("the console's commands", () => {
       labels: { env: 'new' },
     });
   });
+});
 
-  test('change nothing in a cluster that enforces, for this back end or another', async () => {
-    const values = {
-      url: fleetmend.url,
-      agent: { enabled: true, mode: 'enforce' },
-      repairer: { repairs: ALL_REPAIRS },
-    };
-    await installChart(plane, values);
-    await fleetmend.call('PATCH', '/v1/clusters/prod', { mode: 'enforce', labels: { env: 'prod' } });
+describe('"cluster enable-repairs"', () => {
+  const limits = async () =>
+    JSON.parse((await plane.admin.get('ConfigMap', 'fleetmend', 'fleetmend-agent-limits')).data['limits.yaml']);
+  const state = async () => [await revisions(), (await fleetmend.call('GET', '/v1/clusters/prod')).mode];
+  const ENABLE = 'enable-repairs prod --no-wait';
+
+  test("changes nothing in a dry run, in another cluster, with another chart, or in a deployer's release", async () => {
+    expect((await run(`${ENABLE} --dry-run`)).stdout).toMatch(/escalate and bind.*restart: .*in enforce mode/s);
+    expect(await run('enable-repairs taken')).toMatchObject(refusal('is not the cluster that is registered as taken'));
+    const chart = scratchFolder();
+    cpSync(CHART, chart, { recursive: true });
+    appendFileSync(join(chart, 'templates/more.yaml'), JSON.stringify(object('ConfigMap', 'fleetmend/more')));
+    expect(await run(`${ENABLE} --chart ${chart}`)).toMatchObject(refusal('another version of the chart'));
+    const label = (name) =>
+      plane.admin.patch('Deployment', 'fleetmend', 'fleetmend-forwarder', {
+        metadata: { labels: { 'helm.toolkit.fluxcd.io/name': name } },
+      });
+    await label('fleetmend');
+    expect((await run(ENABLE)).stderr).toMatch(/Flux HelmRelease fleetmend.*mode: enforce.*cluster set prod/s);
+    await label(null);
+    expect(await state()).toEqual([1, 'observe']);
+  });
+
+  test('switches on those that are named, then all that the chart has, and then has nothing to do', async () => {
+    expect(await run(`${ENABLE} --only rbac,restart --no-escalate`)).toMatchObject({ code: 0 });
+    expect(await limits()).toMatchObject({ mode: 'enforce', repairs: ['rbac', 'restart'] });
+    const escalates = async () =>
+      (await plane.admin.list('ClusterRole')).some(
+        ({ metadata, rules }) => metadata.name.startsWith('fleetmend') && JSON.stringify(rules).includes('escalate'),
+      );
+    expect([await state(), await escalates()]).toEqual([[2, 'enforce'], false]);
+    expect(await run(ENABLE)).toMatchObject({ code: 0 });
+    expect([(await limits()).repairs.length, await escalates()]).toEqual([Object.keys(ALL_REPAIRS).length, true]);
+    expect([(await run(ENABLE)).stdout, await state()]).toEqual([expect.stringContaining('already'), [3, 'enforce']]);
+  });
+});
+
+describe("in a cluster that enforces, the console's commands", () => {
+  test('change nothing, for this back end or another', async () => {
+    await fleetmend.call('PATCH', '/v1/clusters/prod', { labels: { env: 'prod' } });
     const before = await revisions();
     const results = [await paste('edge'), await paste('prod'), await paste('edge', await startFleetmend(['serve']))];
     expect(await revisions()).toBe(before);
