@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { parse } from 'yaml';
 import manifest from '../package.json' with { type: 'json' };
 
-// Makes the folder "release": the package, both charts, and all that the images hold besides Node.
+// Makes the folder "release": the package, both charts, an SBOM, and all that the images hold besides Node.
 
 const OUT = 'release';
 const CHARTS = ['infra/chart', 'infra/backend-chart'];
@@ -16,7 +16,7 @@ const SQLITE_BINARIES = ['@libsql/linux-x64-gnu', '@libsql/linux-arm64-gnu'];
 
 const scratch = mkdtempSync(join(tmpdir(), 'fleetmend-release-'));
 const run = (program: string, ...args: string[]): string =>
-  execFileSync(program, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+  execFileSync(program, args, { encoding: 'utf8', maxBuffer: Infinity, stdio: ['ignore', 'pipe', 'inherit'] });
 
 function packChart(folder: string): void {
   const { name, version, appVersion } = parse(readFileSync(join(folder, 'Chart.yaml'), 'utf8'));
@@ -65,6 +65,9 @@ try {
     cpSync(join('dist', part), join(OUT, 'images/backend', part), { recursive: true });
   installSqlite(join(OUT, 'images/backend'));
   for (const image of ['forwarder', 'backend']) cpSync('LICENSE', join(OUT, 'images', image, 'LICENSE'));
+  // The libraries are bundled, so a scanner cannot find them in the package or the images. This lists them.
+  const sbom = run('npm', 'sbom', '--sbom-format=spdx', '--omit=dev', '--package-lock-only');
+  writeFileSync(join(OUT, `fleetmend-${manifest.version}.spdx.json`), sbom);
   writeFileSync(join(OUT, 'SHA256SUMS'), checksums());
 } finally {
   rmSync(scratch, { recursive: true });

@@ -91,7 +91,7 @@ async function checkSameChart(helm: Helm, release: string, upgrade: string[]): P
   if (z.object({ manifest: z.string() }).parse(JSON.parse(rehearsed)).manifest.trim() === installed.trim()) return;
   throw new Failure(
     'conflict',
-    'Nothing was changed, because the cluster has another version of the chart than this command. Upgrade it first, as docs/upgrade.md says, or name the chart that it has with --chart.',
+    'Nothing was changed, because the cluster has another version of the chart than this command. Upgrade it first, as docs/how-to/upgrade.md says, or name the chart that it has with --chart.',
   );
 }
 

@@ -86,13 +86,12 @@ export async function planInstallation(
     ...set.map((value) => `--set=${value}`),
   ];
   await helm(...args, '--dry-run=server');
-  const isCustom = values.length + set.length > 0;
   return {
     ...{ name, context },
     changes: [
       `Install the Helm release ${RELEASE} in the namespace ${namespace}, with the image ${image}.`,
       `  Its forwarder and agent connect to ${url}. They may read Secrets, RBAC, workloads and logs.`,
-      `  They may not repair anything yet${isCustom ? ', unless your own values say so' : ''}.`,
+      '  They may not repair anything, unless you switch that on.',
       ...(hasPolicies ? [] : ['  It has no admission policy, because that needs Kubernetes 1.30.']),
       ...describeRegistration(name, undefined, options),
       `Write the tokens of the forwarder and the agent to Secrets in the namespace ${namespace}.`,

@@ -1,4 +1,4 @@
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { packageService, provision, startMoto } from '../lab/aws';
 import { ALL_REPAIRS, CHART, helm, installChart, startChartsAgent } from '../lab/chart';
 import { startControlPlane } from '../lab/control-plane';
@@ -8,20 +8,20 @@ import { isAllowed, startLambdas } from '../lab/lambda';
 import { cleanUp, eventually, mustRun, ROOT, scratchFolder, sleep } from '../lab/processes';
 import { samplesIn } from '../lab/sinks';
 import { denial, stageOn, TLS, tlsData, typeErrorIn } from '../lab/stage';
+import { tool } from '../lab/tools';
 
-// The first release itself, built from its commit, is upgraded by the steps of docs/upgrade.md.
+// Each earlier release is built from its commit, and upgraded by the steps of docs/how-to/upgrade.md.
 
-const RELEASE = 'fb9cf29';
+const [FIRST, SECOND] = ['fb9cf29', 'b4e8014'];
 let old, plane, stage;
 
-beforeAll(async () => {
+async function buildRelease(commit) {
   old = scratchFolder();
-  await mustRun('sh', ['-c', `git -C "$0" archive ${RELEASE} | tar -x && npm ci`, ROOT], { cwd: old });
+  await mustRun('sh', ['-c', `git -C "$0" archive ${commit} | tar -x && npm ci`, ROOT], { cwd: old });
   await mustRun('npm', ['run', 'build'], { cwd: ROOT });
   plane = await startControlPlane();
   stage = stageOn(plane);
-}, 600_000);
-afterAll(cleanUp);
+}
 
 const oldCommand = (...args) => [process.execPath, join(old, 'dist/fleetmend.js'), ...args];
 const oldForwarder = (url, token) => startForwarder(plane.kubeconfig, url, token, {}, oldCommand('forward'));
@@ -46,7 +46,7 @@ async function stageFaults(api) {
   };
 }
 
-test('its stack is updated with nothing replaced or taken away, and the new functions go on with its table', async () => {
+async function upgradeOnAws() {
   const [before, after, moto] = [await packageService(old), await packageService(), await startMoto()];
   for (const section of ['Parameters', 'Outputs', 'Resources'])
     expect(Object.keys(after[section])).toEqual(expect.arrayContaining(Object.keys(before[section])));
@@ -96,9 +96,25 @@ test('its stack is updated with nothing replaced or taken away, and the new func
     current.isPolling = false;
   }
   expect(refused).toEqual([]);
-}, 600_000);
+}
 
-test('its data is backed up and restored, its chart is upgraded, and its cluster moves to an agent', async () => {
+/** The first release lacks what these commands need. */
+async function expectRefusals(first) {
+  const [policy, [{ id }]] = [await first.call('GET', '/v1/policy'), await first.incidents('state=awaiting-approval')];
+  for (const args of [
+    ['policy', 'apply', policyFile({ graceSeconds: 7 })],
+    ['incident', 'list', '--group'],
+    ['incident', 'approve', id],
+    ['cluster', 'show', 'lab'],
+  ])
+    expect(await first.cli(...args)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('Upgrade the back end first'),
+    });
+  expect(await first.call('GET', '/v1/policy')).toEqual(policy);
+}
+
+async function upgradeOnAMachine(release) {
   const first = await startFleetmend(['serve'], { command: oldCommand() });
   await installChart(
     plane,
@@ -112,25 +128,14 @@ test('its data is backed up and restored, its chart is upgraded, and its cluster
   const forwarder = await oldForwarder(first.url, decoded(data.token));
   const goOn = await stageFaults(first);
 
-  const [policy, [{ id }]] = [await first.call('GET', '/v1/policy'), await first.incidents('state=awaiting-approval')];
-  for (const args of [
-    ['policy', 'apply', policyFile({ graceSeconds: 7 })],
-    ['incident', 'list', '--group'],
-    ['incident', 'approve', id],
-    ['cluster', 'show', 'lab'],
-  ])
-    expect(await first.cli(...args)).toMatchObject({
-      code: 1,
-      stderr: expect.stringContaining('Upgrade the back end first'),
-    });
-  expect(await first.call('GET', '/v1/policy')).toEqual(policy);
+  if (release === FIRST) await expectRefusals(first);
 
   const dataDir = join(scratchFolder(), 'backup');
   expect(await cli(['backup', dataDir, '--data-dir', first.dataDir])).toMatchObject({ code: 0 });
   await first.process.stop('SIGTERM');
   const second = await startFleetmend(['serve', '--port', new URL(first.url).port], { dataDir });
   const upgradeWith = (flag) => ['upgrade', 'fleetmend', CHART, flag, '--kubeconfig', plane.kubeconfig];
-  for (const values of [{}, { agent: { enabled: true } }])
+  for (const values of release === FIRST ? [{}, { agent: { enabled: true } }] : [])
     expect(await helm(upgradeWith('--reuse-values'), values)).toMatchObject({
       code: 1,
       stderr: expect.stringContaining('use --reset-then-reuse-values'),
@@ -150,4 +155,55 @@ test('its data is backed up and restored, its chart is upgraded, and its cluster
   expect(await second.cli(...add)).toMatchObject({ code: 0 });
   await startChartsAgent(plane);
   await goOnAgain(second);
-}, 600_000);
+}
+
+/** The agent came with the second release. It goes on with the new back end until its own chart is upgraded. */
+async function upgradeWithAgent() {
+  plane = await startControlPlane({ name: 'edge' });
+  stage = stageOn(plane);
+  const first = await startFleetmend(['serve'], { command: oldCommand() });
+  const repairs = { rbac: ALL_REPAIRS.rbac, secretType: { enabled: true } };
+  const values = { url: first.url, agent: { enabled: true, mode: 'enforce' }, repairer: { repairs } };
+  await installChart(plane, values, join(old, 'infra/chart'));
+  const [node, ...args] = oldCommand('cluster', 'add', '--kubeconfig', plane.kubeconfig, '--mode', 'enforce');
+  const env = {
+    FLEETMEND_URL: first.url,
+    FLEETMEND_TOKEN: ADMIN_TOKEN,
+    PATH: dirname(tool('helm')),
+    HOME: plane.folder,
+  };
+  await mustRun(node, args, { env: cleanEnv(env) });
+  const { data } = await plane.admin.get('Secret', 'fleetmend', 'fleetmend-forwarder');
+  await oldForwarder(first.url, decoded(data.token));
+  const agent = await startChartsAgent(plane, { command: oldCommand() });
+  const goOn = await stageFaults(first);
+
+  await first.process.stop('SIGTERM');
+  const second = await startFleetmend(['serve', '--port', new URL(first.url).port], { dataDir: first.dataDir });
+  await goOn(second);
+  const goOnAgain = await stageFaults(second);
+  const enable = () =>
+    cli(['cluster', 'enable-repairs', 'edge', '--no-wait', '--kubeconfig', plane.kubeconfig], { env });
+  expect((await enable()).stderr).toContain('Upgrade it first');
+  const upgrade = ['upgrade', 'fleetmend', CHART, '--reset-then-reuse-values', '--kubeconfig', plane.kubeconfig];
+  expect(await helm(upgrade)).toMatchObject({ code: 0, stderr: '' });
+  expect(await enable()).toMatchObject({ code: 0 });
+  await agent.process.stop();
+  await startChartsAgent(plane);
+  await goOnAgain(second);
+}
+
+describe.each([FIRST, SECOND])('the release %s', (release) => {
+  beforeAll(() => buildRelease(release), 600_000);
+  afterAll(cleanUp);
+
+  test(
+    'has its stack updated with nothing replaced or taken away, and the new functions go on with its table',
+    upgradeOnAws,
+  );
+
+  test('is backed up and restored, has its chart upgraded, and has its cluster moved to an agent', () =>
+    upgradeOnAMachine(release));
+
+  if (release === SECOND) test('has its back end upgraded first, and then its agent', upgradeWithAgent);
+});

@@ -12,7 +12,7 @@ const PROGRAMS = {
   promtool: { names: ['promtool'], packages: ['prometheus'] },
   containerd: { names: ['containerd'], packages: ['containerd'] },
   runc: { names: ['runc'], packages: ['runc'] },
-  umoci: { names: ['umoci'], packages: ['umoci'] },
+  buildah: { names: ['buildah'], packages: ['buildah'] },
   busybox: { names: ['busybox'], packages: ['busybox-static'] },
   ip: { names: ['ip'], packages: ['iproute2'] },
   'the CNI plugins': { names: ['loopback'], packages: ['containernetworking-plugins'] },

@@ -142,12 +142,16 @@ function startInCluster(access, args, env, command, isReady) {
   );
 }
 
-export function startAgent(access, url, { token, limits, namespace = 'fleetmend', env, isReady } = {}) {
+export function startAgent(
+  access,
+  url,
+  { token, limits, namespace = 'fleetmend', env, isReady, command = [process.execPath, BIN] } = {},
+) {
   return startInCluster(
     access,
     ['agent', '--namespace', namespace, ...(limits ? ['--limits', policyFile(limits)] : [])],
     { FLEETMEND_URL: url, ...(token && { FLEETMEND_AGENT_TOKEN: token }), ...env },
-    [process.execPath, BIN],
+    command,
     isReady,
   );
 }

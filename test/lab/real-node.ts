@@ -1,18 +1,10 @@
-import {
-  appendFileSync,
-  chmodSync,
-  cpSync,
-  mkdirSync,
-  readFileSync,
-  renameSync,
-  symlinkSync,
-  writeFileSync,
-} from 'node:fs';
+import { appendFileSync, chmodSync, cpSync, mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { CONTROLLERS } from './control-plane';
-import { eventually, listening, mustRun, scratchFolder, start } from './processes';
+import { imageBuilder } from './images';
+import { eventually, listening, mustRun, start } from './processes';
 import { tool } from './tools';
 
 /** Given to the loopback device of the test's own network namespace. */
@@ -29,12 +21,6 @@ function relayToApiServer(server) {
   const { hostname, port } = new URL(server);
   const relay = createServer((client) => pipeline(client, connect(Number(port), hostname), client, () => {}));
   return listening(relay, 443);
-}
-
-/** A program and the libraries that it loads, at the paths that it looks for them. */
-async function filesOf(program) {
-  const libraries = (await mustRun('ldd', [program])).match(/\/\S+/g) ?? [];
-  return Object.fromEntries([program, ...libraries].map((path) => [path, path]));
 }
 
 /** A kubelet, containerd and a scheduler. Only for use inside test/node/run.sh. */
@@ -66,26 +52,11 @@ containerd = { snapshotter = "native" }
   const ctr = (...args) => mustRun('ctr', ['--address', socket, '--namespace', 'k8s.io', ...args]);
   await containerd.until(() => ctr('version'), 'containerd answered');
 
-  /** `files` maps paths in the image to paths here, and `links` maps them to the targets of symbolic links. */
-  async function buildImage(name, files, settings, links = {}) {
-    const work = scratchFolder();
-    const image = ['--image', `${work}/layout:1`];
-    for (const [to, from] of Object.entries(files))
-      cpSync(from, join(work, 'root', to), { recursive: true, dereference: true });
-    for (const [path, target] of Object.entries(links)) symlinkSync(target, join(work, 'root', path));
-    await mustRun('chmod', ['a+rx', join(work, 'root')]);
-    await mustRun('umoci', ['init', '--layout', `${work}/layout`]);
-    await mustRun('umoci', ['new', ...image]);
-    await mustRun('umoci', ['insert', ...image, join(work, 'root'), '/']);
-    await mustRun('umoci', ['config', ...image, ...settings.map((setting) => `--config.${setting}`)]);
-    await mustRun('tar', ['-C', `${work}/layout`, '-cf', `${work}/image.tar`, '.']);
-    await ctr('images', 'import', '--snapshotter', 'native', '--base-name', name, `${work}/image.tar`);
-  }
-  await buildImage(
-    'lab.example/pause',
-    { '/busybox': '/bin/busybox' },
-    ['/busybox', 'sleep', '86400'].map((word) => `entrypoint=${word}`),
+  const { buildImage, buildTarget } = imageBuilder(join(folder, 'images'), (archive) =>
+    ctr('images', 'import', '--snapshotter', 'native', archive),
   );
+  const sleeps = ['--entrypoint', JSON.stringify(['/busybox', 'sleep', '86400'])];
+  await buildImage('lab.example/pause', { '/busybox': '/bin/busybox' }, sleeps);
 
   const kubelet = await start(tool('kubelet'), [
     `--kubeconfig=${kubeconfig}`,
@@ -114,31 +85,6 @@ containerd = { snapshotter = "native" }
   await kubelet.until(isReady, 'the node was ready');
   // No node controller runs here to take the not-ready taint off.
   await eventually(() => admin.patch('Node', undefined, 'lab-node', { spec: { taints: null } }));
-
-  /** No Docker engine runs here. This takes a target's folder and settings as they are, on this machine's Node 24 for a base. */
-  async function buildTarget(name, dockerfile, target, context) {
-    const stages = readFileSync(dockerfile, 'utf8').split(/^(?=FROM )/m);
-    const lines = ['base', target].flatMap((each) =>
-      stages.find((stage) => stage.includes(` AS ${each}\n`)).split('\n'),
-    );
-    // The base image has the whole of the C library, and SQLite needs this part of it too.
-    const librt = (await mustRun('/sbin/ldconfig', ['-p'])).match(/\/\S+\/librt\.so\.1/)[0];
-    const files = { ...(await filesOf(tool('node'))), [librt]: librt };
-    const settings = [`env=PATH=${dirname(tool('node'))}`];
-    const instructions = {
-      COPY: (words) => Object.assign(files, { [words.split(' ')[1]]: join(context, words.split(' ')[0]) }),
-      USER: (user) => settings.push(`user=${user}`),
-      ENV: (variable) => settings.push(`env=${variable}`),
-      ENTRYPOINT: (list) => settings.push(...JSON.parse(list).map((word) => `entrypoint=${word}`)),
-      CMD: (list) => settings.push(...JSON.parse(list).map((word) => `cmd=${word}`)),
-    };
-    // The one RUN makes the folder that a volume is mounted over.
-    for (const [, instruction, rest] of lines
-      .map((line) => /^(?!FROM|EXPOSE|VOLUME|RUN install -d)([A-Z]+) (.*)/.exec(line))
-      .filter(Boolean))
-      instructions[instruction](rest);
-    await buildImage(name, files, settings);
-  }
 
   /** Makes a shell script the network plugin, for the pods that are not on the host's network. */
   function useNetworkPlugin(type, script) {

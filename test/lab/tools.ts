@@ -19,6 +19,7 @@ const TOOLSETS = {
   },
   prometheus: { folder: 'prometheus', packages: ['prometheus'], programs: ['prometheus'] },
   gitea: { folder: 'gitea', packages: ['gitea=1.25', 'git'], programs: ['gitea', 'git'] },
+  actionlint: { folder: 'actionlint', packages: ['actionlint', 'shellcheck'], programs: ['actionlint', 'shellcheck'] },
   node: { folder: 'node-24', packages: ['nodejs=24'], programs: ['node'] },
 };
 

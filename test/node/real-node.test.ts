@@ -1,4 +1,4 @@
-import { chmodSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import manifest from '../../package.json' with { type: 'json' };
 import { casesNamed } from '../field/cases';
@@ -89,6 +89,15 @@ beforeAll(async () => {
   mending = runCases(lab, fleetmend, casesNamed(BROKEN_WORKLOADS));
 }, 300_000);
 afterAll(cleanUp);
+
+test('the release matches its checksums, and its SBOM lists the libraries of the program and the console', async () => {
+  expect(await runProgram('sha256sum', ['--check', '--quiet', 'SHA256SUMS'], { cwd: RELEASE })).toMatchObject({
+    code: 0,
+  });
+  const { packages } = JSON.parse(readFileSync(join(RELEASE, `fleetmend-${manifest.version}.spdx.json`), 'utf8'));
+  const names = packages.map(({ name }) => name);
+  expect(['zod', 'libsql', 'preact', 'codemirror', 'jest'].filter((name) => !names.includes(name))).toEqual(['jest']);
+});
 
 test("the chart's forwarder runs as a pod, and becomes ready", async () => {
   const { status } = await eventually(async () => {

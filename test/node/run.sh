@@ -1,5 +1,5 @@
 #!/bin/sh
-# Runs the real-node test, or with --field the scorecard, in network, mount and PID namespaces that end with it.
+# Runs one test of this folder by its name, or with --field the scorecard. It has network, mount and PID namespaces that end with it.
 set -eu
 cd "$(dirname "$0")/../.."
 
@@ -28,4 +28,4 @@ if [ "${1:-}" = --field ]; then
   GOGC=400 ETCD_UNSAFE_NO_FSYNC=true node --import tsx test/field/main.ts "$@"
   exit
 fi
-FLEETMEND_LAB_SUITES=node npm run --silent jest -- --verbose "$@"
+FLEETMEND_LAB_SUITES=node npm run --silent jest -- --verbose --runInBand "$@"

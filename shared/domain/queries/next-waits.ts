@@ -60,7 +60,7 @@ const SENTENCES: Record<Wait['code'], (wait: Fields, why: string) => string> = {
   wave: ({ by, wave }) => `Approved by ${by}. It waits for its ${wave ? `wave, ${wave}` : 'turn'}.`,
   soak: ({ until }) => `The earlier repairs are watched until ${until}, to see whether they hold.`,
   budget: (_, why) => `${why} It is repaired when the budget refills, or when a person approves it.`,
-  pods: () => 'It waits for its pods to work again.',
+  pods: () => 'Its pods are not all working yet.',
   pause: ({ cluster, by, at, reason }, why) =>
     by
       ? `Repairs were paused in ${cluster === FLEET ? 'every cluster' : cluster} by ${by}, at ${at}.${quoted(reason)} Nothing is repaired there until they are resumed.`

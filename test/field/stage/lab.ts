@@ -10,8 +10,8 @@ async function buildBox(node) {
   const users = join(scratchFolder(), 'passwd');
   writeFileSync(users, 'root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n');
   const settings = [
-    `env=PATH=/bin:${POSTGRES_BIN}:/opt/kubernetes:/usr/bin`,
-    `env=NODE_EXTRA_CA_CERTS=${ACCOUNT_FILES}/ca.crt`,
+    `--env=PATH=/bin:${POSTGRES_BIN}:/opt/kubernetes:/usr/bin`,
+    `--env=NODE_EXTRA_CA_CERTS=${ACCOUNT_FILES}/ca.crt`,
   ];
   const links = { '/bin/sh': 'busybox', '/lib': 'usr/lib', '/lib64': 'usr/lib64' };
   await node.buildImage(BOX, { '/bin/busybox': '/bin/busybox', '/etc/passwd': users }, settings, links);
