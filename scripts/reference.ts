@@ -77,7 +77,9 @@ function commandsUnder(parent: Command, path: string[] = []): string[][] {
   const operands = parent.registeredArguments.map((each) =>
     each.required ? each.name().toUpperCase() : `[${each.name().toUpperCase()}]`,
   );
-  return [[code([...path, ...operands].join(' ')), parent.description().replace(/^./, (first) => first.toUpperCase())]];
+  const description = parent.description().replace(/^./, (first) => first.toUpperCase());
+  const flags = parent.options.flatMap(({ long, hidden }) => (long && !hidden ? code(long) : []));
+  return [[code([...path, ...operands].join(' ')), description, flags.join(' ')]];
 }
 
 const routes = ROUTES.map(({ method, path, scope, forTeams, summary }) => [
@@ -102,7 +104,7 @@ const metrics = Object.entries(served).flatMap(([program, families]) =>
 );
 
 const PARTS: Record<string, string> = {
-  commands: table(['Command', 'What it does'], commandsUnder(await program())),
+  commands: table(['Command', 'What it does', 'Flags'], commandsUnder(await program())),
   routes: table(['Route', 'Scope', 'What it does'], routes),
   repairs: table(['Repair', 'Facts that it takes', 'Chart values that let it write'], repairs),
   'reason-codes': table(['Code', 'Repair', 'Meaning'], codes),

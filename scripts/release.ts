@@ -14,6 +14,8 @@ const CHARTS = ['infra/chart', 'infra/backend-chart'];
 const SQLITE = ['libsql', '@neon-rs/load', 'detect-libc'];
 const SQLITE_BINARIES = ['@libsql/linux-x64-gnu', '@libsql/linux-arm64-gnu'];
 
+const LOCKED = JSON.parse(readFileSync('package-lock.json', 'utf8')).packages;
+
 const scratch = mkdtempSync(join(tmpdir(), 'fleetmend-release-'));
 const run = (program: string, ...args: string[]): string =>
   execFileSync(program, args, { encoding: 'utf8', maxBuffer: Infinity, stdio: ['ignore', 'pipe', 'inherit'] });
@@ -28,10 +30,9 @@ function packChart(folder: string): void {
 
 /** By way of a lock file of its own, so that npm checks each download against the hash in ours. */
 function installSqlite(folder: string): void {
-  const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
   const wanted = [...SQLITE, ...SQLITE_BINARIES].map((name) => {
-    const path = [`node_modules/libsql/node_modules/${name}`, `node_modules/${name}`].find((each) => packages[each]);
-    const { version, integrity } = packages[path ?? ''];
+    const path = [`node_modules/libsql/node_modules/${name}`, `node_modules/${name}`].find((each) => LOCKED[each]);
+    const { version, integrity } = LOCKED[path ?? ''];
     return { name, version, integrity };
   });
   const dependencies = Object.fromEntries(wanted.map(({ name, version }) => [name, version]));
@@ -41,6 +42,25 @@ function installSqlite(folder: string): void {
   const lock = { lockfileVersion: 3, packages: { '': root, ...locked } };
   writeFileSync(join(folder, 'package-lock.json'), JSON.stringify(lock, null, 2));
   run('npm', 'ci', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error');
+}
+
+interface Spdx {
+  packages: { SPDXID: string; packageFileName: string }[];
+  relationships: { spdxElementId: string; relatedSpdxElement: string }[];
+}
+
+/**
+ * The libraries are bundled, so a scanner cannot find them in the package or the images. This lists them.
+ * With --omit=dev, npm would also leave out a library that both the product and a tool use, so the lock file decides.
+ */
+function sbom(): Spdx {
+  const all: Spdx = JSON.parse(run('npm', 'sbom', '--sbom-format=spdx', '--package-lock-only'));
+  const shipped = all.packages.filter(({ packageFileName }) => !LOCKED[packageFileName]?.dev);
+  const ids = new Set(['SPDXRef-DOCUMENT', ...shipped.map(({ SPDXID }) => SPDXID)]);
+  const relationships = all.relationships.filter(
+    (each) => ids.has(each.spdxElementId) && ids.has(each.relatedSpdxElement),
+  );
+  return { ...all, packages: shipped, relationships };
 }
 
 function checksums(): string {
@@ -65,9 +85,7 @@ try {
     cpSync(join('dist', part), join(OUT, 'images/backend', part), { recursive: true });
   installSqlite(join(OUT, 'images/backend'));
   for (const image of ['forwarder', 'backend']) cpSync('LICENSE', join(OUT, 'images', image, 'LICENSE'));
-  // The libraries are bundled, so a scanner cannot find them in the package or the images. This lists them.
-  const sbom = run('npm', 'sbom', '--sbom-format=spdx', '--omit=dev', '--package-lock-only');
-  writeFileSync(join(OUT, `fleetmend-${manifest.version}.spdx.json`), sbom);
+  writeFileSync(join(OUT, `fleetmend-${manifest.version}.spdx.json`), JSON.stringify(sbom(), null, 2));
   writeFileSync(join(OUT, 'SHA256SUMS'), checksums());
 } finally {
   rmSync(scratch, { recursive: true });

@@ -152,7 +152,7 @@ Resources:
                     dynamodb:LeadingKeys: [clusters, rollouts, health, pauses]
               # For the backfill.
               - Effect: Allow
-                Action: [dynamodb:Query, dynamodb:PutItem]
+                Action: [dynamodb:GetItem, dynamodb:Query, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:

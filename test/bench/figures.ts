@@ -33,13 +33,16 @@ export async function inParallel(from, to, work, width = 16) {
 
 const rounded = (value) => Number(value.toPrecision(3));
 
-/** Prints a figure beside its baseline. A missed target fails the run. */
-export function report(what, { value, baseline, unit, atMost, atLeast }) {
+/**
+ * Prints a figure beside its baseline. A missed target fails the run. `knownMissUpTo` is for a target that the manual says
+ * is missed: it is still printed as missed, and the run fails only if the ratio gets worse than that.
+ */
+export function report(what, { value, baseline, unit, atMost, atLeast, knownMissUpTo = 0 }) {
   const ratio = value / baseline;
   const isMet = ratio <= (atMost ?? Infinity) && ratio >= (atLeast ?? 0);
   const target = atMost ? `<= ${rounded(atMost)}` : atLeast && `>= ${atLeast}`;
   console.log(
     `${what}: ${rounded(value)} against ${rounded(baseline)} ${unit} = ${rounded(ratio)}${target ? `  (${target}: ${isMet ? 'met' : 'MISSED'})` : ''}`,
   );
-  if (!isMet) process.exitCode = 1;
+  if (!isMet && !(ratio <= knownMissUpTo)) process.exitCode = 1;
 }

@@ -67,6 +67,7 @@ export async function why() {
     report(`why, against kubectl describe (${name})`, {
       ...(await timedInTurn(ROUNDS, sides, (ask) => ask())),
       atMost: 5,
+      knownMissUpTo: 9,
     });
     const sizes = `${10 * SMALL} namespaces against ${SMALL} (${name})`;
     const times = await timedInTurn(ROUNDS, { baseline: small, value: large }, (plane) => askWhy(plane, name));

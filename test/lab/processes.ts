@@ -22,7 +22,11 @@ export const onCleanup = (cleanup) => cleanups.push(cleanup);
 
 /** Ends everything that the lab has started, newest first. */
 export async function cleanUp() {
-  while (cleanups.length > 0) await cleanups.pop()();
+  try {
+    while (cleanups.length > 0) await cleanups.pop()();
+  } finally {
+    if (cleanups.length > 0) await cleanUp();
+  }
 }
 
 export function scratchFolder() {

@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { createServer } from 'node:http';
 import { gateway } from '../../cli/host/gateway';
-import { createHandlers } from '../../functions/handlers';
 import { sqliteStore } from '../../shared/adapters/embedded/sqlite';
 import { localSealer } from '../../shared/adapters/envelope';
 import { connectForge } from '../../shared/adapters/forges/connect';
@@ -20,6 +19,7 @@ import { textOf } from '../../shared/util/words';
 import { agentNamespace, steppedAgent, THROUGH_AGENT } from './agent';
 import { ADMIN_TOKEN, apiAt } from './fleetmend';
 import { listening, onCleanup, sleep } from './processes';
+import { handlersWithRoles } from './roles';
 import { stagedNamespaces } from './stage';
 
 let builtConsole;
@@ -119,7 +119,8 @@ export function workshop({ env = {}, ...changes } = {}) {
     identityProvider: async () => undefined,
     ...changes,
   };
-  let handlers = createHandlers(ports);
+  const freshHandlers = handlersWithRoles(ports);
+  let handlers = freshHandlers();
   const tokens = new Map();
   const agents = new Map();
   const homes = new Map();
@@ -128,7 +129,7 @@ export function workshop({ env = {}, ...changes } = {}) {
 
   async function request(method, path, body, token = ADMIN_TOKEN) {
     // A fresh instance, as on Lambda, so that a quick test does not meet the rate limit.
-    const handler = createHandlers(ports)[{ '/v1/findings': 'ingest', '/v1/agent': 'agent' }[path] ?? 'api'];
+    const handler = freshHandlers()[{ '/v1/findings': 'ingest', '/v1/agent': 'agent' }[path] ?? 'api'];
     const answering = handler(gatewayEvent(method, path, body, { authorization: `Bearer ${token}` }), {});
     // Some of these wait for an agent.
     if (['GET', 'DELETE'].includes(method))
@@ -156,7 +157,7 @@ export function workshop({ env = {}, ...changes } = {}) {
     },
     restart() {
       wakeUps.length = 0;
-      handlers = createHandlers(ports);
+      handlers = freshHandlers();
       for (const agent of agents.values()) agent.restart();
     },
     async registerAgent(plane, name = 'lab', more = {}) {

@@ -5,7 +5,7 @@ import { startControlPlane } from '../lab/control-plane';
 import { ADMIN_TOKEN, startFleetmend } from '../lab/fleetmend';
 import { base64 } from '../lab/kube-api';
 import { object, workload } from '../lab/manifests';
-import { cleanUp, mustRun, ROOT } from '../lab/processes';
+import { cleanUp, mustRun, ROOT, sleep } from '../lab/processes';
 import { NODE_PLANE, startRealNode } from '../lab/real-node';
 import { ROUTING_KEY, startPagerDuty } from '../lab/sinks';
 import { stageOn, TLS } from '../lab/stage';
@@ -67,6 +67,9 @@ describe('the page', () => {
       await stage.secret('billing', 'smtp', { password: base64('old') });
       await plane.admin.create(app('mailer', 'exec sleep 86400', 'SMTP_PASSWORD', 'smtp'));
       writeFileSync(join(terminal.HOME, 'new-password'), 'new');
+      await mustRun('kubectl', ['rollout', 'status', 'deployment/mailer', '-n', 'billing'], { env: terminal });
+      // Kubernetes gives times in whole seconds, and nobody rotates a Secret in the moment that its pod starts.
+      await sleep(6000);
     },
     async 'see-what-expires'() {
       const { data } = await certificate({ host: 'pay.example', from: -80, until: 9.5 });
