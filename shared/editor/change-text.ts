@@ -79,18 +79,18 @@ function filling(spot: Spot, value: unknown, document: Document, style: Style): 
 /** Adds items to a list, or keys to a mapping. */
 function extending(spot: Spot, added: object, document: Document, style: Style): Splice[] {
   const [{ node }, { source }] = [spot, document];
-  const likes = childrenOf(spot).toReversed();
+  const examples = childrenOf(spot).toReversed();
   if (isCollection(node) && node.flow) {
     const separator = style.separatorIn(node);
-    const margin = style.marginAt(startOf(likes[0]?.key ?? likes[0]?.node));
+    const margin = style.marginAt(startOf(examples[0]?.key ?? examples[0]?.node));
     const parts = Array.isArray(added)
-      ? added.map((item) => style.inline(item, likes, margin))
-      : Object.entries(added).map(([key, part]) => `${style.key(key)}: ${style.inline(part, likes, margin)}`);
+      ? added.map((item) => style.inline(item, examples, margin))
+      : Object.entries(added).map(([key, part]) => `${style.key(key)}: ${style.inline(part, examples, margin)}`);
     return [{ from: endOf(node.items.at(-1), source), insert: parts.map((part) => separator + part).join('') }];
   }
   const at = placeForLines(spot, source, Array.isArray(added) ? undefined : Object.keys(added)[0]);
   const column = style.columnOf(node);
-  const lines = Array.isArray(added) ? style.items(added, likes, column) : style.pairs(added, [], column);
+  const lines = Array.isArray(added) ? style.items(added, examples, column) : style.pairs(added, [], column);
   return at === undefined ? [] : [linesAt(source.text, at, ' '.repeat(column) + lines)];
 }
 

@@ -1,11 +1,10 @@
 import type { FieldChange } from '../engine/edits/field-changes';
+import { EVERY_VERB } from '../engine/repairs/rbac/rules';
 import { isFields, type Path, valueAt } from '../graph/paths';
 import { canonical } from '../util/text';
 import type { Document } from './documents';
 
 type Rule = Partial<Record<string, string[]>>;
-
-const USUAL_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete', 'deletecollection'];
 
 /** Two rules that differ in only one field give the same rights as one rule that has the words of both there. */
 function differOnlyIn(field: string, a: Rule, b: Rule): boolean {
@@ -24,7 +23,7 @@ const isRule = (value: unknown): value is Rule => isFields(value) && Object.valu
 function withUsualOrder(rule: Rule, present: Rule[]): Rule {
   const lists = present.map(({ verbs = [] }) => verbs).filter((verbs) => verbs.length > 1);
   const isSorted = lists.length > 0 && lists.every((verbs) => verbs.join() === verbs.toSorted().join());
-  const order = lists.find((verbs) => rule.verbs?.every((verb) => verbs.includes(verb))) ?? USUAL_VERBS;
+  const order = lists.find((verbs) => rule.verbs?.every((verb) => verbs.includes(verb))) ?? EVERY_VERB;
   const rank = (verb: string): number => (order.includes(verb) ? order.indexOf(verb) : order.length);
   const { apiGroups, resources, resourceNames, nonResourceURLs } = rule;
   return {
@@ -62,8 +61,8 @@ export function changesForRules(document: Document, path: Path, rules: unknown[]
   }
   for (const rule of rules.map((each) => withUsualOrder(each as Rule, present.filter(isRule)))) {
     if (join(rule, 'verbs') || join(rule, 'resources')) continue;
-    const twin = append.find((each) => differOnlyIn('resources', each, rule));
-    if (twin) twin.resources = [...(twin.resources ?? []), ...(rule.resources ?? [])];
+    const counterpart = append.find((each) => differOnlyIn('resources', each, rule));
+    if (counterpart) counterpart.resources = [...(counterpart.resources ?? []), ...(rule.resources ?? [])];
     else append.push(rule);
   }
   return append.length > 0 ? [...changes, { path, append }] : changes;

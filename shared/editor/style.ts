@@ -4,7 +4,7 @@ import { type Document, hasAction } from './documents';
 import { childrenOf, endOf, isFlow, keyOf, type Spot, spotsIn, startOf } from './nodes';
 import { columnOf, lineStart } from './template';
 
-// Writes a new value in the way that its neighbours are written. `likes` are those neighbours, the nearest first.
+// Writes a new value in the way that its neighbours are written. `examples` are those neighbours, the nearest first.
 
 /** Kubernetes reads YAML 1.1, in which "no" and "1_000" are not text. */
 export const needsQuotes = (text: string): boolean =>
@@ -18,20 +18,20 @@ export function scalarText(text: string, type: Scalar['type'], ifNeeded: Scalar[
   return style === 'QUOTE_SINGLE' && /^[ -~]*$/.test(text) ? `'${text.replaceAll("'", "''")}'` : JSON.stringify(text);
 }
 
-const itemsOf = (likes: Spot[]): Spot[] => likes.flatMap((like) => childrenOf(like).toReversed());
+const itemsOf = (examples: Spot[]): Spot[] => examples.flatMap((like) => childrenOf(like).toReversed());
 const isFilled = ({ node }: Spot): boolean => isCollection(node) && node.items.length > 0;
 const spaces = (count: number): string => ' '.repeat(Math.max(0, count));
 
 /** The neighbours of one field. If none has that field, their fields of the same shape will do. */
-function fieldsOf(likes: Spot[], key: string, value: unknown): Spot[] {
-  const fields = itemsOf(likes);
+function fieldsOf(examples: Spot[], key: string, value: unknown): Spot[] {
+  const fields = itemsOf(examples);
   const same = fields.filter(({ path }) => path.at(-1) === key);
   return same.length > 0 ? same : fields.filter(({ node }) => isSeq(node) === Array.isArray(value));
 }
 
 /** A key that the neighbour lacks stays after the key that it followed. */
-function entriesLike(value: object, likes: Spot[]): [string, unknown][] {
-  const like = likes.map(({ node }) => node).find(isMap);
+function entriesLike(value: object, examples: Spot[]): [string, unknown][] {
+  const like = examples.map(({ node }) => node).find(isMap);
   const order = like?.items.map(keyOf) ?? [];
   let rank = -1;
   return Object.entries(value)
@@ -64,19 +64,21 @@ export class Style {
   }
 
   /** How far a block is indented under its key. */
-  #stepOf(isList: boolean, likes: Spot[]): number {
-    const like = [...likes, ...this.#all].find(
+  #stepOf(isList: boolean, examples: Spot[]): number {
+    const like = [...examples, ...this.#all].find(
       ({ node, key }) => key && !isFlow(node) && (isList ? isSeq(node) : isMap(node)),
     );
     return like ? this.columnOf(like.node) - this.columnOf(like.key) : isList ? this.#stepOf(false, []) : 2;
   }
 
-  #scalar(value: unknown, likes: Spot[]): string {
+  #scalar(value: unknown, examples: Spot[]): string {
     if (typeof value !== 'string' || this.#isJson) return JSON.stringify(value);
     if (this.#document.isTemplate && hasAction(value)) return value;
     // A neighbour that had to be quoted does not show what its author prefers, so the rest of its rule is asked too.
-    const cousins = likes.flatMap(({ parent }) => (isSeq(parent?.node) && parent.parent ? spotsIn(parent.parent) : []));
-    const scalars = [...likes, ...cousins].map(({ node }) => node).filter(isScalar);
+    const cousins = examples.flatMap(({ parent }) =>
+      isSeq(parent?.node) && parent.parent ? spotsIn(parent.parent) : [],
+    );
+    const scalars = [...examples, ...cousins].map(({ node }) => node).filter(isScalar);
     const free = scalars.find((each) => typeof each.value === 'string' && !needsQuotes(each.value));
     return scalarText(value, free?.type, scalars.find(({ type }) => type?.startsWith('QUOTE'))?.type);
   }
@@ -95,18 +97,18 @@ export class Style {
   }
 
   /** A scalar, or a value in brackets. `margin` is the indentation of the line on which it begins. */
-  inline(value: unknown, likes: Spot[], margin: number): string {
-    if (!isFields(value)) return this.#scalar(value, likes);
+  inline(value: unknown, examples: Spot[], margin: number): string {
+    if (!isFields(value)) return this.#scalar(value, examples);
     const [open, close] = Array.isArray(value) ? '[]' : '{}';
-    const flows = likes.filter((each) => isFlow(each.node) && isFilled(each));
+    const flows = examples.filter((each) => isFlow(each.node) && isFilled(each));
     const like = flows[0]?.node;
     const [gap = ''] = like ? (/^\s*/.exec(this.#document.source.text.slice(startOf(like) + 1)) ?? []) : [];
     const isTall = gap.includes('\n');
     const inner = isTall ? margin + gap.replace(/^[\s\S]*\n/, '').length - this.marginAt(startOf(like)) : margin;
     const parts = Array.isArray(value)
-      ? value.map((item) => this.inline(item, itemsOf(likes), inner))
-      : entriesLike(value, likes).map(
-          ([key, part]) => `${this.key(key)}: ${this.inline(part, fieldsOf(likes, key, part), inner)}`,
+      ? value.map((item) => this.inline(item, itemsOf(examples), inner))
+      : entriesLike(value, examples).map(
+          ([key, part]) => `${this.key(key)}: ${this.inline(part, fieldsOf(examples, key, part), inner)}`,
         );
     if (isTall) return `${open}\n${parts.map((part) => spaces(inner) + part).join(',\n')}\n${spaces(margin)}${close}`;
     const isTight = flows.some(({ node }) => this.separatorIn(node) === ',');
@@ -114,36 +116,36 @@ export class Style {
   }
 
   /** With no neighbour to follow, a list of words goes on one line. */
-  #isInline(value: unknown, likes: Spot[]): boolean {
+  #isInline(value: unknown, examples: Spot[]): boolean {
     if (!isFields(value) || Object.keys(value).length === 0) return true;
-    const like = likes.find(isFilled);
+    const like = examples.find(isFilled);
     return like ? isFlow(like.node) : Array.isArray(value) && !value.some(isFields);
   }
 
   /** What follows the colon of a key that is in this column. */
-  afterKey(value: unknown, likes: Spot[], column: number): string {
-    if (this.#isInline(value, likes)) return ` ${this.inline(value, likes, column)}`;
-    const inner = column + this.#stepOf(Array.isArray(value), likes);
+  afterKey(value: unknown, examples: Spot[], column: number): string {
+    if (this.#isInline(value, examples)) return ` ${this.inline(value, examples, column)}`;
+    const inner = column + this.#stepOf(Array.isArray(value), examples);
     const lines = Array.isArray(value)
-      ? this.items(value, itemsOf(likes), inner)
-      : this.pairs(value as object, likes, inner);
+      ? this.items(value, itemsOf(examples), inner)
+      : this.pairs(value as object, examples, inner);
     return `\n${spaces(inner)}${lines}`;
   }
 
   /** The lines of a mapping. Like those of `items`, the first is not indented. */
-  pairs(value: object, likes: Spot[], column: number): string {
-    return entriesLike(value, likes)
-      .map(([key, part]) => `${this.key(key)}:${this.afterKey(part, fieldsOf(likes, key, part), column)}`)
+  pairs(value: object, examples: Spot[], column: number): string {
+    return entriesLike(value, examples)
+      .map(([key, part]) => `${this.key(key)}:${this.afterKey(part, fieldsOf(examples, key, part), column)}`)
       .join(`\n${spaces(column)}`);
   }
 
-  items(values: unknown[], likes: Spot[], column: number): string {
-    const [like] = likes;
+  items(values: unknown[], examples: Spot[], column: number): string {
+    const [like] = examples;
     const width = Math.max(2, like ? this.columnOf(like.node) - this.columnOf(like.parent?.node) : 2);
     const written = values.map((value) =>
-      Array.isArray(value) || this.#isInline(value, likes)
-        ? this.inline(value, likes, column + width)
-        : this.pairs(value as object, likes, column + width),
+      Array.isArray(value) || this.#isInline(value, examples)
+        ? this.inline(value, examples, column + width)
+        : this.pairs(value as object, examples, column + width),
     );
     return written.map((item) => '-'.padEnd(width) + item).join(`\n${spaces(column)}`);
   }

@@ -1,5 +1,6 @@
 import { readdirSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { REMOTE } from '../editor/kustomize-names';
 import { isFields, type Path, pathTo, placesAt, valueAt } from '../graph/paths';
 import { messageOf } from '../util/errors';
 import { isFolder, type Repository, realPath } from './repository';
@@ -21,7 +22,6 @@ const OTHER_FILES = [
   'helmCharts[].valuesFile',
   'helmCharts[].additionalValuesFiles[]',
 ];
-const REMOTE = /^(?:[a-z][\w+]*:\/\/|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
 const FIELD_NAMES = new Map(
   [RESOURCES, PLUGINS, ...OTHER_FILES, 'helmGlobals.chartHome helmChartInflationGenerator name version repo']
     .flatMap((fields) => fields.match(/\w+/g) ?? [])

@@ -1,8 +1,7 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { cannotRead } from '../adapters/files/text-file';
-
-const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+import { KUSTOMIZATION_NAMES } from '../editor/kustomize-names';
 
 export const kustomizationIn = (folder: string): string | undefined =>
   KUSTOMIZATION_NAMES.map((name) => join(folder, name)).find((file) => existsSync(file));

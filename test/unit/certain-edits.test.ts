@@ -102,7 +102,7 @@ describe('with kustomize', () => {
     const { reach } = await expectProven(files, addRules('eu-reader'), 'base/rbac.yaml', prod, { account: 'eu-app' });
     expect(reach).toEqual({
       users: ['clusters/prod', 'clusters/staging'],
-      strangers: [],
+      unknownPlaces: [],
       clusters: [
         { cluster: 'prod', isSure: true, target: ref('ServiceAccount', 'eu-app') },
         { cluster: 'staging', isSure: true, target: ref('ServiceAccount', 'app', 'shop-staging') },

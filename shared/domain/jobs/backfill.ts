@@ -16,7 +16,7 @@ import { dueAgain } from '../store/wake-ups';
 import { auditTrail } from '../timeline/audit';
 import { LISTING_INDEX, type Listing, lookupKeysOf } from '../timeline/listing';
 
-const STRIDE = 100;
+const BATCH_SIZE = 100;
 const WRITES_AT_ONCE = 10;
 
 async function backfillIncident(ports: CorePorts, row: Row): Promise<void> {
@@ -72,12 +72,12 @@ const STAGES: [collection: string, backfill: (ports: CorePorts, row: Row) => Pro
   [auditTrail.name, nameFaultInAudit],
 ];
 
-/** Brings up to date the next stride of what an earlier release stored. Any stride may be repeated, so it can be cut off anywhere. */
+/** Brings up to date the next batch of what an earlier release stored. Any batch may be repeated, so it can be cut off anywhere. */
 export async function advanceBackfill(ports: CorePorts, id: string): Promise<void> {
   const { stage, after } = await backfills.update(ports, id, (current) => current ?? { stage: 0, dueAt: ports.now() });
   const [collection, backfill] = STAGES[stage] ?? [];
   if (!collection || !backfill) return;
-  const { items, next } = await ports.store.list(collection, { after, limit: STRIDE });
+  const { items, next } = await ports.store.list(collection, { after, limit: BATCH_SIZE });
   await pMap(items, (row) => backfill(ports, row), { concurrency: WRITES_AT_ONCE });
   await backfills.update(ports, id, (current) => {
     if (current?.stage !== stage || current.after !== after) return current;

@@ -18,7 +18,7 @@ import { incidentViewSchema } from '../queries/view';
 import { describeReason } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
 
-const STRIDE = 500;
+const BATCH_SIZE = 500;
 const LABELS_MAY_BE_OLD =
   "Namespaces' labels are taken as they were at each incident's last inspection, so one that was labelled since may be treated otherwise.";
 
@@ -86,7 +86,7 @@ export async function previewPage(
 ): Promise<Page<PolicyChange>> {
   const [current, now] = [await currentPolicy(ports), ports.now()];
   const state = STATES.filter((each) => isWaiting({ state: each }));
-  const { items, next } = await incidentPage(ports, { state, ignored: true }, { after, limit: STRIDE });
+  const { items, next } = await incidentPage(ports, { state, ignored: true }, { after, limit: BATCH_SIZE });
   const names = items.map(({ cluster }) => cluster);
   const registered = await clusters.getMany(ports, names);
   const changes = items.flatMap((incident) => {

@@ -19,12 +19,12 @@ import { wakeRollout } from '../reconcile/wake-rollout';
 import { dueAgain } from '../store/wake-ups';
 import { isClosed, STATES, timelineOf } from '../timeline/timeline';
 
-const STRIDE = 100;
+const BATCH_SIZE = 100;
 const WRITES_AT_ONCE = 10;
 const WAITING = STATES.filter((state) => isWaiting({ state }));
 const UNENDED = STATES.filter((state) => !isClosed({ state }));
 
-/** Passes a request for rechecks on to the next stride of the incidents that it is about. */
+/** Passes a request for rechecks on to the next batch of the incidents that it is about. */
 export async function advanceRecheckRequest(ports: CorePorts, id: string): Promise<void> {
   const request = await recheckRequests.get(ports, id);
   if (!request) return;
@@ -43,7 +43,7 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   if (request.withSinks && !after) for (const sink of policy.sinks ?? []) await reopenSink(ports, sink);
   const withSinks = policy.sinks && (request.withSinks || withTeams || cluster !== undefined);
   const filter = { cluster, state: withRuns || withTeams ? undefined : withSinks ? UNENDED : WAITING, ignored: true };
-  const { items, next } = await incidentPage(ports, filter, { after, limit: STRIDE });
+  const { items, next } = await incidentPage(ports, filter, { after, limit: BATCH_SIZE });
 
   const lookUp = await clusterLookup(ports, withTeams ? items.map((each) => each.cluster) : []);
 

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import pMap from 'p-map';
 import { parseAllDocuments } from 'yaml';
-import { KUSTOMIZATION_NAMES } from '../../editor/certain/repository';
+import { KUSTOMIZATION_NAMES } from '../../editor/kustomize-names';
 import { describeRef, type Manifest, refOf } from '../../engine/kube';
 import { yamlOf } from '../../engine/repairs/fix-yaml';
 import { digest } from '../../util/text';
@@ -72,10 +72,10 @@ async function whyDoubled(
   const check = async (name: string): Promise<string | undefined> => {
     const path = posix.join(folder, name);
     const objects = objectsIn((await read(path, base))?.text);
-    const twin = named.find((ref) =>
+    const doubled = named.find((ref) =>
       [ref, { ...ref, namespace: undefined }].some((each) => objects.includes(describeRef(each))),
     );
-    return twin && `${path} has ${describeRef(twin)} already. Check that this folder is applied to the cluster.`;
+    return doubled && `${path} has ${describeRef(doubled)} already. Check that this folder is applied to the cluster.`;
   };
   return (await pMap(listed.slice(0, MAX_FILES), check, { concurrency: 5 })).find(Boolean);
 }

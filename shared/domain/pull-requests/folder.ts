@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { KUSTOMIZATION_NAMES } from '../../editor/certain/repository';
+import { KUSTOMIZATION_NAMES } from '../../editor/kustomize-names';
 import type { Branch } from './branch';
 
 /** What stands at the path of a folder that a file is to be added to. */

@@ -1,4 +1,5 @@
 import { isMap, isScalar, isSeq, parseDocument, type Scalar, type YAMLSeq } from 'yaml';
+import { lineEnd, lineStart } from '../../editor/template';
 import { describeRef, type Manifest, type Ref, refOf } from '../../engine/kube';
 import { canonical, plain } from '../../util/text';
 import { naming, type Words } from '../../util/words';
@@ -26,8 +27,6 @@ function read(text: string): Kustomization | undefined {
 
 const listIn = (text: string): unknown => parseDocument(text).get('resources', true);
 const isEntry = (item: unknown, name: string): boolean => item === name || item === `./${name}`;
-const lineStart = (text: string, at: number): number => text.lastIndexOf('\n', at - 1) + 1;
-const lineEnd = (text: string, at: number): number => text.indexOf('\n', at) + 1 || text.length;
 const spliced = (text: string, from: number, to: number, insert = ''): string =>
   text.slice(0, from) + insert + text.slice(to);
 

@@ -8,44 +8,44 @@ import { branchNamed, commit } from './branch';
 import { chooseBranch } from './branches';
 import { commitsNote, editedAfter } from './edited-files';
 import { hasRejectedFixInGit, isOpen, type LinkChanges, membersOf, tell } from './members';
+import { type NextCommit, planNextCommit, type Situation, standingOf } from './next-commit';
 import { filesOf, hasOtherEdit, placeFixes } from './placements';
-import { nextStride, type Situation, type Stride, standingOf } from './stride';
 import { bodyOf, type Shown, stemOf, titleOf, withBody, withWarnings } from './text';
 import { CONFLICTS, close, NO_BRANCH, type Progress, type Turn } from './turn';
 import { mayOpen, recallRefused, waitForResume, waitsForReports } from './waiting';
 
 const wantsSomething = (member: Incident): boolean => !isEmpty(wantedInGit(member));
 
-async function commitStride(turn: Turn, { branch }: Situation, stride: Stride, message: string): Promise<void> {
+async function makeCommit(turn: Turn, { branch }: Situation, next: NextCommit, message: string): Promise<void> {
   async function keep(made?: string): Promise<void> {
-    const edited = editedAfter(turn.record, stride.files, made);
+    const edited = editedAfter(turn.record, next.files, made);
     if (canonical(edited) !== canonical(turn.record.edited)) await turn.save({ edited });
   }
   // The paths are stored first, so that a turn which is cut off leaves no edit that the next does not know of.
   await keep();
-  const files = [...stride.folders.values(), ...stride.files.values()].flatMap((outcome) => outcome.files);
+  const files = [...next.folders.values(), ...next.files.values()].flatMap((outcome) => outcome.files);
   if (files.length > 0) await keep(await commit(turn, branch, message, files));
 }
 
-/** The members whose fixes the branch holds, once the stride is committed. */
-const shownIn = (situation: Situation, stride: Stride): Shown[] =>
+/** The members whose fixes the branch holds, once the next commit is made. */
+const shownIn = (situation: Situation, next: NextCommit): Shown[] =>
   situation.members.flatMap((member) => {
     const placement = situation.placements.of.get(member.id);
-    const standing = stride.served.includes(member) ? standingOf(situation, stride, member) : member.pullRequest;
+    const standing = next.served.includes(member) ? standingOf(situation, next, member) : member.pullRequest;
     return placement && standing?.state === 'open' ? { member, placement, problem: standing.problem } : [];
   });
 
 /** The clusters that must not get a fix which is still in the branch, because a person has changed its file. */
-const strandedIn = (situation: Situation, stride: Stride): string[] =>
-  stride.served.flatMap((member) => {
+const clustersWithStuckFix = (situation: Situation, next: NextCommit): string[] =>
+  next.served.flatMap((member) => {
     const placement = situation.placements.of.get(member.id);
-    if (!placement) return standingOf(situation, stride, member).problem ? member.cluster : [];
-    const isStuck = member.pullRequest?.files?.some((path) => stride.files.get(path)?.problem);
+    if (!placement) return standingOf(situation, next, member).problem ? member.cluster : [];
+    const isStuck = member.pullRequest?.files?.some((path) => next.files.get(path)?.problem);
     return (isStuck && placement.objector) || [];
   });
 
-function linkOf(situation: Situation, stride: Stride, member: Incident, pull: Pull | undefined): LinkChanges {
-  const { state, problem } = standingOf(situation, stride, member);
+function linkOf(situation: Situation, next: NextCommit, member: Incident, pull: Pull | undefined): LinkChanges {
+  const { state, problem } = standingOf(situation, next, member);
   const placement = situation.placements.of.get(member.id);
   const isEdited = state === 'open' && placement?.diff !== undefined;
   const urls = { open: pull?.url, refused: undefined };
@@ -57,20 +57,20 @@ function linkOf(situation: Situation, stride: Stride, member: Incident, pull: Pu
   };
 }
 
-/** Commits the next stride, opens or rewrites the pull request, and tells the members that were served. */
+/** Makes the next commit, opens or rewrites the pull request, and tells the members that were served. */
 async function publish(
   turn: Turn,
   situation: Situation,
-  stride: Stride,
+  next: NextCommit,
   lead: Incident,
   isAnyPaused: boolean,
 ): Promise<Progress> {
   const { ports, forge, destination, save } = turn;
   const { branch, pull: before, paused } = situation;
-  const shown = shownIn(situation, stride);
+  const shown = shownIn(situation, next);
   const title = titleOf(lead, shown[0]?.placement);
-  await commitStride(turn, situation, stride, `${title}\n\nFrom fleetmend, for the fault ${lead.fingerprint}.`);
-  if (stride.served.length === 0 && isAnyPaused) return waitForResume(turn, paused, before);
+  await makeCommit(turn, situation, next, `${title}\n\nFrom fleetmend, for the fault ${lead.fingerprint}.`);
+  if (next.served.length === 0 && isAnyPaused) return waitForResume(turn, paused, before);
 
   const body = bodyOf(shown, turn.record.edited && commitsNote(turn.record, before));
   if (!before && shown.length > 0)
@@ -78,20 +78,20 @@ async function publish(
   const pull = turn.record.number ? await forge.getPull(turn.record.number) : undefined;
   // If it ended meanwhile, the commit came too late to be part of it.
   if (turn.record.number && pull?.state !== 'open') return 'more';
-  const stranded = strandedIn(situation, stride);
-  const isDescribed = shown.length > 0 || stranded.length === 0;
-  const rewritten = pull && withWarnings(isDescribed ? withBody(pull.body, body) : pull.body, stranded);
-  const mayRewrite = before && (!isAnyPaused || stride.served.some((each) => !paused.includes(each)));
+  const stuck = clustersWithStuckFix(situation, next);
+  const isDescribed = shown.length > 0 || stuck.length === 0;
+  const rewritten = pull && withWarnings(isDescribed ? withBody(pull.body, body) : pull.body, stuck);
+  const mayRewrite = before && (!isAnyPaused || next.served.some((each) => !paused.includes(each)));
   if (pull && mayRewrite && rewritten && rewritten !== pull.body)
     await forge.editPull(pull.number, { body: rewritten });
   if (!pull) await save(NO_BRANCH);
 
-  await tell(ports, stride.served, (member) => linkOf(situation, stride, member, pull));
+  await tell(ports, next.served, (member) => linkOf(situation, next, member, pull));
   if (pull && !before) await recallRefused(turn, situation.placements);
-  return stride.served.length > 0 ? 'more' : 'done';
+  return next.served.length > 0 ? 'more' : 'done';
 }
 
-/** Brings the branch one stride nearer to what its members want. `pull` is its pull request, if that is open. */
+/** Brings the branch one commit nearer to what its members want. `pull` is its pull request, if that is open. */
 export async function send(turn: Turn, pull: Pull | undefined): Promise<Progress> {
   const { ports, forge, destination, record, save } = turn;
   const members = await membersOf(ports, record.id);
@@ -125,9 +125,9 @@ export async function send(turn: Turn, pull: Pull | undefined): Promise<Progress
   const paused = behind.filter(mustWait);
   const ahead = [...behind.filter((each) => !paused.includes(each)), ...paused];
   const situation = { record: turn.record, branch, pull, stem: stemOf(lead), members, placements, ahead, paused };
-  const stride = await nextStride(situation);
+  const next = await planNextCommit(situation);
   const isAnyPaused = members.some(isPaused);
-  if (own && !isAnyPaused && [...stride.files.values()].some(({ isOvertaken }) => isOvertaken))
+  if (own && !isAnyPaused && [...next.files.values()].some(({ isOvertaken }) => isOvertaken))
     return close(turn, own, CONFLICTS);
-  return publish(turn, situation, stride, lead, isAnyPaused);
+  return publish(turn, situation, next, lead, isAnyPaused);
 }

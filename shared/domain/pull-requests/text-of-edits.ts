@@ -36,7 +36,7 @@ function reachOf(placed: Placed[]): string[] {
   const own = new Set(editing.map(({ member }) => pathOf(member.target)));
   const accounts = editing.some(({ member }) => member.repair === 'rbac')
     ? reaches
-        .flatMap(({ clusters, strangers }) => [...clusters, ...strangers])
+        .flatMap(({ clusters, unknownPlaces }) => [...clusters, ...unknownPlaces])
         .map(({ target }) => pathOf(target))
         .filter((each) => !own.has(each))
     : [];

@@ -107,8 +107,8 @@ export function withBody(current: string, body: string): string {
 }
 
 /** For clusters whose fix could not be taken out. It stands outside fleetmend's part, and so stays. */
-export function withWarnings(body: string, stranded: string[]): string {
-  const warnings = distinct(stranded).map(
+export function withWarnings(body: string, stuck: string[]): string {
+  const warnings = distinct(stuck).map(
     (cluster) =>
       `**Do not merge this as it is. The fix for \`${asPathStep(cluster)}\` was rejected, but someone has changed its file, so fleetmend has not taken it out.**`,
   );

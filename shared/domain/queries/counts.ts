@@ -23,8 +23,8 @@ import { wordsIn } from './search';
 import { type Viewer, visibleAmong } from './visibility';
 
 /** How many parts of counters, or incidents, are read at a time. */
-const STRIDE = 1000;
-/** A page ends after this many strides, or as soon after as its last group is whole. */
+const BATCH_SIZE = 1000;
+/** A page ends after this many batches, or as soon after as its last group is whole. */
 const MAX_STRIDES = 3;
 
 export type Counts = Partial<Record<State, number>>;
@@ -109,20 +109,20 @@ const countersUnder =
     return { items: parts, next: next?.slice(prefix.length) };
   };
 
-/** Reads the next stride of the groups' parts, in order of fingerprint. Its cursors begin with a fingerprint. */
+/** Reads the next batch of the groups' parts, in order of fingerprint. Its cursors begin with a fingerprint. */
 async function partReader(ports: CorePorts, wanted: Wanted): Promise<(after?: string) => Promise<Page<Part>>> {
   const viewer = await narrowestViewer(ports, wanted);
   const coverage = needsRecords(wanted) ? 'none' : await coverageFor(ports, viewer);
   if (coverage === 'none')
     return async (after) => {
-      const { items, next } = await incidentPage(ports, wanted, { after, limit: STRIDE });
+      const { items, next } = await incidentPage(ports, wanted, { after, limit: BATCH_SIZE });
       return { items: items.map((incident) => partOf(incident)), next };
     };
   const prefixes = coverage === 'all' ? [GROUP_PREFIX] : coverage.audiences.map(groupsOfAudience);
   const corrections = coverage === 'all' ? [] : await correctionsFor(ports, viewer, coverage.relabelled);
   const counters = merged([...prefixes.map((prefix) => countersUnder(ports, prefix)), correctingParts(corrections)]);
   return async (after) => {
-    const { items, next } = await counters(after, STRIDE);
+    const { items, next } = await counters(after, BATCH_SIZE);
     return { items: items.flatMap(({ record }) => record ?? []), next };
   };
 }
@@ -150,13 +150,13 @@ async function readGroups(ports: CorePorts, wanted: Wanted, { after, limit }: Ra
     if (group) items.push(group);
     parts = [];
   }
-  for (let strides = 1; ; strides++) {
+  for (let batches = 1; ; batches++) {
     const page = await read(cursor);
     for (const part of page.items) {
       const last = parts[0]?.fingerprint;
       if (last && last !== part.fingerprint) {
         endGroup();
-        if (items.length >= limit || strides > MAX_STRIDES) return { items, next: last };
+        if (items.length >= limit || batches > MAX_STRIDES) return { items, next: last };
       }
       parts.push(part);
     }
@@ -166,7 +166,7 @@ async function readGroups(ports: CorePorts, wanted: Wanted, { after, limit }: Ra
     endGroup();
     if (!cursor) return { items };
     // A counter's cursor is always inside an open group, so this one is an id.
-    if (items.length >= limit || strides >= MAX_STRIDES) return { items, next: cursor };
+    if (items.length >= limit || batches >= MAX_STRIDES) return { items, next: cursor };
   }
 }
 
@@ -176,7 +176,7 @@ export async function searchesOnlyRows(ports: CorePorts, wanted: Wanted): Promis
   const viewer = await narrowestViewer(ports, wanted);
   if ((await coverageFor(ports, viewer)) === 'none' || (await fingerprintSearchedFor(ports, wanted))) return false;
   const counts = Object.values(byState(await totalsFor(ports, viewer), wanted));
-  return counts.reduce((sum, count) => sum + count, 0) > MAX_STRIDES * STRIDE;
+  return counts.reduce((sum, count) => sum + count, 0) > MAX_STRIDES * BATCH_SIZE;
 }
 
 export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {

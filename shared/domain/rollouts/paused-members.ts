@@ -7,7 +7,7 @@ import type { Incident } from '../incident/incident';
 import { grantOf, queueOf } from '../incident/parts/consent';
 import type { CorePorts } from '../ports';
 import { isClosed } from '../timeline/timeline';
-import { byWave, type Member, type Rollout, recordsOf, STRIDE, slowPoll } from './rollouts';
+import { BATCH_SIZE, byWave, type Member, type Rollout, recordsOf, slowPoll } from './rollouts';
 
 // An approval lasts an hour, and a pause may last longer. So a member whose cluster is paused is set aside, and gets
 // its turn after the resume. The rest of the rollout goes on without it.
@@ -18,7 +18,7 @@ type IsPaused = (incident: Incident) => boolean;
 function upcoming({ phase, members, cursor }: Rollout): Member[] {
   if (phase === 'soaking') return [];
   const wave = members[phase === 'canary' ? cursor : cursor - 1]?.wave;
-  return members.slice(cursor, cursor + STRIDE).filter((member) => member.wave === wave);
+  return members.slice(cursor, cursor + BATCH_SIZE).filter((member) => member.wave === wave);
 }
 
 const isBetweenWaves = ({ phase, members, cursor }: Rollout): boolean =>
@@ -31,7 +31,7 @@ async function setAside(ports: CorePorts, rollout: Rollout, isPaused: IsPaused):
     isBetweenWaves(rollout) ? grantOf(incident)?.rollout === id : incident.state !== 'repairing' && !isClosed(incident);
   const candidates = isBetweenWaves(rollout) ? members.slice(0, cursor) : upcoming(rollout);
   const records = (await recordsOf(ports, candidates)).filter((each) => isPaused(each) && isUnused(each));
-  const paused = candidates.filter((member) => records.some((each) => each.id === member.id)).slice(0, STRIDE);
+  const paused = candidates.filter((member) => records.some((each) => each.id === member.id)).slice(0, BATCH_SIZE);
   if (paused.length === 0) return undefined;
   const reason = { code: 'waits-for-resume', by, rollout: id } as const;
   for (const member of paused) {

@@ -15,7 +15,7 @@ import type { ClusterPorts, CorePorts } from '../ports';
 import { accessTo, demand } from '../queries/visibility';
 import { dueAgain } from '../store/wake-ups';
 import { handlePauses, waitForResume } from './paused-members';
-import { halting, isUnderWay, type Member, POLL, type Rollout, recordsOf, rollouts, STRIDE } from './rollouts';
+import { BATCH_SIZE, halting, isUnderWay, type Member, POLL, type Rollout, recordsOf, rollouts } from './rollouts';
 import { haltedBecause, nameOfWave, setbackOf, soak } from './waves';
 
 const STRIDE_POLL = SECOND / 5;
@@ -63,13 +63,13 @@ async function pass(ports: ClusterPorts, rollout: Rollout, member: Member): Prom
 async function start(ports: ClusterPorts, rollout: Rollout): Changes {
   const { id, by, cursor, members, partial = [] } = rollout;
   const waiting = [...partial, ...members.filter(({ wave }) => wave)];
-  for (const member of waiting.slice(cursor, cursor + STRIDE)) {
+  for (const member of waiting.slice(cursor, cursor + BATCH_SIZE)) {
     const reason = { code: 'waits-for-wave', by, wave: nameOfWave(rollout, member), rollout: id } as const;
     const { planHash, revision } = member;
     if (partial.includes(member)) await pass(ports, rollout, member);
     else await applyEvent(ports, member.id, { type: 'queued', rollout: id, planHash, revision, reason });
   }
-  return cursor + STRIDE < waiting.length ? { cursor: cursor + STRIDE } : { phase: 'soaking', cursor: 0 };
+  return cursor + BATCH_SIZE < waiting.length ? { cursor: cursor + BATCH_SIZE } : { phase: 'soaking', cursor: 0 };
 }
 
 async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member): Changes {
@@ -100,28 +100,28 @@ async function tryCanary(ports: ClusterPorts, rollout: Rollout, member: Member):
 async function spread(ports: ClusterPorts, rollout: Rollout): Changes {
   const { verb, cursor, members, strideAt = 0 } = rollout;
   const last = members[cursor - 1];
-  const recent = await recordsOf(ports, members.slice(Math.max(0, cursor - 2 * STRIDE), cursor));
+  const recent = await recordsOf(ports, members.slice(Math.max(0, cursor - 2 * BATCH_SIZE), cursor));
   const [setback] = verb === 'approve' ? recent.flatMap((each) => setbackOf(each, rollout.at) ?? []) : [];
   if (setback) return haltedBecause(rollout, setback);
-  const isCrowded = recent.slice(-STRIDE).filter(isBusy).length > STRIDE / 2;
+  const isCrowded = recent.slice(-BATCH_SIZE).filter(isBusy).length > BATCH_SIZE / 2;
   if (isCrowded && strideAt >= ports.now() - LONGEST_STRIDE) return { dueAt: ports.now() + STRIDE_POLL };
-  const stride = members.slice(cursor, cursor + STRIDE);
-  for (const [at, member] of stride.entries()) {
+  const batch = members.slice(cursor, cursor + BATCH_SIZE);
+  for (const [at, member] of batch.entries()) {
     if (member.wave !== last?.wave) return { phase: 'soaking', cursor: cursor + at };
     // What one plan did in its canary says nothing of another.
     if (verb === 'approve' && member.planHash !== last?.planHash) return { phase: 'canary', cursor: cursor + at };
     await pass(ports, rollout, member);
   }
-  return { cursor: cursor + stride.length, strideAt: ports.now() };
+  return { cursor: cursor + batch.length, strideAt: ports.now() };
 }
 
 async function halt(ports: ClusterPorts, { id, verb, by, members, cursor, stoppedBy }: Rollout): Changes {
   const reason = { code: 'rollout-ended', by, stoppedBy, rollout: id } as const;
-  const stride = members.slice(cursor, cursor + STRIDE);
+  const batch = members.slice(cursor, cursor + BATCH_SIZE);
   if (verb === 'approve')
-    for (const member of stride)
+    for (const member of batch)
       await applyEvent(ports, member.id, { type: 'dequeued', rollout: id, reason, revision: member.revision });
-  return { cursor: cursor + stride.length };
+  return { cursor: cursor + batch.length };
 }
 
 async function whoWasLeft(ports: CorePorts, members: Member[]): Promise<string | undefined> {

@@ -14,7 +14,7 @@ import { audit, faultOf } from '../timeline/audit';
 
 export const MAX_GROUP = 2000;
 /** How many are decided in one step. The next waits for most of them, so that a group never crowds out other work. */
-export const STRIDE = 50;
+export const BATCH_SIZE = 50;
 export const POLL = 5 * SECOND;
 const LONGEST_POLL = 5 * MINUTE;
 
@@ -76,7 +76,7 @@ export interface Rollout extends Actor {
   stoppedBy?: string;
   /** The incidents that were named, and that only a decision of their own can approve. */
   leftOut?: string[];
-  /** When the last stride of members was handed its decision. */
+  /** When the last batch of members was handed its decision. */
   strideAt?: number;
   /** When the present wave began, if that was after the decision. */
   turnAt?: number;

@@ -5,7 +5,7 @@ import { Doubt } from './doubt';
 import { originOfAddress } from './other-repositories';
 import { type Install, isOfChart } from './releases';
 import { listAt, textAt, within } from './repository';
-import type { Search, Stranger } from './site';
+import type { Search, UnknownPlace } from './site';
 
 /** An ApplicationSet that installs a chart. It may do so in clusters that fleetmend does not know. */
 interface ChartSet {
@@ -31,7 +31,7 @@ export function setsOf({ layout }: Search, chart: NamedChart): ChartSet[] {
 }
 
 /** Its release and namespace, without the parameters that only say where it runs. Any other parameter stays in them. */
-export function strangerOf({ target }: Search, { set, source }: ChartSet): Stranger {
+export function strangerOf({ target }: Search, { set, source }: ChartSet): UnknownPlace {
   const isByCluster = listAt(set.value, 'spec', 'generators').every((each) => valueAt(each, ['clusters']));
   const withoutPlace = (text?: string): string | undefined => text?.replace(isByCluster ? ANY_PARAMETER : PLACE, '');
   const release = textAt(source, 'helm', 'releaseName') ?? textAt(set.value, 'spec', 'template', 'metadata', 'name');

@@ -19,7 +19,7 @@ export function checkIsOneApplication({ layout }: Search, { path, reach }: Site)
   const uses: (Use & { cluster?: string })[] = [
     // Where it is not known which cluster has a use, it may be named after any of them.
     ...reach.clusters.map((use) => (use.isSure ? use : { ...use, cluster: undefined })),
-    ...reach.strangers,
+    ...reach.unknownPlaces,
   ];
   function wordsIn(name: string, cluster: string | undefined): string {
     const named = (): string | undefined => layout.clusters.find((each) => `-${name}-`.includes(`-${each}-`));

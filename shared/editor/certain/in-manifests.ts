@@ -119,7 +119,7 @@ function siteOf(search: Search, built: Built): Site {
   const changes = changesIn(search, edit, built, holder);
   if (changes.length === 0) return siteAt(search, holder, [], NO_REACH);
   if (edit.change === 'subject' || edit.change === 'role') checkBinding(search, edit, built);
-  // This is the same for every known cluster that uses the file. A unit of no cluster is a stranger to all but itself.
+  // This is the same for every known cluster that uses the file. A unit of no cluster is an unknown place, except to itself.
   const own = layout.ownersOf(built.unit).length === 0 && layout.units.indexOf(built.unit);
   const key = canonical(['others', holder.path, built.value, changes, target, homeOf(built), own]);
   const reach = layout.once(key, () => {

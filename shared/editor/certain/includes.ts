@@ -1,8 +1,8 @@
+import { REMOTE } from '../kustomize-names';
 import { Doubt, orDoubt } from './doubt';
 import { folderOf, isUnder, isYaml, listAt, type Repository, textAt, type Written, within } from './repository';
 
 const MAX_INCLUDED = 10_000;
-const REMOTE = /^(?:[a-z][\w+]*:\/\/|git::|[\w.-]+@[\w.-]+[:/]|github\.com[:/])/i;
 
 /** A kustomization, or what Flux or Argo CD adds to one. */
 export interface Layer extends Written<unknown> {

@@ -3,7 +3,7 @@ import { type Chart, parentsOf } from './charts';
 import { Doubt, orDoubt } from './doubt';
 import { allReleases, isOfChart, type Release, valuesFilesIn, valuesOrNone } from './releases';
 import { folderOf, isKustomization, isUnder, listAt, type Repository, textAt, within } from './repository';
-import type { Search, Stranger } from './site';
+import type { Search, UnknownPlace } from './site';
 
 // The ways to install a chart, other than a HelmRelease or an Application. None of them says which clusters it is for.
 
@@ -56,7 +56,7 @@ function looseValues({ layout }: Search, chart: Chart, own: Release | undefined)
     .map(({ path }) => ({ path }));
 }
 
-export function otherInstallsOf(search: Search, chart: Chart, own: Release | undefined): Stranger[] {
+export function otherInstallsOf(search: Search, chart: Chart, own: Release | undefined): UnknownPlace[] {
   const { layout, edit, target } = search;
   const named = layout.once(`other installs ${chart.folder} ${!own}`, () => [
     ...[...layout.repository.texts.keys()].flatMap((path) => listedIn(layout.repository, path, chart)),

@@ -32,13 +32,15 @@ export const homeOf = (built: Built): string | undefined =>
   namespaceOf(built) ?? namespaceGivenBy(built.layers) ?? built.unit.namespace;
 
 /** What the incident's target is called where another unit builds the object. */
-export function targetBeside({ layout, target }: Search, built: Built, twin: Built): Account {
+export function targetBeside({ layout, target }: Search, built: Built, counterpart: Built): Account {
   const sources = (unit: Unit): Built[] => builtBy(layout.repository, unit, target.kind);
   const here = sources(built.unit).find((each) => isBuiltAs(each, target));
   const name = here?.value.metadata.name;
   const hash = target.name.slice(here?.name.length);
-  const there = sources(twin.unit).find((each) => each.value.metadata.name === name && mayBeIn(each, homeOf(twin)));
-  const moved = (homeOf(built) ?? target.namespace) === target.namespace ? homeOf(twin) : undefined;
+  const there = sources(counterpart.unit).find(
+    (each) => each.value.metadata.name === name && mayBeIn(each, homeOf(counterpart)),
+  );
+  const moved = (homeOf(built) ?? target.namespace) === target.namespace ? homeOf(counterpart) : undefined;
   const namespace = (there && namespaceOf(there)) ?? moved ?? target.namespace;
   return { name: there ? there.name + hash : target.name, namespace };
 }
@@ -117,15 +119,17 @@ export function checkRoleIsOwn(search: Search, role: Built, path: string): void 
   const { layout } = search;
   const { repository } = layout;
   checkAggregation(role);
-  for (const twin of twinsOf(search, role, path)) {
-    layout.once(`bound by no chart ${twin.value.kind} ${twin.name}`, () => checkNoChartBinds(search, twin));
-    checkAddedLabels(search, twin);
-    const account = targetBeside(search, role, twin);
-    const others = unitsBeside(search, twin.unit).filter((unit) => unit !== twin.unit);
+  for (const counterpart of twinsOf(search, role, path)) {
+    layout.once(`bound by no chart ${counterpart.value.kind} ${counterpart.name}`, () =>
+      checkNoChartBinds(search, counterpart),
+    );
+    checkAddedLabels(search, counterpart);
+    const account = targetBeside(search, role, counterpart);
+    const others = unitsBeside(search, counterpart.unit).filter((unit) => unit !== counterpart.unit);
     const bindings = BINDING_KINDS.flatMap((kind) => [
-      ...builtBy(repository, twin.unit, kind),
-      ...builtAmong(repository, others, kind, twin.name),
+      ...builtBy(repository, counterpart.unit, kind),
+      ...builtAmong(repository, others, kind, counterpart.name),
     ]);
-    for (const binding of bindings) if (mayBind(search, binding, twin)) checkSubjects(search, binding, account);
+    for (const binding of bindings) if (mayBind(search, binding, counterpart)) checkSubjects(search, binding, account);
   }
 }

@@ -28,9 +28,9 @@ function checkAllUsersKnown({ layout }: Search, { built, holder }: Planned): voi
 }
 
 /** The patches that another overlay has, and the incident's own lacks. */
-function ownPatchesOf({ layout: { repository } }: Search, twin: Built, built: Built): Patch[] {
+function ownPatchesOf({ layout: { repository } }: Search, counterpart: Built, built: Built): Patch[] {
   const shared = patchesOn(repository, built);
-  return patchesOn(repository, twin).filter((patch) => !shared.some((each) => isSameSource(each, patch)));
+  return patchesOn(repository, counterpart).filter((patch) => !shared.some((each) => isSameSource(each, patch)));
 }
 
 const onlyAppendsRules = ({ value }: Patch): boolean =>
@@ -43,8 +43,8 @@ const referenceAround = (path: Path): Path => path.slice(0, path.includes('items
  * Whether an edit shows through another overlay's patches. It throws if they change just a part of what is edited.
  * A verb that is added to the first rule, say, would then apply to the new resource too.
  */
-function showsThrough(search: Search, { edit, built, holder, changes }: Planned, twin: Built): boolean {
-  const patches = ownPatchesOf(search, twin, built).filter((patch) => !onlyAppendsRules(patch));
+function showsThrough(search: Search, { edit, built, holder, changes }: Planned, counterpart: Built): boolean {
+  const patches = ownPatchesOf(search, counterpart, built).filter((patch) => !onlyAppendsRules(patch));
   const paths = changes.map(({ path }) => path);
   // Pull Secrets are merged by name, so a patch neither hides one nor changes it.
   if (paths.every((path) => path.includes('imagePullSecrets'))) return true;
@@ -53,20 +53,20 @@ function showsThrough(search: Search, { edit, built, holder, changes }: Planned,
   if (isSameSource(holder, built) && patches.some(overrides)) return false;
   const around = edit.change === 'secret-key' ? paths.map(referenceAround) : paths;
   if (patches.some((patch) => around.some((path) => touches(patch, holder, path))))
-    throw new Doubt('breaks-others', [twin.unit.path]);
+    throw new Doubt('breaks-others', [counterpart.unit.path]);
   return true;
 }
 
 /** What an edit means where a unit builds the object. It throws if the repository shows that the edit is wrong there. */
-function useBy(search: Search, { edit, built }: Planned, twin: Built): Use {
+function useBy(search: Search, { edit, built }: Planned, counterpart: Built): Use {
   const { layout } = search;
-  const target = { ...search.target, ...targetBeside(search, built, twin) };
+  const target = { ...search.target, ...targetBeside(search, built, counterpart) };
   function isRight(): boolean {
-    if (edit.change === 'subject') return isMet(layout, twin.unit, target.namespace, target);
-    if (twin.unit !== built.unit) return isShownRight(layout, twin.unit, namespaceOf(twin), edit);
+    if (edit.change === 'subject') return isMet(layout, counterpart.unit, target.namespace, target);
+    if (counterpart.unit !== built.unit) return isShownRight(layout, counterpart.unit, namespaceOf(counterpart), edit);
     // The incident has shown that the old reference fails in its own unit.
     const need = needsOf(edit)?.after;
-    return need !== undefined && isMet(layout, twin.unit, namespaceOf(twin), need);
+    return need !== undefined && isMet(layout, counterpart.unit, namespaceOf(counterpart), need);
   }
   return { target, isShownRight: isRight() || undefined };
 }
@@ -77,21 +77,21 @@ export function reachOf(search: Search, planned: Planned): Reach {
   const { built, holder } = planned;
   checkAllUsersKnown(search, planned);
   const uses = twinsOf(search, built, holder.path)
-    .filter((twin) => showsThrough(search, planned, twin))
-    .map((twin) => ({ unit: twin.unit, use: useBy(search, planned, twin) }));
+    .filter((counterpart) => showsThrough(search, planned, counterpart))
+    .map((counterpart) => ({ unit: counterpart.unit, use: useBy(search, planned, counterpart) }));
   const clusters = uses.flatMap(({ unit, use }) => {
     const isSure = !layout.unclaimed.includes(unit);
     return (isSure ? layout.ownersOf(unit) : layout.clusters).map((cluster) => ({ cluster, isSure, ...use }));
   });
-  const strangers = uses
+  const unknownPlaces = uses
     .filter(({ unit }) => unit !== built.unit && layout.ownersOf(unit).length === 0)
     .map(({ unit, use }) => ({ path: unit.path, ...use }));
   const users = uses.map(({ unit }) => unit.path || '.').filter((each) => each !== holder.path);
-  return { clusters: distinct(clusters), strangers, users: distinct(users) };
+  return { clusters: distinct(clusters), unknownPlaces, users: distinct(users) };
 }
 
-/** Throws if a changed reference reaches a stranger where the old one may work. */
+/** Throws if a changed reference reaches an unknown place where the old one may work. */
 export function checkStrangers({ need, reach }: Site): void {
-  const unchecked = reach.strangers.filter((each) => !each.isShownRight).map(({ path }) => path);
+  const unchecked = reach.unknownPlaces.filter((each) => !each.isShownRight).map(({ path }) => path);
   if (need && unchecked.length > 0) throw new Doubt('unchecked', unchecked, describeNeed(need));
 }

@@ -22,7 +22,7 @@ const hasNoKnownCluster = (layout: Layout, release: Release): boolean => !cluste
 const pathOf = ({ deployer }: Release): string =>
   deployer.layers.length > 0 ? deployer.unit.path || '.' : deployer.path;
 
-/** An edit's reach is the same for the releases of all known clusters. Any other release is a stranger to all but itself. */
+/** An edit's reach is the same for the releases of all known clusters. Any other release is an unknown place, except to itself. */
 export const reachKeyOf = (layout: Layout, own: Release | undefined): number | undefined =>
   own && (hasNoKnownCluster(layout, own) ? allReleases(layout).indexOf(own) : -1);
 
@@ -44,7 +44,7 @@ export function reachOfReleases(search: Search, { releases, own, chart, isOpen }
     const clusters = clustersOf(layout, release);
     return (clusters ?? layout.clusters).map((cluster) => ({ cluster, isSure: clusters !== undefined, ...use }));
   });
-  const strangers = uses
+  const unknownPlaces = uses
     .filter(({ release }) => release !== own && hasNoKnownCluster(layout, release))
     .map(({ release, use }) => ({ path: pathOf(release), ...use }));
   const others = chart ? otherInstallsOf(search, chart, own) : [];
@@ -52,7 +52,7 @@ export function reachOfReleases(search: Search, { releases, own, chart, isOpen }
   const release = edit.chart?.release ?? own?.name;
   return {
     clusters: distinct([...known, ...anyCluster.map((cluster) => ({ cluster, isSure: false, target, release }))]),
-    strangers: [...strangers, ...others],
+    unknownPlaces: [...unknownPlaces, ...others],
     users: distinct(releases.map(pathOf)),
   };
 }

@@ -3,10 +3,9 @@ import type { AnyObject } from '../../engine/graph/references';
 import { isFields, type Path, valueAt } from '../../graph/paths';
 import { canonical } from '../../util/text';
 import { type Document, documentsOf, NotYaml } from '../documents';
+import { KUSTOMIZATION_NAMES } from '../kustomize-names';
 import { piecesOf } from '../pieces';
 import { Doubt, remembering } from './doubt';
-
-export const KUSTOMIZATION_NAMES = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
 
 /** Some YAML in a file. */
 export interface Written<T = AnyObject> {

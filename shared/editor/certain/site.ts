@@ -39,18 +39,18 @@ export interface Reached extends Use {
 }
 
 /** Another overlay or release that belongs to no known cluster. No report can come from it. */
-export interface Stranger extends Use {
+export interface UnknownPlace extends Use {
   path: string;
 }
 
 export interface Reach {
   clusters: Reached[];
-  strangers: Stranger[];
+  unknownPlaces: UnknownPlace[];
   /** The overlays, folders and releases that use the file. */
   users: string[];
 }
 
-export const NO_REACH: Reach = { clusters: [], strangers: [], users: [] };
+export const NO_REACH: Reach = { clusters: [], unknownPlaces: [], users: [] };
 
 /** Where an edit is made. It has no changes if the file has the edit already. */
 export interface Site {

@@ -44,18 +44,18 @@ export function writtenSubjectEdit(
     .filter((each) => becomes(each, edit.to));
   if (choices.length === 0) throw new Doubt('renamed', [holder.path]);
 
-  function isWrongIn(twin: Built, choice: Account): boolean {
-    const wanted = targetBeside(search, binding, twin);
-    const old = from && builtSubject(repository, twin, from);
-    const units = twin.unit === binding.unit ? [twin.unit] : layout.unitsAround(twin.unit);
+  function isWrongIn(counterpart: Built, choice: Account): boolean {
+    const wanted = targetBeside(search, binding, counterpart);
+    const old = from && builtSubject(repository, counterpart, from);
+    const units = counterpart.unit === binding.unit ? [counterpart.unit] : layout.unitsAround(counterpart.unit);
     const accounts = units.flatMap((unit) => contentsOf(repository, unit, 'ServiceAccount').built);
     const isOldInUse =
-      old && !becomes(choice, old, twin) && accounts.some((each) => each.namespace && isBuiltAs(each, old));
-    return Boolean(isOldInUse) || !becomes(choice, wanted, twin);
+      old && !becomes(choice, old, counterpart) && accounts.some((each) => each.namespace && isBuiltAs(each, old));
+    return Boolean(isOldInUse) || !becomes(choice, wanted, counterpart);
   }
   const wrongIn = (choice: Account): Built[] =>
     layout.once(canonical(['subject', holder, from, choice, search.target, homeOf(binding)]), () =>
-      twinsOf(search, binding, holder.path).filter((twin) => isWrongIn(twin, choice)),
+      twinsOf(search, binding, holder.path).filter((counterpart) => isWrongIn(counterpart, choice)),
     );
   const to = choices.find((choice) => wrongIn(choice).length === 0);
   if (!to)

@@ -1,7 +1,7 @@
 import { FIELD_FORMS } from '../../findings/names';
 import type { Metadata } from '../kube';
 
-// Words that keep a person from losing something by following fleetmend's advice.
+// Helpers that make advice safe to follow.
 
 /** For a part of a command that only the user knows. The shell refuses to run the command until the variable is set. */
 export const blank = (variable: string): string => `"\${${variable}:?}"`;

@@ -10,8 +10,8 @@ import { type Hook, hooksWhere, hostOf, servedFor, serverOf } from './webhooks';
 // One cause is one incident. These give a fault's reports to the incident of its cause.
 
 /**
- * The same reports with a fact about their cause, for `handedOn`. A scan's report stands only while its origin names the
- * target, so the cause itself becomes its origin.
+ * The same reports with a fact about their cause, for `handedOn`. A scan's report is dropped once its origin no longer names the target.
+ * So for such a report, the cause itself becomes the origin.
  */
 export const about = (cause: Ref<string>, fact: Fact, evidence: Evidence[]): Evidence[] =>
   evidence.map(({ origin, ...rest }) => {

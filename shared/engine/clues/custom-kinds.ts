@@ -11,7 +11,7 @@ export interface Named {
   metadata: Metadata & { name: string };
 }
 
-/** The objects of a kind, in the first version that has any. A custom object can hold anything, so `T` is only a hope. */
+/** The objects of a kind, in the first version that has any. A custom object can hold anything, so `T` is not checked. */
 export async function listCustom<T extends Named>(
   kube: KubeReader,
   { kind, apiVersions }: CustomKind,

@@ -1,12 +1,12 @@
 import { gunzipSync } from 'node:zlib';
 import { parse } from 'yaml';
+import { MIB } from '../../util/sizes';
 import { unlessThrows } from '../errors';
 import { KubeError, type Ref } from '../kube';
 
 // A tenant can write a release too, and 1 MB of it can unpack to far more. Parsing JSON or YAML takes up to 50 times
 // the memory of its text. So only the manifests are cut out of a release, and only small parts of them are parsed.
 
-const MIB = 2 ** 20;
 const MAX_RELEASE_BYTES = 16 * MIB;
 const MAX_PARSED_AT_ONCE = MIB / 8;
 const MAX_PARSED_IN_ALL = 2 * MIB;

@@ -1,8 +1,6 @@
 import type { KubeReader, Ref } from '../kube';
-import { contentsOf, type Release, revisionsOf } from './helm';
+import { contentsOf, MAX_RELEASES, type Release, revisionsOf } from './helm';
 import { ifReadable } from './readable';
-
-const MAX_RELEASES = 20;
 
 /** The Helm release that installed an object which is missing now. It shows that the object's name is right. */
 export async function releaseThatInstalled(kube: KubeReader, ref: Ref): Promise<Release | undefined> {

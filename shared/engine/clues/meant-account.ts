@@ -6,6 +6,7 @@ import { releaseOf } from './helm';
 import { releaseThatInstalled } from './installed';
 import { areNearNames, isTypo } from './near-names';
 import { editable, usesNear, usesTo } from './needs';
+import { isDeployHook } from './ownership';
 import { ifReadable } from './readable';
 import { areSiblings } from './slips';
 
@@ -57,10 +58,6 @@ function cameTogether(account: Metadata, workload: Metadata): boolean {
   return identitiesOf(account).some((each) => identitiesOf(workload).includes(each));
 }
 
-/** A hook's account has bindings and no pod by design. */
-const isForHook = ({ annotations = {} }: Metadata): boolean =>
-  'helm.sh/hook' in annotations || 'argocd.argoproj.io/hook' in annotations;
-
 /** The account that the workloads of a missing one were most likely meant to run as. */
 export async function meantAccount(kube: KubeReader, ref: Ref<'ServiceAccount'>): Promise<MeantAccount | undefined> {
   const others = (await kube.list('ServiceAccount', { namespace: ref.namespace }))
@@ -84,8 +81,9 @@ export async function meantAccount(kube: KubeReader, ref: Ref<'ServiceAccount'>)
     return { ...byName, isSure: true, needsPerson: near.length > 1 || mayBeAnothers };
   }
 
+  // A hook's account has bindings and no pod by design.
   const idle = candidates.filter(
-    ({ account, bindings }) => bindings.length > 0 && !used.has(account.name) && !isForHook(account),
+    ({ account, bindings }) => bindings.length > 0 && !used.has(account.name) && !isDeployHook(account),
   );
   if (idle.length === 0 || uses.length === 0 || (await releaseThatInstalled(kube, ref))) return undefined;
   const workloads = await workloadsBehind(kube, uses);

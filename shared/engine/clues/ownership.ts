@@ -104,7 +104,7 @@ export function ownerOf(metadata: Metadata): Owner | undefined {
   );
 }
 
-/** Whether a report comes from the object's owner. Only the API server's word on its origin counts, never its text. */
+/** Whether a report comes from the object's owner. It goes by the origin that the API server recorded, and never by the report's text. */
 export function isFromOwner(metadata: Metadata, origin: Origin): boolean {
   const { object = metadata.ownerReferences?.[0] } = ownerOf(metadata) ?? {};
   if (object && object.kind === origin.kind && object.name === origin.name) return true;
@@ -126,6 +126,10 @@ export const isEditedByHand = ({ managedFields = [] }: Metadata): boolean =>
       /^(?:kubectl-(?:edit|patch|set)|k9s)/.test(manager) &&
       Object.keys(fieldsV1).some((field) => field !== 'f:metadata'),
   );
+
+/** Whether Helm or Argo CD makes the object only for a step of a deploy. */
+export const isDeployHook = ({ annotations = {} }: Metadata): boolean =>
+  'helm.sh/hook' in annotations || 'argocd.argoproj.io/hook' in annotations;
 
 export const lastWriteOf = ({ creationTimestamp, managedFields = [] }: Metadata): number =>
   Math.max(timeOf(creationTimestamp), ...managedFields.map(({ time }) => timeOf(time)));

@@ -3,6 +3,7 @@ import { type Condition, failureOf, PRODUCERS, type Producer } from '../../graph
 import { secretUsesOf } from '../../graph/secret-uses';
 import { collect, describeRef, type KubeReader, type Live, type Ref, unlessForbidden } from '../kube';
 import { nameOrBlank } from './advice';
+import { isDeployHook } from './ownership';
 
 /** Whatever is meant to make a Secret, and how it is doing. */
 export interface Production {
@@ -40,7 +41,7 @@ export const because = ({ reason = '' }: Condition): string => (FIELD_FORMS.kind
 const commandToDescribe = ({ kind, namespace, name }: Ref<string>): string =>
   `"kubectl describe ${nameOrBlank(kind.toLowerCase(), 'KIND')} ${nameOrBlank(name, 'NAME')}${namespace ? ` -n ${nameOrBlank(namespace, 'NAMESPACE')}` : ''}"`;
 
-export const describeCommand = (ref: Ref<string>): string => `${commandToDescribe(ref)} has its own words.`;
+export const describeCommand = (ref: Ref<string>): string => `${commandToDescribe(ref)} shows its error message.`;
 
 async function supplierTrouble(kube: KubeReader, ref: Ref<string>): Promise<string | undefined> {
   const supplier = await unlessForbidden<object | undefined>(kube.get(ref), {});
@@ -76,7 +77,7 @@ async function productionBy(kube: KubeReader, ref: Ref<string>, producer: Produc
 }
 
 /** A hook that is given the Secret's name as a word of its own, and does not read it, is there to make it. */
-function isHookFor({ metadata: { annotations = {} }, spec }: Live<'Job'>, secret: string): boolean {
+function isHookFor({ metadata, spec }: Live<'Job'>, secret: string): boolean {
   const pod = spec?.template.spec;
   // A Service often has its Secret's name, so the command or variable must speak of a Secret too.
   const words = [...(pod?.initContainers ?? []), ...(pod?.containers ?? [])]
@@ -86,8 +87,7 @@ function isHookFor({ metadata: { annotations = {} }, spec }: Live<'Job'>, secret
     ])
     .filter((text) => /secret/i.test(text))
     .flatMap((text) => text.split(/[^\w.-]+/));
-  const isHook = 'helm.sh/hook' in annotations || 'argocd.argoproj.io/hook' in annotations;
-  return isHook && words.includes(secret) && !secretUsesOf(pod).some(({ name }) => name === secret);
+  return isDeployHook(metadata) && words.includes(secret) && !secretUsesOf(pod).some(({ name }) => name === secret);
 }
 
 async function hookProduction(kube: KubeReader, { namespace, name }: Ref): Promise<Production | undefined> {

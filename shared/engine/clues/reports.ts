@@ -3,7 +3,7 @@ import { type KubeReader, type Live, pathOf, type Ref } from '../kube';
 import { type Claim, type Evidence, healthy, type Inspection, quiet } from '../repairs/repair';
 import { QUIET_PERIOD } from './present';
 
-// For faults of a workload itself, which live state can bear out only in part.
+// For faults of a workload itself, which the cluster's state can confirm only in part.
 
 export const NO_LONGER_REPORTED = quiet('It has not been reported for 20 minutes.');
 export const PODS_ARE_GONE = healthy('The pods that reported it are gone.');

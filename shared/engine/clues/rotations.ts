@@ -172,7 +172,7 @@ export async function staleServer(
     (other, reading) => isOld(other, reading) && isServer(other, reading),
   );
   if (found) return { ...found, side: 'server' };
-  // A database's own words would have come from one that is recognised. Any other server may be named only in a file.
+  // A refused password comes from a database, and those were recognised above. Any other server may be named only in a file.
   const others = purpose === 'password' ? undefined : await holders(kube, secret, changes, complaint, isOld);
   const [only, ...more] = others?.stale ?? [];
   if (others && only && more.length === 0) {
@@ -182,7 +182,7 @@ export async function staleServer(
     if (seemsToServe(only)) return { ...others, side: 'server', isGuessed: true };
   }
   // The server may keep the old value in its data, or be outside the cluster. Then only the timing speaks for the change.
-  // A pod that works must have taken a vague complaint over from the pod that it replaced.
+  // If the pod works and its complaint is vague, the complaint counts only if it began before this pod started.
   const isClear = purpose === 'password' || (purpose === 'token' && (troubleOf(pod) || firstSeen < startedAt));
   const beganWith = (change: ValueChange): boolean =>
     isSureAmong([...changes.keys()], change) &&

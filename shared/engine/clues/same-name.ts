@@ -27,7 +27,7 @@ export async function filtered<T>(items: T[], keep: (item: T) => boolean | Promi
   return items.filter((_, at) => verdicts[at]);
 }
 
-/** A clue that rules out every object is no clue. */
+/** Keeps the objects that fit a clue. If none fits, the clue is ignored. */
 async function narrowed(
   sameNamed: Metadata[],
   clue: (each: Metadata) => boolean | Promise<boolean>,

@@ -74,10 +74,10 @@ function typosOf(name: string): string[] {
   });
 }
 
-const plainly = (name: string): string => name.toLowerCase().replace(/[._-]/g, '');
+export const squeezed = (name: string): string => name.toLowerCase().replace(/[._-]/g, '');
 
 /** A name, and what is left of it without each prefix. */
-const endingsOf = (name: string): string[] => name.split('-').map((_, at, words) => plainly(words.slice(at).join('')));
+const endingsOf = (name: string): string[] => name.split('-').map((_, at, words) => squeezed(words.slice(at).join('')));
 
 /** What is left of a name without its last or its first words, longest first. A number marks a sibling, so it stays. */
 function partsOf(name: string): string[] {
@@ -122,7 +122,7 @@ export function guessAmong<T extends Candidate>(
   const oneLetterFrom = (name: string): T[] =>
     [name.toLowerCase(), ...typosOf(name.slice(0, MAX_NAME))].flatMap((each) => byName.get(each) ?? []);
   const nearTo = (name: string): T[] =>
-    [`-${plainly(stemOf(name))}`, ...endingsOf(stemOf(name))]
+    [`-${squeezed(stemOf(name))}`, ...endingsOf(stemOf(name))]
       .flatMap((ending) => byEnding(ending).slice(0, MAX_ALIKE))
       .filter((each) => areNearNames(stemOf(each.name), stemOf(name)));
 
@@ -184,12 +184,12 @@ export function describeGuess(meant: string, likeness: Likeness, { keys = [], is
 }
 
 const inFull = (key: string): string =>
-  SHORT_FORMS.reduce((text, [short, word]) => text.replace(short, word), plainly(key));
+  SHORT_FORMS.reduce((text, [short, word]) => text.replace(short, word), squeezed(key));
 
 /** The keys that differ only in case, in dashes and underscores, by a short form or by a typo. The nearest come first. */
 export function nearKeys(key: string, keys: string[]): string[] {
-  const same = keys.filter((each) => plainly(each) === plainly(key));
-  const near = keys.filter((each) => inFull(each) === inFull(key) || areNearNames(plainly(each), plainly(key)));
+  const same = keys.filter((each) => squeezed(each) === squeezed(key));
+  const near = keys.filter((each) => inFull(each) === inFull(key) || areNearNames(squeezed(each), squeezed(key)));
   return [...new Set([...same, ...near])];
 }
 
@@ -200,8 +200,8 @@ export function onlyNearKey(key: string, keys: string[]): string | undefined {
   const [near, ...others] = nearKeys(key, keys);
   if (!near || others.length > 0 || differByRealWord([key, near], () => false)) return undefined;
   // A chart that renames postgresql-password may mean the superuser by postgres-password, and the user by password.
-  const isRenamed = !isTypo(plainly(key), plainly(near));
-  const hasRival = keys.some((each) => each !== near && plainly(key).endsWith(plainly(each)));
+  const isRenamed = !isTypo(squeezed(key), squeezed(near));
+  const hasRival = keys.some((each) => each !== near && squeezed(key).endsWith(squeezed(each)));
   return isRenamed && hasRival ? undefined : near;
 }
 

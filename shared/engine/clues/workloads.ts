@@ -5,6 +5,9 @@ import { collect, type KubeReader, type Live } from '../kube';
 
 export type Pod = Live<'Pod'>;
 
+/** The kinds that "kubectl rollout restart" takes. */
+export const ROLLING_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'];
+
 /** How many workloads one incident lists. */
 export const MAX_WORKLOADS = 50;
 

@@ -36,7 +36,7 @@ const endOf = ({ validTo }: X509Certificate): number => Date.parse(validTo);
 const isAuthority = (each: X509Certificate, at: number): boolean =>
   each.ca || (at > 0 && each.subject === each.issuer && !each.subjectAltName);
 
-/** The ends of those that have no successor of the same name, the earliest first. */
+/** When each certificate ends, earliest first. Of several with one name, only the last to end counts. */
 function lastEndsOf(certificates: X509Certificate[], end = endOf): number[] {
   const byName = new Map<string, number>();
   for (const each of certificates) {
@@ -47,7 +47,7 @@ function lastEndsOf(certificates: X509Certificate[], end = endOf): number[] {
 }
 
 /**
- * Each certificate ends with its issuer at the latest, in whichever order they come. A bundle of CAs often keeps some that
+ * A certificate ends no later than its issuer, whatever their order. A bundle of CAs often keeps some that
  * have been replaced or have expired, so it ends with the next one to go that has no successor.
  */
 function endsOfCertificates(certificates: X509Certificate[], now: number): Omit<Dated, 'key'>[] {

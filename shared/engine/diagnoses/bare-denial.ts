@@ -23,7 +23,7 @@ import type { Repair, Target } from '../repairs/repair';
 const CODE = 'denied-without-detail';
 const MAX_KINDS = 8;
 const AUDIT_LOG =
-  "The API server's audit log has each denial whole, and fleetmend can read it: docs/reference/clusters.md says how.";
+  "The API server's audit log shows what was denied, and fleetmend can read it: docs/reference/clusters.md says how.";
 
 const either = (verbs: string[], word: string): string =>
   verbs.length > 1 ? `${verbs.slice(0, -1).join(', ')} ${word} ${verbs.at(-1)}` : verbs.join();

@@ -62,7 +62,7 @@ export const helmOwnership: Repair<Conflict, 'helm-ownership'> = {
         ? ownerOf(live)?.description
         : undefined;
     const { summary, advice } = describeConflict(last.fact, holder);
-    const caveat = found ? '' : ` fleetmend cannot read a ${kind}, so this rests on Helm's words alone.`;
+    const caveat = found ? '' : ` fleetmend cannot read a ${kind}, so it has only Helm's message to go by.`;
     return {
       verdict: 'diagnosis',
       code: 'helm-ownership',

@@ -30,7 +30,7 @@ function isPlugin({ metadata, spec }: Pod): boolean {
   return kind === 'DaemonSet' && !metadata.deletionTimestamp && (writesSettings || PLUGIN_NAME.test(name));
 }
 
-/** A node can have several plugins. Calico's words come last when Multus passes them on, and then it is Calico's token. */
+/** A node can have several plugins. If Multus passes on an error from Calico, the rejected token is Calico's. */
 async function pluginsOn(kube: KubeReader, node: string, evidence: Evidence[]): Promise<Pod[]> {
   const listing = collect(kube.stream('Pod', { fieldSelector: `spec.nodeName=${node}` }), isPlugin);
   const plugins = (await ifReadable(listing)) ?? [];

@@ -72,7 +72,7 @@ async function rejected(
     const secret = await kube.get(ref);
     const expired = secret && expiriesOf(secret).find(({ what, until }) => what === 'token' && until <= now);
     const advice =
-      'Best, have the client use the token that is mounted for it. Otherwise put a new token in the Secret, and restart the pod.';
+      'It is best to have the client use the token that is mounted for it. Otherwise put a new token in the Secret, and restart the pod.';
     if (secret?.metadata.labels?.[INVALIDATED_LABEL])
       return { summary: summary(`the one in ${describeRef(ref)} was invalidated for lack of use`), advice };
     if (expired) return { summary: summary(`the one in ${describeRef(ref)} expired at ${iso(expired.until)}`), advice };

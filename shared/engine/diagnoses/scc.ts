@@ -47,7 +47,7 @@ function demandsOf({ spec }: V1PodTemplateSpec = {}): string[] {
 }
 
 const adviceFor = (account: string, namespace: string): string =>
-  `Best, leave the user and group for OpenShift to choose, and drop what the pods do not need. fleetmend never grants an SCC. An administrator can set the variables in this command, and run it: oc adm policy add-scc-to-user ${blank('SCC')} -z ${account} -n ${namespace}`;
+  `It is best to let OpenShift choose the user and group, and to drop what the pods do not need. fleetmend never grants an SCC. An administrator can set the variables in this command, and run it: oc adm policy add-scc-to-user ${blank('SCC')} -z ${account} -n ${namespace}`;
 
 export const scc: Repair<FactOf<'scc-denied'>, 'scc-denied'> = {
   name: 'scc',

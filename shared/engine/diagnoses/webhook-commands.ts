@@ -3,11 +3,11 @@ import { nameOrBlank } from '../clues/advice';
 import { certificatesIn } from '../clues/expiry';
 import { decodedValue } from '../clues/secrets';
 import { type Hook, hostOf, isChainFrom, type Served, type Server } from '../clues/webhooks';
+import { ROLLING_KINDS } from '../clues/workloads';
 
 // Commands that end a webhook's fault. Each stops at its first error, only adds to a caBundle, and keeps the private key.
 
 const MAX_HOOKS = 15;
-const RESTARTABLE = ['Deployment', 'StatefulSet', 'DaemonSet'];
 
 /** A shell function that adds the certificate in $CA to one webhook's caBundle. It takes a configuration and a webhook. */
 const TRUST = [
@@ -61,7 +61,7 @@ export function howToRenew(served: Served, hooks: Hook[], { workloads }: Server)
   const earlierNames = served.chain[0]?.subjectAltName?.split(', ').filter((each) => /^DNS:[\w.-]+$/.test(each)) ?? [];
   const names = [...new Set([`DNS:${host}`, ...earlierNames])].slice(0, 10).join();
   const restarts = workloads
-    .filter(({ kind }) => RESTARTABLE.includes(kind))
+    .filter(({ kind }) => ROLLING_KINDS.includes(kind))
     .map(({ kind, name }) => `${kind.toLowerCase()}/${nameOrBlank(name, 'WORKLOAD')}`)
     .map((workload) => `kubectl rollout restart ${workload} -n ${nameOrBlank(served.ref.namespace, 'NAMESPACE')}`);
   const command = script(

@@ -30,7 +30,7 @@ type Code = keyof typeof CODES;
 
 const REPEATED_AFTER = 20 * SECOND;
 
-/** A scan, and a forwarder that sees an empty caBundle, report what they read. No call has failed for them. */
+/** A scan reports only what it has read, and so does a forwarder that sees an empty caBundle. Neither saw a call fail. */
 const isComplaint = ({ origin: { source, kind } }: Evidence): boolean =>
   source !== 'scan' && !(source === 'status' && CONFIGURATION_KINDS.some((each) => each === kind));
 

@@ -74,7 +74,7 @@ async function secretsOfServers(kube: KubeReader, pod: Pod): Promise<ReadSecret[
   return (await Promise.all(read)).flat();
 }
 
-/** The first kind of cause that live state bears out. */
+/** The first kind of cause that the cluster's state confirms. */
 async function causesIn(kube: KubeReader, pod: Pod, report: Evidence<Symptom>, now: number): Promise<Fact[]> {
   const { fact: symptom, origin } = report;
   const complaint = { ...report, pod, purpose: purposeOf(symptom) };

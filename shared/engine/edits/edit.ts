@@ -80,7 +80,7 @@ export function editedObject(ref: Ref<string>): Edit['object'] {
   return { apiVersion: apiVersionOf(ref), kind, ...(namespace && { namespace }), name };
 }
 
-/** Each edit once. Some of a fix is no fix, so there are none if one has an odd name in it, or if they are too many. */
+/** The edits without repeats. A fix must be complete, so this gives nothing if one edit has an odd name, or if there are too many. */
 export const validEdits = (edits: unknown[]): Edit[] | undefined =>
   z
     .array(editSchema)

@@ -41,7 +41,7 @@ async function locateFaulty(
   const { target, evidence, kube, handledIn } = question;
   const likely = likelyNamespace(evidence.fact, evidence.origin);
   const own = likely ? await kube.get({ ...target, namespace: likely }) : undefined;
-  // The plainest reading will do, unless it is a deployer's or would lead to a delete.
+  // The likeliest namespace is good enough, unless a deployer made the report or the repair would delete something.
   const isPlain = !isFromDeployer(evidence) && evidence.fact.kind !== 'secret-type-mismatch';
   if (likely && own && isPlain && (endedAfter([evidence], lastWriteOf(own.metadata)) || (await fits(own))))
     return found(likely);

@@ -4,7 +4,7 @@ import { type Kube, WRITE_TIMEOUT_MS } from './index';
 /** How long a worker holds a run without renewing. Short, because it is how long a Secret can stay deleted after a crash. */
 export const LEASE = 20 * SECOND;
 
-/** No write is sent in the second half of a lease, so after this none of its holder's can still land. */
+/** A worker sends no write in the second half of its lease. So after this time, none of its writes can still arrive. */
 export const writesSettleAfter = (leaseEnd: number): number => leaseEnd - LEASE / 2 + WRITE_TIMEOUT_MS;
 
 /** A client that renews a lease before a write if half of it has gone, so that a worker that has stalled stops. */

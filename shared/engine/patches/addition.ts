@@ -61,7 +61,7 @@ function whyNeverGiven(fix: GitFix): string | undefined {
   return never && `Its lasting fix gives the right to ${describeRight(never)}. ${neverAdvice(never)}`;
 }
 
-const UNUSUAL = 'Its lasting fix has a wildcard, a built-in role or an unusual name, so it is for a person to make.';
+const UNUSUAL = 'Its lasting fix has a wildcard, a built-in role or an unusual name, so a person must make it.';
 const NO_YAML = 'It has no lasting fix in YAML.';
 
 /** The fix as new objects, or why it cannot be that. */
@@ -82,9 +82,9 @@ function asEdits(subject: Subject, edits: Edit[], { fix, cause }: Description): 
   // One cluster may bind a ClusterRole in just one namespace, and another everywhere.
   const isAskedForEverywhere = fix?.manifests.some((each) => (each as Manifest).kind === 'ClusterRole');
   if (!isAskedForEverywhere && edits.some(({ change, object }) => change === 'add-rules' && !object.namespace))
-    return 'Its lasting fix widens a ClusterRole for the sake of one namespace, so it is for a person to make.';
+    return 'Its lasting fix would widen a ClusterRole for the sake of one namespace, so a person must make it.';
   if (edits.some(correctsBinding) && !cause?.gives.length)
-    return 'It is not known which rights the corrected binding would give, so that is for a person to do.';
+    return 'It is not known which rights the corrected binding would give, so a person must correct it.';
   return whyNeverGiven(gitFixOf([], edits, cause?.gives)) ?? edits;
 }
 

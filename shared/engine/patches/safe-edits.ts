@@ -1,11 +1,10 @@
-import { type Edit, editSchema } from '../edits/edit';
+import { type Edit, editSchema, MAX_EDITS } from '../edits/edit';
 import type { NewObject } from '../edits/new-object';
 import { describeRef, type Ref, refOf } from '../kube';
 import type { Subject } from '../repairs/repair';
 
 // A fix may come from an agent. So the back end checks that it is about its own incident, and is nothing but names.
 
-const MAX_EDITS = 50;
 /** No wildcard, and nothing that Helm, Flux or kustomize would take for a template. */
 const LITERAL = /^[\w.:@/+=-]*$/;
 

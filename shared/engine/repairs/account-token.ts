@@ -47,7 +47,7 @@ export async function offerAccountToken(
       ...adoption.risks,
     ],
     fix: {
-      note: 'Best, have the client use the TokenRequest API. Until then, ship this Secret.',
+      note: 'It is best to have the client use the TokenRequest API. Until then, ship this Secret.',
       manifests: [tokenSecret(account, ref.name)],
     },
   };

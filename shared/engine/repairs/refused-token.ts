@@ -46,7 +46,7 @@ export async function inspectRefusedToken(
         'This cannot be undone. The old token is kept in a backup for seven days.',
       ],
       fix: {
-        note: `Best, have the client use the token that is mounted for it. To replace this token by hand, remove the key "token" from the Secret, and restart the pods.`,
+        note: `It is best to have the client use the token that is mounted for it. To replace this token by hand, remove the key "token" from the Secret, and restart the pods.`,
         manifests: [],
       },
     };

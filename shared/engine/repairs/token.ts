@@ -55,7 +55,7 @@ export function tokenSecret(account: Omit<Account, 'kind'>, name: string, marks:
 
 function fixFor(account: Omit<Account, 'kind'>, secret = `${account.name}-fleetmend-token`): Fix {
   return {
-    note: `Best, have the client use the TokenRequest API. Until then, ship this Secret and list ${secret} first under the account's "secrets".`,
+    note: `It is best to have the client use the TokenRequest API. Until then, ship this Secret and list ${secret} first under the account's "secrets".`,
     manifests: [tokenSecret(account, secret)],
   };
 }

@@ -2,11 +2,11 @@ import type { Workload } from '../../findings/pods';
 import { plain } from '../../util/text';
 import { nameOrBlank } from '../clues/advice';
 import type { Pod, WorkloadPods } from '../clues/workloads';
+import { ROLLING_KINDS } from '../clues/workloads';
 import { controllerOf, hasEnded, isReplaceable } from './pods';
 
 // How a person replaces pods where fleetmend may not. A command is in quotes, or else ends its text.
 
-const ROLLING_KINDS = ['Deployment', 'StatefulSet', 'DaemonSet'];
 const MAX_NAMED_PODS = 20;
 
 /** A Job's copy must not have the selector and labels that tie the original to its pods. */

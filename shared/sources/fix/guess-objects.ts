@@ -41,7 +41,7 @@ function asAround(search: Search, file: string): Respell {
   const [rendered, written = rendered] = [made.object.metadata.name, writtenAs(search, made, 'name')];
   const [prefix = '', suffix = ''] =
     unit.type === 'kustomize' && rendered.includes(written) ? rendered.split(written) : [];
-  const namesake = (name: string): Made | undefined =>
+  const sameNamed = (name: string): Made | undefined =>
     group.objects.find((each) => each.unit === unit && each.object.metadata.name === name);
   return (key, text) => {
     if (key === 'namespace' && unit.type === 'chart')
@@ -53,7 +53,7 @@ function asAround(search: Search, file: string): Respell {
       return text.startsWith(prefix) && text.endsWith(suffix)
         ? text.slice(prefix.length, text.length - suffix.length)
         : text;
-    const known = namesake(text);
+    const known = sameNamed(text);
     const isSameChart =
       known && known.template !== undefined && !known.template.includes('/charts/') && isTemplate(file);
     const release = unit.release ?? made.template?.split('/')[0];

@@ -8,6 +8,7 @@ import { distinct } from '../../../util/text';
 import { expiriesOf } from '../../clues/expiry';
 import { isOwnKey, mayHold, type Reading, type ReadSecret } from '../../clues/readings';
 import { type Complaint, suspectReadings } from '../../clues/rotations';
+import { squeezed } from '../../clues/slips';
 import { flawedValue } from '../../clues/value-flaws';
 import { OF_KEY_PAIRS, shapesOf } from '../../clues/value-shapes';
 import type { Live } from '../../kube';
@@ -108,8 +109,6 @@ function missingSecretOrKey(read: ReadSecret[], namespace: string | undefined, n
   if (!secret) return [{ kind: 'secret-missing', namespace, name }];
   return secret.data?.[key] === undefined ? [{ kind: 'secret-key-missing', namespace, name, key }] : [];
 }
-
-const squeezed = (name: string): string => name.toLowerCase().replace(/[._-]/g, '');
 
 /** A variable that the program misses, and that a Secret should have given it. The kubelet says nothing of these. */
 export function unsetVariable(variable: string, { pod }: Complaint, read: ReadSecret[]): Fact[] {

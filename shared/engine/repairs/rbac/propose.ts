@@ -102,7 +102,7 @@ export async function proposeGrant(confirmation: Confirmation): Promise<Outcome<
     [...denied, ...confirmation.granted].some(
       (each) => each.name !== right.name && includesRight({ ...each, name: undefined }, right),
     );
-  // Judged here, and not by the variant: an incident may be older than an entry in the Never column.
+  // Judged here, and not by the variant: an incident may be older than an entry in the list of rights that are never granted.
   const grantable = denials.flatMap((denial) =>
     whyNever(denial.right) ? [] : { ...denial, isOneOfSeveral: isOneOfSeveral(denial.right) },
   );

@@ -30,7 +30,7 @@ export interface Situation {
 }
 
 /** What one commit does. */
-export interface Stride {
+export interface NextCommit {
   folders: Map<string, FolderOutcome>;
   files: Map<string, FileOutcome>;
   /** The members whose folders and files are all among those. */
@@ -67,7 +67,7 @@ async function outcomesOf<T>(paths: string[], work: (path: string) => Promise<T>
 }
 
 /** Works out the next commit. It writes nothing. */
-export async function nextStride(situation: Situation): Promise<Stride> {
+export async function planNextCommit(situation: Situation): Promise<NextCommit> {
   const { record, pull, placements, ahead, paused } = situation;
   const wanted = new Set([...placements.of.values()].flatMap(filesOf));
   const edited = record.edited?.map(({ path }) => path) ?? [];
@@ -106,16 +106,16 @@ export async function nextStride(situation: Situation): Promise<Stride> {
   return { folders, files, served };
 }
 
-/** Where a member stands once the stride is committed. */
+/** Where a member stands once the next commit is made. */
 export function standingOf(
   situation: Situation,
-  stride: Stride,
+  next: NextCommit,
   member: Incident,
 ): Pick<LinkChanges, 'state' | 'problem'> {
   const placement = situation.placements.of.get(member.id);
-  const folder = foldersFor(situation, member).length > 0 ? stride.folders.get(folderIn(member)) : undefined;
+  const folder = foldersFor(situation, member).length > 0 ? next.folders.get(folderIn(member)) : undefined;
   const inFile = filesFor(situation, member)
-    .map((each) => stride.files.get(each)?.problem)
+    .map((each) => next.files.get(each)?.problem)
     .find(Boolean);
   const problem = inFile ?? folder?.problem;
   if (!placement) return { state: 'withdrawn', problem };
