@@ -1,11 +1,11 @@
 import { hash } from 'node:crypto';
 import type { V1ManagedFieldsEntry } from '@kubernetes/client-node';
+import { LAST_APPLIED } from '../shared/findings/names';
 import type { Origin } from '../shared/findings/schema';
 import { jsonIn } from '../shared/util/text';
 import { timeOf } from '../shared/util/time';
 import { type Metadata, Tracked } from './tracked';
 
-const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** No pod reads one of these, and a cluster can have very many. */
 const HELM_RELEASE_TYPE = 'helm.sh/release.v1';
 const MAX_RELABELLED = 20;

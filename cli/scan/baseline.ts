@@ -38,7 +38,7 @@ export function readBaseline(file: string): Known[] {
   return known.flat();
 }
 
-/** A known problem counts as new if it has become graver, or has come to another cluster. */
+/** A known problem counts as new if it has become more severe, or has come to another cluster. */
 export function isKnownTo(baseline: Known[]): (problem: Known & { severity: Severity }, cluster?: string) => boolean {
   const known = new Index<Known>();
   for (const each of baseline) known.add(identityOf(each), each);

@@ -1,5 +1,5 @@
 import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
-import { gravestFirst } from '../../shared/engine/scan/world';
+import { mostSevereFirst } from '../../shared/engine/scan/world';
 import type { Group, Sources } from '../../shared/sources/read-sources';
 import { inWords } from '../../shared/sources/repository';
 import { distinct, some } from '../../shared/util/text';
@@ -22,11 +22,11 @@ function sightingsOf(name: string, problems: Problem[]): { name: string; problem
   });
 }
 
-/** Each problem once, in the words of the group where it is gravest. */
+/** Each problem once, in the words of the group where it is most severe. */
 function mergeProblems(results: [Group, ScanResult][]): Merged[] {
   const sightings = results.flatMap(([{ name }, { problems }]) => sightingsOf(name, problems));
   const byKey = new Map<string, Merged & { groups: string[] }>();
-  for (const { name, problem, keys } of gravestFirst(
+  for (const { name, problem, keys } of mostSevereFirst(
     sightings.map((each) => ({ ...each, severity: each.problem.severity })),
   )) {
     const merged: Merged & { groups: string[] } = keys.map((key) => byKey.get(key)).find(Boolean) ?? {

@@ -4,7 +4,7 @@ import { describeRef } from '../../shared/engine/kube';
 import { yamlOf } from '../../shared/engine/repairs/fix-yaml';
 import type { Location } from '../../shared/engine/scan/outline';
 import type { Problem, ScanResult } from '../../shared/engine/scan/scan';
-import { gravestFirst, isAtLeast, SEVERITIES } from '../../shared/engine/scan/world';
+import { isAtLeast, mostSevereFirst, SEVERITIES } from '../../shared/engine/scan/world';
 import { counted, some } from '../../shared/util/text';
 import { indent, type Lines, paragraphs, section } from '../output';
 import { identityOf, isKnownTo, type Known } from './baseline';
@@ -37,7 +37,7 @@ export interface Report {
   base?: { revision: string; commit: string };
 }
 
-/** One fault in several clusters is one problem, in the words of the cluster where it is gravest. */
+/** One fault in several clusters is one problem, in the words of the cluster where it is most severe. */
 export function reportOf(results: ClusterResult[], baseline: Known[], { notices, refusals }: Reading): Report {
   const [isKnown, isFleet] = [isKnownTo(baseline), results.length > 1];
   const faults = new Map<string, Reported>();
@@ -66,17 +66,17 @@ export function reportOf(results: ClusterResult[], baseline: Known[], { notices,
     report.silenced += result.silenced + result.problems.length - fresh.length;
     for (const { fix, finding, ...problem } of fresh) {
       const known = faults.get(identityOf(problem));
-      const gravest =
+      const mostSevere =
         known && isAtLeast(known.severity, problem.severity)
           ? known
           : { ...problem, fix: fix && { note: fix.note, yaml: yamlOf(fix), edits: fix.edits } };
       faults.set(identityOf(problem), {
-        ...gravest,
+        ...mostSevere,
         clusters: cluster ? [...(known?.clusters ?? []), cluster] : undefined,
       });
     }
   }
-  return { ...report, problems: gravestFirst([...faults.values()]) };
+  return { ...report, problems: mostSevereFirst([...faults.values()]) };
 }
 
 const describeLocation = ({ file, line }: Location): string => `${file}:${line}`;

@@ -56,7 +56,7 @@ export function suppliersAmong(groups: Group[]): (problem: Problem, group: Group
     const absent = absentIn(problem);
     const [supplier] = problem.severity === 'note' ? [] : suppliersOf(problem, group);
     if (!absent || !supplier) return problem;
-    const advice = `${supplier.locate([]).file} has ${describeRef(absent)}. That is in order if it is deployed to the same cluster.`;
+    const advice = `${supplier.locate([]).file} has ${describeRef(absent)}. That is fine if it is deployed to the same cluster.`;
     return { ...problem, severity: 'warning', advice, fix: undefined };
   };
 }

@@ -24,7 +24,7 @@ Resources:
                 Resource: !GetAtt Table.Arn
                 Condition:
                   ForAllValues:StringEquals:
-                    dynamodb:LeadingKeys: [forwarder-tokens, clusters, agents]
+                    dynamodb:LeadingKeys: [forwarder-tokens, clusters, agents, policy]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:BatchGetItem, dynamodb:PutItem]
                 Resource: !GetAtt Table.Arn

@@ -59,5 +59,14 @@ export function accountOfUser(user: string): string | undefined {
   return account && FIELD_FORMS.serviceAccount.test(account) ? account : undefined;
 }
 
+/** The groups that Kubernetes puts every account of a namespace in. */
+export const groupsOfAccountsIn = (namespace: string | undefined): string[] => [
+  'system:serviceaccounts',
+  `system:serviceaccounts:${namespace}`,
+  'system:authenticated',
+];
+
+export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
+
 /** Never written to, whatever policy or an agent's limits say. */
 export const PROTECTED_NAMESPACES = ['kube-*', 'fleetmend', 'fleetmend-system'];

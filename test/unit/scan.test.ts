@@ -386,7 +386,7 @@ describe('the command', () => {
     expect(isValid(sarif)).toBe(false);
   });
 
-  test('leaves out what a baseline holds, wherever it moves, but not what is new or has become graver', async () => {
+  test('leaves out what a baseline holds, wherever it moves, but not what is new or has become more severe', async () => {
     writeFileSync(join(cwd, 'known.json'), (await run('my apps', '--json')).stdout);
     write('my apps/shop/web.yaml', [object('ConfigMap', 'shop/a'), workload('Pod', 'shop/web', reading('db', 'URL'))]);
     expect(await run('my apps', '--baseline', 'known.json')).toMatchObject({

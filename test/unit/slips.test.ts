@@ -20,7 +20,7 @@ describe('a Secret that the manifests lack', () => {
   test.each([
     ['ledger', 'has the key pin'],
     ['cashbox', 'is the only unused Secret with the key pin'],
-  ])('may be %s, which is named and makes it no graver', async (name, why) => {
+  ])('may be %s, which is named and does not raise the severity', async (name, why) => {
     const { severity, advice } = await onlyProblem([reader('ledger-login'), secret(name, 'pin')]);
     expect(severity).toBe('warning');
     expect(advice).toMatch(new RegExp(`shop/${name} ${why}.*secretKeyRef.name of Deployment till to ${name}`));

@@ -17,6 +17,7 @@ import {
 import { noteSource } from '../../engine/kube/held-list';
 import { ItemsTooLarge } from '../../engine/kube/items-too-large';
 import { MAX_HELD_LIST_SIZE } from '../../engine/kube/read-limits';
+import { groupsOfAccountsIn } from '../../findings/names';
 import { inMiB } from '../../util/sizes';
 import { KubeError } from './errors';
 import { AS_METADATA_LIST, absent, apiPath, type Call, type Connection, call, groupPath } from './http';
@@ -38,7 +39,7 @@ function reviewSpec(
     ? { nonResourceAttributes: { path, verb } }
     : { resourceAttributes: { verb, group, resource, subresource, name, namespace } };
   if (!account) return what;
-  const groups = ['system:serviceaccounts', `system:serviceaccounts:${account.split('/')[0]}`, 'system:authenticated'];
+  const groups = groupsOfAccountsIn(account.split('/')[0]);
   return { ...what, user: `system:serviceaccount:${account.replace('/', ':')}`, groups };
 }
 

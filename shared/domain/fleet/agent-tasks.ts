@@ -22,7 +22,7 @@ export const RECHECK_TOPIC = '~recheck-';
 const TASKS_READ_AT_ONCE = 12;
 /** Where a poll cannot be held open. */
 const POLL_EVERY = { active: 2 * SECOND, eager: 10 * SECOND, quiet: 55 * SECOND };
-/** A wait ends early for a write by this process. Another's shows only in the store. */
+/** A wait ends early for a write by this process. A write by another process shows only in the store. */
 const LOOK_EVERY = { poll: 2 * SECOND, answer: SECOND / 4 };
 const MAX_REPLY_BYTES = 1024 * 1024;
 

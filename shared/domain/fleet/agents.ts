@@ -82,7 +82,7 @@ export async function greet(ports: AgentPorts, agent: Agent, hello: Hello): Prom
   await requestRecheck(ports, cluster, { withRuns: agent.absentAt <= now });
 }
 
-/** Why no work can be done through this agent now, if none can. */
+/** Why this agent can do no work now. Nothing if it can. */
 export function whyUnavailable(agent: Agent | undefined, now: number): string | undefined {
   if (agent && agent.absentAt > now) return agent.hello?.problem;
   const since = agent?.heardAt ? `It was last heard at ${iso(agent.heardAt)}.` : 'It has never asked for work.';

@@ -28,7 +28,7 @@ export interface Health {
   heardAt?: number;
   /** The last stretches in which its forwarder was not heard, whether that or the back end was away. */
   gaps?: [from: number, until: number][];
-  /** The forwarder's. The first release does not say. */
+  /** The forwarder's version. A forwarder of the first release does not send it. */
   version?: string;
   /** When it will count as silent. Unset once it does. */
   silentAt?: number;
@@ -208,7 +208,7 @@ export const heardForAt = ({ gaps = [] }: Health, since: number, ms: number): nu
 
 export async function recordHeartbeat(ports: CorePorts, cluster: Cluster, beat: Heartbeat): Promise<void> {
   const { name } = cluster;
-  // Before the record, so that a failure between them is made good by the next heartbeat.
+  // Before the record, so that the next heartbeat makes up for a failure between the two.
   const loaded = await healths.load(ports, name);
   const { certificatesChangedAt = 0 } = beat;
   if (certificatesChangedAt !== loaded.record?.certificatesChangedAt) await requestScan(ports, name);

@@ -120,7 +120,7 @@ export async function reach(
   throw new ClusterDown(problem.message, Math.max(probeAt, ports.now()) + SECOND);
 }
 
-/** The same for a cluster with an agent, which is there if it has asked for work of late. */
+/** The same for a cluster with an agent, which is there if it has asked for work recently. */
 export async function reachAgent(ports: ClusterPorts, { name }: Cluster): Promise<void> {
   const [agent, health] = await Promise.all([agents.get(ports, name), healths.get(ports, name)]);
   const { problem, probeAt = 0 } = health?.api ?? {};

@@ -31,7 +31,7 @@ export async function advanceRecheckRequest(ports: CorePorts, id: string): Promi
   const { cluster, withRuns, after } = request;
   const readAt = ports.now();
   const policy = await currentPolicy(ports);
-  // A cluster's request may come of a change of its labels.
+  // A cluster's request may be due to a change of its labels.
   const withTeams = request.withTeams || (cluster !== undefined && policy.teams !== undefined);
   if ((request.withScans || request.onlyScans) && !after)
     await pMap(clusters.all(ports), ({ name }) => requestScan(ports, name), { concurrency: WRITES_AT_ONCE });

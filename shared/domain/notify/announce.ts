@@ -11,7 +11,7 @@ import { slackChannel } from './slack/channel';
 
 export const CHANNELS: Channel[] = [auditChannel, slackChannel, sinksChannel, eventsChannel, gitChannel];
 
-/** Hands the new history of an incident or an alert to every channel. Each may get an entry twice, never not at all. */
+/** Hands the new history of an incident or an alert to every channel. A channel may get an entry twice, but never misses one. */
 export async function announce(ports: CorePorts, id: string): Promise<void> {
   const found = await findIncident(ports, id);
   const incident = found && (await endSnoozeIfDue(ports, found));
@@ -19,7 +19,7 @@ export async function announce(ports: CorePorts, id: string): Promise<void> {
   const announced = changes.at(-1)?.sequence;
   if (!incident || !announced) return;
 
-  // One that fails keeps no other from its turn.
+  // A channel that fails does not stop the others.
   await allEnded(CHANNELS.map((channel) => channel.post(ports, incident, changes)));
   await changeTimeline(ports, incident, (current) => (current.announced < announced ? { announced } : undefined));
 }

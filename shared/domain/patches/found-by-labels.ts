@@ -69,7 +69,7 @@ function withRun(current: Incident | undefined, cluster: Cluster, subject: Subje
   return patchSettled(scheduled({ ...incident, runs: [run, ...incident.runs] }, { reviewAt: now }), now);
 }
 
-/** Takes a run that only its labels tell of into the inventory, with an incident by which it can be undone. */
+/** Adds a run that is known only from its labels to the inventory. It gets an incident, so that it can be undone. */
 export async function recordFoundRun(ports: CorePorts, cluster: Cluster, found: UnrecordedRun): Promise<void> {
   const subjects = subjectsOf(found);
   const subject = subjects.find((each) => found.incident.startsWith(`${fingerprintOf(each)}-`)) ?? subjects[0];

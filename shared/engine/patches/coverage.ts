@@ -1,3 +1,4 @@
+import { groupsOfAccountsIn } from '../../findings/names';
 import { distinct } from '../../util/text';
 import { joined, naming, type Words } from '../../util/words';
 import { aboutBindings, type Binding, describeBinding, type Rbac, readRbac, readRbacAround } from '../clues/bindings';
@@ -53,7 +54,7 @@ export const rightsGivenBy = ({ objects, planned }: OwnGrant, rbac: Rbac): Right
   ]);
 
 function appliesTo(account: string, { accounts, subjects }: Binding): boolean {
-  const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${account.split('/')[0]}`];
+  const groups = groupsOfAccountsIn(account.split('/')[0]);
   return accounts.includes(account) || subjects.some(({ kind, name }) => kind === 'Group' && groups.includes(name));
 }
 

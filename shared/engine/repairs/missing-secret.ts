@@ -148,7 +148,7 @@ export const missingSecret: Repair<Fault, Code> = {
     const missing = `${describeRef(ref)}${isPull ? ', which pods pull their images with,' : ''} does not exist.`;
     const pod = pods.find(Boolean);
     const deployer = owning && deployerOf(owning);
-    // A Secret that is collected each time has had its producer's best effort already.
+    // If the Secret is collected each time, its producer has already done all that it can.
     const described = {
       code: collector ? 'owner-ref-invalid' : 'secret-missing',
       summary: joined(missing, cause),

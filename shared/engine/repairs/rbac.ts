@@ -24,7 +24,7 @@ type Fault = FactOf<'rbac-denied' | 'rbac-escalation-denied' | 'finalizers-denie
 const CODES = {
   'rbac-denied': 'An account is denied a right, and no binding seems meant to give it.',
   'rbac-escalation-denied': 'An account tried to grant rights that it does not hold.',
-  'finalizers-denied': "An account may not set blockOwnerDeletion, for want of a right to the owner's finalizers.",
+  'finalizers-denied': "An account may not set blockOwnerDeletion, because it has no right to the owner's finalizers.",
   'binding-role-missing': "The account's binding names a role that does not exist.",
   'binding-subject-missing':
     'A binding with the right rules names an account that does not exist, and was probably meant for this one.',

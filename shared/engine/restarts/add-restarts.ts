@@ -99,7 +99,7 @@ interface Sorted {
   lastWords: Words[];
 }
 
-/** Parts the workloads that fleetmend can restart from those that it must leave to a person. */
+/** Separates the workloads that fleetmend can restart from those that it must leave to a person. */
 async function sorted(wanted: Wanted[], context: RestartContext): Promise<Sorted> {
   const { kube, now, shown } = context;
   const result: Sorted = { planned: [], risks: [], advice: [], lastWords: [] };

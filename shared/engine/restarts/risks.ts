@@ -1,23 +1,11 @@
-import type { V1LabelSelector } from '@kubernetes/client-node';
 import { isReady } from '../../findings/pods';
 import { some } from '../../util/text';
 import type { Pod, WorkloadPods } from '../clues/workloads';
 import type { Live } from '../kube';
+import { selects } from '../kube/label-selector';
 import { type Controller, isServing } from './pods';
 
 type Budget = Live<'PodDisruptionBudget'>;
-
-function selects(selector: V1LabelSelector | undefined, { metadata: { labels = {} } }: Pod): boolean {
-  if (!selector) return false;
-  const { matchLabels = {}, matchExpressions = [] } = selector;
-  return (
-    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
-    matchExpressions.every(({ key, operator, values }) => {
-      const isMet = Object.hasOwn(labels, key) && (!values?.length || values.includes(labels[key] ?? ''));
-      return isMet === (operator === 'In' || operator === 'Exists');
-    })
-  );
-}
 
 /** As the API server decides. A budget never holds a pending pod, and holds an unready one while too few are ready. */
 function forbidsEviction({ spec, status }: Budget, pod: Pod): boolean {
@@ -43,7 +31,10 @@ export function risksOfRestart(
   const volumes = started.flatMap(({ spec }) => spec?.volumes ?? []);
   const scratch = [...new Set(volumes.filter((each) => each.emptyDir ?? each.ephemeral).map((each) => each.name))];
   const forbidding = budgets.filter((budget) =>
-    pods.some((pod) => selects(budget.spec?.selector, pod) && forbidsEviction(budget, pod)),
+    pods.some(
+      (pod) =>
+        budget.spec?.selector && selects(budget.spec.selector, pod.metadata.labels) && forbidsEviction(budget, pod),
+    ),
   );
   const isAlone = controller.wanted === 1 || kind === 'DaemonSet';
   return [

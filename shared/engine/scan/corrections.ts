@@ -1,5 +1,5 @@
 import { LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
-import { TLS_KEYS } from '../../graph/rows/accounts';
+import { KEYS_OF_TYPE } from '../../graph/rows/accounts';
 import { isTypo } from '../clues/near-names';
 import { onlyNearKey } from '../clues/slips';
 import { additionsOf, type Edit, editedObject, validEdits } from '../edits/edit';
@@ -16,11 +16,6 @@ import { referenceIsWrong } from './which-side';
 // The edits that correct a slip in manifests. Each function gives nothing unless it is sure.
 
 const MAX_COMPARED = 200;
-const KEYS_OF_TYPE: Partial<Record<string, string[]>> = {
-  [TLS_TYPE]: TLS_KEYS,
-  [PULL_TYPE]: ['.dockerconfigjson'],
-  [LEGACY_PULL_TYPE]: ['.dockercfg'],
-};
 
 const objectOf = ({ ref, manifest }: Outline): Edit['object'] =>
   editedObject({ ...ref, apiVersion: manifest?.object.apiVersion });

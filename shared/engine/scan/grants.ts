@@ -53,7 +53,7 @@ export const missingGrants: Check = (world) => {
         isSettled: true,
         fact: user.ref.kind === 'Gateway' ? { kind: CODE } : undefined,
         summary: `${describeRef(user.ref)} names ${describeRef(to)}, and no ReferenceGrant in ${to.namespace} allows that.`,
-        because: isSure ? undefined : 'That is in order if the cluster has one already.',
+        because: isSure ? undefined : 'That is fine if the cluster has one already.',
         advice: `Ask the owners of ${to.namespace} for a ReferenceGrant from the kind ${user.ref.kind} in ${user.ref.namespace} to that Secret. Or keep the Secret in ${user.ref.namespace}.`,
       };
     }),

@@ -15,7 +15,7 @@ export const missingProviderClasses: Check = (world) =>
         ? `${user.ref.kind} ${user.ref.name} runs no pods for now.`
         : isSure
           ? undefined
-          : 'That is in order if the cluster has it already.';
+          : 'That is fine if the cluster has it already.';
       return {
         code: 'secret-provider-class-missing',
         severity: doubt ? 'warning' : 'error',

@@ -9,7 +9,7 @@ import type { Outline } from './outline';
 import type { Slip } from './slips';
 import type { Severity, World } from './world';
 
-// How grave it is that something which is named was not found.
+// Decides the severity when something that is named was not found.
 
 /** All that is known of one reference to something that was not found. */
 interface Absence {
@@ -25,10 +25,10 @@ interface Absence {
 
 type Ruling = [Severity, because: string, advice?: string];
 
-/** Such a slip is no chance, whatever else might make the object. */
+/** Such a slip is not a coincidence, whatever else might make the object. */
 const isSure = (slip: Slip | undefined): boolean => slip?.likeness === 'typo' || slip?.likeness === 'unbound-elsewhere';
 
-/** A Secret that only has the right keys is worth naming, but it makes nothing graver. */
+/** A Secret that only has the right keys is worth naming, but it does not raise the severity. */
 const isOnlyHint = ({ likeness }: Slip): boolean => likeness === 'part-of-name' || likeness === 'only-one-that-fits';
 
 /** What was probably meant, and what to change. */
@@ -68,7 +68,7 @@ function mayExist({ isConfirmed, world, reference: { to }, user }: Absence): Rul
   const isNew = to.namespace && isPlaced(user) && world.manifests?.find({ kind: 'Namespace', name: to.namespace });
   if (isConfirmed || (isNew && !/^(?:default|kube-.*)$/.test(to.namespace ?? ''))) return undefined;
   const advice = world.cluster ? 'fleetmend may not look for it there.' : 'Add --live to ask the cluster.';
-  return ['warning', 'That is in order if the cluster has it already.', advice];
+  return ['warning', 'That is fine if the cluster has it already.', advice];
 }
 
 export const isOfBinding = ({ use }: Reference): boolean => use === 'subject' || use === 'role';

@@ -29,7 +29,7 @@ import { missingTokens, upgradeTo } from './tokens';
 import { absentEverywhere } from './unsure';
 import { malformedValues } from './values';
 import { webhooks } from './webhooks';
-import { find, gravestFirst, isAtLeast, type Severity, type Snapshot, type Suspicion, type World } from './world';
+import { find, isAtLeast, mostSevereFirst, type Severity, type Snapshot, type Suspicion, type World } from './world';
 
 const CHECKS = [
   ...[absences, missingKeys, wrongTypes, changedTypes, changedImmutables, expiries, failingProducers],
@@ -178,10 +178,10 @@ function oneForEachCause(problems: Problem[]): Problem[] {
   });
 }
 
-/** One list for each fault, with its gravest sighting first. The gravest faults come first too. */
+/** One list for each fault, with its most severe sighting first. The most severe faults come first too. */
 function byFault(suspicions: Suspicion[]): [Suspicion, ...Suspicion[]][] {
   const faults = new Map<string, [Suspicion, ...Suspicion[]]>();
-  for (const each of gravestFirst(suspicions)) {
+  for (const each of mostSevereFirst(suspicions)) {
     const key = `${each.code} ${keyOf(each.target)} ${each.detail}`;
     const fault = faults.get(key);
     if (fault) fault.push(each);
@@ -230,7 +230,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
     ? [`It may not read ${some(helm.unread)}, so Helm's ownership was not checked there.`]
     : [];
   return {
-    problems: oneForEachCause(gravestFirst(problems)),
+    problems: oneForEachCause(mostSevereFirst(problems)),
     omitted: Math.max(0, faults.length - MAX_PROBLEMS),
     objects: checked.all.length,
     silenced:
@@ -242,7 +242,7 @@ export async function scan(options: ScanOptions): Promise<ScanResult> {
 }
 
 interface ScannedFindings extends Omit<ScanGaps, 'leftOut'> {
-  /** The gravest come first. */
+  /** The most severe come first. */
   findings: Pick<Finding, 'fact' | 'origin'>[];
   credentials?: CredentialList;
 }

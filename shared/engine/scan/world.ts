@@ -8,14 +8,14 @@ import type { Outline } from './outline';
 export const SEVERITIES = ['error', 'warning', 'note'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
-/** From one scheduled scan. The gravest come first. */
+/** From one scheduled scan. The most severe come first. */
 export const MAX_FINDINGS = 400;
 
 export const isAtLeast = (severity: Severity, least: Severity): boolean =>
   SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(least);
 
 /** Those of one severity keep their order. */
-export const gravestFirst = <T extends { severity: Severity }>(items: T[]): T[] =>
+export const mostSevereFirst = <T extends { severity: Severity }>(items: T[]): T[] =>
   SEVERITIES.flatMap((severity) => items.filter((each) => each.severity === severity));
 
 /** What was read of a cluster. */

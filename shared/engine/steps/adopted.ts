@@ -1,3 +1,4 @@
+import { LAST_APPLIED } from '../../findings/names';
 import { inItsRelease } from '../clues/helm';
 import { deployerOf } from '../clues/ownership';
 import { Refusal } from '../errors';
@@ -5,8 +6,6 @@ import type { KubeReader, Metadata, Ref } from '../kube';
 import { isAdoptable, isOwn } from './step';
 
 type Fields = Record<string, Record<string, unknown> | undefined>;
-
-export const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 
 /** A step is not taken back, because its object has an owner now. */
 export class Adopted extends Refusal {}

@@ -3,6 +3,7 @@ import { distinct, plain } from '../../util/text';
 import { accountOfSubject, type Binding, toBinding } from '../clues/bindings';
 import { ifReadable } from '../clues/readable';
 import { describeRef, type KubeReader, type Live, type Ref } from '../kube';
+import { selects } from '../kube/label-selector';
 import { type User, type Users, usersOf } from './users';
 
 // The users of a role or a binding: its subjects, and the workloads that run as them.
@@ -31,16 +32,9 @@ export async function usersOfBindings(kube: KubeReader, bindings: Binding[]): Pr
 async function aggregating(kube: KubeReader, name: string): Promise<Live<'ClusterRole'>[] | undefined> {
   const roles = await ifReadable(kube.list('ClusterRole'));
   const { labels = {} } = roles?.find(({ metadata }) => metadata.name === name)?.metadata ?? {};
-  return roles?.filter(({ aggregationRule, metadata }) =>
-    aggregationRule?.clusterRoleSelectors?.some(
-      ({ matchLabels = {}, matchExpressions = [] }) =>
-        metadata.name !== name &&
-        Object.entries(matchLabels).every(([label, value]) => labels[label] === value) &&
-        matchExpressions.every(({ key, operator, values = [] }) => {
-          const holds = operator.endsWith('In') ? values.includes(labels[key] ?? '') : key in labels;
-          return holds === (operator === 'In' || operator === 'Exists');
-        }),
-    ),
+  return roles?.filter(
+    ({ aggregationRule, metadata }) =>
+      metadata.name !== name && aggregationRule?.clusterRoleSelectors?.some((selector) => selects(selector, labels)),
   );
 }
 

@@ -16,7 +16,7 @@ import { assumingNamespaces, withVisibleRbac } from './tenant';
 const MAX_HAND_OVERS = 4;
 const MAX_SUBJECTS = 30;
 const MAX_EVIDENCE = 2;
-/** These can name their fault without seeing every binding. Any other would take a binding that it cannot see for none. */
+/** These can name their fault without seeing every binding. Any other repair would think that a binding which it cannot see does not exist. */
 const CAN_DO_WITHOUT_RBAC = ['rbac', 'service-account', 'workload'];
 const UNCONFIRMED_CODES = ['inspection-forbidden', 'inspection-too-large', 'namespace-unknown'];
 

@@ -1,5 +1,5 @@
 import type { V1PolicyRule } from '@kubernetes/client-node';
-import { FIELD_FORMS } from '../../findings/names';
+import { FIELD_FORMS, groupsOfAccountsIn } from '../../findings/names';
 import { groupOf } from '../../graph/table';
 import { distinct, plain, some } from '../../util/text';
 import { type Binding, isBuiltIn } from '../clues/bindings';
@@ -62,7 +62,7 @@ export async function parseRight(cluster: Cluster, text: string, namespace: stri
 }
 
 function groupThatHolds({ subjects }: Binding, { namespace }: Ref<string>): string | undefined {
-  const groups = ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`];
+  const groups = groupsOfAccountsIn(namespace);
   return subjects.find(({ kind, name }) => kind === 'Group' && groups.includes(name))?.name;
 }
 

@@ -6,7 +6,8 @@ const RBAC = 'rbac.authorization.k8s.io';
 
 export const TLS_KEYS = ['tls.crt', 'tls.key'];
 
-const KEYS_OF_TYPE = {
+/** The keys that the API server requires in a Secret of each type. */
+export const KEYS_OF_TYPE: Record<string, string[]> = {
   [TLS_TYPE]: TLS_KEYS,
   [PULL_TYPE]: ['.dockerconfigjson'],
   [LEGACY_PULL_TYPE]: ['.dockercfg'],

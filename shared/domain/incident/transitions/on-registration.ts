@@ -33,7 +33,7 @@ function resumed(incident: Incident, run: Run, wasLeftAlone: boolean, now: numbe
 }
 
 /**
- * Holds an incident and its runs to the cluster that they began in, when the name is removed or given to another.
+ * Keeps an incident and its runs tied to the cluster that they began in, when the name is removed or given to another.
  * `cluster` is the one that has the name now.
  */
 export function onRegistration(before: Incident, cluster: ClusterIdentity | undefined, now: number): Incident {

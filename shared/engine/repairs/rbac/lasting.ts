@@ -1,7 +1,7 @@
+import { LAST_APPLIED } from '../../../findings/names';
 import { type Binding, isBuiltIn, type Role } from '../../clues/bindings';
 import { deployerOf, isEditedByHand } from '../../clues/ownership';
 import type { Metadata } from '../../kube';
-import { LAST_APPLIED } from '../../steps/adopted';
 
 /** A hook's objects are deleted after the deploy, and janitors delete what is marked with a time to live. */
 const SHORT_LIVED_MARK = /^helm\.sh\/hook$|^argocd\.argoproj\.io\/hook$|(?:^|[/-])(?:ttl|expires|expiry|expires-at)$/;

@@ -27,7 +27,7 @@ export type Misbinding = Cause & { code: 'binding-subject-missing' | 'binding-mi
 
 /** Subjects that are asked about, one request each. */
 const MAX_SUSPECTS = 10;
-/** Denials on this many kinds, all in one role, are no chance. */
+/** If one role allows this many kinds that were denied, it is not a coincidence. */
 const TELLING_KINDS = 3;
 /** A cause is stored with its incident. */
 const MAX_BYTES = 48 * 1024;

@@ -3,7 +3,7 @@ import { describeRef } from '../../kube';
 import { type Inventory, keyOf } from '../inventory';
 import { IGNORE_ANNOTATION, type Location, type Outline } from '../outline';
 import type { Problem } from '../scan';
-import { gravestFirst } from '../world';
+import { mostSevereFirst } from '../world';
 import { lostAccounts, lostThroughApi } from './accounts';
 import { type Change, type Loss, type Removal, SEEN_LATER_AS } from './change';
 import { lostRightsOfHolders } from './rights';
@@ -84,7 +84,7 @@ interface CompareOptions {
 export function compare(change: Change, { fallback, isOwn = () => true }: CompareOptions = {}): Removals {
   const losses = [lostSecrets, lostThroughApi, lostAccounts, lostRightsOfHolders].flatMap((find) => find(change));
   const byRemoval = new Map<string, Loss[]>();
-  for (const loss of gravestFirst(losses.filter(({ removal }) => isOwn(removal.was)))) {
+  for (const loss of mostSevereFirst(losses.filter(({ removal }) => isOwn(removal.was)))) {
     const { code, target, detail } = loss.removal;
     const key = `${code} ${keyOf(target)} ${detail}`;
     if (!byRemoval.has(key)) byRemoval.set(key, []);

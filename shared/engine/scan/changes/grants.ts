@@ -1,6 +1,8 @@
 import type { RbacV1Subject, V1LabelSelector, V1PolicyRule } from '@kubernetes/client-node';
+import { groupsOfAccountsIn } from '../../../findings/names';
 import { accountOfSubject } from '../../clues/bindings';
 import type { Ref } from '../../kube';
+import { selects } from '../../kube/label-selector';
 import { Index, type Inventory, isPlaced } from '../inventory';
 import type { Outline } from '../outline';
 import { detailsIn } from './change';
@@ -44,20 +46,7 @@ export function holderOf(subject: RbacV1Subject, binding: Outline): Holder {
 }
 
 export const groupsOf = ({ kind, namespace }: Holder): string[] =>
-  kind === 'ServiceAccount'
-    ? ['system:authenticated', 'system:serviceaccounts', `system:serviceaccounts:${namespace}`]
-    : [];
-
-function selects({ matchLabels, matchExpressions }: V1LabelSelector, labels: Record<string, string> = {}): boolean {
-  const holds = (key: string, operator: string, values: string[] = []): boolean => {
-    const isMatch = operator.endsWith('In') ? values.includes(labels[key] ?? '') && key in labels : key in labels;
-    return isMatch === ['In', 'Exists'].includes(operator);
-  };
-  return (
-    Object.entries(matchLabels ?? {}).every(([key, value]) => labels[key] === String(value)) &&
-    (matchExpressions ?? []).every(({ key, operator, values }) => holds(key, operator, values))
-  );
-}
+  kind === 'ServiceAccount' ? groupsOfAccountsIn(namespace) : [];
 
 /** Gives a function that lists what an account, a user or a group is granted. */
 export function grantsIn(graph: Inventory): (holder: Holder) => Grant[] {

@@ -1,7 +1,7 @@
 import { pathOf, type Ref } from '../../kube';
 import { Index, keyOf } from '../inventory';
 import type { Problem, ScanResult } from '../scan';
-import { gravestFirst, isAtLeast } from '../world';
+import { isAtLeast, mostSevereFirst } from '../world';
 import { REMOVAL_CODES, type Removal, SEEN_LATER_AS, withoutHash } from './change';
 import type { Removals } from './compare';
 
@@ -24,16 +24,16 @@ function isResultOf(removal: Problem, { code, target, detail }: Problem): boolea
 export function withRemovals(result: ScanResult, removals: Removals, elsewhere: Problem[] = []): ScanResult {
   const all = [...removals.problems, ...elsewhere];
   const others = result.problems.filter((problem) => !all.some((removal) => isResultOf(removal, problem)));
-  // A cluster and a base may both show one removal. The graver is kept, or else the cluster's, which has more users.
+  // A cluster and a base may both show one removal. The more severe one is kept, or else the cluster's, which has more users.
   const once = new Map<string, Problem>();
   const isRemoval = ({ code }: Problem): boolean => code in REMOVAL_CODES;
-  for (const removal of gravestFirst([...others.filter(isRemoval), ...removals.problems])) {
+  for (const removal of mostSevereFirst([...others.filter(isRemoval), ...removals.problems])) {
     const key = identityOf({ ...removal, detail: removal.code === 'secret-key-removed' ? removal.detail : '' });
     if (!once.has(key)) once.set(key, removal);
   }
   return {
     ...result,
-    problems: gravestFirst([...once.values(), ...others.filter((problem) => !isRemoval(problem))]),
+    problems: mostSevereFirst([...once.values(), ...others.filter((problem) => !isRemoval(problem))]),
     silenced: result.silenced + removals.silenced,
   };
 }
@@ -41,7 +41,7 @@ export function withRemovals(result: ScanResult, removals: Removals, elsewhere: 
 /** A problem lists only this many of the objects that show it. */
 const MAX_LISTED = 20;
 
-/** Leaves out the problems that the base had. One that has become graver, or has spread to another object, stays. */
+/** Leaves out the problems that the base had. One that has become more severe, or has spread to another object, stays. */
 export function withoutKnown(result: ScanResult, earlier: Problem[]): ScanResult {
   const known = new Index<Problem>();
   for (const problem of earlier) known.add(identityOf(problem), problem);

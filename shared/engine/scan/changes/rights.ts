@@ -103,7 +103,7 @@ export function lostRightsOfHolders(change: Change): Loss[] {
         unseen ??
         idleDoubt(user) ??
         (hasNewImage(change, user) ? 'Its image changes too, and the new one may need less.' : undefined) ??
-        (isChosen ? 'That is in order if it never used them.' : undefined);
+        (isChosen ? 'That is fine if it never used them.' : undefined);
       const removal = removalOf(edit && !isSwitch ? edit : switched);
       const severity = doubt ? 'warning' : 'error';
       return { removal, user, path: reference.path, severity, doubt, holder: describeRef(later), rights };

@@ -1,11 +1,11 @@
 import * as z from 'zod';
-import { FIELD_FORMS } from '../../../../findings/names';
+import { FIELD_FORMS, LAST_APPLIED } from '../../../../findings/names';
 import { timeOf } from '../../../../util/time';
 import { inItsRelease } from '../../../clues/helm';
 import { typeOf } from '../../../clues/secrets';
 import { describeRef, isFinal, type KubeReader, type Metadata } from '../../../kube';
 import { refTo, uid } from '../../../protocol/parts';
-import { Adopted, LAST_APPLIED, othersEntries } from '../../adopted';
+import { Adopted, othersEntries } from '../../adopted';
 import { BACKUP_LABEL, backupRefs, readBackup } from '../../backup';
 import { notOurs, RUN_ANNOTATION, type StepKind } from '../../step';
 import { HOLD_FINALIZER, isHeld, settingFinalizers } from './hold';

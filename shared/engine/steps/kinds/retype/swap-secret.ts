@@ -159,7 +159,7 @@ async function leaveWhole(swap: Swap, context: SwapContext, live: Secret | undef
   return false;
 }
 
-/** Puts the Secret back in order if the swap was cut off half way, and otherwise writes nothing. */
+/** Restores the Secret if the swap was cut off half way, and otherwise writes nothing. */
 export async function restoreIfDeleted(swap: Swap, context: SwapContext): Promise<void> {
   if (!isOpen(swap, context)) return;
   const live = await context.kube.get(swap.ref);
