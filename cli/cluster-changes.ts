@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, Option } from 'commander';
 import { type Change, warningsBefore } from '../shared/domain/jobs/consequences';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { type ClientOptions, clientOf } from './client';
 import { kubeconfigOptions } from './commands/options';
 import { confirm, warn } from './output';

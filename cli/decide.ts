@@ -1,6 +1,6 @@
 import type { RolloutView } from '../functions/routes/rollouts';
 import { chosenFor, type Verb, whyStillRunning } from '../shared/domain/incident/refusals';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { isUnderWay } from '../shared/domain/rollouts/rollouts';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';
 import { counted, some } from '../shared/util/text';

@@ -1,5 +1,5 @@
 import type { ClusterView } from '../functions/routes/clusters';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { matchesGlob, some } from '../shared/util/text';
 import type { Client } from './client';
 import { Failure } from './failure';

@@ -1,5 +1,5 @@
 import { summaryOf } from '../shared/domain/queries/next-status';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { describeRule } from '../shared/domain/timeline/reasons';
 import { describeRef, pathOf } from '../shared/engine/kube';
 import { describeGrants } from '../shared/engine/repairs/rbac/describe';

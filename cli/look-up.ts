@@ -1,4 +1,4 @@
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { type Client, olderBackEnd } from './client';
 import { Failure } from './failure';
 

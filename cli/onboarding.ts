@@ -109,12 +109,15 @@ function recognise(
   return { names: itself.map((each) => each.name), isStray };
 }
 
-/** Throws unless both the cluster and the name are new, so that installing the chart can change nothing that is in use. */
-export async function precheck(
+/**
+ * Throws unless installing the chart can change nothing that is in use. So the cluster must lack the chart, and the name
+ * must be new or be this cluster's own. It returns the cluster's record, if it has one.
+ */
+export async function checkInstallable(
   client: Client,
   name: string,
   options: KubeconfigOptions,
-): Promise<{ name: string; context: string }> {
+): Promise<ClusterView | undefined> {
   const { kube, name: context } = await openContext(options);
   const [fleet, uid, namespace] = await Promise.all([
     client.list<ClusterView>('/v1/clusters'),
@@ -122,16 +125,41 @@ export async function precheck(
     namespaceOfChart(kube),
   ]);
   const itself = fleet.find((cluster) => uid && cluster.uid === uid);
-  if (itself)
-    throw new Error(
-      `The cluster of the context ${context} is registered already, as ${itself.name}. If you meant another cluster, switch to its context.`,
-    );
-  if (fleet.some((cluster) => cluster.name === name))
+  if (itself && (namespace || itself.name !== name)) throw registeredAlready(context, itself);
+  if (!itself && fleet.some((cluster) => cluster.name === name))
     throw new Error(`A cluster is registered as ${name} already. Choose another name.`);
   if (namespace)
     throw new Error(
-      `The cluster of the context ${context} has the chart already, in the namespace ${namespace}. If you meant another cluster, switch to its context. To register this one with the chart as it is, run "fleetmend cluster add" with --namespace ${namespace}, and without --image.`,
+      `The cluster of the context ${context} has the chart already, in the namespace ${namespace}. If you meant another cluster, switch to its context. To register this one with the chart as it is, run: ${commandToRegister(name, context, { ...options, namespace })}`,
     );
+  return itself;
+}
+
+const registeredAlready = (context: string, { name }: ClusterView): Error =>
+  new Error(
+    `The cluster of the context ${context} is registered already, as ${name}. If you meant another cluster, switch to its context.`,
+  );
+
+/** The command that registers a cluster which has the chart. */
+export const commandToRegister = (
+  name: string,
+  context: string,
+  { namespace = DEFAULT_NAMESPACE, mode, label = {} }: Onboarding,
+): string =>
+  [
+    `fleetmend cluster add ${name} --context ${context} --namespace ${namespace}`,
+    ...(mode ? [`--mode ${mode}`] : []),
+    ...Object.entries(label).map((pair) => `--label ${pair.join('=')}`),
+  ].join(' ');
+
+/** Throws unless both the cluster and the name are new. */
+export async function precheck(
+  client: Client,
+  name: string,
+  options: KubeconfigOptions,
+): Promise<{ name: string; context: string }> {
+  const [known, { name: context }] = await Promise.all([checkInstallable(client, name, options), openContext(options)]);
+  if (known) throw registeredAlready(context, known);
   return { name, context };
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { messageOf } from '../shared/util/errors';
 import { type ClientOptions, clientOf } from './client';
 import { errorViewOf } from './failure';

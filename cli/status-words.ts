@@ -2,7 +2,7 @@ import type { RolloutView } from '../functions/routes/rollouts';
 import { USUAL_STATUS } from '../shared/domain/incident/statuses';
 import type { Action } from '../shared/domain/queries/next-actions';
 import type { Summary } from '../shared/domain/queries/next-status';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import type { Lines } from './output';
 
 // The API says how an incident stands, and what can be done about it. This file only lays that out, and adds the commands.

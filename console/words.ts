@@ -1,7 +1,7 @@
 import type { ClusterView } from '../functions/routes/clusters';
 import { BY_URGENCY, STATUSES, type Status, type Tone } from '../shared/domain/incident/statuses';
 import { isAlert, repairWords } from '../shared/domain/queries/repair-words';
-import type { IncidentView } from '../shared/domain/queries/view';
+import type { IncidentView } from '../shared/domain/queries/view-schema';
 import { DAY, HOUR, MINUTE } from '../shared/util/time';
 
 export { isAlert, repairWords, type Tone };

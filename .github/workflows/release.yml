@@ -38,9 +38,18 @@ jobs:
         run: |
           version=$(node --print "require('./package.json').version")
           [ "$GITHUB_REF_NAME" = "v$version" ] || { echo "The tag must be v$version, as in package.json."; exit 1; }
-          [[ "$REGISTRY" == */* ]] || { echo 'Set the variable REGISTRY, such as registry.example/team.'; exit 1; }
+          [[ "$REGISTRY" == */* && "$REGISTRY" == "${REGISTRY,,}" ]] || { echo 'Set the variable REGISTRY in lower case, such as registry.example/team.'; exit 1; }
           [ "$HAS_SECRETS" = true ] || { echo 'Set REGISTRY_USER, REGISTRY_PASSWORD and NPM_TOKEN.'; exit 1; }
           echo "VERSION=$version" >>"$GITHUB_ENV"
+
+      - name: Sign in to npm
+        env:
+          NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+        run: |
+          # The file only names the variable, so steps without the variable cannot read the token.
+          registry=$(npm config get registry)
+          npm config set --userconfig "$RUNNER_TEMP/npmrc" "${registry#https:}:_authToken" "\${NPM_TOKEN}"
+          npm whoami --userconfig "$RUNNER_TEMP/npmrc"
 
       - name: Build the release
         run: |
@@ -49,6 +58,8 @@ jobs:
           npm run typecheck
           # npm refuses a provenance that names another repository than the package does.
           npm pkg set "repository.url=git+$GITHUB_SERVER_URL/$GITHUB_REPOSITORY.git"
+          # The published charts name the published images.
+          sed --in-place "s|^  repository: fleetmend-|  repository: $REGISTRY/fleetmend-|" infra/{chart,backend-chart}/values.yaml
           npm run release
 
       - uses: docker/setup-qemu-action@v3
@@ -72,7 +83,7 @@ jobs:
               --sbom=true --provenance=true --metadata-file "$RUNNER_TEMP/built.json" --push "images/$1"
             echo "$2:$VERSION@$(jq --raw-output '."containerimage.digest"' "$RUNNER_TEMP/built.json")" >>images.txt
           }
-          publish forwarder "$REGISTRY/fleetmend"
+          publish forwarder "$REGISTRY/fleetmend-forwarder"
           publish backend "$REGISTRY/fleetmend-backend"
 
       - name: Publish the charts
@@ -85,10 +96,13 @@ jobs:
         working-directory: release
         env:
           NPM_TOKEN: ${{ secrets.NPM_TOKEN }}
+          # npm signs a provenance only for a public repository.
+          PROVENANCE: ${{ github.event.repository.visibility == 'public' }}
         run: |
-          registry=$(npm config get registry)
-          npm config set "${registry#https:}:_authToken" "$NPM_TOKEN"
-          npm publish "./fleetmend-$VERSION.tgz" --provenance --access public
+          # A second run of this job finds the package there already.
+          [ -z "$(npm view "fleetmend@$VERSION" version 2>/dev/null)" ] || exit 0
+          if [[ "$VERSION" == *-* ]]; then tag=next; else tag=latest; fi
+          npm publish "./fleetmend-$VERSION.tgz" --userconfig "$RUNNER_TEMP/npmrc" --tag "$tag" --provenance="$PROVENANCE" --access public
 
       - name: Publish the files and their checksums
         env:

@@ -1,10 +1,10 @@
 import { stringify } from 'yaml';
 import * as z from 'zod';
 import type { ClusterView } from '../../functions/routes/clusters';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { deployerOf } from '../../shared/engine/clues/ownership';
 import { type Kube, readClusterUid } from '../../shared/engine/kube';
-import { MultilineError } from '../../shared/util/errors';
+import { linesOfError, MultilineError } from '../../shared/util/errors';
 import { counted, some } from '../../shared/util/text';
 import type { Client } from '../client';
 import { pathTo } from '../cluster-changes';
@@ -12,8 +12,10 @@ import { openContext } from '../commands/options';
 import { Failure } from '../failure';
 import { findInstallation, type Installation, readToken } from '../installation';
 import { DEFAULT_NAMESPACE } from '../onboarding';
+import { tell } from '../output';
 import { type ClusterChange, checkMayRegister } from './change';
 import { type ChartOptions, chartOf, type Helm, helmIn } from './helm';
+import { manifestIn } from './rendered';
 
 /** Each repair that writes, and what its switch in the chart lets fleetmend do. */
 export const SWITCHES = {
@@ -50,11 +52,11 @@ type Values = z.infer<typeof valuesSchema>;
 
 /** The chart values that switch the chosen repairs on. */
 function valuesFor({ only = ALL, escalate }: EnableOptions, hasAgent: boolean): object {
-  const repairs = only.map((name) => [
-    SWITCHES[name][0],
-    { enabled: true, ...(name === 'rbac' && escalate && { escalate }) },
-  ]);
-  return { ...(hasAgent && { agent: { mode: 'enforce' } }), repairer: { repairs: Object.fromEntries(repairs) } };
+  const repairs: Record<string, object> = Object.fromEntries(
+    only.map((name) => [SWITCHES[name][0], { enabled: true }]),
+  );
+  if (!escalate || repairs.rbac) repairs.rbac = { ...repairs.rbac, escalate };
+  return { ...(hasAgent && { agent: { mode: 'enforce' } }), repairer: { repairs } };
 }
 
 const asFlags = (values: object, prefix = '--set='): string[] =>
@@ -62,14 +64,33 @@ const asFlags = (values: object, prefix = '--set='): string[] =>
     typeof value === 'object' ? asFlags(value, `${prefix}${key}.`) : `${prefix}${key}=${value}`,
   );
 
-/** The back end's mode must change for the same cluster as the chart does. */
-async function checkSameCluster(cluster: ClusterView, kube: Kube, context: string, chart: Installation): Promise<void> {
-  const [uid, token] = await Promise.all([readClusterUid(kube), readToken(kube, chart.forwarder)]);
-  if (uid && cluster.uid ? uid === cluster.uid : token.startsWith(`fmc.${cluster.name}.`)) return;
-  throw new Failure(
+/** Finds the chart. The back end's mode must change for the same cluster as the chart does. */
+async function chartIn(cluster: ClusterView, kube: Kube, context: string, namespace: string): Promise<Installation> {
+  const otherCluster = new Failure(
     'conflict',
     `The context ${context} is not the cluster that is registered as ${cluster.name}. Choose that one with --context.`,
   );
+  const uid = await readClusterUid(kube);
+  if (uid && cluster.uid && uid !== cluster.uid) throw otherCluster;
+  const chart = await findInstallation(kube, namespace);
+  if ((uid && cluster.uid) || (await readToken(kube, chart.forwarder)).startsWith(`fmc.${cluster.name}.`)) return chart;
+  throw otherCluster;
+}
+
+const historySchema = z.array(z.object({ revision: z.int(), status: z.string() }));
+
+/** After an upgrade that failed or was cut off, Helm reports values that the cluster may not have. */
+async function checkDeployed(helm: Helm, release: string, place: string): Promise<void> {
+  const history = historySchema.parse(JSON.parse(await helm('history', release, '--output=json')));
+  const status = history.at(-1)?.status;
+  if (status === 'deployed') return;
+  const good = history.findLast((each) => each.status === 'deployed');
+  throw new MultilineError([
+    `The last change of the Helm release ${release} did not finish: it is ${status}. The cluster may have only part of it.`,
+    good
+      ? `If no Helm is still at work on it, run this and try again: helm rollback ${release} ${good.revision} ${place}`
+      : `Run this, and add the cluster again: helm uninstall ${release} ${place}`,
+  ]);
 }
 
 /** A deployer such as Flux or Argo CD would put its own values back, so the change belongs in its source. */
@@ -88,7 +109,7 @@ function releaseOf(name: string, { forwarder }: Installation, wanted: object): s
 async function checkSameChart(helm: Helm, release: string, upgrade: string[]): Promise<void> {
   const installed = await helm('get', 'manifest', release);
   const rehearsed = await helm(...upgrade, '--dry-run=server', '--output=json');
-  if (z.object({ manifest: z.string() }).parse(JSON.parse(rehearsed)).manifest.trim() === installed.trim()) return;
+  if (manifestIn(rehearsed).trim() === installed.trim()) return;
   throw new Failure(
     'conflict',
     'Nothing was changed, because the cluster has another version of the chart than this command. Upgrade it first, as docs/how-to/upgrade.md says, or name the chart that it has with --chart.',
@@ -97,7 +118,7 @@ async function checkSameChart(helm: Helm, release: string, upgrade: string[]): P
 
 /** All that fleetmend may do afterwards, with what was switched on before. */
 function describeRepairs({ repairer: { repairs } }: Values, { only = ALL, escalate }: EnableOptions): string[] {
-  const escalates = repairs.rbac?.escalate || (escalate && only.includes('rbac'));
+  const escalates = escalate && (repairs.rbac?.escalate || only.includes('rbac'));
   return ALL.flatMap((name) => {
     const [key, allows] = SWITCHES[name];
     const { enabled, namespaces = [] } = repairs[key] ?? {};
@@ -140,11 +161,12 @@ export async function planRepairs(
     throw new Failure('conflict', `${name} is watched by "fleetmend run". Start that again with --enforce.`);
   const { kube, name: context } = await openContext(options);
   const namespace = options.namespace ?? cluster.namespace ?? DEFAULT_NAMESPACE;
-  const chart = await findInstallation(kube, namespace);
-  await checkSameCluster(cluster, kube, context, chart);
+  const chart = await chartIn(cluster, kube, context, namespace);
 
   const wanted = valuesFor(options, 'agent' in chart);
   const [release, helm] = [releaseOf(name, chart, wanted), helmIn(context, namespace, options)];
+  const place = `--namespace ${namespace} --kube-context ${context}`;
+  await checkDeployed(helm, release, place);
   const current = valuesSchema.parse(JSON.parse(await helm('get', 'values', release, '--all', '--output=json')));
   const upgrades = !isSwitchedOn(wanted, current);
   const upgrade = ['upgrade', release, chartOf(options), '--reset-then-reuse-values'];
@@ -158,7 +180,14 @@ export async function planRepairs(
     ...{ name, context },
     changes: mode.length > 0 ? [`${what} make these repairs:`, ...describeRepairs(current, options), ...mode] : [],
     async enable() {
-      if (upgrades) await helm(...upgrade, ...asFlags(wanted), ...(options.wait ? ['--wait', '--timeout=3m'] : []));
+      if (upgrades && options.wait) tell("Waiting for the chart's pods, for up to 3 minutes.");
+      if (upgrades)
+        await helm(...upgrade, ...asFlags(wanted), ...(options.wait ? ['--wait', '--timeout=3m'] : [])).catch(
+          (error) => {
+            const advice = `The chart may be partly changed, and the mode of ${name} is as it was. To go back, run: helm rollback ${release} ${place}`;
+            throw new MultilineError([...linesOfError(error), advice]);
+          },
+        );
       await client.call('PATCH', pathTo(name), { mode: 'enforce' });
     },
   };

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ClusterView } from '../../functions/routes/clusters';
+import { linesOfError, MultilineError } from '../../shared/util/errors';
 import { MINUTE, SECOND } from '../../shared/util/time';
 import { mayGoOn } from '../chart/change';
 import { type EnableOptions, planRepairs, SWITCHES } from '../chart/enable-repairs';
@@ -8,17 +9,18 @@ import { type InstallOptions, planInstallation } from '../chart/install';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
 import { pathTo, warnFirst, withChartOptions, yesOption } from '../cluster-changes';
 import { Failure } from '../failure';
-import { planRegistration } from '../onboarding';
+import { commandToRegister, planRegistration } from '../onboarding';
 import { show, tell } from '../output';
 import { labelOption, modeOption, repeated } from './options';
 
 const PATIENCE_MINUTES = 3;
 
-async function waitForPods(client: Client, name: string, namespace: string | undefined): Promise<void> {
+/** A cluster that had the chart before has been heard before, so only a later heartbeat counts. */
+async function waitForPods(client: Client, { name, namespace, forwarder: before }: ClusterView): Promise<void> {
   tell('Waiting for its pods to report.');
   for (const deadline = Date.now() + PATIENCE_MINUTES * MINUTE; Date.now() < deadline; await sleep(SECOND)) {
     const { connection, agent, forwarder } = await client.get<ClusterView>(pathTo(name));
-    if (forwarder.heardAt && (agent || connection !== 'agent')) return;
+    if (forwarder.heardAt !== before.heardAt && (agent || connection !== 'agent')) return;
   }
   throw new Failure(
     'timed-out',
@@ -31,14 +33,19 @@ async function installAndRegister(
   options: ClientOptions & InstallOptions,
 ): Promise<void> {
   const client = clientOf(options);
-  const { install, ...change } = await planInstallation(client, chosenName, options);
+  const { install, hasRepairs, ...change } = await planInstallation(client, chosenName, options);
   if (!(await mayGoOn(change, options))) return;
   await install();
-  const added = await (await planRegistration(client, change.name, options)).register();
-  if (options.wait) await waitForPods(client, added.name, added.namespace);
+  const added = await planRegistration(client, change.name, options)
+    .then(({ register }) => register())
+    .catch((error) => {
+      const advice = `The chart is installed. Once that is put right, run: ${commandToRegister(change.name, change.context, options)}`;
+      throw new MultilineError([...linesOfError(error), advice]);
+    });
+  if (options.wait) await waitForPods(client, added);
   show(options, added, ({ name, mode }) => [
     `Registered ${name} in ${mode} mode.${options.wait ? ' Its pods have reported.' : ''}`,
-    `To let it repair, run: fleetmend cluster enable-repairs ${name}`,
+    ...(hasRepairs && mode === 'enforce' ? [] : [`To let it repair, run: fleetmend cluster enable-repairs ${name}`]),
   ]);
 }
 
@@ -92,7 +99,7 @@ export function addOnboardingCommands(cluster: Command): void {
   changesChart(
     remote(cluster, 'add [name]', "register a kubeconfig's cluster; with --image, install the chart there first"),
   )
-    .option('--image <image>', 'install the chart with this image, such as registry.example/fleetmend:0.1.0')
+    .option('--image <image>', 'install the chart with this image, such as registry.example/fleetmend-forwarder:0.1.0')
     .option('--backend-url <url>', "the back end's address as the cluster reaches it (default: as this command does)")
     .addOption(new Option('--values <file>', 'a file of chart values (may be repeated)').argParser(repeated))
     .addOption(new Option('--set <key=value>', 'a chart value (may be repeated)').argParser(repeated))
@@ -110,6 +117,9 @@ export function addOnboardingCommands(cluster: Command): void {
 
   changesChart(remote(cluster, 'enable-repairs <name>', 'switch repairs on, in the chart and at the back end'))
     .option('--only <repairs>', `only these, with commas: ${Object.keys(SWITCHES).join(', ')}`, repairNames)
-    .option('--no-escalate', 'let it grant no right but that to record Events')
+    .option(
+      '--no-escalate',
+      'withhold the verbs escalate and bind, so that it can grant only the right to record Events',
+    )
     .action(enableRepairs);
 }

@@ -35,7 +35,8 @@ async function runFix(id: string, options: FixOptions): Promise<void> {
     throw new Error(
       `The clusters need different fixes. Name one incident; "fleetmend incident show ${id}" lists them.`,
     );
-  if (!options.json) tell(fix.note);
+  // With --write, the report says what was done and what is left.
+  if (!options.json && write === undefined) tell(fix.note);
   if (items.some(({ state }) => state === 'rejected'))
     warn('Its plan was rejected, and this fix may give the same rights.');
   if (write !== undefined) return writeFix(fix.edits, write, options);

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { GroupView } from '../../functions/routes/groups';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { STATES } from '../../shared/domain/timeline/timeline';
 import { cut } from '../../shared/util/text';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { groupNote, incidentNote } from '../incident-note';
 import { isFingerprint, lookUp } from '../look-up';

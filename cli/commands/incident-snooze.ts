@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { RolloutView } from '../../functions/routes/rollouts';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { isUnderWay } from '../../shared/domain/rollouts/rollouts';
 import { type Client, type ClientOptions, clientOf, remote } from '../client';
 import { Failure } from '../failure';

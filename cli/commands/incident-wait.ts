@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { STATES, type State } from '../../shared/domain/timeline/timeline';
 import { some } from '../../shared/util/text';
 import { SECOND } from '../../shared/util/time';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { PatchView } from '../../shared/domain/patches/inventory';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { type ClientOptions, clientOf, remote } from '../client';
 import { targetOf } from '../incident-note';
 import { lookUp } from '../look-up';

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX, TargetedMouseEvent } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { HEALTH_WORDS, type Health, inLocalTime, relative, type Tone } from '../words';
 
 type Children = { children?: ComponentChildren };

@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { Badge, Card } from '../components/parts';
 import type { Tone } from '../words';
 

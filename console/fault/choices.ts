@@ -1,5 +1,5 @@
 import type { Action } from '../../shared/domain/queries/next-actions';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { call, change } from '../api';
 
 export const ACTION_WORDS: Record<Action, { label: string; effect: string }> = {

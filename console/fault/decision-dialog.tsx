@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { Confirmation } from '../components/dialog';
 import { Bullets } from '../components/parts';
 import { Notice, Warnings } from '../components/states';

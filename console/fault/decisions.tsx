@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Action } from '../../shared/domain/queries/next-actions';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { Notice } from '../components/states';
 import { useAction } from '../use-data';
 import { clusterWords } from '../words';

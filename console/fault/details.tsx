@@ -1,6 +1,6 @@
 import type { JSX } from 'preact';
 import { STATUSES, USUAL_STATUS } from '../../shared/domain/incident/statuses';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { withQuery } from '../api';
 import { Diff } from '../components/diff';
 import { Badge, Bullets, Card, Copyable, PullRequestLink, Time } from '../components/parts';

@@ -1,5 +1,5 @@
 import { Fragment, type JSX } from 'preact';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { lengthOf } from '../../shared/util/time';
 import { StatusBadge } from '../components/status';
 import { useSession } from '../session';

@@ -1,4 +1,4 @@
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 
 export type Right = NonNullable<IncidentView['plan']>['rights'][number];
 

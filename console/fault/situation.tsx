@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Wait } from '../../shared/domain/queries/next-waits';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { Card } from '../components/parts';
 import { Notice, Warnings } from '../components/states';
 import { StatusBadge } from '../components/status';

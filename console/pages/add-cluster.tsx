@@ -24,7 +24,7 @@ const FIELDS = {
   },
   image: {
     label: "Your repository for fleetmend's image",
-    hint: 'registry.example/fleetmend',
+    hint: 'registry.example/fleetmend-forwarder',
     form: /^[a-z0-9][\w.-]*(?::\d+(?=\/))?[\w./-]*$/,
     rule: "a repository's name, with no tag",
   },

@@ -22,10 +22,14 @@ export function ConfirmLogin({ request }: { request: string }): JSX.Element {
     <>
       <PageHead title="Sign in on the command line" />
       <Card>
-        {isDone ? (
+        {!/^[0-9a-f]{64}$/.test(request) ? (
+          <Notice tone="bad">
+            This address is cut short or changed. Open the whole address that the terminal shows.
+          </Notice>
+        ) : isDone ? (
           <p role="status">The code is right. Go back to your terminal, which now signs in as {name}.</p>
         ) : (
-          <form onSubmit={submit}>
+          <form class="narrow" onSubmit={submit}>
             <p>
               Go on only if you have just run <code>fleetmend login</code> yourself. Whoever ran it can then act as{' '}
               <b>{name}</b> for up to eight hours.

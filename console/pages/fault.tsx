@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useRef } from 'preact/hooks';
 import { BY_URGENCY } from '../../shared/domain/incident/statuses';
-import type { IncidentView } from '../../shared/domain/queries/view';
+import type { IncidentView } from '../../shared/domain/queries/view-schema';
 import { get, list, withQuery } from '../api';
 import { Card, Facts, PageHead, Time } from '../components/parts';
 import { Empty, Loaded } from '../components/states';

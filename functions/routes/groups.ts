@@ -16,7 +16,7 @@ import {
   type SummedGroup,
 } from '../../shared/domain/queries/next-groups';
 import { summaryOf, summaryOfCounts, summarySchema } from '../../shared/domain/queries/next-status';
-import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { incidentViewSchema } from '../../shared/domain/queries/view-schema';
 import type { Viewer } from '../../shared/domain/queries/visibility';
 import { decideGroup } from '../../shared/domain/rollouts/group-decisions';
 import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';

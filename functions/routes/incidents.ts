@@ -7,7 +7,7 @@ import { refuseToLift } from '../../shared/domain/incident/rejections';
 import { withLiveRepairs } from '../../shared/domain/patches/in-place';
 import { wakePullRequest } from '../../shared/domain/pull-requests/pull-request';
 import { incidentPage, ORDERS } from '../../shared/domain/queries/incidents';
-import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { incidentViewSchema } from '../../shared/domain/queries/view-schema';
 import { comment, filters, filterWarnings, fingerprint, moment, withoutFor } from './filters';
 import { onIncident, viewsFor } from './own-incidents';
 import { pageOf, paging, type Route, teamDecisionRoute, teamReadRoute, word } from './route';

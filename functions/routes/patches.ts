@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { askForRetirement } from '../../shared/domain/decisions/decisions';
 import { patchPage, patchViewSchema } from '../../shared/domain/patches/inventory';
-import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { incidentViewSchema } from '../../shared/domain/queries/view-schema';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import { clusterWarnings } from './filters';
 import { onIncident } from './own-incidents';

@@ -3,7 +3,7 @@ import { snoozeIncident } from '../../shared/domain/decisions/snooze';
 import { Problem } from '../../shared/domain/errors';
 import type { SnoozeRequest } from '../../shared/domain/incident/transitions/on-snooze';
 import { groupOf } from '../../shared/domain/queries/incidents';
-import { incidentViewSchema } from '../../shared/domain/queries/view';
+import { incidentViewSchema } from '../../shared/domain/queries/view-schema';
 import { snoozeGroup } from '../../shared/domain/rollouts/group-snooze';
 import { MAX_GROUP } from '../../shared/domain/rollouts/rollouts';
 import { LONGEST_SNOOZE } from '../../shared/domain/timeline/snooze';

@@ -13,8 +13,7 @@ export async function coldStart() {
     METRICS: 'metrics',
     NODE_NO_WARNINGS: '1',
   };
-  // "tryout" has the bundle of "api".
-  const functions = functionsOf(await packageService()).filter(({ id }) => !id.startsWith('Tryout'));
+  const functions = functionsOf(await packageService());
   // Node 24 is the runtime. Conda's build of it is slow to start, which flatters the ratio, so this Node is timed too.
   const nodes = [
     ['24', tool('node')],

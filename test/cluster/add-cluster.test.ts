@@ -62,11 +62,24 @@ describe('"cluster add --image" changes nothing', () => {
     expect([code, stdout]).toEqual([0, expect.stringMatching(/Install the Helm.*as prod, in observe.*env=prod/s)]);
   });
 
+  test("in a dry run with the user's values, which says what those allow", async () => {
+    const file = join(scratchFolder(), 'values.json');
+    const repairs = { rbac: { enabled: true, escalate: true } };
+    writeFileSync(file, JSON.stringify({ image: { digest: `sha256:${'a'.repeat(64)}` }, repairer: { repairs } }));
+    const { stdout } = await run(`${INSTALL} --values ${file} --set global.imageRegistry=mirror.example --dry-run`);
+    expect(stdout).toMatch(/image mirror\.example\/fleetmend:1\.0\..*these repairs: rbac\..*escalate and bind/s);
+    expect(stdout).not.toContain('may not repair');
+  });
+
   test.each([
     ['add prod --image fleetmend', 'A pod cannot reach the back end'],
     [`${INSTALL} --image a,b=c`, '--image must be an image'],
     [`${INSTALL} --label env=a/b`, 'letters, digits'],
     [`${INSTALL} --set agent.mod=enforce`, 'mod'],
+    [`${INSTALL} --image r.example/UPPER//x/`, '--image must be an image'],
+    [`${INSTALL} --namespace Bad_NS`, 'cannot be the name of a namespace'],
+    [`${INSTALL} --set url=https://other.example`, 'with --backend-url'],
+    [`${INSTALL} --set agent.enabled=false`, 'switch the agent off'],
     ['add prod --set a=b', 'give --image too'],
   ])('for "%s"', async (command, words) => {
     expect((await run(command)).stderr).toContain(words);
@@ -140,6 +153,17 @@ describe('"cluster enable-repairs"', () => {
     expect([(await limits()).repairs.length, await escalates()]).toEqual([Object.keys(ALL_REPAIRS).length, true]);
     expect([(await run(ENABLE)).stdout, await state()]).toEqual([expect.stringContaining('already'), [3, 'enforce']]);
   });
+
+  test('does not take an upgrade that failed for one that worked, and takes "escalate" away again', async () => {
+    const helm = (...args) => runProgram(tool('helm'), [...args, '--namespace=fleetmend'], { env });
+    // The lab runs no pods, so this wait fails.
+    const failed = await helm('upgrade', 'fleetmend', CHART, '--reset-then-reuse-values', '--wait', '--timeout=1s');
+    expect(failed.code).toBe(1);
+    expect(await run(ENABLE)).toMatchObject(refusal('helm rollback fleetmend 3 --namespace fleetmend'));
+    expect(await helm('rollback', 'fleetmend', '3')).toMatchObject({ code: 0 });
+    expect((await run(`${ENABLE} --only restart --no-escalate`)).stderr).toContain('only the right to record Events');
+    expect((await helm('get', 'manifest', 'fleetmend')).stdout).not.toMatch(/verbs.*escalate/);
+  });
 });
 
 describe("in a cluster that enforces, the console's commands", () => {
@@ -196,4 +220,17 @@ describe('a new token', () => {
       (await fleetmend.request('POST', '/v1/findings', { version: 1, findings: [] }, clusterToken)).status,
     ).toBeLessThan(300);
   });
+});
+
+test('a registered cluster whose chart was uninstalled gets it again, and keeps its labels', async () => {
+  await runProgram(tool('helm'), ['uninstall', 'fleetmend', '--namespace=fleetmend'], { env });
+  expect(await run(`${INSTALL.replace('prod', 'other')} --no-wait`)).toMatchObject(refusal('already, as prod'));
+  expect(await run(`${INSTALL} --no-wait`)).toMatchObject({ code: 0 });
+  expect(decoded((await secret('fleetmend-forwarder')).data.token)).toMatch(/^fmc\.prod\./);
+  expect(await fleetmend.call('GET', '/v1/clusters/prod')).toMatchObject({ labels: { env: 'prod' } });
+});
+
+test('a cluster whose agent has never connected is removed with no wait for it', async () => {
+  const { code, stdout, stderr } = await run('remove taken --yes');
+  expect([code, stdout + stderr]).toEqual([0, expect.stringContaining('has never connected')]);
 });

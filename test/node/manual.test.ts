@@ -17,7 +17,7 @@ import { follow, terminalFor } from './reader';
 const NETWORK = `#!/bin/sh
 [ "$CNI_COMMAND" != ADD ] ||
   echo '{"cniVersion":"0.3.1","interfaces":[{"name":"eth0"}],"ips":[{"version":"4","address":"192.0.2.9/32","interface":0}]}'`;
-const IMAGE = 'registry.example/fleetmend';
+const IMAGE = 'registry.example/fleetmend-forwarder';
 let plane, stage, node, shop, terminal;
 
 beforeAll(async () => {

@@ -296,7 +296,7 @@ test('the command prints a comment for a pull request', async () => {
       '',
       '- **Error** at `db.yaml:6` (`secret-key-removed`)',
       '  The change removes the key url from Secret `shop/db`. It is still used by Deployment `shop/web`.',
-      '  Keep the key, or change its users first.',
+      '  Keep the key, or first change what uses it.',
       '',
       'Checked 2 objects against `main` (COMMIT).',
       '',

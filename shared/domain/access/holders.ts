@@ -71,9 +71,12 @@ async function callerOfPerson(ports: CorePorts, person: Person): Promise<Caller>
   const { scopes, teams } = accessOfPerson(policy, person);
   if (scopes.length + teams.length > 0)
     return { by: PERSON_PREFIX + name, personId: id, verifiedEmail, groups, scopes, teams };
+  const unverified = verifiedEmail
+    ? ''
+    : ' An address under "people" does not count, because the provider did not say that theirs is verified.';
   throw new Problem(
     403,
-    `${name} has no access to fleetmend. ${describeGroups(person)} Under "access" or "teams" in the policy, an admin can add a group to "groups", or add ${plain(verifiedEmail ?? id)} to "people".`,
+    `${name} has no access to fleetmend. ${describeGroups(person)}${unverified} Under "access" or "teams" in the policy, an admin can add a group to "groups", or add ${plain(verifiedEmail ?? id)} to "people".`,
   );
 }
 

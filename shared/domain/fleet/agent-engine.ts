@@ -52,6 +52,7 @@ export const agentEngine = (ports: ClusterPorts, cluster: Cluster): ClusterEngin
   },
   async listOwnObjects(waitMs) {
     await reachAgent(ports, cluster);
+    if (!(await agents.get(ports, cluster.name))?.hello) throw new Error('Its agent has never connected.');
     return askAndWait(ports, cluster, 'list-own', { op: 'listOwn' }, waitMs);
   },
   async leaveEvents(question) {

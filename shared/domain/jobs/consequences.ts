@@ -3,7 +3,8 @@ import { counted, some } from '../../util/text';
 import { isWaiting } from '../incident/incident';
 import type { CorePorts } from '../ports';
 import { allIncidents } from '../queries/incidents';
-import { type IncidentView, viewOf } from '../queries/view';
+import { viewOf } from '../queries/view';
+import type { IncidentView } from '../queries/view-schema';
 
 export type Change = 'observe' | 'remove';
 

@@ -14,7 +14,7 @@ import { currentPolicy } from '../policy/stored';
 import { changedKeys } from '../policy/text';
 import type { ClusterPorts, Page } from '../ports';
 import { incidentPage } from '../queries/incidents';
-import { incidentViewSchema } from '../queries/view';
+import { incidentViewSchema } from '../queries/view-schema';
 import { describeReason } from '../timeline/reasons';
 import { STATES } from '../timeline/timeline';
 

@@ -13,7 +13,7 @@ const includesGlobs = (wide: Globs, narrow: Globs): boolean =>
 const includesLabels = (wide: LabelSelector = {}, narrow: LabelSelector = {}): boolean =>
   Object.entries(wide).every(([label, globs]) => Object.hasOwn(narrow, label) && includesGlobs(globs, narrow[label]));
 
-/** Whether one match holds wherever another does. Where that is not plain, it says no. */
+/** Whether one match holds wherever another does. If that is not obvious, it says no. */
 export function includesMatch(wide: RouteMatch, narrow: RouteMatch): boolean {
   const isAlways = wide.during?.some(
     ({ days, from, to }) => new Set(days).size % 7 === 0 && from === '00:00' && to === '24:00',

@@ -52,7 +52,7 @@ export const ruleMatchSchema = matchSchema.extend({
 });
 
 type Match = z.infer<typeof ruleMatchSchema>;
-/** A sink's may name an alert for a repair. */
+/** In a sink's match, `repair` may also name an alert. */
 export type RouteMatch = Omit<Match, 'repair'> & { repair?: string | string[] };
 export type ClusterSelector = Pick<Match, 'cluster' | 'clusterLabels'>;
 export type LabelSelector = z.infer<typeof labels>;

@@ -117,7 +117,7 @@ export function matchesRight(match: RouteMatch, subject: Case, right: Right | un
 export const isInWindow = ({ during }: RouteMatch, now: number): boolean =>
   during?.some((window) => isOpenAt(window, now)) ?? true;
 
-/** Each right of a case, or one gap if it has none. */
+/** Each right of a case. If it has none, the list holds one `undefined`. */
 export const rightsOrNone = ({ rights }: Case): (Right | undefined)[] => (rights?.length ? rights : [undefined]);
 
 /** For a Slack route, a sink or a repository: one namespace and one right are enough. */

@@ -31,7 +31,7 @@ const rolloutSchema = z.strictObject({
   soakSeconds: soakSeconds.default(600).describe("How long a wave's repairs must hold before the next begins"),
 });
 
-/** What no one entry can tell of itself. */
+/** Checks what depends on other entries: that names are unique, and that each team which is named exists. */
 function checkNames({ rules, teams = [], access = [], sinks = [] }: Policy, context: z.RefinementCtx): void {
   const complain = (path: PropertyKey[], message: string): void => context.addIssue({ code: 'custom', path, message });
   for (const [section, entries] of Object.entries({ rules, teams }))

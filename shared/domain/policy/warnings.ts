@@ -83,7 +83,7 @@ function warningsOnSinks({ sinks = [], slack }: Policy): string[] {
     : [];
 }
 
-/** What is valid in a policy and still does nothing, or harm. With no fleet, only what needs none to tell. */
+/** Warns of what is valid in a policy, but does nothing or does harm. With no fleet, it leaves out the checks that need one. */
 export function warningsOn(policy: Policy, fleet: Fleet = []): string[] {
   const { rules, slack, git = [], sinks = [], teams = [], rollout } = policy;
   const lists: Record<string, Entry[]> = {

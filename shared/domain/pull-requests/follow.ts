@@ -38,7 +38,7 @@ async function end({ ports, destination, record, save }: Turn, pull: Pull | unde
   return 'more';
 }
 
-/** Two faults' lines in one kustomization conflict. A push is never forced, so a branch that is all fleetmend's is made anew. */
+/** Two faults can conflict by adding lines to one kustomization. A push is never forced, so a branch with only fleetmend's commits is replaced. */
 async function isOvertaken({ ports, forge, destination, record, save }: Turn, pull: Pull): Promise<boolean> {
   const isOwn = pull.head === record.ownHead && pull.base === destination.branch;
   const conflictAt = pull.hasConflicts && isOwn ? pull.head : undefined;

@@ -51,7 +51,7 @@ export async function waitsForReports(turn: Turn, members: Incident[], { of }: P
   return true;
 }
 
-/** Has those incidents try again that got no pull request, and whose fault the edits of a new one reach. */
+/** Some incidents were refused a pull request. If the edits of a new one reach their fault, this lets them try again. */
 export async function recallRefused({ ports, record }: Turn, { of }: Placements): Promise<void> {
   const reaches = new Set([...of.values()].flatMap(({ sites }) => sites.map(({ reach }) => reach)));
   const reached = [...reaches].flatMap(({ clusters }) => clusters);
@@ -63,7 +63,7 @@ export async function recallRefused({ ports, record }: Turn, { of }: Placements)
   await tell(ports, covered, () => ({ state: 'pending' }));
 }
 
-/** Has the end of the pause looked for. */
+/** Sets the time at which to check whether the pause has ended. */
 export async function waitForResume(turn: Turn, members: Incident[], pull: Pull | undefined): Promise<Progress> {
   if (!members[0]) return 'done';
   await tellWhy(turn, members, 'It waits for the pause to end.', pull?.url);

@@ -25,7 +25,7 @@ import { type Viewer, visibleAmong } from './visibility';
 /** How many parts of counters, or incidents, are read at a time. */
 const BATCH_SIZE = 1000;
 /** A page ends after this many batches, or as soon after as its last group is whole. */
-const MAX_STRIDES = 3;
+const MAX_BATCHES = 3;
 
 export type Counts = Partial<Record<State, number>>;
 
@@ -156,7 +156,7 @@ async function readGroups(ports: CorePorts, wanted: Wanted, { after, limit }: Ra
       const last = parts[0]?.fingerprint;
       if (last && last !== part.fingerprint) {
         endGroup();
-        if (items.length >= limit || batches > MAX_STRIDES) return { items, next: last };
+        if (items.length >= limit || batches > MAX_BATCHES) return { items, next: last };
       }
       parts.push(part);
     }
@@ -166,7 +166,7 @@ async function readGroups(ports: CorePorts, wanted: Wanted, { after, limit }: Ra
     endGroup();
     if (!cursor) return { items };
     // A counter's cursor is always inside an open group, so this one is an id.
-    if (items.length >= limit || batches >= MAX_STRIDES) return { items, next: cursor };
+    if (items.length >= limit || batches >= MAX_BATCHES) return { items, next: cursor };
   }
 }
 
@@ -176,7 +176,7 @@ export async function searchesOnlyRows(ports: CorePorts, wanted: Wanted): Promis
   const viewer = await narrowestViewer(ports, wanted);
   if ((await coverageFor(ports, viewer)) === 'none' || (await fingerprintSearchedFor(ports, wanted))) return false;
   const counts = Object.values(byState(await totalsFor(ports, viewer), wanted));
-  return counts.reduce((sum, count) => sum + count, 0) > MAX_STRIDES * BATCH_SIZE;
+  return counts.reduce((sum, count) => sum + count, 0) > MAX_BATCHES * BATCH_SIZE;
 }
 
 export async function groupPage(ports: CorePorts, wanted: Wanted, { after, limit }: Range): Promise<Page<Group>> {

@@ -25,7 +25,7 @@ const NEXT_STEPS = {
   'only-observed': 'Change the policy, or make the change by hand.',
   'no-undo': 'To take it back, change the objects by hand.',
   'not-for-git': 'Make the change yourself, in the chart or repository that it came from.',
-  'no-repository': 'Until then, copy the fix into the repository yourself.',
+  'no-repository': 'Until then, make the fix in a checkout yourself.',
 };
 type Code = keyof typeof NEXT_STEPS;
 

@@ -12,7 +12,7 @@ import { redacted } from './redaction';
 
 export type Viewer = Pick<Caller, 'scopes' | 'teams'>;
 
-/** One caller's standing towards some incidents, by the policy and the clusters' labels of this moment. */
+/** What one caller may do with some incidents, going by the current policy and the clusters' current labels. */
 export interface Access {
   verdict(incident: Incident, needed: Scope): Verdict;
   /** The same for a pull request, whose lasting fix may give more than the plan does. */

@@ -1,4 +1,4 @@
-import { LEGACY_PULL_TYPE, PULL_TYPE, TLS_TYPE, TOKEN_TYPE } from '../../findings/names';
+import { TOKEN_TYPE } from '../../findings/names';
 import { KEYS_OF_TYPE } from '../../graph/rows/accounts';
 import { isTypo } from '../clues/near-names';
 import { onlyNearKey } from '../clues/slips';

@@ -14,7 +14,7 @@ const MAX_OWNERS = 5;
 
 const ADVICE: Record<Removal['code'], string> = {
   'secret-removed': 'Keep the Secret, or change its users first.',
-  'secret-key-removed': 'Keep the key, or change its users first.',
+  'secret-key-removed': 'Keep the key, or first change what uses it.',
   'serviceaccount-removed': 'Keep the account, or change its users first.',
   'binding-removed': 'Keep the binding, unless these rights are no longer needed.',
   'right-removed': 'Keep these rights, unless they are no longer needed.',
