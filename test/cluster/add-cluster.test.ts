@@ -122,6 +122,10 @@ describe('"cluster enable-repairs"', () => {
   const limits = async () =>
     JSON.parse((await plane.admin.get('ConfigMap', 'fleetmend', 'fleetmend-agent-limits')).data['limits.yaml']);
   const state = async () => [await revisions(), (await fleetmend.call('GET', '/v1/clusters/prod')).mode];
+  const escalates = async () =>
+    (await plane.admin.list('ClusterRole')).some(
+      ({ metadata, rules }) => metadata.name.startsWith('fleetmend') && JSON.stringify(rules).includes('escalate'),
+    );
   const ENABLE = 'enable-repairs prod --no-wait';
 
   test("changes nothing in a dry run, in another cluster, with another chart, or in a deployer's release", async () => {
@@ -144,10 +148,6 @@ describe('"cluster enable-repairs"', () => {
   test('switches on those that are named, then all that the chart has, and then has nothing to do', async () => {
     expect(await run(`${ENABLE} --only rbac,restart --no-escalate`)).toMatchObject({ code: 0 });
     expect(await limits()).toMatchObject({ mode: 'enforce', repairs: ['rbac', 'restart'] });
-    const escalates = async () =>
-      (await plane.admin.list('ClusterRole')).some(
-        ({ metadata, rules }) => metadata.name.startsWith('fleetmend') && JSON.stringify(rules).includes('escalate'),
-      );
     expect([await state(), await escalates()]).toEqual([[2, 'enforce'], false]);
     expect(await run(ENABLE)).toMatchObject({ code: 0 });
     expect([(await limits()).repairs.length, await escalates()]).toEqual([Object.keys(ALL_REPAIRS).length, true]);
@@ -162,7 +162,7 @@ describe('"cluster enable-repairs"', () => {
     expect(await run(ENABLE)).toMatchObject(refusal('helm rollback fleetmend 3 --namespace fleetmend'));
     expect(await helm('rollback', 'fleetmend', '3')).toMatchObject({ code: 0 });
     expect((await run(`${ENABLE} --only restart --no-escalate`)).stderr).toContain('only the right to record Events');
-    expect((await helm('get', 'manifest', 'fleetmend')).stdout).not.toMatch(/verbs.*escalate/);
+    expect(await escalates()).toBe(false);
   });
 });
 

@@ -333,7 +333,7 @@ test('a cluster is paused, set to observe, and added', async () => {
   await see('Use letters, digits');
   expect(await page.locator('pre').count()).toBe(0);
   await page.getByLabel(/^Name/).fill('edge');
-  await see('fleetmend cluster add edge --label env=edge --label region=eu');
+  await see('fleetmend cluster add edge --image registry.example:5000/fleetmend --label env=edge --label region=eu');
   await fleetmend.call('PUT', '/v1/clusters/edge', { connection: 'agent' });
   await see('edge is registered.');
 });

@@ -243,7 +243,7 @@ const MOVES = {
   },
   async pause({ shop, ledger }, { where }) {
     await shop.call('POST', '/v1/pause', where === '*' ? {} : { cluster: where });
-    ledger.world.pauses.add(where);
+    ledger.paused(where);
   },
   async policy({ shop, ledger, namespace }, { action }) {
     const budgets = { perClusterPerHour: 100 };
@@ -257,7 +257,7 @@ const MOVES = {
   async relent(play) {
     const { shop, ledger } = play;
     for (const body of [{}, { cluster: 'a' }]) await shop.call('POST', '/v1/resume', body);
-    ledger.world.pauses.clear();
+    ledger.resumed();
     await act(play, { is: 'mode', mode: 'enforce' });
     if (ledger.world.action !== 'auto') await act(play, { is: 'policy', action: 'approve' });
     await makePasses(play);

@@ -7,6 +7,7 @@ const HOUR = 3_600_000;
 export function consentLedger(now) {
   const world = { action: 'approve', pauses: new Set(), observed: new Set(), planes: {} };
   const files = new Map();
+  const pausedAt = new Map();
   const fileOf = (cluster, repair) => {
     const key = `${cluster} ${repair}`;
     if (!files.has(key))
@@ -30,6 +31,19 @@ export function consentLedger(now) {
   return {
     world,
     reported: (cluster, repair) => fileOf(cluster, repair).reportedIn.add(world.planes[cluster]),
+    /** A cluster keeps its place in a rollout during a pause, so the hour of a group's approval starts again at the resume. */
+    paused(where) {
+      world.pauses.add(where);
+      if (!pausedAt.has(where)) pausedAt.set(where, now());
+    },
+    resumed() {
+      for (const [key, { approvals }] of files) {
+        const since = Math.min(...['*', key.split(' ')[0]].map((where) => pausedAt.get(where) ?? Infinity));
+        for (const approval of approvals) if (!approval.isNamed && approval.at > since - HOUR) approval.at = now();
+      }
+      world.pauses.clear();
+      pausedAt.clear();
+    },
     decided(verb, shown, isNamed) {
       const [file, plane] = [fileOf(shown.cluster, shown.repair), world.planes[shown.cluster]];
       if (verb === 'approve')

@@ -20,7 +20,7 @@ interface GroupDecision extends Pick<Rollout, 'without' | 'comment' | 'force'> {
 
 const memberOf = ({ id, plan, revision }: Incident): Member => ({ id, planHash: plan?.hash, revision });
 
-/** Those that nothing is said against. If that is none of them, the first objection is the answer. */
+/** The incidents to which there is no objection. If none is left, it throws the first objection. */
 function unopposed(
   incidents: Incident[],
   objectionTo: (incident: Incident) => string | undefined,
@@ -31,7 +31,7 @@ function unopposed(
   return kept;
 }
 
-/** The incidents outside a decision that its waves must still heed. It throws if one of them has gone wrong already. */
+/** The incidents outside a decision that its waves must still wait for. It throws if one of them has gone wrong already. */
 async function watchedBy(
   ports: CorePorts,
   caller: Caller,

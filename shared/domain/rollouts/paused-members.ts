@@ -1,10 +1,10 @@
 import { collect } from '../../engine/kube';
 import { some } from '../../util/text';
 import { FLEET } from '../alerts/alert';
-import { pauses } from '../fleet/pauses';
+import { type Pause, pauses } from '../fleet/pauses';
 import { applyEvent } from '../incident/apply-event';
 import type { Incident } from '../incident/incident';
-import { grantOf, queueOf } from '../incident/parts/consent';
+import { APPROVAL_LIFETIME, grantOf, queueOf } from '../incident/parts/consent';
 import type { CorePorts } from '../ports';
 import { isClosed } from '../timeline/timeline';
 import { BATCH_SIZE, byWave, type Member, type Rollout, recordsOf, slowPoll } from './rollouts';
@@ -13,6 +13,11 @@ import { BATCH_SIZE, byWave, type Member, type Rollout, recordsOf, slowPoll } fr
 // its turn after the resume. The rest of the rollout goes on without it.
 
 type IsPaused = (incident: Incident) => boolean;
+
+const pausedBy =
+  (standing: Pause[]): IsPaused =>
+  (incident) =>
+    standing.some(({ cluster }) => cluster === incident.cluster || cluster === FLEET);
 
 /** The members of the present wave that are about to get their turn. */
 function upcoming({ phase, members, cursor }: Rollout): Member[] {
@@ -70,10 +75,11 @@ async function takeBack(ports: CorePorts, rollout: Rollout, isPaused: IsPaused):
 
 /** What a pause, or its end, changes about an approval's turns. Nothing if the rollout can take its next step. */
 export async function handlePauses(ports: CorePorts, rollout: Rollout): Promise<Partial<Rollout> | undefined> {
-  const paused = (await collect(pauses.all(ports))).map(({ cluster }) => cluster);
-  const isPaused: IsPaused = ({ cluster }) => paused.includes(cluster) || paused.includes(FLEET);
-  const changes = paused.length > 0 ? await setAside(ports, rollout, isPaused) : undefined;
-  return changes ?? (isBetweenWaves(rollout) ? takeBack(ports, rollout, isPaused) : undefined);
+  const all = await collect(pauses.all(ports));
+  // A pause that began after the wave's hour was over must not bring an expired approval back.
+  const inTime = all.filter(({ at }) => at < (rollout.turnAt ?? rollout.at) + APPROVAL_LIFETIME);
+  const changes = inTime.length > 0 ? await setAside(ports, rollout, pausedBy(inTime)) : undefined;
+  return changes ?? (isBetweenWaves(rollout) ? takeBack(ports, rollout, pausedBy(all)) : undefined);
 }
 
 export async function waitForResume(ports: CorePorts, rollout: Rollout, members: Member[]): Promise<Partial<Rollout>> {

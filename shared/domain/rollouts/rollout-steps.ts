@@ -18,8 +18,8 @@ import { handlePauses, waitForResume } from './paused-members';
 import { BATCH_SIZE, halting, isUnderWay, type Member, POLL, type Rollout, recordsOf, rollouts } from './rollouts';
 import { haltedBecause, nameOfWave, setbackOf, soak } from './waves';
 
-const STRIDE_POLL = SECOND / 5;
-const LONGEST_STRIDE = 5 * SECOND;
+const BATCH_POLL = SECOND / 5;
+const LONGEST_BATCH = 5 * SECOND;
 
 type Changes = Promise<Partial<Rollout>>;
 
@@ -104,7 +104,7 @@ async function spread(ports: ClusterPorts, rollout: Rollout): Changes {
   const [setback] = verb === 'approve' ? recent.flatMap((each) => setbackOf(each, rollout.at) ?? []) : [];
   if (setback) return haltedBecause(rollout, setback);
   const isCrowded = recent.slice(-BATCH_SIZE).filter(isBusy).length > BATCH_SIZE / 2;
-  if (isCrowded && strideAt >= ports.now() - LONGEST_STRIDE) return { dueAt: ports.now() + STRIDE_POLL };
+  if (isCrowded && strideAt >= ports.now() - LONGEST_BATCH) return { dueAt: ports.now() + BATCH_POLL };
   const batch = members.slice(cursor, cursor + BATCH_SIZE);
   for (const [at, member] of batch.entries()) {
     if (member.wave !== last?.wave) return { phase: 'soaking', cursor: cursor + at };

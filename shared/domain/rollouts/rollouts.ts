@@ -58,7 +58,7 @@ export interface Rollout extends Actor {
   watched?: (Pick<Member, 'id' | 'wave'> & { isApproved?: boolean })[];
   /** Other rollouts that it has had to wait for. It halts with them. */
   behind?: string[];
-  /** Set if it was told to heed no incident or rollout but its own. */
+  /** Set if it was told not to wait for any other incident or rollout. */
   force?: boolean;
   /** As policy had them when the decision was made. */
   waves?: Wave[];

@@ -72,7 +72,7 @@ const furtherFaultOf = ({ cluster, history }: Incident, since: number): string |
 
 const clustersOf = (records: Incident[]): string => some(records.map(({ cluster }) => cluster));
 
-/** What stands against going on from an incident, whenever it happened. */
+/** Why a later wave must not follow this incident, however long ago the trouble was. */
 export function troubleOf(incident: Incident): string | undefined {
   const { state, cluster, runs, hold } = incident;
   if (state === 'failed' || (runs.at(-1)?.failure && !isClosed(incident))) return `its repair failed in ${cluster}`;
