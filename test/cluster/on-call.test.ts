@@ -136,7 +136,9 @@ test('what a dead sink has missed reaches it after the back end is killed and st
   hook.answer = [503];
   const namespace = await mistyped(() => false);
   const { id, history } = await fleetmend.incident({ namespace }, 'repaired');
-  await eventually(async () => (await fleetmend.call('GET', '/v1/sinks')).items[1].heldSince);
+  await eventually(
+    async () => (await fleetmend.call('GET', '/v1/sinks')).items.find(({ name }) => name === 'audit').heldSince,
+  );
   await fleetmend.stop();
   hook.answer = undefined;
   const again = await startFleetmend(['serve'], { env, dataDir: fleetmend.dataDir });

@@ -92,7 +92,10 @@ testDirect("one cluster's inspections share their reads, across namespaces too",
   await shop.settle(5000);
   expect(await shop.listed('state=awaiting-approval')).toHaveLength(30);
   expect(proxy.requests.filter(({ path }) => path.endsWith('/clusterrolebindings'))).toHaveLength(2);
-  expect(proxy.requests.length).toBeLessThan(30 * 6);
+  // Pods are never shared. Each of the 60 inspections lists its own namespace's: for the affected workloads, and for restarts.
+  const ofPods = proxy.requests.filter(({ path }) => path.endsWith('/pods')).length;
+  expect(ofPods).toBeLessThanOrEqual(60 * 2);
+  expect(proxy.requests.length - ofPods).toBeLessThan(30 * 5);
 });
 
 test('a fresh report is never judged by a read from before it', async () => {
