@@ -1,9 +1,9 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
 import type { CredentialsOptions } from '../credentials/find';
 import { dataDirOption } from '../data-folder';
 import { show } from '../output';
 import { progressLine } from '../scan/progress';
-import { duration, kubeconfigOptions } from './options';
+import { duration, kindsOption, kubeconfigOptions } from './options';
 
 const EXAMPLES = `
 Examples:
@@ -44,7 +44,7 @@ export function addCredentialsCommand(root: Command): void {
     .option('--unused', 'only those that nothing uses')
     .option('--stale', 'only those of which a pod holds an old value');
   kubeconfigOptions(command)
-    .addOption(new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS'))
+    .addOption(kindsOption())
     .option('--fleet', "ask the back end about every cluster's last scan")
     .option('--cluster <name>', 'with --fleet: only in this cluster')
     .option('--team <name>', "with --fleet: only this team's")

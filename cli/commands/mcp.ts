@@ -1,6 +1,7 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { dataDirOption } from '../data-folder';
 import type { ServerOptions } from '../mcp/tools';
+import { kindsOption } from './options';
 
 export function addMcpCommand(root: Command): void {
   root
@@ -8,7 +9,7 @@ export function addMcpCommand(root: Command): void {
     .description('let an assistant ask why, used-by, credentials and scan, and read incidents; it only reads')
     .option('--kubeconfig <file>', 'instead of KUBECONFIG or ~/.kube/config')
     .option('--context <name>', 'the only context that the assistant may ask about')
-    .addOption(new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS'))
+    .addOption(kindsOption())
     .addOption(dataDirOption())
     .addHelpText(
       'after',

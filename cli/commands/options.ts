@@ -27,6 +27,9 @@ export const labelOption = (what = 'a label for policy to match', flag = '--labe
 
 export const modeOption = (what: string): Option => new Option('--mode <mode>', what).choices(['observe', 'enforce']);
 
+export const kindsOption = (): Option =>
+  new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS');
+
 export const reasonOption = (): Option => new Option('--reason <text>', 'why, for the history and the audit trail');
 
 export const repeated = (value: string, earlier: string[] = []): string[] => [...earlier, value];

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { SEVERITIES } from '../../shared/engine/scan/world';
 import { FIELD_FORMS } from '../../shared/findings/names';
 import type { ScanFlags } from '../scan/run';
-import { repeated } from './options';
+import { kindsOption, repeated } from './options';
 
 const EXAMPLES = `
 Examples:
@@ -66,7 +66,7 @@ export function addScanCommand(root: Command): void {
       new Option('--fail-on <severity>', 'the mildest problem that fails it').choices(SEVERITIES).default('error'),
     )
     .option('--baseline <file>', 'an earlier JSON report, whose problems are left out')
-    .addOption(new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS'))
+    .addOption(kindsOption())
     .addHelpText('after', EXAMPLES)
     .action(async (paths: string[], flags: ScanFlags) => (await import('../scan/run')).runScan(paths, flags));
 }

@@ -1,7 +1,7 @@
-import { type Command, Option } from 'commander';
+import type { Command } from 'commander';
 import { Failure } from '../failure';
 import type { UsedByOptions, WhyOptions } from '../why/ask';
-import { kubeconfigOptions } from './options';
+import { kindsOption, kubeconfigOptions } from './options';
 
 const WHY_EXAMPLES = `
 Examples:
@@ -26,7 +26,7 @@ function objectOf(first: string, name: string | undefined): string {
 
 const withClusterOptions = (command: Command): Command =>
   kubeconfigOptions(command.option('-n, --namespace <name>', "instead of the context's namespace"))
-    .addOption(new Option('--kinds <file>', 'the fields of your own kinds that name Secrets').env('FLEETMEND_KINDS'))
+    .addOption(kindsOption())
     .option('--json', 'print JSON, for scripts');
 
 export function addWhyCommands(root: Command): void {

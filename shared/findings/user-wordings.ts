@@ -5,8 +5,8 @@ import type { Groups, Recogniser } from './patterns';
 import { type Fact, factSchema } from './schema';
 
 const ENDS = String.raw`(?![\w/-]|\.\w)`;
-/** What each hole can match, and a value for trying a wording out. */
-const HOLES: Partial<Record<string, [pattern: string, sample: string]>> = {
+/** What each placeholder can match, and a value for trying a wording out. */
+const PLACEHOLDERS: Partial<Record<string, [pattern: string, sample: string]>> = {
   name: [SUBDOMAIN, 'web'],
   namespace: [LABEL, 'shop'],
   key: [String.raw`[\w.-]{0,252}[\w-]`, 'url'],
@@ -45,9 +45,9 @@ const entrySchema = z.strictObject({
 });
 type Entry = z.infer<typeof entrySchema>;
 
-/** Literal text and holes in turn. The text is made plain just as a log's is. */
+/** Literal text and placeholders in turn. The text is made plain just as a log's is. */
 const partsOf = (text: string): string[] => normalise(text).trim().split(HOLE);
-const holesOf = (text: string): string[] => partsOf(text).filter((_, at) => at % 2 === 1);
+const placeholdersOf = (text: string): string[] => partsOf(text).filter((_, at) => at % 2 === 1);
 
 const triggerOf = (text: string): string =>
   partsOf(text)
@@ -55,23 +55,23 @@ const triggerOf = (text: string): string =>
     .reduce((longest, word) => (word.length > longest.length ? word : longest), '');
 
 function factOf(entry: Entry, groups: Groups): Fact | undefined {
-  const { gap, serviceAccount, ...holes } = groups;
+  const { gap, serviceAccount, ...placeholders } = groups;
   const account = serviceAccount && { serviceAccount: serviceAccount.replace(':', '/') };
-  return factSchema.safeParse({ ...entry.with, ...holes, ...account, kind: entry.kind }).data;
+  return factSchema.safeParse({ ...entry.with, ...placeholders, ...account, kind: entry.kind }).data;
 }
 
 function patternOf(part: string, at: number): string {
   // By code, so that nothing in the text is taken for a placeholder.
   if (at % 2 === 0) return part.replace(/[^\w ]/g, (sign) => `\\u${sign.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  const hole = part.slice(1, -1);
-  return part === SKIP ? '{gap}' : `(?<${hole}>${HOLES[hole]?.[0]})`;
+  const placeholder = part.slice(1, -1);
+  return part === SKIP ? '{gap}' : `(?<${placeholder}>${PLACEHOLDERS[placeholder]?.[0]})`;
 }
 
 const recogniserOf = (entry: Entry): Recogniser & { trigger: string } => ({
   id: 'user',
   example: entry.text,
   trigger: triggerOf(entry.text),
-  // At either end, a hole takes a whole name or none.
+  // At either end, a placeholder takes a whole name or none.
   wording:
     (/^\{\w/.test(entry.text.trim()) ? String.raw`(?<![\w./-])` : '') +
     partsOf(entry.text).map(patternOf).join('') +
@@ -80,26 +80,32 @@ const recogniserOf = (entry: Entry): Recogniser & { trigger: string } => ({
 });
 
 function flawOf(entry: Entry): string | undefined {
-  const [parts, holes] = [partsOf(entry.text), holesOf(entry.text)];
-  const named = holes.filter((hole) => hole !== SKIP).map((hole) => hole.slice(1, -1));
-  const unknown = named.find((hole) => !Object.hasOwn(HOLES, hole));
+  const [parts, placeholders] = [partsOf(entry.text), placeholdersOf(entry.text)];
+  const named = placeholders
+    .filter((placeholder) => placeholder !== SKIP)
+    .map((placeholder) => placeholder.slice(1, -1));
+  const unknown = named.find((placeholder) => !Object.hasOwn(PLACEHOLDERS, placeholder));
   if (unknown)
-    return `{${unknown}} is no hole. The holes are: ${Object.keys(HOLES)
-      .map((hole) => `{${hole}}`)
+    return `{${unknown}} is not a placeholder. The placeholders are: ${Object.keys(PLACEHOLDERS)
+      .map((placeholder) => `{${placeholder}}`)
       .join(', ')} and ${SKIP}`;
   if (/\.[*+]|\\[dws][*+{]|\(\?/.test(entry.text))
     return `it is not a regular expression. To pass over some text, write ${SKIP}`;
-  if (new Set(named).size < named.length) return 'a hole may appear only once';
-  if (holes.length - named.length > MAX_SKIPS) return `${SKIP} may appear at most ${MAX_SKIPS} times`;
-  if (parts.slice(1, -1).includes('')) return 'two holes need some text between them';
+  if (new Set(named).size < named.length) return 'a placeholder may appear only once';
+  if (placeholders.length - named.length > MAX_SKIPS) return `${SKIP} may appear at most ${MAX_SKIPS} times`;
+  if (parts.slice(1, -1).includes('')) return 'two placeholders need some text between them';
   if (triggerOf(entry.text).length < SHORTEST_TRIGGER)
-    return `it needs a word of at least ${SHORTEST_TRIGGER} letters outside its holes`;
-  if (entry.text.trim().split(/\s+/).length < 2 && holes.length === 0) return 'one word alone would match too much';
+    return `it needs a word of at least ${SHORTEST_TRIGGER} letters outside its placeholders`;
+  if (entry.text.trim().split(/\s+/).length < 2 && placeholders.length === 0)
+    return 'one word alone would match too much';
   if (entry.with.verb && !VERBS.includes(entry.with.verb)) return `the verb must be one of: ${VERBS.join(', ')}`;
-  const given = { ...entry.with, ...Object.fromEntries(named.map((hole) => [hole, HOLES[hole]?.[1]])) };
+  const given = {
+    ...entry.with,
+    ...Object.fromEntries(named.map((placeholder) => [placeholder, PLACEHOLDERS[placeholder]?.[1]])),
+  };
   const { data, error } = factSchema.safeParse({ ...given, kind: entry.kind });
   if (error)
-    return `${entry.kind} needs a valid ${error.issues[0]?.path[0]?.toString() ?? 'resource'}, as a hole or under "with"`;
+    return `${entry.kind} needs a valid ${error.issues[0]?.path[0]?.toString() ?? 'resource'}, as a placeholder or under "with"`;
   const unused = Object.keys(given).find((field) => !(field in data));
   return unused && `${entry.kind} has no field ${unused}`;
 }

@@ -89,7 +89,7 @@ describe("users' own wordings", () => {
   });
 
   test.each([
-    ['{ text: "lost {secret}", kind: secret-missing }', '{secret} is no hole'],
+    ['{ text: "lost {secret}", kind: secret-missing }', '{secret} is not a placeholder'],
     ['{ text: "lost .* {name}", kind: secret-missing }', 'not a regular expression'],
     ['{ text: "lost {namespace}{name}", kind: secret-missing }', 'some text between them'],
     ['{ text: "no {name}", kind: secret-missing }', 'a word of at least 4 letters'],

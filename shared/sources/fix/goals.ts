@@ -25,7 +25,7 @@ function asRendered(edit: Edit, { isPlaced, object }: Made): Edit {
 }
 
 /** The objects that a new one should be written next to, the closest first. */
-function kinOf(edit: Extract<Edit, { change: 'add-object' }>, objects: Made[]): Made[] {
+function neighboursOf(edit: Extract<Edit, { change: 'add-object' }>, objects: Made[]): Made[] {
   const usersOf = (ref: Ref): Made[] =>
     objects.filter((each) =>
       referencesOf(each.object).some(
@@ -58,14 +58,14 @@ export async function goalsOf(given: Edit, checkout: Checkout): Promise<Goal[]> 
         const edit = asRendered(given, made);
         goals.push({ edit, start, group, made, table, added: [], changes: fieldChangesOf(edit, made.object, table) });
       }
-      const [kin] = given.change === 'add-object' && found.length === 0 ? kinOf(given, group.objects) : [];
-      if (kin && given.change === 'add-object') {
+      const [neighbour] = given.change === 'add-object' && found.length === 0 ? neighboursOf(given, group.objects) : [];
+      if (neighbour && given.change === 'add-object') {
         const { metadata } = given.manifest;
         const manifest =
-          kin.isPlaced || !metadata.namespace
+          neighbour.isPlaced || !metadata.namespace
             ? given.manifest
             : { ...given.manifest, metadata: { ...metadata, namespace: undefined } };
-        goals.push({ edit: given, start, group, made: kin, table, added: [manifest], changes: [] });
+        goals.push({ edit: given, start, group, made: neighbour, table, added: [manifest], changes: [] });
       }
     }
   const preferring = (some: Goal[], isBetter: (goal: Goal) => boolean): Goal[] =>

@@ -8,7 +8,7 @@ import { textAt } from '../written';
 import type { Made } from './checkout';
 import { type Guess, isTemplate, type Search, writtenAs } from './place';
 
-// A new object goes beside its kin: in a file of its own where something lists files, and otherwise in its kin's file.
+// A new object goes beside a related one. It gets a file of its own where something lists files, and otherwise shares that one's file.
 
 type Respell = (key: string, text: string) => string | undefined;
 
@@ -62,9 +62,9 @@ function asAround(search: Search, file: string): Respell {
   };
 }
 
-function* guessesIn(search: Search, kin: string, folder: string, respell: Respell): Generator<Guess> {
+function* guessesIn(search: Search, neighbour: string, folder: string, respell: Respell): Generator<Guess> {
   const { goal, checkout, drafts } = search;
-  const like = checkout.textOf(kin, drafts) ?? '';
+  const like = checkout.textOf(neighbour, drafts) ?? '';
   const [first] = goal.added;
   const name = `${textAt(first, 'metadata', 'name')}-${textAt(first, 'kind')}.yaml`
     .toLowerCase()
@@ -75,20 +75,20 @@ function* guessesIn(search: Search, kin: string, folder: string, respell: Respel
   const kustomization = goal.made.unit.type === 'files' ? undefined : kustomizationIn(folder);
   const listed = kustomization && withResource(checkout.textOf(kustomization, drafts) ?? '', name, true);
   if (kustomization && listed && isFree) yield { [file]: yaml, [kustomization]: listed };
-  else if (/\.ya?ml$/.test(kin) && kin !== kustomization)
-    yield { [kin]: `${like}${like.endsWith('\n') ? '' : newlineOf(like)}---${newlineOf(like)}${yaml}` };
+  else if (/\.ya?ml$/.test(neighbour) && neighbour !== kustomization)
+    yield { [neighbour]: `${like}${like.endsWith('\n') ? '' : newlineOf(like)}---${newlineOf(like)}${yaml}` };
 }
 
 /** Guesses that write the goal's new objects beside `goal.made`, or else in the outermost overlay or chart. */
 export function* objectGuesses(search: Search): Generator<Guess> {
   const { made } = search.goal;
-  const kin = search.checkout.fileAt(made.locate([]));
+  const neighbour = search.checkout.fileAt(made.locate([]));
   const folders =
     made.unit.type === 'chart'
-      ? [dirname(kin), join(made.unit.folder, 'templates')].filter((each) => isTemplate(join(each, 'x')))
-      : [dirname(kin), made.unit.folder];
+      ? [dirname(neighbour), join(made.unit.folder, 'templates')].filter((each) => isTemplate(join(each, 'x')))
+      : [dirname(neighbour), made.unit.folder];
   for (const folder of new Set(folders)) {
-    yield* guessesIn(search, kin, folder, asAround(search, join(folder, 'x')));
-    yield* guessesIn(search, kin, folder, (_, text) => text);
+    yield* guessesIn(search, neighbour, folder, asAround(search, join(folder, 'x')));
+    yield* guessesIn(search, neighbour, folder, (_, text) => text);
   }
 }

@@ -33,7 +33,12 @@ export function goalsBeside(goal: Goal): Goal[] {
   const metadata = { name: `${made.object.metadata.name}-extra`, namespace: holder.scope };
   const added = roleAndBinding(holder.account, metadata, change.append as V1PolicyRule[]);
   const deployer = made.deployer as Made | undefined;
-  return [goal.made, ...(deployer ? [deployer] : [])].map((kin) => ({ ...goal, made: kin, changes: [], added }));
+  return [goal.made, ...(deployer ? [deployer] : [])].map((neighbour) => ({
+    ...goal,
+    made: neighbour,
+    changes: [],
+    added,
+  }));
 }
 
 /** A few lines that a user can send to the chart's makers. */
