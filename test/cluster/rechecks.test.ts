@@ -92,9 +92,9 @@ testDirect("one cluster's inspections share their reads, across namespaces too",
   await shop.settle(5000);
   expect(await shop.listed('state=awaiting-approval')).toHaveLength(30);
   expect(proxy.requests.filter(({ path }) => path.endsWith('/clusterrolebindings'))).toHaveLength(2);
-  // Pods are never shared. Each of the 60 inspections lists its own namespace's: for the affected workloads, and for restarts.
+  // Each of the 60 inspections lists its own namespace's pods, and does that once.
   const ofPods = proxy.requests.filter(({ path }) => path.endsWith('/pods')).length;
-  expect(ofPods).toBeLessThanOrEqual(60 * 2);
+  expect(ofPods).toBeLessThanOrEqual(60);
   expect(proxy.requests.length - ofPods).toBeLessThan(30 * 5);
 });
 

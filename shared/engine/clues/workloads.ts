@@ -1,7 +1,7 @@
 import type { V1ContainerStatus } from '@kubernetes/client-node';
 import { type Trouble, troubleOf, type Workload, workloadOf } from '../../findings/pods';
 import { MINUTE, timeOf } from '../../util/time';
-import { collect, type KubeReader, type Live } from '../kube';
+import { collect, hasStatus, type KubeReader, type Live } from '../kube';
 
 export type Pod = Live<'Pod'>;
 
@@ -34,13 +34,22 @@ export const isBetweenCrashes = ({ state, lastState }: V1ContainerStatus, now: n
 export const isSameWorkload = (a: Workload | undefined, b: Workload | undefined): boolean =>
   a !== undefined && a.kind === b?.kind && a.name === b.name;
 
+/** Inspections share one list of a namespace's pods. If that is too large to hold, each keeps only the pods that it wants. */
+async function podsIn(kube: KubeReader, namespace: string, keep: (pod: Pod) => boolean): Promise<Pod[]> {
+  const stream = (): AsyncIterable<Pod> => kube.stream('Pod', { namespace });
+  const all = await kube
+    .share?.(`pods in ${namespace}`, () => collect(stream()))
+    .catch((error) => (hasStatus(error, 413) ? undefined : Promise.reject(error)));
+  return all?.filter(keep) ?? collect(stream(), keep);
+}
+
 /** The pods of a namespace that `keep` accepts, by workload. Pods that are being deleted are left out. */
 export async function workloadsIn(
   kube: KubeReader,
   namespace: string,
   keep: (pod: Pod) => boolean,
 ): Promise<WorkloadPods[]> {
-  const pods = await collect(kube.stream('Pod', { namespace }), (pod) => !pod.metadata.deletionTimestamp && keep(pod));
+  const pods = await podsIn(kube, namespace, (pod) => !pod.metadata.deletionTimestamp && keep(pod));
   pods.sort((a, b) => timeOf(b.metadata.creationTimestamp) - timeOf(a.metadata.creationTimestamp));
   const workloads = new Map<string, WorkloadPods>();
   for (const pod of pods) {
