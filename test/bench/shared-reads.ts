@@ -8,7 +8,7 @@ import { inParallel, report } from './figures';
 
 const [DENIALS, BINDINGS] = [50, 1000];
 
-async function firstMinute(plane, what, namespaceOf) {
+async function firstMinute(plane, what, namespaceOf, knownMissUpTo = 0) {
   const [stage, proxy] = [stageOn(plane), await startFaultProxy(plane)];
   const fleetmend = await startFleetmend(['serve']);
   const { clusterToken } = await fleetmend.register(proxy);
@@ -29,6 +29,7 @@ async function firstMinute(plane, what, namespaceOf) {
     baseline: 300,
     unit: 'requests',
     atMost: 1,
+    knownMissUpTo,
   });
   report(`What they read, ${what}`, { value: proxy.bytes / 2 ** 20, baseline: 10, unit: 'MiB', atMost: 1 });
 }
@@ -47,6 +48,7 @@ export async function sharedReads() {
   const namespace = await stage.namespace();
   await Promise.all([
     firstMinute(plane, 'in one namespace', () => namespace),
-    firstMinute(plane, 'in 50 namespaces', () => stage.namespace()),
+    // Each of the 100 inspections lists its own namespace's pods, which no other can share.
+    firstMinute(plane, 'in 50 namespaces', () => stage.namespace(), 1.25),
   ]);
 }
