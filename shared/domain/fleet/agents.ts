@@ -76,7 +76,17 @@ export async function greet(ports: AgentPorts, agent: Agent, hello: Hello): Prom
   if (hello.clusterUid !== agent.hello?.clusterUid) await pinCluster(ports, agent, hello);
   if (!isChanged && heardAt > now - NOTED_EVERY[pace]) return;
   const absentAt = now + NOTED_EVERY[pace] + SILENCE_ALLOWED[pace];
-  await agents.amend(ports, cluster, () => ({ hello, heardAt: now, absentAt, refusal: undefined }));
+  // Times that have passed are dropped. This is written all day, and DynamoDB charges twice as much above 1 KB.
+  const unlessPassed = (time = 0): number | undefined => (time < now ? undefined : time);
+  await agents.amend(ports, cluster, ({ activeUntil, routineUntil, eagerUntil }) => ({
+    hello,
+    heardAt: now,
+    absentAt,
+    refusal: undefined,
+    activeUntil: unlessPassed(activeUntil),
+    routineUntil: unlessPassed(routineUntil),
+    eagerUntil: unlessPassed(eagerUntil),
+  }));
   if (!isChanged && agent.absentAt > now) return;
   await changeHealth(ports, cluster, ({ api }) => ({ api: { ...api, probeAt: now } }));
   await requestRecheck(ports, cluster, { withRuns: agent.absentAt <= now });
