@@ -5,6 +5,6 @@ import { setFlagsFromString } from 'node:v8';
  * optimising compiler, save a quarter of its memory. Call it first: loading the code grows the heap too.
  */
 export function keepHeapSmall(): void {
-  for (const flag of ['--semi-space-growth-factor=1', '--heap-growing-percent=20', '--no-opt', '--no-maglev'])
+  for (const flag of ['--semi-space-growth-factor=1', '--heap-growing-percent=15', '--no-opt', '--no-maglev'])
     setFlagsFromString(flag);
 }
