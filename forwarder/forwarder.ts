@@ -71,7 +71,7 @@ export function startForwarder(
     sender.beatSoon();
   });
   const sender = new Sender(outbox, carefulPost, heartbeat, log);
-  const secretWrites = new SecretWrites();
+  const secretWrites = new SecretWrites(now);
   const context = {
     connection,
     config,

@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { isBare403, withoutRepeated403 } from '../shared/findings/messages';
 import { isSymptom } from '../shared/findings/namespaces';
+import { FILE_UPDATE } from '../shared/findings/pods';
 import type { Fact, Origin } from '../shared/findings/schema';
 import { MINUTE, SECOND } from '../shared/util/time';
 import type { Outbox } from './outbox';
@@ -95,7 +96,10 @@ export class PodReports {
     const [now, last] = [this.now(), this.#sent.get(key)];
     const lastSecretChange = this.secretWrites.lastChangeAmong(profile.namespace, profile.secrets);
     const isRepeat = last && createdAt <= last.newestPodAt && lastSecretChange <= last.lastSecretChange;
-    if (isRepeat && now < last.at + last.pause) return false;
+    // Only a complaint from after this time shows that a program has not read its changed file again.
+    const filesUpdatedAt = lastSecretChange + FILE_UPDATE;
+    const isFirstSinceUpdate = last && last.at <= filesUpdatedAt && now > filesUpdatedAt;
+    if (isRepeat && !isFirstSinceUpdate && now < last.at + last.pause) return false;
     remember(this.#sent, key, {
       at: now,
       pause: isRepeat ? Math.min(MAX_PAUSE, last.pause * 2) : FIRST_PAUSE,

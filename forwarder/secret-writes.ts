@@ -25,8 +25,8 @@ interface LastWrite {
   rest: number;
   /** When a manager that owns some of its data last wrote. */
   dataOwnerAt: number;
-  /** Numbers the last write that may have changed a value. It is 0 if that was before the first list. */
-  change: number;
+  /** When the last write that may have changed a value was seen. It is 0 if that was before the first list. */
+  changedAt: number;
   relabelled?: { at: number; valuesAt: number };
 }
 
@@ -62,8 +62,10 @@ export class SecretWrites {
   /** Hears of each Secret whose values may have changed since the first list. */
   onChange?: (namespace: string, name: string) => void;
   readonly #secrets = new Tracked<LastWrite>(() => {});
-  #changes = 0;
+  #lastChangeAt = 0;
   #isListed = false;
+
+  constructor(private readonly now: () => number) {}
 
   readonly onList = (phase: 'begins' | 'ends'): void => {
     this.#secrets.onList(phase);
@@ -88,7 +90,7 @@ export class SecretWrites {
       labels: digestOf([metadata.labels, annotations.others]),
       rest: digestOf([metadata.uid, keyCount, annotations.ofValues]),
       dataOwnerAt: newestOf(managedFields.filter(ownsData)),
-      change: before?.change ?? 0,
+      changedAt: before?.changedAt ?? 0,
     };
     this.#secrets.keep(key, write);
     const at = newestOf(managedFields);
@@ -98,14 +100,16 @@ export class SecretWrites {
     if (isLabelsOnly || isByAnother)
       write.relabelled = { at, valuesAt: before.relabelled?.valuesAt ?? before.dataOwnerAt };
     else if (this.#isListed) {
-      write.change = ++this.#changes;
+      // Two changes in one millisecond must still be told apart.
+      this.#lastChangeAt = Math.max(this.#lastChangeAt + 1, this.now());
+      write.changedAt = this.#lastChangeAt;
       this.onChange?.(namespace, name);
     }
   }
 
-  /** A number that rises whenever one of these Secrets may have got a new value. */
+  /** When one of these Secrets may last have got a new value. It is 0 if none has since the first list. */
   lastChangeAmong(namespace: string, names: string[]): number {
-    return Math.max(0, ...names.map((name) => this.#secrets.values.get(`${namespace}/${name}`)?.change ?? 0));
+    return Math.max(0, ...names.map((name) => this.#secrets.values.get(`${namespace}/${name}`)?.changedAt ?? 0));
   }
 
   relabelledAmong(namespace: string, names: string[]): NonNullable<Origin['relabelled']> {

@@ -1,6 +1,9 @@
 import type { V1ContainerStatus, V1ObjectMeta, V1Pod } from '@kubernetes/client-node';
 import { FIELD_FORMS } from './names';
 
+/** The kubelet may take this long to update a mounted file, and a program to notice. */
+export const FILE_UPDATE = 3 * 60_000;
+
 /** What a person would call a pod's workload. It is in the pod's namespace. */
 export interface Workload {
   kind: string;

@@ -89,7 +89,7 @@ describe('a symptom', () => {
   }
   const refused = { kind: 'password-refused' };
   beforeEach(() => {
-    [outbox, writes, version] = [new Outbox(() => {}), new SecretWrites(), 0];
+    [outbox, writes, version] = [new Outbox(() => {}), new SecretWrites(() => now), 0];
     reports = new PodReports(outbox, writes, () => now);
     write({ release: '1' }, { data: { password: 'a' } });
     writes.onList('ends');
@@ -108,6 +108,16 @@ describe('a symptom', () => {
     expect(isSent(refused)).toBe(false);
     write({ release: '3' }, { data: { password: 'b' } });
     expect([isSent(refused), isSent(refused)]).toEqual([true, false]);
+  });
+
+  test('is sent once more as soon as a changed file has had three minutes to reach its pod', () => {
+    write({ release: '1' }, { data: { password: 'b' } });
+    const [changedAt, sent] = [now, []];
+    for (const seconds of [10, 40, 70, 115, 175, 195, 200]) {
+      now = changedAt + seconds * 1000;
+      if (isSent(refused)) sent.push(seconds);
+    }
+    expect(sent).toEqual([10, 40, 115, 195]);
   });
 
   test('says when the values were last written, after a run of writes that changed only labels', () => {

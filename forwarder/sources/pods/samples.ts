@@ -4,8 +4,8 @@ import type { Urgency } from '../../read-budget';
 import type { WatchedPod } from './pod-state';
 import { lowest, type Tools, type WatchedWorkload } from './workload';
 
-/** The pause before each sample, counted from a start or a change. The last one repeats. */
-const PAUSES = [10, 30, 30, 45, 60, 120, 240, 480, 960, 1200].map((seconds) => seconds * SECOND);
+/** The pause before each sample, counted from a start or a change. The last one repeats. The fifth sample falls just after FILE_UPDATE. */
+const PAUSES = [10, 30, 30, 45, 80, 120, 240, 480, 960, 1200].map((seconds) => seconds * SECOND);
 /** So many of those samples go before routine ones. */
 const URGENT_SAMPLES = 5;
 /** However often its pods start or its Secrets change, a workload is not sampled more often than this. */

@@ -1,6 +1,6 @@
-import { troubleOf, workloadOf } from '../../findings/pods';
+import { FILE_UPDATE, troubleOf, workloadOf } from '../../findings/pods';
 import type { Purpose } from '../../findings/value-flaws';
-import { DAY, MINUTE, SECOND } from '../../util/time';
+import { DAY, SECOND } from '../../util/time';
 import type { KubeReader, Live } from '../kube';
 import type { Evidence } from '../repairs/repair';
 import { holdsOldValue, startedBefore, startOf } from './old-values';
@@ -9,8 +9,6 @@ import { calledBy, containerNamed, type Server, seemsToServe, serverIn } from '.
 import { isSureAmong, lastChangeOf, type ValueChange } from './value-changes';
 import { isSameWorkload, type Pod, type WorkloadPods, workloadsIn } from './workloads';
 
-/** The kubelet may take this long to update a mounted file, and a program to notice. */
-const FILE_UPDATE = 3 * MINUTE;
 /** A report that comes this soon after a container's start may be about its run before. */
 const LAST_RUN_REPORTED_WITHIN = 10 * SECOND;
 const MAX_KEYS = 10;
