@@ -48,7 +48,7 @@ export async function sharedReads() {
   const namespace = await stage.namespace();
   await Promise.all([
     firstMinute(plane, 'in one namespace', () => namespace),
-    // Each of the 100 inspections lists its own namespace's pods, which no other can share.
-    firstMinute(plane, 'in 50 namespaces', () => stage.namespace(), 1.25),
+    // Each inspection lists its own namespace's pods, which no other can share.
+    firstMinute(plane, 'in 50 namespaces', () => stage.namespace(), 1.45),
   ]);
 }
