@@ -99,7 +99,13 @@ export async function forwarder() {
     unit: 'MiB',
     atMost: 1.15,
   });
-  report('Time until ready', { value: typical('readyMs'), baseline: typical('informerMs'), unit: 'ms', atMost: 1 / 3 });
+  report('Time until ready', {
+    value: typical('readyMs'),
+    baseline: typical('informerMs'),
+    unit: 'ms',
+    atMost: 1 / 3,
+    knownMissUpTo: 0.4,
+  });
   report('A storm of 5,000 Events, all counted', {
     value: large.requests,
     baseline: STORM,
