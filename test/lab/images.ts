@@ -40,9 +40,12 @@ export function imageBuilder(folder, load) {
     const [, name] = /^FROM (\S+)/m.exec(readFileSync(dockerfile, 'utf8'));
     // The real base has the whole of the C library, and SQLite needs this part of it too.
     const librt = (await mustRun('/sbin/ldconfig', ['-p'])).match(/\/\S+\/librt\.so\.1/)[0];
-    const programs = { ...(await filesOf(tool('node'))), ...(await filesOf('/usr/bin/install')) };
+    // Node goes where the real base has it. Its own folder may be under /tmp, which a pod's volume would hide.
+    const prefix = dirname(dirname(tool('node')));
+    const node = Object.keys(await filesOf(tool('node'))).map((path) => [path.replace(prefix, '/usr/local'), path]);
+    const programs = { ...Object.fromEntries(node), ...(await filesOf('/usr/bin/install')) };
     const files = { ...programs, [librt]: librt, '/bin/sh': '/bin/busybox' };
-    await fromScratch(name, files, ['--env', `PATH=${dirname(tool('node'))}:/usr/bin`]);
+    await fromScratch(name, files, ['--env', 'PATH=/usr/local/bin:/usr/bin']);
   }
 
   let base;
