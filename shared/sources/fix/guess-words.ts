@@ -1,3 +1,4 @@
+import escapeStringRegexp from 'escape-string-regexp';
 import { hasAction } from '../../editor/documents';
 import { needsQuotes } from '../../editor/style';
 import { lineEnd, lineNumber, lineStart } from '../../editor/template';
@@ -22,9 +23,8 @@ function partsToSwap(wrong: string, right: string): [string, string][] {
 
 /** Where a word stands by itself, or next to an action or a variable, and is neither a key nor in a comment. */
 function offsetsOf(word: string, text: string): number[] {
-  const escaped = word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
   const pattern = new RegExp(
-    `(?:(?<![\\w.-])|(?<=(?:\\}|%s|:)-)|(?<=%s))${escaped}(?:(?![\\w.-])|(?=-(?:\\{\\{|\\$\\{|%s)))(?!["']?:(?:\\s|$))`,
+    `(?:(?<![\\w.-])|(?<=(?:\\}|%s|:)-)|(?<=%s))${escapeStringRegexp(word)}(?:(?![\\w.-])|(?=-(?:\\{\\{|\\$\\{|%s)))(?!["']?:(?:\\s|$))`,
     'g',
   );
   return Array.from(text.matchAll(pattern), ({ index }) => index).filter(

@@ -1,3 +1,4 @@
+import escapeStringRegexp from 'escape-string-regexp';
 import { isFields } from '../../graph/paths';
 import { cut } from '../../util/text';
 
@@ -19,7 +20,7 @@ function entriesOf(value: unknown): [string, unknown][] {
 
 /** Where a value stands by itself, and is not a part of a word or a path. */
 const standingAlone = (value: string): RegExp =>
-  new RegExp(`(?<![\\w./-])${value.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&')}(?![\\w/-]|\\.\\w)`, 'g');
+  new RegExp(`(?<![\\w./-])${escapeStringRegexp(value)}(?![\\w/-]|\\.\\w)`, 'g');
 
 /** A chart writes its own complaints, and may put a value in one without quotes. Any key may hold a secret. */
 function withoutValues(text: string, entries: [string, unknown][]): string {
