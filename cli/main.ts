@@ -10,7 +10,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.
 
 try {
   // Each is loaded only when it is asked for, so that the forwarder and the agent carry nothing else.
-  if (command === 'forward' || command === 'agent') (await import('../forwarder/heap')).keepHeapSmall(command);
+  if (command === 'forward' || command === 'agent') (await import('../forwarder/heap')).keepHeapSmall();
   if (command === 'forward') await (await import('../forwarder/main')).forward(rest);
   else if (command === 'agent') await (await import('../agent/main')).agent(rest);
   else {
