@@ -77,6 +77,7 @@ test("the command line's secret code gives one session, and only after its own c
   expect([(await confirm(` ${userCode.toLowerCase()}`)).status, (await confirm(userCode)).status]).toEqual([200, 409]);
   expect(await poll(request)).toEqual({ state: 'pending' });
   const { token } = await poll();
+  expect((await confirm(userCode)).status).toBe(409);
   expect([await poll(), await poll(token)]).toEqual([{ state: 'pending' }, { state: 'pending' }]);
   expect((await fleetmend.request('GET', '/v1/me', undefined, token)).status).toBe(200);
 });

@@ -19,6 +19,7 @@ export interface Session {
   holder: Holder;
   /** For a browser's: where it signed in. Its token then counts only as a cookie. */
   origin?: string;
+  /** It is 0 for a link that has been used. */
   expiresAt: number;
   /** Set for a link, which is good for nothing but to begin one session before this time. */
   redeemBy?: number;
@@ -76,12 +77,12 @@ export async function createLinkFor(ports: CorePorts, hash: string, holder: Hold
   if (!(await sessions.create(ports, hash, link))) throw new Problem(409, 'That sign-in has been confirmed already.');
 }
 
-/** Uses a link up. Nothing if there is none with that code. */
+/** Uses a link up. Nothing if there is none with that code. Its record stays, so that the same code cannot be confirmed again. */
 export async function takeLink(ports: CorePorts, token: string): Promise<Session | undefined> {
   let link: Session | undefined;
   await sessions.update(ports, sha256(token), (current) => {
-    link = current?.redeemBy ? current : undefined;
-    return link ? undefined : current;
+    link = current?.redeemBy && current.expiresAt > ports.now() ? current : undefined;
+    return link ? { ...link, expiresAt: 0 } : current;
   });
   return link;
 }
