@@ -104,7 +104,6 @@ export async function forwarder() {
     baseline: typical('informerMs'),
     unit: 'ms',
     atMost: 1 / 3,
-    knownMissUpTo: 0.4,
   });
   report('A storm of 5,000 Events, all counted', {
     value: large.requests,
