@@ -133,7 +133,7 @@ test("a real pod's logged denial is repaired", async () => {
     ...apiAddress,
     { name: 'NODE_EXTRA_CA_CERTS', value: '/var/run/secrets/kubernetes.io/serviceaccount/ca.crt' },
   ];
-  await admin.create(pod('recorder', { command: [tool('node'), '-e', script], env }));
+  await admin.create(pod('recorder', { command: ['node', '-e', script], env }));
   const { evidence } = await fleetmend.incident({ repair: 'rbac', name: 'app' }, 'repaired');
   expect(evidence[0].origin).toMatchObject({ source: 'logs', name: 'recorder' });
   await eventually(async () => (await logOf('recorder')).includes('recorded'));
@@ -141,7 +141,7 @@ test("a real pod's logged denial is repaired", async () => {
 
 test('a real FailedMount is repaired', async () => {
   await stage.secret('default', 'settings', { greeting: base64('mounted') });
-  const command = [tool('node'), '-p', "require('fs').readFileSync('/settings/greeting', 'utf8')"];
+  const command = ['node', '-p', "require('fs').readFileSync('/settings/greeting', 'utf8')"];
   const volumes = [{ name: 'settings', secret: { secretName: 'settings' } }];
   await admin.create(
     pod(
