@@ -86,11 +86,15 @@ export const olderBackEnd = (url: string): Failure =>
 const HOW_TO_FIND =
   'Start "fleetmend run" or "fleetmend serve", run "fleetmend login URL", or set FLEETMEND_URL and FLEETMEND_TOKEN.';
 
-export function backendUrl({ dataDir }: ClientOptions, given?: string, otherwise = HOW_TO_FIND): string {
+/** The back end that the user has chosen, with FLEETMEND_URL or by signing in. */
+export function chosenUrl(dataDir: string): string | undefined {
+  if (process.env.FLEETMEND_URL) return process.env.FLEETMEND_URL;
   // A token in the environment was not made for wherever one signed in last.
-  const latest = (): string | undefined =>
-    process.env.FLEETMEND_TOKEN?.trim() ? undefined : readLogins(dataDir).at(-1)?.url;
-  const found = given || process.env.FLEETMEND_URL || latest() || readIfPresent(dataDir, FILES.url);
+  return process.env.FLEETMEND_TOKEN?.trim() ? undefined : readLogins(dataDir).at(-1)?.url;
+}
+
+export function backendUrl({ dataDir }: ClientOptions, given?: string, otherwise = HOW_TO_FIND): string {
+  const found = given || chosenUrl(dataDir) || readIfPresent(dataDir, FILES.url);
   const url = found?.replace(/\/+$/, '');
   if (!url) throw new Failure('not-configured', `No back end is known. ${otherwise}`);
   if (!/^https?:\/\//.test(url) || !URL.canParse(url))
@@ -101,14 +105,17 @@ export function backendUrl({ dataDir }: ClientOptions, given?: string, otherwise
   return url;
 }
 
+/** Whether the back end that uses this data folder, or that used it last, has this address. */
+export const isOwnUrl = (dataDir: string, url: string): boolean =>
+  url.replace(/\/+$/, '').replace('//localhost', '//127.0.0.1') === readIfPresent(dataDir, FILES.url);
+
 export function clientOf(options: ClientOptions, given?: string): Client {
   const [{ dataDir }, url] = [options, backendUrl(options, given)];
   // A session, and the folder's token, are each for one back end, and go nowhere else.
-  const isOwn = url.replace('//localhost', '//127.0.0.1') === readIfPresent(dataDir, FILES.url);
   const token =
     process.env.FLEETMEND_TOKEN?.trim() ||
     readLogins(dataDir).find((login) => login.url === url)?.token ||
-    (isOwn ? readIfPresent(dataDir, FILES.adminToken) : undefined);
+    (isOwnUrl(dataDir, url) ? readIfPresent(dataDir, FILES.adminToken) : undefined);
   if (!token)
     throw new Failure('not-configured', `Set FLEETMEND_TOKEN to a token for ${url}, or run "fleetmend login".`);
   return clientAt(url, token);

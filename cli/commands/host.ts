@@ -52,12 +52,15 @@ export function addHostCommands(root: Command): void {
     root,
     'backup <folder>',
     "copy the data of this machine's back end, even while it runs, to a new folder",
-  ).action(async (folder: string, options: ClientOptions) =>
-    show(options, (await import('../host/backup')).backUp(options.dataDir, folder), ({ records }) => [
-      `Copied ${counted(records, 'record')} to ${folder}. It holds the key to the clusters' credentials, so keep it as a secret.`,
-      'To restore it, stop the back end and give this folder to "fleetmend restore". The back end then starts paused.',
-    ]),
-  );
+  ).action(async (folder: string, options: ClientOptions, command: Command) => {
+    const { backUp } = await import('../host/backup');
+    const isDefaultFolder = command.getOptionValueSource('dataDir') === 'default';
+    show(options, backUp(options.dataDir, folder, isDefaultFolder), ({ records }) => [
+      `Copied ${counted(records, 'record')} to ${folder}, from ${options.dataDir}.`,
+      "The backup holds the key to the clusters' credentials, so keep it as a secret.",
+      'To restore it, stop the back end and give the backup to "fleetmend restore". The back end then starts paused.',
+    ]);
+  });
 
   remote(
     root,

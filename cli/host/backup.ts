@@ -18,8 +18,10 @@ import { readBytes } from '../../shared/adapters/files/text-file';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { messageOf } from '../../shared/util/errors';
+import { chosenUrl, isOwnUrl } from '../client';
 import { FILES } from '../data-folder';
 import { checkPages, stateOfDatabase, using } from './database-file';
+import { isFolderInUse } from './locks';
 
 /** Who the pause in a backup is by. A restored back end must not act on what people have since said no to. */
 export const BACKUP = 'fleetmend backup';
@@ -73,11 +75,21 @@ export function copyData(from: string, to: string): Omit<Backup, 'folder'> {
   return { files, records };
 }
 
+/** The default folder may be left from a trial. A copy of it must not pass for a backup of the fleet's real back end. */
+function refuseIfLeftOver(dataDir: string): void {
+  const url = chosenUrl(dataDir);
+  if (!url || isOwnUrl(dataDir, url) || isFolderInUse(dataDir)) return;
+  throw new Error(
+    `No backup was made. Your commands go to the back end at ${url}, but this command copies only a folder on this machine, and no back end is using ${dataDir}. Take the backup where that back end runs. To copy this folder anyway, name it with --data-dir.`,
+  );
+}
+
 /** Makes a data folder that holds the store as it was at one moment. It appears whole or not at all. */
-export function backUp(dataDir: string, destination: string): Backup {
+export function backUp(dataDir: string, destination: string, isDefaultFolder: boolean): Backup {
   const folder = resolve(destination);
   if (!existsSync(join(dataDir, FILES.database)))
     throw new Error(`${dataDir} holds no back end's data. Run this where "fleetmend serve" runs, with its --data-dir.`);
+  if (isDefaultFolder) refuseIfLeftOver(dataDir);
   let draft: string | undefined;
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0) throw new Error('it is not empty. Name a new folder');

@@ -25,6 +25,12 @@ export function tryLock(dataDir: string, name: string, isExclusive: boolean): Lo
   }
 }
 
+export function isFolderInUse(dataDir: string): boolean {
+  const lock = tryLock(dataDir, FILES.lock, true);
+  lock?.release();
+  return lock === undefined;
+}
+
 /** `isExclusive` keeps every other back end out. Without it, only one that asks for that is kept out. */
 export function lockFolder(dataDir: string, isExclusive: boolean): Lock {
   const lock = tryLock(dataDir, FILES.lock, isExclusive);

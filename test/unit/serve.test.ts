@@ -120,6 +120,28 @@ describe('a backup', () => {
       });
     expect([readdirSync(taken), readdirSync(parent)]).toEqual([['mine'], []]);
   });
+
+  test('of an unused default folder is refused while commands go to another back end', async () => {
+    const [state, elsewhere] = [scratchFolder(), 'https://fleet.example'];
+    const trial = await startFleetmend(['serve'], { dataDir: join(state, 'fleetmend') });
+    const backUp = (env, ...flags) =>
+      cli(['backup', join(scratchFolder(), 'new'), ...flags], { env: { XDG_STATE_HOME: state, ...env } });
+    const copied = { code: 0, stdout: expect.stringContaining(`from ${trial.dataDir}.`) };
+    const refused = { code: 1, stdout: '', stderr: expect.stringContaining(`go to the back end at ${elsewhere}`) };
+    // While it runs, the other address may be its own public one.
+    expect(await backUp({ FLEETMEND_URL: elsewhere })).toMatchObject(copied);
+
+    await trial.process.stop('SIGTERM');
+    expect(await backUp({ FLEETMEND_URL: elsewhere })).toMatchObject(refused);
+    expect(await backUp({})).toMatchObject(copied);
+    expect(await backUp({ FLEETMEND_URL: `${trial.url}/` })).toMatchObject(copied);
+    expect(await backUp({ FLEETMEND_URL: elsewhere }, '--data-dir', trial.dataDir)).toMatchObject(copied);
+    expect(await backUp({ FLEETMEND_URL: elsewhere, FLEETMEND_DATA_DIR: trial.dataDir })).toMatchObject(copied);
+
+    const logins = { version: 1, logins: [{ url: elsewhere, token: 'session' }] };
+    writeFileSync(join(trial.dataDir, 'logins.json'), JSON.stringify(logins));
+    expect(await backUp({})).toMatchObject(refused);
+  });
 });
 
 test.each([
