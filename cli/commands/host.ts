@@ -26,6 +26,8 @@ function port(text: string): number {
   return Number(text);
 }
 
+const usesDefaultFolder = (command: Command): boolean => command.getOptionValueSource('dataDir') === 'default';
+
 const hostOptions = (command: Command): Command =>
   command
     .option('--policy <file>', 'apply this policy at the start; it is stored, and stays in force')
@@ -54,9 +56,8 @@ export function addHostCommands(root: Command): void {
     "copy the data of this machine's back end, even while it runs, to a new folder",
   ).action(async (folder: string, options: ClientOptions, command: Command) => {
     const { backUp } = await import('../host/backup');
-    const isDefaultFolder = command.getOptionValueSource('dataDir') === 'default';
-    show(options, backUp(options.dataDir, folder, isDefaultFolder), ({ records }) => [
-      `Copied ${counted(records, 'record')} to ${folder}, from ${options.dataDir}.`,
+    show(options, backUp(options.dataDir, folder, usesDefaultFolder(command)), ({ from, records }) => [
+      `Copied ${counted(records, 'record')} to ${folder}, from ${from}.`,
       "The backup holds the key to the clusters' credentials, so keep it as a secret.",
       'To restore it, stop the back end and give the backup to "fleetmend restore". The back end then starts paused.',
     ]);
@@ -66,10 +67,11 @@ export function addHostCommands(root: Command): void {
     root,
     'restore <folder>',
     "replace the data of this machine's back end, which must be stopped, with a backup; the old data is kept",
-  ).action(async (folder: string, options: ClientOptions) =>
+  ).action(async (folder: string, options: ClientOptions, command: Command) => {
+    if (usesDefaultFolder(command)) (await import('../host/default-folder')).warnIfCommandsGoElsewhere(options.dataDir);
     show(options, (await import('../host/restore')).restore(folder, options.dataDir), ({ records, replaced }) => [
       `Restored ${counted(records, 'record')} to ${options.dataDir}. The back end will start paused.`,
       replaced && `The data that was there is kept in ${replaced}. To go back to it, restore that folder.`,
-    ]),
-  );
+    ]);
+  });
 }

@@ -18,16 +18,17 @@ import { readBytes } from '../../shared/adapters/files/text-file';
 import { FLEET } from '../../shared/domain/alerts/alert';
 import { pauses } from '../../shared/domain/fleet/pauses';
 import { messageOf } from '../../shared/util/errors';
-import { chosenUrl, isOwnUrl } from '../client';
 import { FILES } from '../data-folder';
 import { checkPages, stateOfDatabase, using } from './database-file';
-import { isFolderInUse } from './locks';
+import { checkDefaultForBackup } from './default-folder';
 
 /** Who the pause in a backup is by. A restored back end must not act on what people have since said no to. */
 export const BACKUP = 'fleetmend backup';
 const PAUSE_REASON = 'This data was restored, and knows of no later decision. Repeat those, and then resume';
 
 interface Backup {
+  /** The data folder that was copied. */
+  from: string;
   folder: string;
   files: string[];
   records: number;
@@ -54,7 +55,7 @@ export const isBackup = (database: Database.Database): boolean =>
     .all(pauses.name, FLEET, BACKUP).length > 0;
 
 /** Copies a folder's database and keys into an empty folder. Nothing is migrated, so any release's can be copied. */
-export function copyData(from: string, to: string): Omit<Backup, 'folder'> {
+export function copyData(from: string, to: string): Pick<Backup, 'files' | 'records'> {
   if (stateOfDatabase(from) === 'copied-over')
     throw new Error(
       `another database was copied over the one in ${from}, whose log is still there. Start a back end there first, to finish that restore`,
@@ -75,21 +76,12 @@ export function copyData(from: string, to: string): Omit<Backup, 'folder'> {
   return { files, records };
 }
 
-/** The default folder may be left from a trial. A copy of it must not pass for a backup of the fleet's real back end. */
-function refuseIfLeftOver(dataDir: string): void {
-  const url = chosenUrl(dataDir);
-  if (!url || isOwnUrl(dataDir, url) || isFolderInUse(dataDir)) return;
-  throw new Error(
-    `No backup was made. Your commands go to the back end at ${url}, but this command copies only a folder on this machine, and no back end is using ${dataDir}. Take the backup where that back end runs. To copy this folder anyway, name it with --data-dir.`,
-  );
-}
-
 /** Makes a data folder that holds the store as it was at one moment. It appears whole or not at all. */
 export function backUp(dataDir: string, destination: string, isDefaultFolder: boolean): Backup {
-  const folder = resolve(destination);
+  const [from, folder] = [resolve(dataDir), resolve(destination)];
   if (!existsSync(join(dataDir, FILES.database)))
-    throw new Error(`${dataDir} holds no back end's data. Run this where "fleetmend serve" runs, with its --data-dir.`);
-  if (isDefaultFolder) refuseIfLeftOver(dataDir);
+    throw new Error(`${from} holds no back end's data. Run this where "fleetmend serve" runs, with its --data-dir.`);
+  if (isDefaultFolder) checkDefaultForBackup(dataDir);
   let draft: string | undefined;
   try {
     if (existsSync(folder) && readdirSync(folder).length > 0) throw new Error('it is not empty. Name a new folder');
@@ -100,9 +92,9 @@ export function backUp(dataDir: string, destination: string, isDefaultFolder: bo
     const { files, records } = copyData(dataDir, draft);
     renameSync(draft, folder);
     flush(dirname(folder));
-    return { folder, files, records };
+    return { from, folder, files, records };
   } catch (error) {
     if (draft) rmSync(draft, { recursive: true, force: true });
-    throw new Error(`No backup was made in ${destination}: ${messageOf(error)}.`);
+    throw new Error(`No backup was made in ${folder}: ${messageOf(error)}.`);
   }
 }

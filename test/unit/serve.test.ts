@@ -121,25 +121,32 @@ describe('a backup', () => {
     expect([readdirSync(taken), readdirSync(parent)]).toEqual([['mine'], []]);
   });
 
-  test('of an unused default folder is refused while commands go to another back end', async () => {
-    const [state, elsewhere] = [scratchFolder(), 'https://fleet.example'];
-    const trial = await startFleetmend(['serve'], { dataDir: join(state, 'fleetmend') });
-    const backUp = (env, ...flags) =>
-      cli(['backup', join(scratchFolder(), 'new'), ...flags], { env: { XDG_STATE_HOME: state, ...env } });
-    const copied = { code: 0, stdout: expect.stringContaining(`from ${trial.dataDir}.`) };
-    const refused = { code: 1, stdout: '', stderr: expect.stringContaining(`go to the back end at ${elsewhere}`) };
-    // While it runs, the other address may be its own public one.
-    expect(await backUp({ FLEETMEND_URL: elsewhere })).toMatchObject(copied);
+  test('of the default folder is refused or comes with a warning, if the user may mean another back end', async () => {
+    const [state, elsewhere] = [scratchFolder(), { FLEETMEND_URL: 'https://fleet.example' }];
+    const { url, dataDir, process: trial } = await startFleetmend(['serve'], { dataDir: join(state, 'fleetmend') });
+    const run = (args, env) => cli(args, { env: { XDG_STATE_HOME: state, ...env } });
+    const backUp = (env, ...flags) => run(['backup', join(scratchFolder(), 'new'), ...flags], env);
+    const copied = { code: 0, stdout: expect.stringContaining(`from ${dataDir}.`), stderr: '' };
+    const warned = (words) => ({ code: 0, stderr: expect.stringMatching(`Warning: .*${words}`) });
+    const refused = { code: 1, stdout: '', stderr: expect.stringContaining('No backup was made') };
 
-    await trial.process.stop('SIGTERM');
-    expect(await backUp({ FLEETMEND_URL: elsewhere })).toMatchObject(refused);
-    expect(await backUp({})).toMatchObject(copied);
-    expect(await backUp({ FLEETMEND_URL: `${trial.url}/` })).toMatchObject(copied);
-    expect(await backUp({ FLEETMEND_URL: elsewhere }, '--data-dir', trial.dataDir)).toMatchObject(copied);
-    expect(await backUp({ FLEETMEND_URL: elsewhere, FLEETMEND_DATA_DIR: trial.dataDir })).toMatchObject(copied);
+    const { from, folder } = JSON.parse((await backUp({}, '--json')).stdout);
+    expect(from).toBe(dataDir);
+    expect(await backUp({ FLEETMEND_URL: `${url}/` })).toMatchObject(copied);
+    expect(await backUp(elsewhere)).toMatchObject(warned('names another address'));
 
-    const logins = { version: 1, logins: [{ url: elsewhere, token: 'session' }] };
-    writeFileSync(join(trial.dataDir, 'logins.json'), JSON.stringify(logins));
+    await trial.stop('SIGTERM');
+    expect(await backUp({})).toMatchObject(warned('does not seem to be in use'));
+    expect(await backUp(elsewhere)).toMatchObject(refused);
+    // A port-forward to the real back end may have the address that the trial had.
+    expect(await backUp({ FLEETMEND_URL: url })).toMatchObject(refused);
+    expect(await backUp(elsewhere, '--data-dir', dataDir)).toMatchObject(copied);
+    expect(await backUp({ ...elsewhere, FLEETMEND_DATA_DIR: dataDir })).toMatchObject(copied);
+    expect(await run(['restore', folder], elsewhere)).toMatchObject(warned('names another address'));
+    expect(await run(['restore', folder], {})).toMatchObject({ code: 0, stderr: '' });
+
+    const logins = [{ url: elsewhere.FLEETMEND_URL, token: 'session' }];
+    writeFileSync(join(dataDir, 'logins.json'), JSON.stringify({ version: 1, logins }));
     expect(await backUp({})).toMatchObject(refused);
   });
 });
