@@ -212,7 +212,11 @@ describe('the policy', () => {
     await see('graceSeconds: 60', editor());
     const asked = page.waitForEvent('dialog');
     await page.close({ runBeforeUnload: true });
-    expect((await asked).type()).toBe('beforeunload');
+    const question = await asked;
+    // Chromium can crash if a tab is closed while this question is open.
+    await question.dismiss();
+    expect(question.type()).toBe('beforeunload');
+    await see('graceSeconds: 60', editor());
   });
 
   test.each(['[', '- ', '{a: '])('that nests %j without end is refused, and the back end lives', async (opening) => {
